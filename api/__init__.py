@@ -1,0 +1,1 @@
+"""The stop button, veto and flight recorder for software that acts unattended."""

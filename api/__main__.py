@@ -1,0 +1,7 @@
+"""`python -m killgate` is the command line."""
+
+import sys
+
+from killgate.cli.main import main
+
+sys.exit(main())

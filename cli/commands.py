@@ -1,0 +1,80 @@
+"""The one table of commands. It feeds dispatch, help and shell completion."""
+
+from typing import NamedTuple
+
+
+class Command(NamedTuple):
+    """Its module has `<function>(args) -> int`, and `<function>_arguments(parser)` if it needs."""
+
+    module: str
+    summary: str
+    example: str
+    function: str = ""  # when the name will not do in Python
+    reports: bool = True  # takes --json
+    wraps: bool = False  # takes `-- COMMAND`
+
+
+GROUPS: dict[str, dict[str, Command]] = {
+    "Look": {
+        "console": Command("screen", "open the live console (the default)", "", reports=False),
+        "demo": Command("demo", "try it all in a scratch home, offline", "", reports=False),
+        "status": Command("status", "is it paused, healthy, waiting for you?", "--json"),
+    },
+    "Stop": {
+        "pause": Command("pausing", "stop everything, or one scope", '"bad posts" --scope fleet'),
+        "resume": Command("pausing", "lift a pause", "--scope fleet"),
+        "check": Command("check", "exit 1 and print [paused] if paused", "--scope fleet"),
+        "run": Command("run", "run a routine under the lever", "digest -- ./post.sh", wraps=True),
+        "reader": Command("reader", "print a flag reader to import", "js > paused.js", "", False),
+        "hook": Command("hook", "guard a coding agent's tool calls", "claude --install", "", False),
+        "audit": Command("audit", "find scheduled jobs that a pause would miss", ""),
+        "adopt": Command("audit", "show or write the edits that guard them", "--write"),
+        "drill": Command("audit", "under a pause, prove that routines stop", ""),
+    },
+    "Decide": {
+        "decide": Command(
+            "decide", "put an action to the council", '"post it" -- ./post.sh', wraps=True
+        ),
+        "cycle": Command("decide", "start or end one turn of a loop", "start"),
+        "directive": Command(
+            "directives", "add, list or remove prohibitions", 'add "No refunds" --match refund'
+        ),
+        "observe": Command("theses", "record metrics for the thesis", "views=712 conversion=0.30%"),
+        "thesis": Command("theses", "open, show, evaluate or publish a thesis", "open v24.toml"),
+    },
+    "Answer": {
+        "inbox": Command("inbox", "list what waits for a person", "--all"),
+        "approve": Command("inbox", "say yes to an escalation", "e17"),
+        "deny": Command("inbox", "say no to an escalation", "e17"),
+        "extend": Command("inbox", "move an escalation's deadline", "e17 12h"),
+        "escalate": Command("inbox", "ask the operator something", '"buy credits?" --deadline 2h'),
+    },
+    "Watch": {
+        "health": Command("watch", "read the signals once, and repair", "--report health.json"),
+        "watch": Command("watch", "mind signals, deadlines and flags", "--install", "", False),
+        "alive": Command("watch", "reset the dead-man switch", "", reports=False),
+    },
+    "Explain": {
+        "log": Command("ledger", "show the newest records", "--kind ruling -n 20"),
+        "replay": Command("history", "explain one cycle", "417"),
+        "whatif": Command("history", "see which rulings another policy flips", "--without qwen"),
+        "stats": Command("history", "halts, cost, and a scorecard per seat", ""),
+        "spec": Command("theses", "print the shutdown spec as Markdown", "> SHUTDOWN.md"),
+    },
+    "Keep": {
+        "import": Command("imports", "read an existing system's logs", "votes.jsonl", "import_"),
+        "export": Command("ledger", "print every record as JSON Lines", "> ledger.jsonl"),
+        "verify": Command("ledger", "check the hash chain", ""),
+        "backup": Command("ledger", "copy the ledger to a SQLite file", "backup.db"),
+        "recover": Command("ledger", "set a damaged ledger aside and go on", "backup.db"),
+    },
+    "Set up": {
+        "init": Command("setup", "create the home", ""),
+        "apply": Command("setup", "check killgate.toml and put it in force", ""),
+        "doctor": Command("doctor", "try the seats and the set-up", ""),
+        "token": Command("setup", "replace the operator's token", ""),
+        "completion": Command("completion", "print shell completion", "bash", reports=False),
+    },
+}
+
+COMMANDS = {name: command for group in GROUPS.values() for name, command in group.items()}

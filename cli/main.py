@@ -1,0 +1,71 @@
+"""The entry point. It alone turns errors into messages and exit codes."""
+
+import os
+import sys
+
+from killgate.cli import output, parsing
+from killgate.cli.commands import COMMANDS
+from killgate.lever.errors import KillgateError, TooLateError
+from killgate.store.errors import LedgerError
+
+
+def main() -> int:
+    try:
+        code = _dispatch(sys.argv[1:])
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python complains as it exits
+        return output.CLOSED_PIPE
+    except KeyboardInterrupt:
+        return output.INTERRUPTED
+    except TooLateError as error:
+        output.warn(str(error))
+        return output.NO
+    except (KillgateError, LedgerError) as error:
+        output.warn(str(error))
+        return output.ERROR
+    except OSError as error:
+        output.warn(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+        return output.ERROR
+    except Exception as error:
+        if os.environ.get("KILLGATE_DEBUG"):
+            raise
+        output.warn(f"Internal error: {error!r}. KILLGATE_DEBUG=1 shows where.")
+        return output.ERROR
+    return code
+
+
+def _dispatch(words: list[str]) -> int:
+    name, words = _split_command(words)
+    if name == "help":
+        name, words = (words[0] if words else None), ["--help"]
+    if name is None and {"-h", "--help"} & set(words):
+        print(parsing.overview())
+        return output.YES
+    if name is None and "--version" in words:
+        from importlib.metadata import version
+
+        print("killgate", version("killgate"))
+        return output.YES
+    name = name or "console"
+    if name not in COMMANDS:
+        raise parsing.unknown_command(name)
+    wrapped: list[str] | None = None
+    if COMMANDS[name].wraps and "--" in words:
+        cut = words.index("--")
+        words, wrapped = words[:cut], words[cut + 1 :]
+        if not wrapped:
+            raise KillgateError("Nothing follows `--`. Name the command to run.")
+    parser = parsing.parser_for(name)
+    args = parser.parse_args(words) if "--" in words else parser.parse_intermixed_args(words)
+    args.wrapped = wrapped
+    code: int = args.handler(args)
+    return code
+
+
+def _split_command(words: list[str]) -> tuple[str | None, list[str]]:
+    """Options may stand before the command, as in `killgate --home DIR status`."""
+    for place, word in enumerate(words):
+        if not word.startswith("-") and (place == 0 or words[place - 1] != "--home"):
+            return word, words[:place] + words[place + 1 :]
+    return None, words

@@ -1,0 +1,68 @@
+"""Everything that the command line prints goes through here, and stays text."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+
+from killgate.lever.text import one_line, plain
+
+YES = 0
+NO = 1
+ERROR = 2
+HELD = 75  # paused or waiting
+HALTED = 77
+INTERRUPTED = 130
+CLOSED_PIPE = 141
+
+
+def say(*lines: str) -> None:
+    for line in lines:
+        print(plain(line))
+
+
+def warn(message: str) -> None:
+    print(plain(message), file=sys.stderr)
+
+
+def emit(value: object) -> None:
+    """One line of JSON. Engine structs and Decimals may stand anywhere in it."""
+    print(json.dumps(value, default=_builtin))
+
+
+def table(rows: Iterable[Sequence[str]], indent: str = "") -> list[str]:
+    """Align the columns. The last may be of any width."""
+    cells = [[one_line(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return [(indent + "  ".join(map(str.ljust, row, widths))).rstrip() for row in cells]
+
+
+class Progress:
+    """A line on stderr that counts long work, if a person is looking."""
+
+    def __init__(self, label: str) -> None:
+        self._label = label
+        self._shown = False
+
+    def __enter__(self) -> "Progress":
+        return self
+
+    def __call__(self, done: int, total: int) -> None:
+        if sys.stderr.isatty() and total:
+            self._shown = True
+            print(f"\r{self._label} {done / total:4.0%}", end="", file=sys.stderr, flush=True)
+
+    def __exit__(self, *_: object) -> None:
+        if self._shown:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+
+
+def _builtin(value: object) -> object:
+    from decimal import Decimal
+
+    import msgspec
+
+    if isinstance(value, Decimal):
+        return float(value)
+    if isinstance(value, msgspec.Struct):
+        return msgspec.structs.asdict(value)
+    return str(value)

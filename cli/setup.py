@@ -1,0 +1,78 @@
+"""`init`, `apply` and `token`."""
+
+import json
+import os
+from argparse import Namespace
+
+from killgate.cli import output
+from killgate.engine import setup
+from killgate.engine.policy import editing, starter
+from killgate.engine.site import Site
+from killgate.lever import authority, lineage
+from killgate.lever.home import Home
+from killgate.lever.text import counted
+
+
+def init(args: Namespace) -> int:
+    home = (Home.find if lineage.inherited() else Home.named)(args.home)
+    done = setup.initialise(home)
+    if args.json:
+        output.emit({"home": home.path, "token": done.token, "policy": done.applied.id})
+    elif done.token is None:
+        output.say(f"The home at {home.path} is set up already.")
+        if editing.edits_are_waiting(home, done.applied):
+            output.say(editing.EDITS_WAITING)
+    else:
+        seats = len(done.applied.policy.council.seats)
+        output.say(f"Made the home at {home.path}, with {counted(seats, 'seat')}.", "")
+        _show_token(done.token)
+        if done.wrote_config and (keys := starter.keys_found(os.environ)):
+            output.say("", f"Found {', '.join(keys)}: killgate.toml offers a seat for each.")
+        output.say("", "Next:", *output.table(_next_steps(), "  "))
+    return output.YES
+
+
+def apply(args: Namespace) -> int:
+    with Site(Home.find(args.home)) as site:
+        applied, changes = editing.apply(site)
+    if args.json:
+        output.emit({"policy": applied.id, "changes": changes})
+        return output.YES
+    for change in changes:
+        old, new = (json.dumps(value, default=float) for value in (change.old, change.new))
+        if change.old is None:
+            output.say(f"+ {change.key} = {new}")
+        elif change.new is None:
+            output.say(f"- {change.key} = {old}")
+        else:
+            output.say(f"~ {change.key}: {old} -> {new}")
+    output.say(f"Policy {applied.id} is in force{'' if changes else ', with no change'}.")
+    return output.YES
+
+
+def token(args: Namespace) -> int:
+    home = Home.find(args.home)
+    authority.require_operator(home, "token")
+    issued = authority.issue_token(home)
+    if args.json:
+        output.emit({"token": issued})
+    else:
+        _show_token(issued)
+        output.say("", "The old token no longer works.")
+    return output.YES
+
+
+def _show_token(issued: str) -> None:
+    output.say(
+        "The operator's token, for scripts with no terminal. It is shown only once:",
+        f"  {lineage.TOKEN}={issued}",
+    )
+
+
+def _next_steps() -> list[tuple[str, str]]:
+    return [
+        ("killgate", "open the console"),
+        ('killgate decide "say hi" --wait -- echo hi', "gate an action"),
+        ("killgate audit", "find jobs that a pause would miss"),
+        ("killgate apply", "after you edit killgate.toml"),
+    ]

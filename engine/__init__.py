@@ -1,0 +1,1 @@
+"""The rules: policy, council, escalations, theses, the watch, and the views of them."""

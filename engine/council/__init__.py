@@ -1,0 +1,1 @@
+"""Seats, votes and rounds."""

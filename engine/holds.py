@@ -1,0 +1,148 @@
+"""The ledger's account of the holds. The flags stop things; this remembers them."""
+
+from collections.abc import Iterable
+from typing import ClassVar, NamedTuple
+
+import msgspec
+
+from killgate.lever import flag_writer, flags, spool, switch
+from killgate.lever.flags import Hold, HoldKind
+from killgate.lever.home import GLOBAL, Home
+from killgate.store.reader import Reader
+from killgate.store.record import Body
+from killgate.store.writer import Writer
+
+_STANDING = "holds"
+
+
+class Pause(Body, frozen=True):
+    kind: ClassVar[str] = "pause"
+    id: str
+    hold: HoldKind
+    who: str
+    reason: str
+    since: float
+    host: str
+
+    @classmethod
+    def of(cls, hold: Hold) -> "Pause":
+        return cls(hold.id, hold.kind, hold.who, hold.why, hold.when, hold.host)
+
+    def as_hold(self, scope: str) -> Hold:
+        return Hold(self.id, scope, self.hold, self.who, self.reason, self.since, self.host)
+
+
+class Resume(Body, frozen=True):
+    kind: ClassVar[str] = "resume"
+    lifted: Pause
+    at: float
+    reason: str = ""
+
+
+class Mismatch(NamedTuple):
+    """How this home's flags differed from the ledger, before they were put right."""
+
+    restored: list[Hold]
+    dropped: list[Hold]
+
+
+def record(tx: Writer, hold: Hold, actor: str | None = None) -> None:
+    """A hold that is known already, even as lifted, is left as it is."""
+    if tx.last(_key(hold.id)) is None:
+        tx.append(Pause.of(hold), hold.scope, key=_key(hold.id), actor=actor)
+        tx.include(_STANDING, hold.id, hold.scope)
+
+
+def take_pause(tx: Writer, node: str, entry: spool.Spooled) -> None:
+    record(tx, _spooled_hold(entry), entry.actor)
+
+
+def take_resume(tx: Writer, node: str, entry: spool.Spooled) -> None:
+    hold = _spooled_hold(entry)
+    body = msgspec.convert({**entry.data, "lifted": msgspec.to_builtins(Pause.of(hold))}, Resume)
+    record(tx, hold)
+    if hold.id in tx.members(_STANDING):
+        tx.append(body, hold.scope, key=_key(hold.id), actor=entry.actor)
+        tx.exclude(_STANDING, hold.id, hold.scope)
+
+
+def recorded(reader: Reader) -> list[Hold]:
+    """The holds that stand, by the ledger alone. This is what replay shows."""
+    found = (reader.last(_key(name)) for name in reader.members(_STANDING))
+    return [entry.read(Pause).as_hold(entry.scope) for entry in found if entry]
+
+
+def standing(reader: Reader, home: Home) -> list[Hold]:
+    """The flags' holds, and recorded ones whose flag went without a `resume`."""
+    on_flags = flags.all_holds(home)
+    return on_flags + _missing(reader, home, on_flags)
+
+
+def over(reader: Reader, home: Home, scope: str | None) -> list[Hold]:
+    """Why gated work in `scope` may not start; empty if it may."""
+    on_flags = flags.holds_over(home, scope)
+    if not reader.members(_STANDING):
+        return on_flags
+    obeyed = flags.obeyed(scope)
+    return on_flags + [hold for hold in _missing(reader, home, on_flags) if hold.scope in obeyed]
+
+
+def reconcile(tx: Writer, home: Home) -> Mismatch:
+    """Record flags that were set by hand, put back what vanished, and drop what was lifted."""
+    with flag_writer.flags_lock(home) as held:
+        if not held:
+            return Mismatch([], [])
+        on_flags = flags.all_holds(home)
+        for hold in on_flags:
+            record(tx, hold, hold.who if hold.who.isprintable() else None)
+        mismatch = Mismatch(
+            restored=_missing(tx, home, on_flags),
+            dropped=[hold for hold in on_flags if hold.id not in tx.members(_STANDING)],
+        )
+        switch.follow(home, restore=mismatch.restored, drop=mismatch.dropped)
+    return mismatch
+
+
+def paused_seconds(
+    reader: Reader, now_standing: Iterable[Hold], scope: str, since: tuple[int, float], now: float
+) -> float:
+    """How long `scope` has been paused between a record, given as (seq, time), and now."""
+    after, start = since
+    spans = [(hold.when, now) for hold in now_standing if hold.scope in (GLOBAL, scope)]
+    for entry in reader.scan(Resume.kind, after=after):
+        if entry.scope in (GLOBAL, scope):
+            resume = entry.read(Resume)
+            spans.append((resume.lifted.since, resume.at))
+    total, reached = 0.0, start
+    for began, ended in sorted(spans):
+        total += max(0.0, min(ended, now) - max(began, reached))
+        reached = max(reached, min(ended, now))
+    return total
+
+
+def _missing(reader: Reader, home: Home, on_flags: list[Hold]) -> list[Hold]:
+    flagged = {hold.scope for hold in on_flags}
+    present = {hold.id for hold in on_flags}
+    # Touching a hand-made flag again changes its hold's id, yet the flag has not gone.
+    absent = [
+        hold
+        for hold in recorded(reader)
+        if hold.id not in present and not (hold.by_hand and hold.scope in flagged)
+    ]
+    lifted = _being_lifted(home) if absent else set()
+    return [hold for hold in absent if hold.id not in lifted]
+
+
+def _being_lifted(home: Home) -> set[str]:
+    entries = (spool.read(home, name) for name in spool.names(home) if name.endswith(".resume"))
+    return {str(entry.data.get("hold", {}).get("id")) for entry in entries if entry}
+
+
+def _spooled_hold(entry: spool.Spooled) -> Hold:
+    fields = msgspec.convert(entry.data.get("hold"), dict[str, object])
+    hold = msgspec.convert([fields.get(name) for name in Hold._fields], Hold)
+    return hold._replace(scope=entry.scope, id="".join(hold.id.split()))
+
+
+def _key(hold_id: str) -> str:
+    return f"hold:{hold_id}"

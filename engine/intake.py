@@ -1,0 +1,53 @@
+"""Take the lever's spooled records into the ledger, each exactly once."""
+
+from contextlib import suppress
+from typing import ClassVar
+
+import msgspec
+
+from killgate.engine import coverage_records, holds, routine_records
+from killgate.lever import spool
+from killgate.lever.home import GLOBAL, Home, is_scope
+from killgate.store.record import Body
+from killgate.store.writer import Writer
+
+_MOST_AT_ONCE = 2000
+_TAKERS = {
+    "pause": holds.take_pause,
+    "resume": holds.take_resume,
+    **routine_records.TAKERS,
+    **coverage_records.TAKERS,
+}
+
+
+class Intake(Body, frozen=True):
+    """Names the files taken, in case the writer dies before it can delete them."""
+
+    kind: ClassVar[str] = "intake"
+    files: tuple[str, ...]
+
+
+def take_in(tx: Writer, home: Home, node: str) -> list[str]:
+    """Returns the names to discard once the transaction has committed."""
+    names = spool.names(home)
+    if not names:
+        return []
+    # A backlog of runs may wait its turn. A pause or resume may not.
+    urgent = [name for name in names[_MOST_AT_ONCE:] if name.endswith((".pause", ".resume"))]
+    last = tx.newest(f"intake:{node}", Intake)
+    taken = set(last.files if last else ()).intersection(names)
+    fresh = [name for name in (*names[:_MOST_AT_ONCE], *urgent) if name not in taken]
+    for name in fresh:
+        if entry := spool.read(home, name):
+            _take(tx, node, entry)
+    done = sorted(taken.union(fresh))
+    if fresh:
+        tx.append(Intake(tuple(done)), GLOBAL, key=f"intake:{node}")
+    return done
+
+
+def _take(tx: Writer, node: str, entry: spool.Spooled) -> None:
+    """An entry that the lever did not write is dropped, or it would block every writer."""
+    if entry.kind in _TAKERS and is_scope(entry.scope) and entry.actor.isprintable():
+        with suppress(msgspec.ValidationError):
+            _TAKERS[entry.kind](tx, node, entry)

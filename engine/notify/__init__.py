@@ -1,0 +1,1 @@
+"""Notifications, by way of a durable outbox."""

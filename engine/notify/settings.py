@@ -1,0 +1,14 @@
+"""The `[notify]` table."""
+
+from msgspec import Struct
+
+from killgate.engine.policy.values import Argv, EnvName
+
+
+class Notify(Struct, frozen=True):
+    command: Argv | None = None
+    urls_env: EnvName | None = None
+
+    @property
+    def is_set(self) -> bool:
+        return bool(self.command or self.urls_env)

@@ -1,0 +1,1 @@
+"""What killgate.toml may say, and the recorded policy that is in force."""

@@ -1,0 +1,7 @@
+"""The `[audit]` table."""
+
+from msgspec import Struct
+
+
+class Audit(Struct, frozen=True):
+    discover: bool = True

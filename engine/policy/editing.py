@@ -1,0 +1,101 @@
+"""From killgate.toml to the policy in force."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from hashlib import sha256
+from typing import Any
+
+import msgspec
+
+from killgate.engine.policy import model
+from killgate.engine.policy.model import Applied, Policy
+from killgate.engine.reading import limits
+from killgate.engine.site import Site
+from killgate.lever import authority, files
+from killgate.lever.errors import KillgateError
+from killgate.lever.home import GLOBAL, Home
+from killgate.store.writer import Writer
+
+EDITS_WAITING = "Edits to killgate.toml are waiting: they take effect with `killgate apply`."
+
+
+class Change(msgspec.Struct, frozen=True):
+    key: str
+    old: object
+    new: object
+
+
+def read_file(site: Site) -> Applied:
+    from killgate.engine.reading import toml_file
+
+    path = site.home.config
+    content = limits.read_bytes(path)
+    policy = toml_file.load(limits.as_text(content, path), Policy, path)
+    settings = _settings(policy)
+    names = {value for key, value in settings.items() if key.endswith("_env") and value}
+    names |= {seat.key_name for seat in policy.council.seats if seat.key_name}
+    mask = site.secrets.masker(tuple(names))
+    for key, value in settings.items():
+        if mask(str(value)) != str(value):
+            raise KillgateError(
+                f"{path}: {key} holds a secret, and the policy goes on the ledger for good. "
+                "Keep the secret in secrets.env or the environment, and name it in an `_env` key "
+                "or read it in a script."
+            )
+    digest = _digest(msgspec.json.encode(policy, order="deterministic"))
+    return Applied(digest, _digest(content), tuple(sorted(names)), policy)
+
+
+def apply(site: Site) -> tuple[Applied, list[Change]]:
+    authority.require_operator(site.home, "apply")
+    edited = read_file(site)
+    with site.write() as tx:
+        old = tx.newest(model.key(site.node), Applied)
+        if old != edited:
+            record(tx, site.node, edited)
+    with site.write() as tx:  # under the lock, so that two applies cannot leave the older copy
+        copy_for_lever(site.home, site.applied(tx).policy)
+    return edited, changes(old.policy if old else Policy(), edited.policy)
+
+
+def record(tx: Writer, node: str, applied: Applied) -> None:
+    tx.append(applied, GLOBAL, key=model.key(node))
+
+
+def copy_for_lever(home: Home, policy: Policy) -> None:
+    """The whole policy goes in, so that `recover` can go on from it with no ledger."""
+    files.replace(home.applied, msgspec.json.format(msgspec.json.encode(policy)))
+
+
+def edits_are_waiting(home: Home, applied: Applied) -> bool:
+    try:
+        return _digest(limits.read_bytes(home.config)) != applied.source
+    except (OSError, KillgateError):
+        return True
+
+
+def changes(old: Policy, new: Policy) -> list[Change]:
+    before, after = (_settings(policy) for policy in (old, new))
+    return [
+        Change(key, before.get(key), after.get(key))
+        for key in {**before, **after}
+        if before.get(key) != after.get(key)
+    ]
+
+
+def _settings(policy: Policy) -> dict[str, Any]:
+    return dict(_flat(msgspec.to_builtins(policy, builtin_types=[Decimal])))
+
+
+def _flat(table: dict[str, Any], path: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        if key == "seats":
+            value = {seat.pop("name"): seat for seat in value}
+        if isinstance(value, dict):
+            yield from _flat(value, f"{path}{key}.")
+        else:
+            yield f"{path}{key}", value
+
+
+def _digest(content: bytes) -> str:
+    return sha256(content).hexdigest()[:16]

@@ -1,0 +1,63 @@
+"""The whole policy, and its record."""
+
+from functools import lru_cache
+from typing import ClassVar
+
+from msgspec import Struct
+
+from killgate.engine.council.settings import Briefing, Budget, Council
+from killgate.engine.notify.settings import Notify
+from killgate.engine.policy.audit_settings import Audit
+from killgate.engine.policy.lever_settings import Hook, Routine, check_mirrors
+from killgate.engine.policy.store_settings import Store
+from killgate.engine.policy.values import Name
+from killgate.engine.sre.settings import Sre
+from killgate.engine.theses.settings import Metrics, Publish
+from killgate.store.errors import LedgerError
+from killgate.store.reader import Reader
+from killgate.store.record import Body, Record
+
+
+class Policy(Struct, frozen=True):
+    council: Council = Council()
+    briefing: Briefing | None = None
+    budget: Budget = Budget()
+    notify: Notify = Notify()
+    routines: dict[Name, Routine] = {}
+    mirrors: dict[str, tuple[str, ...]] = {}
+    hook: Hook = Hook()
+    audit: Audit = Audit()
+    sre: Sre = Sre()
+    metrics: dict[Name, Metrics] = {}
+    publish: Publish | None = None
+    store: Store = Store()
+
+    def __post_init__(self) -> None:
+        check_mirrors(self.mirrors)
+
+
+class Applied(Body, frozen=True):
+    kind: ClassVar[str] = "policy"
+    id: str  # a digest of the settings, so comments and layout do not change it
+    source: str  # a digest of the file, to tell when edits are waiting
+    secret_names: tuple[str, ...]
+    policy: Policy
+
+
+def key(node: str) -> str:
+    return f"policy:{node}"
+
+
+def in_force(reader: Reader, node: str) -> Applied:
+    record = reader.last(key(node))
+    if record is None:
+        raise LedgerError(
+            "The ledger holds no policy for this home. Run `killgate verify`, then "
+            "`killgate recover` if it is damaged, or else `killgate apply`."
+        )
+    return _decoded(record)
+
+
+@lru_cache(maxsize=16)
+def _decoded(record: Record) -> Applied:
+    return record.read(Applied)

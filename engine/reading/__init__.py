@@ -1,0 +1,1 @@
+"""Read what people and models write, within the stated limits."""

@@ -1,0 +1,72 @@
+"""One home with its ledger, policy, secrets and clock: what every rule is handed."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from killgate.engine import intake, storage
+from killgate.engine.policy import model
+from killgate.engine.secrets import Secrets, json_scrubber
+from killgate.lever import identity, spool
+from killgate.lever.errors import KillgateError
+from killgate.lever.home import Home
+from killgate.lever.masking import Masker
+from killgate.store.errors import LedgerError
+from killgate.store.ledger import Ledger
+from killgate.store.reader import Reader
+from killgate.store.writer import Author, Writer
+
+# What can go wrong without there being a bug.
+FAULTS = (KillgateError, LedgerError, OSError)
+
+
+class Site:
+    """Opens nothing until it is used. Threads may share one."""
+
+    def __init__(
+        self,
+        home: Home,
+        *,
+        clock: Callable[[], float] = time.time,
+        read_only: bool = False,
+        patience: float = 5.0,
+    ) -> None:
+        self.home = home
+        self.clock = clock
+        self.node = storage.node_of(home)
+        self.secrets = Secrets(home.secrets)
+        backend = storage.open_backend(home, self.secrets, read_only=read_only, patience=patience)
+        self.ledger = Ledger(backend, home.head, home.bells)
+        self._author = Author(identity.user(), identity.host(), str)
+
+    def __enter__(self) -> "Site":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.ledger.close()
+
+    def read(self, upto: int | None = None) -> Reader:
+        return self.ledger.read(upto)
+
+    @contextmanager
+    def write(self) -> Iterator[Writer]:
+        """One durable commit, with secrets masked and the lever's spool taken in first."""
+        with self.ledger.write(self._author, self.clock) as tx:
+            tx.author = self._author._replace(scrub=json_scrubber(self.masker(tx)))
+            taken = intake.take_in(tx, self.home, self.node)
+            yield tx
+        for name in taken:
+            spool.discard(self.home, name)
+
+    def applied(self, reader: Reader) -> model.Applied:
+        return model.in_force(reader, self.node)
+
+    def policy(self, reader: Reader) -> model.Policy:
+        return self.applied(reader).policy
+
+    def masker(self, reader: Reader) -> Masker:
+        has_policy = reader.last(model.key(self.node))
+        return self.secrets.masker(self.applied(reader).secret_names if has_policy else ())

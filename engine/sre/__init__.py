@@ -1,0 +1,1 @@
+"""The SRE watch: signals, repairs, and the duties of the background process."""

@@ -1,0 +1,1 @@
+"""Strategies with their kill condition written in advance."""

@@ -1,0 +1,66 @@
+"""The line between the operator and the governed."""
+
+import os
+from contextlib import suppress
+
+from killgate.lever import files, lineage
+from killgate.lever.errors import KillgateError
+from killgate.lever.home import Home
+
+_LAST_SEEN = "operator-seen"
+
+
+def refusal(home: Home) -> str | None:
+    """Why this process does not count as the operator, or None if it does."""
+    if lineage.is_governed():
+        return (
+            "this process was started by killgate or a Governor, and the governed cannot govern. "
+            f"Use a terminal of your own (over SSH, `ssh -t`), or {lineage.TOKEN} in a script "
+            "that killgate did not start."
+        )
+    token = os.environ.get(lineage.TOKEN)
+    if os.isatty(0) or (token and _is_current(home, token)):
+        return None
+    wrong = f"the token in {lineage.TOKEN} is not this home's, and " if token else ""
+    return (
+        f"{wrong}it is for the operator. Run it in a terminal (over SSH, `ssh -t`), "
+        f"or put the operator's token in {lineage.TOKEN}."
+    )
+
+
+def require_operator(home: Home, deed: str) -> None:
+    """Refuse anyone else. Passing is also a sign of life for the dead-man switch."""
+    if reason := refusal(home):
+        raise KillgateError(f"`{deed}` is refused: {reason}")
+    note_operator(home)
+
+
+def note_operator(home: Home) -> None:
+    with suppress(OSError):  # a full disk must not stop a resume
+        (home.path / _LAST_SEEN).touch()
+
+
+def last_seen(home: Home) -> float:
+    """When the operator last gave a sign; the home's creation counts as the first."""
+    seen = home.path / _LAST_SEEN
+    return (seen if seen.exists() else home.marker).stat().st_mtime
+
+
+def issue_token(home: Home) -> str:
+    """Replace the token. Only its hash is kept."""
+    token = f"kgt_{os.urandom(24).hex()}"
+    files.replace(home.token, _hashed(token))
+    return token
+
+
+def _is_current(home: Home, token: str) -> bool:
+    try:
+        return home.token.read_bytes() == _hashed(token.strip())
+    except FileNotFoundError:
+        return False
+
+
+def _hashed(token: str) -> bytes:
+    import hashlib
+
+    return hashlib.sha256(os.fsencode(token)).hexdigest().encode()

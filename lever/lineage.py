@@ -1,0 +1,43 @@
+"""What a process inherits when killgate or a Governor started it."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+MARK = "KILLGATE_GOVERNED"
+TOKEN = "KILLGATE_TOKEN"
+
+
+class Lineage(NamedTuple):
+    pid: int  # of the process that set the mark
+    scope: str | None
+    home: Path
+
+    def mark(self) -> str:
+        return f"{self.pid}:{self.scope or ''}:{self.home}"
+
+
+def is_governed() -> bool:
+    return MARK in os.environ
+
+
+def inherited() -> Lineage | None:
+    """The home and scope that this process must keep. A mark of its own does not bind it."""
+    pid, _, rest = os.environ.get(MARK, "").partition(":")
+    scope, _, home = rest.partition(":")
+    if not (pid.isdecimal() and home) or int(pid) == os.getpid():
+        return None
+    return Lineage(int(pid), scope or None, Path(home))
+
+
+def mark_for(home: Path, scope: str | None) -> str:
+    parent = inherited()
+    if parent is None:
+        return Lineage(os.getpid(), scope, home).mark()
+    return parent._replace(scope=parent.scope or scope).mark()
+
+
+def child_environment(home: Path, scope: str | None) -> dict[str, str]:
+    """The environment for anything that killgate starts: marked, and without the token."""
+    environment = {name: value for name, value in os.environ.items() if name != TOKEN}
+    return environment | {MARK: mark_for(home, scope), "KILLGATE_HOME": str(home)}

@@ -1,0 +1,1 @@
+"""Read and adopt cron, systemd, launchd and pm2 jobs."""

@@ -1,0 +1,1 @@
+"""Records, hash chain, database and live feed. Knows no rule."""

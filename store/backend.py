@@ -1,0 +1,25 @@
+"""What a database must do to hold a ledger. Everything else in the store is written once."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+FORMAT = 1
+Row = tuple[Any, ...]
+
+
+class Backend(Protocol):
+    shared: bool  # whether other hosts write to it too
+
+    def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
+        """Run a SELECT that has `?` for its parameters."""
+
+    def transaction(self) -> AbstractContextManager[None]:
+        """Exclude every other writer. What was not committed by the end is rolled back."""
+
+    def insert(self, rows: Sequence[Row]) -> None: ...
+
+    def commit(self) -> None:
+        """Durably. This home's other writers stay excluded until the transaction is left."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,25 @@
+"""Copy records from one database to another, hashes and all."""
+
+from collections.abc import Callable
+
+from killgate.store.backend import Backend
+from killgate.store.record import COLUMNS
+
+_PAGE = 5000
+
+
+def copy_records(
+    source: Backend,
+    target: Backend,
+    upto: int,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> None:
+    """Into an empty target, in one commit."""
+    sql = f"SELECT {COLUMNS} FROM records WHERE seq > ? AND seq <= ? ORDER BY seq LIMIT {_PAGE}"
+    done = 0
+    with target.transaction():
+        while rows := source.query(sql, [done, upto]):
+            target.insert(rows)
+            done = rows[-1][0]
+            progress(done, upto)
+        target.commit()

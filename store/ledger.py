@@ -1,0 +1,72 @@
+"""The ledger: readers at any `seq`, and writers that extend the chain."""
+
+from _thread import RLock
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from killgate.store import bells, head_file
+from killgate.store.backend import Backend
+from killgate.store.chain import GENESIS, Head
+from killgate.store.errors import LedgerError
+from killgate.store.reader import Reader
+from killgate.store.record import Record
+from killgate.store.writer import Author, Writer
+
+_MOST_REMEMBERED = 1000
+
+
+class Ledger:
+    def __init__(self, backend: Backend, head_path: Path, bells_folder: Path) -> None:
+        self.backend = backend
+        self.head_path = head_path
+        self._bells = bells_folder
+        self._mutex = RLock()
+        # What the last transaction looked up stays true until somebody else writes.
+        self._remembered: tuple[Head, dict[str, Record | None]] = (GENESIS, {})
+
+    def read(self, upto: int | None = None) -> Reader:
+        return Reader(self.backend, self._head(upto), {})
+
+    @contextmanager
+    def write(self, author: Author, clock: Callable[[], float]) -> Iterator[Writer]:
+        """The clock is read once the lock is held, so a long wait cannot revive a deadline."""
+        with self._mutex:
+            (known, newest), self._remembered = self._remembered, (GENESIS, {})
+            with self.backend.transaction():
+                noted = head_file.read(self.head_path)
+                head = self._head()
+                self._require_reached(head, noted)
+                if head != known or len(newest) > _MOST_REMEMBERED:
+                    newest = {}
+                writer = Writer(self.backend, head, newest, author, clock())
+                yield writer
+                if writer.head != head:
+                    writer.flush()
+                    self.backend.commit()
+                    head_file.write(self.head_path, writer.head)
+            self._remembered = (writer.head, newest)
+        if writer.head != head:
+            bells.ring(self._bells)
+
+    def require_whole(self) -> None:
+        """Raise what a writer would, if the ledger is behind its head file."""
+        noted = head_file.read(self.head_path)
+        self._require_reached(self._head(), noted)
+
+    def close(self) -> None:
+        self.backend.close()
+
+    def _head(self, upto: int | None = None) -> Head:
+        where, values = ("", []) if upto is None else ("WHERE seq <= ?", [upto])
+        sql = f"SELECT seq, hash FROM records {where} ORDER BY seq DESC LIMIT 1"
+        rows = self.backend.query(sql, values)
+        return Head(*rows[0]) if rows else GENESIS
+
+    def _require_reached(self, head: Head, noted: Head | None) -> None:
+        if noted and noted != head and self._head(noted.seq) != noted:
+            raise LedgerError(
+                f"The ledger ends at record {head.seq} and lacks record {noted.seq} as it was "
+                "written: records were removed or replaced. Run `killgate verify`, then "
+                "`killgate recover`."
+            )

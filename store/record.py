@@ -1,0 +1,71 @@
+"""One row of the ledger, and the typed bodies that its `data` holds."""
+
+from datetime import UTC, datetime
+from functools import cache
+from typing import Any, ClassVar, TypeVar
+
+import msgspec
+
+from killgate.store.errors import LedgerError
+
+COLUMNS = "seq, time, kind, scope, cycle, key, actor, host, data, hash"
+T = TypeVar("T")
+
+
+class Body(msgspec.Struct, frozen=True):
+    """Subclasses name their `kind`. A field added later needs a default, so old records open."""
+
+    kind: ClassVar[str]
+
+
+class Members(Body, frozen=True):
+    """The new value of a named set, written in the same commit as whatever changed it."""
+
+    kind: ClassVar[str] = "set"
+    members: tuple[str, ...]
+
+
+class Record(msgspec.Struct, frozen=True, gc=False):
+    seq: int
+    time: str
+    kind: str
+    scope: str
+    cycle: int | None
+    key: str | None
+    actor: str
+    host: str
+    data: str
+    hash: str
+
+    @property
+    def at(self) -> float:
+        """When it was recorded, in seconds since the epoch."""
+        return datetime.fromisoformat(self.time).timestamp()
+
+    @property
+    def head(self) -> str:
+        return f"{self.seq}:{self.hash}"
+
+    def read(self, shape: type[T]) -> T:
+        try:
+            body: T = _decoder(shape).decode(self.data)  # type: ignore[arg-type]  # types hash
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise LedgerError(
+                f"Record {self.seq} ({self.kind}) cannot be read: {error}. Run `killgate verify`."
+            ) from None
+        return body
+
+    def line(self) -> str:
+        """As JSON, with `data` last and exactly as stored, so that the hash can be checked."""
+        fields = msgspec.structs.asdict(self)
+        fields["data"] = msgspec.Raw(fields.pop("data"))
+        return msgspec.json.encode(fields).decode()
+
+
+@cache
+def _decoder(shape: type) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(shape)
+
+
+def stamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"

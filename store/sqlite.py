@@ -1,0 +1,192 @@
+"""The ledger in one SQLite file."""
+
+import os
+import sqlite3
+from _thread import RLock
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+from killgate.store.backend import FORMAT, Row
+from killgate.store.errors import LedgerError
+
+# Taken around every write, checkpoint and close. Before SQLite 3.51.3, two of those at the same
+# instant can lose part of a commit. It yields whether it was got.
+WriteLock = Callable[[], AbstractContextManager[bool]]
+
+_APPLICATION_ID = 0x4B474154
+_REFUSE = "BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END"
+_SCHEMA = f"""
+PRAGMA application_id = {_APPLICATION_ID};
+PRAGMA user_version = {FORMAT};
+CREATE TABLE records (
+    seq   INTEGER PRIMARY KEY,
+    time  TEXT NOT NULL,
+    kind  TEXT NOT NULL,
+    scope TEXT NOT NULL,
+    cycle INTEGER,
+    key   TEXT,
+    actor TEXT NOT NULL,
+    host  TEXT NOT NULL,
+    data  TEXT NOT NULL,
+    hash  TEXT NOT NULL
+);
+CREATE INDEX by_kind ON records (kind);
+CREATE INDEX by_key ON records (key) WHERE key IS NOT NULL;
+CREATE INDEX by_cycle ON records (scope, cycle) WHERE cycle IS NOT NULL;
+CREATE TRIGGER no_update BEFORE UPDATE ON records {_REFUSE};
+CREATE TRIGGER no_delete BEFORE DELETE ON records {_REFUSE};
+CREATE TRIGGER no_replace BEFORE INSERT ON records
+    WHEN EXISTS (SELECT 1 FROM records WHERE seq = NEW.seq) {_REFUSE};
+"""
+_RECOVER = "Run `killgate recover`, with a backup if you have one."
+_ADVICE = {
+    "SQLITE_BUSY": "is locked by another program",
+    "SQLITE_CORRUPT": f"is corrupt. {_RECOVER}",
+    "SQLITE_NOTADB": f"is corrupt, or is no database. {_RECOVER}",
+    "SQLITE_FULL": "cannot be written: the disk is full",
+    "SQLITE_READONLY": "cannot be written: it or its folder is read-only",
+    "SQLITE_CANTOPEN": "cannot be opened. Check its permissions, and the disk",
+    "SQLITE_IOERR": "cannot be used: a read or write failed. Check whether the disk is full",
+    "SQLITE_ERROR": f"is damaged. {_RECOVER}",
+}
+
+
+def create(path: Path) -> None:
+    """An empty ledger, which appears whole or not at all. The caller holds the write lock."""
+    draft = path.with_name(f".{path.name}.new")
+    draft.unlink(missing_ok=True)
+    draft.touch(0o600)
+    try:
+        connection = sqlite3.connect(draft, isolation_level=None)
+        connection.executescript(f"BEGIN; {_SCHEMA} COMMIT; PRAGMA journal_mode = WAL;")
+        connection.close()
+    except sqlite3.Error as error:
+        draft.unlink(missing_ok=True)
+        raise explain(path, error) from None
+    os.replace(draft, path)
+
+
+def uri(path: Path, *, read_only: bool) -> str:
+    """Neither mode creates a file, and a read-only connection never checkpoints."""
+    escaped = str(path).replace("%", "%25").replace("?", "%3f").replace("#", "%23")
+    return f"file:{escaped}?mode={'ro' if read_only else 'rw'}"
+
+
+def explain(path: Path, error: sqlite3.Error) -> LedgerError:
+    family = "_".join(getattr(error, "sqlite_errorname", "SQLITE_CORRUPT").split("_")[:2])
+    advice = _ADVICE.get(family, "cannot be used").removesuffix(".")
+    return LedgerError(f"The ledger {path} {advice}. (SQLite: {error})")
+
+
+class Sqlite:
+    shared = False
+
+    def __init__(self, path: Path, lock: WriteLock | None = None, patience: float = 5.0) -> None:
+        """With no lock it is read-only."""
+        self.path = path
+        self._lock = lock
+        self._patience = patience
+        self._mutex = RLock()
+        self._connection: sqlite3.Connection | None = None
+        self._opened_as = (0, 0)
+        self._writing = False
+
+    def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
+        with self._mutex:
+            try:
+                return self._connected().execute(sql, parameters).fetchall()
+            except sqlite3.Error as error:
+                raise self._failed(error) from None
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        if self._lock is None:
+            raise LedgerError("The ledger is open read-only.")
+        with self._mutex, self._lock() as held:
+            if not held:
+                raise LedgerError(f"The ledger {self.path} is locked by another killgate process.")
+            try:
+                connection = self._connected()
+                connection.execute("BEGIN IMMEDIATE")
+                self._writing = True
+                try:
+                    yield
+                finally:
+                    self._writing = False
+                    connection.rollback()
+            except sqlite3.Error as error:
+                raise explain(self.path, error) from None
+
+    def insert(self, rows: Sequence[Row]) -> None:
+        self._connected().executemany("INSERT INTO records VALUES (?,?,?,?,?,?,?,?,?,?)", rows)
+
+    def commit(self) -> None:
+        self._connected().execute("COMMIT")
+
+    def close(self) -> None:
+        with self._mutex:
+            connection, self._connection = self._connection, None
+            if connection is None:
+                return
+            if self._lock is None:
+                connection.close()
+                return
+            try:
+                with self._lock() as held:
+                    (connection.close() if held else _abandon(connection))
+            except OSError:
+                _abandon(connection)
+
+    def _connected(self) -> sqlite3.Connection:
+        """A connection outlives its file, so each use checks that the file is still the same."""
+        if self._writing and self._connection:
+            return self._connection
+        try:
+            identity = (os.getpid(), os.stat(self.path).st_ino)
+        except FileNotFoundError:
+            raise LedgerError(f"The ledger {self.path} is missing. {_RECOVER}") from None
+        if self._connection and identity != self._opened_as:
+            # Closing it would delete the new file's WAL, or undo the locks of a forked parent.
+            _abandon(self._connection)
+            self._connection = None
+        if self._connection is None:
+            self._connection, self._opened_as = self._open(), identity
+        return self._connection
+
+    def _open(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(
+            uri(self.path, read_only=self._lock is None),
+            timeout=self._patience,
+            isolation_level=None,
+            check_same_thread=False,
+            uri=True,
+        )
+        try:
+            [(version,)] = connection.execute("PRAGMA user_version").fetchall()
+            [(application,)] = connection.execute("PRAGMA application_id").fetchall()
+            if version > FORMAT:
+                raise LedgerError(
+                    f"The ledger {self.path} has the newer format {version}, and this killgate "
+                    f"reads format {FORMAT}. Upgrade killgate."
+                )
+            if application != _APPLICATION_ID:
+                raise LedgerError(f"{self.path} is empty, or is no killgate ledger. {_RECOVER}")
+            connection.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def _failed(self, error: sqlite3.Error) -> LedgerError:
+        if self._lock is None:
+            self.close()  # a reader starts afresh, and so sees a file that has been mended
+        return explain(self.path, error)
+
+
+_abandoned: list[sqlite3.Connection] = []
+
+
+def _abandon(connection: sqlite3.Connection) -> None:
+    """Keep it from the garbage collector, whose close would checkpoint outside the lock."""
+    _abandoned.append(connection)

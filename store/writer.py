@@ -1,0 +1,78 @@
+"""One transaction: it reads what it has appended, and all of it commits or none."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import msgspec
+
+from killgate.store.backend import Backend, Row
+from killgate.store.chain import Head, link
+from killgate.store.errors import LedgerError
+from killgate.store.reader import Reader
+from killgate.store.record import Body, Members, Record, stamp
+
+_ENCODER = msgspec.json.Encoder(decimal_format="number")
+
+
+class Author(NamedTuple):
+    actor: str
+    host: str
+    scrub: Callable[[str], str]  # applied to each record's JSON before it is stored
+
+
+class Writer(Reader):
+    def __init__(
+        self,
+        backend: Backend,
+        head: Head,
+        newest: dict[str, Record | None],
+        author: Author,
+        now: float,
+    ) -> None:
+        super().__init__(backend, head, newest)
+        self.author = author
+        self.now = now
+        self._time = stamp(now)
+        self._unsent: list[Row] = []
+
+    def append(
+        self,
+        body: Body,
+        scope: str,
+        cycle: int | None = None,
+        key: str | None = None,
+        actor: str | None = None,
+    ) -> Record:
+        actor = actor or self.author.actor
+        if "\n" in f"{scope}{key}{actor}":  # the hash separates its fields with it
+            raise LedgerError("A record's scope, key or actor cannot hold a line break.")
+        try:
+            data = self.author.scrub(_ENCODER.encode(body).decode())
+        except UnicodeEncodeError:
+            raise LedgerError(f"The {body.kind} holds text that is not valid UTF-8.") from None
+        seq = self.head.seq + 1
+        fields = (seq, self._time, body.kind, scope, cycle, key, actor, self.author.host, data)
+        self.head = Head(seq, link(self.head.hash, *fields))
+        self._unsent.append(row := (*fields, self.head.hash))
+        record = Record(*row)
+        if key is not None:
+            self._newest[key] = record
+        return record
+
+    def include(self, name: str, member: str, scope: str) -> None:
+        if member not in (members := self.members(name)):
+            self.append(Members((*members, member)), scope, key=f"set:{name}")
+
+    def exclude(self, name: str, member: str, scope: str) -> None:
+        if member in (members := self.members(name)):
+            rest = tuple(other for other in members if other != member)
+            self.append(Members(rest), scope, key=f"set:{name}")
+
+    def flush(self) -> None:
+        if self._unsent:
+            self._backend.insert(self._unsent)
+            self._unsent = []
+
+    def _query(self, sql: str, values: list[object]) -> list[Row]:
+        self.flush()
+        return self._backend.query(sql, values)

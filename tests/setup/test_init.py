@@ -1,0 +1,76 @@
+import stat
+
+import pytest
+
+
+def test_init_makes_a_private_home_and_prints_the_token_once(kg):
+    assert stat.S_IMODE(kg.home.stat().st_mode) == 0o700
+    assert stat.S_IMODE((kg.home / "secrets.env").stat().st_mode) == 0o600
+    assert "kgt_" not in kg("init", code=0).stdout
+    assert len(kg.records("policy")) == 1
+    assert not any(kg.token.encode() in f.read_bytes() for f in kg.home.iterdir() if f.is_file())
+
+
+def test_only_the_first_init_applies_a_file_that_it_finds(bare):
+    bare.init("[council]\nmin_confidence = 0.9")
+    (bare.home / "killgate.toml").write_text("[council]\nmin_confidence = 0")
+    assert "killgate apply" in bare("init", code=0).stdout
+    [policy] = bare.records("policy")
+    assert policy["data"]["policy"]["council"]["min_confidence"] == 0.9
+
+
+def test_init_never_starts_afresh_over_a_lost_ledger(kg):
+    (kg.home / "ledger.db").unlink()
+    assert "recover" in kg("init", code=2).stderr
+    assert not (kg.home / "ledger.db").exists()
+
+
+def test_init_offers_seats_for_the_keys_that_it_finds(bare):
+    said = bare("init", env={"ANTHROPIC_API_KEY": "not-a-real-key"}, code=0).stdout
+    config = (bare.home / "killgate.toml").read_text()
+    assert "ANTHROPIC_API_KEY" in said
+    assert '# provider = "anthropic"' in config
+    assert "not-a-real-key" not in said + config
+
+
+def test_apply_shows_what_changes(kg):
+    said = kg.apply("[Council]\nMin_Confidence = 0.8\n[budget]\nusd_per_day = 5").stdout
+    assert "~ council.min_confidence: 0.7 -> 0.8" in said
+    assert "+ budget.usd_per_day" in said
+
+
+@pytest.mark.parametrize(
+    ("config", "told"),
+    [
+        ("[council]\nmin_confidance = 1", "council.min_confidance. Did you mean min_confidence?"),
+        ("[council]\nmin_confidence = 70", "from 0 to 1"),
+        ("[council]\nmin_confidence = nan", "plain number"),
+        ("[council]\ntimeout = 60", "council.timeout"),
+        ('[[council.seats]]\nname = "a"\nprovider = "opnai"', "Did you mean openai?"),
+        ('[[council.seats]]\nname = "a"\nprovider = "command"', "council.seats[a]"),
+        ('[[council.seats]]\nname = "a"\nprovider = "external"\n' * 2, "two seats are named a"),
+        ('[routines.x]\nexempt = "because"', "routines.x"),
+        ('[routines.x]\ncommand = "restic backup"', "expected a list"),
+        ('[notify]\ncommand = ["curl", "https://me:hunter2000@example.com"]', "holds a secret"),
+        ("[council", "Expected"),
+        ("a = " + "[" * 5000, "nested"),
+    ],
+)
+def test_a_bad_config_is_refused_with_its_cause(kg, config, told):
+    (kg.home / "killgate.toml").write_text(config)
+    refusal = kg("apply", operator=True, code=2).stderr
+    assert "killgate.toml" in refusal
+    assert told in refusal
+    assert len(kg.records("policy")) == 1
+
+
+def test_operator_commands_name_both_ways_in(kg):
+    refusal = kg("apply", code=2).stderr
+    assert "ssh -t" in refusal
+    assert "KILLGATE_TOKEN" in refusal
+
+
+def test_a_new_token_replaces_the_old(kg):
+    fresh = kg.json("token", operator=True)["token"]
+    kg("apply", operator=True, code=2)
+    kg("apply", env={"KILLGATE_TOKEN": fresh}, code=0)

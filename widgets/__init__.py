@@ -1,0 +1,1 @@
+"""Widgets draw frozen views and send intent upward. They do no I/O."""
