@@ -1,14 +1,17 @@
 """Pause and resume with the ledger's help, where it can be had."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
+from typing import TypeVar
 
-from killgate.engine import holds
+from killgate.engine import holds, routine_records, storage
 from killgate.engine.site import FAULTS, Site
 from killgate.lever import switch
 from killgate.lever.flags import Hold, HoldKind
 from killgate.lever.home import Home
+from killgate.store.reader import Reader
 
+T = TypeVar("T")
 _PATIENCE = 0.25  # the flag is what counts, and the spool keeps the record
 
 
@@ -21,20 +24,47 @@ def record_spooled(home: Home) -> str | None:
         return str(error)
 
 
-def impose(site: Site, scope: str, why: str, kind: HoldKind) -> None:
+def with_any_ledger(home: Home, read: Callable[[Reader | None], T]) -> T:
+    """What `read` makes of the ledger or, if that fails, of none."""
+    with suppress(*FAULTS), Site(home, read_only=True, patience=_PATIENCE) as site:
+        return read(site.read())
+    return read(None)
+
+
+def impose(site: Site, scope: str, why: str, kind: HoldKind) -> switch.Paused:
     """Pause because a rule says so. Not inside a transaction: freezing takes the ledger's lock."""
-    switch.pause(site.home, Hold.new(scope, why, kind, site.clock()))
+    paused = switch.pause(site.home, Hold.new(scope, why, kind, site.clock()))
     with suppress(*FAULTS), site.write():
         pass
+    return paused
+
+
+def preview(
+    home: Home, scope: str, *, seen: Collection[str] | None = None, revive: str | None = None
+) -> switch.Preview:
+    """What `resume` would lift and let go, and whether it would need a `choice`."""
+    return switch.preview(home, scope, seen=seen, revive=revive, elsewhere=_standing(home))
 
 
 def resume(
-    home: Home, scope: str, *, seen: Collection[str] | None = None, revive: str | None = None
+    home: Home,
+    scope: str,
+    *,
+    seen: Collection[str] | None = None,
+    revive: str | None = None,
+    choice: switch.Choice | None = None,
 ) -> switch.Resumed:
     """Also lifts recorded holds whose flag has gone, or they would be put back."""
-    recorded: list[Hold] = []
-    with suppress(*FAULTS), Site(home, read_only=True, patience=_PATIENCE) as site:
-        recorded = holds.recorded(site.read())
-    resumed = switch.resume(home, scope, seen=seen, revive=revive, elsewhere=recorded)
+    standing = _standing(home)
+    resumed = switch.resume(
+        home, scope, seen=seen, revive=revive, elsewhere=standing, choice=choice
+    )
     record_spooled(home)
-    return resumed
+    node = storage.node_of(home)
+    histories = with_any_ledger(home, lambda reader: routine_records.histories(reader, node, home))
+    skipped = routine_records.skipped(histories, [hold.id for hold in resumed.lifted])
+    return resumed._replace(skipped=skipped)
+
+
+def _standing(home: Home) -> list[Hold]:
+    return with_any_ledger(home, lambda reader: holds.standing(reader, home) if reader else [])

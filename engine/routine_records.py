@@ -1,9 +1,98 @@
 """What the ledger keeps of the routines' runs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from typing import Annotated, ClassVar
 
+import msgspec
+from msgspec import Meta, Struct
+
+from killgate.lever import runs, spool
+from killgate.lever.home import Home
 from killgate.lever.spool import Spooled
+from killgate.store.reader import Reader
+from killgate.store.record import Body
 from killgate.store.writer import Writer
 
+
+class Run(Struct, frozen=True):
+    name: Annotated[str, Meta(pattern=r"\A[^\n\ud800-\udfff]+\Z", max_length=runs.MAX_NAME)]
+    result: runs.Result
+    at: Annotated[float, Meta(ge=0, lt=1e11)]
+    holds: tuple[str, ...] = ()
+    code: int | None = None
+    seconds: float | None = None
+
+
+class History(Body, frozen=True):
+    """One run, with the routine's totals after it."""
+
+    kind: ClassVar[str] = runs.KIND
+    name: str
+    scope: str
+    result: runs.Result = "checked"
+    at: float = 0.0
+    code: int | None = None
+    seconds: float | None = None
+    entry: str = ""  # its name in the spool
+    runs: int = 0
+    skips: int = 0
+    failures: int = 0
+    last_run: float | None = None
+    last_skip: float | None = None
+    last_failure: float | None = None
+    skipped_under: dict[str, int] = {}  # by the id of each hold that the last skip met
+
+
+def advanced(before: History | None, run: Run, entry: Spooled) -> History:
+    past = before or History(run.name, entry.scope)
+    totals: dict[str, object] = {}
+    if run.result == "skipped":
+        under = {hold: past.skipped_under.get(hold, 0) + 1 for hold in run.holds}
+        totals = {"skips": past.skips + 1, "last_skip": run.at, "skipped_under": under}
+    elif run.result != "dry_run":
+        totals = {"runs": past.runs + 1, "last_run": run.at}
+    if run.result == "failed":
+        totals |= {"failures": past.failures + 1, "last_failure": run.at}
+    latest = {"result": run.result, "at": run.at, "code": run.code, "seconds": run.seconds}
+    return msgspec.structs.replace(past, scope=entry.scope, entry=entry.name, **latest, **totals)
+
+
+def take_run(tx: Writer, node: str, entry: Spooled) -> None:
+    run = msgspec.convert(entry.data, Run)
+    key = _prefix(node) + run.name
+    history = advanced(tx.newest(key, History), run, entry)
+    tx.append(history, entry.scope, key=key, actor=entry.actor)
+
+
+def histories(reader: Reader | None, node: str, spooled_in: Home | None = None) -> list[History]:
+    """Each routine's newest, by name. Given a home, runs that wait in its spool count too."""
+    found: dict[str, History] = {}
+    if reader:
+        recorded = (reader.newest(_prefix(node) + n, History) for n in reader.keys(_prefix(node)))
+        found = {history.name: history for history in recorded if history}
+    for name in runs.waiting(spooled_in) if spooled_in else ():
+        if spooled_in and (entry := spool.read(spooled_in, name)):
+            with suppress(msgspec.ValidationError):
+                run = msgspec.convert(entry.data, Run)
+                before = found.get(run.name)
+                if before is None or before.entry < name:  # else it was taken in just now
+                    found[run.name] = advanced(before, run, entry)
+    return [found[name] for name in sorted(found)]
+
+
+def skipped(found: Collection[History], holds: Collection[str]) -> dict[str, int]:
+    """How many runs of each routine these holds kept from starting."""
+    counts = {
+        history.name: max((history.skipped_under.get(hold, 0) for hold in holds), default=0)
+        for history in found
+    }
+    return {name: count for name, count in counts.items() if count}
+
+
+def _prefix(node: str) -> str:
+    return f"routine:{node}:"
+
+
 # By the kind of spooled entry. Each is given the transaction and this home's node.
-TAKERS: dict[str, Callable[[Writer, str, Spooled], None]] = {}
+TAKERS: dict[str, Callable[[Writer, str, Spooled], None]] = {runs.KIND: take_run}

@@ -3,7 +3,7 @@
 import os
 from contextlib import suppress
 
-from killgate.lever import files, lineage
+from killgate.lever import files, lineage, registry
 from killgate.lever.errors import KillgateError
 from killgate.lever.home import Home
 
@@ -12,7 +12,7 @@ _LAST_SEEN = "operator-seen"
 
 def refusal(home: Home) -> str | None:
     """Why this process does not count as the operator, or None if it does."""
-    if lineage.is_governed():
+    if lineage.is_governed() or registry.is_inside_a_job(home):
         return (
             "this process was started by killgate or a Governor, and the governed cannot govern. "
             f"Use a terminal of your own (over SSH, `ssh -t`), or {lineage.TOKEN} in a script "

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from killgate.lever import files, flags
 from killgate.lever.errors import KillgateError
@@ -21,26 +22,24 @@ def flags_lock(home: Home, patience: float = 1.0) -> Iterator[bool]:
         yield held
 
 
-def add(home: Home, hold: Hold) -> None:
-    """Returns only if the flag exists."""
+def add(home: Home, hold: Hold) -> bool:
+    """Returns only if the flag exists, and tells whether the hold is listed in it."""
     holds = flags.holds_on(home, hold.scope)
     if any(other.id == hold.id for other in holds):
-        return
-    content = _encoded([*holds, hold])
+        return True
     target = flags.holds_file(home, hold.scope)
     try:
-        files.replace(target, content)
+        _write(home, target, [*holds, hold])
     except OSError as error:
-        # On a full disk, the spare file's blocks are already ours.
+        # An empty file needs no block, and the last block of one that exists may have room.
         with suppress(OSError):
-            with open(home.spare, "r+b") as spare:
-                spare.write(content)
-            os.replace(home.spare, target)
-        if not flags.is_set(home, hold.scope):
-            with suppress(OSError):
-                target.touch()
+            how = os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW | os.O_NONBLOCK
+            with open(os.open(target, how, 0o600), "wb") as file:
+                file.write(b"\n" + _encoded([hold]))
         if not flags.is_set(home, hold.scope):
             raise KillgateError(f"Cannot write {target}: {error.strerror}.") from None
+        return hold in flags.holds_on(home, hold.scope)
+    return True
 
 
 def remove(home: Home, scope: str, ids: Collection[str]) -> list[Hold]:
@@ -48,7 +47,7 @@ def remove(home: Home, scope: str, ids: Collection[str]) -> list[Hold]:
     flag = home.flag(scope)
     staying = [hold for hold in flags.holds_on(home, scope) if hold.id not in ids]
     if staying:
-        files.replace(flags.holds_file(home, scope), _encoded(staying))
+        _write(home, flags.holds_file(home, scope), staying)
     elif flags.holds_file(home, scope) != flag:
         import shutil
 
@@ -63,6 +62,20 @@ def keep_spare(home: Home) -> None:
     with suppress(OSError):
         if not home.spare.exists():
             files.replace(home.spare, b"\n" * _SPARE_BYTES)
+
+
+def _write(home: Home, target: Path, holds: list[Hold]) -> None:
+    try:
+        files.replace(target, _encoded(holds))
+    except OSError as error:
+        try:  # on a full disk, the spare file's blocks are already ours
+            with open(home.spare, "r+b") as spare:
+                spare.write(_encoded(holds).ljust(os.fstat(spare.fileno()).st_size, b"\n"))
+                spare.flush()
+                os.fsync(spare.fileno())
+            os.replace(home.spare, target)
+        except OSError:
+            raise error from None
 
 
 def _encoded(holds: list[Hold]) -> bytes:

@@ -7,7 +7,10 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from killgate.lever import files, identity
+from killgate.lever.flags import Hold
 from killgate.lever.home import Home
+
+_BETWEEN = "~"
 
 
 class Spooled(NamedTuple):
@@ -18,8 +21,8 @@ class Spooled(NamedTuple):
     data: dict[str, Any]  # has `at`, the time when it happened
 
 
-def put(home: Home, kind: str, scope: str, data: Mapping[str, object]) -> bool:
-    """Never raises: nothing that the lever does may depend on being recorded."""
+def put(home: Home, kind: str, scope: str, data: Mapping[str, object]) -> str | None:
+    """The entry's name. Never raises: nothing that the lever does may depend on being recorded."""
     entry = {
         "kind": kind,
         "scope": scope,
@@ -30,23 +33,40 @@ def put(home: Home, kind: str, scope: str, data: Mapping[str, object]) -> bool:
     try:
         # A reason or a command may hold bytes that are not UTF-8.
         content = json.dumps(entry, ensure_ascii=False).encode(errors="replace")
+        home.spool.mkdir(mode=0o700, exist_ok=True)
         files.replace(home.spool / name, content, durable=kind == "resume")
     except OSError:
-        return False
-    return True
+        return None
+    return name
+
+
+def put_hold(home: Home, kind: str, hold: Hold, **more: str) -> str | None:
+    """A full disk still takes an empty file, so there the name carries all but the reasons."""
+    if name := put(home, kind, hold.scope, {"hold": hold._asdict(), **more}):
+        return name
+    facts = (f"{time.time_ns():020}", hold.scope, hold.id, hold.kind, hold.who, hold.when)
+    name = f"{_BETWEEN.join(map(str, (*facts, identity.user())))}.{kind}"
+    try:
+        (home.spool / name).touch(0o600)
+        files.sync_folder(home.spool)
+    except (OSError, ValueError):
+        return None
+    return name
 
 
 def names(home: Home) -> list[str]:
     """Oldest first."""
     try:
         return sorted(name for name in os.listdir(home.spool) if not name.startswith("."))
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return []
 
 
 def read(home: Home, name: str) -> Spooled | None:
     """None if it has just been taken in, or was torn by a loss of power."""
     try:
+        if _BETWEEN in name:
+            return _from_name(name)
         entry = json.loads((home.spool / name).read_bytes())
         kind, scope, actor = (str(entry[field]) for field in ("kind", "scope", "actor"))
         return Spooled(name, kind, scope, actor, {**entry["data"]})
@@ -60,3 +80,12 @@ def waiting(home: Home) -> list[Spooled]:
 
 def discard(home: Home, name: str) -> None:
     (home.spool / name).unlink(missing_ok=True)
+
+
+def _from_name(name: str) -> Spooled:
+    facts, _, kind = name.rpartition(".")
+    at, scope, hold_id, hold_kind, who, when, actor = facts.split(_BETWEEN)
+    why = "(the disk was too full to keep the reason)"
+    hold = (hold_id, scope, hold_kind, who, why, float(when), identity.host())
+    data = {"at": int(at) / 1e9, "hold": dict(zip(Hold._fields, hold, strict=True))}
+    return Spooled(name, kind, scope, actor, data)

@@ -1,25 +1,90 @@
 """Pause and resume. Neither needs the ledger: each spools its record."""
 
+import time
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from contextlib import suppress
+from typing import Literal, NamedTuple
 
-from killgate.lever import authority, flag_writer, flags, spool
+from killgate.lever import authority, control, flag_writer, flags, mirrors, registry, spool
+from killgate.lever.control import Sighting
 from killgate.lever.errors import KillgateError
 from killgate.lever.flags import Hold
 from killgate.lever.home import Home
+from killgate.lever.mirrors import Mirror
+from killgate.lever.registry import Job
+from killgate.lever.text import counted, one_line, span
+
+Choice = Literal["thaw", "end"]
+
+
+class Paused(NamedTuple):
+    ended: list[Job]
+    mirrors: list[Mirror]
+    faults: list[str]  # what went wrong after the flag was set
+
+
+class Preview(NamedTuple):
+    lifted: list[Hold]
+    staying: list[Hold]  # on any flag
+    frozen: list[Sighting]  # the jobs that it would let go
+    needs_choice: bool  # between thawing and ending them
 
 
 class Resumed(NamedTuple):
     lifted: list[Hold]
     staying: list[Hold]  # on any flag
+    thawed: list[Sighting]
+    ended: list[Sighting]
+    mirrors: list[Mirror]
+    skipped: dict[str, int]  # runs by routine; the engine fills it in
 
 
-def pause(home: Home, hold: Hold, *, end: bool = False) -> None:
-    """Add a hold. Anyone may. Returns only once the flag is set."""
+def pause(home: Home, hold: Hold, *, end: bool = False) -> Paused:
+    """Add a hold and stop the jobs under it. Anyone may. Raises only if the flag is not set."""
     home.require()
+    faults, ended = [], []
     with flag_writer.flags_lock(home):
-        flag_writer.add(home, hold)
-        spool.put(home, "pause", hold.scope, {"hold": hold._asdict()})
+        listed = flag_writer.add(home, hold)
+        if not spool.put_hold(home, "pause", hold) and not listed:
+            faults.append("The flag is set, but the disk would not take this hold or its reason.")
+        mirrored = mirrors.sync(home)
+    try:
+        jobs = registry.running(home)
+        ending = [job for job in jobs if end and hold.scope in job.flags and not job.exempt]
+        ended = control.enforce(home, [job for job in jobs if job not in ending])
+        ended += control.end(home, ending)
+        registry.sweep(home)
+    except OSError as error:
+        faults.append(f"Running jobs could not be reached: {error}")
+    return Paused(ended, mirrored, faults)
+
+
+def preview(
+    home: Home,
+    scope: str,
+    *,
+    seen: Collection[str] | None = None,
+    revive: str | None = None,
+    elsewhere: Sequence[Hold] = (),
+) -> Preview:
+    """What `resume` would do with the same arguments. It changes nothing."""
+    home.flag(scope)  # refuses a name that is no scope
+    known = {(hold.scope, hold.id): hold for hold in (*elsewhere, *flags.all_holds(home))}.values()
+    lifted = [
+        hold
+        for hold in known
+        if hold.scope == scope and (seen is None or hold.id in seen)
+        if (revive or "").strip() or hold.kind != "kill"
+    ]
+    staying = [hold for hold in known if hold not in lifted]
+    held = {hold.scope for hold in staying}
+    frozen = [
+        sighting
+        for sighting in control.survey(home)
+        if sighting.frozen_since is not None or registry.marked_at(home, sighting.job, "frozen")
+        if scope in sighting.job.flags and held.isdisjoint(sighting.job.flags)
+    ]
+    return Preview(lifted, staying, frozen, _longest(home, frozen) >= control.LONG_FREEZE)
 
 
 def resume(
@@ -29,33 +94,84 @@ def resume(
     seen: Collection[str] | None = None,
     revive: str | None = None,
     elsewhere: Sequence[Hold] = (),
+    choice: Choice | None = None,
 ) -> Resumed:
     """Lift the holds on one flag: those with the ids in `seen`, else all that are there now.
 
     A kill is lifted only with a reason to `revive`. `elsewhere` are holds that the ledger has and
-    the flag may lack.
+    the flag may lack. The jobs that it lets go are thawed, unless the `choice` is to end them.
     """
     authority.require_operator(home, "resume")
-    known = {hold.id: hold for hold in (*elsewhere, *flags.holds_on(home, scope))}
-    lifted = [
-        hold
-        for hold in known.values()
-        if hold.scope == scope and (seen is None or hold.id in seen)
-        if revive or hold.kind != "kill"
-    ]
-    with flag_writer.flags_lock(home) as held:
+    plan = preview(home, scope, seen=seen, revive=revive, elsewhere=elsewhere)
+    if plan.needs_choice and choice is None:
+        names = one_line(", ".join(sighting.job.name for sighting in plan.frozen))
+        raise KillgateError(
+            f"{counted(len(plan.frozen), 'job')} would go on after up to "
+            f"{span(_longest(home, plan.frozen))} frozen: {names}.\n"
+            "Add --thaw to let that happen, or --end to end them instead."
+        )
+    jobs = [sighting.job for sighting in plan.frozen]
+    ended = control.end(home, jobs) if choice == "end" else []
+    with flag_writer.flags_lock(home, patience=5.0) as held:
         if not held:
             raise KillgateError("Another process is changing the flags. Try again.")
-        # The record goes first, or the watch could take this for a flag that vanished.
-        for hold in lifted:
-            spool.put(home, "resume", scope, {"hold": hold._asdict(), "reason": revive or ""})
-        flag_writer.remove(home, scope, {hold.id for hold in lifted})
-    return Resumed(lifted, flags.all_holds(home))
+        _lift(home, scope, plan.lifted, revive or "")
+        mirrored = mirrors.sync(home)
+        # Those frozen since the preview go on too.
+        late = [job for job in _marked(home) if control.thaws_unasked(home, job)]
+        thawed = control.thaw(home, {*jobs, *late}.difference(ended))
+    staying = flags.all_holds(home)
+    return Resumed(
+        plan.lifted,
+        staying + [hold for hold in plan.staying if hold not in staying],
+        [sighting for sighting in plan.frozen if sighting.job in thawed],
+        [sighting for sighting in plan.frozen if sighting.job in ended],
+        mirrored,
+        {},
+    )
 
 
 def follow(home: Home, *, restore: Sequence[Hold] = (), drop: Sequence[Hold] = ()) -> None:
-    """Make the flags follow what the ledger already records. The caller holds `flags_lock`."""
+    """Make the flags follow what the ledger already records, and the mirrors follow the flags.
+
+    The caller holds the ledger's lock and `flags_lock`. Jobs are left to their wrappers, if
+    they have one.
+    """
     for hold in restore:
         flag_writer.add(home, hold)
     for hold in drop:
         flag_writer.remove(home, hold.scope, {hold.id})
+    mirrors.sync(home)
+    with suppress(OSError):
+        orphans = [job for job in registry.running(home) if not job.wrapper.is_alive()]
+        control.freeze(home, orphans)
+        frozen = [job for job in orphans if registry.marked_at(home, job, "frozen")]
+        control.thaw(home, [job for job in frozen if control.thaws_unasked(home, job)])
+        registry.sweep(home)
+
+
+def _lift(home: Home, scope: str, holds: list[Hold], reason: str) -> None:
+    """The records go first, or the watch could take this for a flag that vanished."""
+    if not holds:
+        return
+    spooled = [spool.put_hold(home, "resume", hold, reason=reason) for hold in holds]
+    try:
+        if not all(spooled):
+            raise KillgateError(
+                f"Nothing can be written in {home.spool}, and without its record a resume would "
+                "be undone. Free some space or mend that folder, then try again."
+            )
+        flag_writer.remove(home, scope, {hold.id for hold in holds})
+    except (KillgateError, OSError):
+        for name in filter(None, spooled):  # or a resume that failed would take effect later
+            spool.discard(home, name)
+        raise
+
+
+def _marked(home: Home) -> list[Job]:
+    return [job for job in registry.running(home) if registry.marked_at(home, job, "frozen")]
+
+
+def _longest(home: Home, frozen: list[Sighting]) -> float:
+    starts = (s.frozen_since or registry.marked_at(home, s.job, "frozen") for s in frozen)
+    return max((time.time() - start for start in starts if start), default=0.0)

@@ -1,0 +1,33 @@
+"""`run`: a routine under the lever."""
+
+from argparse import ArgumentParser, Namespace
+from contextlib import suppress
+
+from killgate.cli import check, output
+from killgate.lever import job, routine
+from killgate.lever.home import Home
+
+_BACKLOG = 200
+
+
+def run_arguments(parser: ArgumentParser) -> None:
+    parser.usage = "killgate run NAME [options] [-- COMMAND...]"
+    parser.add_argument("name", metavar="NAME", help="the routine, as killgate.toml names it")
+    parser.add_argument("--scope", help="obey this scope's flag as well as the global one")
+    parser.add_argument("--dry-run", action="store_true", help="run its `dry_run`, paused or not")
+    parser.add_argument("-q", "--quiet", action="store_true", help="print nothing when paused")
+
+
+def run(args: Namespace) -> int:
+    home = Home.find(args.home)
+    ran = routine.run(home, args.name, args.wrapped, scope=args.scope, dry_run=args.dry_run)
+    if ran.complaint:
+        output.warn(ran.complaint)
+    if ran.code is None and not args.quiet:
+        check.report(ran.holds, as_json=args.json, paused=True)
+    if ran.backlog >= _BACKLOG:
+        with suppress(Exception):  # whatever ails the ledger, the job's exit code stands
+            from killgate.engine import pausing
+
+            pausing.record_spooled(home)
+    return job.exit_like(ran.code or 0)

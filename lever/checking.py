@@ -1,0 +1,26 @@
+"""Ask the flags from Python. A home that cannot be read raises; it is never "not paused"."""
+
+import os
+import sys
+
+from killgate.lever import flags, runs
+from killgate.lever.home import Home
+
+PAUSED = "[paused]"
+
+
+def is_paused(scope: str | None = None, home: str | os.PathLike[str] | None = None) -> bool:
+    """Whether the global flag is set, or that of `scope`."""
+    return flags.is_paused(Home.find(home), scope)
+
+
+def exit_if_paused(
+    name: str, scope: str | None = None, home: str | os.PathLike[str] | None = None
+) -> None:
+    """Print [paused] and exit 0 if paused. Either way it goes into the history of `name`."""
+    found = Home.find(home)
+    holds = flags.holds_over(found, scope)
+    runs.note(found, runs.checked_name(name), scope, "skipped" if holds else "checked", holds=holds)
+    if holds:
+        print(PAUSED, flush=True)
+        sys.exit(0)

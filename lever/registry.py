@@ -1,0 +1,119 @@
+"""The jobs that run under the lever: one file each, which lasts as long as the job's processes."""
+
+import json
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from killgate.lever import files, processes
+from killgate.lever.applied import OnPause
+from killgate.lever.home import GLOBAL, Home
+from killgate.lever.processes import Process
+
+Mark = Literal["frozen", "ending"]
+
+
+class Job(NamedTuple):
+    wrapper: Process
+    roots: tuple[Process, ...]  # these lead to its processes if the wrapper has gone
+    name: str
+    scope: str | None
+    flags: tuple[str, ...]  # the scopes whose flags it obeys
+    on_pause: OnPause
+    exempt: str | None
+    started: float
+
+    def is_alive(self) -> bool:
+        return any(process.is_alive() for process in (self.wrapper, *self.roots))
+
+
+def enter(home: Home, job: Job) -> None:
+    """Never raises: a job that cannot be listed is still minded by its wrapper."""
+    path = _path(home, job.wrapper)
+    try:
+        home.jobs.mkdir(mode=0o700, exist_ok=True)
+        files.replace(path, json.dumps(job).encode(), durable=False)
+    except OSError:
+        with suppress(OSError):  # a full disk still takes an empty file
+            path.touch()
+
+
+def leave(home: Home, job: Job) -> None:
+    path = _path(home, job.wrapper)
+    for name in (f"{path}.frozen", f"{path}.ending", path):
+        with suppress(OSError):
+            os.unlink(name)
+
+
+def running(home: Home) -> list[Job]:
+    """Oldest first."""
+    jobs = (_read(home, name) for name in _names(home) if "." not in name)
+    return sorted((job for job in jobs if job and job.is_alive()), key=lambda job: job.started)
+
+
+def sweep(home: Home) -> None:
+    """Delete what killed wrappers and earlier boots left behind."""
+    for name in _names(home):
+        job = _read(home, name.partition(".")[0])
+        if not (job and job.is_alive()):
+            with suppress(OSError):
+                os.unlink(home.jobs / name)
+
+
+def is_inside_a_job(home: Home) -> bool:
+    known = {process for job in running(home) for process in (job.wrapper, *job.roots)}
+    return bool(known) and not known.isdisjoint(processes.ancestors())
+
+
+def mark(home: Home, job: Job, word: Mark) -> bool:
+    """False if somebody else has marked it so already."""
+    try:
+        Path(f"{_path(home, job.wrapper)}.{word}").touch(0o600, exist_ok=False)
+    except OSError as error:
+        return not isinstance(error, FileExistsError)
+    return True
+
+
+def unmark(home: Home, job: Job, word: Mark) -> None:
+    with suppress(OSError):
+        os.unlink(f"{_path(home, job.wrapper)}.{word}")
+
+
+def marked_at(home: Home, job: Job, word: Mark) -> float | None:
+    try:
+        return os.stat(f"{_path(home, job.wrapper)}.{word}").st_mtime
+    except OSError:
+        return None
+
+
+_BOOT = processes.boot()
+
+
+def _path(home: Home, wrapper: Process) -> Path:
+    return home.jobs / f"{wrapper.pid}-{wrapper.born}-{_BOOT}"
+
+
+def _names(home: Home) -> list[str]:
+    try:
+        return [name for name in os.listdir(home.jobs) if not name.startswith(".")]
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+def _read(home: Home, name: str) -> Job | None:
+    pid, _, rest = name.partition("-")
+    born, _, boot = rest.partition("-")
+    if not (pid.isdecimal() and born.isdecimal() and boot == _BOOT):
+        return None
+    wrapper = Process(int(pid), int(born))
+    try:
+        job = Job(*json.loads((home.jobs / name).read_bytes()))
+        roots = tuple(Process(*root) for root in job.roots)
+        return job._replace(wrapper=wrapper, roots=roots, flags=tuple(job.flags))
+    except FileNotFoundError:
+        return None
+    except (OSError, ValueError, TypeError):
+        # Only its wrapper knows what it obeys, so others list it and leave it be.
+        return Job(wrapper, (), f"pid {pid}", None, (GLOBAL,), "finish", None, time.time())
