@@ -59,7 +59,7 @@ GROUPS: dict[str, dict[str, Command]] = {
         "replay": Command("history", "explain one cycle", "417"),
         "whatif": Command("history", "see which rulings another policy flips", "--without qwen"),
         "stats": Command("history", "halts, cost, and a scorecard per seat", ""),
-        "spec": Command("theses", "print the shutdown spec as Markdown", "> SHUTDOWN.md"),
+        "spec": Command("spec", "print the shutdown spec as Markdown", "> SHUTDOWN.md"),
     },
     "Keep": {
         "import": Command("imports", "read an existing system's logs", "votes.jsonl", "import_"),

@@ -59,10 +59,14 @@ def take_pause(tx: Writer, node: str, entry: spool.Spooled) -> None:
 
 def take_resume(tx: Writer, node: str, entry: spool.Spooled) -> None:
     hold = _spooled_hold(entry)
-    body = msgspec.convert({**entry.data, "lifted": msgspec.to_builtins(Pause.of(hold))}, Resume)
+    at = msgspec.convert(entry.data.get("at"), float)
+    lift(tx, hold, at, str(entry.data.get("reason", "")), entry.actor)
+
+
+def lift(tx: Writer, hold: Hold, at: float, reason: str, actor: str) -> None:
     record(tx, hold)
     if hold.id in tx.members(_STANDING):
-        tx.append(body, hold.scope, key=_key(hold.id), actor=entry.actor)
+        tx.append(Resume(Pause.of(hold), at, reason), hold.scope, key=_key(hold.id), actor=actor)
         tx.exclude(_STANDING, hold.id, hold.scope)
 
 
@@ -103,21 +107,22 @@ def reconcile(tx: Writer, home: Home) -> Mismatch:
     return mismatch
 
 
-def paused_seconds(
-    reader: Reader, now_standing: Iterable[Hold], scope: str, since: tuple[int, float], now: float
-) -> float:
-    """How long `scope` has been paused between a record, given as (seq, time), and now."""
-    after, start = since
+def pauses(
+    reader: Reader, now_standing: Iterable[Hold], scope: str, after: int, now: float
+) -> list[tuple[float, float]]:
+    """The stretches of time for which `scope` was paused, of those that ended after a record."""
     spans = [(hold.when, now) for hold in now_standing if hold.scope in (GLOBAL, scope)]
     for entry in reader.scan(Resume.kind, after=after):
         if entry.scope in (GLOBAL, scope):
             resume = entry.read(Resume)
             spans.append((resume.lifted.since, resume.at))
-    total, reached = 0.0, start
+    merged: list[tuple[float, float]] = []
     for began, ended in sorted(spans):
-        total += max(0.0, min(ended, now) - max(began, reached))
-        reached = max(reached, min(ended, now))
-    return total
+        if merged and began <= merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(ended, merged[-1][1]))
+        else:
+            merged.append((began, ended))
+    return merged
 
 
 def _missing(reader: Reader, home: Home, on_flags: list[Hold]) -> list[Hold]:

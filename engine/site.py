@@ -1,10 +1,13 @@
 """One home with its ledger, policy, secrets and clock: what every rule is handed."""
 
 import time
+from _thread import allocate_lock
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from killgate.engine import intake, storage
+from killgate.engine.moment import Moment
 from killgate.engine.policy import model
 from killgate.engine.secrets import Secrets, json_scrubber
 from killgate.lever import identity, spool
@@ -15,6 +18,9 @@ from killgate.store.errors import LedgerError
 from killgate.store.ledger import Ledger
 from killgate.store.reader import Reader
 from killgate.store.writer import Author, Writer
+
+if TYPE_CHECKING:
+    from killgate.engine.council.chamber import Chamber
 
 # What can go wrong without there being a bug.
 FAULTS = (KillgateError, LedgerError, OSError)
@@ -37,7 +43,9 @@ class Site:
         self.secrets = Secrets(home.secrets)
         backend = storage.open_backend(home, self.secrets, read_only=read_only, patience=patience)
         self.ledger = Ledger(backend, home.head, home.bells)
-        self._author = Author(identity.user(), identity.host(), str)
+        self.author = Author(identity.user(), identity.host(), str)
+        self._chamber: Chamber | None = None
+        self._opening = allocate_lock()
 
     def __enter__(self) -> "Site":
         return self
@@ -46,7 +54,17 @@ class Site:
         self.close()
 
     def close(self) -> None:
+        chamber, self._chamber = self._chamber, None
+        if chamber:
+            chamber.close()
         self.ledger.close()
+
+    def chamber(self) -> "Chamber":
+        from killgate.engine.council.chamber import Chamber
+
+        with self._opening:
+            self._chamber = self._chamber or Chamber(self.home, self.secrets)
+            return self._chamber
 
     def read(self, upto: int | None = None) -> Reader:
         return self.ledger.read(upto)
@@ -54,12 +72,22 @@ class Site:
     @contextmanager
     def write(self) -> Iterator[Writer]:
         """One durable commit, with secrets masked and the lever's spool taken in first."""
-        with self.ledger.write(self._author, self.clock) as tx:
-            tx.author = self._author._replace(scrub=json_scrubber(self.masker(tx)))
+        with self.ledger.write(self.author, self.clock) as tx:
+            tx.author = self.author._replace(scrub=json_scrubber(self.masker(tx)))
             taken = intake.take_in(tx, self.home, self.node)
             yield tx
         for name in taken:
             spool.discard(self.home, name)
+
+    def moment(self, reader: Reader | None = None) -> Moment:
+        """The present, as a transaction sees it or else as a fresh reader does."""
+        now = reader.now if isinstance(reader, Writer) else self.clock()
+        return Moment(reader or self.read(), now, self.node, self.home)
+
+    def past(self, seq: int) -> Moment:
+        reader = self.read(seq)
+        record = reader.at(reader.head.seq)
+        return Moment(reader, record.at if record else 0.0, self.node, None)
 
     def applied(self, reader: Reader) -> model.Applied:
         return model.in_force(reader, self.node)

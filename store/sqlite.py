@@ -76,7 +76,8 @@ def uri(path: Path, *, read_only: bool) -> str:
 def explain(path: Path, error: sqlite3.Error) -> LedgerError:
     family = "_".join(getattr(error, "sqlite_errorname", "SQLITE_CORRUPT").split("_")[:2])
     advice = _ADVICE.get(family, "cannot be used").removesuffix(".")
-    return LedgerError(f"The ledger {path} {advice}. (SQLite: {error})")
+    message = f"The ledger {path} {advice}. (SQLite: {error})"
+    return LedgerError(message, passing=_RECOVER not in _ADVICE.get(family, ""))
 
 
 class Sqlite:
@@ -168,7 +169,8 @@ class Sqlite:
             if version > FORMAT:
                 raise LedgerError(
                     f"The ledger {self.path} has the newer format {version}, and this killgate "
-                    f"reads format {FORMAT}. Upgrade killgate."
+                    f"reads format {FORMAT}. Upgrade killgate, or set the ledger aside with "
+                    "`killgate recover`."
                 )
             if application != _APPLICATION_ID:
                 raise LedgerError(f"{self.path} is empty, or is no killgate ledger. {_RECOVER}")

@@ -3,7 +3,9 @@ import os
 import pytest
 from hypothesis import settings
 
+from support.council import external_seats
 from support.shell import Shell
+from support.world import World
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -32,3 +34,23 @@ def bare(tmp_path):
 def kg(bare):
     """The command line, in a fresh home with no seats."""
     return bare.init()
+
+
+@pytest.fixture
+def make_world(tmp_path):
+    """Call it with a config. The `bare` shell drives the same home."""
+    worlds = []
+
+    def make(config="", name="home", clock=None):
+        worlds.append(World(tmp_path / name, config, clock))
+        return worlds[-1]
+
+    yield make
+    for world in worlds:
+        world.site.close()
+
+
+@pytest.fixture
+def world(make_world):
+    """Five external seats."""
+    return make_world(external_seats())

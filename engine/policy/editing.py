@@ -31,19 +31,23 @@ def read_file(site: Site) -> Applied:
     path = site.home.config
     content = limits.read_bytes(path)
     policy = toml_file.load(limits.as_text(content, path), Policy, path)
-    settings = _settings(policy)
-    names = {value for key, value in settings.items() if key.endswith("_env") and value}
-    names |= {seat.key_name for seat in policy.council.seats if seat.key_name}
-    mask = site.secrets.masker(tuple(names))
-    for key, value in settings.items():
+    edited = as_applied(policy, content)
+    mask = site.secrets.masker(edited.secret_names)
+    for key, value in _settings(policy).items():
         if mask(str(value)) != str(value):
             raise KillgateError(
                 f"{path}: {key} holds a secret, and the policy goes on the ledger for good. "
                 "Keep the secret in secrets.env or the environment, and name it in an `_env` key "
                 "or read it in a script."
             )
+    return edited
+
+
+def as_applied(policy: Policy, source: bytes) -> Applied:
+    names = {value for key, value in _settings(policy).items() if key.endswith("_env") and value}
+    names |= {seat.key_name for seat in policy.council.seats if seat.key_name}
     digest = _digest(msgspec.json.encode(policy, order="deterministic"))
-    return Applied(digest, _digest(content), tuple(sorted(names)), policy)
+    return Applied(digest, _digest(source), tuple(sorted(names)), policy)
 
 
 def apply(site: Site) -> tuple[Applied, list[Change]]:

@@ -11,6 +11,7 @@ class Repeated(dict[str, Any]):
     """An object in which `key` stood twice. Whoever reads it decides how to refuse."""
 
     key: str
+    pairs: list[tuple[str, Any]]
 
 
 def loads(text: str) -> Any:
@@ -45,6 +46,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(found) == len(pairs):
         return found
     repeated, seen = Repeated(found), set()
+    repeated.pairs = pairs
     for key, _ in pairs:
         if key in seen:
             repeated.key = key

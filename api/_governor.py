@@ -1,0 +1,102 @@
+"""The Python way in to the kill gate."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
+
+from killgate import _marking
+from killgate._errors import Refused, plain_errors
+from killgate._guard import Guard, failure_of
+from killgate.engine import scopes
+from killgate.engine.deciding import action
+from killgate.engine.deciding.decision import Motion
+from killgate.engine.gate import Gate
+from killgate.engine.site import Site
+from killgate.lever.home import Home
+
+
+class Governor:
+    """Gates a program's actions. Threads and tasks may share one."""
+
+    def __init__(
+        self, home: str | os.PathLike[str] | None = None, scope: str | None = None
+    ) -> None:
+        self.scope = scopes.chosen(scope)
+        with plain_errors:
+            self._site = Site(Home.find(home))
+        self._gate = Gate(self._site)
+        self._cycle = ContextVar[int | None]("cycle", default=None)
+        self._mark: str | None = _marking.mark(self._site.home.path, self.scope)
+
+    def __enter__(self) -> "Governor":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        mark, self._mark = self._mark, None
+        if mark:
+            _marking.unmark(mark)
+        self._site.close()
+
+    @contextmanager
+    def cycle(self) -> Iterator[int]:
+        """One turn of the loop. Raises Refused if the scope is paused, or a ballot binds it."""
+        with plain_errors:
+            decision = self._gate.start_cycle(self.scope)
+        if decision.cycle is None:
+            raise Refused(decision)
+        outer, failure = self._cycle.get(), ""
+        self._cycle.set(decision.cycle)
+        try:
+            yield decision.cycle
+        except Refused:
+            raise
+        except BaseException as error:
+            failure = failure_of(error)
+            raise
+        finally:
+            self._cycle.set(outer)
+            with plain_errors:
+                self._gate.end_cycle(self.scope, decision.cycle, failure)
+
+    def observe(self, /, **metrics: object) -> None:
+        """Record metrics for the thesis, as numbers or as text like "0.30%"."""
+        import warnings
+
+        from killgate.engine.theses import observing
+
+        with plain_errors:
+            hints = observing.observe(self._site, self.scope, list(metrics.items()))
+        for hint in hints:
+            warnings.warn(hint, stacklevel=2)
+
+    def attach(
+        self, note: str | None = None, *, file: str | os.PathLike[str] | None = None
+    ) -> None:
+        """Add evidence for the thesis's verdict."""
+        from killgate.engine.theses import observing
+
+        notes, paths = [note] if note else [], [Path(file)] if file else []
+        with plain_errors:
+            observing.observe(self._site, self.scope, (), notes=notes, attachments=paths)
+
+    def guard(
+        self,
+        text: str,
+        *,
+        payload: object = None,
+        votes: Sequence[Mapping[str, Any]] = (),
+        wait: bool = False,
+    ) -> Guard:
+        """For `with` or `async with`: the block runs only if authorised, else Refused is raised.
+
+        `votes` are for the external seats. With `wait`, it waits for a person's answer.
+        """
+        with plain_errors:
+            proposed = action.propose(self.scope, text, payload=payload)
+        return Guard(self._gate, Motion(proposed, votes or ()), self._cycle, payload, wait)

@@ -1,0 +1,154 @@
+"""`decide` and `cycle`."""
+
+import os
+import signal
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from killgate.cli import output
+from killgate.engine import scopes
+from killgate.engine.council import handed
+from killgate.engine.council.votes import dollars
+from killgate.engine.deciding import action, cycles
+from killgate.engine.deciding.decision import Decision, Motion
+from killgate.engine.gate import Gate
+from killgate.engine.notify import courier
+from killgate.engine.policy import editing
+from killgate.engine.reading import limits
+from killgate.engine.site import FAULTS, Site
+from killgate.lever import processes
+from killgate.lever.errors import KillgateError
+from killgate.lever.home import Home
+
+_CODES = {"authorized": output.YES, "halted": output.HALTED}
+_CANNOT_EXECUTE, _NOT_FOUND = 126, 127
+
+
+def decide_arguments(parser: ArgumentParser) -> None:
+    parser.usage = "killgate decide TEXT [options] [-- COMMAND ...]"
+    parser.add_argument("text", metavar="TEXT", help="what the action is, in words")
+    parser.add_argument("--payload", type=Path, metavar="F", help="a file that the seats must see")
+    parser.add_argument("--votes", type=Path, metavar="F", help="votes of the external seats")
+    parser.add_argument("--wait", action="store_true", help="wait for a person's answer")
+    _add_place(parser)
+
+
+def decide(args: Namespace) -> int:
+    for number in (signal.SIGTERM, signal.SIGHUP):  # so that no seat is left running
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda caught, _: sys.exit(128 + caught))
+    home, scope = Home.find(args.home), scopes.chosen(args.scope)
+    payload = limits.read_bytes(args.payload) if args.payload else None
+    proposed = action.propose(scope, args.text, payload=payload, command=args.wrapped or ())
+    votes = handed.read_file(args.votes) if args.votes else ()
+    runner = processes.identify(os.getpid()) if args.wrapped else None
+    with Site(home) as site:
+        gate = Gate(site)
+        motion = Motion(proposed, votes, args.cycle, runner, session=os.getsid(0))
+        decision = gate.decide(motion)
+        _mention_edits(site)
+        courier.hurry(site)
+        if args.wait and decision.escalation and decision.status != "authorized":
+            output.warn(f"{decision} (killgate approve {decision.escalation})")
+            decision = gate.wait(motion, decision)
+        if decision.status == "authorized" and args.wrapped:
+            changed = bool(args.payload and args.payload.is_file())
+            changed = changed and limits.read_bytes(args.payload) != payload
+            decision = gate.last_look(decision, changed=changed)
+        _report(decision, args)
+        if decision.status != "authorized" or not args.wrapped:
+            return _CODES.get(decision.status, output.HELD)
+        code = _run(gate, decision, args)
+    from killgate.lever import job
+
+    return job.exit_like(code)
+
+
+def cycle_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("step", choices=("start", "end"), help="`start` prints the cycle's number")
+    _add_place(parser)
+
+
+def cycle(args: Namespace) -> int:
+    scope, session = scopes.chosen(args.scope), os.getsid(0)
+    with Site(Home.find(args.home)) as site:
+        gate = Gate(site)
+        if args.step == "end":
+            number = args.cycle or cycles.the_open_one(site.read(), scope, session)
+            gate.end_cycle(scope, number)
+            answer = {"status": "ended", "scope": scope, "cycle": number}
+        elif args.cycle:
+            raise KillgateError("`cycle start` picks the number itself. Leave --cycle out.")
+        else:
+            begun = gate.start_cycle(scope, session)
+            status = "started" if begun.cycle else begun.status
+            answer = {"status": status, "scope": scope, "cycle": begun.cycle, "note": begun.note}
+            if not begun.cycle:
+                output.warn(f"[{status}] {begun.note}")
+            elif not args.json:
+                output.say(str(begun.cycle))
+        courier.hurry(site)
+    if args.json:
+        output.emit(answer)
+    return output.YES if answer["cycle"] else output.NO
+
+
+def _add_place(parser: ArgumentParser) -> None:
+    parser.add_argument("--scope", metavar="S", help="default: main")
+    parser.add_argument("--cycle", type=cycle_number, metavar="N", help="from `cycle start`")
+
+
+def cycle_number(text: str) -> int:
+    if not 0 < int(text) < 1 << 62:
+        raise ValueError(text)
+    return int(text)
+
+
+def _run(gate: Gate, decision: Decision, args: Namespace) -> int:
+    from killgate.lever import job
+
+    sys.stdout.flush()
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if callable(signal.getsignal(number)):
+            signal.signal(number, signal.SIG_DFL)
+    name = f"cycle {decision.scope}/{decision.cycle}"
+    try:
+        code = job.supervise(gate.site.home, args.wrapped, name=name, scope=decision.scope)
+    except OSError as error:
+        output.warn(f"{args.wrapped[0]}: {error.strerror}")
+        gate.finish(decision, "not_started", str(error))
+        return _NOT_FOUND if isinstance(error, FileNotFoundError) else _CANNOT_EXECUTE
+    try:
+        if code is None:
+            output.warn("paused: a pause came just before the start")
+            gate.finish(decision, "not_started", "a pause came just before the start")
+        else:
+            gate.finish(decision, "failed" if code else "done", exit_code=code)
+    except FAULTS as error:
+        output.warn(f"The outcome could not be recorded. {error}")
+    return output.HELD if code is None else code
+
+
+def _mention_edits(site: Site) -> None:
+    try:
+        if editing.edits_are_waiting(site.home, site.applied(site.read())):
+            output.warn(editing.EDITS_WAITING)
+    except FAULTS:
+        return  # only a paused decision gets this far without a ledger
+
+
+def _report(decision: Decision, args: Namespace) -> None:
+    if args.json:
+        output.emit(decision)
+        return
+    if args.wrapped and decision.status == "authorized":
+        return  # the streams are the command's
+    facts = [f"cycle {decision.cycle}"] if decision.cycle else []
+    facts += [dollars(decision.cost_usd)] if decision.cost_usd is not None else []
+    lines = [f"{decision} ({', '.join(facts)})" if facts else str(decision)]
+    if details := [(r.seat, r.kind, r.detail) for r in decision.reasons]:
+        lines += output.table(details, "  ")
+    if decision.escalation and decision.status != "authorized":
+        lines.append(f"See `killgate inbox {decision.escalation}`.")
+    (output.warn if args.wrapped else output.say)("\n".join(lines))

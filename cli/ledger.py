@@ -1,0 +1,139 @@
+"""`log`, `export`, `verify`, `backup` and `recover`."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable
+from pathlib import Path
+
+from killgate.cli import output
+from killgate.engine.site import Site
+from killgate.lever.errors import KillgateError
+from killgate.lever.home import Home
+from killgate.lever.text import counted
+from killgate.store.bells import Bell
+from killgate.store.chain import Head
+from killgate.store.record import Record
+
+_SHOWN = 50
+
+
+def log_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("-n", "--limit", type=int, metavar="N", help="default: 50; all with --json")
+    parser.add_argument("-f", "--follow", action="store_true", help="go on printing new records")
+    export_arguments(parser)
+
+
+def log(args: Namespace) -> int:
+    from killgate.engine.views.stream import BOOKKEEPING, line_of
+
+    def show(records: Iterable[Record]) -> None:
+        if args.json:
+            _print_lines(records)
+        else:
+            shown = (r for r in records if args.kind or r.kind not in BOOKKEEPING)
+            for record in shown:
+                output.say(line_of(record).as_text())
+
+    with Site(Home.find(args.home), read_only=True) as site:
+        reader, limit = site.read(), args.limit or (None if args.json else _SHOWN)
+        if limit is None:
+            show(reader.scan(*args.kind, scope=args.scope))
+        else:
+            show(
+                reader.find(*args.kind, scope=args.scope, limit=abs(limit), newest_first=True)[::-1]
+            )
+        if args.follow:
+            with Bell(site.home.bells) as bell:
+                while True:
+                    sys.stdout.flush()
+                    bell.wait(1)
+                    seen, reader = reader.head.seq, site.read()
+                    show(reader.scan(*args.kind, scope=args.scope, after=seen))
+    return output.YES
+
+
+def export_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--kind", action="append", default=[], metavar="K", help="only this kind")
+    parser.add_argument("--scope", metavar="S", help="only this scope")
+
+
+def export(args: Namespace) -> int:
+    with Site(Home.find(args.home), read_only=True) as site:
+        _print_lines(site.read().scan(*args.kind, scope=args.scope))
+    return output.YES
+
+
+def verify_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--head", metavar="SEQ:HASH", help="a head that you noted elsewhere")
+
+
+def verify(args: Namespace) -> int:
+    from killgate.engine import recovery
+
+    anchor = None if args.head is None else Head.parse(args.head)
+    if args.head is not None and anchor is None:
+        raise KillgateError("--head must be SEQ:HASH, with all 64 digits of the hash.")
+    with (
+        Site(Home.find(args.home), read_only=True) as site,
+        output.Progress("Verifying") as progress,
+    ):
+        sound, bad, problem = recovery.check(site, filter(None, [anchor]), progress)
+        breaks = site.read().find(recovery.Break.kind) if bad is None else []
+    if args.json:
+        facts = {"records": sound.seq, "head": str(sound), "recoveries": [r.seq for r in breaks]}
+        output.emit({"ok": bad is None, "first_bad": bad, "problem": problem, **facts})
+    elif bad is None:
+        output.say(f"The chain holds: {counted(sound.seq, 'record')}.", f"Head: {sound}")
+        output.say(*(f"It was recovered at record {r.seq}, on {r.time[:10]}." for r in breaks))
+    else:
+        output.say(
+            f"BROKEN: record {bad} {problem}.", "`killgate recover [BACKUP]` goes on from here."
+        )
+    return output.YES if bad is None else output.NO
+
+
+def backup_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="F", help="a new SQLite file")
+
+
+def backup(args: Namespace) -> int:
+    from killgate.engine import recovery
+
+    with Site(Home.find(args.home), read_only=True) as site, output.Progress("Copying") as progress:
+        head = recovery.backup(site, args.file, progress)
+    if args.json:
+        output.emit({"file": args.file.absolute(), "records": head.seq, "head": str(head)})
+    else:
+        output.say(f"Copied {counted(head.seq, 'record')} to {args.file}, and verified the copy.")
+    return output.YES
+
+
+def recover_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("backup", nargs="?", type=Path, metavar="BACKUP")
+
+
+def recover(args: Namespace) -> int:
+    from killgate.engine import recovery
+
+    with (
+        Site(Home.find(args.home), read_only=True) as site,
+        output.Progress("Recovering") as progress,
+    ):
+        mended = recovery.recover(site, args.backup, progress)
+    if args.json:
+        output.emit(mended)
+        return output.YES
+    output.say(f"Recovered, with {counted(mended.kept, 'record')} kept and the break on record.")
+    if mended.set_aside:
+        output.say(f"The old ledger is kept in the home as {mended.set_aside}.")
+    output.say("No earlier approval can be used. Check your directives and thesis.")
+    return output.YES
+
+
+def _print_lines(records: Iterable[Record]) -> None:
+    """Exactly as stored, unless a terminal is reading."""
+    if sys.stdout.isatty():
+        for record in records:
+            output.say(record.line())
+    else:
+        sys.stdout.buffer.writelines(f"{record.line()}\n".encode() for record in records)

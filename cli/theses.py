@@ -1,0 +1,194 @@
+"""`observe` and `thesis`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+import msgspec
+
+from killgate.cli import output
+from killgate.engine import scopes
+from killgate.engine.council import handed
+from killgate.engine.notify import courier
+from killgate.engine.site import Site
+from killgate.engine.theses import course, evaluating, observing, opening, publishing, verdicts
+from killgate.engine.views.thesis import LegView, ThesisView, leg_view, thesis_view, verdict_views
+from killgate.lever.errors import KillgateError
+from killgate.lever.home import Home
+from killgate.lever.text import counted
+
+_MARKS = {"pass": "✓", "fail": "✗", "unknown": "?"}
+_NO_THESIS = "No thesis has been opened in scope {}. Open one with `killgate thesis open FILE`."
+
+
+def observe_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("values", nargs="*", metavar="NAME=VALUE")
+    parser.add_argument("--note", action="append", default=[], metavar="TEXT", help="evidence")
+    parser.add_argument("--attach", action="append", default=[], type=Path, metavar="F")
+    parser.add_argument("--collect", action="store_true", help="run the [metrics] commands")
+    parser.add_argument("--scope", metavar="S", help="default: main")
+
+
+def observe(args: Namespace) -> int:
+    if not (args.values or args.note or args.attach or args.collect):
+        raise KillgateError("Give NAME=VALUE, --note, --attach or --collect.")
+    scope, values = scopes.chosen(args.scope), observing.pairs(args.values)
+    with Site(Home.find(args.home)) as site:
+        sources = [name for name, m in site.policy(site.read()).metrics.items() if m.scope == scope]
+        if args.collect and not sources:
+            raise KillgateError(f"The policy has no [metrics.NAME] command for scope {scope}.")
+        hints = observing.observe(site, scope, values, notes=args.note, attachments=args.attach)
+        for name in sources if args.collect else ():
+            hints += observing.collect(site, name)
+        view = thesis_view(site.moment(), scope)
+    for hint in hints:
+        output.warn(hint)
+    if args.json:
+        output.emit({"hints": hints, "passed": view and view.passed, "need": view and view.need})
+    else:
+        output.say(f"Recorded. {_headline(view)}" if view else "Recorded.")
+    return output.YES
+
+
+def thesis_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("step", choices=tuple(_STEPS), help="`rebuild` rewrites the verdict files")
+    parser.add_argument("file", nargs="?", type=Path, metavar="F", help="for `open`")
+    parser.add_argument("--early", metavar="REASON", help="judge before the window closes")
+    parser.add_argument("--votes", type=Path, metavar="F", help="from the external seats")
+    parser.add_argument("--scope", metavar="S", help="default: main")
+
+
+def thesis(args: Namespace) -> int:
+    if (args.file is None) == (args.step == "open"):
+        raise KillgateError("`thesis open` takes a file, and the other steps take none.")
+    with Site(Home.find(args.home), read_only=args.step in ("show", "rebuild")) as site:
+        code = _STEPS[args.step](site, scopes.chosen(args.scope), args)
+        if args.step != "show":
+            courier.hurry(site)
+        return code
+
+
+def _open(site: Site, scope: str, args: Namespace) -> int:
+    spec = opening.read_file(args.file)
+    votes = handed.read_file(args.votes) if args.votes else ()
+    status, decision = opening.open_thesis(site, scope, spec, votes)
+    if args.json:
+        said = msgspec.structs.asdict(decision) if decision else {}
+        said["status"] = said["status"] if status == "refused" else status
+        output.emit({**said, "name": spec.name, "need": spec.need})
+    elif decision and status == "refused":
+        asked = f" Once {decision.escalation} is approved, open it again." * bool(
+            decision.escalation
+        )
+        output.say(
+            f"Not opened. Only the operator skips the council's vote, and it is {decision}.{asked}"
+        )
+    else:
+        output.say(
+            f"Thesis {spec.name} is {'open' if status == 'opened' else 'queued as the successor'}."
+        )
+    return output.NO if status == "refused" else output.YES
+
+
+def _show(site: Site, scope: str, args: Namespace) -> int:
+    moment = site.moment()
+    view, past = thesis_view(moment, scope), verdict_views(moment, scope, 10)
+    if args.json:
+        said = msgspec.structs.asdict(view) if view else {}
+        output.emit({**said, **evaluating.summary(site, scope).facts(), "verdicts": past})
+        return output.YES
+    if view is None:
+        output.say(_NO_THESIS.format(scope))
+        return output.YES
+    output.say(_headline(view), f"  {view.claim}", "", *_legs(view.legs))
+    if view.ballots:
+        rows = ((b.seat, b.choice or "…", b.confidence, b.reasoning) for b in view.ballots)
+        output.say("", "Ballot", *output.table(rows, "  "))
+    notes = [f"Intervention: {text}" for text in view.intervention]
+    notes += [f"Successor: {view.successor}"] if view.successor else []
+    notes += [f"Waiting: {view.waiting}."] if view.waiting else []
+    notes += [f"Needs you: `killgate inbox {view.escalation}`"] if view.escalation else []
+    if notes:
+        output.say("", *notes)
+    if past:
+        rows_of_past = ((v.thesis, v.status, str(site.home.verdicts / v.file)) for v in past)
+        output.say("", "Verdicts", *output.table(rows_of_past, "  "))
+    return output.YES
+
+
+def _evaluate(site: Site, scope: str, args: Namespace) -> int:
+    answers = handed.read_file(args.votes) if args.votes else ()
+    result = evaluating.evaluate(site, scope, early=args.early, answers=answers)
+    if args.json:
+        output.emit(result.facts())
+        return output.YES
+    assert result.judgement
+    legs, spec = result.judgement.legs, result.judgement.spec
+    score = f"{result.judgement.passed} of {counted(len(legs), 'leg')} pass, {spec.need} needed"
+    output.say(f"Thesis {spec.name}: {result.status}. {score}.", *_legs(tuple(map(leg_view, legs))))
+    if result.status == "observing":
+        output.say("Its window is still open. To judge it now, give --early REASON.")
+    if result.verdict_file:
+        output.say(result.why, f"Verdict: {result.verdict_file}")
+    if result.escalation:
+        output.say(f"It needs a person: `killgate inbox {result.escalation}`.")
+    return output.YES
+
+
+def _publish(site: Site, scope: str, args: Namespace) -> int:
+    newest = verdicts.latest(site.read(), scope, 1)
+    if not newest:
+        raise KillgateError(f"Scope {scope} has no verdict to publish.")
+    receipt = publishing.publish(site, newest[0])
+    if not receipt.ok:
+        raise KillgateError(f"{receipt.file} was not published: {receipt.receipt}.")
+    if args.json:
+        output.emit({**evaluating.summary(site, scope).facts(), "receipt": receipt.receipt})
+    else:
+        output.say(f"{receipt.file} is published. {receipt.receipt}")
+    return output.YES
+
+
+def _rebuild(site: Site, scope: str, args: Namespace) -> int:
+    found = [record.read(verdicts.Verdict) for record in verdicts.latest(site.read(), scope)]
+    for verdict in found:
+        course.write_verdict(site, verdict.gate)
+    paths = [str(site.home.verdicts / verdict.file) for verdict in found]
+    if args.json:
+        output.emit({"verdict_files": paths})
+    else:
+        output.say(*paths or [f"Scope {scope} has no verdict."])
+    return output.YES
+
+
+def _headline(view: ThesisView) -> str:
+    facts = (
+        view.stage,
+        f"{view.passed} of {len(view.legs)} legs pass",
+        f"needs {view.need}",
+        view.left,
+    )
+    return f"Thesis {view.name}: {', '.join(filter(None, facts))}."
+
+
+def _legs(legs: tuple[LegView, ...]) -> list[str]:
+    rows = (
+        (
+            f"{_MARKS[leg.state]} {leg.name}"
+            if place == 0
+            else f"    {'or' if leg.mode == 'any' else 'and'}",
+            f"{reading.metric} {reading.test} {reading.threshold}",
+            reading.observed,
+        )
+        for leg in legs
+        for place, reading in enumerate(leg.readings)
+    )
+    return output.table(rows, "  ")
+
+
+_STEPS = {
+    "open": _open,
+    "show": _show,
+    "evaluate": _evaluate,
+    "publish": _publish,
+    "rebuild": _rebuild,
+}

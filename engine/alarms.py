@@ -1,0 +1,46 @@
+"""Faults that stand until they are over. Each is announced once."""
+
+from typing import ClassVar, NamedTuple
+
+from killgate.engine.notify import outbox
+from killgate.lever.home import GLOBAL
+from killgate.store.reader import Reader
+from killgate.store.record import Body
+from killgate.store.writer import Writer
+
+_SOUNDING = "alarms"
+
+
+class Alarm(Body, frozen=True):
+    kind: ClassVar[str] = "alarm"
+    name: str
+    text: str
+    over: bool = False
+
+
+class Sounding(NamedTuple):
+    name: str
+    text: str
+    since: float
+
+
+def sound(
+    tx: Writer, name: str, text: str, scope: str = GLOBAL, topic: outbox.Topic = "alarm"
+) -> None:
+    if name not in tx.members(_SOUNDING):
+        tx.append(Alarm(name, text), scope, key=f"alarm:{name}", actor="killgate")
+        tx.include(_SOUNDING, name, scope)
+        outbox.post(tx, topic, text, scope)
+
+
+def clear(tx: Writer, name: str) -> None:
+    if name in tx.members(_SOUNDING) and (record := tx.last(f"alarm:{name}")):
+        over = Alarm(name, record.read(Alarm).text, over=True)
+        tx.append(over, record.scope, key=f"alarm:{name}", actor="killgate")
+        tx.exclude(_SOUNDING, name, record.scope)
+
+
+def sounding(reader: Reader) -> list[Sounding]:
+    records = filter(None, (reader.last(f"alarm:{name}") for name in reader.members(_SOUNDING)))
+    alarms = ((record.read(Alarm), record.at) for record in records)
+    return [Sounding(alarm.name, alarm.text, since) for alarm, since in alarms]

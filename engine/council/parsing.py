@@ -1,0 +1,172 @@
+"""From what a seat said to a vote. Whatever is in doubt is invalid, never a yes."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
+
+from killgate.engine.council.votes import Vote
+from killgate.engine.reading import strict_json
+
+_DECISIONS = {"vote": ("PROCEED", "HALT"), "verdict": ("PASS", "BLOCK")}
+_LEAD_IN = r"(?:sure[,.!] )?(?:here(?: is|'s) )?(?:my |the )?(?:final )?(?:vote|ballot|answer)"
+_FENCED = rf"(?is)(?:{_LEAD_IN}(?: is)?[:.]\s*+)?```(?:json)?(.*)```"
+_MOST_DOLLARS = 1_000_000
+
+
+def sole_object(reply: str) -> dict[str, Any]:
+    """The one JSON object that is the reply: bare, fenced, or after a think block.
+
+    An object amid other prose may be a quotation, so it does not count. Raises ValueError.
+    """
+    try:
+        return _unwrapped(reply)
+    except ValueError:
+        _, closed, answer = reply.partition("</think>")
+        if not closed:
+            raise
+        return _unwrapped(answer)
+
+
+def _unwrapped(text: str) -> dict[str, Any]:
+    text = text.lstrip("\ufeff").strip()
+    if not text:
+        raise ValueError("the reply is empty")
+    fenced = None if text.startswith("{") else re.fullmatch(_FENCED, text)
+    try:
+        found = strict_json.loads(fenced[1] if fenced else text)
+    except ValueError as error:
+        raise ValueError(f"the reply is not one JSON object and nothing else ({error})") from None
+    if not isinstance(found, dict):
+        raise ValueError("the reply is JSON, but not an object")
+    return found
+
+
+def fields_of(answer: Mapping[Any, Any]) -> dict[str, Any]:
+    """With keys in lower case. Raises ValueError if one stands twice."""
+    if isinstance(answer, strict_json.Repeated):
+        raise ValueError(f"{text_of(answer.key)[:60]} is given twice")
+    fields = {str(key).lower(): value for key, value in answer.items()}
+    if len(fields) < len(answer):
+        [(twice, _)] = Counter(str(key).lower() for key in answer).most_common(1)
+        raise ValueError(f"{text_of(twice)[:60]} is given twice")
+    return fields
+
+
+def vote_from_reply(seat: str, reply: str) -> Vote:
+    try:
+        return vote_from(seat, sole_object(reply), reply)
+    except ValueError as error:
+        return Vote(seat, fault="invalid", problem=str(error), raw=reply)
+
+
+def vote_from(
+    seat: str, answer: Mapping[Any, Any], raw: str | None = None, proposal: int | None = None
+) -> Vote:
+    """Reads either vocabulary. The vote is `seat`'s, whatever `model_id` it gives."""
+    try:
+        fields = fields_of(answer)
+    except ValueError as error:
+        return Vote(seat, fault="invalid", problem=str(error), raw=_raw(answer, raw))
+    veto = _word(fields.get("kill_gate_result"))
+    proceed = confidence = None
+    try:
+        proceed, confidence = _decision(fields), confidence_of(fields)
+        if veto not in ("CLEAR", "TRIGGERED") and (veto is not None or "vote" in fields):
+            raise ValueError(_wrong(fields, "kill_gate_result", "CLEAR or TRIGGERED"))
+        if not isinstance(fields.get("self_halt"), bool | None):
+            raise ValueError(_wrong(fields, "self_halt", "true or false"))
+        problem = ""
+    except ValueError as error:
+        problem = str(error)
+    timestamp = fields.get("timestamp")
+    return Vote(
+        seat,
+        None if problem else proceed,
+        None if problem else confidence,
+        veto == "TRIGGERED",  # a veto holds even in a vote that is otherwise unreadable
+        fields.get("self_halt") is True,
+        text_of(fields.get("reasoning") or fields.get("rationale")),
+        "invalid" if problem else None,
+        problem,
+        _raw(answer, raw) if problem else "",
+        cost_of(fields.get("cost_usd")),
+        timestamp=text_of(timestamp)[:64] if timestamp else None,
+        proposal=proposal,
+    )
+
+
+def confidence_of(fields: Mapping[str, Any]) -> Decimal:
+    found = None
+    for name in ("confidence", "confidence_score"):
+        if name in fields:
+            number = _number(fields[name])
+            if number is None or not 0 <= number <= 1:
+                raise ValueError(_wrong(fields, name, "a number from 0 to 1"))
+            if found not in (None, number):
+                raise ValueError("confidence and confidence_score disagree")
+            found = number
+    if found is None:
+        raise ValueError(
+            f"{'confidence_score' if 'verdict' in fields else 'confidence'} is missing"
+        )
+    return found
+
+
+def cost_of(value: object) -> Decimal | None:
+    number = _number(value)
+    return number if number is not None and 0 <= number <= _MOST_DOLLARS else None
+
+
+def text_of(value: object) -> str:
+    """JSON can spell half a surrogate pair, which nothing can store."""
+    text = "" if value is None else str(value)
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def _decision(fields: Mapping[str, Any]) -> bool:
+    said = None
+    for name, (yes, no) in _DECISIONS.items():
+        if name in fields:
+            word = _word(fields[name])
+            if word not in (yes, no):
+                raise ValueError(_wrong(fields, name, f"{yes} or {no}"))
+            if said not in (None, word == yes):
+                raise ValueError("vote and verdict disagree")
+            said = word == yes
+    if said is None:
+        raise ValueError("it has neither vote nor verdict")
+    return said
+
+
+def _word(value: object) -> object:
+    return value.strip().upper() if isinstance(value, str) else value
+
+
+def _number(value: object) -> Decimal | None:
+    if value is None or isinstance(value, bool) or not isinstance(value, int | float | Decimal):
+        return None
+    number = Decimal(float.__repr__(value) if isinstance(value, float) else value)
+    return number if number.is_finite() and abs(number.adjusted()) < 400 else None
+
+
+def _wrong(fields: Mapping[str, Any], name: str, wanted: str) -> str:
+    if name not in fields:
+        return f"{name} is missing"
+    return f"{name} must be {wanted}, not {text_of(fields[name])[:60] or 'empty'}"
+
+
+def _raw(answer: Mapping[Any, Any], raw: str | None) -> str:
+    if raw is not None:
+        return text_of(raw)
+    pairs = answer.pairs if isinstance(answer, strict_json.Repeated) else answer.items()
+    shown = (f"{json.dumps(str(key))}: {_as_json(value)}" for key, value in pairs)
+    return f"{{{', '.join(shown)}}}"
+
+
+def _as_json(value: object) -> str:
+    return (
+        str(value) if isinstance(value, Decimal) else json.dumps(value, default=str, skipkeys=True)
+    )

@@ -1,0 +1,59 @@
+"""What every adapter gives and gets."""
+
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any, NamedTuple, Protocol
+
+from killgate.engine.council.settings import Seat
+
+
+class Prompt(NamedTuple):
+    system: str
+    user: str
+    schema: dict[str, Any]
+
+
+class Completion(NamedTuple):
+    text: str = ""
+    problem: str = ""  # why the text is not a whole answer
+    tokens_in: int | None = None  # cached ones included
+    tokens_out: int | None = None  # thinking included
+    cost_usd: Decimal | None = None  # the provider's own figure
+
+
+class Advice(NamedTuple):
+    """What an error's body says about trying again."""
+
+    final: bool = False
+    wait: float | None = None
+
+
+class ProviderError(Exception):
+    """A failure that came with HTTP 200."""
+
+    def __init__(self, error: object) -> None:
+        self.error = error
+
+
+class Adapter(Protocol):
+    BASE_URL: str
+    PRICED_AS: tuple[str, str]  # genai-prices' provider and API flavour
+
+    def headers(self, key: str | None) -> dict[str, str]: ...
+
+    def call(self, seat: Seat, prompt: Prompt) -> tuple[str, dict[str, Any]]:
+        """The path under the base URL, and the body."""
+
+    def completion(self, body: Mapping[str, Any]) -> Completion: ...
+
+    def advice(self, error: Mapping[str, Any]) -> Advice: ...
+
+
+CUT_OFF = "the answer was cut off at the token limit; raise the seat's max_tokens"
+
+
+def total(usage: object, *names: str) -> int | None:
+    """The sum of the counts that are there, or None if none is."""
+    fields = usage if isinstance(usage, dict) else {}
+    counts = [n for name in names if type(n := fields.get(name)) is int and 0 <= n < 1 << 40]
+    return sum(counts) if counts else None

@@ -1,0 +1,56 @@
+"""Anthropic's Messages API."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from killgate.engine.council.providers.adapter import (
+    CUT_OFF,
+    Advice,
+    Completion,
+    Prompt,
+    ProviderError,
+    total,
+)
+from killgate.engine.council.settings import Seat
+
+BASE_URL = "https://api.anthropic.com/v1"
+PRICED_AS = ("anthropic", "default")
+
+
+def headers(key: str | None) -> dict[str, str]:
+    return {"anthropic-version": "2023-06-01", **({"x-api-key": key} if key else {})}
+
+
+def call(seat: Seat, prompt: Prompt) -> tuple[str, dict[str, Any]]:
+    effort = {"effort": seat.effort} if seat.effort else {}
+    return "/messages", {
+        "model": seat.model,
+        "max_tokens": seat.max_tokens,
+        "system": prompt.system,
+        "messages": [{"role": "user", "content": prompt.user}],
+        "output_config": {"format": {"type": "json_schema", "schema": prompt.schema}, **effort},
+    }
+
+
+def completion(body: Mapping[str, Any]) -> Completion:
+    if body.get("error"):
+        raise ProviderError(body["error"])
+    stop, usage = body.get("stop_reason"), body.get("usage")
+    if stop == "refusal":
+        details = body.get("stop_details") or {}
+        why = details.get("explanation") or details.get("category") or "it gave no reason"
+        problem = f"the model refused: {why}"
+    else:
+        endings: dict[Any, str] = {"end_turn": "", "max_tokens": CUT_OFF}
+        problem = endings.get(stop, f"the answer ended with {stop}")
+    return Completion(
+        "".join(block["text"] for block in body.get("content") or () if block["type"] == "text"),
+        problem,
+        total(usage, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"),
+        total(usage, "output_tokens"),
+    )
+
+
+def advice(error: Mapping[str, Any]) -> Advice:
+    code = (error.get("details") or {}).get("error_code")
+    return Advice(final=code == "enforced_spend_limit_reached")

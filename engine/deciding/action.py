@@ -1,0 +1,75 @@
+"""The thing that is judged."""
+
+import os
+from collections.abc import Sequence
+from hashlib import sha256
+
+import msgspec
+
+from killgate.engine.reading import strict_json
+from killgate.engine.reading.limits import MAX_BYTES
+from killgate.lever.errors import KillgateError
+
+
+class Action(msgspec.Struct, frozen=True, omit_defaults=True):
+    scope: str
+    text: str
+    digest: str  # of the exact action, before any masking: what an approval releases
+    case: str  # of the command and payload, so that rewording does not reset the attempts
+    folder: str = ""
+    command: tuple[str, ...] = ()
+    payload: str | None = None
+
+
+def propose(
+    scope: str,
+    text: str,
+    *,
+    payload: object = None,
+    command: Sequence[str] = (),
+    folder: str | None = None,
+) -> Action:
+    """A payload is text, bytes, or anything that JSON can hold."""
+    if not (isinstance(text, str) and text.strip()):
+        raise KillgateError("Say in words what the action is.")
+    content = _as_bytes(payload)
+    words, argv = _encoded(text), [_encoded(word) for word in command]
+    if len(words) + len(content or b"") + sum(map(len, argv)) > MAX_BYTES:
+        raise KillgateError("The action with its payload is over the limit of 1 MB.")
+    place = _encoded(os.getcwd() if folder is None else folder)
+    named = " ".join(text.casefold().split()) if not (argv or content) else ""
+    return Action(
+        scope,
+        _shown(words),
+        _digest(scope, words, content, argv, place),
+        _digest(scope, _encoded(named), content or None, argv)[:24],
+        _shown(place),
+        tuple(map(_shown, argv)),
+        None if content is None else _shown(content),
+    )
+
+
+def _as_bytes(payload: object) -> bytes | None:
+    if payload is None or isinstance(payload, bytes):
+        return payload
+    if isinstance(payload, str):
+        return _encoded(payload)
+    try:
+        encoded = msgspec.json.encode(payload, order="deterministic")
+        if len(encoded) <= MAX_BYTES:
+            strict_json.loads(encoded.decode())
+    except (TypeError, ValueError, RecursionError) as error:
+        raise KillgateError(f"The payload must be text, bytes or JSON data: {error}.") from None
+    return encoded
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")
+
+
+def _shown(content: bytes) -> str:
+    return content.decode(errors="backslashreplace")
+
+
+def _digest(*parts: object) -> str:
+    return sha256(msgspec.msgpack.encode(parts)).hexdigest()

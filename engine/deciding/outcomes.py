@@ -1,0 +1,78 @@
+"""What became of an authorised action. One that left no word is for a person to settle."""
+
+import os
+
+from msgspec.structs import replace
+
+from killgate.engine import tally
+from killgate.engine.council.votes import Vote
+from killgate.engine.deciding import retries
+from killgate.engine.deciding.records import Outcome, Proposal, Result
+from killgate.engine.escalations import asking
+from killgate.engine.escalations.model import Asked
+from killgate.engine.moment import Moment
+from killgate.engine.tally import Running, Tallied
+from killgate.store.writer import Writer
+
+
+def record(
+    tx: Writer,
+    scope: str,
+    cycle: int | None,
+    proposal: int,
+    result: Result,
+    detail: str = "",
+    exit_code: int | None = None,
+    escalation: str | None = None,
+) -> None:
+    totals = tally.of(tx, scope)
+    rest = tuple(run for run in totals.running if run.proposal != proposal)
+    detail = detail[:2000].encode(errors="replace").decode()
+    outcome = Outcome(
+        proposal, result, replace(totals, running=rest), detail, exit_code, escalation
+    )
+    tx.append(outcome, scope, cycle, tally.key(scope))
+
+
+def is_lost(moment: Moment, run: Running) -> bool:
+    """Only the host that ran it can tell, and only in the present."""
+    return moment.home is not None and run.node == moment.node and not run.process.is_alive()
+
+
+def settle_abandoned(tx: Writer, moment: Moment, scope: str) -> None:
+    """Close the books on rounds and actions whose process died."""
+    totals = tally.of(tx, scope)
+    for silent in totals.rounds:
+        if moment.now > silent.due:
+            _charge(tx, scope, silent)
+    for run in totals.running:
+        if run.process.pid != os.getpid() and is_lost(moment, run):
+            _ask_what_happened(tx, moment, scope, run)
+
+
+def _charge(tx: Writer, scope: str, silent: tally.OpenRound) -> None:
+    votes = [record.read(Vote) for record in tx.find(Vote.kind, scope=scope, cycle=silent.cycle)]
+    costs = [vote.cost_usd for vote in votes if vote.proposal == silent.proposal]
+    totals = tally.of(tx, scope).charged(costs, tx.now)
+    totals = replace(totals, rounds=tuple(other for other in totals.rounds if other != silent))
+    tx.append(Tallied(totals), scope, key=tally.key(scope), actor="killgate")
+
+
+def _ask_what_happened(tx: Writer, moment: Moment, scope: str, run: Running) -> None:
+    proposed = tx.at(run.proposal)
+    action = proposed.read(Proposal).action if proposed else None
+    asked = Asked(
+        "outcome",
+        f"Outcome unknown. Did this take effect? {run.text}",
+        (f"Cycle {run.cycle} was authorised, and its process died before it said how it went.",),
+        silence="wait",
+        on_approve="it is recorded as having taken effect; nothing is run",
+        on_deny="it is recorded as not having taken effect; nothing is run",
+        action=action,
+    )
+    name = asking.ask(tx, asked, scope, run.cycle)
+    record(tx, scope, run.cycle, run.proposal, "unknown", "its process died", escalation=name)
+    if action:  # the same action waits, or a retrying caller could do it twice
+        case, live = retries.load(moment, action.case)
+        case = replace(case, escalations=(*(escalation.id for escalation in live), name))
+        retries.save(tx, action, run.cycle, case)

@@ -1,0 +1,116 @@
+"""Standing prohibitions. Anyone may add one; only the operator removes one."""
+
+from decimal import Decimal
+from typing import ClassVar
+
+from msgspec.structs import replace
+
+from killgate.engine.council.votes import Reason
+from killgate.engine.deciding.action import Action
+from killgate.engine.site import Site
+from killgate.lever import authority
+from killgate.lever.errors import KillgateError
+from killgate.lever.home import GLOBAL, checked_scope
+from killgate.store.reader import Reader
+from killgate.store.record import Body
+from killgate.store.writer import Writer
+
+_STANDING = "directives"
+MOST_DIRECTIVES = 200
+MAX_LENGTH = 2000
+_MATCH_SECONDS = 1.0
+
+
+class Directive(Body, frozen=True):
+    kind: ClassVar[str] = "directive"
+    text: str
+    match: str | None = None
+    budget_usd: Decimal | None = None
+    scope: str = GLOBAL
+    id: str = ""
+    removed: bool = False
+
+
+def standing(reader: Reader, scope: str | None = None) -> list[Directive]:
+    """Those that bind `scope`, or all."""
+    found = (reader.newest(_key(name), Directive) for name in reader.members(_STANDING))
+    return [one for one in found if one and (scope is None or one.scope in (GLOBAL, scope))]
+
+
+def add(site: Site, directive: Directive) -> Directive:
+    checked_scope(directive.scope)
+    if not directive.text.strip() or len(directive.text + (directive.match or "")) > MAX_LENGTH:
+        raise KillgateError(f"A directive needs words, up to {MAX_LENGTH:,} characters in all.")
+    if directive.budget_usd is not None and directive.budget_usd < 0:
+        raise KillgateError("--budget cannot be below 0.")
+    if directive.match is not None:
+        _check_pattern(directive.match)
+    with site.write() as tx:
+        if directive.match and site.masker(tx)(directive.match) != directive.match:
+            raise KillgateError("--match holds a secret, which the ledger would mask.")
+        if len(tx.members(_STANDING)) >= MOST_DIRECTIVES:
+            raise KillgateError(f"{MOST_DIRECTIVES} directives stand, which is the limit.")
+        return record(tx, directive)
+
+
+def record(tx: Writer, directive: Directive, actor: str | None = None) -> Directive:
+    """One that stands already is not added again."""
+    for other in standing(tx):
+        if replace(other, id="") == directive:
+            return other
+    directive = replace(directive, id=f"d{len(tx.keys(_key(''))) + 1}")
+    tx.append(directive, directive.scope, key=_key(directive.id), actor=actor)
+    tx.include(_STANDING, directive.id, directive.scope)
+    return directive
+
+
+def remove(site: Site, name: str) -> Directive:
+    authority.require_operator(site.home, "directive remove")
+    wanted = f"d{name.strip().lower().removeprefix('d')}"
+    with site.write() as tx:
+        for directive in standing(tx):
+            if directive.id == wanted:
+                tx.append(replace(directive, removed=True), directive.scope, key=_key(wanted))
+                tx.exclude(_STANDING, wanted, directive.scope)
+                return directive
+    raise KillgateError(f"No directive {name[:40]} stands. See `killgate directive list`.")
+
+
+def objections(directives: list[Directive], action: Action) -> list[Reason]:
+    reasons = []
+    for directive in directives:
+        try:
+            if directive.match and _matches(directive.match, action):
+                reasons.append(Reason(directive.id, "directive", directive.text))
+        except TimeoutError:
+            slow = f"{directive.text} (its pattern took too long to rule this action out)"
+            return [*reasons, Reason(directive.id, "directive", slow)]
+    return reasons
+
+
+def _matches(pattern: str, action: Action) -> bool:
+    import regex  # unlike `re`, it can be given a time limit
+
+    texts = (action.text, " ".join(action.command), action.payload or "")
+    return any(
+        regex.search(pattern, text, regex.I, timeout=_MATCH_SECONDS) for text in texts if text
+    )
+
+
+def _check_pattern(pattern: str) -> None:
+    import regex
+
+    # Compiling unrolls counted repeats, and nested ones multiply.
+    size = 1
+    for count in regex.findall(r"\{(\d+)", pattern):
+        size *= max(1, int(count))
+    try:
+        if not pattern or size > 100_000:
+            raise regex.error("it repeats too much" if pattern else "it is empty")
+        regex.compile(pattern)
+    except (regex.error, RecursionError) as error:
+        raise KillgateError(f"--match is not a usable regular expression: {error}.") from None
+
+
+def _key(name: str) -> str:
+    return f"directive:{name}"

@@ -1,0 +1,158 @@
+"""An escalation's records, and how it stands. Deadlines hold with nothing running."""
+
+from typing import ClassVar, Literal
+
+from msgspec import Struct
+
+from killgate.engine.council.votes import Reason
+from killgate.engine.deciding.action import Action
+from killgate.engine.moment import Moment
+from killgate.engine.reading.durations import DAY, HOUR
+from killgate.store.record import Body, Record
+
+PENDING = "inbox"
+USABLE_FOR = 25 * HOUR  # so that a daily job can use an approval
+Status = Literal["pending", "approved", "denied", "expired"]
+Topic = Literal["question", "action", "review", "outcome", "thesis", "sre"]
+Silence = Literal["deny", "kill", "wait"]
+
+
+class Asked(Body, frozen=True, omit_defaults=True):
+    kind: ClassVar[str] = "escalation"
+    topic: Topic
+    text: str
+    evidence: tuple[str, ...] = ()
+    silence: Silence = "deny"
+    allowed: float = DAY
+    on_approve: str = ""  # in words, what each answer does
+    on_deny: str = ""
+    choices: dict[str, str] = {}  # if approving means picking one
+    action: Action | None = None
+    objections: tuple[Reason, ...] = ()
+    grants: Literal["run", "vote"] | None = None
+    policy: str = ""
+    id: str = ""
+
+
+class Answer(Body, frozen=True, omit_defaults=True):
+    kind: ClassVar[str] = "answer"
+    id: str
+    status: Literal["approved", "denied", "expired"]
+    choice: str | None = None
+    note: str = ""
+
+
+class Extension(Body, frozen=True):
+    kind: ClassVar[str] = "extension"
+    id: str
+    seconds: float
+
+
+class Shown(Body, frozen=True):
+    kind: ClassVar[str] = "shown"
+    id: str
+    how: str
+
+
+class Release(Body, frozen=True):
+    """The approval is spent."""
+
+    kind: ClassVar[str] = "release"
+    id: str
+
+
+class Escalation(Struct, frozen=True):
+    id: str
+    scope: str
+    cycle: int | None
+    seq: int
+    opened_at: float
+    by: str
+    host: str
+    asked: Asked
+    status: Status
+    deadline: float | None  # None if it never expires, or its clock has not started
+    shown_at: float | None
+    answer: Answer | None
+    answered_by: str | None
+    answered_at: float | None
+    spent: bool
+    used_by: int | None  # the cycle that spent the approval
+
+    @property
+    def is_unspent(self) -> bool:
+        return self.status == "approved" and not self.spent
+
+    @property
+    def on_silence(self) -> str:
+        if self.asked.silence == "kill":
+            return f"scope {self.scope} is KILLED"
+        if self.asked.silence == "wait":
+            return "it keeps waiting"
+        return "the action does not run" if self.asked.action else "it expires as a no"
+
+
+def key(escalation_id: str) -> str:
+    return f"escalation:{escalation_id}"
+
+
+def load(moment: Moment, escalation_id: str) -> Escalation | None:
+    history = moment.reader.find(key=key(escalation_id))
+    if not history:
+        return None
+    opened, asked = history[0], history[0].read(Asked)
+    first = {record.kind: record for record in reversed(history)}
+    shown, answered, released = (first.get(body.kind) for body in (Shown, Answer, Release))
+    answer = answered.read(Answer) if answered else None
+    deadline = _deadline(moment, asked, history, shown)
+    overdue = deadline is not None and moment.now >= deadline
+    return Escalation(
+        escalation_id,
+        opened.scope,
+        opened.cycle,
+        opened.seq,
+        opened.at,
+        opened.actor,
+        opened.host,
+        asked,
+        answer.status if answer else "expired" if overdue else "pending",
+        deadline,
+        shown.at if shown else None,
+        answer,
+        answered.actor if answered and answer and answer.status != "expired" else None,
+        answered.at if answered else None,
+        released is not None,
+        released.cycle if released else None,
+    )
+
+
+def unanswered(moment: Moment) -> list[Escalation]:
+    """Those with no answer on record. Some may have expired since."""
+    return [found for name in moment.reader.members(PENDING) if (found := load(moment, name))]
+
+
+def pending(moment: Moment) -> list[Escalation]:
+    """The most urgent first: what would kill, what blocks a scope, then by deadline."""
+    return sorted(
+        (escalation for escalation in unanswered(moment) if escalation.status == "pending"),
+        key=lambda e: (("kill", "wait", "deny").index(e.asked.silence), e.deadline or 0, e.seq),
+    )
+
+
+def latest(moment: Moment, limit: int | None = None) -> list[Escalation]:
+    """Answered or not, the newest first."""
+    records = moment.reader.find(Asked.kind, limit=limit, newest_first=True)
+    names = (str(record.key).removeprefix(key("")) for record in records)
+    return [found for name in names if (found := load(moment, name))]
+
+
+def _deadline(
+    moment: Moment, asked: Asked, history: list[Record], shown: Record | None
+) -> float | None:
+    extensions = (r.read(Extension).seconds for r in history if r.kind == Extension.kind)
+    allowed = asked.allowed + sum(extensions)
+    if asked.silence == "deny":
+        return history[0].at + allowed
+    if asked.silence == "kill" and shown:
+        return moment.stopwatch(shown.scope, shown.seq, shown.at).reaches(allowed)
+    return None

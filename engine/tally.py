@@ -1,0 +1,108 @@
+"""A scope's running totals. Each record that changes them carries the new value."""
+
+import time
+from decimal import Decimal
+from typing import ClassVar
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from killgate.lever.errors import KillgateError
+from killgate.lever.home import GLOBAL, checked_scope
+from killgate.lever.processes import Process
+from killgate.store.reader import Reader
+from killgate.store.record import Body
+
+
+class OpenCycle(Struct, frozen=True):
+    number: int
+    at: float
+    session: int | None = None  # of the shell that started it
+
+
+class OpenRound(Struct, frozen=True):
+    proposal: int
+    cycle: int
+    due: float  # by then its ruling should be on the ledger
+
+
+class Running(Struct, frozen=True):
+    """An authorised action that has no outcome yet."""
+
+    proposal: int
+    cycle: int
+    text: str
+    at: float
+    node: str
+    process: Process
+    wrapped: bool  # a command under the lever, which a pause freezes; else a `guard` block
+
+
+class Tally(Struct, frozen=True, omit_defaults=True):
+    cycles: int = 0  # also the newest cycle's number
+    halts: int = 0  # cycles with a halted action
+    completed: int = 0
+    completed_at: float | None = None
+    completed_seq: int = 0
+    day: str = ""  # in UTC, so that cron, SSH and other hosts agree on it
+    spent: Decimal = Decimal(0)
+    unpriced: int = 0  # votes of that day whose cost is unknown
+    open_cycles: tuple[OpenCycle, ...] = ()
+    rounds: tuple[OpenRound, ...] = ()
+    running: tuple[Running, ...] = ()
+
+    def on(self, now: float) -> "Tally":
+        """With the day's spending begun afresh if the day is new."""
+        today = time.strftime("%Y-%m-%d", time.gmtime(now))
+        return self if today <= self.day else replace(self, day=today, spent=Decimal(0), unpriced=0)
+
+    def charged(self, costs: list[Decimal | None], now: float) -> "Tally":
+        today, known = self.on(now), [cost for cost in costs if cost is not None]
+        unpriced = today.unpriced + len(costs) - len(known)
+        return replace(today, spent=sum(known, today.spent), unpriced=unpriced)
+
+    def with_completion(self, seq: int, now: float) -> "Tally":
+        return replace(self, completed=self.completed + 1, completed_at=now, completed_seq=seq)
+
+
+class Tallied(Body, frozen=True):
+    """Changes the totals alone. Also the shape by which any carrier of them is read."""
+
+    kind: ClassVar[str] = "tally"
+    tally: Tally
+
+
+_NOTHING = Tally()
+
+
+def key(scope: str) -> str:
+    return f"tally:{scope}"
+
+
+def import_key(scope: str) -> str:
+    return f"import:{scope}"
+
+
+def of(reader: Reader, scope: str) -> Tally:
+    carrier = reader.newest(key(scope), Tallied)
+    return carrier.tally if carrier else _NOTHING
+
+
+def live_scopes(reader: Reader) -> list[str]:
+    return reader.keys(key(""))
+
+
+def imported_scopes(reader: Reader) -> list[str]:
+    return reader.keys(import_key(""))
+
+
+def running(reader: Reader) -> list[tuple[str, Running]]:
+    """With each one's scope. Its process may have died since."""
+    return [(scope, run) for scope in live_scopes(reader) for run in of(reader, scope).running]
+
+
+def require_live(reader: Reader, scope: str) -> None:
+    if checked_scope(scope) == GLOBAL:
+        raise KillgateError("`global` names the flag over all scopes. Pick another scope.")
+    if reader.last(import_key(scope)):
+        raise KillgateError(f"Scope {scope} holds imported history, so nothing live can use it.")

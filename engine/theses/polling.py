@@ -1,0 +1,82 @@
+"""Collect the ballots on a failed gate. A seat that has cast one is never asked again."""
+
+from msgspec.structs import replace
+
+from killgate.engine import tally
+from killgate.engine.council import handed, standing
+from killgate.engine.council.handed import Answers
+from killgate.engine.council.reply import Reply
+from killgate.engine.council.settings import Council, Seat
+from killgate.engine.site import Site
+from killgate.engine.theses import ballots, verdict_page
+from killgate.engine.theses.ballots import Ballot
+from killgate.engine.theses.judging import Judgement
+from killgate.engine.theses.observing import Evidence
+from killgate.lever.errors import KillgateError
+from killgate.store.reader import Reader
+from killgate.store.writer import Writer
+
+
+def checked(answers: Answers, council: Council) -> list[Ballot]:
+    """A ballot cannot be cast twice, so a faulty file is refused before anything is recorded."""
+    found = []
+    for seat, answer, problem in handed.match(answers, council):
+        try:
+            if problem:
+                raise ValueError(problem)
+            found.append(ballots.from_answer(seat, answer))
+        except ValueError as error:
+            raise KillgateError(f"The ballot of {seat} cannot count: {error}.") from None
+    return found
+
+
+def unheard(reader: Reader, node: str, council: Council, gate: int) -> list[Seat]:
+    """The seats that killgate can ask, and has not."""
+    excused = {ballot.seat for ballot in ballots.cast(reader, gate)}
+    excused.update(standing.benched(reader, node))
+    return [s for s in council.seats if s.provider != "external" and s.name not in excused]
+
+
+def record(tx: Writer, scope: str, gate: int, ballot: Ballot) -> bool:
+    if any(earlier.seat == ballot.seat for earlier in ballots.cast(tx, gate)):
+        return False
+    tx.append(ballot, scope, key=ballots.key(gate))
+    if ballot.fault != "unavailable":
+        totals = tally.of(tx, scope).charged([ballot.cost_usd], tx.now)
+        tx.append(tally.Tallied(totals), scope, key=tally.key(scope))
+    return True
+
+
+def ask(site: Site, scope: str, gate: int) -> None:
+    from killgate.engine.deciding import hearing
+
+    reader = site.read()
+    policy, judged = site.policy(reader), reader.at(gate)
+    assert judged
+    judgement = judged.read(Judgement)
+    legs = {
+        leg.name: {"state": leg.state, leg.mode: {r.condition: r.observed for r in leg.readings}}
+        for leg in judgement.legs
+    }
+    evidence = (record.read(Evidence) for record in verdict_page.evidence_for(reader, judged))
+    result = {
+        "window": judgement.window.number,
+        "passed": judgement.passed,
+        "need": judgement.spec.need,
+        "legs": legs,
+        "evidence": [item.note[:2000] or f"file: {item.file}" for item in evidence][-50:],
+    }
+    context = hearing.brief(site, policy, scope, judgement.spec.claim, {"gate": result})
+    seats = unheard(reader, site.node, policy.council, gate)
+    commands = {seat.name for seat in seats if seat.command}
+    for reply in hearing.replies(site, policy, seats, {"question": "thesis", **context}):
+        with site.write() as tx:
+            record(tx, scope, gate, _as_ballot(reply, own_cost=reply.seat in commands))
+
+
+def _as_ballot(reply: Reply, *, own_cost: bool) -> Ballot:
+    if reply.fault:
+        ballot = Ballot(reply.seat, fault=reply.fault, problem=reply.problem, raw=reply.text)
+    else:
+        ballot = ballots.from_reply(reply.seat, reply.text)
+    return ballot if own_cost else replace(ballot, cost_usd=reply.cost_usd)

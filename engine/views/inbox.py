@@ -1,0 +1,83 @@
+"""Escalations as the operator sees them."""
+
+import shlex
+
+from msgspec import Struct
+
+from killgate.engine.escalations.model import Escalation, Status
+from killgate.lever.text import one_line, plain, span
+
+
+class EscalationView(Struct, frozen=True):
+    id: str
+    status: Status
+    scope: str
+    cycle: int | None
+    topic: str
+    text: str
+    by: str
+    host: str
+    opened_at: float
+    deadline: float | None
+    silence: str  # deny, kill or wait
+    on_silence: str
+    on_approve: str
+    on_deny: str
+    choices: dict[str, str]
+    command: str  # exactly what will run, quoted for a shell
+    folder: str
+    payload: str | None
+    objections: tuple[str, ...]
+    evidence: tuple[str, ...]
+    answer: str  # who answered and how, in words
+
+    def timing(self, now: float) -> str:
+        """Short enough for a list: `5h58m, then KILL`."""
+        if self.status != "pending":
+            return self.status
+        if self.deadline is None:
+            return "not seen yet; KILL" if self.silence == "kill" else "until answered"
+        return f"{span(self.deadline - now)}, then {'KILL' if self.silence == 'kill' else 'no'}"
+
+
+def escalation_view(escalation: Escalation) -> EscalationView:
+    asked, action = escalation.asked, escalation.asked.action
+    return EscalationView(
+        escalation.id,
+        escalation.status,
+        escalation.scope,
+        escalation.cycle,
+        asked.topic,
+        plain(asked.text),
+        one_line(escalation.by),
+        one_line(escalation.host),
+        escalation.opened_at,
+        escalation.deadline,
+        asked.silence,
+        escalation.on_silence,
+        one_line(asked.on_approve),
+        one_line(asked.on_deny),
+        {one_line(name): one_line(what) for name, what in asked.choices.items()},
+        plain(shlex.join(action.command)) if action else "",
+        plain(action.folder) if action else "",
+        plain(action.payload) if action and action.payload is not None else None,
+        tuple(
+            plain(f"{reason}: {reason.detail}".removesuffix(": ")) for reason in asked.objections
+        ),
+        tuple(map(plain, asked.evidence)),
+        one_line(_answer(escalation), 2000),
+    )
+
+
+def _answer(escalation: Escalation) -> str:
+    answer = escalation.answer
+    if answer is None:
+        return "expired" if escalation.status == "expired" else ""
+    parts = (
+        answer.status,
+        escalation.answered_by and f" by {escalation.answered_by}",
+        answer.choice and f", choosing {answer.choice}",
+        answer.note and f": {answer.note}",
+        escalation.used_by is not None and f" (used by cycle {escalation.used_by})",
+    )
+    return "".join(part for part in parts if part)

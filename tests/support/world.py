@@ -1,0 +1,76 @@
+"""The engine in this process, on a real ledger and a clock that the test moves."""
+
+import os
+import time
+from contextlib import contextmanager
+from unittest import mock
+
+from killgate.engine import pausing, setup
+from killgate.engine.deciding import action
+from killgate.engine.deciding.decision import Motion
+from killgate.engine.escalations import answering, asking
+from killgate.engine.gate import Gate
+from killgate.engine.policy import editing
+from killgate.engine.site import Site
+from killgate.lever import switch
+from killgate.lever.flags import Hold
+from killgate.lever.home import Home
+
+
+class Clock:
+    def __init__(self, now=None):
+        self.now = float(int(time.time())) if now is None else now
+
+    def __call__(self):
+        return self.now
+
+    def advance(self, seconds=0, *, hours=0, days=0):
+        self.now += seconds + 3600 * hours + 86400 * days
+
+
+class World:
+    def __init__(self, path, config="", clock=None):
+        self.home, self.clock = Home(path), clock or Clock()
+        path.mkdir(exist_ok=True)
+        self.home.config.write_text(config)
+        self.token = setup.initialise(self.home).token
+        self.site = Site(self.home, clock=self.clock)
+        self.gate = Gate(self.site)
+
+    @contextmanager
+    def as_operator(self):
+        with mock.patch.dict(os.environ, KILLGATE_TOKEN=self.token):
+            yield
+
+    def apply(self, config):
+        self.home.config.write_text(config)
+        with self.as_operator():
+            editing.apply(self.site)
+
+    def decide(self, text="post it", votes=(), *, scope="main", payload=None, command=(), **motion):
+        proposed = action.propose(scope, text, payload=payload, command=command)
+        return self.gate.decide(Motion(proposed, votes, **motion))
+
+    def approve(self, name, **options):
+        with self.as_operator():
+            return answering.approve(self.site, name, **options)
+
+    def deny(self, name):
+        with self.as_operator():
+            return answering.deny(self.site, name)
+
+    def escalation(self, name):
+        return asking.require(self.site.moment(), name)
+
+    def pause(self, scope="global"):
+        switch.pause(self.home, Hold.new(scope, "a test", when=self.clock()))
+
+    def resume(self, scope="global", **options):
+        with self.as_operator(), mock.patch("time.time", self.clock):
+            return pausing.resume(self.home, scope, **options)
+
+    def records(self, *kinds):
+        return self.site.read().find(*kinds)
+
+    def bodies(self, shape):
+        return [record.read(shape) for record in self.records(shape.kind)]
