@@ -36,7 +36,15 @@ def inbox(args: Namespace) -> int:
     elif args.id:
         output.say(*_in_full(views[0], now))
     elif views:
-        rows = ((v.id, v.scope, v.timing(now), one_line(v.command or v.text, 120)) for v in views)
+        rows = (
+            (
+                v.id,
+                v.scope,
+                v.timing(now),
+                one_line(f"{v.text}  $ {v.command}" if v.command else v.text, 120),
+            )
+            for v in views
+        )
         output.say(*output.table([("ID", "SCOPE", "STANDING", "ASKS"), *rows]))
         output.say("", "`killgate inbox ID` shows one in full. Answer with `approve` or `deny`.")
     else:

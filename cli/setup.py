@@ -2,7 +2,7 @@
 
 import json
 import os
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 
 from killgate.cli import output
 from killgate.engine import setup
@@ -13,15 +13,22 @@ from killgate.lever.home import Home
 from killgate.lever.text import counted
 
 
+def init_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--grants", choices=("print", "apply"), help="the database roles of a shared ledger"
+    )
+
+
 def init(args: Namespace) -> int:
     home = (Home.find if lineage.inherited() else Home.named)(args.home)
     done = setup.initialise(home)
     if args.json:
         output.emit({"home": home.path, "token": done.token, "policy": done.applied.id})
     elif done.token is None:
-        output.say(f"The home at {home.path} is set up already.")
+        if not args.grants:
+            output.say(f"The home at {home.path} is set up already.")
         if editing.edits_are_waiting(home, done.applied):
-            output.say(editing.EDITS_WAITING)
+            output.warn(editing.EDITS_WAITING)
     else:
         seats = len(done.applied.policy.council.seats)
         output.say(f"Made the home at {home.path}, with {counted(seats, 'seat')}.", "")
@@ -29,6 +36,13 @@ def init(args: Namespace) -> int:
         if done.wrote_config and (keys := starter.keys_found(os.environ)):
             output.say("", f"Found {', '.join(keys)}: killgate.toml offers a seat for each.")
         output.say("", "Next:", *output.table(_next_steps(), "  "))
+        if done.applied.policy.store.url_env and not args.grants:
+            output.say(
+                "", "This host is on the shared ledger. Pauses reach it by `killgate watch`."
+            )
+            output.say("`killgate init --grants print` shows the roles for agents and operators.")
+    if args.grants:
+        _grant(home, apply=args.grants == "apply")
     return output.YES
 
 
@@ -60,6 +74,14 @@ def token(args: Namespace) -> int:
         _show_token(issued)
         output.say("", "The old token no longer works.")
     return output.YES
+
+
+def _grant(home: Home, *, apply: bool) -> None:
+    from killgate.engine.hosts import joining
+
+    with Site(home, read_only=True) as site:
+        script = joining.grants(site, apply=apply)
+    output.say("The roles killgate_agent and killgate_operator are granted." if apply else script)
 
 
 def _show_token(issued: str) -> None:

@@ -5,6 +5,8 @@ from typing import ClassVar, NamedTuple
 
 import msgspec
 
+from killgate.engine import storage
+from killgate.engine.hosts import roll
 from killgate.lever import flag_writer, flags, spool, switch
 from killgate.lever.flags import Hold, HoldKind
 from killgate.lever.home import GLOBAL, Home
@@ -42,7 +44,7 @@ class Resume(Body, frozen=True):
 class Mismatch(NamedTuple):
     """How this home's flags differed from the ledger, before they were put right."""
 
-    restored: list[Hold]
+    restored: list[Hold]  # they had vanished without a `resume`
     dropped: list[Hold]
 
 
@@ -99,12 +101,10 @@ def reconcile(tx: Writer, home: Home) -> Mismatch:
         on_flags = flags.all_holds(home)
         for hold in on_flags:
             record(tx, hold, hold.who if hold.who.isprintable() else None)
-        mismatch = Mismatch(
-            restored=_missing(tx, home, on_flags),
-            dropped=[hold for hold in on_flags if hold.id not in tx.members(_STANDING)],
-        )
-        switch.follow(home, restore=mismatch.restored, drop=mismatch.dropped)
-    return mismatch
+        missing = _missing(tx, home, on_flags)
+        lifted = [hold for hold in on_flags if _was_lifted(tx, hold)]
+        switch.follow(home, restore=missing, drop=lifted)
+    return Mismatch([hold for hold in missing if _was_here(tx, home, hold)], lifted)
 
 
 def pauses(
@@ -136,6 +136,19 @@ def _missing(reader: Reader, home: Home, on_flags: list[Hold]) -> list[Hold]:
     ]
     lifted = _being_lifted(home) if absent else set()
     return [hold for hold in absent if hold.id not in lifted]
+
+
+def _was_lifted(reader: Reader, hold: Hold) -> bool:
+    last = reader.last(_key(hold.id))
+    return last is not None and last.kind == Resume.kind
+
+
+def _was_here(reader: Reader, home: Home, hold: Hold) -> bool:
+    """Otherwise it has not vanished: it is arriving from another host."""
+    joined, paused = storage.membership(home), reader.last(_key(hold.id))
+    if joined is None or (paused and paused.host == joined.host):
+        return True
+    return hold.id in roll.acknowledged(reader, joined.node).holds
 
 
 def _being_lifted(home: Home) -> set[str]:

@@ -8,6 +8,7 @@ import msgspec
 from killgate.engine import coverage_records, holds, routine_records
 from killgate.lever import spool
 from killgate.lever.home import GLOBAL, Home, is_scope
+from killgate.store.backend import Backend
 from killgate.store.record import Body
 from killgate.store.writer import Writer
 
@@ -27,7 +28,7 @@ class Intake(Body, frozen=True):
     files: tuple[str, ...]
 
 
-def take_in(tx: Writer, home: Home, node: str) -> list[str]:
+def take_in(tx: Writer, home: Home, node: str, backend: Backend) -> list[str]:
     """Returns the names to discard once the transaction has committed."""
     names = spool.names(home)
     if not names:
@@ -38,7 +39,9 @@ def take_in(tx: Writer, home: Home, node: str) -> list[str]:
     taken = set(last.files if last else ()).intersection(names)
     fresh = [name for name in (*names[:_MOST_AT_ONCE], *urgent) if name not in taken]
     for name in fresh:
-        if entry := spool.read(home, name):
+        entry = spool.read(home, name)
+        # An agent's database role cannot resume: the hold stands, and its flag is put back.
+        if entry and (entry.kind != "resume" or backend.may_govern):
             _take(tx, node, entry)
     done = sorted(taken.union(fresh))
     if fresh:

@@ -6,7 +6,9 @@ from collections.abc import Iterable, Sequence
 
 from killgate.lever.text import plain
 
-_SPECIAL = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])|^[-+=#]|(?<=\d)[.)](?= )|:(?=//)")
+_SPECIAL = re.compile(
+    r"[\\`*\[\]|~&$]|<(?![= ])|(?<![ <])>|(?<![^\W_])_|_(?![^\W_])|^[-+=#>]|(?<=\d)[.)](?= )|:(?=//)"
+)
 
 
 def inline(text: object) -> str:

@@ -1,5 +1,6 @@
 """All that a rule may look at: the records up to one `seq`, the time, and the flags."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from killgate.engine import holds
@@ -13,6 +14,7 @@ class Moment(NamedTuple):
     now: float
     node: str
     home: Home | None  # None in replay, where today's files and processes say nothing
+    contact_ages: Callable[[], dict[str, float]] = dict  # of the hosts on a shared ledger
 
     def holds(self) -> list[Hold]:
         return holds.standing(self.reader, self.home) if self.home else holds.recorded(self.reader)

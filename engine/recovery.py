@@ -59,6 +59,7 @@ def backup(site: Site, target: Path, progress: Progress) -> Head:
             finding = verify.verify(copy, [head])
         if finding.bad is not None:
             raise LedgerError(f"No backup was made: record {finding.bad} {finding.problem}.")
+        sqlite.make_portable(draft)
         os.replace(draft, target)
         files.sync_folder(target.absolute().parent)
     finally:

@@ -3,6 +3,7 @@
 import os
 from typing import NamedTuple
 
+from killgate.engine import storage
 from killgate.engine.policy import editing, model, starter
 from killgate.engine.site import Site
 from killgate.lever import authority, files, flag_writer
@@ -20,19 +21,21 @@ class Initialised(NamedTuple):
 
 def initialise(home: Home) -> Initialised:
     home.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with Lock(home.path / "init.lock", 60) as held, Site(home) as site:
+    with Lock(home.path / "init.lock", 60) as held:
         if not held:
             raise LedgerError(f"Another `killgate init` is still at work in {home.path}.")
         first = not (home.marker.exists() or home.token.exists())
         wrote_config = first and not home.config.exists()
         if wrote_config:
             files.replace(home.config, starter.text(os.environ).encode())
-        edited = editing.read_file(site) if first else None
+        edited = _make_ledger(home) if first else None
         _furnish(home, first)
-        if first and not (home.ledger.exists() or home.head.exists()):
-            sqlite.create(home.ledger)
-        with site.write() as tx:
+        with Site(home) as site, site.write() as tx:
             if edited and tx.last(model.key(site.node)) is None:
+                if joined := storage.membership(home):
+                    from killgate.engine.hosts import joining
+
+                    joining.enrol(site, tx, joined)
                 editing.record(tx, site.node, edited)
             applied = site.applied(tx)
         editing.copy_for_lever(home, applied.policy)
@@ -40,6 +43,19 @@ def initialise(home: Home) -> Initialised:
         if not home.marker.exists():
             files.replace(home.marker, os.urandom(8).hex().encode())
     return Initialised(token, wrote_config, applied)
+
+
+def _make_ledger(home: Home) -> model.Applied:
+    """Returns the first policy, which says where the ledger is to be."""
+    with Site(home) as site:
+        edited = editing.read_file(site)
+        if edited.policy.store.url_env:
+            from killgate.engine.hosts import joining
+
+            joining.prepare(site, edited.policy.store)
+        elif not (home.ledger.exists() or home.head.exists()):
+            sqlite.create(home.ledger)
+    return edited
 
 
 def _furnish(home: Home, first: bool) -> None:

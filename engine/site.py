@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from killgate.engine import intake, storage
+from killgate.engine.hosts import roll
 from killgate.engine.moment import Moment
 from killgate.engine.policy import model
 from killgate.engine.secrets import Secrets, json_scrubber
@@ -39,11 +40,12 @@ class Site:
     ) -> None:
         self.home = home
         self.clock = clock
-        self.node = storage.node_of(home)
+        joined = storage.membership(home)
+        self.node = joined.node if joined else storage.LOCAL
         self.secrets = Secrets(home.secrets)
         backend = storage.open_backend(home, self.secrets, read_only=read_only, patience=patience)
         self.ledger = Ledger(backend, home.head, home.bells)
-        self.author = Author(identity.user(), identity.host(), str)
+        self.author = Author(identity.user(), joined.host if joined else identity.host(), str)
         self._chamber: Chamber | None = None
         self._opening = allocate_lock()
 
@@ -74,7 +76,7 @@ class Site:
         """One durable commit, with secrets masked and the lever's spool taken in first."""
         with self.ledger.write(self.author, self.clock) as tx:
             tx.author = self.author._replace(scrub=json_scrubber(self.masker(tx)))
-            taken = intake.take_in(tx, self.home, self.node)
+            taken = intake.take_in(tx, self.home, self.node, self.ledger.backend)
             yield tx
         for name in taken:
             spool.discard(self.home, name)
@@ -82,7 +84,7 @@ class Site:
     def moment(self, reader: Reader | None = None) -> Moment:
         """The present, as a transaction sees it or else as a fresh reader does."""
         now = reader.now if isinstance(reader, Writer) else self.clock()
-        return Moment(reader or self.read(), now, self.node, self.home)
+        return Moment(reader or self.read(), now, self.node, self.home, self._contact_ages)
 
     def past(self, seq: int) -> Moment:
         reader = self.read(seq)
@@ -98,3 +100,6 @@ class Site:
     def masker(self, reader: Reader) -> Masker:
         has_policy = reader.last(model.key(self.node))
         return self.secrets.masker(self.applied(reader).secret_names if has_policy else ())
+
+    def _contact_ages(self) -> dict[str, float]:
+        return roll.contact_ages(self.ledger.backend)

@@ -1,19 +1,71 @@
 """Which database a home uses."""
 
+from typing import TYPE_CHECKING
+
+import msgspec
+
 from killgate.engine.secrets import Secrets
+from killgate.lever import files
+from killgate.lever.errors import KillgateError
 from killgate.lever.home import Home
 from killgate.lever.locks import Lock
 from killgate.store.backend import Backend
-from killgate.store.sqlite import Sqlite
+from killgate.store.errors import LedgerError
+from killgate.store.sqlite import Sqlite, WriteLock
+
+if TYPE_CHECKING:
+    from killgate.store.postgres import Postgres
 
 LOCAL = "local"
+_MEMBERSHIP = "store.json"
+
+
+class Membership(msgspec.Struct, frozen=True):
+    """A home's place on a shared ledger. It is fixed when the home joins."""
+
+    url_env: str
+    node: str  # under which the home keeps what is its own: policy, signals, routines
+    host: str  # its name in records and on the screen
+
+
+def membership(home: Home) -> Membership | None:
+    try:
+        return msgspec.json.decode((home.path / _MEMBERSHIP).read_bytes(), type=Membership)
+    except FileNotFoundError:
+        return None
+    except msgspec.DecodeError as error:
+        raise KillgateError(f"{home.path / _MEMBERSHIP} is damaged: {error}.") from None
+
+
+def save_membership(home: Home, joined: Membership) -> None:
+    files.replace(home.path / _MEMBERSHIP, msgspec.json.encode(joined))
 
 
 def node_of(home: Home) -> str:
-    """The name under which this home keeps what is its own: policy, signals, routines."""
-    return LOCAL
+    joined = membership(home)
+    return joined.node if joined else LOCAL
 
 
 def open_backend(home: Home, secrets: Secrets, *, read_only: bool, patience: float) -> Backend:
     lock = None if read_only else lambda: Lock(home.ledger_lock, 2 * patience)
+    if joined := membership(home):
+        return open_postgres(joined.url_env, secrets, lock, patience)
     return Sqlite(home.ledger, lock, patience)
+
+
+def open_postgres(
+    url_env: str, secrets: Secrets, lock: WriteLock | None, patience: float = 5.0
+) -> "Postgres":
+    try:
+        from killgate.store.postgres import Postgres
+    except ImportError:
+        raise KillgateError(
+            "A shared ledger needs psycopg. Install killgate with its `postgres` extra."
+        ) from None
+
+    def url() -> str:
+        if found := secrets.get(url_env):
+            return found
+        raise LedgerError(f"The ledger's URL, {url_env}, is not in the environment or secrets.env.")
+
+    return Postgres(url, lock, patience)

@@ -11,6 +11,10 @@ Row = tuple[Any, ...]
 class Backend(Protocol):
     shared: bool  # whether other hosts write to it too
 
+    @property
+    def may_govern(self) -> bool:
+        """False for a database role that is refused the operator's records."""
+
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
         """Run a SELECT that has `?` for its parameters."""
 

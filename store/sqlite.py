@@ -4,7 +4,7 @@ import os
 import sqlite3
 from _thread import RLock
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 
 from killgate.store.backend import FORMAT, Row
@@ -67,6 +67,12 @@ def create(path: Path) -> None:
     os.replace(draft, path)
 
 
+def make_portable(path: Path) -> None:
+    """Out of WAL mode, so that reading the file leaves nothing beside it."""
+    with closing(sqlite3.connect(path)) as connection:
+        connection.execute("PRAGMA journal_mode = DELETE")
+
+
 def uri(path: Path, *, read_only: bool) -> str:
     """Neither mode creates a file, and a read-only connection never checkpoints."""
     escaped = str(path).replace("%", "%25").replace("?", "%3f").replace("#", "%23")
@@ -82,6 +88,7 @@ def explain(path: Path, error: sqlite3.Error) -> LedgerError:
 
 class Sqlite:
     shared = False
+    may_govern = True
 
     def __init__(self, path: Path, lock: WriteLock | None = None, patience: float = 5.0) -> None:
         """With no lock it is read-only."""

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from killgate.engine import storage
 from killgate.engine.policy import model
 from killgate.engine.policy.model import Applied, Policy
 from killgate.engine.reading import limits
@@ -52,7 +53,10 @@ def as_applied(policy: Policy, source: bytes) -> Applied:
 
 def apply(site: Site) -> tuple[Applied, list[Change]]:
     authority.require_operator(site.home, "apply")
-    edited = read_file(site)
+    edited, joined = read_file(site), storage.membership(site.home)
+    if edited.policy.store.url_env != (joined and joined.url_env):
+        advice = f'Keep url_env = "{joined.url_env}".' if joined else "Run `killgate hosts move`."
+        raise KillgateError(f"{site.home.config}: `apply` cannot change the store. {advice}")
     with site.write() as tx:
         old = tx.newest(model.key(site.node), Applied)
         if old != edited:

@@ -16,6 +16,7 @@ from killgate.engine.theses.settings import Metrics, Publish
 from killgate.store.errors import LedgerError
 from killgate.store.reader import Reader
 from killgate.store.record import Body, Record
+from killgate.store.writer import Writer
 
 
 class Policy(Struct, frozen=True):
@@ -50,6 +51,8 @@ def key(node: str) -> str:
 
 def in_force(reader: Reader, node: str) -> Applied:
     record = reader.last(key(node))
+    if record is None and not isinstance(reader, Writer):  # replay, from before this host joined
+        record = next(iter(reader.find(Applied.kind, limit=1, newest_first=True)), None)
     if record is None:
         raise LedgerError(
             "The ledger holds no policy for this home. Run `killgate verify`, then "

@@ -2,8 +2,9 @@
 
 from msgspec import Struct
 
-from killgate.engine.policy.values import EnvName
+from killgate.engine.policy.values import EnvName, Name
 
 
 class Store(Struct, frozen=True):
     url_env: EnvName | None = None
+    host: Name | None = None  # this machine's name on the ledger, if not its own

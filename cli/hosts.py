@@ -1,0 +1,57 @@
+"""`hosts`: the machines that share a PostgreSQL ledger."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable
+
+from killgate.cli import output
+from killgate.engine.site import Site
+from killgate.engine.views.hosts import HostView, host_views
+from killgate.lever.errors import KillgateError
+from killgate.lever.home import Home
+from killgate.lever.text import counted
+
+
+def hosts_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "step",
+        nargs="?",
+        default="list",
+        choices=("list", "move", "forget"),
+        help="`move` takes this home's SQLite ledger to the server that [store] names",
+    )
+    parser.add_argument("name", nargs="?", metavar="HOST", help="for `forget`")
+
+
+def hosts(args: Namespace) -> int:
+    from killgate.engine.hosts import joining
+
+    if (args.name is None) == (args.step == "forget"):
+        raise KillgateError("`hosts forget` takes a host's name, and the other steps take none.")
+    home = Home.find(args.home)
+    if args.step == "move":
+        with output.Progress("Moving") as progress:
+            head = joining.move(home, progress)
+        output.warn(f"Moved {counted(head.seq, 'record')}. Restart the watch and any Governor.")
+    with Site(home, read_only=args.step != "forget") as site:
+        if args.step == "forget":
+            joining.forget(site, args.name)
+        moment = site.moment()
+        views = host_views(moment)
+    if args.json:
+        output.emit({"hosts": views})
+    else:
+        output.say(*host_lines(views, moment.now) or ["This home has a ledger of its own."])
+    return output.YES
+
+
+def host_lines(views: Iterable[HostView], now: float) -> list[str]:
+    return output.table(
+        (view.name + " (here)" * view.is_here, view.contact(now), _pause(view)) for view in views
+    )
+
+
+def _pause(view: HostView) -> str:
+    if not view.confirmed_pause:
+        return "" if view.confirmed_pause is None else "pause NOT CONFIRMED"
+    jobs = () if view.is_here else ((view.frozen, "frozen"), (view.still_running, "STILL RUNNING"))
+    return ", ".join(["pause confirmed", *(f"{count} {what}" for count, what in jobs if count)])

@@ -1,0 +1,58 @@
+"""Which hosts share the ledger, when each was last heard from, and which pauses it has applied."""
+
+from typing import ClassVar
+
+from killgate.lever.home import GLOBAL
+from killgate.store.backend import Backend
+from killgate.store.reader import Reader
+from killgate.store.record import Body
+from killgate.store.writer import Writer
+
+CONTACT_SECONDS = 10
+OUT_OF_CONTACT = 3.5 * CONTACT_SECONDS
+
+
+class Host(Body, frozen=True):
+    kind: ClassVar[str] = "host"
+    node: str
+    name: str
+    forgotten: bool = False
+
+
+class Ack(Body, frozen=True):
+    """A host's flags now carry these holds."""
+
+    kind: ClassVar[str] = "ack"
+    holds: tuple[str, ...]
+    frozen: int = 0
+    still_running: int = 0
+
+
+def hosts(reader: Reader) -> list[Host]:
+    found = (reader.newest(f"host:{node}", Host) for node in reader.keys("host:"))
+    return sorted((host for host in found if host and not host.forgotten), key=lambda h: h.name)
+
+
+def enrol(tx: Writer, host: Host) -> None:
+    if tx.newest(f"host:{host.node}", Host) != host:
+        tx.append(host, GLOBAL, key=f"host:{host.node}")
+
+
+def ack_key(node: str) -> str:
+    return f"ack:{node}"
+
+
+def acknowledged(reader: Reader, node: str) -> Ack:
+    return reader.newest(ack_key(node), Ack) or Ack(())
+
+
+def note_contact(backend: Backend, node: str) -> None:
+    upsert = "INSERT INTO contacts VALUES (?, now()) ON CONFLICT (node) DO UPDATE SET at = now()"
+    backend.query(upsert, [node])
+
+
+def contact_ages(backend: Backend) -> dict[str, float]:
+    """Seconds since each host's watch was heard from, by the server's clock alone."""
+    if not backend.shared:
+        return {}
+    return dict(backend.query("SELECT node, extract(epoch FROM now() - at)::float FROM contacts"))

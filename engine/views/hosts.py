@@ -1,0 +1,49 @@
+"""The hosts on a shared ledger."""
+
+from msgspec import Struct
+
+from killgate.engine.hosts import roll
+from killgate.engine.moment import Moment
+from killgate.lever import flags
+from killgate.lever.text import one_line, span
+
+
+class HostView(Struct, frozen=True):
+    name: str
+    is_here: bool
+    last_contact: float | None  # of its watch; None if never, and in replay
+    in_contact: bool
+    confirmed_pause: bool | None  # None while nothing is paused
+    frozen: int = 0
+    still_running: int = 0
+
+    def contact(self, now: float) -> str:
+        if self.last_contact is None:
+            return "no watch heard from"
+        ago = f"{span(now - self.last_contact)} ago"
+        return f"heard {ago}" if self.in_contact else f"OUT OF CONTACT, heard {ago}"
+
+
+def host_views(moment: Moment) -> tuple[HostView, ...]:
+    """Empty for a single machine."""
+    if not (hosts := roll.hosts(moment.reader)):
+        return ()
+    ages, held = moment.contact_ages(), {hold.id for hold in moment.holds()}
+    flagged = {hold.id for hold in flags.all_holds(moment.home)} if moment.home else set()
+    views = []
+    for host in hosts:
+        age, ack = ages.get(host.node), roll.acknowledged(moment.reader, host.node)
+        is_here = host.node == moment.node
+        applied = flagged if is_here and moment.home else set(ack.holds)
+        views.append(
+            HostView(
+                one_line(host.name),
+                is_here,
+                None if age is None else moment.now - age,
+                age is not None and age < roll.OUT_OF_CONTACT,
+                held <= applied if held else None,
+                ack.frozen,
+                ack.still_running,
+            )
+        )
+    return tuple(views)
