@@ -1,14 +1,17 @@
 """The ledger as it stood at one `seq`. Live and replay differ only in that number."""
 
 from collections.abc import Collection, Iterator
+from itertools import starmap
 from typing import TypeVar
 
 from killgate.store.backend import Backend, Row
-from killgate.store.chain import Head
+from killgate.store.chain import GENESIS, Head
 from killgate.store.record import COLUMNS, Members, Record
 
 T = TypeVar("T")
 PAGE = 2000
+# The sum keeps the planner on the cycles' index.
+_IN_CYCLES = "FROM records WHERE scope = ? AND cycle >= ? AND cycle <= ? AND seq + 0 <= ?"
 
 
 class Reader:
@@ -16,6 +19,11 @@ class Reader:
         self._backend = backend
         self._newest = newest  # by key; it stays true, as nothing at or before `head` changes
         self.head = head
+
+    def as_of(self, seq: int) -> "Reader":
+        """The same ledger at an earlier `seq`."""
+        found = self.find(before=seq + 1, limit=1, newest_first=True)
+        return Reader(self._backend, Head(found[0].seq, found[0].hash) if found else GENESIS, {})
 
     def last(self, key: str) -> Record | None:
         """The newest record under a key."""
@@ -101,11 +109,21 @@ class Reader:
                 found.append(key.removeprefix(prefix))
         return found
 
-    def cycle_beside(self, scope: str, cycle: int, *, later: bool) -> int | None:
-        """The nearest cycle on one side of `cycle`, anywhere in the ledger."""
-        sign, order = (">", "ASC") if later else ("<", "DESC")
-        sql = f"SELECT cycle FROM records WHERE scope = ? AND cycle {sign} ? ORDER BY cycle {order}"
-        rows = self._query(f"{sql} LIMIT 1", [scope, cycle])
+    def extents(self, scope: str, low: int, high: int) -> list[tuple[int, int, int]]:
+        """Each cycle from `low` to `high`, with its first and last `seq`, from the index alone."""
+        sql = f"SELECT cycle, min(seq), max(seq) {_IN_CYCLES} GROUP BY cycle ORDER BY cycle"
+        return self._query(sql, [scope, low, high, self.head.seq])
+
+    def in_cycles(self, scope: str, low: int, high: int, *kinds: str) -> list[Record]:
+        """Of the cycles from `low` to `high`, in order of cycle and then of `seq`."""
+        sql = f"SELECT {COLUMNS} {_IN_CYCLES} AND kind || '' IN ({', '.join('?' * len(kinds))})"
+        rows = self._query(f"{sql} ORDER BY cycle, seq", [scope, low, high, self.head.seq, *kinds])
+        return list(starmap(Record, rows))
+
+    def cycle_after(self, scope: str, cycle: int, skip: int = 0) -> int | None:
+        """The cycle that is reached `skip` records past `cycle`, anywhere in the ledger."""
+        sql = "SELECT cycle FROM records WHERE scope = ? AND cycle > ? ORDER BY cycle"
+        rows = self._query(f"{sql} LIMIT 1 OFFSET {int(skip)}", [scope, cycle])
         return rows[0][0] if rows else None
 
     def _query(self, sql: str, values: list[object]) -> list[Row]:

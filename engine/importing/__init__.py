@@ -1,0 +1,1 @@
+"""Read the logs of a system that killgate does not govern."""

@@ -1,0 +1,197 @@
+"""Cycles as they stood at a moment: one in full, the newest decision, pages and the strip."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+
+from msgspec import Struct
+
+from killgate.engine import tally
+from killgate.engine.council.votes import Vote, known_cost
+from killgate.engine.deciding.cycles import CycleEnd
+from killgate.engine.deciding.decision import explanation
+from killgate.engine.deciding.records import Halt, Proposal, Ruling
+from killgate.engine.history import cycles, rounds
+from killgate.engine.history.cycles import Extent
+from killgate.engine.history.rounds import Gatherer, Round, Status
+from killgate.engine.importing import batches
+from killgate.engine.moment import Moment
+from killgate.engine.views.decision import DecisionView, decision_view
+from killgate.engine.views.stream import happened_at
+from killgate.lever.text import one_line
+from killgate.store.reader import Reader
+from killgate.store.record import Record
+
+_WIDEST_GAP = 16  # between cycle numbers that are still fetched in one go
+
+
+class CycleView(Struct, frozen=True):
+    scope: str
+    cycle: int
+    first: int  # the `seq` of its first record
+    last: int
+    at: float
+    imported: bool
+    status: Status
+    is_open: bool  # begun with `cycle start`, and not ended
+    error: str  # what it ended with
+    decisions: tuple[DecisionView, ...]
+    cost_usd: Decimal | None
+
+    @property
+    def name(self) -> str:
+        return f"{self.scope}/{self.cycle}"
+
+
+class CycleRow(Struct, frozen=True):
+    """A cycle in a list, told by the decision that gives it its status."""
+
+    scope: str
+    cycle: int
+    first: int
+    last: int
+    at: float
+    imported: bool
+    status: Status
+    decisions: int
+    action: str
+    why: str
+    objectors: tuple[str, ...]
+    cost_usd: Decimal | None
+
+    @property
+    def name(self) -> str:
+        return f"{self.scope}/{self.cycle}"
+
+
+class Strip(Struct, frozen=True):
+    statuses: tuple[Status, ...]  # of the last cycles, the oldest first
+    cycles: int  # in all
+    halts: int
+
+
+def resolve(moment: Moment, name: str) -> Extent:
+    """From `417` or `main/417`. Raises KillgateError, which names the candidates."""
+    return cycles.resolve(moment.reader, name)
+
+
+def scopes(moment: Moment) -> list[str]:
+    return cycles.scopes(moment.reader)
+
+
+def cycle_view(moment: Moment, scope: str, cycle: int) -> CycleView | None:
+    """None if it had not begun."""
+    reader, gatherer = moment.reader, Gatherer(moment.reader, scope)
+    extent = cycles.extent(reader, scope, cycle)
+    if extent is None:
+        return None
+    held = gatherer.cycle(cycle)
+    ended = reader.find(CycleEnd.kind, scope=scope, cycle=cycle, limit=1)
+    return CycleView(
+        scope,
+        cycle,
+        extent.first,
+        extent.last,
+        _began(reader, extent, held),
+        gatherer.imported,
+        rounds.status_of(one.status(moment.now) for one in held),
+        any(one.number == cycle for one in tally.of(reader, scope).open_cycles),
+        one_line(ended[0].read(CycleEnd).error) if ended else "",
+        tuple(decision_view(moment, one, place) for place, one in enumerate(held, 1)),
+        known_cost(one.cost for one in held),
+    )
+
+
+def newest_decision(moment: Moment, scope: str | None = None) -> DecisionView | None:
+    """What the council last had before it, in one scope or in any."""
+    reader = moment.reader
+    candidates = [r for name in cycles.scopes(reader, scope) for r in _newest(reader, name)]
+    record = max(candidates, key=lambda candidate: candidate.seq, default=None)
+    if record is None or record.cycle is None:
+        return None
+    gatherer = Gatherer(reader, record.scope)
+    held = gatherer.cycle(record.cycle, after=0 if gatherer.imported else record.seq - 1)
+    return decision_view(moment, held[-1], len(held)) if held else None
+
+
+def page(
+    moment: Moment, limit: int = 50, *, before: int | None = None, scope: str | None = None
+) -> list[CycleRow]:
+    """The newest first. For the next page, pass the last row's `first` as `before`."""
+    reader = moment.reader
+    extents = cycles.beside(reader, before or reader.head.seq + 1, limit, scope=scope)
+    held = _rounds_of(reader, extents)
+    return [_row(moment, one, held.get((one.scope, one.cycle), [])) for one in extents]
+
+
+def strip(moment: Moment, length: int, scope: str | None = None) -> Strip:
+    reader = moment.reader
+    extents = cycles.beside(reader, reader.head.seq + 1, length, scope=scope)
+    held = _rounds_of(reader, extents)
+    statuses = tuple(
+        rounds.status_of(one.status(moment.now) for one in held.get((at.scope, at.cycle), ()))
+        for at in reversed(extents)
+    )
+    totals = [cycles.totals(reader, name) for name in cycles.scopes(reader, scope)]
+    return Strip(statuses, sum(count for count, _ in totals), sum(halts for _, halts in totals))
+
+
+def _newest(reader: Reader, scope: str) -> list[Record]:
+    if heading := reader.last(tally.import_key(scope)):
+        end = heading.seq + heading.read(batches.Batch).rows + 1
+        kinds = (Vote.kind, Halt.kind)
+        begun = cycles.beside(reader, end, 1, scope=scope)
+        for after in (*(one.first - 1 for one in begun), 0):  # look nearby first
+            if found := reader.find(
+                *kinds, scope=scope, after=after, before=end, limit=1, newest_first=True
+            ):
+                return found
+        return []
+    # A scope's totals lead to its newest proposal, however busy the other scopes have been since.
+    kinds = (Proposal.kind, Ruling.kind)
+    carriers = reader.find(*kinds, key=tally.key(scope), limit=1, newest_first=True)
+    seqs = [r.read(Ruling).proposal if r.kind == Ruling.kind else r.seq for r in carriers]
+    seqs += [one.proposal for one in tally.of(reader, scope).rounds]
+    newest = reader.find(Proposal.kind, limit=1, newest_first=True)
+    return [r for r in (*newest, *map(reader.at, seqs)) if r and r.scope == scope]
+
+
+def _rounds_of(reader: Reader, extents: Sequence[Extent]) -> dict[tuple[str, int], list[Round]]:
+    runs: dict[str, list[list[int]]] = {}
+    for one in sorted(extents, key=lambda extent: extent.cycle):
+        near = runs.setdefault(one.scope, [])
+        if near and one.cycle - near[-1][1] <= _WIDEST_GAP:
+            near[-1][1] = one.cycle
+        else:
+            near.append([one.cycle, one.cycle])
+    found = {}
+    for scope, near in runs.items():
+        gatherer = Gatherer(reader, scope)
+        for low, high in near:
+            found |= {(scope, number): held for number, held in gatherer.between(low, high)}
+    return found
+
+
+def _row(moment: Moment, extent: Extent, held: list[Round]) -> CycleRow:
+    status = rounds.status_of(one.status(moment.now) for one in held)
+    telling = next((one for one in reversed(held) if one.status(moment.now) == status), None)
+    reasons = telling.reasons if telling else ()
+    return CycleRow(
+        extent.scope,
+        extent.cycle,
+        extent.first,
+        extent.last,
+        _began(moment.reader, extent, held),
+        batches.is_imported(moment.reader, extent.scope),
+        status,
+        len(held),
+        one_line(telling.proposal.action.text) if telling and telling.proposal else "",
+        one_line(explanation(reasons, telling.ruling.note if telling and telling.ruling else "")),
+        tuple(dict.fromkeys(one_line(reason.seat) for reason in reasons)),
+        known_cost(one.cost for one in held),
+    )
+
+
+def _began(reader: Reader, extent: Extent, held: list[Round]) -> float:
+    at_hand = held and held[0].first.seq == extent.first
+    first = held[0].first if at_hand else reader.at(extent.first)
+    return happened_at(first) if first else 0.0

@@ -1,0 +1,172 @@
+"""Where replay can go. Each function takes the present, and answers with a `seq` or cycle in it."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from killgate.engine import tally
+from killgate.engine.deciding.records import Halt, Ruling
+from killgate.engine.history import cycles
+from killgate.engine.history.cycles import Extent
+from killgate.engine.importing import batches
+from killgate.engine.moment import Moment
+from killgate.engine.reading import times
+from killgate.engine.views.stream import BOOKKEEPING, happened_at
+from killgate.lever.errors import KillgateError
+from killgate.store.reader import Reader
+from killgate.store.record import Record
+
+MarkKind = Literal["halt", "pause", "fix", "verdict"]
+_KINDS: tuple[MarkKind, ...] = ("halt", "pause", "fix", "verdict")
+_STEP = 16
+
+
+class Mark(Struct, frozen=True):
+    column: int
+    kind: MarkKind
+    seq: int  # the first of that kind in the column
+
+
+class Timeline(Struct, frozen=True):
+    """The whole ledger, by `seq`, cut into columns."""
+
+    last: int
+    columns: int
+    marks: tuple[Mark, ...]
+
+    def column_of(self, seq: int) -> int:
+        return max(0, seq - 1) * self.columns // max(1, self.last)
+
+    def seq_of(self, column: int) -> int:
+        """The first in a column."""
+        return -(-column * self.last // self.columns) + 1
+
+
+def timeline(moment: Moment, columns: int) -> Timeline:
+    """The cost grows with the columns, not with the ledger."""
+    reader = moment.reader
+    scale = Timeline(reader.head.seq, max(1, columns), ())
+    marks: dict[tuple[int, MarkKind], int] = {}
+    sources: list[tuple[MarkKind, str | None]] = [(kind, None) for kind in _KINDS]
+    sources += [("halt", batches.halted_key(scope)) for scope in tally.imported_scopes(reader)]
+    for kind, key in sources:
+        after = 0
+        while found := reader.find(*([] if key else [kind]), key=key, after=after, limit=1):
+            seq = found[0].seq
+            column = scale.column_of(seq)
+            marks[column, kind] = min(seq, marks.get((column, kind), seq))
+            after = scale.seq_of(column + 1) - 1
+    return Timeline(scale.last, scale.columns, tuple(Mark(*at, marks[at]) for at in sorted(marks)))
+
+
+def extent(moment: Moment, scope: str, cycle: int) -> Extent | None:
+    """The first and last `seq` of a cycle."""
+    return cycles.extent(moment.reader, scope, cycle)
+
+
+def cycle_at(moment: Moment, seq: int, scope: str | None = None) -> Extent | None:
+    """The cycle of the record `seq`, or else the last to begin before it."""
+    record = moment.reader.at(seq)
+    if record and record.cycle is not None and record.scope in cycles.scopes(moment.reader, scope):
+        return extent(moment, record.scope, record.cycle)
+    return next(iter(cycles.beside(moment.reader, seq + 1, 1, scope=scope)), None)
+
+
+def cycle_beside(
+    moment: Moment, seq: int, *, later: bool, scope: str | None = None
+) -> Extent | None:
+    """The cycle before or after the one at `seq`."""
+    here = cycle_at(moment, seq, scope)
+    found = cycles.beside(moment.reader, here.first if here else seq, 1, later=later, scope=scope)
+    return next(iter(found), None)
+
+
+def record_beside(moment: Moment, seq: int, *, later: bool) -> int | None:
+    """One step, over the records that only keep the books."""
+    while page := _beside(moment.reader, seq, later, _STEP):
+        if told := [record.seq for record in page if record.kind not in BOOKKEEPING]:
+            return told[0]
+        seq = page[-1].seq
+    return None
+
+
+def halt_beside(moment: Moment, seq: int, *, later: bool, scope: str | None = None) -> int | None:
+    """The nearest ruling that halts, or the imported row that does."""
+    found = (
+        next(_halts(moment.reader, name, seq, later), None)
+        for name in cycles.scopes(moment.reader, scope)
+    )
+    return (min if later else max)(filter(None, found), default=None)
+
+
+def seq_at(moment: Moment, when: float, scope: str | None = None) -> int:
+    """The last record by that time, or else the first. Imported rows count at their own times."""
+    reader, imported = moment.reader, tally.imported_scopes(moment.reader)
+    dated = [row for name in imported if scope in (None, name) for row in _near(reader, name, when)]
+    if scope not in imported:
+        committed = bisect_right(range(1, reader.head.seq + 1), when, key=lambda s: _at(reader, s))
+        dated.append((_at(reader, max(1, committed)), max(1, committed)))
+    by_then = [row for row in dated if row[0] <= when]
+    return max(by_then)[1] if by_then else min(dated, default=(0, 1))[1]
+
+
+def locate(moment: Moment, text: str, scope: str | None = None) -> int:
+    """The `seq` for what a person typed: a cycle's end, `#seq`, or a time. Raises KillgateError."""
+    text = text.strip()
+    if re.fullmatch(r"#[0-9]{1,18}", text):
+        return max(1, min(int(text[1:]), moment.reader.head.seq))
+    if re.fullmatch(r"(?i)(?:[\w-]*[a-z_-][\w-]*/|cycle )?[0-9]{1,8}", text):
+        return cycles.resolve(moment.reader, text, scope).last
+    if not text:
+        raise KillgateError("Name a cycle, like 417, or a time, like 2026-04-02 09:30 or 2h ago.")
+    return seq_at(moment, times.typed(text, moment.now), scope)
+
+
+def _beside(
+    reader: Reader, seq: int, later: bool, limit: int, *kinds: str, **where: str
+) -> list[Record]:
+    after, before = (seq, None) if later else (0, seq)
+    return reader.find(
+        *kinds,
+        key=where.get("key"),
+        scope=where.get("scope"),
+        after=after,
+        before=before,
+        limit=limit,
+        newest_first=not later,
+    )
+
+
+def _halts(reader: Reader, scope: str, seq: int, later: bool) -> Iterator[int]:
+    if batches.is_imported(reader, scope):
+        yield from (r.seq for r in _beside(reader, seq, later, 1, key=batches.halted_key(scope)))
+        return
+    # A halt record comes just before its ruling, so `seq` may stand between the two.
+    nearby = _beside(reader, seq + 1, False, 2, Halt.kind, scope=scope)
+    for halt in (
+        nearby[:1] + _beside(reader, seq, True, 1, Halt.kind, scope=scope) if later else nearby
+    ):
+        for ruling in reader.find(Ruling.kind, after=halt.seq, limit=1):
+            if ruling.seq > seq if later else ruling.seq < seq:
+                yield ruling.seq
+
+
+def _at(reader: Reader, seq: int) -> float:
+    record = reader.at(seq)
+    return record.at if record else 0.0
+
+
+def _near(reader: Reader, scope: str, when: float) -> list[tuple[float, int]]:
+    """The times of the rows in those batches that can hold the last row by `when`, or the first."""
+    spans = list(batches.spans(reader, scope))
+    ended = [span for span in spans if span.latest <= when]
+    chosen = [span for span in spans if span.earliest <= when < span.latest]
+    chosen += sorted(ended, key=lambda span: span.latest)[-1:]
+    return [
+        (happened_at(record), record.seq)
+        for span in chosen or sorted(spans, key=lambda span: span.earliest)[:1]
+        for record in reader.find(after=span.seq, before=span.seq + span.rows + 1)
+    ]
