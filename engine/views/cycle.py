@@ -163,7 +163,7 @@ def _rounds_of(reader: Reader, extents: Sequence[Extent]) -> dict[tuple[str, int
             near[-1][1] = one.cycle
         else:
             near.append([one.cycle, one.cycle])
-    found = {}
+    found: dict[tuple[str, int], list[Round]] = {}
     for scope, near in runs.items():
         gatherer = Gatherer(reader, scope)
         for low, high in near:
