@@ -1,10 +1,11 @@
 """A notice is committed with whatever it announces, and waits here until it is delivered."""
 
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, NamedTuple
 
 from killgate.engine.policy import model
+from killgate.lever.processes import Process
 from killgate.store.reader import Reader
-from killgate.store.record import Body
+from killgate.store.record import Body, Record
 from killgate.store.writer import Writer
 
 Topic = Literal["escalation", "reminder", "triggered", "self-halt", "verdict", "kill", "alarm"]
@@ -18,8 +19,61 @@ class Notice(Body, frozen=True):
     escalation: str | None = None
 
 
+class Claim(Body, frozen=True):
+    """One process is sending a notice to one target, and no other may."""
+
+    kind: ClassVar[str] = "sending"
+    notice: str
+    target: str
+    node: str
+    process: Process | None
+    until: float
+
+
+class Delivery(Body, frozen=True, omit_defaults=True):
+    """The receipt of one try at one target."""
+
+    kind: ClassVar[str] = "delivery"
+    notice: str
+    target: str
+    ok: bool
+    receipt: str  # what the receiver answered, or why it failed
+    tries: int = 1
+    retry_at: float | None = None
+
+
+class Waiting(NamedTuple):
+    id: str
+    record: Record
+    notice: Notice
+
+
 def key(notice_id: str) -> str:
     return f"notice:{notice_id}"
+
+
+def target_key(notice_id: str, target: str) -> str:
+    return f"delivery:{notice_id}:{target}"
+
+
+def waiting(reader: Reader, limit: int | None = None) -> list[Waiting]:
+    """Oldest first."""
+    found = ((name, reader.last(key(name))) for name in reader.members(WAITING)[:limit])
+    return [Waiting(name, record, record.read(Notice)) for name, record in found if record]
+
+
+def last_delivery(reader: Reader, notice_id: str, target: str) -> Delivery | None:
+    found = reader.find(
+        Delivery.kind, key=target_key(notice_id, target), limit=1, newest_first=True
+    )
+    return found[0].read(Delivery) if found else None
+
+
+def failures(reader: Reader, notice_id: str) -> list[Delivery]:
+    """The targets at which its last try failed."""
+    targets = reader.keys(target_key(notice_id, ""))
+    receipts = (last_delivery(reader, notice_id, target) for target in targets)
+    return [receipt for receipt in receipts if receipt and not receipt.ok]
 
 
 def is_wanted(reader: Reader) -> bool:

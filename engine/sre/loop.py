@@ -1,0 +1,92 @@
+"""`loop_lag` and `council_session`, as the ledger tells them."""
+
+from msgspec.structs import replace
+
+from killgate.engine import tally
+from killgate.engine.council import standing
+from killgate.engine.deciding.cycles import CycleStart
+from killgate.engine.escalations import model
+from killgate.engine.moment import Moment
+from killgate.engine.policy.model import Policy
+from killgate.engine.reading.durations import seconds
+from killgate.engine.sre import attempts
+from killgate.engine.sre.records import Reading, against
+from killgate.engine.sre.settings import SESSION, Sre
+from killgate.lever.text import span
+
+
+def lag(moment: Moment, sre: Sre, limit_ms: int) -> Reading:
+    """The worst of the loops that were named. With none named: `scope`, or else the liveliest."""
+    lags = {scope: _lag_of(moment, scope) for scope in sre.loops or (sre.scope,)}
+    known = {scope: value for scope, value in lags.items() if value is not None}
+    if not known and not sre.loops:
+        others = ((_lag_of(moment, scope), scope) for scope in tally.live_scopes(moment.reader))
+        known = {name: ms for ms, name in sorted((a, b) for a, b in others if a is not None)[:1]}
+        lags = dict(known) or lags
+    worst = max(known, key=known.__getitem__, default=None)
+    unbegun = [scope for scope in lags if scope not in known]
+    if worst is None or (unbegun and known[worst] <= limit_ms):
+        return Reading("unknown", limit=limit_ms, detail=f"no cycle yet in {unbegun[0]}")
+    return replace(against(known[worst], limit_ms), detail=f"since a cycle of {worst} completed")
+
+
+def session(moment: Moment, policy: Policy) -> Reading:
+    reader, roster = moment.reader, policy.council.roster
+    out = [
+        f"{seat} {how}"
+        for how, seats in (("is benched", standing.benched), ("does not answer", standing.down))
+        for seat in seats(reader, moment.node)
+        if seat in roster
+    ]
+    if out:
+        return Reading("breach", "DOWN", detail="; ".join(out))
+    if silence := gone_silent(moment, policy.sre):
+        return silence
+    return Reading("ok", "UP") if roster else Reading("unset", detail="there are no seats")
+
+
+def gone_silent(moment: Moment, sre: Sre) -> Reading | None:
+    """A round or cycle that was begun, and that no later cycle or repair has made up for."""
+    reader = moment.reader
+    mended = attempts.mended(reader, moment.node, SESSION)
+    for scope in tally.live_scopes(reader):
+        totals = tally.of(reader, scope)
+        answered = max(mended, totals.completed_seq)
+        for begun in totals.rounds:
+            if moment.now > begun.due and begun.proposal > answered:
+                detail = f"the vote in cycle {scope}/{begun.cycle} never ended"
+                return Reading("breach", "STALE", detail=detail, seq=begun.proposal)
+        for cycle in reversed(totals.open_cycles):
+            if moment.now - cycle.at <= seconds(sre.silent_after):
+                continue
+            [last] = reader.find(scope=scope, cycle=cycle.number, limit=1, newest_first=True)
+            if last.seq <= answered or _is_busy(moment, scope, cycle.number):
+                continue
+            quiet = moment.stopwatch(scope, last.seq, last.at).elapsed(moment.now)
+            if quiet > seconds(sre.silent_after):
+                detail = f"cycle {scope}/{cycle.number} has been silent for {span(quiet)}"
+                return Reading("breach", "STALE", detail=detail)
+    return None
+
+
+def newest_completion(moment: Moment) -> int:
+    """Its `seq`, in any scope."""
+    scopes = tally.live_scopes(moment.reader)
+    return max((tally.of(moment.reader, scope).completed_seq for scope in scopes), default=-1)
+
+
+def _lag_of(moment: Moment, scope: str) -> int | None:
+    """A loop that has never completed a cycle lags from the start of its first."""
+    totals = tally.of(moment.reader, scope)
+    seq, at = totals.completed_seq, totals.completed_at
+    if at is None and totals.cycles:
+        for first in moment.reader.find(CycleStart.kind, scope=scope, limit=1):
+            seq, at = first.seq, first.at
+    return None if at is None else int(1000 * moment.stopwatch(scope, seq, at).elapsed(moment.now))
+
+
+def _is_busy(moment: Moment, scope: str, cycle: int) -> bool:
+    """Its action is running, or it waits for a person."""
+    if any(run.cycle == cycle for run in tally.of(moment.reader, scope).running):
+        return True
+    return any((asked.scope, asked.cycle) == (scope, cycle) for asked in model.pending(moment))

@@ -1,0 +1,106 @@
+"""`fix_logged`: whether the last repair was on the ledger before it ran."""
+
+from typing import ClassVar
+
+from killgate.engine.deciding.records import Outcome, Proposal, Ruling
+from killgate.engine.escalations import asking, model
+from killgate.engine.escalations.model import Asked
+from killgate.engine.moment import Moment
+from killgate.engine.sre.records import Fix, Reading, Repair
+from killgate.lever.home import GLOBAL
+from killgate.store.reader import Reader
+from killgate.store.record import Body, Record
+from killgate.store.writer import Writer
+
+_LOOK_BACK = 5000  # records; a breach that is found is kept by its escalation
+_MOST_REPAIRS = 10
+_A_REPAIR = ('"purpose":"repair"',)
+
+
+class Unlogged(Body, frozen=True):
+    """Repairs stay off until the escalation is approved, which answers for all before this."""
+
+    kind: ClassVar[str] = "unlogged"
+    escalation: str
+    why: str
+
+
+def reading(moment: Moment) -> Reading:
+    reader, answered = moment.reader, 0
+    if record := reader.last(_key(moment.node)):
+        unlogged, answered = record.read(Unlogged), record.seq
+        if _status(moment, unlogged) != "approved":
+            detail = f"{unlogged.why}; repairs are off until {unlogged.escalation} is approved"
+            return Reading("breach", False, detail=detail)
+    for proposal in _latest_repairs(reader):
+        later = reader.find(Ruling.kind, Outcome.kind, scope=proposal.scope, cycle=proposal.cycle)
+        ran = [r for r in later if r.kind == Outcome.kind and _has_run(r, proposal)]
+        if ran and ran[0].seq > answered:
+            why = _fault(reader, proposal, [r for r in later if r.seq < ran[0].seq])
+            return Reading("breach", False, detail=why) if why else Reading("ok", True)
+    return Reading("ok", True, detail="cleared by a person" if answered else "no repair has run")
+
+
+def stop_repairs(tx: Writer, moment: Moment, why: str) -> None:
+    """Ask a person, unless one is being asked. A denial is asked again: only a yes clears it."""
+    unlogged = tx.newest(_key(moment.node), Unlogged)
+    status = _status(moment, unlogged) if unlogged else "approved"
+    if status == "pending":
+        return
+    why = unlogged.why if unlogged and status != "approved" else why
+    asked = Asked(
+        "sre",
+        "A repair ran that was not recorded first. Allow repairs again?",
+        (f"fix_logged is false: {why}.",),
+        silence="wait",
+        on_approve="repairs may run again",
+        on_deny="repairs stay off, and this question stays open",
+    )
+    name = asking.ask(tx, asked, GLOBAL)
+    tx.append(Unlogged(name, why), GLOBAL, key=_key(moment.node), actor="killgate")
+
+
+def _latest_repairs(reader: Reader) -> list[Record]:
+    """Their proposals, newest first. They are not looked for by way of their fix records."""
+    since = max(0, reader.head.seq - _LOOK_BACK)
+    recent = reader.find(
+        Proposal.kind, after=since, containing=_A_REPAIR, limit=_MOST_REPAIRS, newest_first=True
+    )
+    ended = reader.find(Repair.kind, before=since + 1, limit=1, newest_first=True)
+    older = (reader.at(record.read(Repair).proposal or 0) for record in ended)
+    return [r for r in (*recent, *older) if r and r.read(Proposal).purpose == "repair"]
+
+
+def _has_run(record: Record, proposal: Record) -> bool:
+    outcome = record.read(Outcome)
+    return outcome.proposal == proposal.seq and outcome.result != "not_started"
+
+
+def _fault(reader: Reader, proposal: Record, before_outcome: list[Record]) -> str:
+    name = f"the repair in cycle {proposal.scope}/{proposal.cycle}"
+    rulings = (record.read(Ruling) for record in before_outcome if record.kind == Ruling.kind)
+    if not any((r.proposal, r.status) == (proposal.seq, "authorized") for r in rulings):
+        return f"{name} ran before it was authorised"
+    digest = proposal.read(Proposal).action.digest
+    since = max(0, proposal.seq - _LOOK_BACK)
+    # A fix record serves one proposal, so it must be later than the same repair's last one.
+    twins = reader.find(
+        Proposal.kind,
+        after=since,
+        before=proposal.seq,
+        containing=[digest],
+        limit=1,
+        newest_first=True,
+    )
+    fixes = reader.find(Fix.kind, after=twins[0].seq if twins else since, before=proposal.seq)
+    logged = any(record.read(Fix).digest == digest for record in fixes)
+    return "" if logged else f"{name} has no fix record before it"
+
+
+def _status(moment: Moment, unlogged: Unlogged) -> str:
+    escalation = model.load(moment, unlogged.escalation)
+    return escalation.status if escalation else "expired"
+
+
+def _key(node: str) -> str:
+    return f"unlogged:{node}"

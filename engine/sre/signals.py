@@ -1,0 +1,123 @@
+"""Every signal at one moment, from the ledger, the probes and the reports that still stand."""
+
+from collections.abc import Mapping
+from decimal import Decimal
+
+from msgspec.structs import replace
+
+from killgate.engine.deciding import budget
+from killgate.engine.moment import Moment
+from killgate.engine.policy.model import Policy
+from killgate.engine.reading.durations import DAY, seconds
+from killgate.engine.sre import attempts, loop, order
+from killgate.engine.sre.records import Health, Reading, Thresholds, against, health_key
+from killgate.engine.sre.settings import (
+    BUDGET,
+    CHROME,
+    FIX_LOGGED,
+    LOOP_LAG,
+    MEMORY,
+    SESSION,
+    Hindsight,
+)
+from killgate.lever.home import GLOBAL
+from killgate.lever.text import counted
+
+Readings = Mapping[str, Reading]
+
+
+def thresholds(moment: Moment, policy: Policy) -> Thresholds:
+    caps = (budget.cap(moment, policy, scope) for scope in (GLOBAL, policy.sre.scope))
+    return Thresholds.of(policy.sre, min((cap for cap in caps if cap is not None), default=None))
+
+
+def memory_service(policy: Policy) -> Hindsight | None:
+    """The one that is named for the probe, or else the one that briefs the seats."""
+    briefing = policy.briefing
+    if policy.sre.hindsight or not (briefing and briefing.hindsight_url):
+        return policy.sre.hindsight
+    return Hindsight(briefing.hindsight_url, briefing.bank, briefing.api_key_env)
+
+
+def recorded(moment: Moment) -> dict[str, Reading]:
+    """This host's last health check, each reading with its time."""
+    record = moment.reader.last(health_key(moment.node))
+    if record is None:
+        return {}
+    signals = record.read(Health).signals
+    return {name: replace(one, at=one.at or record.at) for name, one in signals.items()}
+
+
+def read(
+    moment: Moment, policy: Policy, probed: Readings, report: Readings | None = None
+) -> dict[str, Reading]:
+    """`probed` holds what the probes last found; `report` was measured elsewhere just now."""
+    limits, before = thresholds(moment, policy), recorded(moment)
+    has_probe = {MEMORY: bool(memory_service(policy)), CHROME: bool(policy.sre.chrome)}
+    found = {
+        LOOP_LAG: loop.lag(moment, policy.sre, limits.loop_lag_ms),
+        SESSION: loop.session(moment, policy),
+        MEMORY: Reading("unset", detail="there is no [sre.hindsight]"),
+        BUDGET: _burn(moment, policy),
+        CHROME: Reading("unset", detail="there is no [sre.chrome]"),
+        FIX_LOGGED: order.reading(moment),
+    }
+    for name in (*filter(has_probe.get, has_probe), *policy.sre.probes):
+        found[name] = probed.get(name, Reading("unknown", detail="not probed yet"))
+    for name, own in found.items():
+        if report and name in report:
+            fresh = replace(report[name], at=moment.now, reported=True, seq=moment.reader.head.seq)
+            found[name] = _with_report(name, own, fresh)
+        elif (earlier := before.get(name)) and (earlier.reported or earlier.seq):
+            found[name] = _with_earlier(moment, policy, limits, name, own, earlier)
+    return found
+
+
+def _burn(moment: Moment, policy: Policy) -> Reading:
+    """Of all scopes together, or of the watched scope if that is nearer to a cap."""
+    burns = [budget.burn(moment, policy, scope) for scope in (GLOBAL, policy.sre.scope)]
+    burn = min(burns, key=lambda b: Decimal("Infinity") if b.cap is None else b.cap - b.spent)
+    reading = against(burn.spent, burn.cap)
+    if not burn.unpriced:
+        return reading
+    detail = f"not counting {counted(burn.unpriced, 'vote')} of unknown cost"
+    if burn.spent or reading.state == "unset":
+        return replace(reading, value=reading.value or None, detail=detail)
+    return Reading("unknown", None, reading.limit, detail)
+
+
+def _with_report(name: str, own: Reading, report: Reading) -> Reading:
+    """A report cannot talk down what the ledger knows of spending, seats or unlogged repairs."""
+    if name in (SESSION, BUDGET, FIX_LOGGED) and own.state == "breach" and report.state != "breach":
+        return own
+    if name == BUDGET and float(own.value or 0) > float(report.value or 0):
+        return own
+    return report
+
+
+def _with_earlier(
+    moment: Moment, policy: Policy, limits: Thresholds, name: str, own: Reading, earlier: Reading
+) -> Reading:
+    """A breach that only a report or a dead round told of stands until something answers it."""
+    at = earlier.at or 0
+    if name == FIX_LOGGED or (own.at or 0) > at:
+        return own
+    if name == BUDGET:
+        if at // DAY < moment.now // DAY or earlier.value is None:
+            return own
+        judged = against(Decimal(str(earlier.value)), limits.budget_usd)  # the cap may have moved
+        spent = replace(judged, at=at, reported=True, seq=earlier.seq)
+        return _with_report(name, own, spent)
+    if name in (LOOP_LAG, SESSION) and loop.newest_completion(moment) >= earlier.seq:
+        return own
+    if name == SESSION and (own.state == "breach" or earlier.state != "breach"):
+        return own
+    if attempts.mended(moment.reader, moment.node, name) > earlier.seq:
+        why = "repaired, and not reported since"
+    elif earlier.state != "breach" and moment.now - at > 2 * seconds(policy.sre.record_every):
+        why = "the last report is too old"
+    else:
+        return earlier
+    if own.state == "unset" and name != SESSION:
+        return Reading("unknown", detail=why, at=at, reported=True, seq=earlier.seq)
+    return own
