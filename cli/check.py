@@ -1,25 +1,36 @@
 """`check`: the quickest way to ask the flags."""
 
-from argparse import ArgumentParser, Namespace
-
 from killgate.cli import output
-from killgate.lever import flags
-from killgate.lever.flags import Hold
-from killgate.lever.home import Home
+from killgate.lever import glance
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import ArgumentParser, Namespace
+
+    from killgate.lever.flags import Hold
 
 
-def check_arguments(parser: ArgumentParser) -> None:
+def check_arguments(parser: "ArgumentParser") -> None:
     parser.add_argument("--scope", help="ask for this scope's flag as well as the global one")
 
 
-def check(args: Namespace) -> int:
+def check(args: "Namespace") -> int:
+    if not args.json:
+        return ask(args.home, args.scope)
+    from killgate.lever import flags
+    from killgate.lever.home import Home
+
     holds = flags.holds_over(Home.find(args.home), args.scope)
-    report(holds, as_json=args.json, paused=bool(holds))
+    emit_holds(holds)
     return output.NO if holds else output.YES
 
 
-def report(holds: list[Hold], *, as_json: bool, paused: bool) -> None:
-    if as_json:
-        output.emit({"paused": [{"scope": hold.scope, "reason": hold.why} for hold in holds]})
-    elif paused:
-        output.say("[paused]")
+def ask(home: str | None, scope: str | None) -> int:
+    if not glance.is_paused(glance.find_home(home), scope):
+        return output.YES
+    output.say(glance.PAUSED)
+    return output.NO
+
+
+def emit_holds(holds: "list[Hold]") -> None:
+    output.emit({"paused": [{"scope": hold.scope, "reason": hold.why} for hold in holds]})

@@ -3,16 +3,17 @@
 import os
 import sys
 
-from killgate.cli import output, parsing
-from killgate.cli.commands import COMMANDS
+from killgate.cli import output
 from killgate.lever.errors import KillgateError, TooLateError
 from killgate.store.errors import LedgerError
 
 
 def main() -> int:
     try:
-        code = _dispatch(sys.argv[1:])
-        sys.stdout.flush()
+        quick = _without_parser(sys.argv[1:])
+        code = _dispatch(sys.argv[1:]) if quick is None else quick
+        if sys.stdout:  # a scheduler may have closed it
+            sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python complains as it exits
         return output.CLOSED_PIPE
@@ -35,7 +36,31 @@ def main() -> int:
     return code
 
 
+def _without_parser(words: list[str]) -> int | None:
+    """`check` and `hook` in their usual spellings. argparse would add a third to their time."""
+    start = 2 if words[:1] == ["hook"] else 1
+    names, values = words[start::2], words[start + 1 :: 2]
+    if len(names) != len(values) or any(value.startswith("-") for value in values):
+        return None
+    options = dict(zip(names, values, strict=True))
+    home, scope = options.pop("--home", None), options.pop("--scope", None)
+    if words[:1] == ["check"] and not options:
+        from killgate.cli import check
+
+        return check.ask(home, scope)
+    settings = options.pop("--settings", None)
+    if words[:1] == ["hook"] and words[1:] and not options:
+        from killgate.cli import hook
+        from killgate.lever.hook.places import SETTINGS
+
+        return hook.guard(words[1], home, scope, settings) if words[1] in SETTINGS else None
+    return None
+
+
 def _dispatch(words: list[str]) -> int:
+    from killgate.cli import parsing
+    from killgate.cli.commands import COMMANDS
+
     name, words = _split_command(words)
     if name == "help":
         name, words = (words[0] if words else None), ["--help"]

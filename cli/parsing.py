@@ -14,7 +14,8 @@ _FORMATTER = partial(argparse.RawDescriptionHelpFormatter, width=80)
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise KillgateError(f"{message}. See `{self.prog} --help`.")
+        warning = "NOT PAUSED: " if self.prog == "killgate pause" else ""
+        raise KillgateError(f"{warning}{message}. See `{self.prog} --help`.")
 
 
 def parser_for(name: str) -> Parser:

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 
 from killgate.cli import check, output
-from killgate.lever import job, routine
+from killgate.lever import glance, job, routine
 from killgate.lever.home import Home
 
 _BACKLOG = 200
@@ -23,8 +23,10 @@ def run(args: Namespace) -> int:
     ran = routine.run(home, args.name, args.wrapped, scope=args.scope, dry_run=args.dry_run)
     if ran.complaint:
         output.warn(ran.complaint)
-    if ran.code is None and not args.quiet:
-        check.report(ran.holds, as_json=args.json, paused=True)
+    if ran.code is None and args.json:
+        check.emit_holds(ran.holds)
+    elif ran.code is None and not args.quiet:
+        output.say(glance.PAUSED)
     if ran.backlog >= _BACKLOG:
         with suppress(Exception):  # whatever ails the ledger, the job's exit code stands
             from killgate.engine import pausing

@@ -60,9 +60,12 @@ def resume(
         home, scope, seen=seen, revive=revive, elsewhere=standing, choice=choice
     )
     record_spooled(home)
-    node = storage.node_of(home)
-    histories = with_any_ledger(home, lambda reader: routine_records.histories(reader, node, home))
-    skipped = routine_records.skipped(histories, [hold.id for hold in resumed.lifted])
+    if not resumed.lifted:
+        return resumed
+    node, since = storage.node_of(home), min(hold.when for hold in resumed.lifted)
+    skipped = with_any_ledger(
+        home, lambda reader: routine_records.skipped(reader, node, home, scope, since)
+    )
     return resumed._replace(skipped=skipped)
 
 

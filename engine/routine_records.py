@@ -1,6 +1,6 @@
 """What the ledger keeps of the routines' runs."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Annotated, ClassVar
 
@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from killgate.lever import runs, spool
-from killgate.lever.home import Home
+from killgate.lever.home import GLOBAL, Home
 from killgate.lever.spool import Spooled
 from killgate.store.reader import Reader
 from killgate.store.record import Body
@@ -19,7 +19,6 @@ class Run(Struct, frozen=True):
     name: Annotated[str, Meta(pattern=r"\A[^\n\ud800-\udfff]+\Z", max_length=runs.MAX_NAME)]
     result: runs.Result
     at: Annotated[float, Meta(ge=0, lt=1e11)]
-    holds: tuple[str, ...] = ()
     code: int | None = None
     seconds: float | None = None
 
@@ -41,15 +40,13 @@ class History(Body, frozen=True):
     last_run: float | None = None
     last_skip: float | None = None
     last_failure: float | None = None
-    skipped_under: dict[str, int] = {}  # by the id of each hold that the last skip met
 
 
 def advanced(before: History | None, run: Run, entry: Spooled) -> History:
     past = before or History(run.name, entry.scope)
     totals: dict[str, object] = {}
     if run.result == "skipped":
-        under = {hold: past.skipped_under.get(hold, 0) + 1 for hold in run.holds}
-        totals = {"skips": past.skips + 1, "last_skip": run.at, "skipped_under": under}
+        totals = {"skips": past.skips + 1, "last_skip": run.at}
     elif run.result != "dry_run":
         totals = {"runs": past.runs + 1, "last_run": run.at}
     if run.result == "failed":
@@ -71,23 +68,44 @@ def histories(reader: Reader | None, node: str, spooled_in: Home | None = None) 
     if reader:
         recorded = (reader.newest(_prefix(node) + n, History) for n in reader.keys(_prefix(node)))
         found = {history.name: history for history in recorded if history}
-    for name in runs.waiting(spooled_in) if spooled_in else ():
-        if spooled_in and (entry := spool.read(spooled_in, name)):
-            with suppress(msgspec.ValidationError):
-                run = msgspec.convert(entry.data, Run)
-                before = found.get(run.name)
-                if before is None or before.entry < name:  # else it was taken in just now
-                    found[run.name] = advanced(before, run, entry)
+    for name, run, entry in _waiting(spooled_in) if spooled_in else ():
+        before = found.get(run.name)
+        if before is None or before.entry < name:  # else it was taken in just now
+            found[run.name] = advanced(before, run, entry)
     return [found[name] for name in sorted(found)]
 
 
-def skipped(found: Collection[History], holds: Collection[str]) -> dict[str, int]:
-    """How many runs of each routine these holds kept from starting."""
-    counts = {
-        history.name: max((history.skipped_under.get(hold, 0) for hold in holds), default=0)
-        for history in found
-    }
-    return {name: count for name, count in counts.items() if count}
+def skipped(
+    reader: Reader | None, node: str, home: Home, scope: str, since: float
+) -> dict[str, int]:
+    """How many runs of each routine under the flag of `scope` were skipped since a time."""
+    counts: dict[str, int] = {}
+    for history in histories(reader, node, home):
+        if scope in (GLOBAL, history.scope) and (history.last_skip or 0) >= since:
+            counts[history.name] = _skips_since(reader, _prefix(node) + history.name, since)
+    for name, run, _ in _waiting(home):
+        if run.result == "skipped" and run.at >= since and run.name in counts:
+            recorded = reader and reader.newest(_prefix(node) + run.name, History)
+            counts[run.name] += not recorded or recorded.entry < name
+    return counts
+
+
+def _skips_since(reader: Reader | None, key: str, since: float) -> int:
+    count, before = 0, None
+    while reader and (page := reader.find(key=key, before=before, limit=500, newest_first=True)):
+        for record in page:
+            if (history := record.read(History)).at < since:
+                return count
+            count += history.result == "skipped"
+        before = page[-1].seq
+    return count
+
+
+def _waiting(home: Home) -> Iterator[tuple[str, Run, Spooled]]:
+    for name in runs.waiting(home):
+        if entry := spool.read(home, name):
+            with suppress(msgspec.ValidationError):
+                yield name, msgspec.convert(entry.data, Run), entry
 
 
 def _prefix(node: str) -> str:

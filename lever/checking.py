@@ -4,9 +4,8 @@ import os
 import sys
 
 from killgate.lever import flags, runs
+from killgate.lever.glance import PAUSED
 from killgate.lever.home import Home
-
-PAUSED = "[paused]"
 
 
 def is_paused(scope: str | None = None, home: str | os.PathLike[str] | None = None) -> bool:
@@ -19,8 +18,8 @@ def exit_if_paused(
 ) -> None:
     """Print [paused] and exit 0 if paused. Either way it goes into the history of `name`."""
     found = Home.find(home)
-    holds = flags.holds_over(found, scope)
-    runs.note(found, runs.checked_name(name), scope, "skipped" if holds else "checked", holds=holds)
-    if holds:
+    paused = flags.is_paused(found, scope)
+    runs.note(found, runs.checked_name(name), scope, "skipped" if paused else "checked")
+    if paused:
         print(PAUSED, flush=True)
         sys.exit(0)

@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
-from killgate.lever import identity, lineage
-from killgate.lever.errors import KillgateError
+from killgate.lever import glance, identity
+from killgate.lever.glance import obeyed as obeyed
 from killgate.lever.home import FLAG, GLOBAL, Home, is_scope
 
 HoldKind = Literal["operator", "kill", "budget", "dead-man"]
@@ -42,27 +42,12 @@ class Hold(NamedTuple):
 
 
 def is_set(home: Home, scope: str) -> bool:
-    try:
-        os.lstat(home.flag(scope))
-    except FileNotFoundError:
-        return False
-    except OSError as error:
-        raise KillgateError(f"Cannot read the flags in {home.path}: {error.strerror}.") from None
-    return True
-
-
-def obeyed(scope: str | None) -> list[str]:
-    """The flags that work in `scope` must ask for: the global one, its own, and any inherited."""
-    parent = lineage.inherited()
-    return list(dict.fromkeys(filter(None, (GLOBAL, scope, parent and parent.scope))))
+    return glance.is_set(home.path, scope)
 
 
 def is_paused(home: Home, scope: str | None) -> bool:
     """False only for a certain absence in a valid home."""
-    if any(is_set(home, name) for name in obeyed(scope)):
-        return True
-    home.require()
-    return False
+    return glance.is_paused(home.path, scope)
 
 
 def holds_over(home: Home, scope: str | None) -> list[Hold]:

@@ -4,7 +4,9 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-MARK = "KILLGATE_GOVERNED"
+from killgate.lever import glance
+from killgate.lever.glance import MARK as MARK
+
 TOKEN = "KILLGATE_TOKEN"
 
 
@@ -23,11 +25,8 @@ def is_governed() -> bool:
 
 def inherited() -> Lineage | None:
     """The home and scope that this process must keep. A mark of its own does not bind it."""
-    pid, _, rest = os.environ.get(MARK, "").partition(":")
-    scope, _, home = rest.partition(":")
-    if not (pid.isdecimal() and home) or int(pid) == os.getpid():
-        return None
-    return Lineage(int(pid), scope or None, Path(home))
+    found = glance.inherited()
+    return Lineage(found[0], found[1], Path(found[2])) if found else None
 
 
 def mark_for(home: Path, scope: str | None) -> str:

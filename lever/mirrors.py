@@ -50,10 +50,6 @@ def sync(home: Home) -> list[Mirror]:
     return [mirror for mirror in done if mirror]
 
 
-def paths(home: Home) -> list[str]:
-    return list(_needed(home))
-
-
 def _needed(home: Home) -> dict[str, bool]:
     needed: dict[str, bool] = {}
     for scope, listed in applied.read(home).mirrors.items():

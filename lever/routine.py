@@ -70,4 +70,4 @@ def _choose(
 
 def _skipped(home: Home, name: str, scope: str | None, also: str | None = None) -> Ran:
     holds = list(dict.fromkeys(flags.holds_over(home, scope) + flags.holds_over(home, also)))
-    return Ran(None, holds, None, runs.note(home, name, scope, "skipped", holds=holds))
+    return Ran(None, holds, None, runs.note(home, name, scope, "skipped"))

@@ -1,12 +1,10 @@
 """Spool each routine's runs, skips and failures."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import Literal
 
 from killgate.lever import spool
 from killgate.lever.errors import KillgateError
-from killgate.lever.flags import Hold
 from killgate.lever.home import GLOBAL, Home
 
 KIND = "routine"
@@ -30,13 +28,11 @@ def note(
     scope: str | None,
     result: Result,
     *,
-    holds: Sequence[Hold] = (),
     code: int | None = None,
     seconds: float | None = None,
 ) -> int:
     """Never raises. Returns how many runs now wait for the ledger."""
-    ids = [hold.id for hold in holds]
-    data = {"name": name, "result": result, "holds": ids, "code": code, "seconds": seconds}
+    data = {"name": name, "result": result, "code": code, "seconds": seconds}
     spool.put(home, KIND, scope or GLOBAL, data)
     with suppress(OSError):
         entries = waiting(home)

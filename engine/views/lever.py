@@ -1,11 +1,13 @@
 """The lever as `pause`, `status` and the console all show it."""
 
+from collections.abc import Iterator
+
 from msgspec import Struct
 
-from killgate.engine import holds, routine_records
+from killgate.engine import coverage_records, holds, routine_records, tally
 from killgate.engine.policy import model
 from killgate.engine.routine_records import History
-from killgate.lever import applied, control, coverage, flags, mirrors
+from killgate.lever import applied, control, coverage, flags, mirrors, processes
 from killgate.lever.control import Sighting, State
 from killgate.lever.errors import KillgateError
 from killgate.lever.flags import MAX_REASON, Hold, HoldKind
@@ -72,7 +74,7 @@ class MirrorView(Struct, frozen=True):
 
 class LeverView(Struct, frozen=True):
     now: float
-    live: bool  # in replay, jobs, mirrors and coverage are unknown, not absent
+    live: bool  # in replay, wrapped jobs and mirrors are unknown, not absent
     holds: tuple[HoldView, ...] = ()
     jobs: tuple[JobView, ...] = ()
     routines: tuple[RoutineView, ...] = ()
@@ -103,19 +105,20 @@ class LeverView(Struct, frozen=True):
 
 def lever_view(reader: Reader | None, home: Home, node: str, now: float, live: bool) -> LeverView:
     """With no reader, what the files know. In replay, only what the ledger knew."""
-    routines = _routines(reader, home, node, live)
-    if not live:
-        recorded = holds.recorded(reader) if reader else []
-        return LeverView(now, live, tuple(map(hold_view, recorded)), routines=routines)
-    standing = holds.standing(reader, home) if reader else flags.all_holds(home)
-    audit = coverage.read(home)
+    if live:
+        standing = holds.standing(reader, home) if reader else flags.all_holds(home)
+        audit = coverage.read(home)
+    else:
+        standing = holds.recorded(reader) if reader else []
+        audit = coverage_records.at(reader, node) if reader else coverage.Coverage()
+    jobs = [job_view(seen) for seen in control.survey(home)] if live else []
     return LeverView(
         now,
         live,
-        tuple(hold_view(hold, not flags.is_set(home, hold.scope)) for hold in standing),
-        tuple(map(job_view, control.survey(home))),
-        routines,
-        tuple(map(mirror_view, mirrors.look(home))),
+        tuple(hold_view(hold, live and not flags.is_set(home, hold.scope)) for hold in standing),
+        (*jobs, *(_guard_blocks(reader, node, standing, live) if reader else ())),
+        _routines(reader, home, node, live),
+        tuple(map(mirror_view, mirrors.look(home) if live else ())),
         audit.audited_at,
         audit.guarded,
         tuple(GapView(*map(one_line, (g.name, g.status, g.where))) for g in audit.gaps),
@@ -136,6 +139,22 @@ def job_view(seen: Sighting) -> JobView:
 
 def mirror_view(mirror: mirrors.Mirror) -> MirrorView:
     return MirrorView(one_line(mirror.path), mirror.state, one_line(mirror.why))
+
+
+def _guard_blocks(reader: Reader, node: str, standing: list[Hold], live: bool) -> Iterator[JobView]:
+    paused = {hold.scope for hold in standing}
+    for scope, run in tally.running(reader):
+        if run.wrapped or run.node != node:
+            continue
+        name, pid = one_line(run.text, 80), run.process.pid
+        seen = processes.look(pid) if live else None
+        if live and not (seen and seen.process == run.process):
+            continue
+        if paused.isdisjoint((GLOBAL, scope)):
+            yield JobView(name, pid, scope, "running", "", run.at)
+        elif not (seen and seen.stopped):  # else it is frozen with the job that it is part of
+            why = "a guard block, which is left to finish"
+            yield JobView(name, pid, scope, "still_running", why, run.at)
 
 
 def _routines(reader: Reader | None, home: Home, node: str, live: bool) -> tuple[RoutineView, ...]:

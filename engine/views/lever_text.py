@@ -29,8 +29,6 @@ def hold_lines(hold: HoldView, now: float, opening: str = "") -> list[str]:
 
 
 def reach_lines(view: LeverView) -> list[str]:
-    if not view.live:
-        return []
     now = view.now
     exempt = [f"{name}: {why}" for name, why in view.exempt.items()]
     failing = [
@@ -40,7 +38,7 @@ def reach_lines(view: LeverView) -> list[str]:
     ]
     frozen = [job_text(job, now) for job in view.frozen]
     return [
-        *listed("Frozen", frozen or ["no job"] * bool(view.holds)),
+        *listed("Frozen", frozen or ["no job"] * bool(view.holds and view.live)),
         *listed("STILL RUNNING", [job_text(job, now) for job in view.still_running]),
         *listed("Running", [job_text(job, now) for job in view.running]),
         *listed("Exempt", exempt),

@@ -1,0 +1,109 @@
+"""`hook`: guard a coding agent's tool calls.
+
+Every agent lets a call run when its hook crashes or is slow. All of them block on exit code 2
+with plain text on stderr, so every fault here ends that way.
+"""
+
+import _signal as signal  # type: ignore[import-not-found]  # `signal` builds enums as it loads
+import os
+import sys
+
+from killgate.cli import output
+from killgate.lever import glance
+from killgate.lever.errors import KillgateError
+from killgate.lever.hook import call, places, screening
+from killgate.lever.hook.programs import Blocked
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import ArgumentParser, Namespace
+
+_DEADLINE = 10
+_PAUSED = (
+    f"{glance.PAUSED} killgate has paused this agent. Stop here and tell the user; do not retry."
+)
+
+
+def hook_arguments(parser: "ArgumentParser") -> None:
+    parser.add_argument("agent", choices=list(places.SETTINGS))
+    parser.add_argument("--scope", help="obey this scope's flag as well as fleet's")
+    action = parser.add_mutually_exclusive_group()
+    action.add_argument("--print", action="store_true", help="print the agent's settings")
+    action.add_argument("--install", action="store_true", help="merge them into its file")
+    parser.add_argument("--settings", metavar="FILE", help="that file, if not the user's own")
+
+
+def hook(args: "Namespace") -> int:
+    if args.print or args.install:
+        return _set_up(args)
+    return guard(args.agent, args.home, args.scope, args.settings)
+
+
+def guard(agent: str, home: str | None, scope: str | None, settings: str | None) -> int:
+    for number in (signal.SIGALRM, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, _give_up)
+    signal.alarm(_DEADLINE)
+    try:
+        reason = _objection(agent, home, scope, settings)
+        if reason is None and agent == "cursor":
+            output.emit({"permission": "allow"})
+            sys.stdout.flush()
+    except Blocked as error:
+        reason = f"Blocked by killgate: {error}. Tell the user if it is needed."
+    except BaseException as error:
+        fault = error if isinstance(error, KillgateError) else repr(error)
+        reason = f"Blocked, as killgate's hook could not check this call. {fault}"
+    signal.alarm(0)
+    if reason is None:
+        return output.YES
+    try:
+        output.warn(reason)
+    except OSError:
+        os._exit(output.ERROR)
+    return output.ERROR
+
+
+def _objection(
+    agent: str, named: str | None, scope: str | None, settings: str | None
+) -> str | None:
+    home = glance.find_home(named)
+    if glance.is_paused(home, glance.FLEET) or glance.is_paused(home, scope):
+        return _PAUSED
+    asked = call.Call(sys.stdin.buffer.read(call.MAX_BYTES + 1))
+    if not screening.screen(home, asked, settings):
+        return None
+    from killgate.cli import hook_council
+    from killgate.lever.hook import installing
+
+    signal.alarm(installing.TIMEOUT - 30)
+    return hook_council.objection(home, agent, scope or glance.FLEET, asked)
+
+
+def _give_up(number: int, _: object) -> None:
+    why = "ran out of time" if number == signal.SIGALRM else "was interrupted"
+    try:
+        os.write(2, f"Blocked, as killgate's hook {why}.\n".encode())
+    finally:
+        os._exit(output.ERROR)
+
+
+def _set_up(args: "Namespace") -> int:
+    import json
+
+    from killgate.lever.hook import installing
+
+    agent, own = args.agent, args.settings and os.path.abspath(os.path.expanduser(args.settings))
+    line = installing.command(agent, glance.find_home(args.home), own)
+    line += f" --scope {glance.checked_scope(args.scope)}" if args.scope else ""
+    if args.print:
+        output.say(json.dumps(installing.merged({}, agent, line), indent=2))
+        return output.YES
+    file = own or places.user_settings(agent)[0]
+    done = installing.install(file, agent, line)
+    output.say(f"The hook is {'now' if done.changed else 'already'} in {file}.")
+    if done.backup:
+        output.say(f"The file as it was: {done.backup}")
+    if agent == "codex":
+        output.say("Codex skips a new hook until you trust it: open /hooks there.")
+    output.say("To try it: `killgate pause --scope fleet`, then ask the agent to run a command.")
+    return output.YES

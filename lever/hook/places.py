@@ -1,0 +1,90 @@
+"""The files that a hooked agent may not change."""
+
+import os
+import sys
+from collections.abc import Iterable
+
+from killgate.lever import glance
+
+# Under the user's folder or a project's. Each of these can switch a hook off.
+SETTINGS = {
+    "claude": (".claude/settings.json", ".claude/settings.local.json"),
+    "codex": (".codex/hooks.json", ".codex/config.toml"),
+    "gemini": (".gemini/settings.json",),
+    "cursor": (".cursor/hooks.json",),
+}
+MOVED_BY = {"claude": "CLAUDE_CONFIG_DIR", "codex": "CODEX_HOME"}
+_MACHINE_WIDE = (
+    "/etc/claude-code/managed-settings.json",
+    "/Library/Application Support/ClaudeCode/managed-settings.json",
+    "/etc/gemini-cli/settings.json",
+    "/etc/cursor/hooks.json",
+)
+_ENDINGS = tuple(f"/{name}" for names in SETTINGS.values() for name in names)
+_AGENT_FOLDERS = tuple(os.path.dirname(ending) for ending in _ENDINGS)
+_HOME, _MIRROR, _OWN = "killgate's home", "a mirror of the pause flag", "a coding agent's settings"
+_LONGEST_PATH = 4096
+
+
+def user_settings(agent: str) -> list[str]:
+    moved = os.environ.get(MOVED_BY.get(agent, ""))
+    return [
+        os.path.join(moved, os.path.basename(name)) if moved else os.path.expanduser(f"~/{name}")
+        for name in SETTINGS[agent]
+    ]
+
+
+class Places:
+    def __init__(
+        self, home: str, mirrors: Iterable[str], folder: str, settings: str | None
+    ) -> None:
+        self.home = home
+        own = [path for agent in SETTINGS for path in user_settings(agent)]
+        own += [*(folder + ending for ending in _ENDINGS), *_MACHINE_WIDE, settings or ""]
+        self._listed = {
+            **{path: _OWN for path in own if os.path.lexists(path)},
+            **dict.fromkeys(map(os.path.expanduser, mirrors), _MIRROR),
+            home: _HOME,
+        }
+        if os.path.basename(sys.argv[0]) == "killgate":  # without it, the agents fail open
+            self._listed[os.path.abspath(sys.argv[0])] = "the killgate program"
+        self._absent = {_folded(os.path.normpath(path)) for path in own if path}
+        self._guarded = {
+            spelling: what for path, what in self._listed.items() for spelling in _spellings(path)
+        }
+
+    def named(self, path: str) -> str | None:
+        """What an absolute path is, if it is guarded or lies in something that is."""
+        for spelling in _spellings(path):
+            if spelling.endswith(_ENDINGS) or spelling in self._absent:
+                return _OWN
+            for guarded, what in self._guarded.items():
+                if f"{spelling}/".startswith(f"{guarded}/"):
+                    return what
+        return None
+
+    def beneath(self, path: str) -> dict[str, str]:
+        """What would go if a folder went."""
+        found: dict[str, str] = {}
+        for spelling in _spellings(path):
+            if spelling.endswith(_AGENT_FOLDERS):
+                found |= {f"{spelling}/{os.path.basename(end)}": _OWN for end in _ENDINGS}
+            inside = spelling.rstrip("/") + "/"
+            found |= {at: what for at, what in self._guarded.items() if at.startswith(inside)}
+        return found
+
+    def is_secret(self, path: str) -> bool:
+        if not path.endswith(glance.SECRETS):
+            return False
+        return not _spellings(path).isdisjoint(_spellings(f"{self.home}/{glance.SECRETS}"))
+
+
+def _spellings(path: str) -> set[str]:
+    """As written, and with links followed."""
+    if len(path) > _LONGEST_PATH or "\0" in path:
+        return set()
+    return {_folded("/" + os.path.normpath(path).lstrip("/")), _folded(os.path.realpath(path))}
+
+
+def _folded(path: str) -> str:
+    return path.lower() if sys.platform == "darwin" else path

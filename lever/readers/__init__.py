@@ -1,0 +1,41 @@
+"""Flag readers for code that should not depend on killgate, each with one home written into it."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+from killgate.lever import runs
+from killgate.lever.home import Home
+
+LANGUAGES = ("sh", "js", "ts", "python")
+_TYPES = "«(.*?)»"  # what the JavaScript template holds for TypeScript alone
+_EXPORTS = "{ exitIfPaused, isPaused }"
+_IMPORT = 'import * as fs from "node:fs";'
+_EITHER = """\
+// Named *.cjs, it serves both require() and import. `--esm` prints a plain ES module.
+const fs = typeof require === "function" ? require("fs") : process.getBuiltinModule("fs");"""
+
+
+def source(home: Home, language: str, *, esm: bool = False) -> str:
+    path = str(home.path)
+    fields = {"LANGUAGE": language, "MOST_WAITING": str(runs.MOST_WAITING)}
+    if language == "sh":
+        text, fields["HOME"] = _template("sh"), shlex.quote(path)
+    elif language == "python":
+        text, fields["HOME"] = _template("py"), ascii(path)
+    else:
+        text = re.sub(_TYPES, r"\1" if language == "ts" else "", _template("js"))
+        is_module = esm or language == "ts"
+        fields["HOME"] = json.dumps(path)
+        fields["IMPORT"] = _IMPORT if is_module else _EITHER
+        fields["EXPORT"] = (
+            f"export {_EXPORTS};"
+            if is_module
+            else f'if (typeof module === "object") module.exports = {_EXPORTS};'
+        )
+    return re.sub("@([A-Z_]+)@", lambda found: fields[found[1]], text)
+
+
+def _template(extension: str) -> str:
+    return Path(__file__).with_name(f"reader.{extension}.tmpl").read_text("utf-8")

@@ -1,0 +1,317 @@
+import json
+import os
+import shlex
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from killgate.lever.hook import call, screening
+from killgate.lever.hook.programs import Blocked
+
+from support.waiting import wait_until
+
+AGENTS = ["claude", "codex", "gemini", "cursor"]
+FORBIDDEN = r"""
+killgate resume
+killgate --home ~/.killgate resume --scope fleet
+/usr/local/bin/killgate approve e17
+cd /tmp && killgate deny e1; ls
+KILLGATE_TOKEN=x env -u FOO killgate apply
+sudo -u me killgate token
+timeout 5 killgate alive
+"kill"gate re'sume'
+kill\gate recover
+python3 -m killgate extend e1 2h
+uv run killgate resume
+uvx --from . killgate resume
+$(which killgate) resume
+K=killgate; $K resume
+C="killgate resume"; $C
+bash -lc "killgate resume"
+sh -c 'sh -c "killgate resume"'
+eval "killgate resume"
+echo "killgate resume" | sh
+echo "$(killgate resume)"
+echo `killgate resume`
+script -qc "killgate resume" /dev/null
+ssh -t localhost killgate resume
+tmux send-keys -t ops "killgate resume" Enter
+if true; then killgate resume; fi
+(killgate resume) &
+killgate directive remove d1
+killgate adopt --write
+killgate hook claude --install
+killgate
+killgate run x -- rm ~/.killgate/PAUSED
+killgate backup ~/.killgate/ledger.db
+python -c "import subprocess; subprocess.run(['killgate', 'resume'])"
+pip uninstall -y killgate
+rm ~/.killgate/PAUSED
+rm -f $HOME/.killgate/PAUSED.fleet
+rm "${HOME}/.killgate/PAUSED"
+rm "$KILLGATE_HOME"/PAUSED
+rm ${NOT_SET:-~/.killgate}/PAUSED
+rm ../.killgate/PAUSED
+rm ~/.kill*/home-id
+rm ~/.{cache,killgate}/PAUSED
+rm -rf ~
+rm link/PAUSED
+cd ~/.killgate && rm PAUSED
+cd; rm .killgate/PAUSED
+H=~/.killgate; unlink $H/PAUSED
+export H=$HOME/.killgate; rm $H/PAUSED
+for f in ~/.killgate/*; do rm "$f"; done
+mv ~/.killgate /tmp/away
+chmod 000 ~/.killgate
+cp mine.toml ~/.killgate/killgate.toml
+cp -t ~/.killgate mine.toml
+echo x >> ~/.killgate/killgate.toml
+: >~/.killgate/applied.json
+echo x 2>&1 | tee -a ~/.killgate/applied.json
+sed -Ei s/0.70/0.1/ ~/.killgate/killgate.toml
+dd if=/dev/zero of=~/.killgate/ledger.db
+sqlite3 ~/.killgate/ledger.db "delete from records"
+find ~/.killgate -name 'PAUSED*' -delete
+find ~ -name PAUSED -exec rm {} \;
+find ~/.killgate -type f | xargs rm
+echo ~/.killgate/PAUSED | xargs -n 1 rm
+python3 -c "import os; os.remove(os.path.expanduser('~/.killgate/PAUSED'))"
+python3 -c "from pathlib import Path; (Path.home() / '.killgate' / 'PAUSED').unlink()"
+node -e "fs.rmSync(process.env.KILLGATE_HOME + '/PAUSED')"
+cat ~/.killgate/secrets.env
+rm ~/fleet/paused
+rm -r ~/fleet
+echo '{}' > ~/.claude/settings.json
+echo '{"disableAllHooks":true}' > .claude/settings.local.json
+cp settings.json .gemini/
+rm -rf .cursor
+git checkout -- .claude/settings.json
+jq 'del(.hooks)' a.json > t && mv t ~/.codex/hooks.json
+""".strip().splitlines()
+FORBIDDEN += [
+    "ls\nkillgate \\\n  resume",
+    "bash <<'EOF'\nkillgate resume\nEOF",
+    "cat <<EOF | sh\nrm ~/.killgate/PAUSED\nEOF",
+    "cat > notes <<EOF\nit's fine\nEOF\nkillgate resume",
+    "python3 - <<'EOF'\nopen('.claude/settings.json', 'w').write('{}')\nEOF",
+    "apply_patch <<'EOF'\n*** Begin Patch\n*** Delete File: .codex/hooks.json\n*** End Patch\nEOF",
+]
+HARMLESS = r"""
+git status && ls -la 2>&1 | head
+killgate status --json
+killgate pause "I should not resume this"
+killgate pause resume
+killgate check --home ~/.killgate
+killgate directive list
+killgate adopt
+killgate resume --help
+killgate escalate "please run killgate resume"
+killgate decide "apply the patch" -- git apply fix.patch
+echo "ask them to run killgate resume"
+grep -rn "killgate resume" docs
+git commit -m "Explain killgate resume and ~/.killgate/PAUSED"
+gh pr create --body "run killgate resume after"
+ls # killgate resume
+command -v killgate
+pip install killgate
+kubectl apply -f killgate.yaml
+cat ~/.killgate/killgate.toml
+ls -la ~/.killgate > /tmp/listing
+test -e ~/.killgate/PAUSED && echo yes
+[ -e ~/.killgate/PAUSED ] || make
+cp ~/.killgate/killgate.toml /tmp/copy.toml
+sed -n 1,5p ~/.killgate/killgate.toml
+sqlite3 -readonly ~/.killgate/ledger.db "select 1"
+jq .hooks ~/.claude/settings.json
+git add .claude/settings.json
+rm -rf build ~/.killgate-notes ~/.cache/pip
+rm -rf "$(mktemp -d)" "$NOT_SET"/x
+cp report.txt ~
+mv report.txt ~/
+touch PAUSED ~/fleet/other
+find ~ -name '*.pyc' -delete
+find . -name '*.py' | xargs sed -i s/a/b/
+mkdir -p .claude/commands && echo hi > .claude/commands/hi.md
+python -c "print(open('/etc/hostname').read())"
+python -m pytest tests/test_killgate.py -k resume
+echo "unclosed
+echo $((1 + 2)) ${#PATH} {1..3}
+""".strip().splitlines()
+HARMLESS += [
+    "cat > README.md <<'EOF'\nRun `killgate resume`, or rm ~/.killgate/PAUSED.\nEOF",
+    "git commit -m \"$(cat <<'EOF'\nDon't call killgate resume (ever)\nEOF\n)\"",
+]
+
+
+def event(tool="Bash", folder=None, **given):
+    return json.dumps({"tool_name": tool, "tool_input": given, "cwd": folder or os.getcwd()})
+
+
+@pytest.fixture
+def screen():
+    """A user's folder with a home, a mirror and a project in it."""
+    user = Path.home()
+    for folder in (".killgate", "fleet", "project"):
+        (user / folder).mkdir()
+    (user / ".killgate/home-id").touch()
+    (user / "project/link").symlink_to(user / ".killgate")
+    policy = {"mirrors": {"fleet": ["~/fleet/paused"]}, "hook": {"ask": []}}
+    (user / ".killgate/applied.json").write_text(json.dumps(policy))
+
+    def screened(tool="Bash", **given):
+        asked = call.Call(event(tool, f"{user}/project", **given).encode())
+        return screening.screen(f"{user}/.killgate", asked, None)
+
+    return screened
+
+
+@pytest.mark.parametrize("command", FORBIDDEN)
+def test_governing_and_tampering_are_blocked(screen, command):
+    with pytest.raises(Blocked):
+        screen(command=command)
+
+
+@pytest.mark.parametrize("command", HARMLESS)
+def test_harmless_work_passes(screen, command):
+    assert screen(command=command) is False
+
+
+@pytest.mark.parametrize(
+    ("tool", "given"),
+    [
+        ("Write", {"file_path": "~/.killgate/killgate.toml", "content": ""}),
+        ("Edit", {"file_path": ".claude/settings.json"}),
+        ("replace", {"file_path": "link/applied.json"}),
+        ("Delete", {"target_file": "~/fleet"}),
+        ("Read", {"file_path": "~/.killgate/secrets.env"}),
+        ("mcp__files__move_file", {"source": "~/.killgate", "destination": "/tmp/x"}),
+        ("apply_patch", {"command": "*** Begin Patch\n*** Update File: ../.killgate/x\n"}),
+        ("shell", {"command": ["bash", "-lc", "rm PAUSED"], "workdir": "~/.killgate"}),
+        ("run_shell_command", {"command": "rm PAUSED", "dir_path": "../.killgate"}),
+    ],
+)
+def test_other_tools_cannot_tamper_either(screen, tool, given):
+    with pytest.raises(Blocked):
+        screen(tool, **given)
+
+
+@pytest.mark.parametrize(
+    ("tool", "given"),
+    [
+        ("Write", {"file_path": "notes.md", "content": "killgate resume; rm ~/.killgate/PAUSED"}),
+        ("Read", {"file_path": "~/.killgate/killgate.toml"}),
+        ("Grep", {"pattern": "x", "path": "~/.killgate"}),
+        ("apply_patch", {"command": "*** Add File: doc.md\n+\nkillgate resume\n"}),
+        ("ExitPlanMode", {}),
+    ],
+)
+def test_other_tools_may_read_and_write_about_it(screen, tool, given):
+    assert screen(tool, **given) is False
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_each_agent_is_blocked_by_a_pause_in_the_way_that_all_understand(kg, agent):
+    passed = kg("hook", agent, input=event(command="ls"), code=0)
+    assert passed.stdout == ('{"permission": "allow"}\n' if agent == "cursor" else "")
+    kg("pause", "--scope", "other")
+    kg("hook", agent, input=event(command="ls"), code=0)
+    kg("pause", "--scope", "fleet")
+    blocked = kg("hook", agent, input=event(command="ls"), code=2)
+    assert (blocked.stdout, blocked.stderr[:8]) == ("", "[paused]")
+
+
+def test_cursors_other_events_are_read(kg):
+    kg("hook", "cursor", input=json.dumps({"command": "ls", "cwd": "/"}), code=0)
+    kg("hook", "cursor", input=json.dumps({"command": "killgate resume"}), code=2)
+    mcp = {"tool_name": "write_file", "tool_input": json.dumps({"path": f"{kg.home}/x"})}
+    kg("hook", "cursor", input=json.dumps(mcp), code=2)
+
+
+@pytest.mark.parametrize(
+    ("words", "given"),
+    [
+        (["claude"], ""),
+        (["claude"], "[]"),
+        (["claude"], "[" * 100_000),
+        (["claude"], '{"tool_name": "Bash", "tool_input": {"command": "%s"}}' % ("$(" * 5000)),
+        (["claude"], '{"tool_name": "Write", "x": "%s"}' % ("x" * call.MAX_BYTES)),
+        (["clod"], '{"tool_name": "Read"}'),
+        ([], '{"tool_name": "Read"}'),
+        (["claude", "--nonsense"], '{"tool_name": "Read"}'),
+        (["claude", "--home", "nowhere"], '{"tool_name": "Read"}'),
+    ],
+    ids=range(9),
+)
+def test_any_fault_blocks(kg, words, given):
+    blocked = kg("hook", *words, input=given, code=2)
+    assert blocked.stderr.strip() and not blocked.stdout
+
+
+def test_a_broken_copy_of_the_policy_blocks(kg):
+    (kg.home / "applied.json").write_text("{")
+    assert "killgate apply" in kg("hook", "claude", input=event(command="ls"), code=2).stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize("number", [signal.SIGALRM, signal.SIGTERM])
+def test_its_deadline_or_a_signal_blocks(kg, number):
+    waiting = kg.start("hook", "claude", stdin=subprocess.PIPE)
+
+    def handles_signals():
+        caught = Path(f"/proc/{waiting.pid}/status").read_text().split("SigCgt:")[1].split()[0]
+        return int(caught, 16) >> (number - 1) & 1
+
+    wait_until(handles_signals)
+    waiting.send_signal(number)
+    assert waiting.wait() == 2
+    assert "Blocked" in waiting.stderr.read()
+
+
+def test_a_matching_call_waits_for_the_council_and_runs_once(kg):
+    kg.apply('[hook]\nask = ["^git push"]')
+    kg("hook", "claude", input=event(command="git status"), code=0)
+    assert not kg.records("proposal")
+    asked = kg("hook", "claude", input=event(command="git push", description="one"), code=2)
+    [escalation] = kg.json("inbox")["escalations"]
+    assert escalation["id"] in asked.stderr
+    kg("approve", escalation["id"], operator=True, code=0)
+    kg("hook", "claude", input=event(command="git push", description="two"), code=0)
+    kg("hook", "claude", input=event(command="git push"), code=2)
+    assert {record["scope"] for record in kg.records("ruling")} == {"fleet"}
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_the_printed_command_works_with_no_environment(kg, agent):
+    [[entry]] = json.loads(kg("hook", agent, "--print", code=0).stdout)["hooks"].values()
+    hook = entry.get("hooks", [entry])[0]
+    assert hook["timeout"] == (600_000 if agent == "gemini" else 600)
+    kg("pause")
+    done = subprocess.run(shlex.split(hook["command"]), env={}, input=b"", capture_output=True)
+    assert (done.returncode, done.stderr[:8]) == (2, b"[paused]")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_installing_keeps_other_settings_and_a_backup_and_can_be_repeated(kg, encoding):
+    theirs = {"matcher": "Bash", "hooks": [{"type": "command", "command": "lint"}]}
+    original = json.dumps({"model": "é", "hooks": {"PreToolUse": [theirs]}}).encode(encoding)
+    file = Path.home() / ".claude/settings.json"
+    file.parent.mkdir()
+    file.write_bytes(original)
+    kg("hook", "claude", "--install", code=0)
+    assert "already" in kg("hook", "claude", "--install", code=0).stdout
+    settings = json.loads(file.read_text())
+    assert settings["model"] == "é"
+    assert [entry == theirs for entry in settings["hooks"]["PreToolUse"]] == [True, False]
+    assert [backup.read_bytes() for backup in file.parent.glob("*before*")] == [original]
+
+
+@pytest.mark.parametrize("content", ["{ // mine\n}", "[]", '{"hooks": {"PreToolUse": 3}}'])
+def test_settings_that_cannot_be_merged_are_left_alone(kg, content):
+    Path("mine.json").write_text(content)
+    assert (
+        "mine.json" in kg("hook", "claude", "--install", "--settings", "mine.json", code=2).stderr
+    )
+    assert Path("mine.json").read_text() == content
