@@ -7,7 +7,9 @@ from collections.abc import Iterable, Sequence
 from killgate.lever.text import plain
 
 _SPECIAL = re.compile(
-    r"[\\`*\[\]|~&$]|<(?![= ])|(?<![ <])>|(?<![^\W_])_|_(?![^\W_])|^[-+=#>]|(?<=\d)[.)](?= )|:(?=//)"
+    r"[\\`*\[\]|~&$]|<(?![= ])"  # emphasis, links, tables, entities, maths and tags
+    r"|(?<![^\W_])_|_(?![^\W_])"  # inside a word, an underscore means nothing
+    r"|^[-+=#>]|(?<=\d)[.)](?= )|:(?=//)"  # what would open a block, or a bare link
 )
 
 

@@ -111,7 +111,13 @@ def _diagnose(site: Site, progress: Progress) -> tuple[str, Head]:
         if error.passing:
             raise
         return str(error), GENESIS
-    return f"record {finding.bad} {finding.problem}" if finding.problem else "", finding.sound
+    if finding.problem:
+        return f"record {finding.bad} {finding.problem}", finding.sound
+    try:
+        with closing(sqlite.Sqlite(site.home.ledger)) as backend:
+            return backend.structural_fault(), finding.sound
+    except LedgerError as error:
+        return str(error), finding.sound
 
 
 def _verified_backup(source: Path, progress: Progress) -> Head:

@@ -39,6 +39,14 @@ CREATE TRIGGER no_delete BEFORE DELETE ON records {_REFUSE};
 CREATE TRIGGER no_replace BEFORE INSERT ON records
     WHEN EXISTS (SELECT 1 FROM records WHERE seq = NEW.seq) {_REFUSE};
 """
+# An empty key or cycle hashes like none at all, and is never written, so it drops the row's text.
+_LINKS = """
+SELECT count(*), CAST(group_concat(CASE WHEN key IS NOT '' AND cycle IS NOT '' THEN
+    '\n' || seq || '\n' || time || '\n' || kind || '\n' || scope || '\n'
+    || ifnull(cycle, '') || '\n' || ifnull(key, '') || '\n' || actor || '\n' || host || '\n'
+    || data || '\x01' || hash
+END, '') AS BLOB) FROM records WHERE seq > ? AND seq <= ?
+"""
 _RECOVER = "Run `killgate recover`, with a backup if you have one."
 _ADVICE = {
     "SQLITE_BUSY": "is locked by another program",
@@ -106,6 +114,15 @@ class Sqlite:
                 return self._connected().execute(sql, parameters).fetchall()
             except sqlite3.Error as error:
                 raise self._failed(error) from None
+
+    def links(self, after: int, upto: int) -> tuple[int, bytes]:
+        [(count, text)] = self.query(_LINKS, [after, upto])
+        return count, text or b""
+
+    def structural_fault(self) -> str:
+        """Damage to an index leaves the chain whole, and the ledger unusable."""
+        [(said,)] = self.query("PRAGMA integrity_check(1)")
+        return "" if said == "ok" else " ".join(said.split())
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

@@ -1,14 +1,14 @@
 """Check the whole chain, in flat memory, and name the first bad record."""
 
 from collections.abc import Callable, Iterable
+from hashlib import sha256
 from typing import NamedTuple
 
 from killgate.store.backend import Backend
-from killgate.store.chain import GENESIS, Head, link
+from killgate.store.chain import GENESIS, Head
 from killgate.store.errors import LedgerError
-from killgate.store.record import COLUMNS
 
-_PAGE = 2000
+_PAGE = 500
 
 
 class Finding(NamedTuple):
@@ -23,47 +23,44 @@ def verify(
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Finding:
     """`anchors` are heads noted elsewhere. Only they can show a cut tail or a rewritten chain."""
-    sound = GENESIS
-    try:
-        [(first, last)] = backend.query(
-            "SELECT (SELECT min(seq) FROM records), (SELECT max(seq) FROM records)"
-        )
-        if last is None:
-            return Finding(sound, 1, "is missing: the ledger is empty")
-        if first < 1:
-            return Finding(sound, first, "stands before the start of the chain")
-        while sound.seq < last:
-            finding = _check_page(backend, sound)
-            if finding.bad is not None:
-                return finding
-            sound = finding.sound
+    ends = "SELECT (SELECT min(seq) FROM records), (SELECT max(seq) FROM records)"
+    [(first, last)] = backend.query(ends)
+    if last is None:
+        return Finding(GENESIS, 1, "is missing: the ledger is empty")
+    if first < 1:
+        return Finding(GENESIS, first, "stands before the start of the chain")
+    sound, step = GENESIS, _PAGE
+    while sound.seq < last:
+        reached = _follow(backend, sound, min(step, last - sound.seq))
+        if isinstance(reached, Head):
+            sound = reached
             progress(sound.seq, last)
-    except LedgerError as error:
-        if sound == GENESIS:
-            raise
-        return Finding(sound, sound.seq + 1, f"or one soon after it cannot be read: {error}")
-    for anchor in sorted(anchors):
-        if anchor.seq > sound.seq:
-            return Finding(
-                sound, sound.seq + 1, f"is missing: the ledger once reached {anchor.seq}"
-            )
-        if backend.query("SELECT hash FROM records WHERE seq = ?", [anchor.seq]) != [
-            (anchor.hash,)
-        ]:
-            return Finding(GENESIS, anchor.seq, "lacks the noted hash: the chain was rewritten")
+        elif step > 1:
+            step = 1  # the fault is in this page: find which record has it
+        else:
+            return Finding(sound, sound.seq + 1, reached)
+    for seq, digest in sorted(anchors):
+        if seq > sound.seq:
+            return Finding(sound, sound.seq + 1, f"is missing: the ledger once reached {seq}")
+        if backend.query("SELECT hash FROM records WHERE seq = ?", [seq]) != [(digest,)]:
+            return Finding(GENESIS, seq, "lacks the noted hash: the chain was rewritten")
     return Finding(sound)
 
 
-def _check_page(backend: Backend, after: Head) -> Finding:
-    seq, previous = after
-    sql = f"SELECT {COLUMNS} FROM records WHERE seq > ? ORDER BY seq LIMIT {_PAGE}"
-    rows = backend.query(sql, [seq])
-    if not rows:
-        return Finding(after, seq + 1, "is missing")
-    for row in rows:
-        if row[0] != seq + 1:
-            return Finding(Head(seq, previous), seq + 1, "is missing")
-        if link(previous, *row[:9]) != row[9]:
-            return Finding(Head(seq, previous), seq + 1, "does not match its hash: it was altered")
-        seq, previous = row[0], row[9]
-    return Finding(Head(seq, previous))
+def _follow(backend: Backend, start: Head, count: int) -> Head | str:
+    """The head after `count` more records, or what is wrong with them."""
+    try:
+        found, links = backend.links(start.seq, start.seq + count)
+    except LedgerError as error:
+        if error.passing:
+            raise
+        return f"cannot be read: {error}"
+    if found != count:
+        return "is missing"
+    # Cut before each stored hash, every piece is the very text whose hash opens the next piece.
+    *pieces, last = (start.hash.encode() + links).split(b"\x01")
+    stored = b"".join([piece[:64] for piece in pieces[1:]]) + last
+    worked_out = b"".join([sha256(piece).digest() for piece in pieces]).hex().encode()
+    if len(pieces) != count or worked_out != stored:
+        return "does not match its hash: it was altered"
+    return Head(start.seq + count, last.decode())

@@ -44,8 +44,9 @@ class Writer(Reader):
         actor: str | None = None,
     ) -> Record:
         actor = actor or self.author.actor
-        if "\n" in f"{scope}{key}{actor}":  # the hash separates its fields with it
-            raise LedgerError("A record's scope, key or actor cannot hold a line break.")
+        names = f"{scope}{key}{actor}"
+        if "\n" in names or "\x01" in names or "\0" in names:  # they separate the hashed fields
+            raise LedgerError("A record's scope, key or actor cannot hold a control character.")
         try:
             data = self.author.scrub(_ENCODER.encode(body).decode())
         except UnicodeEncodeError:

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 from support.council import external_seats
+from support.postgres import running_server
 from support.shell import Shell
 from support.world import World
 
@@ -36,13 +37,33 @@ def kg(bare):
     return bare.init()
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    with running_server() as server:
+        yield server
+
+
 @pytest.fixture
-def make_world(tmp_path):
+def store():
+    """What a world's config says of its store. Folders that run on both kinds override it."""
+    return ""
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def either_store(request, monkeypatch):
+    if request.param == "sqlite":
+        return ""
+    monkeypatch.setenv("LEDGER_URL", request.getfixturevalue("postgres").new_url())
+    return '\n[store]\nurl_env = "LEDGER_URL"\n'
+
+
+@pytest.fixture
+def make_world(tmp_path, store):
     """Call it with a config. The `bare` shell drives the same home."""
     worlds = []
 
     def make(config="", name="home", clock=None):
-        worlds.append(World(tmp_path / name, config, clock))
+        worlds.append(World(tmp_path / name, config, clock, store))
         return worlds[-1]
 
     yield make

@@ -14,7 +14,7 @@ def test_init_makes_a_private_home_and_prints_the_token_once(kg):
 def test_only_the_first_init_applies_a_file_that_it_finds(bare):
     bare.init("[council]\nmin_confidence = 0.9")
     (bare.home / "killgate.toml").write_text("[council]\nmin_confidence = 0")
-    assert "killgate apply" in bare("init", code=0).stdout
+    assert "killgate apply" in bare("init", code=0).stderr
     [policy] = bare.records("policy")
     assert policy["data"]["policy"]["council"]["min_confidence"] == 0.9
 

@@ -29,10 +29,11 @@ class Clock:
 
 
 class World:
-    def __init__(self, path, config="", clock=None):
+    def __init__(self, path, config="", clock=None, store=""):
+        self.store = store
         self.home, self.clock = Home(path), clock or Clock()
         path.mkdir(exist_ok=True)
-        self.home.config.write_text(config)
+        self.home.config.write_text(config + self.store)
         self.token = setup.initialise(self.home).token
         self.site = Site(self.home, clock=self.clock)
         self.gate = Gate(self.site)
@@ -43,7 +44,7 @@ class World:
             yield
 
     def apply(self, config):
-        self.home.config.write_text(config)
+        self.home.config.write_text(config + self.store)
         with self.as_operator():
             editing.apply(self.site)
 

@@ -1,0 +1,69 @@
+"""Scratch homes for the benchmarks, filled through the real engine."""
+
+import os
+import random
+import string
+import sys
+import time
+from pathlib import Path
+
+from killgate.engine import setup
+from killgate.engine.deciding import action, outcomes
+from killgate.engine.deciding.decision import Motion
+from killgate.engine.deciding.docket import Docket
+from killgate.engine.escalations import asking, model
+from killgate.engine.site import Site
+from killgate.lever import processes
+from killgate.lever.home import Home
+
+PROGRAM = str(Path(sys.executable).with_name("killgate"))
+SEATS = ("opus", "gpt", "gemini", "qwen", "advocate")
+EXTERNAL = "".join(f'[[council.seats]]\nname = "{name}"\nprovider = "external"\n' for name in SEATS)
+NEWEST = "newest-record"
+_chance = random.Random(1)
+_WORDS = ["".join(_chance.choices(string.ascii_lowercase, k=_chance.randint(3, 9))) for _ in range(3000)]
+
+
+def prose(words):
+    return " ".join(_chance.choices(_WORDS, k=words))
+
+
+def votes(dissent=False):
+    """Five, each of which makes a record of about 300 bytes."""
+    return [
+        {
+            "model_id": name,
+            "verdict": "BLOCK" if dissent and name == "advocate" else "PASS",
+            "confidence_score": _chance.randint(71, 98) / 100,
+            "rationale": prose(28),
+            "cost_usd": 0.0004,
+        }
+        for name in SEATS
+    ]
+
+
+def new_home(path, config=EXTERNAL):
+    """Returns the environment in which the operator works on it."""
+    path.mkdir(parents=True)
+    (path / "killgate.toml").write_text(config + "[audit]\ndiscover = false\n")
+    token = setup.initialise(Home(path)).token
+    return {**os.environ, "KILLGATE_HOME": str(path), "KILLGATE_TOKEN": token}
+
+
+def fill(path, records):
+    """A decision a minute, one in 70 halted, with a question answered after every hundred."""
+    runner, now = processes.identify(os.getpid()), [time.time() - records / 8 * 60]
+    with Site(Home(path), clock=lambda: now[0]) as site:
+        while site.read().head.seq < records:
+            with site.write() as tx:
+                for _ in range(min(100, 1 + (records - tx.head.seq) // 8)):
+                    proposed = action.propose("main", prose(6), payload=prose(10))
+                    motion = Motion(proposed, votes(_chance.random() < 1 / 70), runner=runner)
+                    decision = Docket(site, tx, motion).open(tx)
+                    if decision.status == "authorized":
+                        outcomes.record(tx, "main", decision.cycle, decision.proposal, "done")
+                name = asking.ask(tx, model.Asked("question", prose(8)), "main")
+                asking.close(tx, asking.require(site.moment(tx), name), model.Answer(name, "approved"))
+            now[0] = min(time.time(), now[0] + 100 * 60)
+        now[0] = time.time()
+        asking.escalate(site, NEWEST, "main", allowed=30 * 86400)

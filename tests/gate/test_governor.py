@@ -1,0 +1,129 @@
+import asyncio
+import os
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+import killgate
+
+from support.council import all_but, all_yes, command_seat, no, says, yes
+from support.shell import PROGRAM
+from support.waiting import wait_until
+
+
+@pytest.fixture
+def gov(five):
+    with killgate.Governor(home=five.home) as governor:
+        yield governor
+
+
+def results(kg):
+    return [record["data"]["result"] for record in kg.records("outcome")]
+
+
+def test_the_ruling_is_on_record_before_the_block_and_the_outcome_after(gov, five):
+    with gov.cycle() as number, gov.guard("post", payload={"a": 1}, votes=all_yes()) as decision:
+        assert five.records()[-1]["data"]["status"] == "authorized"
+    assert decision.cycle == number
+    assert results(five) == ["done"]
+
+
+def test_a_refusal_says_who_objected(gov):
+    with pytest.raises(killgate.Refused) as refusal, gov.guard("x", votes=all_but(no("advocate"))):
+        pytest.fail("the action ran")
+    assert [reason.seat for reason in refusal.value.reasons] == ["advocate"]
+    assert str(refusal.value) == "halted: advocate dissents"
+
+
+def test_a_failing_block_is_recorded_and_its_error_passes_through(gov, five):
+    with pytest.raises(FileNotFoundError), gov.guard("x", votes=all_yes()):
+        Path("missing").read_text()
+    assert results(five) == ["failed"]
+
+
+def test_a_paused_scope_starts_no_cycle(gov, five):
+    (five.home / "PAUSED.main").touch()
+    with pytest.raises(killgate.Refused, match="paused"), gov.cycle():
+        pytest.fail("the cycle began")
+
+
+def test_what_a_governor_starts_is_governed_until_it_closes(kg, monkeypatch):
+    monkeypatch.setenv("KILLGATE_TOKEN", kg.token)
+    kg("escalate", "may I?", code=0)
+    approve = [PROGRAM, "approve", "e1", "--home", kg.home]
+    with killgate.Governor(home=kg.home):
+        assert "KILLGATE_TOKEN" not in os.environ
+        assert (
+            subprocess.run(approve, env={**os.environ, "KILLGATE_TOKEN": kg.token}).returncode == 2
+        )
+    assert subprocess.run(approve).returncode == 0
+
+
+def test_a_ledger_deleted_under_an_open_governor_authorises_nothing(gov, five):
+    with gov.guard("x", votes=all_yes()):
+        pass
+    (five.home / "ledger.db").unlink()
+    with pytest.raises(killgate.KillgateError, match="missing"), gov.guard("x", votes=all_yes()):
+        pytest.fail("the action ran")
+
+
+def test_threads_share_a_governor_and_keep_their_own_cycles(gov, five):
+    def turn(_):
+        with gov.cycle() as number, gov.guard("x", votes=all_yes()) as decision:
+            return number == decision.cycle
+
+    with ThreadPoolExecutor(8) as pool:
+        assert all(pool.map(turn, range(40)))
+    assert results(five) == ["done"] * 40
+
+
+def test_an_async_guard_leaves_the_loop_free(bare):
+    go = Path("go").absolute()
+    kg = bare.init(command_seat("a", f"until [ -e {go} ]; do sleep 0.02; done; " + says(yes())))
+
+    async def main(gov):
+        asyncio.get_running_loop().call_soon(go.touch)  # the seat answers only if this runs
+        with gov.cycle() as number:
+            async with gov.guard("x") as decision:
+                assert decision.cycle == number
+
+    with killgate.Governor(home=kg.home) as gov:
+        asyncio.run(main(gov))
+    assert results(kg) == ["done"]
+
+
+def test_a_cancelled_guard_records_that_nothing_ran(bare):
+    go = Path("go").absolute()
+    kg = bare.init(command_seat("a", f"until [ -e {go} ]; do sleep 0.02; done; " + says(yes())))
+
+    async def main(gov):
+        async with asyncio.timeout(0), gov.guard("x"):
+            pytest.fail("the action ran")
+
+    with killgate.Governor(home=kg.home) as gov:
+        with pytest.raises(TimeoutError):
+            asyncio.run(main(gov))
+        go.touch()
+        assert wait_until(lambda: results(kg)) == ["not_started"]
+
+
+def test_a_payload_past_the_limits_is_refused(gov):
+    deep = []
+    for _ in range(70):
+        deep = [deep]
+    for payload, told in (("x" * 2**20, "1 MB"), (deep, "64 deep"), (object(), "JSON")):
+        with pytest.raises(killgate.KillgateError, match=told):
+            gov.guard("x", payload=payload)
+
+
+def test_a_mask_hides_a_token_and_not_the_code_around_it(gov, five):
+    token = "ghp_" + "a1" * 18
+    payload = f"x\n{token};rm -rf / https://me:hunter22@host https://me:$(reboot)@host"
+    payload += " task-list-of-the-week-so-far"
+    with gov.guard("x", payload=payload, votes=all_yes()):
+        pass
+    assert five.records("proposal")[0]["data"]["action"]["payload"] == (
+        payload.replace(token, "[masked]").replace("hunter22", "[masked]")
+    )
