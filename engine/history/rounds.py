@@ -1,6 +1,6 @@
 """A cycle's records, gathered into one round for each action that was put to the gate."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal
 from itertools import groupby
 from operator import attrgetter
@@ -24,6 +24,9 @@ _GRAVEST_FIRST: tuple[Status, ...] = (
     "paused",
     "silent",
 )
+JUDGED: tuple[Status, ...] = ("authorized", "halted")
+MOST_CYCLES = 10**18 - 1
+_STRIDE = 4000
 _LIVE_KINDS = (Proposal.kind, Vote.kind, Ruling.kind, Outcome.kind)
 _IMPORTED_KINDS = (Vote.kind, Halt.kind)
 
@@ -34,6 +37,7 @@ class Round(Struct, gc=False):
     votes: list[Vote]
     proposal: Proposal | None = None  # None if imported
     ruling: Ruling | None = None
+    ruled_at: int | None = None  # the ruling's `seq`
     outcome: Outcome | None = None
     halt: Halt | None = None  # an imported system's own word
     worked_out: tuple[Reason, ...] = ()  # an imported round's reasons
@@ -61,6 +65,13 @@ class Round(Struct, gc=False):
         if self.halt and self.halt.cost_usd is not None:
             return 0
         return sum(vote.cost_usd is None and vote.fault != "unavailable" for vote in self.votes)
+
+    @property
+    def lone_dissenter(self) -> str | None:
+        """The seat whose no was the only thing in the way."""
+        seats = {reason.seat for reason in self.reasons}
+        said_no = (vote.seat for vote in self.votes if vote.proceed is False and vote.seat in seats)
+        return next(said_no, None) if len(seats) == 1 else None
 
     def status(self, now: float) -> Status:
         if self.proposal is None:
@@ -96,10 +107,42 @@ class Gatherer:
         for number, group in groupby(records, attrgetter("cycle")):
             yield number, self._gathered(list(group))
 
+    def everything(self, advance: Callable[[int], None]) -> Iterator[tuple[int, list[Round]]]:
+        """In flat memory. `advance` hears how many records have been passed since it last did."""
+        low = 0
+        while high := self._reader.cycle_after(self._scope, low, skip=_STRIDE):
+            yield from self.between(low, high)
+            advance(_STRIDE)
+            low = high + 1
+        yield from self.between(low, MOST_CYCLES)
+
     def _gathered(self, records: Sequence[Record]) -> list[Round]:
         if self.imported and records:
             return _imported(records, self._floors.at(records[0].seq))
         return _live(records)
+
+
+Progress = Callable[[int, int], None]
+
+
+def survey(
+    reader: Reader, scopes: Iterable[str], progress: Progress
+) -> Iterator[tuple[str, int, list[Round]]]:
+    """Every cycle in which something was put to the gate, scope by scope."""
+    done = 0
+
+    def advance(records: int) -> None:
+        nonlocal done
+        done += records
+        progress(min(done, reader.head.seq), reader.head.seq)
+
+    for scope in scopes:
+        for number, held in Gatherer(reader, scope).everything(advance):
+            yield scope, number, held
+
+
+def unwatched(done: int, total: int) -> None:
+    """The progress of work that nobody looks at."""
 
 
 def _live(records: Sequence[Record]) -> list[Round]:
@@ -115,7 +158,7 @@ def _live(records: Sequence[Record]) -> list[Round]:
         elif record.kind == Ruling.kind:
             ruling = record.read(Ruling)
             if found := rounds.get(ruling.proposal):
-                found.ruling = ruling
+                found.ruling, found.ruled_at = ruling, record.seq
         else:
             outcome = record.read(Outcome)
             if found := rounds.get(outcome.proposal):

@@ -3,12 +3,14 @@
 import re
 import warnings
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 from killgate.engine.reading import durations
 from killgate.lever.errors import KillgateError
 
 _LONGEST = 64
 _EPOCH = r"([0-9]{9,10})(?:[0-9]{3}){0,3}(?:\.[0-9]+)?"  # seconds, down to nanoseconds
+_PAST_THE_HOUR = re.compile(r"(?<=[0-9]):([0-5][0-9])(?::([0-5][0-9](?:[.,][0-9]+)?))?")
 _DAYS_AGO = {"today": 0, "yesterday": 1}
 
 
@@ -39,15 +41,27 @@ def typed(text: str, now: float) -> float:
 
 
 def saved(text: str, day_first: bool | None = None) -> datetime:
-    """A whole date from a file, in UTC unless it names a zone."""
+    """A whole date from a file. It has a zone only if the text names one."""
     found = _exact(text)
     if found is None:
-        found = _parsed(text, datetime(2000, 1, 1), day_first)
-        if found.date() != _parsed(text, datetime(2004, 3, 3), day_first).date():
-            raise KillgateError(f"{text!r} lacks its year, month or day.")
-    if not 1970 <= found.year <= 9000:
-        raise _no_time(text)
-    return found.astimezone(UTC) if found.tzinfo else found.replace(tzinfo=UTC)
+        # dateutil is slow, and the rows of one hour differ only in their minutes and seconds.
+        clock = _PAST_THE_HOUR.search(text[:_LONGEST])
+        try:
+            found = _whole(_PAST_THE_HOUR.sub(":00", text, 1), day_first)
+        except KillgateError:
+            found, clock = _whole(text, day_first), None  # for a message that quotes it as it is
+        if clock:
+            seconds = float((clock[2] or "0").replace(",", "."))
+            found += timedelta(minutes=int(clock[1]), seconds=seconds)
+    return found
+
+
+@lru_cache(maxsize=256)
+def _whole(text: str, day_first: bool | None) -> datetime:
+    found = _parsed(text, datetime(2000, 1, 1), day_first)
+    if found.date() != _parsed(text, datetime(2004, 3, 3), day_first).date():
+        raise KillgateError(f"{text!r} lacks its year, month or day.")
+    return found
 
 
 def day_comes_first(text: str) -> bool | None:
@@ -63,7 +77,7 @@ def _exact(text: str) -> datetime | None:
         digits = len(text.partition(".")[0])
         return datetime.fromtimestamp(float(text) / 1000 ** ((digits - 8) // 3), UTC)
     try:
-        return datetime.fromisoformat(text)
+        return _in_range(datetime.fromisoformat(text), text)
     except ValueError:
         return None
 
@@ -75,6 +89,7 @@ def _parsed(text: str, default: datetime, day_first: bool | None) -> datetime:
         raise _no_time(text)
     # dateutil takes GMT+2 the POSIX way, as two hours behind.
     spelled = re.sub(r"(?i)(?:GMT|UTC)(?=[+-][0-9])", "", text)
+    spelled = re.sub(r"\(.*\)$", "", spelled)  # JavaScript adds the zone's name
     year_first = re.match(r"[0-9]{4}", text) is not None
     orders = [False] if year_first else [False, True] if day_first is None else [day_first]
     try:
@@ -89,7 +104,13 @@ def _parsed(text: str, default: datetime, day_first: bool | None) -> datetime:
     if len(readings) > 1:
         either = " or ".join(f"{reading:%Y-%m-%d}" for reading in sorted(readings))
         raise AmbiguousDateError(f"{text!r} is ambiguous. Write {either}.")
-    return readings.pop()
+    return _in_range(readings.pop(), text)
+
+
+def _in_range(found: datetime, text: str) -> datetime:
+    if not 1970 <= found.year <= 9000:
+        raise _no_time(text)
+    return found
 
 
 def _no_time(text: str) -> KillgateError:

@@ -13,7 +13,8 @@ from killgate.engine.deciding.decision import explanation
 from killgate.engine.escalations import model
 from killgate.engine.history.rounds import Round, Status
 from killgate.engine.moment import Moment
-from killgate.engine.views.stream import happened_at, outcome_text
+from killgate.engine.views.stream import happened_at
+from killgate.engine.views.tellers import outcome_text
 from killgate.lever.text import one_line, plain
 
 GateWord = Literal["VOTING", "CLEAR", "HALT", "TRIGGERED", "PAUSED", "WAITING", "SILENT"]
@@ -40,6 +41,7 @@ class SeatRow(Struct, frozen=True):
     latency_ms: int | None = None
     cost_usd: Decimal | None = None
     since: float | None = None  # if it is thinking
+    voted: bool = False  # a vote record stands behind it
 
 
 class ReasonRow(Struct, frozen=True):
@@ -155,6 +157,7 @@ def _voted(vote: Vote, floor: Decimal) -> SeatRow:
         plain(vote.raw),
         vote.latency_ms,
         vote.cost_usd,
+        voted=True,
     )
 
 

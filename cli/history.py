@@ -1,0 +1,167 @@
+"""`replay`, `whatif` and `stats`."""
+
+import shutil
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
+
+from killgate.cli import output
+from killgate.engine.council.votes import dollars
+from killgate.engine.history import cycles
+from killgate.engine.site import Site
+from killgate.lever.errors import KillgateError
+from killgate.lever.home import Home
+from killgate.lever.text import counted
+
+if TYPE_CHECKING:
+    from killgate.engine.history.whatif import Change, Sweep
+    from killgate.engine.views.report import Report
+
+_FLIPS_SHOWN = 20
+
+
+def replay_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("cycle", metavar="CYCLE", help="417, or main/417")
+    parser.add_argument("--scope", metavar="S", help="the cycle's scope")
+    parser.add_argument("--markdown", action="store_true", help="print Markdown")
+
+
+def replay(args: Namespace) -> int:
+    from killgate.engine.views import report, report_text
+
+    if args.json and args.markdown:
+        raise KillgateError("Give --json or --markdown, not both.")
+    with Site(Home.find(args.home), read_only=True) as site:
+        moment = site.moment()
+        extent = cycles.resolve(moment.reader, args.cycle, args.scope)
+        told = report.report(moment, extent.scope, extent.cycle)
+    if args.json:
+        output.emit(_as_json(told))
+    elif args.markdown:
+        output.say(report_text.as_markdown(told).rstrip("\n"))
+    else:
+        output.say(*report_text.as_lines(told, _width()))
+    return output.YES
+
+
+def whatif_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--min-confidence", metavar="X", help="another floor, from 0 to 1")
+    parser.add_argument(
+        "--without", action="append", default=[], metavar="SEAT", help="drop a seat; repeatable"
+    )
+    parser.add_argument("--all", action="store_true", help="list every flip, not the last 20")
+    stats_arguments(parser)
+
+
+def whatif(args: Namespace) -> int:
+    from killgate.engine.history.whatif import Change, sweep
+
+    change = Change.of(args.min_confidence, args.without)
+    keep = None if args.json or args.all else _FLIPS_SHOWN
+    with Site(Home.find(args.home), read_only=True) as site, output.Progress("Judging") as progress:
+        found = sweep(site.moment(), change, args.scope, keep=keep, progress=progress)
+    if args.json:
+        flipped = [
+            {"scope": f.scope, "cycle": f.cycle, "from": f.was, "to": f.would_be, "why": f.why}
+            for f in found.flipped
+        ]
+        names = set(found.__struct_fields__) - {"flipped", "objectors"}
+        totals = {name: getattr(found, name) for name in sorted(names)}
+        output.emit({"flipped": flipped, **totals, "objectors": dict(found.objectors)})
+    else:
+        output.say(*_sweep_lines(change, found))
+    return output.YES
+
+
+def stats_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--scope", metavar="S", help="only this scope")
+
+
+def stats(args: Namespace) -> int:
+    from killgate.cli import stats_text
+    from killgate.engine.views import stats as view
+
+    with (
+        Site(Home.find(args.home), read_only=True) as site,
+        output.Progress("Counting") as progress,
+    ):
+        found = view.stats(site.moment(), args.scope, progress)
+    if args.json:
+        output.emit(found)
+    else:
+        output.say(*stats_text.lines(found, _width()))
+    return output.YES
+
+
+def _width() -> int:
+    return min(100, shutil.get_terminal_size().columns)
+
+
+def _as_json(told: "Report") -> dict[str, object]:
+    cycle = told.cycle
+    votes = [
+        {
+            "decision": place,
+            "seat": row.seat,
+            "vote": row.word,
+            "confidence": row.confidence,
+            "reasoning": row.explanation,
+            "raw": row.raw,
+            "latency_ms": row.latency_ms,
+            "cost_usd": row.cost_usd,
+        }
+        for place, decision in enumerate(cycle.decisions, 1)
+        for row in decision.seats
+        if row.voted
+    ]
+    return {
+        "scope": cycle.scope,
+        "cycle": cycle.cycle,
+        "status": cycle.status,
+        "reasons": [reason for decision in cycle.decisions for reason in decision.reasons],
+        "votes": votes,
+        "cost_usd": cycle.cost_usd,
+        "imported": cycle.imported,
+        "first_seq": cycle.first,
+        "last_seq": cycle.last,
+        "intact": told.intact,
+        "decisions": cycle.decisions,
+        "report": [
+            {"section": section.title, "label": fact.label, "text": fact.text}
+            for section in told.sections
+            for fact in section.facts
+        ],
+    }
+
+
+def _sweep_lines(change: "Change", found: "Sweep") -> list[str]:
+    if change.min_confidence is None and not change.without:
+        return ["Nothing flips without a change. Try --min-confidence 0.80, or --without SEAT."]
+    if not found.judged:
+        return ["No cycle has been judged yet, so none can flip."]
+    flips = found.newly_halted + found.released + found.to_a_person
+    before, after = (
+        f"{halts:,} ({halts / found.judged:.1%})"
+        for halts in (found.halts_before, found.halts_after)
+    )
+    rows = [
+        ("Halts", f"{before} → {after}"),
+        ("Authorised, would halt", f"{found.newly_halted:,}"),
+        ("Halted, would be authorised", f"{found.released:,}"),
+    ]
+    if found.to_a_person:
+        rows.append(("Would wait for a person", f"{found.to_a_person:,}"))
+    if found.objectors:
+        rows.append(("Would object", ", ".join(f"{s} {n:,}" for s, n in found.objectors[:4])))
+    if change.without:
+        rows.append(("The dropped votes cost", dollars(found.saved_usd).removeprefix("cost ")))
+    subject, among = str(change), counted(found.judged, "cycle")
+    headline = f"{subject[0].upper()}{subject[1:]}, {flips:,} of {among} would flip."
+    lines = [headline, *output.table(rows, "  ")]
+    if found.flipped:
+        listed = ((f"{f.scope}/{f.cycle}", f"→ {f.would_be}", f.why) for f in found.flipped)
+        width = _width()
+        table = output.table(listed, "  ")
+        lines += ["", *(line if len(line) <= width else f"{line[: width - 1]}…" for line in table)]
+    if flips > len(found.flipped):
+        lines.append(f"These are the last {len(found.flipped)}. --all lists them all.")
+    return lines

@@ -1,0 +1,92 @@
+"""`import`."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from datetime import tzinfo
+from pathlib import Path
+
+from killgate.cli import output
+from killgate.engine.importing import batches, following, importer
+from killgate.engine.importing.importer import Options, Taken
+from killgate.engine.site import Site
+from killgate.lever.errors import KillgateError
+from killgate.lever.home import Home
+from killgate.lever.text import counted
+
+_NOUNS = {"vote": "vote", "halt": "halt record", "health": "health check", "fix": "fix record"}
+
+
+def import_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("file", metavar="F", help="JSON Lines, a JSON array or CSV; - for stdin")
+    parser.add_argument("-f", "--follow", action="store_true", help="go on reading as it grows")
+    parser.add_argument(
+        "--scope", metavar="S", default=importer.DEFAULT_SCOPE, help="default: %(default)s"
+    )
+    parser.add_argument("--dates", choices=("dmy", "mdy"), help="how to read 02/04/2026")
+    parser.add_argument("--zone", metavar="NAME", help="of times that name none; default: UTC")
+    parser.add_argument("--skip-bad", action="store_true", help="name bad rows, import the rest")
+
+
+def import_(args: Namespace) -> int:
+    path = Path("/dev/stdin" if args.file == "-" else args.file)
+    options = Options(args.scope, args.dates and args.dates == "dmy", _zone(args.zone))
+    with Site(Home.find(args.home), patience=60) as site:
+        with output.Progress("Checking ") as checking, output.Progress("Importing") as adding:
+            if args.follow:
+                later = following.follow(
+                    site,
+                    path,
+                    options,
+                    output.warn,
+                    strict_start=not args.skip_bad,
+                    checking=checking,
+                    adding=adding,
+                )
+                taken = next(later)
+            else:
+                complain = output.warn if args.skip_bad else None
+                taken = importer.import_file(site, path, options, complain, checking, adding)
+        _report(site, args, taken, first=True)
+        if args.follow:
+            for taken in later:
+                if taken.added:
+                    _report(site, args, taken, first=False)
+    return output.YES
+
+
+def _report(site: Site, args: Namespace, taken: Taken, *, first: bool) -> None:
+    cycles, halts = batches.totals(site.read(), args.scope)
+    kinds = ", ".join(
+        counted(taken.added[k], noun) for k, noun in _NOUNS.items() if k in taken.added
+    )
+    if args.json:
+        counts = {"imported": sum(taken.added.values()), "skipped": taken.skipped, "bad": taken.bad}
+        totals = {"cycles": cycles, "halts": halts}
+        output.emit({"scope": args.scope, **counts, "kinds": taken.added, **totals})
+    elif not first:
+        output.say(f"Imported {kinds}.")
+    else:
+        nothing = "Nothing is new." if taken.skipped or taken.bad else "The file holds no rows."
+        lines = (
+            f"Imported {kinds}." if kinds else nothing,
+            taken.skipped and f"Skipped {counted(taken.skipped, 'row')} that the scope had.",
+            taken.bad and f"Found {counted(taken.bad, 'bad row')}.",
+            taken.assumed_utc and "Times that name no zone were read as UTC; --zone sets another.",
+            cycles
+            and f"Scope {args.scope} has {counted(cycles, 'cycle')} and {counted(halts, 'halt')}, "
+            "worked out from the votes present.",
+            f"Following {args.file}. Ctrl-C stops."
+            if args.follow
+            else kinds and "Next: `killgate` to look, `killgate stats`, `killgate replay CYCLE`.",
+        )
+        output.say(*(line for line in lines if isinstance(line, str) and line))
+    sys.stdout.flush()
+
+
+def _zone(name: str | None) -> tzinfo | None:
+    from zoneinfo import ZoneInfo
+
+    try:
+        return ZoneInfo(name) if name else None
+    except (LookupError, ValueError, OSError):
+        raise KillgateError(f"{name!r} is no time zone. Name one like Europe/Berlin.") from None

@@ -1,0 +1,112 @@
+"""`stats` for a terminal."""
+
+import time
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+
+from killgate.cli import output
+from killgate.engine.council.votes import dollars
+from killgate.engine.history.scorecard import SeatScore
+from killgate.engine.views.report_text import latency, wrapped
+from killgate.engine.views.stats import Stats
+from killgate.lever.text import counted, span
+
+_BARS = "▁▂▃▄▅▆▇█"
+_LABEL = 15
+
+
+def lines(stats: Stats, width: int) -> Iterator[str]:
+    if not stats.cycles:
+        yield "No cycle is on the ledger yet. Try `killgate decide TEXT` or `killgate import F`."
+    for label, text in _totals(stats, max(10, width - _LABEL)):
+        yield from wrapped(f"{label:<{_LABEL}}", text, width)
+    if stats.seats:
+        header = ("Seat", "Votes", "No", "Lone", "Failed", "Latency", "Cost", "Confidence")
+        yield from ("", *output.table([header, *map(_seat_row, stats.seats)]))
+    if remarks := [remark for seat in stats.seats for remark in _remarks(seat)]:
+        yield ""
+    for remark in remarks:
+        yield from wrapped("- ", remark, width)
+
+
+def _totals(stats: Stats, room: int) -> Iterator[tuple[str, str]]:
+    if stats.cycles:
+        unjudged = f"; {stats.cycles - stats.judged:,} had no ruling to count"
+        yield (
+            "Cycles",
+            f"{stats.cycles:,} in {', '.join(stats.scopes)}"
+            + unjudged * (stats.judged < stats.cycles),
+        )
+    if stats.halt_rate is not None:
+        yield "Halts", f"{stats.halts:,} of {stats.judged:,} ({stats.halt_rate:.1%})"
+    if stats.halts:
+        causes = (f"{n:,} {cause.replace('_', ' ')}" for cause, n in stats.halts_by_cause.items())
+        yield "  by cause", ", ".join(causes)
+        yield "  one dissent", f"{stats.single_dissent_halts:,}"
+        yield "  median cost", _cost(stats.median_halt_cost_usd)
+    if stats.mean_block_confidence is not None:
+        yield "A no vote", f"has a mean confidence of {stats.mean_block_confidence:.2f}"
+    if stats.seats:
+        rest = f", and {counted(stats.unpriced_votes, 'vote')} of unknown cost"
+        partial = stats.cost_usd is not None and stats.unpriced_votes > 0
+        yield "Cost", _cost(stats.cost_usd) + rest * partial
+    if len(stats.series) > 1:
+        yield from _plots(stats, room)
+    theses, asked = stats.theses, stats.escalations
+    results = (
+        counted(theses.floors, "floor"),
+        counted(theses.pivots, "pivot"),
+        counted(theses.kills, "kill"),
+    )
+    fired = f"{theses.fires:,} of {theses.gates:,} fired: {', '.join(results)}"
+    yield "Thesis gates", fired if theses.gates else "none"
+    answers = f"{asked.approved:,} approved, {asked.denied:,} denied, {asked.expired:,} expired"
+    yield "Escalations", f"{answers}, {asked.pending:,} pending" if asked.asked else "none"
+    if stats.uptime is not None:
+        apart = {
+            name: up for name, up in stats.uptime_by_scope.items() if up < stats.uptime - 0.0005
+        }
+        others = "".join(f"; {name} {share:.1%}" for name, share in apart.items())
+        yield "Uptime", f"{stats.uptime:.1%} of the time not paused{others}"
+
+
+def _plots(stats: Stats, room: int) -> Iterator[tuple[str, str]]:
+    merge = -(-len(stats.series) // room)
+    groups = [stats.series[at : at + merge] for at in range(0, len(stats.series), merge)]
+    start = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(stats.series[0].start))
+    yield "Over time", f"from {start}, {span(stats.step_seconds * merge)} a bar"
+    yield "  halts", _bars([sum(point.halts for point in group) for group in groups])
+    if stats.cost_usd is not None:
+        yield "  cost", _bars([float(sum(p.cost_usd or 0 for p in group)) for group in groups])
+
+
+def _bars(values: Sequence[float]) -> str:
+    """The lowest bar is for nothing at all."""
+    top = max(values)
+    return "".join(_BARS[max(1, round(7 * value / top))] if value else _BARS[0] for value in values)
+
+
+def _cost(amount: Decimal | None) -> str:
+    return "unknown" if amount is None else dollars(amount)
+
+
+def _seat_row(seat: SeatScore) -> Sequence[str]:
+    low, middle, high = seat.lowest_confidence, seat.median_confidence, seat.highest_confidence
+    return (
+        seat.seat,
+        *(f"{n:,}" for n in (seat.votes, seat.blocks, seat.lone_dissents)),
+        f"{seat.unavailable + seat.invalid:,}",
+        "?" if seat.median_latency_ms is None else latency(seat.median_latency_ms),
+        "?" if seat.cost_usd is None else dollars(seat.cost_usd),
+        "?" if middle is None else f"{middle:.2f} ({low:.2f}–{high:.2f})",
+    )
+
+
+def _remarks(seat: SeatScore) -> Iterator[str]:
+    if seat.upheld or seat.overruled:
+        yield (
+            f"Of {seat.seat}'s {counted(seat.lone_dissents, 'lone dissent')}, a person later "
+            f"upheld {seat.upheld:,} and overruled {seat.overruled:,}."
+        )
+    if seat.remark:
+        yield f"{seat.seat} {seat.remark}."

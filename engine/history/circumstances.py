@@ -1,0 +1,91 @@
+"""What stood around a cycle: its policy, the flags, the signals, and its place in the chain."""
+
+from msgspec.structs import astuple
+
+from killgate.engine import holds
+from killgate.engine.history.rounds import Round
+from killgate.engine.markdown import utc
+from killgate.engine.moment import Moment
+from killgate.engine.policy.model import Applied
+from killgate.engine.sre import records as sre
+from killgate.engine.views.health import repair_view
+from killgate.engine.views.signals import MARKS, short_text
+from killgate.engine.views.stream import Tone, happened_at, line_of
+from killgate.lever.home import GLOBAL
+from killgate.lever.text import counted, span
+from killgate.store.chain import GENESIS, link
+from killgate.store.reader import Reader
+from killgate.store.record import Record
+
+Note = tuple[str, str, Tone]  # a label, and text that is not yet safe to show
+_MOST_LISTED = 20
+
+
+def policy(moment: Moment, one: Round) -> str:
+    if one.proposal is None:
+        return f"the floor in force when it was imported, on {utc(one.first.at)}"
+    name = one.proposal.policy
+    for record in moment.reader.find(
+        Applied.kind, before=one.first.seq, containing=[name], limit=1, newest_first=True
+    ):
+        return f"{name}, applied {utc(record.at)} by {record.actor}"
+    return name
+
+
+def around(
+    moment: Moment, scope: str, cycle: int, first: int, last: int, imported: bool
+) -> list[Note]:
+    reader = moment.reader
+    own = reader.find(sre.Health.kind, sre.Fix.kind, scope=scope, cycle=cycle, limit=_MOST_LISTED)
+    key = sre.imported_health_key(scope) if imported else sre.health_key(moment.node)
+    checks = [record for record in own if record.kind == sre.Health.kind]
+    checks = checks or reader.find(key=key, before=first, limit=1, newest_first=True)
+    began = reader.at(first)
+    notes = [] if imported else _flags(reader, scope, first, last)
+    notes += [_signals(check, happened_at(began or check)) for check in checks]
+    if not checks:
+        notes.append(("Signals", "no health check was on record", "quiet"))
+    for fix in (repair_view(reader, record) for record in own if record.kind == sre.Fix.kind):
+        notes.append(("Fix", f"{fix.type}, for {fix.trigger}, {utc(fix.at)} ({fix.text})", "warn"))
+    return notes
+
+
+def chain(reader: Reader, scope: str, cycle: int) -> tuple[list[Note], bool]:
+    """And whether each of its records still hashes as it did. `verify` checks all the others."""
+    records = reader.find(scope=scope, cycle=cycle)
+    known = {0: GENESIS.hash} | {record.seq: record.hash for record in records}
+    bad = []
+    for record in records:
+        previous = known.get(record.seq - 1) or reader.as_of(record.seq - 1).head.hash
+        if link(previous, *astuple(record)[:-1]) != record.hash:
+            bad.append(record.seq)
+    first, last = records[0], records[-1]
+    place = (
+        f"{counted(len(records), 'record')}, from {first.seq} to {last.seq} of {reader.head.seq}"
+    )
+    check: Note = ("Hashes", "each matches its record and the one before", "good")
+    if bad:
+        check = ("Hashes", f"BROKEN at record {bad[0]}. Run `killgate verify`.", "bad")
+    return [("Place", place, "plain"), check, ("Last", last.head, "quiet")], not bad
+
+
+def _flags(reader: Reader, scope: str, first: int, last: int) -> list[Note]:
+    notes: list[Note] = []
+    for hold in holds.recorded(reader.as_of(first)):
+        if hold.scope in (GLOBAL, scope):
+            text = f"{hold.scope} paused since {utc(hold.when)} by {hold.who}: {hold.why}"
+            notes.append(("Flags", text.removesuffix(": "), "warn"))
+    changes = (holds.Pause.kind, holds.Resume.kind)
+    for record in reader.find(*changes, after=first, before=last, limit=_MOST_LISTED):
+        if record.scope in (GLOBAL, scope):
+            line = line_of(record)
+            notes.append(("Flags", f"{utc(line.at)}: {record.scope} {line.text}", line.tone))
+    return notes or [("Flags", "no pause was on record", "quiet")]
+
+
+def _signals(check: Record, began: float) -> Note:
+    signals, age = check.read(sre.Health).signals, began - happened_at(check)
+    lines = [f"read {span(age)} before it began" if age >= 1 else f"read {utc(happened_at(check))}"]
+    lines += [f"{MARKS[one.state]} {name} {short_text(name, one)}" for name, one in signals.items()]
+    breached = any(one.state == "breach" for one in signals.values())
+    return "Signals", "\n".join(lines), "bad" if breached else "plain"

@@ -1,0 +1,132 @@
+"""Commit checked rows to an imported scope, a short transaction at a time."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import ClassVar
+
+from killgate.engine import tally
+from killgate.engine.council.votes import Vote, objections
+from killgate.engine.deciding.records import Halt
+from killgate.engine.importing import batches
+from killgate.engine.importing.entries import FINGERPRINT_BYTES, Entry
+from killgate.engine.importing.staging import Stage
+from killgate.engine.site import Site
+from killgate.engine.sre import records as sre
+from killgate.engine.theses import state
+from killgate.lever.errors import KillgateError
+from killgate.lever.home import GLOBAL, checked_scope
+from killgate.store.reader import Reader
+from killgate.store.record import Body, Record
+from killgate.store.writer import Writer
+
+
+class Fingerprints(Body, frozen=True):
+    """Of a batch's rows, end to end. By them a later import knows what the scope has."""
+
+    kind: ClassVar[str] = "fingerprints"
+    packed: bytes
+
+
+def require_importable(site: Site, reader: Reader, scope: str) -> None:
+    if checked_scope(scope) == GLOBAL:
+        raise KillgateError("`global` names the flag over all scopes. Pick another scope.")
+    routines = site.policy(reader).routines.values()
+    in_use = reader.last(tally.key(scope)) or state.current(reader, scope)
+    named = any(routine.scope == scope for routine in routines)
+    if in_use or (named and not batches.is_imported(reader, scope)):
+        raise KillgateError(
+            f"Scope {scope} is live, and a scope is imported or live, never both. "
+            "Name another with --scope."
+        )
+
+
+class Committer:
+    def __init__(self, site: Site, stage: Stage, scope: str, file: str) -> None:
+        self._site, self._stage, self._scope, self._file = site, stage, scope, file
+        self._key = f"fingerprints:{scope}"
+        self._known: Record | None = None  # the last fingerprints that the stage has counted
+
+    def commit(self, batch: Sequence[Entry]) -> list[Entry]:
+        """Returns those that were new. Another import may be at work on the same scope."""
+        while True:
+            self._catch_up()
+            new = self._stage.fresh(batch)
+            if not new or self._written(new):
+                self._stage.note_met(entry.fingerprint for entry in batch)
+                return new
+
+    def _catch_up(self) -> None:
+        reader = self._site.read()
+        if self._known and reader.at(self._known.seq) != self._known:
+            raise KillgateError("The ledger was replaced during the import. Run it again.")
+        while page := reader.find(
+            key=self._key, after=self._known.seq if self._known else 0, limit=50
+        ):
+            for record in page:
+                packed = record.read(Fingerprints).packed
+                starts = range(0, len(packed), FINGERPRINT_BYTES)
+                self._stage.note_held(packed[at : at + FINGERPRINT_BYTES] for at in starts)
+            self._known = page[-1]
+
+    def _written(self, new: Sequence[Entry]) -> bool:
+        with self._site.write() as tx:
+            if tx.last(self._key) != self._known:
+                return False
+            require_importable(self._site, tx, self._scope)
+            self._append(tx, new)
+        return True
+
+    def _append(self, tx: Writer, new: Sequence[Entry]) -> None:
+        scope, floor = self._scope, self._site.policy(tx).council.min_confidence
+        opened, halted = _openings(tx, scope, new), _haltings(tx, scope, new, floor)
+        cycles, halts = batches.totals(tx, scope)
+        moments = [tx.now if entry.at is None else entry.at for entry in new]
+        heading = batches.Batch(
+            self._file,
+            len(new),
+            floor,
+            cycles + len(opened),
+            halts + len(halted),
+            opened,
+            halted,
+            min(moments),
+            max(moments),
+        )
+        tx.append(heading, scope, key=tally.import_key(scope))
+        keys = {
+            sre.Health.kind: sre.imported_health_key(scope),
+            sre.Fix.kind: sre.imported_fix_key(scope),
+        }
+        halting = dict.fromkeys(halted, batches.halted_key(scope))
+        for place, entry in enumerate(new, 1):
+            tx.append(entry.body, scope, entry.cycle, halting.get(place, keys.get(entry.body.kind)))
+        tx.append(Fingerprints(b"".join(entry.fingerprint for entry in new)), scope, key=self._key)
+
+
+def _openings(reader: Reader, scope: str, new: Sequence[Entry]) -> tuple[int, ...]:
+    first: dict[int, int] = {}
+    for place, entry in enumerate(new, 1):
+        if entry.cycle is not None:
+            first.setdefault(entry.cycle, place)
+    if first and reader.cycle_after(scope, min(first) - 1) is None:  # as when a log runs forward
+        return tuple(first.values())
+    return tuple(at for cycle, at in first.items() if reader.cycle_after(scope, cycle - 1) != cycle)
+
+
+def _haltings(reader: Reader, scope: str, new: Sequence[Entry], floor: Decimal) -> tuple[int, ...]:
+    """A cycle that has votes already stays under the floor at which they came in."""
+    floors, places = batches.Floors(reader, scope), list[int]()
+    own_floor: dict[int, Decimal] = {}
+    settled: set[int] = set()
+    for place, entry in enumerate(new, 1):
+        body, cycle = entry.body, entry.cycle
+        if cycle is None or cycle in settled or not isinstance(body, Vote | Halt):
+            continue
+        if cycle not in own_floor:
+            earlier = reader.find(Vote.kind, Halt.kind, scope=scope, cycle=cycle, limit=1)
+            own_floor[cycle] = floors.at(earlier[0].seq) if earlier else floor
+        if isinstance(body, Halt) or any(objections(body, own_floor[cycle])):
+            settled.add(cycle)
+            if not reader.find(key=batches.halted_key(scope), scope=scope, cycle=cycle, limit=1):
+                places.append(place)
+    return tuple(places)

@@ -1,0 +1,171 @@
+"""Import a file: check all of it, then commit what is new. Following does so again and again."""
+
+import os
+import shutil
+import stat
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import tzinfo
+from pathlib import Path
+from typing import BinaryIO
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from killgate.engine.council.parsing import text_of
+from killgate.engine.deciding import budget
+from killgate.engine.history.rounds import Progress, unwatched
+from killgate.engine.importing import committing, entries, staging
+from killgate.engine.importing.entries import Entry, Translator
+from killgate.engine.importing.formats import Cutter, Row
+from killgate.engine.reading import times
+from killgate.engine.site import Site
+from killgate.engine.sre.records import Thresholds
+from killgate.lever.errors import KillgateError
+from killgate.store.record import stamp
+
+DEFAULT_SCOPE = "imported"
+_LANDMARK = 512  # bytes at each end of what was read, by which a rewritten file is noticed
+
+
+class Options(Struct, frozen=True):
+    scope: str = DEFAULT_SCOPE
+    day_first: bool | None = None
+    zone: tzinfo | None = None
+
+
+class Taken(Struct, frozen=True):
+    added: dict[str, int]  # by kind
+    skipped: int  # the scope had them already
+    bad: int
+    assumed_utc: bool
+
+
+class Importer:
+    def __init__(self, site: Site, stage: staging.Stage, path: Path, options: Options) -> None:
+        self._site, self._stage, self._path, self._options = site, stage, path, options
+        self._committer = committing.Committer(site, stage, options.scope, text_of(path.name))
+        self._translator = Translator(Thresholds(), options.day_first, options.zone)
+        self._previous: Entry | None = None
+        self._looked_ahead = False
+        self._bad, self._last_complaint = 0, ""
+
+    def open(self, file: BinaryIO) -> None:
+        """Read this from its start."""
+        self._file = file
+        self._cutter = Cutter(file.fileno(), entries.is_column)
+        self._landmarks = self._ends()
+        self._stage.begin_file()
+
+    def was_rewritten(self) -> bool:
+        return self._ends() != self._landmarks
+
+    def take(
+        self,
+        *,
+        final: bool,
+        complain: Callable[[str], None] | None = None,
+        checking: Progress = unwatched,
+        adding: Progress = unwatched,
+    ) -> Taken:
+        """What the file has gained. With nobody to `complain` to, a bad row stops all of it."""
+        moment, self._bad = self._site.moment(), 0
+        policy = self._site.policy(moment.reader)
+        self._translator.thresholds = Thresholds.of(policy.sre, budget.cap(moment, policy))
+        self._stage.add(self._checked(final, complain, checking))
+        self._landmarks = self._ends()
+        added: Counter[str] = Counter()
+        done, total = 0, self._stage.waiting
+        for batch in self._stage.drain():
+            added.update(entry.body.kind for entry in self._committer.commit(batch))
+            adding(done := done + len(batch), total)
+        return Taken(dict(added), total - added.total(), self._bad, self._translator.assumed_utc)
+
+    def _checked(
+        self, final: bool, complain: Callable[[str], None] | None, progress: Progress
+    ) -> Iterator[Entry]:
+        size = os.fstat(self._file.fileno()).st_size
+        for count, row in enumerate(self._cutter.rows(final=final), 1):
+            found, problem = self._translated(row)
+            if problem:
+                self._object(row, problem, complain, kept=bool(found))
+            yield from map(self._dated, found)
+            if count % 5000 == 0:
+                progress(min(self._cutter.offset, size), size)
+
+    def _translated(self, row: Row) -> tuple[list[Entry], str]:
+        if row.problem:
+            return [], row.problem
+        try:
+            found = list(self._translator.entries(row.fields))
+        except times.AmbiguousDateError as error:
+            if self._learned_date_order():
+                return self._translated(row)
+            return [], f"{error} Or pass --dates dmy or --dates mdy."
+        except KillgateError as error:
+            return [], str(error)
+        return found, next((entry.problem for entry in found if entry.problem), "")
+
+    def _object(
+        self, row: Row, problem: str, complain: Callable[[str], None] | None, *, kept: bool
+    ) -> None:
+        masked = self._site.masker(self._site.read())(problem).removesuffix(".")
+        message = f"{self._path}, line {row.line}: {masked}."
+        if complain is None:
+            raise KillgateError(f"{message} Nothing was imported.")
+        if message != self._last_complaint:  # a broken array is met again each time it grows
+            self._bad, self._last_complaint = self._bad + 1, message
+            complain(f"{message} {'It is kept as an invalid vote' if kept else 'It is left out'}.")
+
+    def _dated(self, entry: Entry) -> Entry:
+        """A row with no time takes that of the row before it, if they are of one cycle."""
+        before, self._previous = self._previous, entry
+        if entry.at is None and before and before.at and before.cycle == entry.cycle is not None:
+            entry.at, entry.body = before.at, replace(entry.body, timestamp=stamp(before.at))
+        return entry
+
+    def _learned_date_order(self) -> bool:
+        """Look through the file, once, for a date whose day cannot be a month."""
+        if self._looked_ahead or self._translator.day_first is not None:
+            return False
+        self._looked_ahead = True
+        for row in Cutter(self._file.fileno(), entries.is_column).rows(final=True):
+            with suppress(KillgateError):
+                written = str(entries.named(row.fields).get("timestamp")).strip()
+                if (shown := times.day_comes_first(written)) is not None:
+                    self._translator.day_first = shown
+                    return True
+        return False
+
+    def _ends(self) -> tuple[bytes, bytes]:
+        length, descriptor = min(_LANDMARK, self._cutter.offset), self._file.fileno()
+        return os.pread(descriptor, length, 0), os.pread(
+            descriptor, length, self._cutter.offset - length
+        )
+
+
+@contextmanager
+def importer(site: Site, path: Path, options: Options) -> Iterator[Importer]:
+    committing.require_importable(site, site.read(), options.scope)
+    with staging.stage() as stage:
+        yield Importer(site, stage, path, options)
+
+
+def import_file(
+    site: Site,
+    path: Path,
+    options: Options,
+    complain: Callable[[str], None] | None = None,
+    checking: Progress = unwatched,
+    adding: Progress = unwatched,
+) -> Taken:
+    with importer(site, path, options) as work, ExitStack() as stack:
+        file: BinaryIO = stack.enter_context(open(path, "rb"))
+        if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):  # a pipe cannot be read twice
+            pipe, file = file, stack.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(pipe, file)
+            file.flush()
+        work.open(file)
+        return work.take(final=True, complain=complain, checking=checking, adding=adding)

@@ -1,0 +1,179 @@
+"""Totals over the whole ledger, with the series that plots need. It reads every decision once."""
+
+from collections import Counter, defaultdict
+from decimal import Decimal
+
+from msgspec import Struct
+
+from killgate.engine import tally
+from killgate.engine.council.votes import Kind, known_cost
+from killgate.engine.escalations import model
+from killgate.engine.history import aftermath, cycles, rounds, scorecard
+from killgate.engine.history.rounds import Progress, Round
+from killgate.engine.history.scorecard import Card, SeatScore
+from killgate.engine.history.series import Point, Series
+from killgate.engine.moment import Moment
+from killgate.engine.theses import verdicts
+from killgate.engine.theses.judging import Judgement
+from killgate.engine.views.stream import happened_at
+from killgate.lever.home import GLOBAL
+
+_GRAVEST_FIRST: tuple[Kind, ...] = (
+    "triggered",
+    "directive",
+    "dissent",
+    "low_confidence",
+    "invalid",
+    "unavailable",
+)
+
+
+class Theses(Struct, frozen=True):
+    gates: int
+    fires: int  # gates that failed
+    floors: int
+    pivots: int
+    kills: int
+
+
+class Escalations(Struct, frozen=True):
+    asked: int
+    approved: int
+    denied: int
+    expired: int
+    pending: int
+
+
+class Stats(Struct, frozen=True):
+    scopes: tuple[str, ...]
+    cycles: int
+    judged: int  # authorised or halted; the rest were paused, waiting, or proposed nothing
+    halts: int
+    halt_rate: float | None  # of the judged
+    mean_block_confidence: Decimal | None
+    single_dissent_halts: int
+    median_halt_cost_usd: Decimal | None
+    cost_usd: Decimal | None
+    unpriced_votes: int
+    halts_by_cause: dict[str, int]  # each halt once, by its gravest reason
+    step_seconds: int
+    series: tuple[Point, ...]
+    theses: Theses
+    escalations: Escalations
+    uptime: float | None  # the share of time not paused; None for imported history
+    uptime_by_scope: dict[str, float]
+    seats: tuple[SeatScore, ...]
+
+
+def stats(moment: Moment, scope: str | None = None, progress: Progress = rounds.unwatched) -> Stats:
+    """Seconds on a million records, so a console calls it in a worker."""
+    reader, counted = moment.reader, _Count(moment)
+    scopes = cycles.require_scopes(reader, scope)
+    for _, _, held in rounds.survey(reader, scopes, progress):
+        counted.add(held)
+    points, halts = counted.series.points(), sum(counted.causes.values())
+    judged = sum(point.cycles for point in points)
+    seats = tuple(card.score(seat) for seat, card in counted.cards.items())
+    blocks = sum(seat.blocks for seat in seats)
+    live = [name for name in tally.live_scopes(reader) if name in scopes]
+    return Stats(
+        scopes=tuple(scopes),
+        cycles=sum(cycles.totals(reader, name)[0] for name in scopes),
+        judged=judged,
+        halts=halts,
+        halt_rate=halts / judged if judged else None,
+        mean_block_confidence=counted.block_confidence / blocks if blocks else None,
+        single_dissent_halts=counted.single_dissents,
+        median_halt_cost_usd=scorecard.median(counted.halt_costs),
+        cost_usd=counted.cost,
+        unpriced_votes=counted.unpriced,
+        halts_by_cause=dict(counted.causes.most_common()),
+        step_seconds=counted.series.step,
+        series=points,
+        theses=_theses(moment, scope),
+        escalations=_escalations(moment, scope),
+        uptime=_uptime(moment, scope or GLOBAL) if live or not scopes else None,
+        uptime_by_scope={name: _uptime(moment, name) for name in live},
+        seats=seats,
+    )
+
+
+class _Count:
+    def __init__(self, moment: Moment) -> None:
+        self._moment = moment
+        self.series = Series()
+        self.cards: defaultdict[str, Card] = defaultdict(Card)
+        self.causes: Counter[str] = Counter()
+        self.halt_costs: Counter[Decimal] = Counter()
+        self.single_dissents = self.unpriced = 0
+        self.block_confidence = Decimal(0)
+        self.cost: Decimal | None = None
+
+    def add(self, held: list[Round]) -> None:
+        statuses = [one.status(self._moment.now) for one in held]
+        halted = [one for one, status in zip(held, statuses, strict=True) if status == "halted"]
+        judged = bool(halted) or "authorized" in statuses
+        cost = known_cost([one.cost for one in held])
+        self.cost = known_cost((self.cost, cost))
+        if judged or cost is not None:
+            self.series.add(Point(happened_at(held[0].first), int(judged), len(halted[:1]), cost))
+        for one in held:
+            self._votes(one)
+        if halted:
+            self._halt(halted, cost)
+
+    def _votes(self, one: Round) -> None:
+        self.unpriced += one.unpriced
+        for vote in one.votes:
+            self.cards[vote.seat].count(vote, one.floor)
+            if vote.proceed is False and vote.confidence is not None:
+                self.block_confidence += vote.confidence
+        if one.proposal and one.ruling:
+            for seat in set(one.roster).difference(vote.seat for vote in one.votes):
+                self.cards[seat].counts["unavailable"] += 1
+
+    def _halt(self, halted: list[Round], cost: Decimal | None) -> None:
+        self.causes[_cause(halted)] += 1
+        self.single_dissents += all(one.lone_dissenter for one in halted)
+        if cost is not None:
+            self.halt_costs[cost] += 1
+        for one in halted:
+            if seat := one.lone_dissenter:
+                review = aftermath.review(self._moment, one)
+                self.cards[seat].counts.update(["lone", review.status if review else "unasked"])
+
+
+def _cause(halted: list[Round]) -> str:
+    """A refusal by a person, or their silence, is not the council's."""
+    by_votes = (one for one in halted if not (one.ruling and one.ruling.basis == "rule"))
+    kinds = {reason.kind for one in by_votes for reason in one.reasons}
+    kinds |= {r.kind for one in halted for r in one.reasons if r.kind == "directive"}
+    return min(kinds, key=_GRAVEST_FIRST.index, default="operator")
+
+
+def _theses(moment: Moment, scope: str | None) -> Theses:
+    reader = moment.reader
+    states = {r.seq: r.read(Judgement).state for r in reader.scan(Judgement.kind, scope=scope)}
+    ended = [record.read(verdicts.Verdict) for record in verdicts.latest(reader, scope)]
+    fired = {seq for seq, state in states.items() if state == "fail"} | {v.gate for v in ended}
+    results = Counter(verdict.status for verdict in ended)
+    return Theses(len(states), len(fired), results["floor"], results["pivot"], results["kill"])
+
+
+def _escalations(moment: Moment, scope: str | None) -> Escalations:
+    answers = moment.reader.scan(model.Answer.kind, scope=scope)
+    counts: Counter[str] = Counter(record.read(model.Answer).status for record in answers)
+    counts.update(one.status for one in model.unanswered(moment) if scope in (None, one.scope))
+    return Escalations(
+        counts.total(), counts["approved"], counts["denied"], counts["expired"], counts["pending"]
+    )
+
+
+def _uptime(moment: Moment, scope: str) -> float:
+    """Since the ledger began, or the scope did."""
+    key = None if scope == GLOBAL else tally.key(scope)
+    first = moment.reader.find(key=key, limit=1)
+    if not first or moment.now <= first[0].at:
+        return 1.0
+    running = moment.stopwatch(scope, first[0].seq, first[0].at).elapsed(moment.now)
+    return running / (moment.now - first[0].at)
