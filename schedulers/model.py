@@ -68,7 +68,9 @@ class Verdict(NamedTuple):
     scope: str | None = None  # of a flag that it tests
     foreign: bool = False  # killgate guards it for another home
     exempts: bool = False  # some of it may run during a pause
-    own: bool = False  # it is only killgate, watching or reporting
+    own: bool = False  # some of it is killgate, watching or reporting
+    waits: bool = False  # it sits out a pause in a loop
+    mirrors: tuple[str, ...] = ()  # that it reads
     programs: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     parts: tuple[tuple[str, Status], ...] = ()  # the scripts that run-parts starts

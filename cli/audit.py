@@ -1,0 +1,144 @@
+"""`audit`, `adopt` and `drill`."""
+
+from argparse import ArgumentParser, Namespace
+
+from killgate.cli import audit_reports, output
+from killgate.lever import authority, coverage
+from killgate.lever.errors import KillgateError
+from killgate.lever.home import Home, checked_scope
+from killgate.schedulers import adoption, rewriting, survey
+from killgate.schedulers import drill as drilling
+from killgate.schedulers.model import Source
+
+_SOURCES = {
+    "crontab": ("FILE", "a user's crontab"),
+    "cron-d": ("FILE", "a crontab with a user column, or a folder of them"),
+    "systemd": ("DIR", "a folder of systemd units"),
+    "launchd": ("DIR", "a folder of launchd plists, or one plist"),
+    "pm2": ("FILE", "pm2's dump.pm2, or an ecosystem file"),
+}
+
+
+def audit_arguments(parser: ArgumentParser) -> None:
+    _source_arguments(parser)
+    parser.add_argument("--forget", action="store_true", help="stop auditing the named sources")
+
+
+def audit(args: Namespace) -> int:
+    home, named = Home.find(args.home), _named(args)
+    if args.forget:
+        return _forget(home, [*named, *survey.OF_SYSTEM * args.system], args.json)
+    findings, everywhere = survey.audit(home, named, system=args.system)
+    gaps = sum(finding.is_gap for finding in findings)
+    if args.json:
+        output.emit({"routines": list(map(audit_reports.described, findings)), "gaps": gaps})
+    else:
+        output.say(*audit_reports.audit(findings, len(everywhere.gaps) - gaps))
+    return output.NO if gaps else output.YES
+
+
+def adopt_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help="only these jobs, even if they look like backups"
+    )
+    deed = parser.add_mutually_exclusive_group()
+    deed.add_argument("--write", action="store_true", help="make the edits, and keep backups")
+    deed.add_argument("--undo", action="store_true", help="take back the last --write")
+    parser.add_argument("--scope", help="have the jobs obey this scope's flag too")
+    parser.add_argument("--quiet", action="store_true", help="have them skip without printing")
+    _source_arguments(parser)
+
+
+def adopt(args: Namespace) -> int:
+    home, named = Home.find(args.home), _named(args)
+    if args.undo:
+        return _undo(home, named, args)
+    if args.write:
+        authority.require_operator(home, "adopt --write")
+    findings = survey.examine(home, survey.sources(home, named, system=args.system), named)
+    scope = args.scope and checked_scope(args.scope)
+    plan = adoption.plan(home, findings, args.names, scope=scope, quiet=args.quiet)
+    written = rewriting.write(home, plan.edits) if args.write else {}
+    if args.write:
+        findings = survey.audit(home, named, system=args.system)[0]
+    if args.json:
+        output.emit(audit_reports.adoption_json(plan, written, findings))
+    else:
+        output.say(*audit_reports.adoption(plan, written, findings))
+    return output.YES
+
+
+def drill_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--timeout",
+        type=float,
+        default=drilling.PATIENCE,
+        metavar="SECONDS",
+        help="end a job that takes longer to stop (default: %(default)g)",
+    )
+    _source_arguments(parser)
+
+
+def drill(args: Namespace) -> int:
+    if not 0 < args.timeout <= 3600:
+        raise KillgateError("--timeout must be over 0 and at most 3600 seconds.")
+    with output.Progress("Drilling") as progress:
+        trials, summary = drilling.run(
+            Home.find(args.home),
+            _named(args),
+            system=args.system,
+            patience=args.timeout,
+            progress=progress,
+        )
+    if args.json:
+        routines = [
+            audit_reports.described(finding) | {"result": result, "why": why, "ms": ms}
+            for finding, result, why, ms in trials
+        ]
+        output.emit({"routines": routines, **summary._asdict()})
+    else:
+        output.say(*audit_reports.drill(trials, summary))
+    return output.NO if summary.failed or summary.untested else output.YES
+
+
+def _source_arguments(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("sources (naming one turns discovery off)")
+    for kind, (metavar, meaning) in _SOURCES.items():
+        group.add_argument(
+            f"--{kind}", dest=kind, action="append", default=[], metavar=metavar, help=meaning
+        )
+    parser.add_argument("--system", action="store_true", help="the machine's jobs as well")
+
+
+def _named(args: Namespace) -> list[Source]:
+    given = [(kind, path) for kind in survey.KINDS for path in getattr(args, kind)]
+    if empty := next((kind for kind, path in given if not path), None):
+        raise KillgateError(f"The path after --{empty} is empty.")
+    return [survey.source_at(kind, path) for kind, path in given]
+
+
+def _forget(home: Home, sources: list[Source], as_json: bool) -> int:
+    keys = [source.key for source in sources if source.key in coverage.sources(home)]
+    if not keys:
+        raise KillgateError("Name a source that was audited before, as in --forget --crontab FILE.")
+    authority.require_operator(home, "audit --forget")
+    coverage.note_audit(home, {}, keys)
+    if as_json:
+        output.emit({"forgotten": keys})
+    else:
+        output.say(*(f"Forgot {key}." for key in keys))
+    return output.YES
+
+
+def _undo(home: Home, named: list[Source], args: Namespace) -> int:
+    if args.names:
+        raise KillgateError("--undo takes back a whole --write, so it takes no job's name.")
+    undone = rewriting.undo(home, named)
+    survey.audit_again(home, {saved.source for saved in undone})
+    if args.json:
+        output.emit({"restored": [saved.file for saved in undone]})
+        return output.YES
+    output.say(*(f"Undid the edit to {audit_reports.short(saved.file)}." for saved in undone))
+    if any(saved.source.startswith("systemd:") for saved in undone):
+        output.say("To take effect, run `systemctl daemon-reload` (with --user for your own).")
+    return output.YES

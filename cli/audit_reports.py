@@ -1,0 +1,149 @@
+"""How audits, adoptions and drills are shown."""
+
+import os
+import textwrap
+from collections import Counter
+from collections.abc import Iterator
+
+from killgate.cli import output
+from killgate.lever.coverage import Drill
+from killgate.lever.masking import MASK
+from killgate.lever.text import counted, one_line
+from killgate.schedulers import rewriting, secrecy
+from killgate.schedulers.adoption import Plan
+from killgate.schedulers.drill import Trial
+from killgate.schedulers.model import Finding
+
+_WIDTH = 80
+_UNDER = " " * 12
+
+
+def described(finding: Finding) -> dict[str, object]:
+    name, job, verdict = finding
+    return {
+        "name": name,
+        "command": secrecy.hidden(job.command, job),
+        "status": verdict.status,
+        "why": verdict.why,
+        "scheduler": job.source.kind,
+        "schedule": job.schedule,
+        "user": job.user,
+        "file": job.place.file,
+        "line": job.place.line,
+        "at": verdict.at and str(verdict.at),
+        "notes": verdict.notes,
+        "parts": [{"file": file, "status": status} for file, status in verdict.parts],
+    }
+
+
+def audit(findings: list[Finding], gaps_elsewhere: int) -> Iterator[str]:
+    for name, job, verdict in sorted(findings, key=lambda finding: finding.is_gap):
+        gap = verdict.status not in ("guarded", "exempt")
+        status = verdict.status.upper() if gap else verdict.status
+        yield f"{status:<12}{one_line(name)}  {short(str(job.place))}"
+        if gap and job.command:
+            yield _UNDER + one_line(f"$ {secrecy.hidden(job.command, job)}", _WIDTH - len(_UNDER))
+        if verdict.status != "guarded":
+            elsewhere = verdict.at and verdict.at != job.place
+            yield from _folded(short(f"{verdict.at}: " * bool(elsewhere) + verdict.why), _UNDER)
+        for note in verdict.notes:
+            yield from _folded(note, _UNDER)
+        yield from output.table(((status, short(file)) for file, status in verdict.parts), _UNDER)
+    if findings:
+        yield ""
+    yield _tally(findings)
+    if gaps_elsewhere > 0:
+        yield f"Earlier audits found {counted(gaps_elsewhere, 'more gap')} in other sources."
+    if any(finding.is_gap for finding in findings):
+        yield "`killgate adopt` shows the edits that would guard them."
+
+
+def adoption(plan: Plan, written: dict[str, str | None], findings: list[Finding]) -> Iterator[str]:
+    waiting = 0
+    for edit in plan.edits:
+        yield from edit.shown
+        notes = list(edit.notes)
+        if edit.file in written:
+            backup = written[edit.file]
+            notes.insert(0, f"Written. The backup is {short(backup)}" if backup else "Written.")
+        elif rewriting.can_write(edit):
+            waiting += len(edit.names)
+        else:
+            masked = f", with the real values for {MASK}" * any(MASK in s for s in edit.shown)
+            notes.insert(0, f"killgate does not edit this file. Apply this by hand{masked}.")
+        for note in notes:
+            yield from _folded(note)
+        yield ""
+    for name, where, reason, exemption in plan.left:
+        yield f"Left alone: {one_line(name)}  {short(where)}"
+        yield from _folded(reason, "  ")
+        if exemption:
+            yield "  To exempt it, add this to killgate.toml and run `killgate apply`:"
+            yield textwrap.indent(exemption, "    ")
+        yield ""
+    if waiting:
+        yield f"Nothing was changed. With --write, this guards {counted(waiting, 'job')}."
+    elif written:
+        yield from (_tally(findings), "`killgate adopt --undo` takes this back.")
+    else:
+        yield "Nothing was changed." if plan.edits or plan.left else "There is nothing to adopt."
+
+
+def adoption_json(
+    plan: Plan, written: dict[str, str | None], findings: list[Finding]
+) -> dict[str, object]:
+    edits = [
+        {
+            "file": edit.file,
+            "routines": edit.names,
+            "diff": "\n".join([*edit.shown, ""]),
+            "by_hand": not rewriting.can_write(edit),
+            "written": edit.file in written,
+            "backup": written.get(edit.file),
+            "notes": edit.notes,
+        }
+        for edit in plan.edits
+    ]
+    left = [entry._asdict() for entry in plan.left]
+    return {"routines": list(map(described, findings)), "edits": edits, "left": left}
+
+
+def drill(trials: list[Trial], summary: Drill) -> Iterator[str]:
+    for finding, result, why, ms in trials:
+        word = result if result in ("stopped", "exempt") else result.upper()
+        took = f" ({ms} ms)" * (ms is not None)
+        for text in (f"{word:<12}{finding.name}: {why}{took}", *finding.verdict.notes):
+            yield from _folded(text, "" if text.startswith(word) else _UNDER, _UNDER)
+    yield ""
+    yield (
+        f"{summary.stopped} stopped, {summary.failed} failed, {summary.exempt} exempt, "
+        f"{summary.untested} untested. The drill lifts no pause."
+    )
+
+
+def short(text: str) -> str:
+    """With `~` for the user's folder."""
+    user = os.path.expanduser("~").rstrip("/")
+    spaced = f" {one_line(text, 2000)}"
+    return (spaced.replace(f" {user}/", " ~/") if user else spaced)[1:]
+
+
+def _tally(findings: list[Finding]) -> str:
+    if not findings:
+        return "Found no scheduled jobs. --system adds the machine's; --help lists other sources."
+    count = Counter("gap" if finding.is_gap else finding.verdict.status for finding in findings)
+    return (
+        f"{counted(len(findings), 'job')}: {count['guarded']:,} guarded, "
+        f"{count['exempt']:,} exempt, {count['gap']:,} not covered."
+    )
+
+
+def _folded(text: str, indent: str = "", later: str = "") -> list[str]:
+    return textwrap.wrap(
+        one_line(text, 2000),
+        _WIDTH,
+        initial_indent=indent,
+        subsequent_indent=later or indent,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )

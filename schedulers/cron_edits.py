@@ -1,0 +1,78 @@
+"""Wrap cron lines so that each does exactly what it did."""
+
+import os
+import re
+import shlex
+
+from killgate.lever.errors import KillgateError
+from killgate.lever.masking import MASK
+from killgate.schedulers import crontab, disk, edits, secrecy
+from killgate.schedulers.edits import Adoptee, CannotAdoptError, Edit
+from killgate.schedulers.model import Job
+
+_PLAIN = re.compile(r"/[\w/.,:=@+ \t-]*", re.ASCII)
+_GUARD_FIRST = re.compile(r"[\w/.~@+-]*\bkillgate[ \t]+run[ \t][\w/.~:=@+ \t-]*?[ \t]--[ \t]+")
+_LONGEST = 990  # Vixie cron and its heirs cut or refuse a command of 1,000 bytes
+
+
+def wrapped(adoptee: Adoptee, raw: str) -> str:
+    """Anything that needs a shell moves inside the guard, redirections and all."""
+    job, verdict = adoptee.finding.job, adoptee.finding.verdict
+    command, stdin = crontab.split(raw)
+    guard = _escaped(shlex.join(adoptee.guard))
+    first = _GUARD_FIRST.match(command)
+    if first and "--dry-run" not in first[0] and verdict.routine:  # widen it, do not add another
+        guard, command = first[0].rstrip(), command[first.end() :]
+    elif _PLAIN.fullmatch(command) and _starts_without_shell(command.split()[0]):
+        return f"{guard} {command}{stdin}"
+    shell = _escaped(shlex.quote(job.environment["SHELL"]))
+    quoted = "'" + command.replace("'", "'\"'\"'") + "'"
+    return f"{guard} {shell} -c {quoted}{stdin}"
+
+
+def vet(adoptee: Adoptee) -> None:
+    raw = wrapped(adoptee, adoptee.finding.job.steps[0].raw)
+    if len(disk.encoded(raw)) > _LONGEST:
+        raise CannotAdoptError("Wrapped, it would be too long for cron. Move it into a script.")
+    if "\n" in raw:
+        raise CannotAdoptError("A crontab cannot name a home whose path has a line break.")
+
+
+def edit(adoptees: list[Adoptee]) -> Edit:
+    """All of them are in one file."""
+    source, file = adoptees[0].finding.job.source, adoptees[0].finding.job.place.file
+    before = crontab.installed() if file == crontab.INSTALLED else disk.text(file)
+    lines, hunks = before.split("\n"), []
+    for adoptee in adoptees:
+        job = adoptee.finding.job
+        number, raw = job.place.line, job.steps[0].raw
+        whole = lines[number - 1] if number <= len(lines) else ""
+        line = whole.removesuffix("\r")
+        if not line.endswith(raw):
+            raise KillgateError(f"{file} changed while it was being read. Try again.")
+        when = line.removesuffix(raw)
+        lines[number - 1] = when + wrapped(adoptee, raw) + whole[len(line) :]
+        safe = _hidden(raw, job)
+        hunks.append((number, [when + safe], [when + wrapped(adoptee, safe)]))
+    names = [adoptee.finding.name for adoptee in adoptees]
+    notes = ("Its last line has no line break, which cron needs.",) * bool(lines[-1])
+    return Edit(source, file, names, edits.diff(file, hunks), before, "\n".join(lines), notes)
+
+
+def _hidden(raw: str, job: Job) -> str:
+    """What follows `%` is the job's input, which is a usual place for a password."""
+    command, stdin = crontab.split(raw)
+    return secrecy.hidden(command, job) + f"%{MASK}" * bool(stdin)
+
+
+def _escaped(text: str) -> str:
+    return text.replace("%", "\\%")
+
+
+def _starts_without_shell(program: str) -> bool:
+    """A shell also runs a script that has no `#!` line."""
+    try:
+        start = disk.head(program, 256)
+    except OSError:
+        return False
+    return os.access(program, os.X_OK) and (start.startswith(b"#!") or b"\0" in start)

@@ -1,0 +1,126 @@
+"""What a job does, cut down to what matters for a pause. Every language is translated to this.
+
+Each node succeeds or fails, as a shell command does; a true value counts as success.
+"""
+
+from typing import Literal, NamedTuple, TypeAlias
+
+from killgate.schedulers.model import Place
+
+Level = Literal["process", "function", "loop", "turn"]
+
+
+class Act(NamedTuple):
+    """Anything that a pause should prevent."""
+
+    at: Place
+    what: str
+    note: str = ""
+    talk: bool = False  # it only prints, which is fine once a pause has been noticed
+
+
+class Doubt(NamedTuple):
+    at: Place
+    why: str
+    may_be_check: bool = False
+
+
+class Ask(NamedTuple):
+    """Succeeds while paused. Once it fails, these flags are known to be absent."""
+
+    at: Place
+    flags: frozenset[str]
+    fault: str = ""  # why a pause would go unheard
+    scope: str | None = None
+    foreign: bool = False
+    mirror: str = ""
+    note: str = ""
+
+
+class Wrapped(NamedTuple):
+    """A command that killgate itself starts."""
+
+    ask: Ask
+    routine: str
+
+
+class Exempt(NamedTuple):
+    at: Place
+    reason: str
+    routine: str = ""  # empty for killgate's own commands
+
+
+class Fixed(NamedTuple):
+    """Does nothing. None may go either way."""
+
+    succeeds: bool | None
+
+
+class Series(NamedTuple):
+    nodes: tuple["Node", ...]
+
+
+class If(NamedTuple):
+    test: "Node"
+    then: "Node"
+    otherwise: "Node"
+
+
+class Loop(NamedTuple):
+    test: "Node"
+    body: "Node"
+    lasting: bool  # it may go on for ever, so a check before it grows stale
+
+
+class Frame(NamedTuple):
+    level: Level
+    body: "Node"
+    part: str = ""  # the script, if run-parts started it
+
+
+class Leave(NamedTuple):
+    """Ends the nearest frame of that level: exit, return, break, continue."""
+
+    level: Level
+    value: "Node"
+
+
+class Aside(NamedTuple):
+    """Runs, but settles nothing for what follows: a background job, a callback."""
+
+    body: "Node"
+
+
+Node: TypeAlias = (
+    Act | Doubt | Ask | Wrapped | Exempt | Fixed | Series | If | Loop | Frame | Leave | Aside
+)
+
+TRUE, FALSE, EITHER = Fixed(True), Fixed(False), Fixed(None)
+
+
+def series(*nodes: Node) -> Node:
+    return nodes[0] if len(nodes) == 1 else Series(nodes)
+
+
+def negated(node: Node) -> Node:
+    return If(node, FALSE, TRUE)
+
+
+def both(first: Node, second: Node) -> Node:
+    return If(first, second, FALSE)
+
+
+def either(first: Node, second: Node) -> Node:
+    return If(first, TRUE, second)
+
+
+def exit_if(ask: Node) -> Node:
+    return If(ask, Leave("process", TRUE), EITHER)
+
+
+def one_of(nodes: list[Node]) -> Node:
+    """Any one of them, or none."""
+    choice: Node = EITHER
+    for node in reversed(nodes):
+        choice = If(EITHER, node, choice)
+    return choice

@@ -1,0 +1,151 @@
+"""Translate the statements of a JavaScript or TypeScript file, and those of its own modules."""
+
+import os
+import re
+from collections import ChainMap
+from functools import partial
+
+from tree_sitter import Node as Tree
+
+from killgate.schedulers import flow, syntax
+from killgate.schedulers.calls import Function, Name, Result, Value
+from killgate.schedulers.flow import EITHER, FALSE, TRUE, Aside, Doubt, Leave, Node
+from killgate.schedulers.js_values import Expressions
+from killgate.schedulers.model import UNKNOWN, Place
+from killgate.schedulers.scene import Scene, is_reader
+
+_ENDINGS = ("", ".js", ".cjs", ".mjs", ".ts", "/index.js", "/index.ts")
+_DECLARATIONS = re.compile(r"(\w*class|interface|type_alias|\w*function|ambient)_declaration")
+
+
+class JavaScript(Expressions):
+    def __init__(self, scene: Scene, origin: Place, inline: bool) -> None:
+        super().__init__(scene, origin, inline)
+        self._calling: set[int] = set()
+        self._imported = {origin.file}
+
+    def script(self, code: str) -> Node:
+        statements = syntax.parts(syntax.parse("js", code))
+        # Imports run first, wherever they stand.
+        return self._block(sorted(statements, key=lambda tree: tree.type != "import_statement"))
+
+    def function(self, tree: Tree) -> Function:
+        return Function(partial(self._inlined, tree, self.names))
+
+    def module(self, specifier: str) -> Result:
+        """A module beside the script may be a reader, or may act as it is loaded."""
+        if not specifier.startswith((".", "/", UNKNOWN)):
+            return EITHER, Name(specifier.removeprefix("node:"))
+        stem = os.path.normpath(os.path.join(self.folder, specifier))
+        paths = [stem + ending for ending in _ENDINGS] + [re.sub(r"js$", "ts", stem)]
+        path = next(filter(os.path.isfile, paths), stem)
+        code, name = self.scene.source(path), os.path.basename(stem).partition(".")[0]
+        if code is None:
+            return Doubt(self.origin, f"its module {specifier} cannot be read"), UNKNOWN
+        if is_reader(code):
+            return EITHER, Name("reader", code)
+        if path in self._imported or path.endswith(".json"):
+            return EITHER, Name(f"./{name}")
+        self._imported.add(path)
+        inner = JavaScript(self.scene.deeper(), Place(path), inline=False)
+        inner.is_main, inner._imported = False, self._imported
+        return inner.script(code), Name(f"./{name}")
+
+    def _block(self, trees: list[Tree]) -> Node:
+        for tree in trees:  # functions are hoisted
+            declared = tree.child_by_field_name("declaration") or tree
+            if declared.type == "function_declaration":
+                self.names[syntax.text(declared.child_by_field_name("name"))] = self.function(
+                    declared
+                )
+        return flow.series(*[self._statement(tree) for tree in trees])
+
+    def _statement(self, tree: Tree | None) -> Node:
+        if tree is None or _DECLARATIONS.fullmatch(tree.type):
+            return EITHER
+        if tree.has_error:
+            return Doubt(self.place(syntax.first_error(tree)), "the audit cannot parse this code")
+        field, inner = tree.child_by_field_name, syntax.parts(tree)
+        match tree.type:
+            case "statement_block" | "else_clause" | "switch_case" | "switch_default":
+                return self._block(inner)
+            case "import_statement" | "export_statement" if source := field("source"):
+                node, value = self.module(syntax.js_string(source))
+                self._bind(inner[0], value)
+                return node
+            case "export_statement" | "lexical_declaration" | "variable_declaration":
+                return self._block(inner)
+            case "variable_declarator":
+                node, value = self.evaluate(field("value"))
+                self._bind(inner[0], value)
+                return node
+            case "if_statement":
+                test = self.test(field("condition"))
+                return flow.If(
+                    test, *map(self._statement, map(field, ("consequence", "alternative")))
+                )
+            case "while_statement" | "do_statement" | "for_statement" | "for_in_statement":
+                body = field("body")
+                if tree.type == "while_statement":
+                    return flow.Loop(self.test(field("condition")), self._statement(body), True)
+                head = [self._statement(part) for part in inner if part != body]
+                lasting = tree.type == "do_statement" or "(;;)" in syntax.text(tree)[:12]
+                return flow.series(*head, flow.Loop(EITHER, self._statement(body), lasting))
+            case "switch_statement":
+                cases = [self._statement(case) for case in syntax.parts(field("body"))]
+                return flow.series(
+                    self.test(field("value")), flow.Frame("loop", flow.one_of(cases))
+                )
+            case "try_statement":
+                return self._try(tree)
+            case "labeled_statement" | "catch_clause" | "finally_clause":
+                return self._statement(field("body"))
+            case "return_statement":
+                return Leave("function", self.test(inner[0]) if inner else FALSE)
+            case "throw_statement":
+                return Leave("process", flow.series(*map(self.test, inner), FALSE))
+            case "break_statement" | "continue_statement":
+                return Leave("loop" if tree.type == "break_statement" else "turn", TRUE)
+        return self.test(tree)
+
+    def _try(self, tree: Tree) -> Node:
+        body, handler, last = (
+            self._statement(tree.child_by_field_name(name))
+            for name in ("body", "handler", "finalizer")
+        )
+        # A reader that fails to load, or a throw of the script's own, leads straight to `catch`.
+        if re.search(r"\b(require|import|throw)\b", syntax.text(tree.child_by_field_name("body"))):
+            return flow.series(Aside(last), flow.If(EITHER, body, handler))
+        return flow.series(Aside(last), body, flow.one_of([handler]))
+
+    def _bind(self, pattern: Tree, value: Value) -> None:
+        inner, written = syntax.parts(pattern), syntax.text(pattern)
+        match pattern.type:
+            case "identifier":
+                self.names[written] = value
+            case "shorthand_property_identifier_pattern":
+                self.names[written] = self.member(value, written)
+            case "import_specifier" | "pair_pattern":
+                self._bind(inner[-1], self.member(value, syntax.text(inner[0])))
+            case "required_parameter" | "optional_parameter":
+                self._bind(inner[0], value)
+            case _:
+                for part in inner:
+                    self._bind(part, UNKNOWN if pattern.type == "array_pattern" else value)
+
+    def _inlined(
+        self, tree: Tree, outer: ChainMap[str, Value], given: list[Value], _: dict[str, Value]
+    ) -> Node:
+        if tree.id in self._calling:
+            return EITHER  # its body is being translated already
+        field = tree.child_by_field_name
+        self._calling.add(tree.id)
+        caller, self.names = self.names, outer.new_child()
+        parameters = syntax.parts(field("parameters")) or tree.children_by_field_name("parameter")
+        for number, parameter in enumerate(parameters):
+            self._bind(parameter, given[number] if number < len(given) else UNKNOWN)
+        body = field("body")
+        node = self._statement(body)
+        self.names = caller
+        self._calling.discard(tree.id)
+        return flow.series(node, FALSE) if body and body.type == "statement_block" else node

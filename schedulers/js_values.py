@@ -1,0 +1,114 @@
+"""Work out JavaScript's expressions: what each does, and its value if that is a path or a name."""
+
+import os
+from abc import ABC, abstractmethod
+from collections import ChainMap
+
+from tree_sitter import Node as Tree
+
+from killgate.schedulers import calls, flow, syntax
+from killgate.schedulers.calls import Answer, Function, Name, Result, Value, text_of
+from killgate.schedulers.flow import EITHER, Node
+from killgate.schedulers.model import UNKNOWN, Place
+from killgate.schedulers.scene import Scene, bounded
+
+_TRANSPARENT = (
+    *("parenthesized_expression", "await_expression", "as_expression", "non_null_expression"),
+    *("template_substitution", "satisfies_expression", "expression_statement"),
+)
+
+
+class Expressions(ABC):
+    def __init__(self, scene: Scene, origin: Place, inline: bool) -> None:
+        self.scene = scene
+        self.origin = origin
+        self._inline = inline
+        self.folder = scene.folder if inline else os.path.dirname(os.path.realpath(origin.file))
+        self.names = ChainMap[str, Value]({"__dirname": self.folder, "__filename": origin.file})
+        self.is_main = True
+
+    @abstractmethod
+    def function(self, tree: Tree) -> Function: ...
+
+    @abstractmethod
+    def module(self, specifier: str) -> Result: ...
+
+    def place(self, tree: Tree) -> Place:
+        return self.origin if self._inline else Place(self.origin.file, syntax.line(tree))
+
+    def test(self, tree: Tree | None) -> Node:
+        return self.evaluate(tree)[0]
+
+    def evaluate(self, tree: Tree | None) -> Result:
+        self.scene.spend()
+        if tree is None:
+            return EITHER, UNKNOWN
+        field, inner = tree.child_by_field_name, syntax.parts(tree)
+        operator = syntax.text(field("operator"))
+        match tree.type:
+            case "string":
+                return EITHER, syntax.js_string(tree)
+            case "number" | "string_fragment":
+                return EITHER, syntax.text(tree)
+            case "true" | "false":
+                return flow.Fixed(tree.type == "true"), UNKNOWN
+            case "identifier" | "meta_property":
+                value = self.names.get(syntax.text(tree), Name(syntax.text(tree)))
+                return value.ask if isinstance(value, Answer) else EITHER, value
+            case "member_expression":
+                node, owner = self.evaluate(field("object"))
+                return flow.series(node, EITHER), self.member(owner, syntax.text(field("property")))
+            case "call_expression" | "new_expression":
+                return self._call(tree)
+            case "arrow_function" | "function_expression":
+                return EITHER, self.function(tree)
+            case "class" | "method_definition" | "generator_function":
+                return EITHER, UNKNOWN
+            case "unary_expression" if operator == "!":
+                return flow.negated(self.test(field("argument"))), UNKNOWN
+            case "ternary_expression":
+                return flow.If(*map(self.test, inner)), UNKNOWN
+            case "binary_expression" if operator in ("&&", "||", "??"):
+                (left, value), (right, other) = map(self.evaluate, inner)
+                if operator == "&&":
+                    return flow.both(left, right), UNKNOWN
+                return flow.either(left, right), value or other
+            case "binary_expression" if syntax.text(tree) == "require.main === module":
+                return flow.Fixed(self.is_main), UNKNOWN
+            case "assignment_expression" | "augmented_assignment_expression":
+                target = syntax.text(field("left"))
+                if "env" in target and "KILLGATE_HOME" in target:
+                    why = "it changes KILLGATE_HOME as it runs"
+                    return flow.Doubt(self.place(tree), why, True), UNKNOWN
+                self.names[target] = UNKNOWN
+            case kind if kind in _TRANSPARENT and inner:
+                return self.evaluate(inner[0])
+        results = [self.evaluate(part) for part in inner]
+        done = flow.series(*(flow.Aside(node) for node, _ in results), EITHER)
+        joins = tree.type == "template_string" or operator == "+"
+        return done, bounded("".join(text_of(value) for _, value in results)) if joins else UNKNOWN
+
+    def member(self, owner: Value, name: str) -> Value:
+        if not isinstance(owner, Name):
+            return Name(f".{name}")
+        if owner.dotted == "process.env":
+            return self.scene.environment.get(name, "")
+        if owner.dotted == "import.meta":
+            return self.folder if name == "dirname" else self.origin.file
+        return owner if name == "default" else Name(f"{owner.dotted}.{name}", owner.reader)
+
+    def _call(self, tree: Tree) -> Result:
+        field = tree.child_by_field_name
+        first, callee = self.evaluate(field("function") or field("constructor"))
+        results = [self.evaluate(argument) for argument in syntax.parts(field("arguments"))]
+        given = [value for _, value in results]
+        if given and syntax.text(field("function")) in ("require", "import"):
+            node, value = self.module(text_of(given[0]))
+        elif callee == Name("module.createRequire"):
+            node, value = EITHER, UNKNOWN
+        elif callee in (Name(".catch"), Name(".then")):
+            handlers = [calls.call(self.scene, f, [], {}, self.place(tree))[0] for f in given]
+            node, value = flow.series(*map(flow.Aside, handlers)), UNKNOWN
+        else:
+            node, value = calls.call(self.scene, callee, given, {}, self.place(tree))
+        return flow.series(first, *(done for done, _ in results), node), value

@@ -1,0 +1,38 @@
+"""Decide whether a pause reaches one job."""
+
+from killgate.lever.errors import KillgateError
+from killgate.schedulers import flow, programs, proof, secrecy, verdict
+from killgate.schedulers.flow import EITHER, FALSE, Leave, Node
+from killgate.schedulers.model import Job, Step, Verdict
+from killgate.schedulers.scene import Lever, Scene, TooIntricateError, Trail
+
+_PAUSED_CODES = frozenset(["1", "FAILURE"])
+
+
+def judge(job: Job, lever: Lever) -> Verdict:
+    if job.unreadable:
+        return Verdict("unknown", job.unreadable)
+    scene = Scene(lever, job.environment, job.folder, programs.translate, Trail())
+    try:
+        events = proof.events(_program(job, scene))
+    except (TooIntricateError, RecursionError):
+        met = tuple(scene.trail.programs[:1])
+        return Verdict("unknown", "it is too long or too deep to follow", programs=met)
+    except KillgateError as error:
+        return Verdict("unknown", str(error))
+    found = verdict.of(events, keeps_running=job.restarts, programs=scene.trail.programs)
+    return found._replace(why=secrecy.hidden(found.why, job))
+
+
+def _program(job: Job, scene: Scene) -> Node:
+    conditions = [flow.exit_if(scene.exists(path, at)) for path, at in job.absent]
+    steps = [_step(job, scene, step) for step in job.steps if step.setting != "ExecStopPost"]
+    # systemd runs ExecStopPost= even after a failed ExecCondition= or ExecStartPre=.
+    always = [_step(job, scene, step) for step in job.steps if step.setting == "ExecStopPost"]
+    return flow.series(*conditions, flow.Aside(flow.series(*steps)), *always)
+
+
+def _step(job: Job, scene: Scene, step: Step) -> Node:
+    node = scene.start(scene, step.argv, step.place)
+    ignored = "-" in step.prefix or job.passing & _PAUSED_CODES
+    return flow.either(node, EITHER if ignored else Leave("process", FALSE))

@@ -1,0 +1,171 @@
+"""Translate a Python script's statements, and those of its own modules."""
+
+import ast
+import os
+import warnings
+from collections import ChainMap
+from functools import partial
+
+from killgate.schedulers import flow
+from killgate.schedulers.calls import Function, Name, Value
+from killgate.schedulers.flow import EITHER, FALSE, TRUE, Aside, Doubt, Leave, Node
+from killgate.schedulers.model import UNKNOWN, Place
+from killgate.schedulers.python_values import Expressions
+from killgate.schedulers.scene import Scene, is_reader
+
+# A handler for these may be reached without the check having ended the script.
+_SWALLOWING = ("BaseException", "SystemExit", "ImportError", "ModuleNotFoundError", "Refused")
+
+
+class Python(Expressions):
+    def __init__(self, scene: Scene, origin: Place, inline: bool) -> None:
+        super().__init__(scene, origin, inline)
+        self._calling: set[ast.AST] = set()
+        self._imported: set[str] = {origin.file}
+        pythonpath = scene.environment.get("PYTHONPATH", "").split(":")
+        own = scene.folder if inline else os.path.dirname(os.path.realpath(origin.file))
+        self.folders = [own, *map(scene.path, filter(None, pythonpath))]
+
+    def script(self, code: str) -> Node:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                module = ast.parse(code)
+        except (SyntaxError, ValueError, MemoryError):
+            return Doubt(self.origin, "the audit cannot parse this Python code")
+        return self._block(module.body)
+
+    def _block(self, statements: list[ast.stmt]) -> Node:
+        return flow.series(*[self._statement(statement) for statement in statements])
+
+    def _statement(self, tree: ast.stmt) -> Node:
+        self.scene.spend()
+        match tree:
+            case ast.Import(names):
+                return flow.series(*[self._import(a.name, a.asname, None) for a in names])
+            case ast.ImportFrom(module, names):
+                return flow.series(*[self._import(module or "", a.asname, a.name) for a in names])
+            case ast.FunctionDef() | ast.AsyncFunctionDef():
+                inline = partial(self._inlined, tree, self.names)
+                self.names[tree.name] = UNKNOWN if tree.decorator_list else Function(inline)
+            case ast.ClassDef():
+                self.names[tree.name] = Name(tree.name)
+                return self._block([s for s in tree.body if not hasattr(s, "decorator_list")])
+            case ast.Assign(targets, value):
+                return self._assign(targets, value)
+            case ast.AnnAssign(target, _, value):
+                return self._assign([target], value) if value else EITHER
+            case ast.AugAssign(target, _, value):
+                return flow.series(self.test(value), self._assign([target], ast.Constant(UNKNOWN)))
+            case ast.If(test, body, otherwise):
+                return flow.If(self.test(test), self._maybe(body), self._maybe(otherwise))
+            case ast.While(test, body, otherwise):
+                loop = flow.Loop(self.test(test), self._maybe(body), lasting=True)
+                return flow.series(loop, self._maybe(otherwise))
+            case ast.For() | ast.AsyncFor():
+                items = self.test(tree.iter), self._assign([tree.target], ast.Constant(UNKNOWN))
+                loop = flow.Loop(EITHER, self._maybe(tree.body), lasting=False)
+                return flow.series(*items, loop, self._maybe(tree.orelse))
+            case ast.With() | ast.AsyncWith():
+                entered = [
+                    self._assign(
+                        [item.optional_vars] if item.optional_vars else [], item.context_expr
+                    )
+                    for item in tree.items
+                ]
+                return flow.series(*entered, self._block(tree.body))
+            case ast.Try() | ast.TryStar():
+                return self._try(tree)
+            case ast.Match(subject, cases):
+                choices = flow.one_of([self._maybe(case.body) for case in cases])
+                return flow.series(self.test(subject), choices)
+            case ast.Return(value):
+                return Leave("function", self.test(value) if value else FALSE)
+            case ast.Raise(error):
+                return Leave("process", self.test(error) if error else FALSE)
+            case ast.Break() | ast.Continue():
+                return Leave("loop" if isinstance(tree, ast.Break) else "turn", TRUE)
+            case ast.Expr(value) | ast.Assert(value):
+                return self.test(value)
+        return EITHER
+
+    def _assign(self, targets: list[ast.expr], tree: ast.expr) -> Node:
+        node, value = self.evaluate(tree)
+        for target in targets:
+            for name in ast.walk(target):
+                if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Store):
+                    self.names[name.id] = value if name is target else UNKNOWN
+            if "KILLGATE_HOME" in ast.unparse(target) and not isinstance(target, ast.Name):
+                return Doubt(self.place(target), "it changes KILLGATE_HOME as it runs", True)
+        return node
+
+    def _maybe(self, statements: list[ast.stmt]) -> Node:
+        before = dict(self.names.maps[0])
+        node = self._block(statements)
+        changed = [name for name, value in before.items() if self.names[name] != value]
+        self.names.update(dict.fromkeys(changed, UNKNOWN))
+        return node
+
+    def _try(self, tree: ast.Try | ast.TryStar) -> Node:
+        body = self._block([*tree.body, *tree.orelse])
+        early, late = list[Node](), list[Node]()
+        for handler in tree.handlers:
+            caught = ast.unparse(handler.type) if handler.type else "BaseException"
+            swallows = any(name in caught for name in _SWALLOWING)
+            (early if swallows else late).append(self._maybe(handler.body))
+        tried = flow.series(body, flow.one_of(late))
+        for node in early:
+            tried = flow.If(EITHER, tried, node)
+        return flow.series(Aside(self._block(tree.finalbody)), tried)  # it runs on any exit
+
+    def _inlined(
+        self,
+        tree: ast.FunctionDef | ast.AsyncFunctionDef,
+        outer: ChainMap[str, Value],
+        given: list[Value],
+        named: dict[str, Value],
+    ) -> Node:
+        if tree in self._calling or any(isinstance(n, ast.Yield) for n in ast.walk(tree)):
+            return flow.Act(self.place(tree), f"{tree.name}()")
+        parameters = [arg.arg for arg in ast.walk(tree.args) if isinstance(arg, ast.arg)]
+        own: dict[str, Value] = dict.fromkeys(parameters, UNKNOWN)
+        own |= dict(zip(parameters, given, strict=False)) | named
+        self._calling.add(tree)
+        caller, self.names = self.names, outer.new_child(own)
+        body = self._block(tree.body)
+        self.names = caller
+        self._calling.discard(tree)
+        return flow.series(body, FALSE)
+
+    def _import(self, module: str, alias: str | None, member: str | None) -> Node:
+        """A module beside the script may be a reader, or may act as it is imported."""
+        dotted = ".".join(filter(None, (module, member)))
+        stems = [
+            f"{top}/{name.replace('.', '/')}" for name in (dotted, module) for top in self.folders
+        ]
+        paths = [path for stem in stems for path in (f"{stem}.py", f"{stem}/__init__.py")]
+        path = next(filter(os.path.isfile, paths), "")
+        code = self.scene.source(path) if path else ""
+        bound = alias or member or module.partition(".")[0]
+        reader = code if code and is_reader(code) else ""
+        self.names[bound] = Name(dotted if alias or member else bound, reader)
+        if member == "*":
+            for name in ("exit_if_paused", "is_paused"):
+                self.names[name] = Name(f"{module}.{name}", reader)
+        if code is None:
+            return Doubt(Place(path), "this module cannot be read")
+        if reader or not code:
+            return EITHER
+        inner = Python(self.scene.deeper(), Place(path), inline=False)
+        inner.names["__name__"], inner.folders, inner._imported = (
+            module,
+            self.folders,
+            self._imported,
+        )
+        if path in self._imported:
+            return EITHER
+        self._imported.add(path)
+        node = inner.script(code)
+        if member and member in inner.names:
+            self.names[bound] = inner.names[member]
+        self.members |= {f"{dotted}.{name}": value for name, value in inner.names.items()}
+        return node

@@ -1,0 +1,114 @@
+"""Work out Python's expressions: what each does, and its value where that is a path or a name."""
+
+import ast
+import os
+from collections import ChainMap
+
+from killgate.schedulers import calls, flow
+from killgate.schedulers.calls import Answer, Name, Result, Value, text_of
+from killgate.schedulers.flow import EITHER, Node
+from killgate.schedulers.model import UNKNOWN, Place
+from killgate.schedulers.scene import Scene, bounded
+
+
+class Expressions:
+    def __init__(self, scene: Scene, origin: Place, inline: bool) -> None:
+        self.scene = scene
+        self.origin = origin
+        self._inline = inline
+        self.names = ChainMap[str, Value]({"__name__": "__main__", "__file__": origin.file})
+        self.members: dict[str, Value] = {}  # of the script's own modules, by dotted name
+        self.folders: list[str] = []  # where those are looked for
+
+    def place(self, tree: ast.expr | ast.stmt) -> Place:
+        return self.origin if self._inline else Place(self.origin.file, tree.lineno)
+
+    def test(self, tree: ast.expr) -> Node:
+        return self.evaluate(tree)[0]
+
+    def evaluate(self, tree: ast.expr) -> Result:
+        self.scene.spend()
+        match tree:
+            case ast.Constant(fixed):
+                word = str(fixed) if type(fixed) is str or fixed in range(256) else UNKNOWN
+                return flow.Fixed(bool(fixed)), word
+            case ast.Name(name):
+                value = self.names.get(name, Name(name))
+                return value.ask if isinstance(value, Answer) else EITHER, value
+            case ast.Attribute(owner, attribute):
+                node, value = self.evaluate(owner)
+                return flow.series(node, EITHER), self._attribute(value, attribute)
+            case ast.Call():
+                return self._call(tree)
+            case ast.Await(inner) | ast.FormattedValue(inner):
+                return self.evaluate(inner)
+            case ast.UnaryOp(ast.Not(), inner):
+                return flow.negated(self.test(inner)), UNKNOWN
+            case ast.BoolOp(operator, operands):
+                node, value = self.evaluate(operands[0])
+                for later, other in map(self.evaluate, operands[1:]):
+                    is_or = isinstance(operator, ast.Or)
+                    node = (flow.either if is_or else flow.both)(node, later)
+                    value = (value or other) if is_or and isinstance(value, str) else UNKNOWN
+                return node, value
+            case ast.IfExp(test, then, otherwise):
+                return flow.If(self.test(test), self.test(then), self.test(otherwise)), UNKNOWN
+            case ast.Compare(ast.Name("__name__"), [ast.Eq()], [ast.Constant(wanted)]):
+                return flow.Fixed(self.names["__name__"] == wanted), UNKNOWN
+            case ast.Lambda():
+                return EITHER, UNKNOWN
+        results = [self.evaluate(inner) for inner in _operands(tree)]
+        values = [value for _, value in results]
+        done = flow.series(*(flow.Aside(node) for node, _ in results), EITHER)
+        return done, bounded(self._combined(tree, values))
+
+    def _combined(self, tree: ast.expr, values: list[Value]) -> str:
+        words = list(map(text_of, values))
+        match tree:
+            case ast.JoinedStr() | ast.BinOp(op=ast.Add()):
+                return "".join(words)
+            case ast.BinOp(op=ast.Div()):
+                return os.path.join(*words)
+            case ast.Subscript() if values[0] == Name("os.environ"):
+                return self.scene.environment.get(words[1], UNKNOWN)
+        return UNKNOWN
+
+    def _attribute(self, owner: Value, attribute: str) -> Value:
+        if isinstance(owner, Name):
+            dotted = f"{owner.dotted}.{attribute}"
+            return self.members.get(dotted, Name(dotted, owner.reader))
+        if attribute == "parent" and "/" in text_of(owner):
+            return os.path.dirname(text_of(owner))
+        return UNKNOWN
+
+    def _call(self, tree: ast.Call) -> Result:
+        given: list[Value] = []
+        if isinstance(tree.func, ast.Attribute):
+            first, owner = self.evaluate(tree.func.value)
+            callee = self._attribute(owner, tree.func.attr)
+            if not isinstance(owner, Name):
+                is_path = tree.func.attr in _PATH_METHODS
+                callee, given = Name(f"{'Path' * is_path}.{tree.func.attr}"), [owner]
+        else:
+            first, callee = self.evaluate(tree.func)
+        plain = [self.evaluate(argument) for argument in tree.args]
+        named = {keyword.arg or "": self.evaluate(keyword.value) for keyword in tree.keywords}
+        given += [value for _, value in plain]
+        if callee in (Name("sys.path.insert"), Name("sys.path.append")) and given:
+            self.folders.append(self.scene.path(text_of(given[-1])))
+        values = {name: value for name, (_, value) in named.items()}
+        node, value = calls.call(self.scene, callee, given, values, self.place(tree))
+        return flow.series(first, *(done for done, _ in (*plain, *named.values())), node), value
+
+
+_PATH_METHODS = (
+    *("exists", "is_file", "is_dir", "expanduser", "resolve", "absolute", "joinpath"),
+    *("as_posix", "read_text"),
+)
+
+
+def _operands(tree: ast.AST) -> list[ast.expr]:
+    found = []
+    for child in ast.iter_child_nodes(tree):
+        found += [child] if isinstance(child, ast.expr) else _operands(child)
+    return found

@@ -1,0 +1,168 @@
+"""Where a command runs, and what its paths and homes mean for this home's flags."""
+
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from killgate.lever import lineage
+from killgate.lever.applied import Applied
+from killgate.lever.home import FLAG, GLOBAL, Home, is_scope
+from killgate.schedulers import disk, flow
+from killgate.schedulers.flow import Ask, Doubt, Node
+from killgate.schedulers.model import UNKNOWN, Place
+
+MAX_SCRIPT = 250_000
+_MOST_STEPS = 20_000
+_MOST_DEPTH = 12
+_LONGEST_WORD = 4096
+_FLAG_LIKE = re.compile(r"paus|kill.?switch|(?<![a-z])(halt|stop|disable)", re.I)
+_READER_MARK = re.compile(r"^\s*(#|//|/?\*|\"\"\").*killgate reader", re.M)
+
+
+class TooIntricateError(Exception):
+    """A job that would take too long to follow."""
+
+
+class Lever:
+    """This home, as one audit sees it."""
+
+    def __init__(self, home: Home, applied: Applied) -> None:
+        self.home = home
+        self.real = os.path.realpath(home.path)
+        self.routines = applied.routines
+        self.exempt = {
+            tuple(routine.command): (routine.exempt, name)
+            for name, routine in applied.routines.items()
+            if routine.exempt and routine.command
+        }
+        self.mirrors: dict[str, set[str]] = {}
+        for scope, paths in applied.mirrors.items():
+            for path in map(os.path.expanduser, paths):
+                self.mirrors.setdefault(_resolved(path), {GLOBAL}).add(scope)
+        names = [re.escape(os.path.basename(path)) for path in self.mirrors]
+        self.mention = re.compile("|".join([FLAG, "(?i:killgate|i[sf]_?paused)", *names]))
+
+
+@dataclass
+class Trail:
+    """What following one job has met so far."""
+
+    programs: list[str] = field(default_factory=list)
+    steps: int = 0
+
+
+@dataclass(frozen=True)
+class Scene:
+    lever: Lever
+    environment: Mapping[str, str]
+    folder: str
+    start: Callable[["Scene", Sequence[str], Place], Node]  # translates a command
+    trail: Trail
+    depth: int = 0
+
+    def spend(self) -> None:
+        self.trail.steps += 1
+        if self.trail.steps > _MOST_STEPS:
+            raise TooIntricateError
+
+    def deeper(self) -> "Scene":
+        if self.depth >= _MOST_DEPTH:
+            raise TooIntricateError
+        return replace(self, depth=self.depth + 1)
+
+    def path(self, word: str) -> str:
+        return bounded(os.path.normpath(os.path.join(self.folder, word)))
+
+    def with_home(self, word: str) -> str:
+        if word == "~" or word.startswith("~/"):
+            return self.environment.get("HOME", UNKNOWN) + word[1:]
+        return word
+
+    def source(self, path: str) -> str | None:
+        """A script's text. None if it cannot be read, or is too long to follow."""
+        try:
+            found = disk.head(path, MAX_SCRIPT + 1)
+        except (OSError, ValueError):
+            return None
+        if len(found) > MAX_SCRIPT or b"\0" in found:
+            return None
+        return disk.decoded(found, path).removeprefix(disk.BOM).replace("\r\n", "\n")
+
+    def exists(self, word: str, at: Place) -> Node:
+        """A test of whether a file is there."""
+        folder, name = os.path.split(word)
+        named = self.path(folder)
+        if UNKNOWN in word or UNKNOWN in named:
+            if _FLAG_LIKE.search(name):
+                return Doubt(at, f"it tests {name} in a folder that is set as it runs", True)
+            return flow.EITHER
+        path = _resolved(os.path.join(named, name))
+        if path in self.lever.mirrors:
+            flags = frozenset(self.lever.mirrors[path])
+            return Ask(at, flags, scope=min(flags - {GLOBAL}, default=None), mirror=path)
+        ours, scope = os.path.dirname(path) == self.lever.real, name.removeprefix(f"{FLAG}.")
+        if ours and name == FLAG:
+            return Ask(at, frozenset([GLOBAL]))
+        if ours and scope != name and is_scope(scope) and scope != GLOBAL:
+            return Ask(at, frozenset([scope]), f"it tests {name}, but not {FLAG}", scope)
+        if _FLAG_LIKE.search(name):
+            return Ask(at, frozenset(), f"it tests {path}, which is not a flag or mirror of ours")
+        return flow.EITHER
+
+    def ask(self, named: str | None, scopes: Sequence[str | None], at: Place) -> Ask | Doubt:
+        """killgate's own check, of the home that was named or else of the job's default one."""
+        chosen = named or self.environment.get("KILLGATE_HOME")
+        home = self.path(self.with_home(chosen or "~/.killgate"))
+        if UNKNOWN in home or lineage.MARK in self.environment:
+            return Doubt(at, "it asks a home that is set as it runs", True)
+        flags = frozenset([GLOBAL, *(scope for scope in scopes if scope and is_scope(scope))])
+        ask = Ask(at, flags, scope=min(flags - {GLOBAL}, default=None))
+        if os.path.realpath(home) == self.lever.real:
+            return ask
+        if not chosen and _is_absent(home):  # then killgate refuses to start it at all
+            return ask._replace(note=f"It names no home, and will fail: there is none at {home}.")
+        return Ask(at, frozenset(), f"it obeys another home, {home}", foreign=True)
+
+    def ask_reader(self, reader: str, scopes: Sequence[str | None], at: Place) -> Ask | Doubt:
+        """A reader has its home written into it."""
+        for spelling in (str(self.lever.home.path), self.lever.real):
+            if any(written in reader for written in _literals(spelling)):
+                return self.ask(spelling, scopes, at)
+        return Ask(at, frozenset(), "its reader was printed for another home", foreign=True)
+
+    def act(self, at: Place, what: str, code: str = "", note: str = "") -> Node:
+        """Something that the audit cannot see into. If `code` speaks of a flag, it may check."""
+        if self.lever.mention.search(code):
+            return Doubt(at, f"{what} may check a flag, in a way that cannot be proved", True)
+        return flow.Act(at, what, note)
+
+
+def is_reader(code: str) -> bool:
+    return bool(_READER_MARK.search("\n".join(code[:2000].split("\n")[:5])))
+
+
+def bounded(word: str) -> str:
+    """A variable that doubles itself line by line must not fill the memory."""
+    return word if len(word) <= _LONGEST_WORD else UNKNOWN
+
+
+def _literals(path: str) -> list[str]:
+    import json
+    import shlex
+
+    quoted = [json.dumps(path), json.dumps(path, ensure_ascii=False), repr(path), ascii(path)]
+    return [*quoted, f"={shlex.quote(path)}\n", f"={shlex.quote(path)} "]
+
+
+def _resolved(path: str) -> str:
+    """A flag may itself be a link, so only its folder is resolved."""
+    return os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
+
+
+def _is_absent(path: str) -> bool:
+    try:
+        os.stat(path)
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
+    return False

@@ -1,0 +1,65 @@
+"""Hide what may be secret in a job's command. It errs towards hiding."""
+
+import re
+
+from killgate.lever.masking import MASK, Masker
+from killgate.schedulers.model import UNKNOWN, Job
+
+_SHOWN = 4000  # of one command; masking is not linear on every input
+_TELLING = r"(?:pass|pwd|secret|token|key|auth|cred|cookie|bearer|dsn|webhook|signature)"
+_NAME = rf"[\w.-]{{0,40}}{_TELLING}[\w.-]{{0,40}}"
+# One shell word, also as it looks inside one more layer of quotes.
+_WORD = (
+    r"""(?:'"'"'.*?'"'"'|'\\''.*?'\\''|\\".*?\\"|\$\([^)]*\)|`[^`]*`|(?<![\w.])'[^']*'"""
+    r"""|(?<![\w.])"(?:\\.|[^"\\])*"|\\.|[^\s;&|'"]|['"](?=\w))+"""
+)
+_NOT_HARMLESS = r"(?!KILLGATE_HOME=)"
+_RULES = [
+    re.compile(rule)
+    for rule in (
+        # A quoted NAME=value with blanks in it, unless the quotes hold a whole script.
+        rf"""((?<!c )(?<!\S)'{_NOT_HARMLESS}\w+=)[^']+""",
+        rf"""((?<!c )(?<!\S)"{_NOT_HARMLESS}\w+=)(?:\\.|[^"\\])+""",
+        rf"""(?i)((?<!\S)['"]--?{_NAME}=)[^'"]+""",
+        rf"((?<![\w./$-]){_NOT_HARMLESS}[A-Za-z_]\w*=){_WORD}",
+        rf"(?i)((?<![\w-])--?{_NAME}(?:=|\s+(?!-))){_WORD}",
+        rf"(?i)(\.{_NAME}=){_WORD}",
+        rf"""(?i)((?<![\w/.-]){_NAME}\\?["']?:\s*(?!//)\\?["']?)[^'"\\]+""",
+        rf"(?i)(\bbearer\s+|\bpass:){_WORD}",
+        rf"""((?<!\S)(?:-[a-zA-Z]*[uU]|--user|--proxy-user)[\s=]*(?=\S*[:%]|['"])){_WORD}""",
+        rf"(\b(?:mysql|mariadb|7z)[^;&|]*?\s['\"]?-p){_WORD}",
+        rf"(\b(?:sshpass|mongo\w*|login)\b[^;&|]*?\s-p\s*){_WORD}",
+        rf"(\bredis-cli\b[^;&|]*?\s-a\s*|\bldap\w+[^;&|]*?\s-w\s*){_WORD}",
+        rf"(\b(?:zip|unzip|sqlcmd|ipmitool|mosquitto_\w+)\b[^;&|]*?\s-P\s*){_WORD}",
+        rf"(\b(?:echo|printf)\s+){_WORD}(?=\s*\|[^|]*(?:stdin|sudo -S|passphrase|kinit))",
+        r"(://[^\s/:@]*:)[^\s@]+(?:@[^\s@/]+)*(?=@)",
+        r"(://)[\w-]{16,}(?=@)",
+        # Webhooks and ping services keep the secret in the path.
+        r"""(://[^\s/'"]+/(?:[^\s/'"]*/)*?)(?=[\w:-]*\d)[\w:-]{20,}[^\s'"]*""",
+    )
+]
+
+
+def hidden(text: str, job: Job) -> str:
+    known = [
+        value
+        for name, value in job.environment.items()
+        if re.search(_TELLING, name, re.I) and not value.startswith("/")
+    ]
+    if len(text) > _SHOWN:  # cut before any quote, which might have opened a secret
+        text = re.split("['\"]", text[:_SHOWN])[0].rpartition(" ")[0] + " …"
+    for rule in _RULES:
+        text = rule.sub(rf"\1{MASK}", text)
+    return Masker(known)(text).replace(UNKNOWN, "…")
+
+
+def hidden_words(argv: list[str], job: Job) -> list[str]:
+    """The same number of words, so that a list of arguments keeps its shape."""
+    import shlex
+
+    shown = hidden(shlex.join(argv), job)
+    try:
+        words = shlex.split(shown)
+    except ValueError:
+        words = []
+    return words if len(words) == len(argv) else [hidden(argv[0], job), *[MASK] * (len(argv) - 1)]

@@ -1,0 +1,140 @@
+"""Translate one simple shell command: a builtin, a function or a program."""
+
+import os
+import re
+from typing import TYPE_CHECKING
+
+from tree_sitter import Node as Tree
+
+from killgate.schedulers import flow, syntax
+from killgate.schedulers.flow import EITHER, FALSE, TRUE, Act, Doubt, Frame, Leave, Node
+from killgate.schedulers.model import UNKNOWN, Place
+from killgate.schedulers.scene import is_reader
+from killgate.schedulers.shell_words import Words
+
+if TYPE_CHECKING:
+    from killgate.schedulers.shell import Shell
+
+_IDLE = ("umask", "ulimit", "shopt", "sleep", "wait", "alias", "hash", "type", "which", "let")
+_TALK = ("echo", "printf", "logger", "date")
+# Harmless while their output only goes into a word.
+_READING = (
+    *("echo", "printf", "date", "dirname", "basename", "pwd", "readlink", "realpath", "cat"),
+    *("hostname", "id", "whoami", "uname", "head", "tail", "tr", "cut", "grep", "wc", "nproc"),
+)
+
+
+def declare(words: Words, tree: Tree) -> None:
+    written = syntax.text(tree)
+    exports = written.startswith("export") or bool(re.match(r"\w+ -\w*x", written))
+    for part in [tree] if tree.type == "variable_assignment" else syntax.parts(tree):
+        name = syntax.text(part.child_by_field_name("name") or part)
+        if part.type == "variable_assignment":
+            value = words.value(part.child_by_field_name("value"))
+            words.values[name] = UNKNOWN if part.children[1].type == "+=" else value
+        else:
+            words.value(part)
+        if exports or "-a" in words.values:
+            words.exported.add(name)
+
+
+def translate(shell: "Shell", tree: Tree, strays: list[Tree]) -> Node:
+    words, field = shell.words, tree.children_by_field_name
+    extra = {
+        syntax.text(part.child_by_field_name("name")): words.value(
+            part.child_by_field_name("value")
+        )
+        for part in syntax.parts(tree)
+        if part.type == "variable_assignment"
+    }
+    named = [inner for name in field("name") for inner in name.children]
+    return _command(
+        shell, words.split([*named, *field("argument"), *strays]), extra, shell.place(tree)
+    )
+
+
+def _command(shell: "Shell", argv: list[str], extra: dict[str, str], at: Place) -> Node:
+    words, scene = shell.words, shell.words.scene(extra)
+    name, rest = (argv[0], argv[1:]) if argv else (":", [])
+    if name in shell.functions:
+        return _call(shell, name, rest, at)
+    if shell.reader and name in ("exit_if_paused", "is_paused"):
+        ask = scene.ask_reader(shell.reader, rest[name != "is_paused" :][:1], at)
+        return ask if name == "is_paused" else flow.If(ask, Leave("process", TRUE), TRUE)
+    match name:
+        case ":" | "true" | "false":
+            return FALSE if name == "false" else TRUE
+        case "exit" | "return":
+            code = rest[0] if rest else UNKNOWN
+            value = EITHER if UNKNOWN in code else TRUE if code == "0" else FALSE
+            return Leave("process" if name == "exit" else "function", value)
+        case "break" | "continue":
+            return Leave("loop" if name == "break" else "turn", TRUE)
+        case "exec":
+            return Leave("process", scene.start(scene, rest, at)) if rest else TRUE
+        case "command" | "builtin":
+            return EITHER if rest[:1] in (["-v"], ["-V"]) else _command(shell, rest, extra, at)
+        case "cd" | "pushd" | "popd":
+            target = rest[-1] if rest else words.values.get("HOME", UNKNOWN)
+            words.values["PWD"] = UNKNOWN if target == "-" or name == "popd" else scene.path(target)
+        case "set":
+            _set(shell, rest)
+        case "shift":
+            words.argv = [words.argv[0], *([UNKNOWN] if rest else words.argv[2:])]
+        case "read" | "getopts":
+            words.values |= dict.fromkeys((word for word in rest if word.isidentifier()), UNKNOWN)
+        case "." | "source":
+            return _source(shell, rest[0] if rest else UNKNOWN, at)
+        case "eval" | "trap":
+            code = " ".join(rest if name == "eval" else rest[:1]).removeprefix("-")
+            if UNKNOWN in code:
+                return Doubt(at, f"its `{name}` runs code that is put together as it runs")
+            body = shell.script(code, at, inline=True)
+            return body if name == "eval" else flow.Aside(body)  # a trap fires on any exit
+        case _ if name in _IDLE or (shell.captured and os.path.basename(name) in _READING):
+            pass
+        case _ if os.path.basename(name) in _TALK:
+            return Act(at, os.path.basename(name), talk=True)
+        case _:
+            return scene.start(scene, argv, at)
+    return EITHER
+
+
+def _call(shell: "Shell", name: str, arguments: list[str], at: Place) -> Node:
+    if name in shell.calling:
+        return Doubt(at, f"{name} calls itself")
+    shell.calling.add(name)
+    outer, shell.words.argv = shell.words.argv, [shell.words.argv[0], *arguments]
+    body = shell.functions[name]()
+    shell.words.argv = outer
+    shell.calling.discard(name)
+    return Frame("function", body)
+
+
+def _set(shell: "Shell", options: list[str]) -> None:
+    for before, option in zip(["", *options], options, strict=False):
+        short = re.fullmatch(r"[-+][a-z]+", option)
+        if option == "errexit" or (short and "e" in option):
+            shell.strict = (option if short else before).startswith("-")
+        if option == "allexport" or (short and "a" in option):
+            shell.words.values["-a"] = "on"
+            if (option if short else before).startswith("+"):
+                del shell.words.values["-a"]
+
+
+def _source(shell: "Shell", word: str, at: Place) -> Node:
+    scene = shell.words.scene()
+    path = scene.path(word)
+    code = None if path in shell.calling else scene.source(path)
+    if code is None:
+        return Doubt(at, f"it sources {os.path.basename(word)}, which cannot be read")
+    if is_reader(code):
+        shell.reader = code
+        return TRUE
+    shell.calling.add(path)
+    outer = shell.words.values.get("BASH_SOURCE", UNKNOWN)
+    shell.words.values["BASH_SOURCE"] = path
+    body = shell.script(code, Place(path), inline=False)
+    shell.words.values["BASH_SOURCE"] = outer
+    shell.calling.discard(path)
+    return Frame("function", body)

@@ -1,0 +1,125 @@
+"""Work out a shell's words, as far as they are known before it runs."""
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from tree_sitter import Node
+
+from killgate.schedulers import syntax
+from killgate.schedulers.model import UNKNOWN
+from killgate.schedulers.scene import Scene, bounded
+
+_EXPANSIONS = ("simple_expansion", "expansion", "command_substitution")
+_VARIABLE = re.compile(r"\$\{?(\w+)(?:\[0\])?(?:(:?[-=?]|%/\*)(.*))?\}?", re.S)
+
+
+class Words:
+    """One shell's variables and folder. `substitute` is told of each `$(...)` that it meets."""
+
+    def __init__(self, scene: Scene, argv: list[str], substitute: Callable[[Node], None]) -> None:
+        self._scene = scene
+        self._substitute = substitute
+        self.argv = argv
+        self.values = {**scene.environment, "PWD": scene.folder, "BASH_SOURCE": argv[0]}
+        self.exported = set(scene.environment)
+
+    def scene(self, extra: dict[str, str] | None = None) -> Scene:
+        """What a child would inherit."""
+        environment = {name: self.values[name] for name in self.exported if name in self.values}
+        folder = self.values.get("PWD", UNKNOWN)
+        return replace(self._scene, environment=environment | (extra or {}), folder=folder)
+
+    def forget_changes(self, before: dict[str, str]) -> None:
+        """After a branch that may not have run."""
+        for name in {*before, *self.values}:
+            if before.get(name) != self.values.get(name):
+                self.values[name] = UNKNOWN
+
+    def split(self, nodes: list[Node]) -> list[str]:
+        words = []
+        for node in nodes:
+            if syntax.text(node) in ('"$@"', "$@", '"${@}"', "$*"):
+                words += self.argv[1:]
+            elif node.type in _EXPANSIONS:
+                words += self.value(node).split()
+            else:
+                words.append(self.value(node))
+        return words
+
+    def value(self, node: Node | None, first: bool = True) -> str:
+        written = syntax.text(node)
+        if node is None:
+            return ""
+        match node.type:
+            case "raw_string":
+                return written[1:-1]
+            case "string":
+                return bounded(self._quoted(node))
+            case "concatenation" | "command_name":
+                pieces = [self.value(piece, n == 0) for n, piece in enumerate(node.children)]
+                return bounded("".join(pieces))
+            case "simple_expansion" | "expansion":
+                return self._variable(node)
+            case "command_substitution" | "process_substitution":
+                self._substitute(node)
+                return self._output(syntax.parts(node))
+            case "ansi_c_string":
+                return UNKNOWN
+        if node.named_child_count:
+            for child in syntax.parts(node):
+                self.value(child)
+            return UNKNOWN
+        plain = re.sub(r"\\(.)", r"\1", written, flags=re.S)
+        return self.scene().with_home(plain) if first and written.startswith("~") else plain
+
+    def _quoted(self, node: Node) -> str:
+        raw, done, pieces = node.text or b"", 1, []
+
+        def literal(upto: int) -> str:
+            written = raw[done:upto].decode(errors="surrogateescape")
+            return re.sub(r'\\([$`"\\])|\\\n', lambda found: found[1] or "", written)
+
+        for child in syntax.parts(node):
+            if child.type != "string_content":
+                written = syntax.text(child)
+                blanks = len(written) - len(written.lstrip())  # the grammar counts them in
+                pieces += [literal(child.start_byte - node.start_byte + blanks), self.value(child)]
+                done = child.end_byte - node.start_byte
+        return "".join([*pieces, literal(-1)])
+
+    def _variable(self, node: Node) -> str:
+        inner = [self.value(child, n == 1) for n, child in enumerate(syntax.parts(node))]
+        found = _VARIABLE.fullmatch(syntax.text(node).strip().removesuffix("}"))
+        if not found:
+            return UNKNOWN
+        name, operator = found[1], found[2] or ""
+        value = self.values.get(name)
+        if re.fullmatch("[0-9]", name):
+            value = self.argv[int(name)] if int(name) < len(self.argv) else ""
+        if not value and operator.endswith(("-", "=")):
+            value = "".join(inner[1:])
+            if operator.endswith("="):
+                self.values[name] = value
+        if value is None or operator == "%/*":
+            return os.path.dirname(value) if value and not found[3] else UNKNOWN
+        return value
+
+    def _output(self, statements: list[Node]) -> str:
+        """Only the usual ways for a script to find its own folder."""
+        commands = [c for s in statements for c in (syntax.parts(s) if s.type == "list" else [s])]
+        if len(commands) > 2 or any(command.type != "command" for command in commands):
+            return UNKNOWN
+        told, self._substitute = self._substitute, lambda _: None
+        self._scene.spend()
+        words = [[w for w in self.split(syntax.parts(c)) if w[:1] != "-"] for c in commands]
+        self._substitute = told
+        match words:
+            case [["dirname", path]]:
+                return os.path.dirname(path) or "."
+            case [["realpath" | "readlink", path]] | [["cd", path], ["pwd"]]:
+                return self.scene().path(path)
+            case [["pwd"]]:
+                return self.values.get("PWD", UNKNOWN)
+        return UNKNOWN
