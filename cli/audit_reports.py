@@ -80,6 +80,7 @@ def adoption(plan: Plan, written: dict[str, str | None], findings: list[Finding]
         if exemption:
             yield "  To exempt it, add this to killgate.toml and run `killgate apply`:"
             yield textwrap.indent(exemption, "    ")
+            yield from [f"  Put the real value in place of each {MASK}."] * (MASK in exemption)
         yield ""
     if waiting:
         yield f"Nothing was changed. With --write, this guards {counted(waiting, 'job')}."

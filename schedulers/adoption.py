@@ -10,6 +10,7 @@ from typing import NamedTuple
 from killgate.lever import applied
 from killgate.lever.errors import KillgateError
 from killgate.lever.home import Home
+from killgate.lever.masking import MASK
 from killgate.schedulers import cron_edits, disk, hand_edits, quoting, secrecy, systemd_edits
 from killgate.schedulers.edits import Adoptee, CannotAdoptError, Edit
 from killgate.schedulers.model import UNKNOWN, Finding
@@ -132,6 +133,8 @@ def _exemption(finding: Finding, reason: str) -> str:
         argv = list(step.argv)
         if not step.setting and step.raw and re.fullmatch(r"[\w/.][\w/.,:@+ -]*", argv[2]):
             argv = argv[2].split() if os.path.isabs(argv[2]) else argv
+        if step.setting and "$" in step.raw:  # its variables' values are not for showing
+            argv = [word if word in step.raw else MASK for word in argv]
         shown = json.dumps(secrecy.hidden_words(argv, job), ensure_ascii=False)
         key = name if re.fullmatch(r"[\w-]+", name) else json.dumps(name)
         tables.append(f"[routines.{key}]\ncommand = {shown}\nexempt = {json.dumps(reason)}")

@@ -9,7 +9,7 @@ from killgate.lever.home import MAIN
 from killgate.schedulers import flow
 from killgate.schedulers.flow import EITHER, FALSE, TRUE, Act, Node
 from killgate.schedulers.model import UNKNOWN, Place
-from killgate.schedulers.scene import Scene, bounded
+from killgate.schedulers.scene import TOO_INTRICATE, Scene, bounded
 
 
 class Name(NamedTuple):
@@ -58,6 +58,8 @@ def call(
     scene: Scene, callee: Value, given: list[Value], named: dict[str, Value], at: Place
 ) -> Result:
     """What the call does, and what it returns."""
+    if scene.is_spent():
+        return flow.Doubt(at, TOO_INTRICATE), UNKNOWN
     if isinstance(callee, Function):
         return flow.Frame("function", callee.inline(given, named)), UNKNOWN
     name = callee if isinstance(callee, Name) else Name("a call")

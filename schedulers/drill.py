@@ -112,7 +112,7 @@ def _reason_not_to(home: Home, finding: Finding) -> str:
         return "no flag that it obeys is set"
     if unset := next((path for path in verdict.mirrors if not os.path.lexists(path)), None):
         return f"its mirror {unset} is not set"
-    if job.absent:
+    if any(os.path.lexists(path) for path, _ in job.absent if UNKNOWN not in path):
         return "systemd itself tests the flag"
     if verdict.waits:
         return "it waits in a loop, and would not end"

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 from xml.sax.saxutils import escape
 
 from killgate.schedulers import disk, edits, secrecy
@@ -36,8 +35,7 @@ def launchd(adoptee: Adoptee) -> Edit:
         argv = [*adoptee.guard, *secrecy.hidden_words(list(job.steps[0].argv), job)]
         shown = [f"In {file}, remove any Program key, and set:", "  <key>ProgramArguments</key>"]
         shown += ["  <array>", *_strings(argv, "    "), "  </array>"]
-    path = shlex.quote(file)
-    notes = [f"Then load it again: launchctl unload {path} && launchctl load {path}"]
+    notes = ["Then `launchctl unload` the file, and `launchctl load` it again."]
     if job.restarts:
         notes.append("If it starts during a pause, launchd retries every 10s until you resume.")
     return Edit(job.source, file, [adoptee.finding.name], shown, notes=tuple(notes))

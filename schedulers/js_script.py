@@ -12,7 +12,7 @@ from killgate.schedulers.calls import Function, Name, Result, Value
 from killgate.schedulers.flow import EITHER, FALSE, TRUE, Aside, Doubt, Leave, Node
 from killgate.schedulers.js_values import Expressions
 from killgate.schedulers.model import UNKNOWN, Place
-from killgate.schedulers.scene import Scene, is_reader
+from killgate.schedulers.scene import TOO_INTRICATE, Scene, is_reader
 
 _ENDINGS = ("", ".js", ".cjs", ".mjs", ".ts", "/index.js", "/index.ts")
 _DECLARATIONS = re.compile(r"(\w*class|interface|type_alias|\w*function|ambient)_declaration")
@@ -63,6 +63,8 @@ class JavaScript(Expressions):
     def _statement(self, tree: Tree | None) -> Node:
         if tree is None or _DECLARATIONS.fullmatch(tree.type):
             return EITHER
+        if self.scene.is_spent():
+            return Doubt(self.place(tree), TOO_INTRICATE)
         if tree.has_error:
             return Doubt(self.place(syntax.first_error(tree)), "the audit cannot parse this code")
         field, inner = tree.child_by_field_name, syntax.parts(tree)

@@ -40,7 +40,6 @@ class Expressions(ABC):
         return self.evaluate(tree)[0]
 
     def evaluate(self, tree: Tree | None) -> Result:
-        self.scene.spend()
         if tree is None:
             return EITHER, UNKNOWN
         field, inner = tree.child_by_field_name, syntax.parts(tree)

@@ -4,7 +4,7 @@ from killgate.lever.errors import KillgateError
 from killgate.schedulers import flow, programs, proof, secrecy, verdict
 from killgate.schedulers.flow import EITHER, FALSE, Leave, Node
 from killgate.schedulers.model import Job, Step, Verdict
-from killgate.schedulers.scene import Lever, Scene, TooIntricateError, Trail
+from killgate.schedulers.scene import TOO_INTRICATE, Lever, Scene, Trail
 
 _PAUSED_CODES = frozenset(["1", "FAILURE"])
 
@@ -15,9 +15,9 @@ def judge(job: Job, lever: Lever) -> Verdict:
     scene = Scene(lever, job.environment, job.folder, programs.translate, Trail())
     try:
         events = proof.events(_program(job, scene))
-    except (TooIntricateError, RecursionError):
+    except RecursionError:
         met = tuple(scene.trail.programs[:1])
-        return Verdict("unknown", "it is too long or too deep to follow", programs=met)
+        return Verdict("unknown", TOO_INTRICATE, programs=met)
     except KillgateError as error:
         return Verdict("unknown", str(error))
     found = verdict.of(events, keeps_running=job.restarts, programs=scene.trail.programs)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from killgate.schedulers import disk, flow, own_commands
 from killgate.schedulers.flow import Act, Doubt, Frame, Node
 from killgate.schedulers.model import UNKNOWN, Place
-from killgate.schedulers.scene import MAX_SCRIPT, Scene, is_reader
+from killgate.schedulers.scene import MAX_SCRIPT, TOO_INTRICATE, Scene, is_reader
 
 SHELLS = ("sh", "bash", "dash", "ash", "ksh", "zsh")
 # Programs that only start another: their options that take a value, and how many words follow.
@@ -37,7 +37,8 @@ _INTERPRETERS = {
 
 
 def translate(scene: Scene, argv: Sequence[str], at: Place) -> Node:
-    scene.spend()
+    if scene.is_spent():
+        return Doubt(at, TOO_INTRICATE)
     if not argv:
         return flow.EITHER
     if exemption := scene.lever.exempt.get(tuple(argv)):

@@ -4,14 +4,14 @@ import ast
 import os
 import warnings
 from collections import ChainMap
-from functools import partial
+from functools import lru_cache, partial
 
 from killgate.schedulers import flow
 from killgate.schedulers.calls import Function, Name, Value
 from killgate.schedulers.flow import EITHER, FALSE, TRUE, Aside, Doubt, Leave, Node
 from killgate.schedulers.model import UNKNOWN, Place
 from killgate.schedulers.python_values import Expressions
-from killgate.schedulers.scene import Scene, is_reader
+from killgate.schedulers.scene import TOO_INTRICATE, Scene, is_reader
 
 # A handler for these may be reached without the check having ended the script.
 _SWALLOWING = ("BaseException", "SystemExit", "ImportError", "ModuleNotFoundError", "Refused")
@@ -38,7 +38,8 @@ class Python(Expressions):
         return flow.series(*[self._statement(statement) for statement in statements])
 
     def _statement(self, tree: ast.stmt) -> Node:
-        self.scene.spend()
+        if self.scene.is_spent():
+            return Doubt(self.place(tree), TOO_INTRICATE)
         match tree:
             case ast.Import(names):
                 return flow.series(*[self._import(a.name, a.asname, None) for a in names])
@@ -46,9 +47,11 @@ class Python(Expressions):
                 return flow.series(*[self._import(module or "", a.asname, a.name) for a in names])
             case ast.FunctionDef() | ast.AsyncFunctionDef():
                 inline = partial(self._inlined, tree, self.names)
-                self.names[tree.name] = UNKNOWN if tree.decorator_list else Function(inline)
+                self.names[tree.name] = (
+                    self._opaque(tree) if tree.decorator_list else Function(inline)
+                )
             case ast.ClassDef():
-                self.names[tree.name] = Name(tree.name)
+                self.names[tree.name] = self._opaque(tree)
                 return self._block([s for s in tree.body if not hasattr(s, "decorator_list")])
             case ast.Assign(targets, value):
                 return self._assign(targets, value)
@@ -88,6 +91,11 @@ class Python(Expressions):
                 return self.test(value)
         return EITHER
 
+    def _opaque(self, tree: ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef) -> Function:
+        """A class, or a function that a decorator may have replaced."""
+        act = self.scene.act(self.place(tree), f"{tree.name}()", ast.unparse(tree))
+        return Function(lambda given, named: act)
+
     def _assign(self, targets: list[ast.expr], tree: ast.expr) -> Node:
         node, value = self.evaluate(tree)
         for target in targets:
@@ -124,7 +132,7 @@ class Python(Expressions):
         given: list[Value],
         named: dict[str, Value],
     ) -> Node:
-        if tree in self._calling or any(isinstance(n, ast.Yield) for n in ast.walk(tree)):
+        if tree in self._calling or _is_generator(tree):
             return flow.Act(self.place(tree), f"{tree.name}()")
         parameters = [arg.arg for arg in ast.walk(tree.args) if isinstance(arg, ast.arg)]
         own: dict[str, Value] = dict.fromkeys(parameters, UNKNOWN)
@@ -169,3 +177,8 @@ class Python(Expressions):
             self.names[bound] = inner.names[member]
         self.members |= {f"{dotted}.{name}": value for name, value in inner.names.items()}
         return node
+
+
+@lru_cache(maxsize=256)
+def _is_generator(function: ast.AST) -> bool:
+    return any(isinstance(inner, ast.Yield | ast.YieldFrom) for inner in ast.walk(function))

@@ -27,7 +27,6 @@ class Expressions:
         return self.evaluate(tree)[0]
 
     def evaluate(self, tree: ast.expr) -> Result:
-        self.scene.spend()
         match tree:
             case ast.Constant(fixed):
                 word = str(fixed) if type(fixed) is str or fixed in range(256) else UNKNOWN
@@ -67,6 +66,8 @@ class Expressions:
         match tree:
             case ast.JoinedStr() | ast.BinOp(op=ast.Add()):
                 return "".join(words)
+            case ast.List() | ast.Tuple():  # a command's words, which may name killgate
+                return " ".join([*words, UNKNOWN])
             case ast.BinOp(op=ast.Div()):
                 return os.path.join(*words)
             case ast.Subscript() if values[0] == Name("os.environ"):

@@ -13,15 +13,12 @@ from killgate.schedulers.flow import Ask, Doubt, Node
 from killgate.schedulers.model import UNKNOWN, Place
 
 MAX_SCRIPT = 250_000
+TOO_INTRICATE = "it is too long or too deep to follow"
 _MOST_STEPS = 20_000
 _MOST_DEPTH = 12
 _LONGEST_WORD = 4096
 _FLAG_LIKE = re.compile(r"paus|kill.?switch|(?<![a-z])(halt|stop|disable)", re.I)
 _READER_MARK = re.compile(r"^\s*(#|//|/?\*|\"\"\").*killgate reader", re.M)
-
-
-class TooIntricateError(Exception):
-    """A job that would take too long to follow."""
 
 
 class Lever:
@@ -61,14 +58,12 @@ class Scene:
     trail: Trail
     depth: int = 0
 
-    def spend(self) -> None:
+    def is_spent(self) -> bool:
+        """Counts one step. What lies past the limit is a doubt, harmless behind a check."""
         self.trail.steps += 1
-        if self.trail.steps > _MOST_STEPS:
-            raise TooIntricateError
+        return self.trail.steps > _MOST_STEPS or self.depth > _MOST_DEPTH
 
     def deeper(self) -> "Scene":
-        if self.depth >= _MOST_DEPTH:
-            raise TooIntricateError
         return replace(self, depth=self.depth + 1)
 
     def path(self, word: str) -> str:

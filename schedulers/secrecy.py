@@ -1,6 +1,7 @@
 """Hide what may be secret in a job's command. It errs towards hiding."""
 
 import re
+import shlex
 
 from killgate.lever.masking import MASK, Masker
 from killgate.schedulers.model import UNKNOWN, Job
@@ -13,12 +14,13 @@ _WORD = (
     r"""(?:'"'"'.*?'"'"'|'\\''.*?'\\''|\\".*?\\"|\$\([^)]*\)|`[^`]*`|(?<![\w.])'[^']*'"""
     r"""|(?<![\w.])"(?:\\.|[^"\\])*"|\\.|[^\s;&|'"]|['"](?=\w))+"""
 )
+_SCRIPT = re.compile(r"""(?<=c )'((?:'"'"'|'\\''|[^'])*+)'(?![^\s;&|)%])""")
 _NOT_HARMLESS = r"(?!KILLGATE_HOME=)"
 _RULES = [
     re.compile(rule)
     for rule in (
         # A quoted NAME=value with blanks in it, unless the quotes hold a whole script.
-        rf"""((?<!c )(?<!\S)'{_NOT_HARMLESS}\w+=)[^']+""",
+        rf"""((?<!\S)'{_NOT_HARMLESS}\w+=)[^']+""",
         rf"""((?<!c )(?<!\S)"{_NOT_HARMLESS}\w+=)(?:\\.|[^"\\])+""",
         rf"""(?i)((?<!\S)['"]--?{_NAME}=)[^'"]+""",
         rf"((?<![\w./$-]){_NOT_HARMLESS}[A-Za-z_]\w*=){_WORD}",
@@ -48,18 +50,29 @@ def hidden(text: str, job: Job) -> str:
     ]
     if len(text) > _SHOWN:  # cut before any quote, which might have opened a secret
         text = re.split("['\"]", text[:_SHOWN])[0].rpartition(" ")[0] + " …"
-    for rule in _RULES:
-        text = rule.sub(rf"\1{MASK}", text)
-    return Masker(known)(text).replace(UNKNOWN, "…")
+    return Masker(known)(_masked(text.replace(UNKNOWN, "…")))
 
 
 def hidden_words(argv: list[str], job: Job) -> list[str]:
     """The same number of words, so that a list of arguments keeps its shape."""
-    import shlex
-
     shown = hidden(shlex.join(argv), job)
     try:
         words = shlex.split(shown)
     except ValueError:
         words = []
     return words if len(words) == len(argv) else [hidden(argv[0], job), *[MASK] * (len(argv) - 1)]
+
+
+def _masked(text: str) -> str:
+    """The script of an `sh -c` is set aside and masked without its quotes, however deep."""
+    scripts: list[str] = []
+
+    def set_aside(found: re.Match[str]) -> str:
+        inner = _masked(found[1].replace("'\"'\"'", "'").replace("'\\''", "'"))
+        scripts.append("'" + inner.replace("'", "'\"'\"'") + "'")
+        return f"{UNKNOWN}{len(scripts) - 1}{UNKNOWN}"
+
+    text = _SCRIPT.sub(set_aside, text)
+    for rule in _RULES:
+        text = rule.sub(rf"\1{MASK}", text)
+    return re.sub(rf"{UNKNOWN}(\d+){UNKNOWN}", lambda found: scripts[int(found[1])], text)

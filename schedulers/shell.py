@@ -9,7 +9,7 @@ from tree_sitter import Node as Tree
 from killgate.schedulers import flow, shell_commands, shell_tests, syntax
 from killgate.schedulers.flow import EITHER, FALSE, TRUE, Act, Aside, Frame, Node
 from killgate.schedulers.model import UNKNOWN, Place
-from killgate.schedulers.scene import Scene
+from killgate.schedulers.scene import TOO_INTRICATE, Scene
 from killgate.schedulers.shell_words import Words
 
 # Emptying these loses nothing that the job made.
@@ -46,7 +46,8 @@ class Shell:
         return self._statement(tree)
 
     def _statement(self, tree: Tree, redirects: Sequence[Tree] = ()) -> Node:
-        self._scene.spend()
+        if self._scene.is_spent():
+            return flow.Doubt(self.place(tree), TOO_INTRICATE)
         if tree.has_error:
             why = "the audit cannot parse this shell code"
             return flow.Doubt(self.place(syntax.first_error(tree)), why)

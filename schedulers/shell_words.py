@@ -111,8 +111,9 @@ class Words:
         commands = [c for s in statements for c in (syntax.parts(s) if s.type == "list" else [s])]
         if len(commands) > 2 or any(command.type != "command" for command in commands):
             return UNKNOWN
+        if self._scene.is_spent():
+            return UNKNOWN
         told, self._substitute = self._substitute, lambda _: None
-        self._scene.spend()
         words = [[w for w in self.split(syntax.parts(c)) if w[:1] != "-"] for c in commands]
         self._substitute = told
         match words:

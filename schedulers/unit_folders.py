@@ -18,6 +18,15 @@ def instance_of(unit: str) -> str:
 
 def search_path(source: Source) -> tuple[list[str], list[str]]:
     """The operator's folders, the first of which takes drop-ins, and then the vendors'."""
+    instead = os.environ.get("SYSTEMD_UNIT_PATH", "") if source.path in (USER, SYSTEM) else ""
+    folders = [os.path.abspath(folder) for folder in instead.split(":") if folder]
+    if folders and not instead.endswith(":"):
+        return folders, []
+    own, vendors = _usual(source)
+    return [*folders, *own], vendors
+
+
+def _usual(source: Source) -> tuple[list[str], list[str]]:
     if source.path == SYSTEM:
         runtime = [f"/run/systemd/{name}" for name in ("transient", "system")]
         vendors = [f"{top}/lib/systemd/system" for top in ("/usr/local", "/usr", "")]

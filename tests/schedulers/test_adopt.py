@@ -1,0 +1,212 @@
+import json
+import os
+import plistlib
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.schedules import (
+    filled,
+    findings,
+    run_job,
+    script,
+    stand_in_crontab,
+    statuses,
+    table,
+    write,
+)
+
+
+def adopt(kg, *words, **options):
+    return kg("adopt", "--write", *words, operator=True, code=0, **options)
+
+
+AWKWARD = [
+    r"echo $(date +\%Y | wc -c) '100\%' > out",
+    "cat > out%first line%second 'line' \\% more",
+    """echo "it's" 'a "b"' $HOME ~ \\$x | tr a-z A-Z >> out 2>&1""",
+    "cd sub && pwd > ../out; exit 7 # done",
+    "A='x y' sh -c 'echo $A $0' > out",
+    "<here>/no-shebang a b",
+    "/usr/bin/touch out",
+    "<kg> run x -- echo a > out && echo b >> out",
+]
+
+
+@pytest.mark.parametrize("line", AWKWARD)
+def test_an_adopted_line_does_exactly_what_it_did_and_nothing_while_paused(kg, line):
+    user = Path.home()
+    (user / "sub").mkdir()
+    script("no-shebang", 'echo "$@" > out\n')
+    lines = table(kg, line)
+
+    def effects():
+        [done] = run_job(findings(kg, "crontab", lines)[0].job)
+        made = (user / "out").read_text() if (user / "out").exists() else None
+        (user / "out").unlink(missing_ok=True)
+        return done.returncode, done.stdout, made
+
+    before = effects()
+    assert before[2] is not None
+    adopt(kg, "--crontab", lines)
+    assert effects() == before
+    adopted = lines.read_text()
+    assert adopted.count(" run ") == 1
+    adopt(kg, "--crontab", lines)
+    assert lines.read_text() == adopted
+    kg("audit", "--crontab", lines, code=0)
+    kg("pause", code=0)
+    assert effects() == (0, "[paused]\n", None)
+
+
+def test_undo_restores_every_byte_and_the_mode(kg):
+    original = b"\xef\xbb\xbf# caf\xe9\r\n\r\n 0  1 * * *\ta 'b' \r\n@daily c%d\n\n@hourly e"
+    lines = write("real", "", 0o640)
+    lines.write_bytes(original)
+    Path("link").symlink_to(lines)
+    assert "+@hourly " in kg("adopt", "--crontab", "link", code=0).stdout
+    assert lines.read_bytes() == original
+    done = kg.json("adopt", "--write", "--crontab", "link", operator=True)
+    assert {routine["status"] for routine in done["routines"]} == {"guarded"}
+    assert Path(done["edits"][0]["backup"]).read_bytes() == original
+    kg("adopt", "--undo", operator=True, code=0)
+    assert (lines.read_bytes(), lines.stat().st_mode & 0o777) == (original, 0o640)
+    assert Path("link").is_symlink()
+    assert "no adoption" in kg("adopt", "--undo", operator=True, code=2).stderr
+
+
+def test_undo_keeps_what_was_edited_since(kg):
+    lines = write("table", "@daily a\n")
+    adopt(kg, "--crontab", lines)
+    lines.write_text("@daily new\n" + lines.read_text())
+    kg("adopt", "--undo", operator=True, code=0)
+    assert lines.read_text() == "@daily new\n@daily a\n"
+
+
+def test_only_the_operator_writes_or_undoes(kg):
+    lines = write("table", "@daily a\n")
+    for deed in ("--write", "--undo"):
+        assert "refused" in kg("adopt", deed, "--crontab", lines, code=2).stderr
+    assert lines.read_text() == "@daily a\n"
+
+
+def test_the_installed_crontab_is_found_and_changed_through_the_crontab_program(kg):
+    kept, env = stand_in_crontab("@daily post\n")
+    adopt(kg, "post", env=env)
+    assert f"run post --home {kg.home} --" in kept.read_text()
+    kg("adopt", "--undo", operator=True, env=env, code=0)
+    assert kept.read_text() == "@daily post\n"
+
+
+SPARED = {
+    "restic": "@daily root restic -r /srv/repo snapshots",
+    "certbot": "@daily root certbot renew",
+    "post": "@daily somebody-else post",
+}
+
+
+@pytest.mark.parametrize("name", SPARED)
+def test_backups_renewals_and_others_jobs_are_left_alone_unless_named(kg, name):
+    lines = write("table", SPARED[name] + "\n")
+    [left] = kg.json("adopt", "--write", "--cron-d", lines, operator=True)["left"]
+    assert left["name"] == name
+    assert lines.read_text() == SPARED[name] + "\n"
+    kg.apply(left["exemption"])
+    assert statuses(kg, "cron-d", lines) == {name: "exempt"}
+    kg.apply("")
+    adopt(kg, name, "--cron-d", lines)
+    assert statuses(kg, "cron-d", lines) == {name: "guarded"}
+
+
+def test_what_a_wrapper_would_break_is_never_adopted(kg):
+    kg.apply('[routines.keep]\ncommand = ["k"]\nexempt = "needed"')
+    lines = table(
+        kg,
+        "<kg> watch",
+        "<kg> watch | logger",
+        "<kg> run keep && post",
+        "<kg> run x --home /srv/other -- a",
+        "long " + "x" * 950,
+    )
+    before = lines.read_text()
+    assert len(kg.json("adopt", "--write", "--crontab", lines, operator=True)["left"]) == 4
+    assert lines.read_text() == before
+
+
+def test_a_job_never_takes_the_name_of_a_configured_routine(kg):
+    kg.apply('[routines.post]\non_pause = "finish"')
+    assert list(statuses(kg, "crontab", table(kg, "post", "post"))) == ["post-2", "post-3"]
+
+
+def test_a_read_only_file_gets_a_patch_that_applies(kg):
+    lines = write("table", "@daily a\n# note\n@daily b | c\n", 0o444)
+    [edit] = kg.json("adopt", "--write", "--crontab", lines, operator=True)["edits"]
+    assert (edit["by_hand"], edit["written"]) == (True, False)
+    subprocess.run(["patch", "-f", lines], input=edit["diff"], text=True, check=True)
+    kg("audit", "--crontab", lines, code=0)
+
+
+UNIT = """\
+[Service]
+Type=oneshot
+Environment=WORD=b
+ExecStartPre=-/bin/false
+ExecStart=/bin/echo "a  %n" ${WORD} 5%% ; /bin/sh -c 'echo $$0'
+ExecStopPost=/bin/echo end
+"""
+
+
+def test_a_service_is_guarded_by_a_drop_in_that_systemd_accepts(bare, tmp_path):
+    bare.home = tmp_path / "a 100% $home"
+    kg = bare.init()
+    unit = write("units/x.service", UNIT)
+    write("units/x.service.d/zzz.conf", "[Service]\nExecStartPost=/bin/echo post\n")
+
+    def effects():
+        done = run_job(findings(kg, "systemd", "units")[0].job)
+        return [(step.returncode, step.stdout) for step in done]
+
+    before = effects()
+    assert "daemon-reload" in adopt(kg, "--systemd", "units").stdout
+    assert statuses(kg, "systemd", "units") == {"x": "guarded"}
+    assert (effects(), unit.read_text()) == (before, UNIT)
+    if shutil.which("systemd-analyze"):
+        said = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
+        assert (said.returncode, "x.service" in said.stderr) == (0, False), said.stderr
+    kg("pause", code=0)
+    assert set(effects()) == {(0, "[paused]\n")}
+    kg("adopt", "--undo", operator=True, code=0)
+    assert os.listdir("units/x.service.d") == ["zzz.conf"]
+
+
+def test_a_service_that_restarts_does_not_give_up_during_a_pause(kg):
+    write("units/x.service", "[Service]\nRestart=always\nExecStart=/a\n")
+    write("units/forks.service", "[Service]\nType=forking\nExecStart=/a\n")
+    write("units/boxed.service", "[Service]\nProtectHome=yes\nExecStart=/a\n")
+    done = kg.json("adopt", "--write", "--systemd", "units", operator=True)
+    assert [left["name"] for left in done["left"]] == ["boxed", "forks"]
+    drop_in = Path(done["edits"][0]["file"])
+    assert "RestartSec=10\n[Unit]\nStartLimitIntervalSec=0" in drop_in.read_text()
+    drop_in.write_text(drop_in.read_text() + "# mine\n")
+    assert "was edited" in kg("adopt", "--undo", operator=True, code=2).stderr
+
+
+def test_launchd_gets_a_patch_that_applies(kg):
+    plist = write("agents/a.plist", plistlib.dumps({"ProgramArguments": ["/a", "b"]}).decode())
+    [edit] = kg.json("adopt", "--write", "--launchd", "agents", operator=True)["edits"]
+    assert statuses(kg, "launchd", "agents") == {"a": "unguarded"}
+    subprocess.run(["patch", "-f", plist], input=edit["diff"], text=True, check=True)
+    assert statuses(kg, "launchd", "agents") == {"a": "guarded"}
+
+
+def test_pm2_gets_settings_that_guard_it_and_outlast_a_pause(kg):
+    app = {"name": "a", "script": "a.js", "args": "-v"}
+    apps = write("e.json", json.dumps({"apps": [app]}))
+    [edit] = kg.json("adopt", "--pm2", apps)["edits"]
+    fields = json.loads("{" + edit["diff"].partition("\n")[2].rstrip(",\n") + "}")
+    assert fields["restart_delay"] > 1000
+    assert fields["args"][-3:] == ["node", filled(kg, "<here>/a.js"), "-v"]
+    write(apps, json.dumps({"apps": [app | fields]}))
+    assert statuses(kg, "pm2", apps) == {"a": "guarded"}

@@ -1,0 +1,249 @@
+"""What the audit makes of command lines and scripts."""
+# ruff: noqa: E501  (one case a line)
+
+import pytest
+
+from support.schedules import filled, findings, script, status_of, table, write
+from support.shell import Shell
+
+POLICY = """
+[routines.backup]
+command = ["restic", "backup", "/srv"]
+exempt = "an incident needs a recovery point"
+[routines.digest]
+command = ["post"]
+dry_run = ["post", "-n"]
+[mirrors]
+fleet = ["/srv/fleet/paused"]
+"""
+
+
+@pytest.fixture(scope="module")
+def kg(tmp_path_factory):
+    return Shell(tmp_path_factory.mktemp("statuses") / "home").init(POLICY)
+
+
+def cases(text):
+    return [line.split(None, 1) for line in text.strip().splitlines()]
+
+
+LINES = r"""
+guarded     killgate run x -- a
+guarded     <kg> run x --home <home> --scope fleet --quiet -- sh -c 'a && b'
+guarded     killgate --home=<home> run x -- a >> /tmp/x 2>&1
+guarded     killgate run x -- a > /dev/null 2>&1
+guarded     cd /srv && A=b nice -n 5 flock -n /tmp/l timeout 5m killgate run x -- a
+guarded     killgate run x -- a $(date +\%F)
+guarded     killgate run x -- a; killgate run y -- b
+guarded     python3 -m killgate run x -- a
+guarded     killgate decide "post it" -- a
+guarded     killgate decide "post it" && a
+guarded     killgate check && a | b > out
+guarded     killgate check || exit 0; a; b
+guarded     killgate check >/dev/null && { a; b; }
+guarded     [ -e <home>/PAUSED ] || a
+guarded     test ! -f "$KILLGATE_HOME/PAUSED" && a
+guarded     [ -e /srv/fleet/paused ] || a
+guarded     bash -lc "killgate run x -- a"
+guarded     killgate run backup -- ./deploy.sh
+exempt      killgate run backup
+exempt      killgate run backup -- restic backup /srv
+exempt      restic backup /srv
+exempt      killgate run digest --dry-run
+exempt      killgate watch
+exempt      killgate status --json
+partial     killgate run x -- a && b
+partial     killgate run x -- a; b
+partial     killgate run x -- a || b
+partial     killgate run x -- a | b
+partial     killgate run x -- a & b
+partial     b; killgate run x -- a
+partial     killgate run x -- a $(b)
+partial     killgate run x -- a "`b`"
+partial     killgate run x -- a > report.csv
+partial     killgate check && a; b
+partial     killgate check && a || b
+partial     killgate run backup && b
+unguarded   a
+unguarded   echo hello
+unguarded   a # killgate run x -- a
+unguarded   echo "killgate run x"; a
+unguarded   killgate check; a
+unguarded   killgate check || a
+unguarded   killgate check | cat && a
+unguarded   (killgate check || exit); a
+unguarded   [ -e <home>/PAUSED ] && a
+unguarded   a % killgate run x
+unguarded   restic backup /home
+unguarded   killgate resume
+wrong_flag  [ -e <home>/PAUSED.fleet ] || a
+wrong_flag  [ -e /srv/old/PAUSED ] || a
+wrong_flag  killgate run x --home /srv/other -- a
+wrong_flag  KILLGATE_HOME=/srv/other killgate check && a
+late_check  a; killgate check && b
+unknown     $JOB
+unknown     killgate run x --home $WHERE -- a
+unknown     [ -e $DIR/PAUSED ] || a
+unknown     [ -s <home>/PAUSED ] || a
+unknown     killgate run x -- 'a
+unknown     . /not/there && killgate run x -- a
+unknown     ssh host killgate run x -- a
+unknown     python3 -m not_here
+"""
+
+
+@pytest.mark.parametrize(("expected", "line"), cases(LINES))
+def test_a_cron_line(kg, expected, line):
+    assert status_of(kg, line) == expected
+
+
+# A script is on one line here, with ¶ for its line breaks.
+SHELL = r"""
+guarded     set -euo pipefail¶cd "$(dirname "$0")"¶killgate check || exit 0¶post
+guarded     set -e¶killgate check¶post
+guarded     F="${KILLGATE_HOME:-$HOME/.killgate}/PAUSED"¶if [ -e "$F" ]; then¶echo "[paused]"¶exit 0¶fi¶post
+guarded     if [[ -e <home>/PAUSED || -e <home>/PAUSED.fleet ]]; then exit; fi¶post
+guarded     if [ -e <home>/PAUSED -o -e <home>/PAUSED.fleet ]; then exit; fi¶post
+guarded     if ! killgate check; then exit 0; fi¶post
+guarded     stop() { killgate check || exit 0; }¶main() { stop; post; }¶main "$@"
+guarded     exec killgate run x -- post "$@"
+guarded     KG="killgate --home <home>"¶$KG check || exit¶post
+guarded     while true; do¶if killgate check; then post; fi¶sleep 5¶done
+guarded     killgate check || exit¶for f in a b; do post "$f"; done
+partial     killgate check || exit¶while true; do post; sleep 5; done
+partial     trap 'rm -rf /srv/x' EXIT¶killgate run x -- post
+partial     if [ -e <home>/PAUSED ]; then rm x; exit; fi¶post
+late_check  touch started¶killgate check || exit 0¶post
+late_check  echo go >> journal¶[ -e <home>/PAUSED ] && exit 0¶post
+late_check  N=$(curl -s x)¶killgate check || exit 0¶post
+late_check  N=$(date >> journal)¶killgate check || exit 0¶post
+late_check  post¶killgate check || exit 0
+wrong_flag  [ -e <home>/PAUSED.fleet ] && exit 0¶post
+wrong_flag  if [ -e <home>/PAUSED ] && [ -e <home>/PAUSED.fleet ]; then exit; fi¶post
+unguarded   # killgate check || exit 0¶post
+unguarded   killgate check¶post
+unguarded   set -e¶set +e¶killgate check¶post
+unguarded   set -e¶killgate check && true¶post
+unguarded   stop() { killgate check || exit 0; }¶post
+unguarded   stop() { killgate check || return; }¶stop¶post
+unguarded   if [ -n "$CI" ]; then killgate check || exit; fi¶post
+unguarded   case "$1" in a) killgate check || exit;; esac¶post
+unguarded   cat <<END¶killgate check || exit¶END¶post
+unguarded   for f in $X; do killgate check || exit; done¶post
+unknown     F=<home>/PAUSED¶if [ -n "$X" ]; then F=$X; fi¶$F
+unknown     eval "$GUARD"¶post
+"""
+PYTHON = r"""
+guarded     '''Doc.'''¶import os, killgate¶killgate.exit_if_paused("x", scope="fleet")¶post()
+guarded     from killgate import is_paused as p¶def main():¶ if p():¶  return¶ post()¶if __name__ == "__main__":¶ main()
+guarded     import sys, pathlib¶F = pathlib.Path("<home>") / "PAUSED"¶if F.exists():¶ print("[paused]")¶ sys.exit(0)¶post()
+guarded     import os¶if os.path.exists("/srv/fleet/paused"): raise SystemExit¶post()
+guarded     import killgate¶with killgate.Governor() as gov, gov.cycle():¶ with gov.guard("x"):¶  post()
+guarded     import killgate, time¶while True:¶ if not killgate.is_paused():¶  post()¶ time.sleep(5)
+late_check  import killgate¶with killgate.Governor() as gov:¶ other()¶ with gov.guard("x"):¶  post()
+late_check  import killgate¶open("f", "w").write("x")¶killgate.exit_if_paused("x")¶post()
+late_check  import killgate, writes¶killgate.exit_if_paused("x")¶post()
+wrong_flag  import os, sys¶if os.path.exists("<home>/PAUSED.fleet"): sys.exit()¶post()
+wrong_flag  import killgate¶killgate.exit_if_paused("x", home="/srv/other")¶post()
+unguarded   import killgate¶# killgate.exit_if_paused("x")¶post()
+unguarded   import killgate¶killgate.is_paused()¶post()
+unguarded   import killgate¶try:¶ killgate.exit_if_paused("x")¶except:¶ pass¶post()
+unguarded   import killgate¶def never():¶ killgate.exit_if_paused("x")¶post()
+unguarded   def exit_if_paused(name): pass¶exit_if_paused("x")¶post()
+unknown     from elsewhere import exit_if_paused¶exit_if_paused("x")¶post()
+unknown     def (
+unknown     import click, killgate¶@click.command()¶def main():¶ killgate.exit_if_paused("x")¶main()
+unknown     import subprocess¶subprocess.run(["killgate", "check"], check=True)¶post()
+"""
+JS = r"""
+guarded     const fs = require("fs");¶if (fs.existsSync("<home>/PAUSED")) process.exit(0);¶post();
+guarded     import { existsSync } from "node:fs";¶const F: string = `${process.env.KILLGATE_HOME}/PAUSED`;¶async function main() { if (existsSync(F)) { console.log("[paused]"); return; } await post(); }¶main();
+guarded     const fs = require("fs");¶setInterval(() => { if (!fs.existsSync("/srv/fleet/paused")) post(); }, 9);
+partial     const fs = require("fs");¶if (fs.existsSync("<home>/PAUSED")) process.exit(0);¶setInterval(() => post(), 9);
+late_check  const fs = require("fs");¶fs.writeFileSync("f", "x");¶if (fs.existsSync("<home>/PAUSED")) process.exit(0);
+wrong_flag  const fs = require("fs"), path = require("path");¶if (fs.existsSync(path.join("<home>", "PAUSED.fleet"))) process.exit();¶post();
+unguarded   // exitIfPaused("x")¶post();
+unknown     exitIfPaused("x");¶post();
+"""
+
+
+@pytest.mark.parametrize(
+    ("interpreter", "expected", "code"),
+    [
+        (interpreter, *case)
+        for interpreter, text in (("bash", SHELL), ("python3", PYTHON), ("node", JS))
+        for case in cases(text)
+    ],
+)
+def test_a_script(kg, interpreter, expected, code):
+    write("writes.py", "open('f', 'w')\n")
+    script("job", f"#!/usr/bin/env {interpreter}\n" + filled(kg, code).replace("¶", "\n"))
+    assert status_of(kg, "<here>/job") == expected
+    assert status_of(kg, f"cd <here> && {interpreter} job") == expected
+
+
+USES = {
+    "sh": ("paused.sh", "sh", '. "$(dirname "$0")/paused.sh"\nexit_if_paused x fleet\npost'),
+    "python": ("paused.py", "python3", "import paused\npaused.exit_if_paused('x')\npost()"),
+    "js": ("paused.js", "node", "const {exitIfPaused} = require('./paused');exitIfPaused('x');p()"),
+    "ts": ("paused.ts", "tsx", "import {isPaused} from './paused.js';if (!isPaused()) post()"),
+}
+
+
+@pytest.mark.parametrize("language", USES)
+def test_a_reader_guards_only_the_home_that_it_was_printed_for(kg, bare, language):
+    name, interpreter, code = USES[language]
+    write("job", code)
+    for printer, expected in ((kg, "guarded"), (bare.init(), "wrong_flag")):
+        write(name, printer("reader", language, code=0).stdout)
+        assert status_of(kg, f"{interpreter} <here>/job") == expected
+        assert status_of(kg, f"{interpreter} <here>/{name} --scope fleet && post") == expected
+
+
+def test_a_late_check_names_the_line_that_comes_first(kg):
+    job = script("job.sh", "#!/bin/sh\n\ntouch x\nkillgate check || exit\npost\n")
+    [finding] = findings(kg, "crontab", table(kg, str(job)))
+    assert finding.verdict.at == (str(job), 3)
+    assert f"{job}:4" in finding.verdict.why
+
+
+def test_a_guard_with_no_home_obeys_the_default_one(kg, tmp_path):
+    lines = write("table", "@daily killgate run x -- a\n")
+    [finding] = findings(kg, "crontab", lines)
+    assert "will fail" in finding.verdict.notes[0]
+    Shell(tmp_path / "user" / ".killgate").init()
+    assert findings(kg, "crontab", lines)[0].verdict.status == "wrong_flag"
+
+
+def test_run_parts_is_as_good_as_its_worst_script(kg):
+    good = script("daily/good", "#!/bin/sh\nkillgate check || exit 0\npost\n")
+    write("daily/README", "not a script\n")
+    assert status_of(kg, "run-parts --report <here>/daily") == "guarded"
+    bad = script("daily/zbad", "#!/bin/sh\npost\n")
+    [finding] = findings(kg, "crontab", table(kg, "run-parts <here>/daily"))
+    assert finding.verdict.status == "partial"
+    assert finding.verdict.parts == ((str(good), "guarded"), (str(bad), "unguarded"))
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        '#!/bin/sh\n"$0"\n',
+        "#!/bin/sh\na=x\n" + 'a="$a$a"\n' * 200 + "$a\n",
+        "#!/bin/sh\nf0() { :; }\n"
+        + "".join(f"f{n + 1}() {{ f{n}; f{n}; }}\n" for n in range(40))
+        + "f40",
+        "#!/bin/sh\n" + "(" * 3000 + "a" + ")" * 3000,
+        "#!/bin/sh\n" + "#\n" * 200_000,
+    ],
+    ids=["starts itself", "doubles a word", "doubles its calls", "deep", "long"],
+)
+def test_a_script_that_cannot_be_followed_to_its_end_is_unknown(kg, code):
+    script("job", code)
+    assert status_of(kg, "<here>/job") == "unknown"
+
+
+def test_what_lies_behind_a_check_need_not_be_followed_to_its_end(kg):
+    doubling = "".join(f"def f{n + 1}(): f{n}(); f{n}()\n" for n in range(40))
+    write("job.py", f"import killgate\n{doubling}killgate.exit_if_paused('x')\nf40()\n")
+    assert status_of(kg, "python3 <here>/job.py") == "guarded"
