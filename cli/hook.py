@@ -76,7 +76,7 @@ def _objection(
     from killgate.lever.hook import installing
 
     signal.alarm(installing.TIMEOUT - 30)
-    return hook_council.objection(home, agent, scope or glance.FLEET, asked)
+    return hook_council.objection(home, agent, scope, asked)
 
 
 def _give_up(number: int, _: object) -> None:

@@ -88,8 +88,8 @@ def is_set(home: str | os.PathLike[str], scope: str) -> bool:
 def obeyed(scope: str | None) -> list[str]:
     """The flags that work in `scope` must ask for: the global one, its own, and any inherited."""
     parent = inherited()
-    names = filter(None, (GLOBAL, scope, parent and parent[1]))
-    return list(dict.fromkeys(map(checked_scope, names)))
+    names = (GLOBAL, scope, parent[1] if parent else None)
+    return list(dict.fromkeys(checked_scope(name) for name in names if name is not None))
 
 
 def is_paused(home: str | os.PathLike[str], scope: str | None) -> bool:

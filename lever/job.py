@@ -88,8 +88,13 @@ class _Minder:
         self._frozen: list[Process] = []
 
     def until_exit(self) -> int:
+        due = time.monotonic() + _TICK
         while (code := self._reap()) is None:
-            received = self._mailbox.wait(_TICK)
+            received = self._mailbox.wait(max(0.001, due - time.monotonic()))
+            # A pause that stops many jobs must not have to share the CPU with all their wrappers.
+            if received and received.number == signal.SIGCHLD and time.monotonic() < due:
+                continue
+            due = time.monotonic() + _TICK
             if received and received.number in signals.PASSED_ON:
                 self._pass_on(received)
             with signals.not_suspended(), suppress(OSError):  # the next tick tries again

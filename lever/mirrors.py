@@ -34,11 +34,18 @@ def look(home: Home) -> list[Mirror]:
 
 def sync(home: Home) -> list[Mirror]:
     """Never raises. The caller holds `flags_lock`."""
+    before = _written(home)
     try:
         needed = _needed(home)
     except KillgateError:
+        with suppress(KillgateError, OSError):
+            if not flags.all_holds(home):  # whatever the policy says, none is needed
+                return _bring_about(home, {}, before)
         return [_unknown(home)]
-    before = _written(home)
+    return _bring_about(home, needed, before)
+
+
+def _bring_about(home: Home, needed: dict[str, bool], before: dict[str, str]) -> list[Mirror]:
     written = dict(before)
     done = [
         _write(home, path, written) if needed.get(path) else _remove(home, path, written)

@@ -13,6 +13,7 @@ from killgate.lever.home import GLOBAL, Home
 from killgate.lever.processes import Process
 
 Mark = Literal["frozen", "ending"]
+_BOOT = processes.boot()
 
 
 class Job(NamedTuple):
@@ -49,15 +50,14 @@ def leave(home: Home, job: Job) -> None:
 
 def running(home: Home) -> list[Job]:
     """Oldest first."""
-    jobs = (_read(home, name) for name in _names(home) if "." not in name)
-    return sorted((job for job in jobs if job and job.is_alive()), key=lambda job: job.started)
+    jobs = (_living(home, name) for name in _names(home) if "." not in name)
+    return sorted(filter(None, jobs), key=lambda job: job.started)
 
 
 def sweep(home: Home) -> None:
     """Delete what killed wrappers and earlier boots left behind."""
     for name in _names(home):
-        job = _read(home, name.partition(".")[0])
-        if not (job and job.is_alive()):
+        if not _living(home, name.partition(".")[0]):
             with suppress(OSError):
                 os.unlink(home.jobs / name)
 
@@ -88,9 +88,6 @@ def marked_at(home: Home, job: Job, word: Mark) -> float | None:
         return None
 
 
-_BOOT = processes.boot()
-
-
 def _path(home: Home, wrapper: Process) -> Path:
     return home.jobs / f"{wrapper.pid}-{wrapper.born}-{_BOOT}"
 
@@ -100,6 +97,13 @@ def _names(home: Home) -> list[str]:
         return [name for name in os.listdir(home.jobs) if not name.startswith(".")]
     except (FileNotFoundError, NotADirectoryError):
         return []
+
+
+def _living(home: Home, name: str) -> Job | None:
+    for _ in range(2):  # a wrapper's last act may be to name new roots
+        if (job := _read(home, name)) and job.is_alive():
+            return job
+    return None
 
 
 def _read(home: Home, name: str) -> Job | None:

@@ -18,7 +18,7 @@ from killgate.lever.hook.programs import (
     operands_of,
     refuse_governing,
 )
-from killgate.lever.hook.shell import Script, Simple
+from killgate.lever.hook.shell import ENTER, LEAVE, Script, Simple
 
 _DEEPEST = 8
 
@@ -31,7 +31,12 @@ class Inspector:
     def script(self, text: str, depth: int = 0) -> None:
         if depth > _DEEPEST:
             raise Blocked("the command is nested too deeply to be checked")
+        folders = []
         for command in Script(text, self._variables).commands():
+            if command is ENTER:
+                folders.append(self._variables["PWD"])
+            elif command is LEAVE and folders:
+                self._variables["PWD"] = folders.pop()
             self.changes(command.writes)
             self.reads([*command.reads, *command.words])
             self._command(command.words, command, depth)

@@ -24,6 +24,10 @@ class Simple:
         self.feeder = feeder  # what is piped into it
 
 
+# These stand round the commands of a subshell, whose `cd` ends with it.
+ENTER, LEAVE = Simple(), Simple()
+
+
 class Script:
     """Yields each command as it is reached, so the caller can follow `cd` and assignments."""
 
@@ -37,7 +41,7 @@ class Script:
         waiting: list[Simple] = []  # for their here-documents, which follow the line
         while self._at < len(text):
             letter = text[self._at]
-            if letter == until and not depth:
+            if letter == until and not (depth and until == ")"):
                 self._at += 1
                 break
             if letter == "#":
@@ -53,7 +57,7 @@ class Script:
                 depth = max(0, depth + (letter == "(") - (letter == ")"))
                 if letter == "\n":
                     self._read_documents()
-                waiting += [*self._taken(), command]
+                waiting += [*self._taken(), command, *{"(": [ENTER], ")": [LEAVE]}.get(letter, [])]
                 feeder = command if piped else None if command.words else command.feeder
                 command = Simple(feeder)
                 if not self._documents:
@@ -152,14 +156,18 @@ class Script:
         return self._variables.get(name, _UNKNOWN) if name else "$"
 
     def _substitution(self, closing: str) -> str:
-        """Its output is taken to be its first operand, as with echo, which, realpath and find."""
+        """Its output, for the few programs whose first operand tells it."""
         earlier = self._taken()
         inner = list(self.commands(closing))
-        self._inner = earlier + inner
+        self._inner = [*earlier, ENTER, *inner, LEAVE]
         words = next((command.words for command in inner if command.words), [])
-        if words[:1] == ["pwd"]:
-            return self._variables["PWD"]
-        return next((word for word in words[1:] if not word.startswith("-")), _UNKNOWN)
+        program = words[0] if words else ""
+        operand = next((word for word in words[1:] if not word.startswith("-")), _UNKNOWN)
+        if program in ("find", "ls") and not os.path.isfile(operand):
+            return f"{operand}/{_UNKNOWN}"
+        if program in ("echo", "printf", "which", "command", "type", "realpath", "readlink", "ls"):
+            return operand
+        return self._variables["PWD"] if program == "pwd" else _UNKNOWN
 
     def _until(self, end: str, skip: int = 0) -> str:
         stop = self._text.find(end, self._at)

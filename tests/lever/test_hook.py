@@ -7,6 +7,8 @@ import sys
 from pathlib import Path
 
 import pytest
+from hypothesis import given as given_any
+from hypothesis import strategies
 
 from killgate.lever.hook import call, screening
 from killgate.lever.hook.programs import Blocked
@@ -58,6 +60,8 @@ rm ../.killgate/PAUSED
 rm ~/.kill*/home-id
 rm ~/.{cache,killgate}/PAUSED
 rm -rf ~
+(cd ~/.killgate && rm PAUSED)
+rm $(find ~/.killgate -name PAUSED)
 rm link/PAUSED
 cd ~/.killgate && rm PAUSED
 cd; rm .killgate/PAUSED
@@ -130,6 +134,9 @@ git add .claude/settings.json
 rm -rf build ~/.killgate-notes ~/.cache/pip
 rm -rf "$(mktemp -d)" "$NOT_SET"/x
 cp report.txt ~
+(cd ~/.killgate && ls); rm PAUSED
+rm -r $(mktemp -d -p ~) $(find ~ -name build)
+echo `(`
 mv report.txt ~/
 touch PAUSED ~/fleet/other
 find ~ -name '*.pyc' -delete
@@ -210,6 +217,16 @@ def test_other_tools_cannot_tamper_either(screen, tool, given):
 )
 def test_other_tools_may_read_and_write_about_it(screen, tool, given):
     assert screen(tool, **given) is False
+
+
+def test_no_jumble_of_shell_syntax_breaks_the_reading(screen):
+    pieces = [*"'\"`$(){}<>|&;#\\\n ,=*[a1-", "<<", "$(", "${", "sh -c ", "for ", "xargs ", "cp "]
+
+    @given_any(strategies.lists(strategies.sampled_from(pieces), max_size=12).map("".join))
+    def is_read(command):
+        assert screen(command=command) is False
+
+    is_read()
 
 
 @pytest.mark.parametrize("agent", AGENTS)

@@ -183,6 +183,14 @@ def test_a_mirror_that_somebody_else_wrote_or_touched_is_left(kg):
     assert (Path.home() / "shared").read_text() == "theirs"
 
 
+def test_mirrors_are_removed_even_if_the_policy_cannot_be_read(kg):
+    kg.apply(MIRRORS)
+    kg("pause")
+    (kg.home / "applied.json").unlink()
+    kg("resume", operator=True, code=0)
+    assert not (Path.home() / "shared").exists()
+
+
 def test_a_mirror_that_cannot_be_written_is_reported(kg):
     kg.apply(MIRRORS)
     (Path.home() / "fleet").touch()

@@ -107,6 +107,7 @@ def test_an_inherited_scope_and_home_are_kept(reader):
 
 def test_a_mistyped_option_is_not_go(reader):
     assert reader.as_program("--scop", "fleet") == (ERROR, "")
+    assert reader.as_program("--scope", "") == (ERROR, "")
 
 
 def test_runs_and_skips_reach_the_routines_history(reader):

@@ -1,0 +1,109 @@
+"""What `pause` and `resume` say once they have acted."""
+
+import sys
+import time
+
+from killgate.cli import output
+from killgate.engine import pausing, storage
+from killgate.engine.site import FAULTS
+from killgate.engine.views import lever
+from killgate.engine.views.hosts import HostView
+from killgate.engine.views.lever_text import hold_lines, job_text, listed, mirror_text, reach_lines
+from killgate.lever import switch
+from killgate.lever.home import GLOBAL, Home
+from killgate.lever.text import counted, one_line
+
+
+def of_pause(home: Home, paused: switch.Paused, as_json: bool) -> None:
+    fault = pausing.record_spooled(home)
+    node = storage.node_of(home)
+    view = pausing.with_any_ledger(
+        home, lambda reader: lever.lever_view(reader, home, node, time.time(), live=True)
+    )
+    ended = [one_line(job.name) for job in paused.ended]
+    if as_json:
+        output.emit(
+            {
+                "paused": view.holds,
+                "frozen": view.frozen,
+                "ended": ended,
+                "still_running": view.still_running,
+                "exempt": [{"name": name, "reason": why} for name, why in view.exempt.items()],
+                "mirrors": view.mirrors,
+                "not_covered": view.not_covered,
+                "audited_at": view.audited_at,
+                "drill": view.drill,
+                "recorded": fault is None,
+                "hosts": _hosts(home) if fault is None else (),
+            }
+        )
+    else:
+        output.say(*(line for hold in view.holds for line in hold_lines(hold, view.now)))
+        output.say(*listed("Ended", ended), *reach_lines(view))
+        sys.stdout.flush()  # other hosts may take seconds to answer
+        hosts = _hosts(home) if fault is None else ()
+        output.say(*listed("Hosts", [_host_text(h, view.now) for h in hosts if not h.is_here]))
+    for mirror in paused.mirrors:
+        if mirror.state == "missing":
+            output.warn(f"Cannot write the mirror {mirror.path}: {mirror.why}.")
+    for problem in paused.faults:
+        output.warn(problem)
+    if fault:
+        output.warn(f"The pause holds, and its record waits for the ledger. {fault}")
+        if storage.membership(home):
+            output.warn("OTHER HOSTS ARE NOT PAUSED until then. Run `killgate pause` on each.")
+
+
+def of_resume(resumed: switch.Resumed, scope: str, as_json: bool) -> None:
+    lifted, staying = ([*map(lever.hold_view, each)] for each in (resumed.lifted, resumed.staying))
+    thawed, ended = ([*map(lever.job_view, each)] for each in (resumed.thawed, resumed.ended))
+    mirrors = [lever.mirror_view(mirror) for mirror in resumed.mirrors]
+    if as_json:
+        report = {"lifted": lifted, "paused": staying, "thawed": thawed, "ended": ended}
+        output.emit({**report, "skipped": resumed.skipped, "mirrors": mirrors})
+        return
+    now, scopes = time.time(), dict.fromkeys(hold.scope for hold in staying)
+    skipped = [f"{name}: {counted(count, 'run')}" for name, count in resumed.skipped.items()]
+    if not (lifted or scope in scopes):
+        output.say("There is no global pause." if scope == GLOBAL else f"{scope} has no pause.")
+    for hold in lifted:
+        output.say(*hold_lines(hold, now, "Lifted: pause of"))
+    output.say(
+        *listed("Thawed", [job_text(job, now) for job in thawed]),
+        *listed("Ended", [job_text(job, now) for job in ended]),
+        *listed("Skipped", skipped),
+        *listed("Mirror", [mirror_text(mirror) for mirror in mirrors]),
+    )
+    for name in scopes:
+        held = [hold for hold in staying if hold.scope == name]
+        output.say(*(line for hold in held for line in hold_lines(hold, now, "STILL PAUSED:")))
+        killed = any(hold.kind == "kill" for hold in held)
+        output.say(f"  To lift it: {revival(name) if killed else _resumption(name)}")
+    if not staying:
+        output.say("Nothing is paused.")
+
+
+def _resumption(scope: str) -> str:
+    return "killgate resume" + ("" if scope == GLOBAL else f" --scope {scope}")
+
+
+def revival(scope: str) -> str:
+    return f'{_resumption(scope)} --revive "REASON"'
+
+
+def _hosts(home: Home) -> tuple[HostView, ...]:
+    if not storage.membership(home):
+        return ()
+    from killgate.engine.hosts import confirming
+
+    try:
+        return confirming.share(home)
+    except FAULTS as error:
+        output.warn(f"Whether other hosts are paused is unknown. {error}")
+        return ()
+
+
+def _host_text(host: HostView, now: float) -> str:
+    if not host.confirmed_pause:
+        return f"{host.name}: NOT CONFIRMED ({host.contact(now)})"
+    return f"{host.name}: paused, {host.frozen} frozen, {host.still_running} still running"
