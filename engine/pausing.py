@@ -43,7 +43,7 @@ def preview(
     home: Home, scope: str, *, seen: Collection[str] | None = None, revive: str | None = None
 ) -> switch.Preview:
     """What `resume` would lift and let go, and whether it would need a `choice`."""
-    return switch.preview(home, scope, seen=seen, revive=revive, elsewhere=_standing(home))
+    return switch.preview(home, scope, seen=seen, revive=revive, elsewhere=_standing(home, scope))
 
 
 def resume(
@@ -55,7 +55,7 @@ def resume(
     choice: switch.Choice | None = None,
 ) -> switch.Resumed:
     """Also lifts recorded holds whose flag has gone, or they would be put back."""
-    standing = _standing(home)
+    standing = _standing(home, scope)
     resumed = switch.resume(
         home, scope, seen=seen, revive=revive, elsewhere=standing, choice=choice
     )
@@ -69,5 +69,12 @@ def resume(
     return resumed._replace(skipped=skipped)
 
 
-def _standing(home: Home) -> list[Hold]:
-    return with_any_ledger(home, lambda reader: holds.standing(reader, home) if reader else [])
+def _standing(home: Home, scope: str) -> list[Hold]:
+    def read(reader: Reader | None) -> list[Hold]:
+        if reader is None:
+            return []
+        # A hand-made flag that was touched again hides its earlier hold, until the flag goes.
+        earlier = [hold for hold in holds.recorded(reader) if hold.by_hand and hold.scope == scope]
+        return earlier + holds.standing(reader, home)
+
+    return with_any_ledger(home, read)

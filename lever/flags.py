@@ -72,7 +72,7 @@ def holds_on(home: Home, scope: str) -> list[Hold]:
         return []
     holds, notes = [], []
     for line in _content(holds_file(home, scope)).splitlines():
-        if hold := _parse(line, scope):
+        if hold := parse(line, scope):
             holds.append(hold)
         elif line.strip():
             notes.append(line.strip())
@@ -102,7 +102,7 @@ def _content(path: Path) -> str:
         return ""
 
 
-def _parse(line: str, scope: str) -> Hold | None:
+def parse(line: str, scope: str) -> Hold | None:
     try:
         hold = Hold(**json.loads(line))._replace(scope=scope)
     except (ValueError, TypeError, RecursionError):

@@ -120,4 +120,4 @@ def _read(home: Home, name: str) -> Job | None:
         return None
     except (OSError, ValueError, TypeError):
         # Only its wrapper knows what it obeys, so others list it and leave it be.
-        return Job(wrapper, (), f"pid {pid}", None, (GLOBAL,), "finish", None, time.time())
+        return Job(wrapper, (), "unnamed", None, (GLOBAL,), "finish", None, time.time())

@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from killgate.lever import files, identity
+from killgate.lever import files, flags, identity
 from killgate.lever.flags import Hold
 from killgate.lever.home import Home
 
@@ -76,6 +76,13 @@ def read(home: Home, name: str) -> Spooled | None:
 
 def waiting(home: Home) -> list[Spooled]:
     return [entry for name in names(home) if (entry := read(home, name))]
+
+
+def holds(home: Home, kind: str) -> list[Hold]:
+    """Those that the waiting pauses, or the waiting resumes, are about."""
+    entries = (read(home, name) for name in names(home) if name.endswith(f".{kind}"))
+    found = (flags.parse(json.dumps(e.data.get("hold")), e.scope) for e in entries if e)
+    return [hold for hold in found if hold]
 
 
 def discard(home: Home, name: str) -> None:

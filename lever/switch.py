@@ -69,13 +69,16 @@ def preview(
 ) -> Preview:
     """What `resume` would do with the same arguments. It changes nothing."""
     home.flag(scope)  # refuses a name that is no scope
-    known = {(hold.scope, hold.id): hold for hold in (*elsewhere, *flags.all_holds(home))}.values()
-    lifted = [
-        hold
-        for hold in known
-        if hold.scope == scope and (seen is None or hold.id in seen)
-        if (revive or "").strip() or hold.kind != "kill"
-    ]
+    # A hold that is only in the spool would set the flag again once it was recorded.
+    gone = {hold.id for hold in spool.holds(home, "resume")}
+    unrecorded = [h for h in spool.holds(home, "pause") if h.scope == scope and h.id not in gone]
+    every = (*unrecorded, *elsewhere, *flags.all_holds(home))
+    known = {(hold.scope, hold.id): hold for hold in every}.values()
+    own = [hold for hold in known if hold.scope == scope]
+    chosen = [hold for hold in own if seen is None or hold.id in seen]
+    if any(hold.by_hand for hold in chosen):  # each `touch` gave the same flag another id
+        chosen = [hold for hold in own if hold.by_hand or hold in chosen]
+    lifted = [hold for hold in chosen if (revive or "").strip() or hold.kind != "kill"]
     staying = [hold for hold in known if hold not in lifted]
     held = {hold.scope for hold in staying}
     frozen = [

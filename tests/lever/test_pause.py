@@ -133,6 +133,22 @@ def test_a_flag_that_vanished_is_shown_and_can_be_resumed(kg, home):
     assert reconciled(home) == []
 
 
+def test_a_hold_that_is_only_in_the_spool_is_lifted_too(kg, home):
+    switch.pause(home, Hold.new("global", "never recorded"))
+    (kg.home / "PAUSED").write_text("")
+    kg("resume", operator=True, code=0)
+    assert reconciled(home) == []
+
+
+def test_a_flag_that_was_touched_twice_stays_resumed(home, operator):
+    for when in (1000, 2000):
+        home.flag("global").touch()
+        os.utime(home.flag("global"), (when, when))
+        reconciled(home)
+    pausing.resume(home, "global", seen=[hold.id for hold in view_of(home).holds])
+    assert reconciled(home) == []
+
+
 def test_on_a_full_disk_a_pause_holds_and_a_resume_stays_resumed(home, operator, monkeypatch):
     fill_disk(monkeypatch)
     for why in ("from the spare file", "appended"):
