@@ -3,7 +3,7 @@ BIN := .venv/bin
 SOURCE := api cli console engine lever schedulers store themes widgets
 INSTALL := $(BIN)/python -m pip install --quiet --config-settings editable_mode=strict
 
-.PHONY: demo test lint check install
+.PHONY: demo test lint check install reliability ollama bench
 
 demo: install
 	$(BIN)/killgate demo
@@ -30,4 +30,26 @@ install: .venv/ready
 	$(INSTALL) -e '.[dev]'
 	touch $@
 
--include bench/targets.mk tests/*/targets.mk
+# The long form of the crash, law and broken-home tests. `make test` runs a short one.
+reliability: install
+	FULL=1 $(BIN)/pytest -q -rP --timeout 0 tests/reliability
+
+# Five seats on a real Ollama server, shown in the real console. Needs `ollama` on PATH.
+ollama: install
+	$(BIN)/python tests/live/ollama.py
+
+# Measures an ordinary install, beside its peers. ARGS names the parts to run.
+bench: .venv-bench/ready .venv-toolong/ready
+	.venv-bench/bin/python -m pip install --quiet --no-deps --force-reinstall .
+	.venv-bench/bin/python bench/run.py $(ARGS)
+
+.venv-bench/ready: pyproject.toml bench/peers.txt
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/python -m pip install --quiet '.[postgres]' -r bench/peers.txt
+	touch $@
+
+# toolong needs an older Textual than killgate does.
+.venv-toolong/ready:
+	$(PYTHON) -m venv .venv-toolong
+	.venv-toolong/bin/python -m pip install --quiet toolong==1.5.0
+	touch $@

@@ -20,6 +20,9 @@ class Secrets:
     def get(self, name: str) -> str | None:
         return os.environ.get(name, "").strip() or self._file().get(name)
 
+    def is_stored(self, name: str) -> bool:
+        return name in self._file()
+
     def masker(self, names: tuple[str, ...]) -> Masker:
         """Masks all that the file holds, and the named variables of the environment."""
         values = (*self._file().values(), *(os.environ.get(name, "") for name in names))

@@ -1,0 +1,32 @@
+"""`doctor`."""
+
+import textwrap
+from argparse import ArgumentParser, Namespace
+
+from killgate.cli import output
+from killgate.engine.doctor import examine
+from killgate.engine.site import Site
+from killgate.lever.home import Home
+from killgate.lever.text import counted
+
+_MARKS = {"ok": "✓", "advice": "!", "fault": "✗"}
+
+
+def doctor_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--notify", action="store_true", help="also send a test message")
+
+
+def doctor(args: Namespace) -> int:
+    findings = []
+    with Site(Home.find(args.home)) as site:
+        for finding in examine(site):
+            findings.append(finding)
+            if not args.json:
+                opening = f"{_MARKS[finding.state]} {finding.subject:<10} "
+                output.say(textwrap.fill(opening + finding.text, 79, subsequent_indent=" " * 13))
+    faults = sum(finding.state == "fault" for finding in findings)
+    if args.json:
+        output.emit({"ok": not faults, "findings": findings})
+    else:
+        output.say("", f"{counted(faults, 'fault')} to mend." if faults else "No fault found.")
+    return output.NO if faults else output.YES

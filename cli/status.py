@@ -1,0 +1,63 @@
+"""`status`: the console's first screen, as text."""
+
+import time
+from argparse import Namespace
+from itertools import zip_longest
+
+import msgspec
+
+from killgate.cli import output
+from killgate.cli.hosts import host_lines
+from killgate.engine.policy import editing
+from killgate.engine.views.health import HealthView
+from killgate.engine.views.lever_text import lever_lines, listed
+from killgate.engine.views.signals import MARKS
+from killgate.engine.views.status import StatusView, status_view
+from killgate.lever.home import Home
+from killgate.lever.text import counted, one_line, span
+
+
+def status(args: Namespace) -> int:
+    now = time.time()
+    view = status_view(Home.find(args.home), now)
+    if args.json:
+        output.emit({"paused": view.lever.holds, **msgspec.structs.asdict(view)})
+        return output.YES
+    output.say(*lever_lines(view.lever), "")
+    if view.health is None:
+        output.say("The ledger cannot be used, so gated actions are refused.", view.ledger_fault)
+        return output.YES
+    asking = [f"{e.id} {one_line(e.text, 80)} ({e.timing(now)})" for e in view.escalations or ()]
+    theses = [
+        f"{t.name} in {t.scope}: {t.stage}, {t.passed} of {len(t.legs)} legs pass, needs {t.need}"
+        + (f", {t.left}" if t.left else "")
+        for t in view.theses
+    ]
+    output.say(
+        f"{counted(len(asking), 'escalation')} for you." if asking else "Nothing waits for you.",
+        *listed("NEEDS YOU", asking),
+        *listed("ALARM", [*view.alarms, *filter(None, [view.health.outbox.warning(now)])]),
+        *listed("Council", _council(view, now)),
+        *listed("Thesis", theses),
+        *listed("Signals", _signals(view.health, now)),
+        *listed("Watch", [view.health.watch.text(now)]),
+        *listed("Hosts", host_lines(view.hosts, now)),
+        *listed("POLICY", [editing.EDITS_WAITING] if view.edits_waiting else []),
+    )
+    return output.YES
+
+
+def _council(view: StatusView, now: float) -> list[str]:
+    seats = counted(len(view.seats), "seat") if view.seats else "no seats, so you decide"
+    lines = [f"{seats}; {counted(view.cycles or 0, 'cycle')}, {view.halts:,} halted"]
+    if last := view.decision:
+        what = one_line(last.action, 80) or "imported votes"
+        lines.append(f"{last.gate} {span(now - last.at)} ago, cycle {last.name}: {what}")
+        lines += [last.why] if last.why else []
+    return lines
+
+
+def _signals(health: HealthView, now: float) -> list[str]:
+    told = [f"{MARKS[s.state]} {s.label} {s.text}" for s in health.signals]
+    pairs = output.table(zip_longest(told[::2], told[1::2], fillvalue=""))
+    return [*pairs, health.caption(now)]
