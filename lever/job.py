@@ -49,6 +49,9 @@ def supervise(
     job = Job(_itself(os.getpid()), (), name, scope, obeyed, on_pause, exempt, time.time())
     if control.holds_over(home, job) and not exempt:
         return None
+    # `decide` may have started a process to deliver notices, and those leave during a pause too.
+    earlier = (seen.process for seen in processes.everything() if seen.parent == job.wrapper.pid)
+    job = job._replace(outsiders=tuple(earlier))
     with signals.Mailbox() as mailbox, ExitStack() as cleanup:
         launch.adopt_orphans(True)
         cleanup.callback(launch.adopt_orphans, False)

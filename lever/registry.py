@@ -25,6 +25,7 @@ class Job(NamedTuple):
     on_pause: OnPause
     exempt: str | None
     started: float
+    outsiders: tuple[Process, ...] = ()  # children that the wrapper had before the job
 
     def is_alive(self) -> bool:
         return any(process.is_alive() for process in (self.wrapper, *self.roots))
@@ -114,8 +115,8 @@ def _read(home: Home, name: str) -> Job | None:
     wrapper = Process(int(pid), int(born))
     try:
         job = Job(*json.loads((home.jobs / name).read_bytes()))
-        roots = tuple(Process(*root) for root in job.roots)
-        return job._replace(wrapper=wrapper, roots=roots, flags=tuple(job.flags))
+        roots, others = (tuple(Process(*p) for p in each) for each in (job.roots, job.outsiders))
+        return job._replace(wrapper=wrapper, roots=roots, outsiders=others, flags=tuple(job.flags))
     except FileNotFoundError:
         return None
     except (OSError, ValueError, TypeError):

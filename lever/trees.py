@@ -27,9 +27,14 @@ class Forest:
 
     def generations(self, jobs: Collection[Job], also: Iterable[Process] = ()) -> list[list[Seen]]:
         """The jobs' processes, parents first, without those that a pause spares."""
-        wrappers = [job.wrapper for job in jobs if job.wrapper in self.seen]
         roots = chain(also, *(job.roots for job in jobs))
-        found = {seen for wrapper in wrappers for seen in self._children.get(wrapper.pid, ())}
+        found = {
+            seen
+            for job in jobs
+            if job.wrapper in self.seen
+            for seen in self._children.get(job.wrapper.pid, ())
+            if seen.process not in job.outsiders
+        }
         found |= {self.seen[root] for root in roots if root in self.seen}
         members: dict[int, Seen] = {}
         while found:

@@ -145,6 +145,14 @@ def test_the_watch_and_its_children_are_spared(kg, jobs):
     assert is_frozen(shell) and not is_frozen(child) and not is_frozen(child.parent())
 
 
+def test_a_child_that_the_wrapper_had_before_is_no_part_of_the_job(kg, jobs):
+    run = f"{PROGRAM} run x -- sh -c 'echo $$ > job.pid; exec sleep 600'"
+    jobs.in_terminal("sh", "-c", f"sleep 600 & echo $! > earlier.pid; exec {run}")
+    earlier, process = jobs.named_in("earlier.pid"), jobs.named_in("job.pid")
+    kg("pause")
+    assert is_frozen(process) and not is_frozen(earlier)
+
+
 def test_each_routine_meets_a_pause_as_its_policy_says(kg, jobs):
     kg.apply(
         '[routines.slow]\non_pause = "finish"\n[routines.brief]\non_pause = "end"\n'
