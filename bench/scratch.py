@@ -21,7 +21,9 @@ SEATS = ("opus", "gpt", "gemini", "qwen", "advocate")
 EXTERNAL = "".join(f'[[council.seats]]\nname = "{name}"\nprovider = "external"\n' for name in SEATS)
 NEWEST = "newest-record"
 _chance = random.Random(1)
-_WORDS = ["".join(_chance.choices(string.ascii_lowercase, k=_chance.randint(3, 9))) for _ in range(3000)]
+_WORDS = [
+    "".join(_chance.choices(string.ascii_lowercase, k=_chance.randint(3, 9))) for _ in range(3000)
+]
 
 
 def prose(words):
@@ -63,7 +65,9 @@ def fill(path, records):
                     if decision.status == "authorized":
                         outcomes.record(tx, "main", decision.cycle, decision.proposal, "done")
                 name = asking.ask(tx, model.Asked("question", prose(8)), "main")
-                asking.close(tx, asking.require(site.moment(tx), name), model.Answer(name, "approved"))
+                asking.close(
+                    tx, asking.require(site.moment(tx), name), model.Answer(name, "approved")
+                )
             now[0] = min(time.time(), now[0] + 100 * 60)
         now[0] = time.time()
         asking.escalate(site, NEWEST, "main", allowed=30 * 86400)

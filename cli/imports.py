@@ -71,7 +71,7 @@ def _report(site: Site, args: Namespace, taken: Taken, *, first: bool) -> None:
             f"Imported {kinds}." if kinds else nothing,
             taken.skipped and f"Skipped {counted(taken.skipped, 'row')} that the scope had.",
             taken.bad and f"Found {counted(taken.bad, 'bad row')}.",
-            taken.assumed_utc and "Times that name no zone were read as UTC; --zone sets another.",
+            kinds and taken.assumed_utc and "Times that name no zone were read as UTC.",
             cycles
             and f"Scope {args.scope} has {counted(cycles, 'cycle')} and {counted(halts, 'halt')}, "
             "worked out from the votes present.",

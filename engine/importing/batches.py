@@ -5,15 +5,12 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import ClassVar
 
-from msgspec import Struct
-from msgspec.structs import replace
-
 from killgate.engine import tally
+from killgate.engine.council.votes import Vote
+from killgate.engine.deciding.records import Halt
 from killgate.store.errors import LedgerError
 from killgate.store.reader import Reader
 from killgate.store.record import Body, Record
-
-_PAGE = 4
 
 
 class Batch(Body, frozen=True):
@@ -27,17 +24,12 @@ class Batch(Body, frozen=True):
     halts: int
     opened: tuple[int, ...]  # the places of rows that are the first of their cycle
     halted: tuple[int, ...]  # and of those that first halt theirs
-    earliest: float  # of the rows' own times; a row with none counts at its commit
+    earliest: float  # of the rows' own times; with none, that of the commit
     latest: float
-
-
-class Span(Struct, frozen=True):
-    """Of a batch, just the times that it covers."""
-
-    rows: int
-    earliest: float
-    latest: float
-    seq: int = 0
+    in_order: bool  # no batch of the scope so far reaches back before the one that it follows
+    # So that no view has to walk back through a long run of health checks:
+    opened_before: int  # the `seq` of the last earlier batch that opened a cycle, or 0
+    decided_before: int  # and of the last earlier vote or halt
 
 
 def halted_key(scope: str) -> str:
@@ -79,17 +71,52 @@ class Floors:
 
 def openings(reader: Reader, scope: str, seq: int, *, later: bool) -> Iterator[int]:
     """The first `seq` of each cycle on one side of `seq`, the nearest first."""
-    for record in _beside(reader, scope, seq, later):
-        places = record.read(Batch).opened
-        for place in places if later else reversed(places):
+    record = _heading(reader, scope, seq) or (_following(reader, scope, seq) if later else None)
+    while record:
+        batch = record.read(Batch)
+        for place in batch.opened if later else reversed(batch.opened):
             first = record.seq + place
             if first <= reader.head.seq and (first > seq if later else first < seq):
                 yield first
+        record = _following(reader, scope, record.seq) if later else reader.at(batch.opened_before)
 
 
-def spans(reader: Reader, scope: str) -> Iterator[Span]:
-    for record in reader.scan(Batch.kind, scope=scope):
-        yield replace(record.read(Span), seq=record.seq)
+def last_decided(reader: Reader, scope: str) -> Record | None:
+    """The newest vote or halt."""
+    record = reader.last(tally.import_key(scope))
+    if record is None:
+        return None
+    batch = record.read(Batch)
+    end = record.seq + batch.rows + 1
+    own = reader.find(
+        Vote.kind, Halt.kind, after=record.seq, before=end, limit=1, newest_first=True
+    )
+    return own[0] if own else reader.at(batch.decided_before)
+
+
+def rows_near(reader: Reader, scope: str, when: float) -> Iterator[Record]:
+    """Those of the batches that can hold the last row by `when`, or else the first row."""
+    key = tally.import_key(scope)
+    newest = reader.last(key)
+    if newest and newest.read(Batch).in_order:
+
+        def starts(seq: int) -> float:
+            record = _heading(reader, scope, seq)
+            return record.read(Batch).earliest if record else -1
+
+        seq = bisect_right(range(newest.seq + 1), when, key=starts) - 1
+        chosen = [_heading(reader, scope, seq) or _following(reader, scope, 0)]
+    else:
+        spans = {
+            (batch.earliest, batch.latest, record.seq)
+            for record in reader.scan(Batch.kind, scope=scope)
+            for batch in [record.read(Batch)]
+        }
+        across = [span for span in spans if span[0] <= when < span[1]]
+        ended = sorted((span for span in spans if span[1] <= when), key=lambda span: span[1:])
+        chosen = [reader.at(span[2]) for span in across + ended[-1:] or sorted(spans)[:1]]
+    for heading in filter(None, chosen):
+        yield from reader.find(after=heading.seq, limit=heading.read(Batch).rows)
 
 
 def _heading(reader: Reader, scope: str, seq: int) -> Record | None:
@@ -97,15 +124,5 @@ def _heading(reader: Reader, scope: str, seq: int) -> Record | None:
     return found[0] if found else None
 
 
-def _beside(reader: Reader, scope: str, seq: int, later: bool) -> Iterator[Record]:
-    key = tally.import_key(scope)
-    if heading := _heading(reader, scope, seq):
-        yield heading
-        seq = heading.seq
-    while page := (
-        reader.find(key=key, after=seq, limit=_PAGE)
-        if later
-        else reader.find(key=key, before=seq, limit=_PAGE, newest_first=True)
-    ):
-        yield from page
-        seq = page[-1].seq
+def _following(reader: Reader, scope: str, seq: int) -> Record | None:
+    return next(iter(reader.find(key=tally.import_key(scope), after=seq, limit=1)), None)

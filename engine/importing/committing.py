@@ -78,29 +78,43 @@ class Committer:
 
     def _append(self, tx: Writer, new: Sequence[Entry]) -> None:
         scope, floor = self._scope, self._site.policy(tx).council.min_confidence
-        opened, halted = _openings(tx, scope, new), _haltings(tx, scope, new, floor)
-        cycles, halts = batches.totals(tx, scope)
-        moments = [tx.now if entry.at is None else entry.at for entry in new]
-        heading = batches.Batch(
-            self._file,
-            len(new),
-            floor,
-            cycles + len(opened),
-            halts + len(halted),
-            opened,
-            halted,
-            min(moments),
-            max(moments),
-        )
+        heading = _heading(tx, scope, new, floor, self._file)
         tx.append(heading, scope, key=tally.import_key(scope))
         keys = {
             sre.Health.kind: sre.imported_health_key(scope),
             sre.Fix.kind: sre.imported_fix_key(scope),
         }
-        halting = dict.fromkeys(halted, batches.halted_key(scope))
+        halting = dict.fromkeys(heading.halted, batches.halted_key(scope))
         for place, entry in enumerate(new, 1):
             tx.append(entry.body, scope, entry.cycle, halting.get(place, keys.get(entry.body.kind)))
         tx.append(Fingerprints(b"".join(entry.fingerprint for entry in new)), scope, key=self._key)
+
+
+def _heading(
+    tx: Writer, scope: str, new: Sequence[Entry], floor: Decimal, file: str
+) -> batches.Batch:
+    opened, halted = _openings(tx, scope, new), _haltings(tx, scope, new, floor)
+    cycles, halts = batches.totals(tx, scope)
+    moments = [entry.at for entry in new if entry.at is not None] or [tx.now]
+    decided, in_order, opened_before = batches.last_decided(tx, scope), True, 0
+    if record := tx.last(tally.import_key(scope)):
+        previous = record.read(batches.Batch)
+        in_order = previous.in_order and previous.latest <= min(moments)
+        opened_before = record.seq if previous.opened else previous.opened_before
+    return batches.Batch(
+        file=file,
+        rows=len(new),
+        min_confidence=floor,
+        cycles=cycles + len(opened),
+        halts=halts + len(halted),
+        opened=opened,
+        halted=halted,
+        earliest=min(moments),
+        latest=max(moments),
+        in_order=in_order,
+        opened_before=opened_before,
+        decided_before=decided.seq if decided else 0,
+    )
 
 
 def _openings(reader: Reader, scope: str, new: Sequence[Entry]) -> tuple[int, ...]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from datetime import UTC, tzinfo
+from datetime import UTC, datetime, tzinfo
 from decimal import Decimal
 from hashlib import blake2b
 from typing import Any
@@ -31,6 +31,7 @@ _COLUMNS = frozenset(
 ) | {"kill_gate_result", "halt_reason", "blocking_model", "type", "trigger"}
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _LONGEST_SEAT = 100
+_GROUPED = r"([1-9][0-9]{0,2})[,.]([0-9]{3})"  # in a whole number, the mark can only group
 
 
 class Entry(msgspec.Struct, gc=False):
@@ -78,29 +79,40 @@ class Translator:
                     raise KillgateError("each of its votes must be an object.")
                 yield from self.entries(shared | named(vote))
             return
-        cycle, at = _cycle(given), self._time(given.get("timestamp"))
-        when = None if at is None else stamp(at)
-        if "vote" in given or "verdict" in given or "model_id" in given:
-            yield _vote(given, _required(cycle), at, when)
-        elif "halt_reason" in given or "blocking_model" in given:
-            reason, seat = (text_of(given.get(name)) for name in ("halt_reason", "blocking_model"))
-            cost, text = _cost(given), text_of(given.get("text") or given.get("action"))
-            halt = Halt(reason, seat[:_LONGEST_SEAT], _required(cycle), cost, text, when)
-            yield _entry(halt, cycle, at, reason, seat, cost and float(cost))
-        elif "type" in given and "trigger" in given:
-            fix = sre.Fix(text_of(given["type"]), text_of(given["trigger"]), cycle, when)
-            yield _entry(fix, cycle, at, fix.type, fix.trigger)
-        elif not given.keys().isdisjoint(SIGNALS):
-            health = sre.from_report(fields, self.thresholds, cycle=cycle, timestamp=when)
-            values = [health.signals[name].value for name in SIGNALS if name in health.signals]
-            yield _entry(health, cycle, at, [name for name in SIGNALS if name in fields], values)
-        else:
-            raise KillgateError(
-                "it is no vote (model_id with vote or verdict), health check (such as loop_lag), "
-                "fix (type and trigger) or halt (halt_reason)."
-            )
+        cycle, clock = _cycle(given), self._time(given.get("timestamp"))
+        at = unzoned = None
+        if clock and clock.tzinfo:
+            at = unzoned = clock.timestamp()
+        elif clock:
+            self.assumed_utc |= self._zone is None
+            at, unzoned = (clock.replace(tzinfo=z).timestamp() for z in (self._zone or UTC, UTC))
+        body, problem = self._body(fields, given, cycle, None if at is None else stamp(at))
+        yield Entry(body, cycle, at, _fingerprint(body, cycle, unzoned), problem)
 
-    def _time(self, value: object) -> float | None:
+    def _body(
+        self, fields: dict[str, Any], given: dict[str, Any], cycle: int | None, when: str | None
+    ) -> tuple[Imported, str]:
+        if "vote" in given or "verdict" in given:
+            _required(cycle)
+            return _vote(given, when)
+        if "halt_reason" in given or "blocking_model" in given:
+            reason, seat = (text_of(given.get(name)) for name in ("halt_reason", "blocking_model"))
+            text = text_of(given.get("text") or given.get("action"))
+            return Halt(
+                reason, seat[:_LONGEST_SEAT], _required(cycle), _cost(given), text, when
+            ), ""
+        if "type" in given and "trigger" in given:
+            return sre.Fix(text_of(given["type"]), text_of(given["trigger"]), cycle, when), ""
+        if not given.keys().isdisjoint(SIGNALS):
+            return sre.from_report(fields, self.thresholds, cycle=cycle, timestamp=when), ""
+        if "model_id" in given and cycle is not None:
+            return _vote(given, when)  # an invalid one
+        raise KillgateError(
+            "it is no vote (model_id with vote or verdict), health check (such as loop_lag), "
+            "fix (type and trigger) or halt (halt_reason)."
+        )
+
+    def _time(self, value: object) -> datetime | None:
         if value is None:
             return None
         text = str(value).strip()
@@ -111,20 +123,30 @@ class Translator:
                     f"timestamp {text!r} does not put the {order} first, as others do."
                 )
             self.day_first = shown
-        found = times.saved(text, self.day_first)
-        if found.tzinfo is None:
-            self.assumed_utc |= self._zone is None
-            found = found.replace(tzinfo=self._zone or UTC)
-        return found.timestamp()
+        return times.saved(text, self.day_first)
 
 
-def _entry(body: Imported, cycle: int | None, at: float | None, *content: object) -> Entry:
-    """The fingerprint is of the meaning, so a row that is saved another way is still known."""
+def _fingerprint(body: Imported, cycle: int | None, at: float | None) -> bytes:
+    """Of the meaning, so that a row is known however it is saved, and whatever the settings."""
+    content: tuple[object, ...]
+    if isinstance(body, Vote):
+        amounts = [_rough(body.confidence), _rough(body.cost_usd)]
+        content = (body.seat, body.word, body.proceed, body.reasoning, body.problem, amounts)
+    elif isinstance(body, Halt):
+        content = (body.halt_reason, body.blocking_model, body.text, _rough(body.cost_usd))
+    elif isinstance(body, sre.Fix):
+        content = (body.type, body.trigger)
+    else:
+        content = tuple((n, body.signals[n].value) for n in SIGNALS if n in body.signals)
     packed = msgspec.msgpack.encode((body.kind, cycle, at, content))
-    return Entry(body, cycle, at, blake2b(packed, digest_size=FINGERPRINT_BYTES).digest())
+    return blake2b(packed, digest_size=FINGERPRINT_BYTES).digest()
 
 
-def _vote(given: dict[str, Any], cycle: int, at: float | None, when: str | None) -> Entry:
+def _rough(number: Decimal | None) -> float | None:
+    return None if number is None else float(number)
+
+
+def _vote(given: dict[str, Any], when: str | None) -> tuple[Vote, str]:
     seat = text_of(given.get("model_id")).strip()[:_LONGEST_SEAT]
     if not seat:
         raise KillgateError("the vote has no model_id.")
@@ -141,13 +163,7 @@ def _vote(given: dict[str, Any], cycle: int, at: float | None, when: str | None)
     vote = parsing.vote_from(seat, given)
     if counts := {name: _whole(given, name) for name in _COUNTS if name in given}:
         vote = replace(vote, **counts)
-    said = (vote.word, vote.proceed, vote.reasoning, vote.raw)
-    amounts = [
-        None if number is None else float(number) for number in (vote.confidence, vote.cost_usd)
-    ]
-    entry = _entry(vote, cycle, at, seat, said, amounts)
-    entry.problem = unreadable or vote.problem
-    return entry
+    return vote, unreadable or (vote.problem and f"{vote.problem}.")
 
 
 def _cycle(given: Mapping[str, Any]) -> int | None:
@@ -175,9 +191,16 @@ def _cost(given: Mapping[str, Any]) -> Decimal | None:
 
 def _whole(given: Mapping[str, Any], name: str) -> int:
     value = given[name]
-    if isinstance(value, str) and re.fullmatch(r"[1-9][0-9]{0,2}\.[0-9]{3}", value):
-        raise KillgateError(f"{name}: {value!r} is ambiguous. Write it with digits alone.")
-    number = value if type(value) is int else _number(given, name)
+    if type(value) is int:
+        number: int | Decimal = value
+    elif name == "latency_ms":
+        number = round(_number(given, name))
+    elif isinstance(value, str) and (grouped := re.fullmatch(_GROUPED, value)):
+        if value.endswith(".000"):
+            raise KillgateError(f"{name}: {value!r} is ambiguous. Write it with digits alone.")
+        number = int(grouped[1] + grouped[2])
+    else:
+        number = _number(given, name)
     if not 0 <= number <= MOST_CYCLES or number % 1:
         raise KillgateError(f"{name} must be a whole number from 0 up, not {text_of(value)[:60]}.")
     return int(number)

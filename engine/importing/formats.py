@@ -14,6 +14,7 @@ _CHUNK = 1 << 18
 _BOM = b"\xef\xbb\xbf"
 _TOO_LONG = "it is over the limit of 1 MB"
 _NOT_UTF8 = "it is not UTF-8 text. Save the file as UTF-8"
+_STUCK = ". What follows cannot be read either"
 _TITLE_ROWS = 50
 _STRING = rb'"(?:[^"\\]++|\\.)*+"'
 _TO_BRACE = re.compile(rb'(?:[^{}"]++|' + _STRING + rb")*+[{}]", re.DOTALL)
@@ -106,9 +107,10 @@ class Cutter:
             if start == 0:
                 break
         if len(window) > MAX_BYTES and window.startswith(b"{"):
-            yield Row(self._line + 1, {}, f"the object is never closed, or {_TOO_LONG}")
+            yield Row(self._line + 1, {}, f"the object is never closed, or {_TOO_LONG}{_STUCK}")
         elif window and (final or not window.startswith(b"{")):
-            yield Row(self._line + 1, {}, _parsed(self._line + 1, window[:4096]).problem)
+            broken = _parsed(self._line + 1, window if window.startswith(b"{") else window[:1])
+            yield broken._replace(problem=broken.problem + _STUCK)
         elif self._open_arrays and final:
             yield Row(self._line + 1, {}, "the array's brackets do not match. Was the file cut?")
 

@@ -6,10 +6,10 @@ from decimal import Decimal
 from msgspec import Struct
 
 from killgate.engine import tally
-from killgate.engine.council.votes import Vote, known_cost
+from killgate.engine.council.votes import known_cost
 from killgate.engine.deciding.cycles import CycleEnd
 from killgate.engine.deciding.decision import explanation
-from killgate.engine.deciding.records import Halt, Proposal, Ruling
+from killgate.engine.deciding.records import Proposal, Ruling
 from killgate.engine.history import cycles, rounds
 from killgate.engine.history.cycles import Extent
 from killgate.engine.history.rounds import Gatherer, Round, Status
@@ -136,16 +136,8 @@ def strip(moment: Moment, length: int, scope: str | None = None) -> Strip:
 
 
 def _newest(reader: Reader, scope: str) -> list[Record]:
-    if heading := reader.last(tally.import_key(scope)):
-        end = heading.seq + heading.read(batches.Batch).rows + 1
-        kinds = (Vote.kind, Halt.kind)
-        begun = cycles.beside(reader, end, 1, scope=scope)
-        for after in (*(one.first - 1 for one in begun), 0):  # look nearby first
-            if found := reader.find(
-                *kinds, scope=scope, after=after, before=end, limit=1, newest_first=True
-            ):
-                return found
-        return []
+    if batches.is_imported(reader, scope):
+        return list(filter(None, [batches.last_decided(reader, scope)]))
     # A scope's totals lead to its newest proposal, however busy the other scopes have been since.
     kinds = (Proposal.kind, Ruling.kind)
     carriers = reader.find(*kinds, key=tally.key(scope), limit=1, newest_first=True)

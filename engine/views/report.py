@@ -59,7 +59,7 @@ def report(moment: Moment, scope: str, cycle: int) -> Report:
     for place, (one, decision) in enumerate(zip(held, view.decisions, strict=True), 1):
         count = f" {place} of {len(held)}" * (len(held) > 1)
         sections += [
-            Section(f"Proposal{count}", tuple(_proposal(decision))),
+            Section(f"Proposal{count}", tuple(_proposal(one, decision))),
             Section(f"Briefing{count}", tuple(_briefing(moment, one))),
             Section(f"Votes{count}", (), decision.seats),
             Section(f"Ruling{count}", tuple(_ruling(moment, one, decision))),
@@ -90,7 +90,7 @@ def _facts(notes: list[circumstances.Note]) -> tuple[Fact, ...]:
     return tuple(Fact(label, plain(text), tone=tone) for label, text, tone in notes)
 
 
-def _proposal(decision: DecisionView) -> Iterator[Fact]:
+def _proposal(one: Round, decision: DecisionView) -> Iterator[Fact]:
     if decision.action:
         yield Fact("Action", decision.action)
     if decision.command:
@@ -102,6 +102,8 @@ def _proposal(decision: DecisionView) -> Iterator[Fact]:
         purpose = {"repair": ", as a fix", "thesis": ", to open a thesis"}.get(decision.purpose, "")
         yield Fact("Proposed", f"{utc(decision.at)} by {decision.by} on {decision.host}{purpose}")
         yield Fact("Attempt", str(decision.attempt))
+    if one.proposal and one.roster:
+        yield Fact("Session", f"{plain(one.proposal.session)} before the vote")
 
 
 def _briefing(moment: Moment, one: Round) -> Iterator[Fact]:

@@ -105,7 +105,12 @@ def halt_beside(moment: Moment, seq: int, *, later: bool, scope: str | None = No
 def seq_at(moment: Moment, when: float, scope: str | None = None) -> int:
     """The last record by that time, or else the first. Imported rows count at their own times."""
     reader, imported = moment.reader, tally.imported_scopes(moment.reader)
-    dated = [row for name in imported if scope in (None, name) for row in _near(reader, name, when)]
+    dated = [
+        (happened_at(row), row.seq)
+        for name in imported
+        if scope in (None, name)
+        for row in batches.rows_near(reader, name, when)
+    ]
     if scope not in imported:
         committed = bisect_right(range(1, reader.head.seq + 1), when, key=lambda s: _at(reader, s))
         dated.append((_at(reader, max(1, committed)), max(1, committed)))
@@ -126,13 +131,19 @@ def locate(moment: Moment, text: str, scope: str | None = None) -> int:
 
 
 def _beside(
-    reader: Reader, seq: int, later: bool, limit: int, *kinds: str, **where: str
+    reader: Reader,
+    seq: int,
+    later: bool,
+    limit: int,
+    *kinds: str,
+    key: str | None = None,
+    scope: str | None = None,
 ) -> list[Record]:
     after, before = (seq, None) if later else (0, seq)
     return reader.find(
         *kinds,
-        key=where.get("key"),
-        scope=where.get("scope"),
+        key=key,
+        scope=scope,
         after=after,
         before=before,
         limit=limit,
@@ -145,10 +156,10 @@ def _halts(reader: Reader, scope: str, seq: int, later: bool) -> Iterator[int]:
         yield from (r.seq for r in _beside(reader, seq, later, 1, key=batches.halted_key(scope)))
         return
     # A halt record comes just before its ruling, so `seq` may stand between the two.
-    nearby = _beside(reader, seq + 1, False, 2, Halt.kind, scope=scope)
-    for halt in (
-        nearby[:1] + _beside(reader, seq, True, 1, Halt.kind, scope=scope) if later else nearby
-    ):
+    halts = _beside(reader, seq + 1, False, 1 if later else 2, Halt.kind, scope=scope)
+    if later:
+        halts += _beside(reader, seq, True, 1, Halt.kind, scope=scope)
+    for halt in halts:
         for ruling in reader.find(Ruling.kind, after=halt.seq, limit=1):
             if ruling.seq > seq if later else ruling.seq < seq:
                 yield ruling.seq
@@ -157,16 +168,3 @@ def _halts(reader: Reader, scope: str, seq: int, later: bool) -> Iterator[int]:
 def _at(reader: Reader, seq: int) -> float:
     record = reader.at(seq)
     return record.at if record else 0.0
-
-
-def _near(reader: Reader, scope: str, when: float) -> list[tuple[float, int]]:
-    """The times of the rows in those batches that can hold the last row by `when`, or the first."""
-    spans = list(batches.spans(reader, scope))
-    ended = [span for span in spans if span.latest <= when]
-    chosen = [span for span in spans if span.earliest <= when < span.latest]
-    chosen += sorted(ended, key=lambda span: span.latest)[-1:]
-    return [
-        (happened_at(record), record.seq)
-        for span in chosen or sorted(spans, key=lambda span: span.earliest)[:1]
-        for record in reader.find(after=span.seq, before=span.seq + span.rows + 1)
-    ]

@@ -227,3 +227,32 @@ def test_the_carried_totals_agree_with_a_recount_at_every_record(world, monkeypa
         assert cycles.totals(then.reader, scope) == (len(listed), halts)
     assert len(listed) == len({row.get("cycle", row.get("cycle_id")) for row in rows})
     assert stats.stats(then, scope).halts == halts
+
+
+def test_another_zone_does_not_make_rows_new(world):
+    rows = HEADER + '"1,417",a,PASS,0.9,2026-04-02 09:30\n'
+    assert load(world, rows).assumed_utc
+    assert load(world, rows, zone=ZoneInfo("Asia/Tokyo")).added == {}
+    assert world.records("vote")[0].cycle == 1417
+
+
+@pytest.mark.parametrize("parts", [[(1, 2, 3, 4, 5)], [(4, 5), (1, 3), (2,)]])
+def test_replay_finds_its_way_across_batches(world, monkeypatch, parts):
+    monkeypatch.setattr(staging, "BATCH_ROWS", 2)
+    for days in parts:
+        verdicts = {day: "BLOCK" if day == 3 else "PASS" for day in days}
+        load(world, [vote(d, "a", verdicts[d], timestamp=f"2026-04-0{d}T10:00Z") for d in days])
+    load(world, [{"loop_lag": lag, "timestamp": "2026-04-09"} for lag in range(5)])
+    now, order = world.site.moment(), [day for days in parts for day in days]
+    for day in range(1, 6):
+        assert timeline.locate(now, f"2026-04-0{day}T12:00Z") == timeline.locate(now, f"old/{day}")
+    assert timeline.locate(now, "2001-01-01") == timeline.locate(now, "1")
+    assert [row.cycle for row in cycle.page(now)] == order[::-1]
+    assert cycle.newest_decision(now).cycle == order[-1]
+    seq, walked = 1, []
+    while step := timeline.cycle_beside(now, seq, later=True):
+        walked.append(step.cycle)
+        seq = step.last
+    assert walked == order
+    assert timeline.halt_beside(now, 1, later=True) == timeline.locate(now, "3")
+    assert [mark.seq for mark in timeline.timeline(now, 9).marks] == [timeline.locate(now, "3")]
