@@ -44,10 +44,11 @@ def votes(dissent=False):
     ]
 
 
-def new_home(path, config=EXTERNAL):
+def new_home(path, config=EXTERNAL, secrets=""):
     """Returns the environment in which the operator works on it."""
     path.mkdir(parents=True)
     (path / "killgate.toml").write_text(config + "[audit]\ndiscover = false\n")
+    (path / "secrets.env").write_text(secrets)
     token = setup.initialise(Home(path)).token
     return {**os.environ, "KILLGATE_HOME": str(path), "KILLGATE_TOKEN": token}
 
@@ -71,3 +72,17 @@ def fill(path, records):
             now[0] = min(time.time(), now[0] + 100 * 60)
         now[0] = time.time()
         asking.escalate(site, NEWEST, "main", allowed=30 * 86400)
+
+
+class Stage:
+    """One run's folder, and the large homes that its parts share."""
+
+    def __init__(self, folder):
+        self.folder, self._filled = Path(folder), {}
+
+    def filled(self, records):
+        if records not in self._filled:
+            path = self.folder / f"filled-{records}"
+            self._filled[records] = new_home(path)
+            fill(path, records)
+        return self._filled[records]
