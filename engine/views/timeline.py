@@ -2,10 +2,11 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from killgate.engine import tally
 from killgate.engine.deciding.records import Halt, Ruling
@@ -21,6 +22,7 @@ from killgate.store.record import Record
 
 MarkKind = Literal["halt", "pause", "fix", "verdict"]
 _KINDS: tuple[MarkKind, ...] = ("halt", "pause", "fix", "verdict")
+_OWN = ("cycle_start", "proposal", "vote", "ruling", "outcome", "cycle_end")
 _STEP = 16
 
 
@@ -64,7 +66,7 @@ def timeline(moment: Moment, columns: int) -> Timeline:
 
 def extent(moment: Moment, scope: str, cycle: int) -> Extent | None:
     """The first and last `seq` of a cycle."""
-    return cycles.extent(moment.reader, scope, cycle)
+    return _first(moment.reader, filter(None, [cycles.extent(moment.reader, scope, cycle)]))
 
 
 def cycle_at(moment: Moment, seq: int, scope: str | None = None) -> Extent | None:
@@ -72,7 +74,7 @@ def cycle_at(moment: Moment, seq: int, scope: str | None = None) -> Extent | Non
     record = moment.reader.at(seq)
     if record and record.cycle is not None and record.scope in cycles.scopes(moment.reader, scope):
         return extent(moment, record.scope, record.cycle)
-    return next(iter(cycles.beside(moment.reader, seq + 1, 1, scope=scope)), None)
+    return _first(moment.reader, cycles.beside(moment.reader, seq + 1, 1, scope=scope))
 
 
 def cycle_beside(
@@ -81,7 +83,7 @@ def cycle_beside(
     """The cycle before or after the one at `seq`."""
     here = cycle_at(moment, seq, scope)
     found = cycles.beside(moment.reader, here.first if here else seq, 1, later=later, scope=scope)
-    return next(iter(found), None)
+    return _first(moment.reader, found)
 
 
 def record_beside(moment: Moment, seq: int, *, later: bool) -> int | None:
@@ -124,10 +126,22 @@ def locate(moment: Moment, text: str, scope: str | None = None) -> int:
     if re.fullmatch(r"#[0-9]{1,18}", text):
         return max(1, min(int(text[1:]), moment.reader.head.seq))
     if re.fullmatch(r"(?i)(?:[\w-]*[a-z_-][\w-]*/|cycle )?[0-9]{1,8}", text):
-        return cycles.resolve(moment.reader, text, scope).last
+        return _trimmed(moment.reader, cycles.resolve(moment.reader, text, scope)).last
     if not text:
         raise KillgateError("Name a cycle, like 417, or a time, like 2026-04-02 09:30 or 2h ago.")
     return seq_at(moment, times.typed(text, moment.now), scope)
+
+
+def _first(reader: Reader, found: Iterable[Extent]) -> Extent | None:
+    return next((_trimmed(reader, one) for one in found), None)
+
+
+def _trimmed(reader: Reader, one: Extent) -> Extent:
+    """An answer or a finding may come days later, when the screen shows other cycles."""
+    if batches.is_imported(reader, one.scope):
+        return one
+    own = reader.find(*_OWN, scope=one.scope, cycle=one.cycle, limit=1, newest_first=True)
+    return replace(one, last=own[0].seq) if own else one
 
 
 def _beside(

@@ -90,3 +90,23 @@ def test_a_time_finds_the_last_record_by_then(world):
     now = world.site.moment()
     assert timeline.locate(now, "1h ago") == timeline.locate(now, "2")
     assert timeline.locate(now, "2020-01-01") == 1
+
+
+def test_a_jump_lands_on_the_ruling_and_not_on_a_late_answer(make_world):
+    world = make_world()
+    waiting = world.decide("first")
+    world.decide("second")
+    world.deny(waiting.escalation)
+    landed = world.site.past(timeline.locate(world.site.moment(), "1"))
+    assert (cycle.newest_decision(landed).action, cycle.newest_decision(landed).gate) == (
+        "first",
+        "WAITING",
+    )
+
+
+def test_stepping_passes_over_the_bookkeeping(world):
+    world.decide("write", all_but(no("gpt")))
+    now, kinds, seq = world.site.moment(), [], world.records("proposal")[0].seq
+    while seq := timeline.record_beside(now, seq, later=True):
+        kinds.append(now.reader.at(seq).kind)
+    assert kinds == ["vote"] * 5 + ["ruling"]
