@@ -74,7 +74,7 @@ def _report(site: Site, args: Namespace, taken: Taken, *, first: bool) -> None:
             kinds and taken.assumed_utc and "Times that name no zone were read as UTC.",
             cycles
             and f"Scope {args.scope} has {counted(cycles, 'cycle')} and {counted(halts, 'halt')}, "
-            "worked out from the votes present.",
+            "by the votes present.",
             f"Following {args.file}. Ctrl-C stops."
             if args.follow
             else kinds and "Next: `killgate` to look, `killgate stats`, `killgate replay CYCLE`.",

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from decimal import Decimal
+from decimal import ROUND_DOWN, Decimal
 
 from killgate.cli import output
 from killgate.engine.council.votes import dollars
@@ -90,6 +90,11 @@ def _cost(amount: Decimal | None) -> str:
     return "unknown" if amount is None else dollars(amount)
 
 
+def _cut(confidence: Decimal | None) -> str:
+    """Never rounded up: 0.699 must not look like the floor."""
+    return str((confidence or Decimal(0)).quantize(Decimal("0.01"), ROUND_DOWN))
+
+
 def _seat_row(seat: SeatScore) -> Sequence[str]:
     low, middle, high = seat.lowest_confidence, seat.median_confidence, seat.highest_confidence
     return (
@@ -98,7 +103,7 @@ def _seat_row(seat: SeatScore) -> Sequence[str]:
         f"{seat.unavailable + seat.invalid:,}",
         "?" if seat.median_latency_ms is None else latency(seat.median_latency_ms),
         "?" if seat.cost_usd is None else dollars(seat.cost_usd),
-        "?" if middle is None else f"{middle:.2f} ({low:.2f}–{high:.2f})",
+        "?" if middle is None else f"{_cut(middle)} ({_cut(low)}–{_cut(high)})",
     )
 
 

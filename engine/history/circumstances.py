@@ -66,7 +66,7 @@ def chain(reader: Reader, scope: str, cycle: int) -> tuple[list[Note], bool]:
     check: Note = ("Hashes", "each matches its record and the one before", "good")
     if bad:
         check = ("Hashes", f"BROKEN at record {bad[0]}. Run `killgate verify`.", "bad")
-    return [("Place", place, "plain"), check, ("Last", last.head, "quiet")], not bad
+    return [("Place", place, "plain"), check, ("Last record", last.head, "quiet")], not bad
 
 
 def _flags(reader: Reader, scope: str, first: int, last: int) -> list[Note]:

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from killgate.engine.council.briefing import Briefing
-from killgate.engine.council.votes import dollars
+from killgate.engine.council.votes import Reason, dollars
 from killgate.engine.deciding.records import Finding, finding_key
 from killgate.engine.history import aftermath, circumstances
 from killgate.engine.history.rounds import Gatherer, Round
@@ -123,6 +123,10 @@ def _briefing(moment: Moment, one: Round) -> Iterator[Fact]:
 
 
 def _in_words(item: object) -> str:
+    if isinstance(item, dict) and item.keys() == {"seat", "kind", "detail"}:
+        return f"{Reason(**item)}: {item['detail']}".removesuffix(": ")
+    if isinstance(item, dict) and item.keys() == {"cycle", "action", "reason"}:
+        return "cycle {cycle}, {action}: {reason}".format_map(item)
     if isinstance(item, dict):
         return "; ".join(f"{name}: {_in_words(value)}" for name, value in item.items() if value)
     return item if isinstance(item, str) else json.dumps(item, ensure_ascii=False)

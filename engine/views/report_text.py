@@ -8,7 +8,7 @@ from killgate.engine.council.votes import dollars
 from killgate.engine.views.decision import SeatRow
 from killgate.engine.views.report import Fact, Report, Section
 
-_LABEL = 14
+_LABEL = 17
 _WIDEST_SEAT = 24
 
 
@@ -18,8 +18,10 @@ def as_lines(report: Report, width: int = 80) -> Iterator[str]:
     for section in report.sections:
         yield from ("", section.title)
         longest = min(_WIDEST_SEAT, max((len(row.seat) for row in section.seats), default=0))
+        word = max((len(row.word) for row in section.seats), default=0)
         for row in section.seats:
-            yield f"  {row.seat:<{longest}}  {'  '.join(filter(None, _cells(row)))}"
+            figures = "  ".join(filter(None, _cells(row)[1:]))
+            yield f"  {row.seat:<{longest}}  {row.word:<{word}}  {figures}".rstrip()
             yield from wrapped("      ", row.explanation, width) if row.explanation else ()
             yield from (f"      > {line}" for line in row.raw.splitlines())
         above = ""
@@ -32,8 +34,10 @@ def as_lines(report: Report, width: int = 80) -> Iterator[str]:
 def wrapped(lead: str, text: str, width: int, *, verbatim: bool = False) -> Iterator[str]:
     """Every line is indented, so that none can pass for a heading."""
     indent, room = " " * len(lead), max(20, width - len(lead))
-    for line in text.split("\n"):
-        # textwrap is slow on one long word, and a hash or a path is best left whole.
+    if " " not in text and room < len(text) <= width - 4:  # a hash fits on a line of its own
+        yield lead.rstrip()
+        lead = "    "
+    for line in text.removesuffix("\n").split("\n"):
         parts = textwrap.wrap(line, room, break_long_words=False, break_on_hyphens=False)
         for part in [line] if verbatim or not parts else parts:
             yield (lead + part).rstrip()
@@ -50,7 +54,7 @@ def as_markdown(report: Report) -> str:
 def _cells(row: SeatRow) -> tuple[str, str, str, str]:
     confidence = "" if row.confidence is None else f"{row.confidence}"
     return (
-        f"{row.word:<5}",
+        row.word,
         confidence + " (below the floor)" * row.below_floor,
         "" if row.latency_ms is None else latency(row.latency_ms),
         "" if row.cost_usd is None else dollars(row.cost_usd),

@@ -232,7 +232,7 @@ _TELLERS: dict[str, Callable[[Record], Said]] = {
     "health": _health,
     "repair": _repair,
     "watch": _watch,
-    "run": _run,
+    History.kind: _run,
     "audit": _audit,
     "drill": _drill,
     "import": _import,

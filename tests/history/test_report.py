@@ -5,7 +5,7 @@ from markdown_it import MarkdownIt
 
 from killgate.engine.views import report, report_text, stream
 
-from support.council import all_but, all_yes, command_seat, no, says, yes
+from support.council import CASES, all_but, all_yes, command_seat, no, says, yes
 
 HOSTILE = "\x1b[2J\u202e <script>x</script> [a](http://x) | **b**\n# Ruling\n```"
 
@@ -55,6 +55,14 @@ def test_an_edited_record_is_pointed_out(world):
         db.execute("DROP TRIGGER no_update")
         db.execute("UPDATE records SET data = replace(data, 'too risky', 'x') WHERE kind = 'vote'")
     assert "BROKEN at record" in told(world)
+
+
+def test_the_log_tells_of_routines_and_imports_in_words(kg):
+    kg("run", "digest", "--", "sh", "-c", "exit 3", code=3)
+    kg("import", CASES / "incidents.jsonl", code=0)
+    text = kg("log").stdout
+    assert "digest failed after" in text and "breach: council_session STALE" in text
+    assert "14 rows imported" in text and "fingerprints" not in text
 
 
 def test_text_stays_text(world):
