@@ -8,7 +8,7 @@ from killgate.engine import tally
 from killgate.engine.council.votes import Vote, objections
 from killgate.engine.deciding.records import Halt
 from killgate.engine.importing import batches
-from killgate.engine.importing.entries import FINGERPRINT_BYTES, Entry
+from killgate.engine.importing.entries import Entry
 from killgate.engine.importing.staging import Stage
 from killgate.engine.site import Site
 from killgate.engine.sre import records as sre
@@ -21,10 +21,10 @@ from killgate.store.writer import Writer
 
 
 class Fingerprints(Body, frozen=True):
-    """Of a batch's rows, end to end. By them a later import knows what the scope has."""
+    """Of a batch's rows. By them a later import knows what the scope has."""
 
     kind: ClassVar[str] = "fingerprints"
-    packed: bytes
+    rows: tuple[int, ...]  # numbers, as text could look like a secret by chance and be masked
 
 
 def require_importable(site: Site, reader: Reader, scope: str) -> None:
@@ -63,9 +63,7 @@ class Committer:
             key=self._key, after=self._known.seq if self._known else 0, limit=50
         ):
             for record in page:
-                packed = record.read(Fingerprints).packed
-                starts = range(0, len(packed), FINGERPRINT_BYTES)
-                self._stage.note_held(packed[at : at + FINGERPRINT_BYTES] for at in starts)
+                self._stage.note_held(record.read(Fingerprints).rows)
             self._known = page[-1]
 
     def _written(self, new: Sequence[Entry]) -> bool:
@@ -87,7 +85,7 @@ class Committer:
         halting = dict.fromkeys(heading.halted, batches.halted_key(scope))
         for place, entry in enumerate(new, 1):
             tx.append(entry.body, scope, entry.cycle, halting.get(place, keys.get(entry.body.kind)))
-        tx.append(Fingerprints(b"".join(entry.fingerprint for entry in new)), scope, key=self._key)
+        tx.append(Fingerprints(tuple(entry.fingerprint for entry in new)), scope, key=self._key)
 
 
 def _heading(

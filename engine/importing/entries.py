@@ -23,7 +23,6 @@ from killgate.lever.errors import KillgateError
 from killgate.store.record import stamp
 
 Imported = Vote | Halt | sre.Health | sre.Fix
-FINGERPRINT_BYTES = 12
 _NUMBERS = ("confidence", "confidence_score", "cost_usd")
 _COUNTS = ("latency_ms", "tokens_in", "tokens_out")
 _COLUMNS = frozenset(
@@ -38,7 +37,7 @@ class Entry(msgspec.Struct, gc=False):
     body: Imported
     cycle: int | None
     at: float | None
-    fingerprint: bytes
+    fingerprint: int
     problem: str = ""  # of a vote that can be kept as invalid
 
 
@@ -126,7 +125,7 @@ class Translator:
         return times.saved(text, self.day_first)
 
 
-def _fingerprint(body: Imported, cycle: int | None, at: float | None) -> bytes:
+def _fingerprint(body: Imported, cycle: int | None, at: float | None) -> int:
     """Of the meaning, so that a row is known however it is saved, and whatever the settings."""
     content: tuple[object, ...]
     if isinstance(body, Vote):
@@ -139,7 +138,7 @@ def _fingerprint(body: Imported, cycle: int | None, at: float | None) -> bytes:
     else:
         content = tuple((n, body.signals[n].value) for n in SIGNALS if n in body.signals)
     packed = msgspec.msgpack.encode((body.kind, cycle, at, content))
-    return blake2b(packed, digest_size=FINGERPRINT_BYTES).digest()
+    return int.from_bytes(blake2b(packed, digest_size=8).digest(), signed=True)
 
 
 def _rough(number: Decimal | None) -> float | None:

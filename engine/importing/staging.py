@@ -20,9 +20,9 @@ _SCHEMA = """
 PRAGMA journal_mode = OFF;
 PRAGMA temp_store = FILE;
 PRAGMA cache_size = -24000;
-CREATE TABLE waiting (place REAL, shape INTEGER, body BLOB, cycle INTEGER, at REAL, print BLOB);
-CREATE TABLE held (print BLOB PRIMARY KEY, times INTEGER) WITHOUT ROWID;
-CREATE TABLE met (print BLOB PRIMARY KEY, times INTEGER) WITHOUT ROWID;
+CREATE TABLE waiting (place REAL, shape INTEGER, body BLOB, cycle INTEGER, at REAL, print INTEGER);
+CREATE TABLE held (print INTEGER PRIMARY KEY, times INTEGER);
+CREATE TABLE met (print INTEGER PRIMARY KEY, times INTEGER);
 """
 
 
@@ -74,16 +74,16 @@ class Stage:
                 new.append(entry)
         return new
 
-    def note_held(self, prints: Iterable[bytes]) -> None:
+    def note_held(self, prints: Iterable[int]) -> None:
         self._count("held", prints)
 
-    def note_met(self, prints: Iterable[bytes]) -> None:
+    def note_met(self, prints: Iterable[int]) -> None:
         self._count("met", prints)
 
     def begin_file(self) -> None:
         self._db.execute("DELETE FROM met")
 
-    def _count(self, table: str, prints: Iterable[bytes]) -> None:
+    def _count(self, table: str, prints: Iterable[int]) -> None:
         sql = (
             f"INSERT INTO {table} VALUES (?, 1) ON CONFLICT (print) DO UPDATE SET times = times + 1"
         )

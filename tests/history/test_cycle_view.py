@@ -10,6 +10,11 @@ from killgate.lever.processes import identify
 from support.council import NAMES, all_but, all_yes, command_seat, no, says, yes
 
 
+@pytest.fixture
+def store(either_store):
+    return either_store
+
+
 def test_a_halt_replays_vote_by_vote(world):
     world.decide("write", all_but(no("gpt", Decimal("0.720"))))
     seen = []
