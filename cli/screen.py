@@ -1,0 +1,15 @@
+"""`killgate` with no command: the console."""
+
+from argparse import ArgumentParser, Namespace
+
+from killgate.lever.home import Home
+
+
+def console_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--read-only", action="store_true", help="look, and change nothing")
+
+
+def console(args: Namespace) -> int:
+    from killgate.console import launch
+
+    return launch.run(Home.find(args.home), read_only=args.read_only)

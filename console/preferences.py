@@ -1,0 +1,60 @@
+"""Theme, bell and keys, in console.toml. They are no policy, and need no `apply`."""
+
+import json
+import re
+from difflib import get_close_matches
+
+from msgspec import Struct
+
+from killgate.console.keys import COMMANDS, Keymap
+from killgate.engine.reading import limits
+from killgate.lever import files
+from killgate.lever.home import Home
+from killgate.themes.catalog import DEFAULT, THEMES
+
+FILE = "console.toml"
+
+
+class Preferences(Struct):
+    theme: str = DEFAULT
+    bell: bool = False
+    keys: dict[str, str] = {}
+
+    def __post_init__(self) -> None:
+        self.theme = self.theme.lower().replace("color", "colour")
+        self.keys = {name.lower(): keys for name, keys in self.keys.items()}
+        if self.theme not in THEMES:
+            raise ValueError(f"theme must be one of {', '.join(THEMES)}")
+        for name in sorted(self.keys.keys() - COMMANDS.keys()):
+            close = get_close_matches(name, COMMANDS, 1, 0)[0]
+            raise ValueError(f"unknown key keys.{name[:40]}. Did you mean {close}?")
+        Keymap(self.keys)
+
+
+def load(home: Home) -> Preferences:
+    """Raises KillgateError or OSError."""
+    return _parsed(_text(home))
+
+
+def save(home: Home, name: str, value: str | bool) -> None:
+    """Only that setting's line changes, and a file that cannot be understood is left alone."""
+    text, line = _text(home), f"{name} = {json.dumps(value)}"
+    _parsed(text)
+    setting = rf"""(?im)^[ \t]*["']?{name}["']?[ \t]*=[^#\r\n]*?(?=[ \t]*(#|\r?$))"""
+    text, found = re.subn(setting, line, text, count=1)
+    text = text if found and getattr(_parsed(text), name) == value else f"{line}\n{_text(home)}"
+    _parsed(text)
+    files.replace((home.path / FILE).resolve(), text.encode(), durable=False)
+
+
+def _text(home: Home) -> str:
+    path = home.path / FILE
+    return limits.as_text(limits.read_bytes(path), path) if path.exists() else ""
+
+
+def _parsed(text: str) -> Preferences:
+    if not text:
+        return Preferences()
+    from killgate.engine.reading import toml_file
+
+    return toml_file.load(text, Preferences, FILE)

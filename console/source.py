@@ -1,0 +1,171 @@
+"""Keeps the views fresh. A bell, a file event or the slow poll is only a cue to reread."""
+
+import asyncio
+import math
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from killgate.console.threads import apart, in_words
+from killgate.engine.site import FAULTS, Site
+from killgate.engine.views import overview, paging, timeline
+from killgate.engine.views.lever import lever_view
+from killgate.engine.views.overview import Focus, Overview, Present
+from killgate.engine.views.stream import Line
+from killgate.engine.views.timeline import Timeline
+from killgate.store.feed import Feed, SqliteFeed
+from killgate.store.record import Record
+
+POLL = 5.0
+_RETRY = 1.0
+_LINES = 120
+_SETTLE = 0.05  # the news is painted before the rest is read
+_BREATH = 0.2  # between readings, while commits pour in
+_POURING = 3  # rings in a row that did not have to be waited for
+
+
+def open_feed(site: Site) -> Feed:
+    return SqliteFeed(site.home.ledger, site.home.bells)
+
+
+class Source:
+    def __init__(self, site: Site, changed: Callable[[], None]) -> None:
+        self._site, self._changed = site, changed
+        self.focus = Focus()
+        self.view, self.present = Overview(), Present()
+        self.shown = self.focus  # what `view` was read for
+        self.timeline: Timeline | None = None
+        self.read_at: float | None = None
+        self._fault = ""
+        self._begun: float | None = None  # the reading under way
+        self._tail: list[Record] = []
+        self._lines: dict[Record, Line | None] = {}
+        self._due = 0.0  # when to read it all
+        self._checked = -math.inf
+        self._cue = asyncio.Event()
+
+    @property
+    def fault(self) -> str:
+        hangs = self._begun is not None and time.monotonic() - self._begun > POLL
+        return self._fault or "It does not answer." * hangs
+
+    def look_at(self, focus: Focus) -> None:
+        if focus != self.focus:
+            self.focus = focus
+            self.reread()
+
+    def reread(self) -> None:
+        self._due = 0.0
+        self._cue.set()
+
+    async def run(self) -> None:
+        feed, prompt = open_feed(self._site), 0
+        try:
+            while True:
+                self._cue.clear()
+                await self._read(feed)
+                self._changed()
+                if prompt >= _POURING:
+                    await self._wait(None, _BREATH)
+                began = time.monotonic()
+                await self._wait(feed, self._due - began)
+                prompt = prompt + 1 if time.monotonic() - began < 0.01 else 0
+        finally:
+            await feed.close()
+
+    async def watch_files(self) -> None:
+        """The flags, the config and the jobs. Where they cannot be watched, the poll serves."""
+        from watchfiles import awatch
+
+        home = self._site.home
+
+        def telling(_: object, path: str) -> bool:
+            name = path.rpartition("/")[2]
+            return not name.startswith((".", "ledger.", "operator-seen", "pulse", "watch."))
+
+        folders = [path for path in (home.path, home.jobs, home.spool) if path.is_dir()]
+        with suppress(OSError, RuntimeError):
+            async for _ in awatch(*folders, watch_filter=telling, debounce=200, recursive=False):
+                self._due = min(self._due, time.monotonic() + _SETTLE)
+                self._cue.set()
+
+    async def _wait(self, feed: Feed | None, seconds: float) -> None:
+        cues = [self._cue.wait(), *([feed.rung()] if feed else [])]
+        waits = [asyncio.ensure_future(cue) for cue in cues]
+        try:
+            await asyncio.wait(waits, timeout=max(0, seconds), return_when="FIRST_COMPLETED")
+        finally:
+            for wait in waits:
+                wait.cancel()
+            await asyncio.gather(*waits, return_exceptions=True)
+
+    async def _read(self, feed: Feed) -> None:
+        focus, self._begun = self.focus, time.monotonic()
+        whole = self._begun >= self._due or bool(self._fault)
+        self._due = self._begun + POLL if whole else min(self._due, self._begun + 3 * _SETTLE)
+        try:
+            await self._follow(feed)
+            if whole:
+                self.view, self.present, self.timeline = await apart(lambda: self._whole(focus))
+                self.shown = focus
+            elif focus.upto is None:
+                self.view = await apart(lambda: self._news(focus))
+            self._fault, self.read_at = "", self._site.clock()
+        except Exception as error:
+            self._fault, self._tail = in_words(error), []
+            self._due = min(self._due, time.monotonic() + _RETRY)
+            self.view, self.present = await apart(self._without_ledger)
+        self._begun = None
+
+    async def _follow(self, feed: Feed) -> None:
+        """The last known record is read again: if it differs, this is another ledger."""
+        known = self._tail[-1:]
+        found = await feed.tail(known[0].seq if known else 0, 2 * _LINES)
+        if known and found[:1] == known:
+            self._tail = (self._tail + found[1:])[-2 * _LINES :]
+        else:
+            self._tail = await feed.tail(0, 2 * _LINES) if known else found
+
+    def _news(self, focus: Focus) -> Overview:
+        site = self._site
+        if focus.upto is None:
+            moment, records = site.moment(site.read(self._tail[-1].seq if self._tail else None)), []
+        else:
+            moment = site.past(paging.settled(site.moment(), focus.upto))
+            records = moment.reader.find(limit=2 * _LINES, newest_first=True)
+        known = self._lines
+        self._lines = {
+            record: known[record] if record in known else paging.admit(record)
+            for record in records or reversed(self._tail)
+        }
+        scopes = (focus.scope, "global")
+        lines = (x for x in self._lines.values() if x and (not focus.scope or x.scope in scopes))
+        return replace(overview.with_news(self.view, moment, focus), lines=tuple(lines))
+
+    def _whole(self, focus: Focus) -> tuple[Overview, Present, Timeline | None]:
+        site = self._site
+        if time.monotonic() - self._checked >= POLL and not site.ledger.backend.shared:
+            site.ledger.close()  # its cache would hide a file that has been damaged since
+            site.ledger.require_whole()
+            self._checked = time.monotonic()
+        view, now = self._news(focus), site.moment()
+        then = site.moment(site.read(view.seq)) if focus.upto is None else site.past(view.seq)
+        scale, columns = self.timeline, focus.width - 2
+        if focus.upto is None:
+            scale = None
+        elif scale is None or (scale.last, scale.columns) != (now.reader.head.seq, columns):
+            scale = timeline.timeline(now, columns)
+        view = overview.with_rest(view, then, site.home, focus)
+        return view, overview.present(now, site.home), scale
+
+    def _without_ledger(self) -> tuple[Overview, Present]:
+        """The flags and the jobs are still known."""
+        site, self._checked = self._site, -math.inf
+        try:
+            lever = lever_view(None, site.home, site.node, site.clock(), live=True)
+        except FAULTS:
+            lever = None
+        view = self.view if self.shown.upto else replace(self.view, lever=lever)
+        return view, replace(self.present, holds=lever.holds if lever else ())

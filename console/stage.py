@@ -1,0 +1,150 @@
+"""Puts what has been read on the screen, and tells the readers what is being looked at."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import TYPE_CHECKING
+
+from killgate.console.keys import COMMANDS
+from killgate.console.pager import Pager, Query
+from killgate.console.source import POLL, Source
+from killgate.console.studies import Studies, Subject
+from killgate.console.threads import in_words
+from killgate.engine.history.whatif import Change
+from killgate.engine.site import Site
+from killgate.engine.views.overview import Focus
+from killgate.widgets.scene import Scene, Travel
+
+if TYPE_CHECKING:
+    from killgate.console.app import Console
+
+_AFTER_FIRST_PAINT = 0.3
+
+
+class Stage:
+    def __init__(self, app: "Console", clock: Callable[[], float]) -> None:
+        self._app = app
+        self.site = Site(app.home, clock=clock, read_only=True, patience=0.25)
+        # Searches and studies have their own connection, so that the news never waits for them.
+        self._slow = Site(app.home, clock=clock, read_only=True, patience=0.25)
+        self.source = Source(self.site, self.draw)
+        self.pager = Pager(self._slow, self.draw)
+        self.studies = Studies(self._slow, self.draw)
+        self.scene = Scene()
+        self.scope: str | None = None
+        self.travel: Travel | None = None
+        self.change: Change | None = None
+        self._troubles: set[str] | None = None
+        self._marking: tuple[Future[bool], float] | None = None
+
+    def start(self) -> None:
+        async def read() -> None:
+            try:
+                await self.source.run()
+            finally:
+                self.site.close()
+                self._slow.close()
+
+        async def watch_files() -> None:
+            await asyncio.sleep(_AFTER_FIRST_PAINT)
+            await self.source.watch_files()
+
+        self.draw()
+        for work in (read, watch_files, self.pager.run, self.studies.run):
+            self._app.run_worker(work())
+
+    def allows(self, name: str) -> bool:
+        """Whether a command applies as things stand."""
+        replaying = self.travel is not None
+        what_if = replaying or self._app.desk.page_name == "flips"
+        met = {"": True, "replay": replaying, "live": not replaying, "what-if": what_if}
+        return met[COMMANDS[name].needs]
+
+    def draw(self) -> None:
+        app = self._app
+        if not app.screen_stack or not app.desk.is_attached:
+            return
+        try:
+            self._aim()
+            self.scene = self._composed()
+            app.desk.show(self.scene)
+            if app.dialog:
+                app.dialog.show(self.scene)
+            self._aim()  # drawing may have moved the selection
+        except Exception as error:  # a pane that cannot be drawn must not take `p` with it
+            app.desk.show_fault(in_words(error))
+        self._ring()
+        self._mark_shown()
+
+    def redraw_page(self) -> None:
+        self._app.desk.page.show(self._composed())
+
+    def _aim(self) -> None:
+        desk, source = self._app.desk, self.source
+        name, upto = desk.page_name, self.travel.seq if self.travel else None
+        focus = Focus(name, self.scope, upto, self._app.size.width, change=self.change)
+        source.look_at(desk.page.narrowed(focus))
+        listed = desk.page.panes.get("list")
+        held = listed.selected if listed and listed.pinned else None
+        cursor = held if isinstance(held, int) else None
+        query = Query(name, desk.sieve, self.scope, source.shown.upto)
+        self.pager.look_at(query, source.view.seq, cursor)
+        subject = Subject(None, self.scope, upto) if name == "stats" else None
+        if self.change and name != "stats" and (self.travel or name == "flips"):
+            subject = Subject(self.change, self.scope, None)
+        self.studies.look_at(subject, source.present.seq)
+
+    def _composed(self) -> Scene:
+        app, source, travel = self._app, self.source, self.travel
+        usable = (
+            n for n, c in COMMANDS.items() if self.allows(n) and not (c.acts and app.read_only)
+        )
+        # The label follows the data: the past is never shown as LIVE, nor the present as REPLAY.
+        shown = source.shown.upto
+        pace = (travel.playing, travel.speed) if travel else ()
+        return Scene(
+            view=source.view,
+            present=source.present,
+            clock=self.site.clock(),
+            host=self.site.author.host,
+            fault=source.fault,
+            read_at=source.read_at,
+            notices=app.notices,
+            travel=Travel(shown, source.timeline, *pace) if shown else None,
+            scope=self.scope,
+            sieve=app.desk.sieve,
+            listing=self.pager.listing,
+            study=self.studies.study,
+            change=self.change,
+            keys={name: app.keymap.labels(name)[0] for name in usable},
+            read_only=app.read_only,
+            demo=app.demo,
+        )
+
+    def _ring(self) -> None:
+        """Once for each new thing that needs a person."""
+        present, fault = self.source.present, self.source.fault
+        if not (present.seq or fault):
+            return
+        troubles = {*present.pending, *present.alarms, *["unreadable"] * bool(fault)}
+        troubles |= {hold.id for hold in present.holds if hold.kind != "operator"}
+        if self._troubles is not None and troubles - self._troubles and self._app.preferences.bell:
+            self._app.bell()
+        self._troubles = troubles
+
+    def _mark_shown(self) -> None:
+        """The clock of an escalation whose silence kills starts once it is really on the screen."""
+        app, scene = self._app, self.scene
+        unseen = {
+            one.id for one in scene.view.pending if one.silence == "kill" and not one.deadline
+        }
+        if not unseen or app.read_only or app.dialog or scene.travel or scene.fault:
+            return
+        if self._marking and not (self._marking[0].done() and time.monotonic() > self._marking[1]):
+            return
+        page = app.desk.page
+        in_sight = (one for name in page.placed for one in page.panes[name].in_sight())
+        shown = unseen.intersection(in_sight) if page.id in ("overview", "inbox") else None
+        if shown:
+            self._marking = (app.deeds.mark_shown(shown), time.monotonic() + POLL)

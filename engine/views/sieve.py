@@ -1,0 +1,85 @@
+"""The console's filter: free text, and terms such as `scope:fleet status:halted since:2h`."""
+
+import re
+from collections.abc import Collection
+from difflib import get_close_matches
+
+from msgspec import Struct
+
+from killgate.engine.reading import times
+from killgate.lever.errors import KillgateError
+
+TERMS = ("scope", "seat", "status", "kind", "cycle", "since", "until")
+_TOKEN = re.compile(r'(?:([A-Za-z]+):)?(?:"([^"]*)"?|(\S*))')
+
+
+class Sieve(Struct, frozen=True):
+    """Every part must hold. Names match by their beginning, so a filter narrows as it is typed."""
+
+    words: tuple[str, ...] = ()
+    scope: str = ""
+    seat: str = ""
+    status: str = ""
+    kind: str = ""
+    cycle: int | None = None
+    since: float | None = None
+    until: float | None = None
+
+    def admits(
+        self,
+        *texts: object,
+        scope: str = "",
+        seats: Collection[str] = (),
+        statuses: Collection[str] = (),
+        kind: str = "",
+        cycle: int | None = None,
+        at: float | None = None,
+    ) -> bool:
+        named = (
+            (self.scope, (scope,)),
+            (self.seat, seats),
+            (self.status, statuses),
+            (self.kind, (kind,)),
+        )
+        if not all(_begins(names, start) for start, names in named if start):
+            return False
+        if self.cycle not in (None, cycle):
+            return False
+        if self.since is not None and (at is None or at < self.since):
+            return False
+        if self.until is not None and (at is None or at > self.until):
+            return False
+        if not self.words:
+            return True
+        whole = " ".join(map(str, (*texts, scope, kind, *seats, *statuses))).casefold()
+        return all(word in whole for word in self.words)
+
+
+EVERYTHING = Sieve()
+
+
+def parse(text: str, now: float) -> Sieve:
+    """A bare number is a cycle; in quotes it is text. Raises KillgateError."""
+    words, terms = [], dict[str, str]()
+    for token in _TOKEN.finditer(text):
+        name, quoted, bare = (token[1] or "").lower(), token[2], token[3] or ""
+        if name in TERMS:
+            terms[name] = quoted or bare
+        elif name and (close := get_close_matches(name, TERMS, 1, 0.75)):
+            raise KillgateError(f"There is no {name}: term. Did you mean {close[0]}:?")
+        elif cycle := re.fullmatch(r"(?:([\w-]*[a-z_-][\w-]*)/)?([0-9]{1,9})", token[0]):
+            terms |= {"cycle": cycle[2], **({"scope": cycle[1]} if cycle[1] else {})}
+        elif word := token[0] if name or quoted is None else quoted:
+            words.append(word.casefold())
+    number = terms.get("cycle", "")
+    if not re.fullmatch("[0-9]{0,9}", number):
+        raise KillgateError("cycle: takes a number, like cycle:417.")
+    scope, seat, status, kind = (terms.get(name, "").casefold() for name in TERMS[:4])
+    since, until = (times.typed(terms[end], now) if terms.get(end) else None for end in TERMS[5:])
+    status = status.replace("authoris", "authoriz")
+    cycle_number = int(number) if number else None
+    return Sieve(tuple(words), scope, seat, status, kind, cycle_number, since, until)
+
+
+def _begins(names: Collection[str], start: str) -> bool:
+    return any(name.casefold().startswith(start) for name in names)

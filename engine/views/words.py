@@ -1,0 +1,11 @@
+"""The wording that views share with the widgets, which may not import the lever."""
+
+from killgate.engine.council.votes import dollars
+from killgate.lever.home import GLOBAL
+from killgate.lever.text import counted, one_line, plain, span
+
+__all__ = ["GLOBAL", "counted", "dollars", "one_line", "plain", "scope_words", "span"]
+
+
+def scope_words(scope: str) -> str:
+    return "everything" if scope == GLOBAL else f"scope {scope}"

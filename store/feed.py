@@ -1,0 +1,81 @@
+"""New records as they are committed, for a reader on an event loop."""
+
+import asyncio
+import sqlite3
+from contextlib import suppress
+from pathlib import Path
+from typing import Protocol
+
+import aiosqlite
+
+from killgate.store import sqlite
+from killgate.store.bells import Bell
+from killgate.store.errors import LedgerError
+from killgate.store.record import COLUMNS, Record
+
+_TAIL = f"SELECT {COLUMNS} FROM records WHERE seq >= ? ORDER BY seq DESC LIMIT ?"
+_PATIENCE = 0.25
+
+
+class Feed(Protocol):
+    async def rung(self) -> None:
+        """Return once a writer has committed. A ring can be lost, so the caller also polls."""
+
+    async def tail(self, since: int, limit: int) -> list[Record]:
+        """The newest records from `since` on, oldest first. Raises LedgerError."""
+
+    async def close(self) -> None: ...
+
+
+class SqliteFeed:
+    def __init__(self, path: Path, bells: Path) -> None:
+        self._path = path
+        self._bell = Bell(bells)
+        self._connection: aiosqlite.Connection | None = None
+        self._inode = 0
+
+    async def rung(self) -> None:
+        loop, ready = asyncio.get_running_loop(), asyncio.Event()
+        loop.add_reader(self._bell, ready.set)
+        try:
+            await ready.wait()
+        finally:
+            loop.remove_reader(self._bell)
+        self._bell.quiet()
+
+    async def tail(self, since: int, limit: int) -> list[Record]:
+        try:
+            connection = await self._connected()
+            rows = await connection.execute_fetchall(_TAIL, (since, limit))
+        except sqlite3.Error as error:
+            await self._disconnect()  # to start afresh, and so see a file that has been mended
+            raise sqlite.explain(self._path, error) from None
+        return [Record(*row) for row in rows][::-1]
+
+    async def close(self) -> None:
+        await self._disconnect()  # its thread would hang the exit
+        self._bell.close()
+
+    async def _connected(self) -> aiosqlite.Connection:
+        """A connection outlives its file, which `recover` replaces."""
+        try:
+            inode = self._path.stat().st_ino
+        except OSError as error:
+            raise LedgerError(
+                f"The ledger {self._path} cannot be opened: {error.strerror}."
+            ) from None
+        if inode != self._inode:
+            await self._disconnect()
+        if self._connection is None:
+            address = sqlite.uri(self._path, read_only=True)
+            # Noted before it is awaited, so that `close` finds it even if this is cancelled.
+            self._connection = aiosqlite.connect(address, uri=True, timeout=_PATIENCE)
+            self._inode = inode
+            await self._connection
+        return self._connection
+
+    async def _disconnect(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection:
+            with suppress(sqlite3.Error):
+                await connection.close()

@@ -1,0 +1,201 @@
+"""The SRE's panes: the signals, the repairs, the watch and the hosts."""
+
+from textual.geometry import Size
+
+from killgate.engine.views.health import RepairView
+from killgate.engine.views.hosts import HostView
+from killgate.engine.views.signals import SignalView
+from killgate.engine.views.words import counted, span
+from killgate.widgets import charts, inks
+from killgate.widgets.page import titled
+from killgate.widgets.pane import Drawing
+from killgate.widgets.scene import Scene
+from killgate.widgets.table import Column, table
+from killgate.widgets.text import Fact, Piece, Row, Span, facts, fitted, joined, quiet, row, wrapped
+
+_GRAVITY = ("breach", "unknown", "ok", "unset")
+
+
+def glance(scene: Scene, room: Size) -> Drawing:
+    health = scene.view.health
+    if health is None:
+        return Drawing(titled("SRE"), [])
+    signals = list(health.signals)
+    if len(signals) <= room.height:
+        rows = _signal_table(signals, scene.now, room.width, headed=False)[1]
+    else:
+        if len(signals) > 2 * room.height:
+            signals.sort(key=lambda signal: _GRAVITY.index(signal.state))
+        cells = [row(_name(signal), " ", _value(signal)) for signal in signals]
+        half = room.width // 2
+        rows = [
+            row(fitted(cells[place], half - 1), " ", *cells[place + 1 : place + 2])
+            for place in range(0, len(cells), 2)
+        ]
+    return Drawing(titled("SRE"), rows, note=_caption(scene), ink=_alarm_ink(signals))
+
+
+def signals(scene: Scene, room: Size) -> Drawing:
+    found = [
+        signal
+        for signal in (scene.view.health.signals if scene.view.health else ())
+        if scene.sieve.admits(signal.name, signal.label, statuses=[signal.state], at=signal.at)
+    ]
+    head, rows = _signal_table(found, scene.now, room.width, headed=True)
+    ids = [signal.name for signal in found]
+    return Drawing(titled("Signals"), rows, _caption(scene), head=head, ids=ids)
+
+
+def signal_in_full(signal: SignalView, now: float, width: int) -> list[Row]:
+    age = f"{span(now - signal.at)} ago" + ", and overdue" * signal.old
+    unset = "Nothing is set to measure it. Add it under [sre] in killgate.toml."
+    return facts(
+        [
+            Fact("State", f"{signal.state}: {signal.text}", inks.ink_of(signal.state)),
+            Fact("Threshold", signal.threshold),
+            Fact("Detail", signal.detail or unset * (signal.state == "unset")),
+            Fact("Reported" if signal.reported else "Measured", age * (signal.state != "unset")),
+        ],
+        width,
+    )
+
+
+def repairs(scene: Scene, room: Size) -> Drawing:
+    found = [one for one in scene.view.repairs if _admits(scene, one)]
+    if not found:
+        step = "Fixes stand under [sre.fixes.NAME] in killgate.toml."
+        return Drawing(titled("Repairs"), inks.advice(room.width, f"None on record. {step}"))
+    columns = (Column("when"), Column("fix"), Column("for", spare=1), Column("result", 0))
+    cells: list[list[Piece]] = [
+        [quiet(inks.when(one.at, scene.now)), one.type, quiet(one.trigger), _result(one)]
+        for one in found
+    ]
+    head, rows = table(columns, cells, room.width)
+    return Drawing(titled("Repairs", len(found)), rows, head=head, ids=[one.seq for one in found])
+
+
+def repair_in_full(one: RepairView, width: int) -> list[Row]:
+    return facts(
+        [
+            Fact("Fix", one.type, "text bold"),
+            Fact("For", one.trigger),
+            Fact("Begun", f"{inks.dated(one.at)}, record {one.seq}"),
+            Fact("Cycle", None if one.cycle is None else f"{one.scope}/{one.cycle}"),
+            Fact("Result", one.text, _result(one).ink),
+        ],
+        width,
+    )
+
+
+def watch(scene: Scene, room: Size) -> Drawing:
+    health, now, width = scene.view.health, scene.now, room.width
+    if health is None:
+        return Drawing(titled("Watch"), [])
+    works = health.watch.state == "running" and not health.watch.problem
+    pid = f" (pid {health.watch.pid})" * bool(health.watch.pid)
+    rows = wrapped(
+        f"{health.watch.text(now).capitalize()}{pid}.", width, "good" if works else "warn"
+    )
+    if health.watch.state in ("stopped", "never"):
+        rows += wrapped("Without it nothing is probed, repaired or chased.", width, "quiet")
+        rows += [offer] if (offer := scene.offer("start_watch", "start it")) else []
+    rows += [host_row(host, now) for host in scene.view.hosts]
+    outbox = health.outbox
+    if not outbox.is_set:
+        rows += wrapped("Nothing reaches you away from here: set [notify].", width, "quiet")
+    for one in outbox.waiting:
+        tried = f" {counted(one.tries, 'try').replace('trys', 'tries')}: {one.problem}"
+        text = f"Not delivered for {span(now - one.since)}: {one.text}{tried * bool(one.tries)}"
+        rows += wrapped(text, width, "bad" if one.problem else "warn")
+    for alarm in () if scene.travel else scene.present.alarms:
+        rows += wrapped(f"Alarm: {alarm}", width, "bad")
+    return Drawing(titled("Watch"), rows, ink="" if works else "warn")
+
+
+def host_row(host: HostView, now: float) -> Row:
+    confirmed = {
+        True: Span("pause confirmed", "good"),
+        False: Span("PAUSE NOT CONFIRMED", "bad bold"),
+        None: None,
+    }[host.confirmed_pause]
+    contact = Span(host.contact(now), "quiet" if host.in_contact else "bad")
+    return joined([Span(host.name + " (here)" * host.is_here, "text bold"), confirmed, contact])
+
+
+def _signal_table(
+    found: list[SignalView], now: float, width: int, *, headed: bool
+) -> tuple[Row, list[Row]]:
+    columns = (
+        Column("signal", 22),
+        Column("state", spare=4),
+        Column("value"),
+        Column("threshold", spare=2),
+        Column("age", right=True, spare=1),
+        Column("recent", 40, spare=3),
+        Column("detail", 0, spare=5),
+    )
+    length = max(8, min(40, width - 62)) if headed else max(6, min(16, width - 46))
+    cells: list[list[Piece]] = [
+        [
+            _name(signal),
+            inks.word(signal.state) if headed else None,
+            _value(signal),
+            quiet(signal.threshold),
+            _age(signal, now) if headed else None,
+            _spark(signal, length),
+            quiet(signal.detail) if headed else None,
+        ]
+        for signal in found
+    ]
+    return table(columns, cells, width, headed=headed)
+
+
+def _name(signal: SignalView) -> Row:
+    """An old `ok` earns no tick."""
+    state = "unknown" if signal.old and signal.state == "ok" else signal.state
+    return [inks.mark(state), Span(f" {signal.label}", "quiet" if state == "unset" else "text")]
+
+
+def _value(signal: SignalView) -> Span:
+    ink = {"ok": "warn" if signal.old else "text", "breach": "bad bold"}.get(signal.state)
+    return Span(signal.text, ink or inks.ink_of(signal.state))
+
+
+def _age(signal: SignalView, now: float) -> Span | None:
+    if signal.state == "unset":
+        return None
+    return Span(span(now - signal.at) + " old" * signal.old, "warn" if signal.old else "quiet")
+
+
+def _spark(signal: SignalView, length: int) -> Row:
+    values = signal.recent[-length:] if signal.state != "unset" else ()
+    limit = (
+        signal.limit if signal.limit is not None else None if signal.name == "budget_burn" else 0
+    )
+    over = [value is not None and limit is not None and value > limit for value in values]
+    return charts.sparkline(values, ["bad" if one else "accent" for one in over])
+
+
+def _caption(scene: Scene) -> Row:
+    health = scene.view.health
+    if health is None:
+        return []
+    fresh = health.watch.state == "running" or health.imported
+    return [Span(health.caption(scene.now), "quiet" if fresh else "warn")]
+
+
+def _alarm_ink(found: list[SignalView]) -> str:
+    return "bad" if any(signal.state == "breach" for signal in found) else ""
+
+
+def _result(one: RepairView) -> Span:
+    if one.result == "imported":
+        return quiet(one.text)
+    return Span(one.text, "good" if one.after == "ok" else "warn")
+
+
+def _admits(scene: Scene, one: RepairView) -> bool:
+    texts = (one.type, one.trigger, one.text)
+    return scene.sieve.admits(
+        *texts, scope=one.scope, statuses=[one.result], cycle=one.cycle, at=one.at
+    )

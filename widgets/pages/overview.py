@@ -1,0 +1,95 @@
+"""Everything at a glance."""
+
+from collections.abc import Hashable
+
+from textual.geometry import Size
+
+from killgate.widgets import council, health, inbox, lever, stream, theses
+from killgate.widgets.page import NARROW, VAST, Need, Page, Plan, Reading, split, stacked
+from killgate.widgets.text import Row
+
+_LEADS_TO = {"thesis": "theses", "sre": "health", "needs": "inbox", "stream": "ledger"}
+_TALL = 32
+
+
+class OverviewPage(Page):
+    def __init__(self) -> None:
+        draws = {
+            "council": council.glance,
+            "thesis": theses.glance,
+            "sre": health.glance,
+            "needs": inbox.glance,
+            "lever": lever.glance,
+            "scopes": stream.scopes,
+            "retries": council.retries,
+            "directives": council.directives,
+            "stream": stream.glance,
+        }
+        super().__init__("overview", draws)
+
+    def plan(self, room: Size) -> Plan:
+        view = self.scene.view
+        seats = max(2, len(view.roster), len(view.decision.seats) if view.decision else 0)
+        legs = max((len(one.legs) + bool(one.ballots) for one in view.theses), default=2)
+        signals = len(view.health.signals) if view.health else 6
+        pairs, waiting = (signals + 1) // 2, max(1, len(view.pending))
+        if room.width < NARROW:
+            needs = [
+                Need("council", min(seats, 2), min(seats, 8)),
+                Need("needs", 1, min(waiting, 4)),
+                Need("lever", 1, 1 + (room.height > 26)),
+                Need("sre", 1, pairs),
+                Need("thesis", 1, legs if view.theses else 1),
+                *[Need("stream", 3, 3)] * (room.height > 30),
+            ]
+            return stacked(room.region, needs, "stream" if room.height > 30 else "council")
+        if room.height < _TALL:
+            needs = [
+                Need("council", min(seats, 5 if room.height > 18 else 2), min(seats, 8)),
+                Need("thesis sre", min(pairs, 3 if room.height > 14 else 1), max(pairs, legs)),
+                Need("needs lever", 2 if room.height > 15 else 1, min(waiting, 3)),
+                Need("stream", 1, 3),
+            ]
+            return stacked(room.region, needs, "stream")
+        jobs = len(view.lever.jobs) + len(view.lever.holds) + 1 if view.lever else 1
+        upper = [
+            Need("council", min(seats, 8) + 1, min(seats, 32) + (5 if room.width >= VAST else 1)),
+            Need("thesis sre", min(signals, 6), min(max(signals, legs + len(view.theses)), 12)),
+            Need("needs lever", 3, min(max(waiting, jobs), 12)),
+        ]
+        if room.width < VAST:
+            return stacked(room.region, [*upper, Need("stream", 8, 8)], "stream")
+        left, right = split(room, 0.62)
+        queued = min(max(len(view.retries), len(view.directives), 3), 10)
+        upper += [Need("retries directives", 3, queued), Need("scopes", 2, len(view.scopes) + 1)]
+        spare = max(0, room.height - sum(max(need[1:]) + 2 for need in upper))
+        upper = [need._replace(most=max(need[1:]) + spare // len(upper)) for need in upper]
+        return stacked(left, upper, "council") | {"stream": right}
+
+    def move(self, by: int) -> None:
+        """With no pane picked, the arrows go to what needs you."""
+        if self.active is None:
+            self.activate(self.panes["needs" if self.scene.view.pending else "council"])
+        elif self.active.drawing.ids or self.active.beyond():
+            self.active.move(by)
+        else:
+            self.turn(1 if by > 0 else -1)
+
+    def selected_escalation(self) -> Hashable:
+        return self.selected("needs") if self.panes["needs"].shows_selection() else None
+
+    def opened(self) -> Reading | str | None:
+        scene, name = self.scene, next((n for n in self.panes if self.is_active(n)), "council")
+        decision = scene.view.decision
+        asked = next((one for one in scene.view.pending if one.id == self.selected("needs")), None)
+        if name == "council" and decision:
+
+            def rows(width: int) -> list[Row]:
+                return council.in_full(decision, scene.now, width, None)
+
+            return Reading(f"Cycle {decision.name}", rows)
+        if name == "needs" and asked:
+            return Reading(asked.id, lambda width: inbox.in_full(asked, scene.now, width))
+        return {"retries": "council", "directives": "council", "scopes": "scope", **_LEADS_TO}.get(
+            name, name
+        )

@@ -1,0 +1,161 @@
+"""A framed list of rows that scrolls, and keeps its selection on the thing selected."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+
+from textual import events
+from textual.geometry import Size
+from textual.message import Message
+
+from killgate.widgets.sheet import Sheet
+from killgate.widgets.text import Row, Span, clipped, fitted, quiet, row, text_of, width_of
+
+FRAME = Size(4, 2)  # the border, and a cell of padding on each side
+WHEEL = 3
+
+
+@dataclass
+class Drawing:
+    title: Row
+    rows: Sequence[Row]
+    note: Row = field(default_factory=list)  # at the right of the title
+    foot: Row = field(default_factory=list)
+    head: Row = field(default_factory=list)  # column names, which do not scroll
+    tail: Sequence[Row] = ()  # nor do these, at the bottom
+    ids: Sequence[Hashable] = ()  # of what each row stands for, if rows can be selected
+    ink: str = ""  # of the frame, when the pane has something to say
+    follows: bool = False  # whether the selection stays on the first row until it is moved
+
+
+class Pane(Sheet):
+    @dataclass
+    class Touched(Message):
+        """By the mouse."""
+
+        pane: "Pane"
+        opened: bool = False
+
+    def __init__(self, id: str, draw: Callable[[Size], Drawing]) -> None:
+        super().__init__(id=id)
+        self._draw = draw
+        self.drawing = Drawing([], [])
+        self.room = Size(0, 0)
+        self.active = False
+        self.selected: Hashable = None
+        self.pinned = False  # the selection was put where it is
+        self.top = 0
+        self.place = 0
+
+    @property
+    def page_rows(self) -> int:
+        return max(1, self.room.height - bool(self.drawing.head) - len(self.drawing.tail))
+
+    def redraw(self, outer: Size) -> None:
+        self.room = Size(max(1, outer.width - FRAME.width), max(0, outer.height - FRAME.height))
+        self.drawing = self._draw(self.room)
+        self._keep_selection()
+        self.repaint()
+
+    def repaint(self) -> None:
+        drawing, width = self.drawing, self.room.width
+        self.top = max(0, min(self.top, len(drawing.rows) - self.page_rows))
+        ink = drawing.ink or ("accent" if self.active else "line")
+        edge, gap = Span("│", ink), Span(" ")
+        inside = [[edge, gap, *fitted(drawing.head, width), gap, edge]] if drawing.head else []
+        for place in range(self.top, self.top + self.page_rows):
+            line = fitted(drawing.rows[place] if place < len(drawing.rows) else [], width)
+            if drawing.ids and place == self.place and self.shows_selection():
+                mark = Span("▌", "accent" if self.active else "quiet")
+                line = [span._replace(ink=f"{span.ink} band") for span in (mark, *line, gap)]
+                inside.append([edge, *line, edge])
+            else:
+                inside.append([edge, gap, *line, gap, edge])
+        inside += [[edge, gap, *fitted(line, width), gap, edge] for line in drawing.tail]
+        title = drawing.title[:]
+        if title:
+            title[0] = title[0]._replace(ink="accent bold badge" if self.active else "text bold")
+        top = _border("╭╮", title, drawing.note, width, ink)
+        self.put([top, *inside, _border("╰╯", drawing.foot, self.beyond(), width, ink)])
+
+    def shows_selection(self) -> bool:
+        return self.active or self.pinned
+
+    def beyond(self) -> Row:
+        """What is scrolled out of sight."""
+        below = len(self.drawing.rows) - self.top - self.page_rows
+        parts = [f"↑ {self.top:,}"] * (self.top > 0) + [f"↓ {below:,} more"] * (below > 0)
+        return [Span("  ".join(parts), "accent")] if parts else []
+
+    def move(self, by: int) -> None:
+        if ids := self.drawing.ids:
+            self.select(max(0, min(len(ids) - 1, self.place + by)))
+        else:
+            self.top += by
+            self.repaint()
+
+    def select(self, place: int) -> None:
+        self.place, self.selected = place, self.drawing.ids[place]
+        self.pinned = place > 0 or not self.drawing.follows
+        self.top = min(place, max(self.top, place - self.page_rows + 1))
+        self.repaint()
+
+    def release(self) -> None:
+        """Back to the first row."""
+        self.selected, self.pinned, self.place, self.top = None, False, 0, 0
+
+    def in_sight(self) -> Sequence[Hashable]:
+        return self.drawing.ids[self.top : self.top + self.page_rows]
+
+    def as_text(self) -> str:
+        rows = [self.drawing.title, self.drawing.head, *self.drawing.rows]
+        return "\n".join(text_of(line).rstrip() for line in rows)
+
+    def on_click(self, event: events.Click) -> None:
+        if self.command_at(event.x, event.y):
+            return
+        y = event.y - 1 - bool(self.drawing.head)
+        if 0 <= y < self.page_rows and self.top + y < len(self.drawing.ids):
+            self.select(self.top + y)
+        self.post_message(self.Touched(self, opened=event.chain > 1))
+
+    def on_mouse_scroll_down(self) -> None:
+        self.move(WHEEL)
+        self.post_message(self.Touched(self))
+
+    def on_mouse_scroll_up(self) -> None:
+        self.move(-WHEEL)
+        self.post_message(self.Touched(self))
+
+    def _keep_selection(self) -> None:
+        """Rows come and go around it. Only if its own row goes does it pass to a neighbour."""
+        ids, before = self.drawing.ids, self.place
+        if not ids:
+            self.selected, self.pinned, self.place = None, False, 0
+            return
+        stays = self.pinned or (self.active and not self.drawing.follows)
+        if stays and self.selected in ids:
+            self.place = ids.index(self.selected)
+        else:
+            self.place = min(before, len(ids) - 1) if stays else 0
+        self.selected = ids[self.place]
+        top = self.top + self.place - before if self.top else 0
+        self.top = min(self.place, max(top, self.place - self.page_rows + 1))
+
+
+def _border(corners: str, left: Row, right: Row, width: int, ink: str) -> Row:
+    right = _padded(clipped(right, max(0, width - min(width_of(left), 12) - 3)))
+    left = _padded(clipped(left, width - width_of(right) - 1))
+    rule = Span("─" * (width + 2 - width_of(left) - width_of(right)), ink)
+    return row(Span(corners[0], ink), left, rule, right, Span(corners[1], ink))
+
+
+def _padded(spans: Row) -> Row:
+    if not spans:
+        return []
+    first, *rest = spans
+    if not first.ink.endswith("badge") or first.text.startswith(" "):
+        return [quiet(" "), *spans, quiet(" ")]
+    # The badge of an active title takes in the spaces around it, so that nothing shifts.
+    if rest and rest[0].text.startswith(" "):
+        rest = [rest[0]._replace(text=rest[0].text[1:]), *rest[1:], quiet(" ")]
+    return [first._replace(text=f" {first.text} "), *rest]

@@ -1,0 +1,176 @@
+"""A thesis: its legs as progress, its ballot as it is cast, its verdict to read."""
+
+import re
+from collections import Counter
+
+from textual.geometry import Size
+
+from killgate.engine.theses.ballots import CHOICES
+from killgate.engine.views.thesis import LegView, ReadingView, ThesisView
+from killgate.engine.views.words import span
+from killgate.widgets import charts, inks
+from killgate.widgets.page import titled
+from killgate.widgets.pane import Drawing
+from killgate.widgets.scene import Scene
+from killgate.widgets.table import Column, table
+from killgate.widgets.text import (
+    Fact,
+    Piece,
+    Row,
+    Span,
+    facts,
+    heading,
+    joined,
+    quiet,
+    row,
+    wrapped,
+)
+
+NO_THESIS = ("No thesis is open.", "killgate thesis open FILE")
+_SIGNS = {">=": "≥", "<=": "≤", "!=": "≠", "==": "="}
+
+
+def foremost(scene: Scene) -> list[ThesisView]:
+    """One that holds work up comes first."""
+    return sorted(scene.view.theses, key=lambda one: (not one.waiting, one.stage != "killed"))
+
+
+def glance(scene: Scene, room: Size) -> Drawing:
+    if not scene.view.theses:
+        return Drawing(titled("Thesis"), inks.advice(room.width, *NO_THESIS))
+    thesis, *others = foremost(scene)
+    columns = (Column("leg", 14), Column("", 16, spare=2), Column("", spare=1), Column("", 0))
+    cells: list[list[Piece]] = [
+        [
+            _name(leg),
+            _gauge(leg.readings[0], 8 if room.width < 50 else 16),
+            quiet(leg.readings[0].metric),
+            _against(leg.readings[0]),
+        ]
+        for leg in thesis.legs
+    ]
+    rows = table(columns, cells, room.width, headed=False).rows
+    if thesis.ballots:
+        rows.insert(0, _count(thesis))
+    rows += [
+        joined([f"{one.scope} {one.name}", inks.word(one.stage), score(one)]) for one in others
+    ]
+    if len(rows) < room.height:
+        rows += wrapped(thesis.claim, room.width, "quiet")[: room.height - len(rows)]
+    scope = f"{thesis.scope}/" * bool(others)
+    return Drawing(
+        [Span("Thesis"), Span(f" {scope}{thesis.name}")],
+        rows,
+        note=[inks.word(thesis.stage)],
+        foot=joined([score(thesis), quiet(thesis.left)]),
+    )
+
+
+def score(thesis: ThesisView) -> Span:
+    ink = "good" if thesis.passed >= thesis.need else "text"
+    return Span(f"{thesis.passed}/{len(thesis.legs)}, needs {thesis.need}", ink)
+
+
+def in_full(thesis: ThesisView, now: float, width: int) -> list[Row]:
+    standing = ", ".join(filter(None, (thesis.stage, f"window {thesis.window}", thesis.left)))
+    rows = facts(
+        [
+            Fact("Claim", thesis.claim, "text bold"),
+            Fact("Stage", standing, inks.ink_of(thesis.stage)),
+            Fact("Waiting", thesis.waiting, "warn"),
+            Fact("Needs you", thesis.escalation and f"{thesis.escalation}, in the inbox", "warn"),
+            *(Fact("Intervention", text) for text in thesis.intervention),
+            Fact("Successor", thesis.successor),
+        ],
+        width,
+    )
+    columns = (
+        Column("leg", 18),
+        Column("metric"),
+        Column("", 30, spare=1),
+        Column("observed"),
+        Column("by", 0, spare=2),
+    )
+    cells: list[list[Piece]] = [
+        [
+            quiet(f"    {'or' if leg.mode == 'any' else 'and'}") if place else _name(leg),
+            reading.metric,
+            _gauge(reading, max(8, min(30, width // 5))),
+            _against(reading),
+            quiet(f"{span(now - reading.at)} ago by {reading.by}") if reading.at else None,
+        ]
+        for leg in thesis.legs
+        for place, reading in enumerate(leg.readings)
+    ]
+    rows += heading(f"Legs: {thesis.passed} of {len(thesis.legs)} pass, {thesis.need} needed")
+    rows += table(columns, cells, width, headed=False).rows
+    if thesis.ballots:
+        rows += [*heading("Ballot"), _count(thesis)]
+        for ballot in thesis.ballots:
+            choice = inks.word(ballot.choice) if ballot.choice else quiet("not cast")
+            rows.append(joined([Span(ballot.seat, "text bold"), choice, ballot.confidence], "  "))
+            rows += wrapped(ballot.reasoning, width, "quiet", "  ") if ballot.reasoning else []
+        rows += [[], *facts([Fact(name, what, "quiet") for name, what in CHOICES.items()], width)]
+    return rows
+
+
+def markdown(page: str, width: int) -> list[Row]:
+    """As much of Markdown as killgate's own pages use. Nothing in it is a link."""
+    rows: list[Row] = []
+    for block in re.split(r"\n{2,}", page.strip()):
+        lines = block.split("\n")
+        rows += [[]] if rows and not (rows[-1] and rows[-1][0].ink == "accent bold") else []
+        if all(line.startswith("|") for line in lines) and len(lines) > 2:
+            rows += _grid([line for line in lines if line.strip("|-: ")], width)
+            continue
+        for line in lines:
+            if line.startswith("#"):
+                rows += wrapped(_unescaped(line.lstrip("# ")), width, "accent bold")
+            elif line.startswith(("- ", "> ")):
+                parts, lead = wrapped(_unescaped(line[2:]), width - 2), "•│"[line[0] == ">"]
+                rows += [
+                    row(quiet("  " if p else f"{lead} "), part) for p, part in enumerate(parts)
+                ]
+            elif not line.startswith("```"):
+                rows += wrapped(_unescaped(line), width)
+    return rows
+
+
+def _grid(lines: list[str], width: int) -> list[Row]:
+    """A table if it fits whole, or else a block for each of its rows."""
+    names, *cells = (
+        [_unescaped(cell.strip()) for cell in re.split(r"(?<!\\)\|", line)[1:-1]] for line in lines
+    )
+    cells = [(line + [""] * len(names))[: len(names)] for line in cells]
+    if sum(max(map(len, column)) + 2 for column in zip(names, *cells, strict=True)) <= width:
+        laid = table([Column(name, width) for name in names], cells, width)
+        return [laid.head, *laid.rows]
+    blocks = (facts([*map(Fact, names, line)], width) for line in cells)
+    return [line for block in blocks for line in ([], *block)][1:]
+
+
+def _unescaped(text: str) -> str:
+    return re.sub(r"\\(\W|_)|\*\*|`", lambda found: found[1] or "", text)
+
+
+def _name(leg: LegView) -> Row:
+    return row(inks.mark(leg.state), f" {leg.name}")
+
+
+def _gauge(reading: ReadingView, width: int) -> Row:
+    return charts.gauge(reading.share, width, "good" if reading.state == "pass" else "warn")
+
+
+def _against(reading: ReadingView) -> Row:
+    """What was seen, and what is needed."""
+    seen = Span(reading.observed, "warn" if reading.state == "unknown" else "text")
+    sign = "" if reading.test == ">=" else _SIGNS.get(reading.test, reading.test)
+    return [seen, quiet(f" / {sign}{reading.threshold}")]
+
+
+def _count(thesis: ThesisView) -> Row:
+    cast = Counter(ballot.choice for ballot in thesis.ballots)
+    names = {"A": "keep", "B": "pivot", "C": "kill"}
+    counts = [inks.word(c, f"{cast[c]} {name}") for c, name in names.items() if cast[c]]
+    missing = len(thesis.ballots) - sum(cast[choice] for choice in names)
+    return row(quiet("ballot  "), joined([*counts, quiet(f"{missing} not cast" * bool(missing))]))
