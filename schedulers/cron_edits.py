@@ -6,7 +6,7 @@ import shlex
 
 from killgate.lever.errors import KillgateError
 from killgate.lever.masking import MASK
-from killgate.schedulers import crontab, disk, edits, secrecy
+from killgate.schedulers import crontab, disk, edits, secrecy, syntax
 from killgate.schedulers.edits import Adoptee, CannotAdoptError, Edit
 from killgate.schedulers.model import Job
 
@@ -19,15 +19,16 @@ def wrapped(adoptee: Adoptee, raw: str) -> str:
     """Anything that needs a shell moves inside the guard, redirections and all."""
     job, verdict = adoptee.finding.job, adoptee.finding.verdict
     command, stdin = crontab.split(raw)
+    command, comment = _without_comment(command)
     guard = _escaped(shlex.join(adoptee.guard))
     first = _GUARD_FIRST.match(command)
     if first and "--dry-run" not in first[0] and verdict.routine:  # widen it, do not add another
         guard, command = first[0].rstrip(), command[first.end() :]
     elif _PLAIN.fullmatch(command) and _starts_without_shell(command.split()[0]):
-        return f"{guard} {command}{stdin}"
+        return f"{guard} {command}{comment}{stdin}"
     shell = _escaped(shlex.quote(job.environment["SHELL"]))
     quoted = "'" + command.replace("'", "'\"'\"'") + "'"
-    return f"{guard} {shell} -c {quoted}{stdin}"
+    return f"{guard} {shell} -c {quoted}{comment}{stdin}"
 
 
 def vet(adoptee: Adoptee) -> None:
@@ -63,6 +64,19 @@ def _hidden(raw: str, job: Job) -> str:
     """What follows `%` is the job's input, which is a usual place for a password."""
     command, stdin = crontab.split(raw)
     return secrecy.hidden(command, job) + f"%{MASK}" * bool(stdin)
+
+
+def _without_comment(command: str) -> tuple[str, str]:
+    """BusyBox's cron cuts a line at `#`, which inside our quotes would leave them open."""
+    if "#" not in command or len(command) > _LONGEST:
+        return command, ""
+    last = syntax.parse("shell", command)
+    while last.children and not last.has_error:
+        last = last.children[-1]
+    code = command.removesuffix(syntax.text(last)) if last.type == "comment" else command
+    if code == command or not re.search(r"[^\\\s][ \t]+$", code):
+        return command, ""
+    return code.rstrip(" \t"), command[len(code.rstrip(" \t")) :]
 
 
 def _escaped(text: str) -> str:

@@ -52,7 +52,7 @@ def read(source: Source) -> Iterator[Job]:
 def parse(text: str, file: str, source: Source, owner: str | None = None) -> Iterator[Job]:
     variables: dict[str, str] = {}
     shape = _SYSTEM_JOB if source.kind == "cron-d" else _USER_JOB
-    for number, ended in enumerate(text.removeprefix(disk.BOM).split("\n"), 1):
+    for number, ended in enumerate(disk.lines(text, file), 1):
         line, place = ended.removesuffix("\r"), Place(file, number)
         if not line.strip() or line.lstrip().startswith("#"):
             continue

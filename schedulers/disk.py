@@ -25,6 +25,8 @@ def content(path: str) -> bytes:
         found = head(path, MAX_FILE + 1)
     except OSError as error:
         raise KillgateError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeError:
+        raise KillgateError(f"Cannot read {path!a}: this locale cannot spell it.") from None
     if len(found) > MAX_FILE:
         raise KillgateError(f"{path} is over the limit of {MAX_FILE // 1_000_000} MB.")
     return found
@@ -43,6 +45,13 @@ def encoded(text: str) -> bytes:
 
 def text(path: str) -> str:
     return decoded(content(path), path)
+
+
+def lines(text: str, path: str) -> list[str]:
+    """Split as cron and systemd do, at line feeds alone."""
+    if "\r" in text.strip() and "\n" not in text.strip():
+        raise KillgateError(f"{path} ends its lines with CR alone. Save it with Unix line ends.")
+    return text.removeprefix(BOM).split("\n")
 
 
 def listing(folder: str) -> list[str]:

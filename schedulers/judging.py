@@ -18,9 +18,12 @@ def judge(job: Job, lever: Lever) -> Verdict:
     except RecursionError:
         met = tuple(scene.trail.programs[:1])
         return Verdict("unknown", TOO_INTRICATE, programs=met)
+    except UnicodeError:
+        return Verdict("unknown", "it names a path that this locale cannot spell")
     except KillgateError as error:
         return Verdict("unknown", str(error))
-    found = verdict.of(events, keeps_running=job.restarts, programs=scene.trail.programs)
+    daemon = job.schedule == "service" and job.settings.get("Restart", "no") != "no"
+    found = verdict.of(events, keeps_running=job.restarts or daemon, programs=scene.trail.programs)
     return found._replace(why=secrecy.hidden(found.why, job))
 
 

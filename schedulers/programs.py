@@ -184,6 +184,8 @@ def _script(
 def _code(
     scene: Scene, family: str, code: str, argv: list[str], at: Place, *, strict: bool, inline: bool
 ) -> Node:
+    if len(code) > MAX_SCRIPT:
+        return Doubt(at, TOO_INTRICATE)
     if UNKNOWN in code:
         return Doubt(at, "it runs code that is put together as it runs")
     if family == "shell":

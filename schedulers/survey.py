@@ -120,7 +120,7 @@ def _jobs(source: Source, must_read: bool) -> Iterator[Job]:
 def _is_gone(path: str) -> bool:
     try:
         os.stat(path)
-    except OSError as error:
+    except (OSError, UnicodeError) as error:
         return path.startswith("/") and isinstance(error, FileNotFoundError | NotADirectoryError)
     return False
 

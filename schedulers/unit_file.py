@@ -23,7 +23,7 @@ class Setting(NamedTuple):
 
 def parse(text: str, file: str) -> Iterator[Setting]:
     section = ""
-    for number, line in _joined(text.removeprefix(disk.BOM)):
+    for number, line in _joined(disk.lines(text, file)):
         key, equals, value = line.partition("=")
         if line.startswith("[") and line.endswith("]"):
             section = line[1:-1]
@@ -57,10 +57,10 @@ def expanded(word: str, environment: Mapping[str, str]) -> list[str]:
     return [re.sub(variable, lambda m: environment.get(m[1], UNKNOWN) if m[1] else "$", word)]
 
 
-def _joined(text: str) -> Iterator[tuple[int, str]]:
+def _joined(lines: list[str]) -> Iterator[tuple[int, str]]:
     pieces: list[str] = []
     first = 0
-    for number, line in enumerate(map(str.strip, [*text.split("\n"), ""]), 1):
+    for number, line in enumerate(map(str.strip, [*lines, ""]), 1):
         if line.startswith(("#", ";")):
             continue
         first = first if pieces else number

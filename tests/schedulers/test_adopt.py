@@ -31,6 +31,7 @@ AWKWARD = [
     "A='x y' sh -c 'echo $A $0' > out",
     "<here>/no-shebang a b",
     "/usr/bin/touch out",
+    "echo a#b '# c' $# > out # it's a note",
     "<kg> run x -- echo a > out && echo b >> out",
 ]
 
@@ -59,6 +60,12 @@ def test_an_adopted_line_does_exactly_what_it_did_and_nothing_while_paused(kg, l
     kg("audit", "--crontab", lines, code=0)
     kg("pause", code=0)
     assert effects() == (0, "[paused]\n", None)
+
+
+def test_a_trailing_comment_stays_outside_the_quotes(kg):
+    lines = write("table", "@daily a | b  # weekly?\n")
+    adopt(kg, "--crontab", lines)
+    assert lines.read_text().endswith(" -c 'a | b'  # weekly?\n")
 
 
 def test_undo_restores_every_byte_and_the_mode(kg):

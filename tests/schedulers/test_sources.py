@@ -41,6 +41,11 @@ def test_a_crontab_is_read_as_cron_reads_it(kg, saved):
     assert jobs[0].steps[0].argv[0] == "/bin/bash"
 
 
+def test_lines_that_end_in_cr_alone_are_refused_and_not_taken_for_one_comment(kg):
+    with pytest.raises(KillgateError, match="CR alone"):
+        findings(kg, "crontab", write("table", CRONTAB.replace("\n", "\r")))
+
+
 def test_a_variable_holds_only_for_later_lines(kg):
     lines = "KILLGATE_HOME=/x\n@daily killgate run a\nKILLGATE_HOME=<home>\n@daily killgate run b\n"
     found = statuses(kg, "crontab", write("table", filled(kg, lines)))
@@ -82,6 +87,7 @@ SERVICES = [
     ("partial", f"ExecStartPre=/b\nExecStart={RUN} /a"),
     ("partial", f"ExecCondition={RUN} /bin/true\nExecStart=/a"),
     ("partial", f"Restart=always\nExecCondition={CHECK}\nExecStart=/a"),
+    ("partial", f"Restart=on-failure\nExecCondition={CHECK}\nExecStart=/a"),
     ("wrong_flag", f"ExecStart=/a\n{FLAG}!<home>/PAUSED.fleet"),
     ("wrong_flag", f"ExecStart=/a\n{FLAG}!%h/PAUSED"),
     ("unknown", "ExecStart=/a 'open"),

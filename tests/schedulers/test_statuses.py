@@ -235,8 +235,10 @@ def test_run_parts_is_as_good_as_its_worst_script(kg):
         + "f40",
         "#!/bin/sh\n" + "(" * 3000 + "a" + ")" * 3000,
         "#!/bin/sh\n" + "#\n" * 200_000,
+        "#!/bin/sh\n" + "a|" * 100_000,
+        "#!/bin/sh\n" + "<<E\n" * 60_000,
     ],
-    ids=["starts itself", "doubles a word", "doubles its calls", "deep", "long"],
+    ids=["starts itself", "doubles a word", "doubles its calls", "deep", "long", "pipes", "heres"],
 )
 def test_a_script_that_cannot_be_followed_to_its_end_is_unknown(kg, code):
     script("job", code)
