@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 
 import msgspec
@@ -13,6 +14,7 @@ from killgate.lever.masking import Masker
 class Secrets:
     def __init__(self, path: Path) -> None:
         self._path = path
+        self._name = str(path)
         self._version: tuple[int, int] | None = None
         self._stored: dict[str, str] = {}
         self._masker: tuple[object, Masker] = (None, Masker())
@@ -32,7 +34,7 @@ class Secrets:
 
     def _file(self) -> dict[str, str]:
         try:
-            found = os.stat(self._path)
+            found = os.stat(self._name)
         except FileNotFoundError:
             return {}
         if (version := (found.st_mtime_ns, found.st_size)) != self._version:
@@ -48,6 +50,7 @@ class Secrets:
         return {name: value for name, value in values.items() if value}
 
 
+@lru_cache(maxsize=4)
 def json_scrubber(mask: Masker) -> Callable[[str], str]:
     """Masks the strings inside a JSON text, where an escape could hide a secret's edge."""
 

@@ -45,7 +45,7 @@ class Site:
         self.secrets = Secrets(home.secrets)
         backend = storage.open_backend(home, self.secrets, read_only=read_only, patience=patience)
         self.ledger = Ledger(backend, home.head, home.bells)
-        self.author = Author(identity.user(), joined.host if joined else identity.host(), str)
+        self.author = Author(identity.user(), joined.host if joined else identity.host())
         self._chamber: Chamber | None = None
         self._opening = allocate_lock()
 
@@ -75,7 +75,7 @@ class Site:
     def write(self) -> Iterator[Writer]:
         """One durable commit, with secrets masked and the lever's spool taken in first."""
         with self.ledger.write(self.author, self.clock) as tx:
-            tx.author = self.author._replace(scrub=json_scrubber(self.masker(tx)))
+            tx.scrub = json_scrubber(self.masker(tx))
             taken = intake.take_in(tx, self.home, self.node, self.ledger.backend)
             yield tx
         for name in taken:

@@ -18,12 +18,8 @@ class Backend(Protocol):
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
         """Run a SELECT that has `?` for its parameters."""
 
-    def links(self, after: int, upto: int) -> tuple[int, bytes]:
-        """How many records lie in a range, and them in order as one text, for `verify`.
-
-        Each is its hashed fields, with a line feed before each, then byte 1 and its hash.
-        The database joins them, as a row at a time through Python takes three times as long.
-        """
+    def lines_of(self, expression: str) -> str:
+        """SQL for an aggregate: the rows' values in order of `seq`, one to a line, as bytes."""
 
     def transaction(self) -> AbstractContextManager[None]:
         """Exclude every other writer. What was not committed by the end is rolled back."""

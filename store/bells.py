@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 
-def ring(folder: Path) -> None:
+def ring(folder: Path | str) -> None:
     try:
         names = os.listdir(folder)
     except OSError:

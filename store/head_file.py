@@ -9,7 +9,7 @@ from killgate.store.chain import Head
 _WIDTH = 84  # always the same, so that it is overwritten in place
 
 
-def read(path: Path) -> Head | None:
+def read(path: Path | str) -> Head | None:
     """It is never synced, so it may lag, and a loss of power may leave it empty."""
     try:
         descriptor = os.open(path, os.O_RDONLY)
@@ -21,7 +21,7 @@ def read(path: Path) -> Head | None:
         os.close(descriptor)
 
 
-def write(path: Path, head: Head) -> None:
+def write(path: Path | str, head: Head) -> None:
     with suppress(OSError):  # the commit stands; the file merely lags
         descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)
         try:

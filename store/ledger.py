@@ -19,8 +19,8 @@ _MOST_REMEMBERED = 1000
 class Ledger:
     def __init__(self, backend: Backend, head_path: Path, bells_folder: Path) -> None:
         self.backend = backend
-        self.head_path = head_path
-        self._bells = bells_folder
+        self._head_file = str(head_path)
+        self._bells = str(bells_folder)
         self._mutex = RLock()
         # What the last transaction looked up stays true until somebody else writes.
         self._remembered: tuple[Head, dict[str, Record | None]] = (GENESIS, {})
@@ -34,7 +34,7 @@ class Ledger:
         with self._mutex:
             (known, newest), self._remembered = self._remembered, (GENESIS, {})
             with self.backend.transaction():
-                noted = head_file.read(self.head_path)
+                noted = head_file.read(self._head_file)
                 head = self._head()
                 self._require_reached(head, noted)
                 if head != known or len(newest) > _MOST_REMEMBERED:
@@ -44,14 +44,14 @@ class Ledger:
                 if writer.head != head:
                     writer.flush()
                     self.backend.commit()
-                    head_file.write(self.head_path, writer.head)
+                    head_file.write(self._head_file, writer.head)
             self._remembered = (writer.head, newest)
         if writer.head != head:
             bells.ring(self._bells)
 
     def require_whole(self) -> None:
         """Raise what a writer would, if the ledger is behind its head file."""
-        noted = head_file.read(self.head_path)
+        noted = head_file.read(self._head_file)
         self._require_reached(self._head(), noted)
 
     def close(self) -> None:

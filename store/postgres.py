@@ -18,12 +18,6 @@ from killgate.store.sqlite import WriteLock
 _ROWS_AT_ONCE = 16  # more go as arrays, so that few statements need preparing
 _ROW = "(%s,%s,%s,%s,%s,%s,%s,%s,%s,%s)"
 _TYPES = ("bigint", "text", "text", "text", "bigint", "text", "text", "text", "text", "text")
-_LINKS = """
-SELECT count(*), string_agg(concat_ws(
-    chr(10), '', seq, time, kind, scope, coalesce(cycle::text, ''), coalesce(key, ''), actor, host,
-    data || chr(1) || hash
-), '' ORDER BY seq) FILTER (WHERE key IS DISTINCT FROM '') FROM records WHERE seq > ? AND seq <= ?
-"""
 _SESSION = """
 SET synchronous_commit = on;
 SET default_transaction_isolation = 'read committed';
@@ -91,9 +85,8 @@ class Postgres:
             cursor = self._execute(sql.replace("%", "%%").replace("?", "%s"), parameters)
             return cursor.fetchall() if cursor.description else []
 
-    def links(self, after: int, upto: int) -> tuple[int, bytes]:
-        [(count, text)] = self.query(_LINKS, [after, upto])
-        return count, (text or "").encode()
+    def lines_of(self, expression: str) -> str:
+        return f"convert_to(string_agg({expression}, chr(10) ORDER BY seq), 'UTF8')"
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

@@ -17,6 +17,8 @@ WriteLock = Callable[[], AbstractContextManager[bool]]
 _APPLICATION_ID = 0x4B474154
 _REFUSE = "BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END"
 _SCHEMA = f"""
+PRAGMA page_size = 2048;  -- a commit rewrites a page of each index, so small pages sync sooner
+BEGIN;
 PRAGMA application_id = {_APPLICATION_ID};
 PRAGMA user_version = {FORMAT};
 CREATE TABLE records (
@@ -38,14 +40,8 @@ CREATE TRIGGER no_update BEFORE UPDATE ON records {_REFUSE};
 CREATE TRIGGER no_delete BEFORE DELETE ON records {_REFUSE};
 CREATE TRIGGER no_replace BEFORE INSERT ON records
     WHEN EXISTS (SELECT 1 FROM records WHERE seq = NEW.seq) {_REFUSE};
-"""
-# An empty key or cycle hashes like none at all, and is never written, so it drops the row's text.
-_LINKS = """
-SELECT count(*), CAST(group_concat(CASE WHEN key IS NOT '' AND cycle IS NOT '' THEN
-    '\n' || seq || '\n' || time || '\n' || kind || '\n' || scope || '\n'
-    || ifnull(cycle, '') || '\n' || ifnull(key, '') || '\n' || actor || '\n' || host || '\n'
-    || data || '\x01' || hash
-END, '') AS BLOB) FROM records WHERE seq > ? AND seq <= ?
+COMMIT;
+PRAGMA journal_mode = WAL;
 """
 _RECOVER = "Run `killgate recover`, with a backup if you have one."
 _ADVICE = {
@@ -67,7 +63,7 @@ def create(path: Path) -> None:
     draft.touch(0o600)
     try:
         connection = sqlite3.connect(draft, isolation_level=None)
-        connection.executescript(f"BEGIN; {_SCHEMA} COMMIT; PRAGMA journal_mode = WAL;")
+        connection.executescript(_SCHEMA)
         connection.close()
     except sqlite3.Error as error:
         draft.unlink(missing_ok=True)
@@ -101,6 +97,7 @@ class Sqlite:
     def __init__(self, path: Path, lock: WriteLock | None = None, patience: float = 5.0) -> None:
         """With no lock it is read-only."""
         self.path = path
+        self._name = str(path)
         self._lock = lock
         self._patience = patience
         self._mutex = RLock()
@@ -115,9 +112,8 @@ class Sqlite:
             except sqlite3.Error as error:
                 raise self._failed(error) from None
 
-    def links(self, after: int, upto: int) -> tuple[int, bytes]:
-        [(count, text)] = self.query(_LINKS, [after, upto])
-        return count, text or b""
+    def lines_of(self, expression: str) -> str:
+        return f"CAST(group_concat({expression}, '\n') AS BLOB)"
 
     def structural_fault(self) -> str:
         """Damage to an index leaves the chain whole, and the ledger unusable."""
@@ -168,7 +164,7 @@ class Sqlite:
         if self._writing and self._connection:
             return self._connection
         try:
-            identity = (os.getpid(), os.stat(self.path).st_ino)
+            identity = (os.getpid(), os.stat(self._name).st_ino)
         except FileNotFoundError:
             raise LedgerError(f"The ledger {self.path} is missing. {_RECOVER}") from None
         if self._connection and identity != self._opened_as:

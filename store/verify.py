@@ -1,6 +1,7 @@
 """Check the whole chain, in flat memory, and name the first bad record."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -8,7 +9,14 @@ from killgate.store.backend import Backend
 from killgate.store.chain import GENESIS, Head
 from killgate.store.errors import LedgerError
 
-_PAGE = 500
+_PAGE = 4000
+# Null hashes as the empty text. An empty text is never written, so here it reads as a mismatch.
+_OPTIONAL = "CASE CAST({0} AS text) WHEN '' THEN '?' ELSE coalesce(CAST({0} AS text), '') END"
+_COLUMNS = (
+    *("CAST(seq AS text)", "time", "kind", "scope"),
+    *map(_OPTIONAL.format, ("cycle", "key")),
+    *("actor", "host", "data", "hash"),
+)
 
 
 class Finding(NamedTuple):
@@ -29,16 +37,18 @@ def verify(
         return Finding(GENESIS, 1, "is missing: the ledger is empty")
     if first < 1:
         return Finding(GENESIS, first, "stands before the start of the chain")
-    sound, step = GENESIS, _PAGE
-    while sound.seq < last:
-        reached = _follow(backend, sound, min(step, last - sound.seq))
-        if isinstance(reached, Head):
-            sound = reached
-            progress(sound.seq, last)
-        elif step > 1:
-            step = 1  # the fault is in this page: find which record has it
+    sound = GENESIS
+    for page in _pages(backend, last):
+        reached = _follow(sound, page)
+        if isinstance(reached, str):  # the fault is in this page: find which record has it
+            for seq in range(page.after, page.upto):
+                reached = _follow(sound, _fetch(backend, seq, seq + 1))
+                if isinstance(reached, str):
+                    return Finding(sound, seq + 1, reached)
+                sound = reached
         else:
-            return Finding(sound, sound.seq + 1, reached)
+            sound = reached
+        progress(sound.seq, last)
     for seq, digest in sorted(anchors):
         if seq > sound.seq:
             return Finding(sound, sound.seq + 1, f"is missing: the ledger once reached {seq}")
@@ -47,20 +57,45 @@ def verify(
     return Finding(sound)
 
 
-def _follow(backend: Backend, start: Head, count: int) -> Head | str:
-    """The head after `count` more records, or what is wrong with them."""
+class _Page(NamedTuple):
+    after: int
+    upto: int
+    columns: list[bytes]
+    problem: str = ""
+
+
+def _pages(backend: Backend, last: int) -> Iterator[_Page]:
+    """The next page is fetched, on another core, while this one is hashed."""
+    with ThreadPoolExecutor(1) as fetcher:
+        coming = fetcher.submit(_fetch, backend, 0, min(_PAGE, last))
+        while (page := coming.result()).upto < last:
+            coming = fetcher.submit(_fetch, backend, page.upto, min(page.upto + _PAGE, last))
+            yield page
+    yield page
+
+
+def _fetch(backend: Backend, after: int, upto: int) -> _Page:
+    """The database joins each column: a row at a time through Python takes three times as long."""
+    columns = ", ".join(map(backend.lines_of, _COLUMNS))
+    sql = f"SELECT count(*), {columns} FROM records WHERE seq > ? AND seq <= ?"
     try:
-        found, links = backend.links(start.seq, start.seq + count)
+        [(count, *texts)] = backend.query(sql, [after, upto])
     except LedgerError as error:
         if error.passing:
             raise
-        return f"cannot be read: {error}"
-    if found != count:
-        return "is missing"
-    # Cut before each stored hash, every piece is the very text whose hash opens the next piece.
-    *pieces, last = (start.hash.encode() + links).split(b"\x01")
-    stored = b"".join([piece[:64] for piece in pieces[1:]]) + last
-    worked_out = b"".join([sha256(piece).digest() for piece in pieces]).hex().encode()
-    if len(pieces) != count or worked_out != stored:
-        return "does not match its hash: it was altered"
-    return Head(start.seq + count, last.decode())
+        return _Page(after, upto, [], f"cannot be read: {error}")
+    missing = "is missing" if count != upto - after else ""
+    return _Page(after, upto, [text or b"" for text in texts], missing)
+
+
+def _follow(start: Head, page: _Page) -> Head | str:
+    """The head at the page's end, or what is wrong with the page."""
+    if page.problem:
+        return page.problem
+    *fields, hashes = columns = [column.split(b"\n") for column in page.columns]
+    if all(len(column) == page.upto - page.after for column in columns):
+        texts = map(b"\n".join, zip([start.hash.encode(), *hashes[:-1]], *fields, strict=True))
+        worked_out = b"".join([sha256(text).digest() for text in texts]).hex("\n", 32)
+        if worked_out.encode() == page.columns[-1]:
+            return Head(page.upto, hashes[-1].decode())
+    return "does not match its hash: it was altered"

@@ -17,7 +17,6 @@ _ENCODER = msgspec.json.Encoder(decimal_format="number")
 class Author(NamedTuple):
     actor: str
     host: str
-    scrub: Callable[[str], str]  # applied to each record's JSON before it is stored
 
 
 class Writer(Reader):
@@ -31,6 +30,7 @@ class Writer(Reader):
     ) -> None:
         super().__init__(backend, head, newest)
         self.author = author
+        self.scrub: Callable[[str], str] = str  # applied to each record's JSON before it is stored
         self.now = now
         self._time = stamp(now)
         self._unsent: list[Row] = []
@@ -44,11 +44,10 @@ class Writer(Reader):
         actor: str | None = None,
     ) -> Record:
         actor = actor or self.author.actor
-        names = f"{scope}{key}{actor}"
-        if "\n" in names or "\x01" in names or "\0" in names:  # they separate the hashed fields
-            raise LedgerError("A record's scope, key or actor cannot hold a control character.")
+        if "\n" in f"{scope}{key}{actor}":  # it separates the hashed fields
+            raise LedgerError("A record's scope, key or actor cannot hold a line break.")
         try:
-            data = self.author.scrub(_ENCODER.encode(body).decode())
+            data = self.scrub(_ENCODER.encode(body).decode())
         except UnicodeEncodeError:
             raise LedgerError(f"The {body.kind} holds text that is not valid UTF-8.") from None
         seq = self.head.seq + 1

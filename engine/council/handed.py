@@ -65,7 +65,7 @@ def match(answers: Answers, council: Council) -> list[Handed]:
 
 
 def _model_id(answer: object, place: int) -> str:
-    if not isinstance(answer, dict | Mapping):
+    if not isinstance(answer, (dict, Mapping)):
         raise KillgateError(f"Vote {place} of those handed in is not an object.")
     name = answer.get("model_id")
     if name is None:

@@ -76,7 +76,7 @@ def vote_from(
         proceed, confidence = _decision(fields), confidence_of(fields)
         if veto not in ("CLEAR", "TRIGGERED") and (veto is not None or "vote" in fields):
             raise ValueError(_wrong(fields, "kill_gate_result", "CLEAR or TRIGGERED"))
-        if not isinstance(fields.get("self_halt"), bool | None):
+        if "self_halt" in fields and not isinstance(fields["self_halt"], bool | None):
             raise ValueError(_wrong(fields, "self_halt", "true or false"))
         problem = ""
     except ValueError as error:
@@ -146,9 +146,12 @@ def _word(value: object) -> object:
 
 
 def _number(value: object) -> Decimal | None:
-    if value is None or isinstance(value, bool) or not isinstance(value, int | float | Decimal):
+    if isinstance(value, float):
+        number = Decimal(float.__repr__(value))
+    elif isinstance(value, (int, Decimal)) and not isinstance(value, bool):
+        number = Decimal(value)
+    else:
         return None
-    number = Decimal(float.__repr__(value) if isinstance(value, float) else value)
     return number if number.is_finite() and abs(number.adjusted()) < 400 else None
 
 
