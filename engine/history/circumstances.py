@@ -1,8 +1,11 @@
 """What stood around a cycle: its policy, the flags, the signals, and its place in the chain."""
 
+from collections.abc import Iterator
+
 from msgspec.structs import astuple
 
 from killgate.engine import holds
+from killgate.engine.deciding.records import Proposal
 from killgate.engine.history.rounds import Round
 from killgate.engine.markdown import utc
 from killgate.engine.moment import Moment
@@ -45,7 +48,8 @@ def around(
     notes += [_signals(check, happened_at(began or check)) for check in checks]
     if not checks:
         notes.append(("Signals", "no health check was on record", "quiet"))
-    for fix in (repair_view(reader, record) for record in own if record.kind == sre.Fix.kind):
+    fixes = [record for record in own if record.kind == sre.Fix.kind]
+    for fix in (repair_view(reader, one) for one in fixes or _fixes_behind(reader, scope, cycle)):
         notes.append(("Fix", f"{fix.type}, for {fix.trigger}, {utc(fix.at)} ({fix.text})", "warn"))
     return notes
 
@@ -67,6 +71,17 @@ def chain(reader: Reader, scope: str, cycle: int) -> tuple[list[Note], bool]:
     if bad:
         check = ("Hashes", f"BROKEN at record {bad[0]}. Run `killgate verify`.", "bad")
     return [("Place", place, "plain"), check, ("Last record", last.head, "quiet")], not bad
+
+
+def _fixes_behind(reader: Reader, scope: str, cycle: int) -> Iterator[Record]:
+    """A live fix is recorded before its proposal has a cycle, and names the action's digest."""
+    for record in reader.find(Proposal.kind, scope=scope, cycle=cycle, limit=_MOST_LISTED):
+        proposal = record.read(Proposal)
+        if proposal.purpose == "repair":
+            named = [proposal.action.digest]
+            yield from reader.find(
+                sre.Fix.kind, before=record.seq, containing=named, limit=1, newest_first=True
+            )
 
 
 def _flags(reader: Reader, scope: str, first: int, last: int) -> list[Note]:

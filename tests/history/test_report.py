@@ -3,6 +3,8 @@ from contextlib import closing
 
 from markdown_it import MarkdownIt
 
+from killgate.engine.deciding import action
+from killgate.engine.sre.records import Fix
 from killgate.engine.views import report, report_text, stream
 
 from support.council import CASES, all_but, all_yes, command_seat, no, says, yes
@@ -46,6 +48,16 @@ def test_a_paused_cycle_names_the_hold_after_it_is_lifted(world):
     world.decide("post", all_yes())
     world.resume()
     assert "Flags global paused since" in told(world)
+
+
+def test_a_repair_names_the_fix_that_proposed_it(world):
+    digest = action.propose("main", "restart it").digest
+    with world.site.write() as tx:
+        tx.append(Fix("session_restart", "council_session_stale", None, None, "", digest), "main")
+    world.decide("restart it", all_yes(), purpose="repair")
+    world.decide("post", all_yes())
+    assert "Fix session_restart, for council_session_stale" in told(world)
+    assert "session_restart" not in told(world, 2)
 
 
 def test_an_edited_record_is_pointed_out(world):
