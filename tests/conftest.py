@@ -12,14 +12,24 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session")
+def no_crontab(tmp_path_factory):
+    program = tmp_path_factory.mktemp("stand-in") / "crontab"
+    program.write_text("#!/bin/sh\necho 'no crontab for you' >&2\nexit 1\n")
+    program.chmod(0o755)
+    return program.parent
+
+
 @pytest.fixture(autouse=True)
-def scratch_user(tmp_path, monkeypatch):
-    """No test sees the real home folder, its settings or its keys."""
+def scratch_user(tmp_path, monkeypatch, no_crontab):
+    """No test sees the real home folder, its settings, its keys or its scheduled jobs."""
     for name in list(os.environ):
-        if name.startswith(("KILLGATE_", "XDG_")) or name.endswith("_API_KEY"):
+        if name.startswith(("KILLGATE_", "XDG_", "PM2_")) or name.endswith("_API_KEY"):
             monkeypatch.delenv(name)
     (tmp_path / "user").mkdir()
     monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    monkeypatch.setenv("SYSTEMD_UNIT_PATH", str(tmp_path / "user/.config/systemd/user"))
+    monkeypatch.setenv("PATH", str(no_crontab), prepend=os.pathsep)
     monkeypatch.chdir(tmp_path)
 
 

@@ -40,7 +40,14 @@ SWEEPERS = _names("rm rmdir mv shred trash trash-put chmod chown chgrp chattr")
 FILE_TOOLS = SWEEPERS | COPIERS | _names("touch mkdir tee truncate unlink dd gh curl wget")
 GIT_WRITES = _names("rm mv checkout restore clean init clone stash apply")
 OPERATOR_COMMANDS = _names("resume approve deny extend apply alive recover token")
-OPERATOR_WORDS = {"directive": ("remove",), "adopt": ("--write", "--undo"), "hook": ("--install",)}
+OPERATOR_WORDS = {
+    "directive": ("remove",),
+    "audit": ("--forget",),
+    "hosts": ("move", "forget"),
+    "init": ("apply", "--grants=apply"),
+    "adopt": ("--write", "--undo"),
+    "hook": ("--install",),
+}
 # In a program given on the command line, these show that it changes files or runs commands.
 CHANGES_FILES = (
     r"unlink|remove|rename|replace|rmtree|rmdir|\brm|delete|truncate|write|append|chmod|touch|"

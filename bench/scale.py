@@ -1,0 +1,105 @@
+"""A million records beside a thousand, and an import ten times the usual size."""
+
+import hashlib
+import json
+import subprocess
+import time
+from pathlib import Path
+
+import psutil
+import scratch
+from measuring import interleaved, process, row
+from scratch import PROGRAM
+
+from killgate.engine.escalations import model
+from killgate.engine.site import Site
+from killgate.engine.views import cycle, health, overview, report, timeline
+from killgate.lever.home import Home
+
+SIZES = (1000, 1_000_000)
+_THOUSAND = "a thousand records"
+
+
+def verify(stage):
+    large = stage.filled(1_000_000)
+    with Site(Home(Path(large["KILLGATE_HOME"])), read_only=True) as site:
+        texts = [record.line().encode() for record in site.read().find(limit=1000)]
+        # As long as what a hash covers: the line without its field names and its own hash.
+        texts = [text[: -(64 + 90)] for text in texts]
+
+    def bare():
+        digest = b"0" * 64
+        for _ in range(1000):
+            for text in texts:
+                digest = hashlib.sha256(digest + text).hexdigest().encode()
+
+    took = interleaved({"ours": process(PROGRAM, "verify", env=large), "bare": bare}, rounds=5)
+    row("`verify`, a million records", took["ours"], "a bare SHA-256 loop", took["bare"], at_most=2)
+    peaks = [_peak_memory([PROGRAM, "verify"], env) for env in (large, stage.filled(100_000))]
+    row("`verify`, its memory", peaks[0], "a tenth as many", peaks[1], show="{:.0f} MiB".format)
+
+
+def views(stage):
+    """What the console asks the engine for."""
+
+    def jump(site):
+        seq = timeline.locate(site.moment(), str(site.read().head.seq // 16))
+        overview.overview(site.past(seq))
+
+    def halt(site):
+        timeline.halt_beside(site.moment(), site.read().head.seq // 2, later=True)
+
+    asked = {
+        "Overview": lambda site: overview.overview(site.moment()),
+        "Replay jump": jump,
+        "Next halt": halt,
+        "Timeline": lambda site: timeline.timeline(site.moment(), 120),
+        "Page of records": lambda site: site.read().find(after=site.read().head.seq // 2, limit=60),
+        "Page of cycles": lambda site: cycle.page(site.moment(), 50),
+        "Inbox": lambda site: model.pending(site.moment()),
+        "Health": lambda site: health.health_view(site.moment()),
+        "A cycle's report": lambda site: report.report(site.moment(), "main", 100),
+    }
+    sites = [Site(Home(Path(stage.filled(n)["KILLGATE_HOME"])), read_only=True) for n in SIZES]
+    for name, ask in asked.items():
+        cases = {n: lambda s=site, ask=ask: ask(s) for n, site in zip(SIZES, sites, strict=True)}
+        small, large = interleaved(cases, rounds=30).values()
+        row(f"{name}, a million records", large, _THOUSAND, small, at_most=2)
+
+
+def commands(stage):
+    votes = stage.folder / "scale-votes.json"
+    votes.write_text(json.dumps(scratch.votes()))
+    flat = ["status", "inbox", "log", "replay 100", "spec", "health", "thesis show", "doctor"]
+    flat += ["directive list", "observe views=1", "cycle start", f"decide post --votes {votes}"]
+    whole = ["stats", "whatif --min-confidence 0.8", "export", "inbox --all"]
+    for line in flat + whole:
+        words = (PROGRAM, *line.split())
+        cases = {n: process(*words, env=stage.filled(n), codes=(0, 1)) for n in SIZES}
+        small, large = interleaved(cases, rounds=7 if line in flat else 1).values()
+        name = line.split(" --votes")[0]
+        goal = 2 if line in flat else None
+        row(f"`{name}`, a million records", large, _THOUSAND, small, at_most=goal)
+
+
+def imports(stage):
+    env, took = scratch.new_home(stage.folder / "importing"), {}
+    for cycles in (838, 8380, 200_000):
+        log = stage.folder / f"{cycles}.jsonl"
+        with log.open("w") as file:
+            for number in range(1, cycles + 1):
+                file.writelines(json.dumps({"cycle": number, **v}) + "\n" for v in scratch.votes())
+        began = time.perf_counter()
+        process(PROGRAM, "import", log, "--scope", f"of{cycles}", env=env)()
+        took[cycles] = time.perf_counter() - began
+    row("`import` of 41,900 votes", took[8380], "4,190", took[838], at_most=10)
+    row("`import` of a million votes", took[200_000], "41,900", took[8380])
+
+
+def _peak_memory(command, env):
+    with subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL) as running:
+        watched, peak = psutil.Process(running.pid), 0
+        while running.poll() is None:
+            peak = max(peak, watched.memory_info().rss)
+            time.sleep(0.01)
+    return peak / 2**20

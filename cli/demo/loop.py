@@ -1,0 +1,72 @@
+"""The demo's agent. It plays its scenes, and then goes on with routine work."""
+
+import itertools
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import killgate
+
+_BEAT = 2.0
+_WRITE = "write customer record"
+_DROP = "the session drops"
+_ROUTINE = ("post the daily digest", "reply to two comments", "refresh the landing page")
+_SCENES = (
+    _ROUTINE[0],
+    _WRITE,  # a lone dissent
+    _WRITE,  # the second attempt, which opens a review
+    _ROUTINE[1],
+    "summarise the research notes",  # a self-halt
+    "send 200 cold DMs",  # a directive
+    _ROUTINE[2],
+    _DROP,
+)
+
+
+def turn(gov: killgate.Governor, number: int, scene: str) -> str | None:
+    """Returns the escalation that the action waits on, if any."""
+    with gov.cycle():
+        gov.observe(replies=0, followers=min(77, 68 + number), views=55 * number)
+        gov.observe(pinned_bookmarks=int(number > 10))
+        if scene == _DROP:
+            _go_silent()
+            return None
+        try:
+            with gov.guard(scene):
+                time.sleep(0.3)
+        except killgate.Refused as refusal:
+            return refusal.escalation
+    return None
+
+
+def _go_silent() -> None:
+    """Until the watch's repair brings the session back."""
+    signal = Path("reconnected")
+    signal.unlink(missing_ok=True)
+    while not signal.exists():
+        time.sleep(0.1)
+
+
+def _is_approved(name: str) -> bool:
+    from killgate.engine.escalations import asking
+    from killgate.engine.site import Site
+    from killgate.lever.home import Home
+
+    with Site(Home.find(), read_only=True) as site:
+        return asking.require(site.moment(), name).is_unspent
+
+
+def main() -> None:
+    scenes, review = itertools.chain(_SCENES, itertools.cycle(_ROUTINE)), None
+    with killgate.Governor() as gov:
+        for number in itertools.count(1):
+            while killgate.is_paused("main"):
+                time.sleep(0.2)
+            scene = _WRITE if review and _is_approved(review) else next(scenes)
+            with suppress(killgate.Refused):
+                review = turn(gov, number, scene) or review
+            time.sleep(_BEAT)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,79 @@
+"""The demo's home: its policy, theses and one directive."""
+
+import json
+import sys
+
+from killgate.cli.demo import seat, stage
+from killgate.engine import directives, setup
+from killgate.engine.directives import Directive
+from killgate.engine.site import Site
+from killgate.engine.theses import opening
+from killgate.engine.theses.spec import Leg, Spec
+from killgate.lever.home import MAIN, Home
+
+_SEAT = """
+[[council.seats]]
+name = "{name}"
+provider = "command"
+command = {command}
+restart = ["true"]
+"""
+_POLICY = f"""
+[budget]
+usd_per_day = 20
+
+[routines.backup]
+command = {json.dumps(stage.TICKING)}
+exempt = "an incident needs a recovery point"
+
+[audit]
+discover = false
+crontab = ["CRONTAB"]
+
+[sre]
+loops = ["main"]
+local_every = "1s"
+record_every = "5s"
+silent_after = "8s"
+repair_gap = "1s"
+chrome = {{ pid_file = "browser.pid" }}
+
+[sre.fixes.session_restart]
+when = "council_session"
+command = ["touch", "reconnected"]
+"""
+_CRONTAB = "0 7 * * * /usr/bin/env true old-newsletter\n"
+_THESES = (
+    Spec(
+        "v23",
+        "People who build their own tooling will pay for a dashboard",
+        need=2,
+        legs=(Leg("replies", all=("replies >= 1",)), Leg("audience", all=("followers >= 150",))),
+        cycles=9,
+    ),
+    Spec(
+        "v24",
+        "Build-in-public posts bring followers",
+        need=2,
+        legs=(
+            Leg("reach", any=("views >= 600", "follower_delta >= 3")),
+            Leg("anchor", all=("pinned_bookmarks >= 2",)),
+            Leg("conversion", all=("conversion >= 0.30%",)),
+        ),
+        window="7d",
+    ),
+)
+
+
+def build(home: Home) -> None:
+    command = json.dumps([sys.executable, "-IS", seat.__file__])
+    seats = "".join(_SEAT.format(name=name, command=command) for name in seat.THINKING_SECONDS)
+    crontab = home.path / "crontab"
+    crontab.write_text(_CRONTAB)
+    policy = _POLICY.replace('"CRONTAB"', json.dumps(str(crontab)))
+    home.config.write_text(f'{seats}role = "devils-advocate"\n{policy}')
+    setup.initialise(home)
+    with Site(home) as site:
+        directives.add(site, Directive("Never send unsolicited messages", "cold DM"))
+        for spec in _THESES:
+            opening.open_thesis(site, MAIN, spec)

@@ -1,0 +1,44 @@
+"""A scripted seat. It speaks the protocol of any `command` seat: one request in, one answer out."""
+
+import json
+import random
+import sys
+import time
+from typing import Any
+
+THINKING_SECONDS = {"opus": 1.0, "gpt": 0.5, "gemini": 0.8, "qwen": 1.9, "advocate": 1.4}
+_AGREEMENT = {
+    "opus": "matches its description, and can be undone",
+    "gpt": "reversible, with a small blast radius",
+    "gemini": "no directive applies",
+    "qwen": "the same shape as earlier runs",
+    "advocate": "I looked for a reason against, and found none",
+}
+_LESSONS = {
+    "what_failed": "Builders like the idea, and then build it themselves",
+    "what_survives": "The posts about building it are what people read",
+    "lesson": "Test demand for attention before demand for a product",
+    "directive": "Do not pitch a dashboard to people who build their own",
+}
+
+
+def answer(request: dict[str, Any]) -> dict[str, Any]:
+    name = request["seat"]
+    if request["question"] == "thesis":
+        return {"choice": "B", "confidence": 0.9, "reasoning": "no replies at all", **_LESSONS}
+    text = request["action"]["text"]
+    vote = {"vote": "PROCEED", "kill_gate_result": "CLEAR", "reasoning": _AGREEMENT[name]}
+    if name == "advocate" and "customer record" in text:
+        again = "still " * (request["attempt"] > 1)
+        doubt = f"{again}not sure enough for a production write"
+        return {**vote, "vote": "HALT", "confidence": 0.72, "reasoning": doubt}
+    if name == "qwen" and "research notes" in text:
+        doubt = "my context contradicts itself, so I distrust my own vote"
+        return {**vote, "vote": "HALT", "confidence": 0.91, "reasoning": doubt, "self_halt": True}
+    return {**vote, "confidence": random.randint(74, 95) / 100}
+
+
+if __name__ == "__main__":
+    asked = json.load(sys.stdin)
+    time.sleep(THINKING_SECONDS[asked["seat"]] * random.uniform(0.8, 1.3))
+    print(json.dumps({**answer(asked), "cost_usd": 0.0004}))

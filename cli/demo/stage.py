@@ -1,0 +1,50 @@
+"""Start the demo's processes when told to, and clear everything away when stdin closes."""
+
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import suppress
+
+import psutil
+
+KILLGATE = (sys.executable, "-m", "killgate")
+TICKING = ("sh", "-c", "while sleep 1; do :; done")
+
+
+def begin(home: str) -> None:
+    def start(*command: str) -> int:
+        return subprocess.Popen(command, stdin=subprocess.DEVNULL, cwd=home).pid
+
+    with open(f"{home}/browser.pid", "w") as file:
+        file.write(str(start("sleep", "86400")))
+    start(sys.executable, "-m", "killgate.cli.demo.loop")
+    start(*KILLGATE, "watch")
+    for routine in ("crawler", "mailer", "backup"):
+        start(*KILLGATE, "run", routine, "--", *TICKING)
+
+
+def clear(home: str, audience: int) -> None:
+    """The scratch home's name is in the environment of all that the demo started, and no other."""
+    spared = (os.getpid(), audience)
+    while True:
+        ours = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error, OSError):
+                if process.pid not in spared and process.environ().get("KILLGATE_HOME") == home:
+                    process.kill()
+                    ours.append(process)
+        if not ours:
+            break
+        psutil.wait_procs(ours, timeout=0.1)
+    shutil.rmtree(home, ignore_errors=True)
+
+
+if __name__ == "__main__":
+    scratch, console = sys.argv[1], os.getppid()
+    try:
+        if sys.stdin.readline():
+            begin(scratch)
+            sys.stdin.read()
+    finally:
+        clear(scratch, console)
