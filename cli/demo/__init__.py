@@ -37,5 +37,5 @@ def demo(args: Namespace) -> int:
         stage.stdin.write(b"begin\n")
         stage.stdin.flush()
         launch.run(home, read_only=False, demo=True)
-    output.say("The demo is over, and its scratch home is gone. Start yours with `killgate init`.")
+    output.say("The demo has left nothing behind. Make your own home with `killgate init`.")
     return output.YES
