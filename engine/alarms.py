@@ -40,6 +40,19 @@ def clear(tx: Writer, name: str) -> None:
         tx.exclude(_SOUNDING, name, record.scope)
 
 
+def keep(tx: Writer, name: str, text: str, scope: str = GLOBAL) -> None:
+    """Sound it if there is a text, and clear it if there is none."""
+    if text:
+        sound(tx, name, text, scope)
+    else:
+        clear(tx, name)
+
+
+def named(reader: Reader, prefix: str) -> list[str]:
+    """What follows `prefix` in the name of each that sounds."""
+    return [n.removeprefix(prefix) for n in reader.members(_SOUNDING) if n.startswith(prefix)]
+
+
 def sounding(reader: Reader) -> list[Sounding]:
     records = filter(None, (reader.last(f"alarm:{name}") for name in reader.members(_SOUNDING)))
     alarms = ((record.read(Alarm), record.at) for record in records)

@@ -1,4 +1,4 @@
-"""Run a configured program to its end, within limits of time and output, leaving nothing behind."""
+"""Run a configured program to its end, within limits of time and output."""
 
 import os
 import selectors
@@ -7,6 +7,7 @@ import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from killgate.engine.reading.limits import MAX_BYTES
@@ -16,12 +17,15 @@ from killgate.lever.text import one_line, span
 
 _CALL = "KILLGATE_CALL"  # marks the program's descendants, even those that leave its session
 _GLANCE = 0.1
+_under_way: dict[str, "subprocess.Popen[bytes]"] = {}
 
 
 class Ran(NamedTuple):
     stdout: str = ""
     problem: str = ""  # empty only if it exited 0 in time
     flooded: bool = False
+    code: int | None = None
+    started: bool = True
 
 
 def run(
@@ -35,25 +39,18 @@ def run(
     cancelled: Callable[[], bool] = lambda: False,
 ) -> Ran:
     """It starts in the home, governed. A child that keeps its output open counts as a hang."""
-    call = os.urandom(8).hex()
-    environment = {**lineage.child_environment(home.path, scope), **(extra_environment or {})}
+    call, pipe = os.urandom(8).hex(), subprocess.PIPE
     try:
-        process = subprocess.Popen(
-            argv,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            cwd=home.path,
-            env=environment | {_CALL: call},
-            start_new_session=True,
-        )
+        process = _start(home, argv, scope, {**(extra_environment or {}), _CALL: call}, pipe, pipe)
     except (OSError, ValueError) as error:
-        return Ran(problem=f"cannot start {argv[0]}: {getattr(error, 'strerror', error)}")
+        return _unstarted(argv, error)
     with process:
         finished = False
         try:
+            _under_way[call] = process
             out, errors, finished = _converse(process, stdin, time.monotonic() + timeout, cancelled)
         finally:
+            _under_way.pop(call, None)
             if not finished:
                 _end_all(process, call)
     stdout = out.decode(errors="replace")
@@ -61,11 +58,69 @@ def run(
         return Ran(stdout[:2000], "its output is over the limit of 1 MB", flooded=True)
     if not finished:
         return Ran(stdout, f"no answer within {span(timeout) if timeout >= 1 else 'the timeout'}")
-    if code := process.returncode:
-        ending = f"exited {code}" if code > 0 else f"was ended by signal {-code}"
-        last_words = errors.decode(errors="replace").strip().rpartition("\n")[2]
-        return Ran(stdout, f"{ending}: {one_line(last_words, 4096)}" if last_words else ending)
-    return Ran(stdout)
+    return Ran(stdout, _failure(process.returncode, bytes(errors)), code=process.returncode)
+
+
+def run_leaving_daemons(home: Home, argv: Sequence[str], *, timeout: float, log: Path) -> Ran:
+    """What it leaves running goes on. Output goes to `log`, as a pipe would end with its reader."""
+    call = os.urandom(8).hex()
+    try:
+        log.parent.mkdir(mode=0o700, exist_ok=True)
+        how = os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
+        output = os.open(log, how, 0o600)
+    except OSError as error:
+        return Ran(problem=f"cannot write {log}: {error.strerror}", started=False)
+    try:
+        process = _start(home, argv, None, {_CALL: call}, subprocess.DEVNULL, output)
+        code = process.wait(timeout)
+        last_words = os.pread(output, 4096, max(0, os.fstat(output).st_size - 4096))
+        return Ran(problem=_failure(code, last_words), code=code)
+    except (OSError, ValueError) as error:
+        return _unstarted(argv, error)
+    except subprocess.TimeoutExpired:
+        _end_all(process, call)
+        process.wait()
+        return Ran(problem=f"it did not exit within {span(timeout)}, and was ended")
+    finally:
+        os.close(output)
+
+
+def end_under_way() -> None:
+    """For a process that is about to exit while its threads still wait in `run`."""
+    for call, process in list(_under_way.items()):
+        _end_all(process, call)
+
+
+def _start(
+    home: Home,
+    argv: Sequence[str],
+    scope: str | None,
+    environment: Mapping[str, str],
+    source: int,
+    sink: int,
+) -> "subprocess.Popen[bytes]":
+    return subprocess.Popen(
+        argv,
+        stdin=source,
+        stdout=sink,
+        stderr=sink,
+        cwd=home.path,
+        env={**lineage.child_environment(home.path, scope), **environment},
+        start_new_session=True,
+    )
+
+
+def _unstarted(argv: Sequence[str], error: Exception) -> Ran:
+    why = getattr(error, "strerror", error)
+    return Ran(problem=f"cannot start {argv[0]}: {why}", started=False)
+
+
+def _failure(code: int, errors: bytes) -> str:
+    if not code:
+        return ""
+    ending = f"exited {code}" if code > 0 else f"was ended by signal {-code}"
+    last_words = errors.decode(errors="replace").strip().rpartition("\n")[2]
+    return f"{ending}: {one_line(last_words, 4096)}" if last_words else ending
 
 
 def _converse(

@@ -10,6 +10,7 @@ from killgate.store.writer import Writer
 
 Topic = Literal["escalation", "reminder", "triggered", "self-halt", "verdict", "kill", "alarm"]
 WAITING = "outbox"
+LONGEST_BACK_OFF = 600
 
 
 class Notice(Body, frozen=True):
@@ -40,6 +41,10 @@ class Delivery(Body, frozen=True, omit_defaults=True):
     receipt: str  # what the receiver answered, or why it failed
     tries: int = 1
     retry_at: float | None = None
+
+    def is_due(self, now: float) -> bool:
+        """A time further off than any back-off means that the clock was set back."""
+        return not 0 < (self.retry_at or 0) - now <= LONGEST_BACK_OFF
 
 
 class Waiting(NamedTuple):

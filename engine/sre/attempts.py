@@ -13,6 +13,8 @@ class Attempts(Body, frozen=True, omit_defaults=True):
     kind: ClassVar[str] = "attempts"
     tries: tuple[float, ...] = ()  # when it was proposed, for as long as that counts to the cap
     runner: Process | None = None  # who is at it now
+    until: float = 0  # when that claim lapses, though its process lives
+    last: str = ""  # how the last try ended
     review: str | None = None  # the escalation that its last proposal waits on
     capped: str | None = None  # the escalation that asks whether to go on
 

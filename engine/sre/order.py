@@ -12,7 +12,7 @@ from killgate.store.reader import Reader
 from killgate.store.record import Body, Record
 from killgate.store.writer import Writer
 
-_LOOK_BACK = 5000  # records; a breach that is found is kept by its escalation
+_LOOK_BACK = 1000  # records; a breach that is found is kept by its escalation
 _MOST_REPAIRS = 10
 _A_REPAIR = ('"purpose":"repair"',)
 

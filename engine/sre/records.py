@@ -69,7 +69,7 @@ class Repair(Body, frozen=True, omit_defaults=True):
     kind: ClassVar[str] = "repair"
     fix: int  # its record
     type: str
-    result: Literal["done", "failed", "not_started", "halted", "paused", "waiting"]
+    result: Literal["done", "failed", "not_started", "unknown", "halted", "paused", "waiting"]
     detail: str = ""
     proposal: int | None = None
     after: State | None = None  # the signal's state once the command had run

@@ -14,6 +14,12 @@ SIGNALS = (LOOP_LAG, SESSION, MEMORY, BUDGET, CHROME, FIX_LOGGED)
 _MOST_PROBES = 64
 
 
+def _require_work_scope(scope: str) -> None:
+    require_scope(scope)
+    if scope == GLOBAL:
+        raise ValueError("`global` names the flag over all scopes; pick another scope")
+
+
 class Hindsight(Struct, frozen=True):
     url: Url
     bank: Words = "default"
@@ -56,6 +62,11 @@ class Remedy(Struct, frozen=True):
     when_council_down: bool = False
     timeout: Duration = "2m"
     settle: Duration = "5s"  # how long the signal may take to recover after the command
+    scope: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.scope is not None:
+            _require_work_scope(self.scope)
 
 
 class DeadMan(Struct, frozen=True):
@@ -93,9 +104,7 @@ class Sre(Struct, frozen=True):
 
     def __post_init__(self) -> None:
         for scope in (self.scope, *self.loops):
-            require_scope(scope)
-            if scope == GLOBAL:
-                raise ValueError("`global` names the flag over all scopes; pick another scope")
+            _require_work_scope(scope)
         if seconds(self.local_every) > seconds(self.record_every):
             raise ValueError("local_every cannot be longer than record_every")
         if len(self.probes) > _MOST_PROBES:

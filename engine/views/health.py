@@ -12,6 +12,7 @@ from killgate.engine.reading.durations import seconds
 from killgate.engine.sre import pulse, records, signals
 from killgate.engine.sre.records import Fix, Health, Repair, State, Watching
 from killgate.engine.views.signals import SignalView, signal_view
+from killgate.engine.views.sre_lines import result_of
 from killgate.engine.views.stream import happened_at
 from killgate.lever.text import counted, one_line, span
 from killgate.store.reader import Reader
@@ -20,7 +21,6 @@ from killgate.store.record import Record
 RECENT = 40
 _MOST_LISTED = 20
 _SLOW_DELIVERY = 60
-_AFTER = {"ok": ", and it helped", "breach": ", and it did not help", "unknown": ", unconfirmed"}
 
 
 class WatchView(Struct, frozen=True):
@@ -144,9 +144,7 @@ def repair_view(reader: Reader, record: Record) -> RepairView:
     elif ended is None:
         result, text = "begun", "begun; no result on record"
     else:
-        result = ended.result
-        words = result.replace("_", " ") + _AFTER.get(str(ended.after), "") * (result == "done")
-        text = f"{words}: {ended.detail}".removesuffix(": ")
+        result, text = ended.result, result_of(ended)
     return RepairView(
         record.seq,
         happened_at(record),

@@ -89,3 +89,15 @@ def _height(name: str, reading: Reading) -> float | None:
     if name == BUDGET or reading.limit is not None:
         return float(reading.value) if isinstance(reading.value, int | float) else None
     return {"ok": 0.0, "breach": 1.0}.get(reading.state)
+
+
+def sentence(name: str, reading: Reading) -> str:
+    """For a message or a log: `loop_lag is in breach: 41m, over 30m (since ...)`."""
+    value, limit = reading.value, reading.limit
+    text = short_text(name, reading)
+    if isinstance(value, int | float) and limit is not None:
+        over = f", over {_quantity(name, limit)}" if reading.state == "breach" else ""
+        text = _quantity(name, value) + over
+    state = "in breach" if reading.state == "breach" else reading.state
+    detail = "; ".join(filter(None, ("reported" * reading.reported, reading.detail)))
+    return f"{name} is {state}{f': {text}' * (text != state)}{f' ({detail})' * bool(detail)}"

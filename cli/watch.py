@@ -1,0 +1,141 @@
+"""`health`, `watch` and `alive`."""
+
+import signal
+import sys
+import time
+from argparse import ArgumentParser, Namespace
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from killgate.cli import output
+from killgate.lever import authority
+from killgate.lever.home import Home
+
+if TYPE_CHECKING:
+    from killgate.engine.moment import Moment
+    from killgate.engine.sre.checkup import Checkup
+
+
+def health_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--report", type=Path, metavar="F", help="values just measured elsewhere")
+    parser.add_argument("--votes", type=Path, metavar="F", help="external seats' votes on a repair")
+
+
+def health(args: Namespace) -> int:
+    from killgate.engine import programs
+    from killgate.engine.council import handed
+    from killgate.engine.site import Site
+    from killgate.engine.sre import checkup, reports, signals
+
+    if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:  # so that no seat is left running
+        signal.signal(signal.SIGTERM, lambda caught, _: sys.exit(128 + caught))
+    with Site(Home.find(args.home)) as site:
+        moment = site.moment()
+        limits = signals.thresholds(moment, site.policy(moment.reader))
+        report = reports.read_file(args.report, limits) if args.report else None
+        votes = handed.read_file(args.votes) if args.votes else ()
+        try:
+            done = checkup.run(site, report, votes)
+        finally:
+            programs.end_under_way()
+        _show(site.moment(), done, as_json=args.json)
+    for fault in done.faults:
+        output.warn(fault)
+    if any(reading.state == "breach" for reading in done.readings.values()):
+        return output.NO
+    return output.ERROR if done.faults else output.YES
+
+
+def watch_arguments(parser: ArgumentParser) -> None:
+    how = parser.add_mutually_exclusive_group()
+    for flag, meaning in {
+        "--detach": "start it as its own process, and return",
+        "--stop": "stop the one that runs",
+        "--print": "print its systemd user unit or launchd agent",
+        "--install": "write that file, and say how to enable it",
+        "--deliver": "only send the notifications that are due, and exit",
+    }.items():
+        how.add_argument(flag, action="store_true", help=meaning)
+    parser.add_argument("--manager", choices=("systemd", "launchd"), help="default: this system's")
+
+
+def watch(args: Namespace) -> int:
+    from killgate.engine.sre import service, units
+
+    home = Home.find(args.home)
+    if args.print or args.install:
+        unit = units.unit(home, args.manager or units.NATIVE)
+        if args.print:
+            output.say(unit.text.rstrip())
+        else:
+            units.install(unit)
+            output.say(f"Wrote {unit.path}", "To start it now and at every boot, run:")
+            output.say(*(f"  {command}" for command in unit.enabling))
+    elif args.detach:
+        other, pid = service.running(home), service.start(home)
+        log = f"Its log is {home.path / service.LOG}."
+        output.say(
+            f"A watch already runs (pid {pid})." if other else f"Watching (pid {pid}). {log}"
+        )
+    elif args.stop:
+        output.say("The watch has stopped." if service.stop(home) else "No watch runs.")
+    elif args.deliver:
+        from killgate.engine.notify import courier
+        from killgate.engine.site import Site
+
+        with Site(home) as site:
+            courier.run(site)
+    else:
+        service.run(home, _log)
+    return output.YES
+
+
+def alive(args: Namespace) -> int:
+    """It prints nothing, so that it can stand in a shell's prompt."""
+    authority.require_operator(Home.find(args.home), "alive")
+    return output.YES
+
+
+def _log(line: str) -> None:
+    with suppress(OSError):  # a closed terminal or a full disk must not end the watch
+        output.warn(f"{time.strftime('%m-%d %H:%M:%S')}  {line}")
+
+
+def _show(moment: "Moment", done: "Checkup", *, as_json: bool) -> None:
+    from killgate.engine import alarms
+    from killgate.engine.views import health as views
+    from killgate.engine.views.signals import MARKS, signal_view
+
+    seen = [signal_view(name, one, moment.now, False, ()) for name, one in done.readings.items()]
+    repairs = []
+    for attempt in done.attempts:
+        record = moment.reader.at(attempt.fix) if attempt.fix else None
+        view = views.repair_view(moment.reader, record) if record else None
+        result, text = (view.result, view.text) if view else ("not_tried", attempt.why_not)
+        repairs.append({"type": attempt.type, "result": result, "text": text})
+    sounding = [alarm.text for alarm in alarms.sounding(moment.reader)]
+    undelivered = views.outbox_view(moment).warning(moment.now)
+    if as_json:
+        fields = ("state", "value", "limit", "detail", "reported")
+        signals = {one.name: {field: getattr(one, field) for field in fields} for one in seen}
+        more = {"repairs": repairs, "alarms": sounding, "undelivered": undelivered or None}
+        output.emit({"signals": signals, **more})
+        return
+    rows = (
+        (
+            f"{MARKS[one.state]} {one.name}",
+            "BREACH" if one.state == "breach" else one.state,
+            "" if one.text == one.state else one.text,
+            "; ".join(filter(None, ("reported" * one.reported, one.detail))) or one.threshold,
+        )
+        for one in seen
+    )
+    output.say(*output.table(rows))
+    notes = [
+        f"Repair {one['type']}: {'not tried: ' * (one['result'] == 'not_tried')}{one['text']}"
+        for one in repairs
+    ]
+    notes += [f"ALARM: {text}" for text in sounding] + [undelivered] * bool(undelivered)
+    if notes:
+        output.say("", *output.table([note] for note in notes))

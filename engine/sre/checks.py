@@ -1,0 +1,124 @@
+"""A health check: read the signals, record them, and say what follows from each breach."""
+
+from collections.abc import Collection
+from typing import ClassVar, NamedTuple
+
+from killgate.engine import alarms, pausing, tally
+from killgate.engine.deciding import budget, outcomes
+from killgate.engine.moment import Moment
+from killgate.engine.policy.model import Applied, Policy
+from killgate.engine.reading.durations import DAY, seconds
+from killgate.engine.site import Site
+from killgate.engine.sre import order, remedies, signals
+from killgate.engine.sre.records import Health, Reading, health_key
+from killgate.engine.sre.settings import BUDGET, FIX_LOGGED, SESSION
+from killgate.engine.sre.signals import Readings
+from killgate.engine.views.signals import sentence
+from killgate.lever.home import GLOBAL
+from killgate.store.record import Body
+from killgate.store.writer import Writer
+
+
+class Overspent(Body, frozen=True):
+    """The scope was paused for this day and cap, so a resume is not undone on the next pass."""
+
+    kind: ClassVar[str] = "overspent"
+    day: int
+    cap: float
+
+
+class Check(NamedTuple):
+    readings: dict[str, Reading]
+    to_repair: list[str]
+
+
+def check(
+    site: Site,
+    probed: Readings,
+    *,
+    report: Health | None = None,
+    always: bool = False,
+    excused: Collection[str] = (),
+) -> Check:
+    """It is recorded on a change, now and then, or `always`. `excused` breaches are only noted."""
+    with site.write() as tx:
+        moment, applied = site.moment(tx), site.applied(tx)
+        policy = applied.policy
+        readings = signals.read(moment, policy, probed, report.signals if report else None)
+        if always or _is_due(moment, policy, readings):
+            record(tx, site.node, Health(readings, report.cycle if report else None))
+        if (logged := readings[FIX_LOGGED]).state == "breach":
+            order.stop_repairs(tx, moment, logged.detail or "a report says so")
+        for scope in tally.live_scopes(tx):  # only now that a dead round has been seen as STALE
+            outcomes.settle_abandoned(tx, moment, scope)
+        remedies.rest(tx, moment, policy, readings)
+        to_repair = _answer_breaches(tx, moment, applied, readings, excused)
+        overspent = _overspent(tx, moment, policy, readings[BUDGET], report)
+    for scope, (why, noted) in overspent.items():
+        if why:
+            pausing.impose(site, scope, why, "budget")
+        with site.write() as tx:  # after the pause, so that a crash between them loses no pause
+            tx.append(noted, scope, key=f"overspent:{scope}", actor="killgate")
+    return Check(readings, to_repair)
+
+
+def record(tx: Writer, node: str, health: Health) -> None:
+    tx.append(health, GLOBAL, key=health_key(node))
+
+
+def _is_due(moment: Moment, policy: Policy, readings: Readings) -> bool:
+    last = moment.reader.last(health_key(moment.node))
+    if last is None or abs(moment.now - last.at) >= seconds(policy.sre.record_every):
+        return True
+    return states(last.read(Health).signals) != states(readings)
+
+
+def states(readings: Readings) -> dict[str, object]:
+    return {name: one.value if name == SESSION else one.state for name, one in readings.items()}
+
+
+def _answer_breaches(
+    tx: Writer, moment: Moment, applied: Applied, readings: Readings, excused: Collection[str]
+) -> list[str]:
+    """One fault gives one message, so a breach that a repair has in hand sounds no alarm."""
+    prefix, to_repair = f"signal:{moment.node}:", []
+    for name in alarms.named(tx, prefix):
+        if name not in readings or remedies.is_over(readings[name]):
+            alarms.clear(tx, prefix + name)
+    for name, reading in readings.items():
+        if reading.state != "breach" or name in excused:
+            continue
+        leaves = [
+            remedies.leave(moment, applied, plan, readings, paced=True)
+            for plan in remedies.plans(moment, applied.policy, name)
+        ]
+        if any(leave.word in ("go", "cap") for leave in leaves):
+            to_repair.append(name)
+        # An unlogged repair has its escalation, and a seat that is down has its own alarm.
+        announced = name == FIX_LOGGED or (reading.value == "DOWN" and not reading.reported)
+        if not announced and all(leave.word == "off" for leave in leaves):
+            more = f" Not repaired: {leaves[0].why}." if leaves else ""
+            more += " Spending scopes are paused." * (name == BUDGET)
+            alarms.sound(tx, prefix + name, f"{sentence(name, reading)}.{more}")
+    return to_repair
+
+
+def _overspent(
+    tx: Writer, moment: Moment, policy: Policy, reading: Reading, report: Health | None
+) -> dict[str, tuple[str, Overspent]]:
+    """By scope: why it is to be paused, or "" if it is so already, and what to note."""
+    over = {}
+    for scope in tally.live_scopes(tx):
+        spends = tally.of(tx, scope).on(moment.now).spent > 0
+        if spends and (burn := budget.exceeded(moment, policy, scope)):
+            over[scope] = (str(burn), float(burn.cap or 0))
+    if reading.state == "breach" and reading.reported:
+        over[policy.sre.scope] = (sentence(BUDGET, reading), float(reading.limit or 0))
+    told_again = report is not None and BUDGET in report.signals and reading.reported
+    found = {}
+    for scope, (why, cap) in over.items():
+        noted = Overspent(int(moment.now // DAY), cap)
+        held = any((hold.kind, hold.scope) == ("budget", scope) for hold in moment.holds())
+        if tx.newest(f"overspent:{scope}", Overspent) != noted or (told_again and not held):
+            found[scope] = ("" if held else why, noted)
+    return found

@@ -1,0 +1,81 @@
+"""One whole pass, from start to end: what `killgate health` does."""
+
+import threading
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from killgate.engine.council import handed
+from killgate.engine.notify import delivery
+from killgate.engine.site import Site
+from killgate.engine.sre import (
+    auditing,
+    checks,
+    crew,
+    errands,
+    guarding,
+    investigating,
+    probes,
+    seats,
+)
+from killgate.engine.sre.records import Health, Reading
+from killgate.engine.sre.repairing import Attempt, Repairer
+from killgate.engine.sre.settings import SESSION
+from killgate.engine.theses import course, publishing, state
+from killgate.lever.errors import KillgateError
+
+
+class Checkup(NamedTuple):
+    readings: dict[str, Reading]  # before any repair
+    attempts: list[Attempt]
+    faults: list[str]  # of the duties besides
+
+
+def run(site: Site, report: Health | None = None, votes: handed.Answers = ()) -> Checkup:
+    """What the report gives is not probed, until it has been repaired."""
+    applied = site.applied(site.read())
+    policy, given = applied.policy, report.signals if report else {}
+    handed.match(votes, policy.council)
+    with site.write() as tx:
+        guarding.mind_flags(tx, site)
+    guarding.mind_dead_man(site, policy.sre.dead_man)
+    gauges = probes.gauges(site, applied)
+    probed: dict[str, Reading] = {}
+
+    def probe(name: str, after_repair: bool = True) -> bool:
+        if name == SESSION:
+            return seats.probe(site, after_repair=after_repair)
+        if name in gauges:
+            probed[name] = gauges[name].measure()
+        return name not in gauges or probed[name].state != "breach"
+
+    unreported = (name for name in (SESSION, *gauges) if name not in given)
+    crew.side_by_side(unreported, lambda name: probe(name, after_repair=False))
+    readings = checks.check(site, probed, report=report, always=True).readings
+    repairer = Repairer(site, probed.copy, probe, threading.Event(), votes, paced=False)
+    attempts: list[Attempt] = []
+    breaches = [name for name, reading in readings.items() if reading.state == "breach"]
+    duties: list[Callable[[], object]] = [
+        # The session first, as the other repairs need its votes.
+        *(
+            partial(attempts.extend, repairer.mend(name))
+            for name in sorted(breaches, key=lambda name: name != SESSION)
+        ),
+        lambda: attempts and checks.check(site, probed),
+        lambda: investigating.investigate_due(site, readings),
+        *(partial(errands.collect, site, name) for name in policy.metrics),
+        lambda: errands.mind_deadlines(site),
+        *(partial(course.advance, site, scope) for scope in state.scopes(site.read())),
+        lambda: publishing.publish_due(site),
+        lambda: auditing.repeat(site),
+    ]
+    if policy.sre.heartbeat_url_env:
+        duties.append(partial(errands.send_heartbeat, site, policy.sre.heartbeat_url_env))
+    duties.append(lambda: delivery.deliver_due(site, at_once=True))
+    faults = []
+    for duty in duties:
+        try:
+            duty()
+        except (KillgateError, OSError) as error:
+            faults.append(str(error))
+    return Checkup(readings, attempts, faults)

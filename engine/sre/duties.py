@@ -1,0 +1,72 @@
+"""The slow duties of the watch, each started when it is due and left to the crew."""
+
+from functools import partial
+
+from killgate.engine.deciding.retries import Case
+from killgate.engine.notify import delivery, outbox, targets
+from killgate.engine.notify.targets import Target
+from killgate.engine.policy.model import Applied
+from killgate.engine.reading.durations import seconds
+from killgate.engine.sre import auditing, errands, investigating
+from killgate.engine.sre.shift import Shift
+from killgate.engine.sre.signals import Readings
+from killgate.engine.theses import course, publishing, state
+
+_TIDY_EVERY = 60
+
+
+class Duties:
+    def __init__(self, shift: Shift) -> None:
+        self._shift = shift
+        self._site = shift.site
+        self._targets: list[Target] = []  # empty while the outbox is
+        self._newest_notice = ""
+        self._offered: dict[str, str] = {}  # by target, the newest notice that it was started on
+        self._investigated = 0  # up to this record of the retry queue
+
+    def start_due(self, applied: Applied) -> None:
+        site, shift, policy = self._site, self._shift, applied.policy
+        moment = site.moment()
+        for name in errands.metrics_due(moment, policy):
+            shift.start(f"metrics.{name}", partial(errands.collect, site, name))
+        # A gate is not judged on old figures while fresh ones are on their way.
+        awaited = {m.scope for n, m in policy.metrics.items() if shift.crew.is_busy(f"metrics.{n}")}
+        for scope in set(state.scopes(moment.reader)).difference(awaited):
+            if course.is_due(moment, scope):
+                shift.start(f"the thesis of {scope}", partial(course.advance, site, scope))
+        if policy.publish:
+            shift.start("publishing", partial(publishing.publish_due, site))
+        shift.every(seconds(policy.sre.audit_every), "the audit", partial(auditing.repeat, site))
+        waiting = site.read().members(outbox.WAITING)
+        self._targets = targets.of(site, applied) if waiting else []
+        if waiting:
+            self._newest_notice = waiting[-1]
+            self.deliver_if_due()
+            shift.every(_TIDY_EVERY, "the outbox", partial(delivery.tidy, site))
+
+    def deliver_if_due(self) -> None:
+        """Each target has a job of its own, so that a slow one delays no other."""
+        for target in self._targets:
+            name = f"delivery by {target.name}"
+            is_new = self._offered.get(name) != self._newest_notice
+            if (is_new or self._shift.is_due(name)) and self._shift.is_free(name):
+                self._offered[name] = self._newest_notice
+                self._shift.start(name, partial(self._deliver, name, target))
+
+    def after_check(self, applied: Applied, readings: Readings) -> None:
+        sre = applied.policy.sre
+        newest = self._site.read().find(Case.kind, limit=1, newest_first=True)
+        if newest and newest[0].seq != self._investigated:
+            self._shift.start("an investigation", partial(self._look_into, newest[0].seq, readings))
+        if sre.heartbeat_url_env:
+            ping = partial(errands.send_heartbeat, self._site, sre.heartbeat_url_env)
+            self._shift.every(seconds(sre.remote_every), "the heartbeat", ping)
+
+    def _deliver(self, name: str, target: Target) -> None:
+        retry_at = delivery.deliver_to(self._site, target, stopping=self._shift.stopping.is_set)
+        self._shift.again(name, retry_at - self._site.clock())
+
+    def _look_into(self, upto: int, readings: Readings) -> None:
+        if investigating.investigate_due(self._site, readings):
+            self._investigated = upto
+            self._shift.stirred.set()  # another halt may have come meanwhile

@@ -1,0 +1,81 @@
+"""The watch's smaller duties: deadlines, metrics and the heartbeat."""
+
+from typing import ClassVar
+
+from killgate.engine import alarms
+from killgate.engine.escalations import asking
+from killgate.engine.moment import Moment
+from killgate.engine.notify import reminders
+from killgate.engine.policy.model import Policy
+from killgate.engine.reading.durations import seconds
+from killgate.engine.site import Site
+from killgate.engine.theses import observing
+from killgate.lever.errors import KillgateError
+from killgate.lever.home import GLOBAL
+from killgate.store.record import Body
+
+_HEARTBEAT_TIMEOUT = 10.0
+_HEARTBEAT_TRIES = 2
+
+
+class Collecting(Body, frozen=True):
+    kind: ClassVar[str] = "collecting"
+    name: str
+
+
+def mind_deadlines(site: Site) -> None:
+    with site.write() as tx:
+        moment, policy = site.moment(tx), site.policy(tx)
+        asking.expire_due(tx, moment)
+        reminders.post_due(tx, moment, seconds(policy.sre.remind_every))
+        prefix = f"metrics:{site.node}:"
+        for name in set(alarms.named(tx, prefix)).difference(policy.metrics):
+            alarms.clear(tx, prefix + name)
+        if not policy.sre.heartbeat_url_env:
+            alarms.clear(tx, f"heartbeat:{site.node}")
+
+
+def metrics_due(moment: Moment, policy: Policy) -> list[str]:
+    return [
+        name
+        for name, source in policy.metrics.items()
+        if not (last := moment.reader.last(f"collecting:{moment.node}:{name}"))
+        or abs(moment.now - last.at) >= seconds(source.every)
+    ]
+
+
+def collect(site: Site, name: str) -> None:
+    with site.write() as tx:
+        if name not in metrics_due(site.moment(tx), site.policy(tx)):
+            return
+        tx.append(Collecting(name), GLOBAL, key=f"collecting:{site.node}:{name}", actor="killgate")
+    problem = ""
+    try:
+        observing.collect(site, name)
+    except KillgateError as error:
+        problem = f"Metrics are not being collected. {error}"
+    with site.write() as tx:
+        alarms.keep(tx, f"metrics:{site.node}:{name}", problem)
+
+
+def send_heartbeat(site: Site, url_env: str) -> None:
+    """Only after a check that went through, so that silence tells of any kind of failure."""
+    for _ in range(_HEARTBEAT_TRIES):
+        if not (problem := _ping(site.secrets.get(url_env), url_env)):
+            break
+    with site.write() as tx:
+        text = problem and f"The heartbeat does not get through: {problem}."
+        alarms.keep(tx, f"heartbeat:{site.node}", text)
+
+
+def _ping(url: str | None, url_env: str) -> str:
+    from killgate.engine import web
+
+    if not url:
+        return f"{url_env} is not in the environment or secrets.env"
+    try:
+        answer = web.fetch("GET", url, timeout=_HEARTBEAT_TIMEOUT).strip()
+    except KillgateError as error:
+        return str(error)
+    # Healthchecks answers 200 to a ping that it ignores.
+    return f"the answer was {answer[:40]}" if answer.startswith("OK (") else ""

@@ -1,0 +1,71 @@
+"""The watch's care of the lever: flags that vanish, and an operator who has gone quiet."""
+
+from typing import ClassVar
+
+from killgate.engine import alarms, holds, pausing
+from killgate.engine.reading.durations import seconds
+from killgate.engine.site import Site
+from killgate.engine.sre.settings import DeadMan
+from killgate.lever import authority, flags
+from killgate.lever.home import GLOBAL
+from killgate.lever.text import span
+from killgate.store.record import Body
+from killgate.store.writer import Writer
+
+
+class OperatorSeen(Body, frozen=True):
+    """On a shared ledger, a sign of life on one host counts on all."""
+
+    kind: ClassVar[str] = "operator_seen"
+    at: float
+
+
+def mind_flags(tx: Writer, site: Site) -> list[str]:
+    """Make flags and ledger agree. Returns the scopes whose flag had to be put back."""
+    prefix = f"vanished:{site.node}:"
+    vanished = list(dict.fromkeys(hold.scope for hold in holds.reconcile(tx, site.home).restored))
+    for scope in vanished:
+        resume = "killgate resume" + f" --scope {scope}" * (scope != GLOBAL)
+        text = f"The flag {site.home.flag(scope).name} vanished without a resume, and was put back."
+        alarms.sound(tx, prefix + scope, f"{text} To lift it, run: {resume}", scope)
+    for scope in alarms.named(tx, prefix):
+        if not flags.is_set(site.home, scope):
+            alarms.clear(tx, prefix + scope)
+    return vanished
+
+
+def mind_dead_man(site: Site, switch: DeadMan) -> None:
+    with site.write() as tx:
+        quiet = tx.now - _last_seen(tx, site, switch)
+    trip_dead_man(site, switch, quiet)
+    after = seconds(switch.after)
+    warn = min(seconds(switch.warn), after / 2)
+    seen = f"No sign of the operator for {span(quiet)}."
+    what = "Everything" if switch.scope == GLOBAL else f"Scope {switch.scope}"
+    resume = "killgate resume" + f" --scope {switch.scope}" * (switch.scope != GLOBAL)
+    warning = f"{seen} {what} will be paused in {span(after - quiet)}. To prevent that, run: "
+    with site.write() as tx:
+        is_near = switch.enabled and after - warn <= quiet < after
+        alarms.keep(tx, "dead-man:warning", f"{warning}killgate alive" * is_near)
+        has_tripped = any(hold.kind == "dead-man" for hold in site.moment(tx).holds())
+        tripped = f"{seen} {what} is paused by the dead-man switch. To go on, run: {resume}"
+        alarms.keep(tx, "dead-man", tripped * has_tripped)
+
+
+def trip_dead_man(site: Site, switch: DeadMan, quiet: float) -> None:
+    """Needs no ledger. It adds a hold of its own, whatever else has paused the scope."""
+    if switch.enabled and quiet >= seconds(switch.after):
+        standing = flags.holds_on(site.home, switch.scope)
+        if not any(hold.kind == "dead-man" for hold in standing):
+            why = f"no sign of the operator for {span(quiet)}"
+            pausing.impose(site, switch.scope, why, "dead-man")
+
+
+def _last_seen(tx: Writer, site: Site, switch: DeadMan) -> float:
+    here = authority.last_seen(site.home)
+    if not site.ledger.backend.shared:
+        return here
+    anywhere = tx.newest(OperatorSeen.kind, OperatorSeen) or OperatorSeen(0)
+    if here - anywhere.at > seconds(switch.after) / 200:
+        tx.append(OperatorSeen(here), GLOBAL, key=OperatorSeen.kind, actor="killgate")
+    return max(here, anywhere.at)

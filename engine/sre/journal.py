@@ -1,0 +1,46 @@
+"""The watch's log is read off the ledger, so that it cannot tell another story."""
+
+from collections.abc import Callable
+
+from killgate.engine.alarms import Alarm
+from killgate.engine.notify.outbox import Delivery
+from killgate.engine.policy.model import Applied
+from killgate.engine.sre.records import Fix, Health, Repair, Watching, health_key
+from killgate.engine.views import sre_lines
+from killgate.engine.views.signals import sentence
+from killgate.engine.views.stream import line_of
+from killgate.lever.text import one_line
+from killgate.store.reader import Reader
+
+_KINDS = [shape.kind for shape in (Alarm, Applied, Delivery, Fix, Health, Repair, Watching)]
+_MOST_AT_ONCE = 200
+
+
+class Journal:
+    def __init__(self, say: Callable[[str], None]) -> None:
+        self._say = say
+        self._upto: int | None = None
+        self._states: dict[str, str] = {}
+
+    def begin(self, reader: Reader) -> None:
+        if self._upto is None or self._upto > reader.head.seq:  # or the ledger was replaced
+            self._upto = reader.head.seq
+
+    def catch_up(self, reader: Reader, node: str) -> None:
+        after, self._upto = self._upto or 0, reader.head.seq
+        if after == reader.head.seq:
+            return
+        found = reader.find(*_KINDS, after=after, limit=_MOST_AT_ONCE, newest_first=True)
+        for record in reversed(found):
+            if record.key == health_key(node):
+                self._tell_changes(record.read(Health))
+            elif record.kind != Health.kind and not (record.key or "").startswith("imported-"):
+                teller = sre_lines.TELLERS.get(record.kind)
+                text = teller(record)[1] if teller else line_of(record).text
+                self._say(one_line(f"{record.kind}: {text}", 500))
+
+    def _tell_changes(self, health: Health) -> None:
+        for name, reading in health.signals.items():
+            if reading.state != self._states.get(name, "unset"):
+                self._say(one_line(sentence(name, reading), 500))
+        self._states = {name: reading.state for name, reading in health.signals.items()}

@@ -1,0 +1,181 @@
+"""Which repairs a breach calls for, and whether each may be tried now."""
+
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from killgate.engine import holds
+from killgate.engine.council import standing
+from killgate.engine.deciding import retries
+from killgate.engine.escalations import asking, model
+from killgate.engine.escalations.model import Asked
+from killgate.engine.moment import Moment
+from killgate.engine.policy.model import Applied, Policy
+from killgate.engine.reading.durations import DAY, seconds
+from killgate.engine.sre import attempts
+from killgate.engine.sre.attempts import Attempts
+from killgate.engine.sre.records import Reading
+from killgate.engine.sre.settings import CHROME, FIX_LOGGED, LOOP_LAG, MEMORY, SESSION
+from killgate.engine.sre.signals import Readings
+from killgate.lever.text import counted
+from killgate.store.writer import Writer
+
+_BREACHES = {
+    LOOP_LAG: "no cycle has completed in time",
+    SESSION: "the council's session is not UP",
+    MEMORY: "the memory service is slow or does not answer",
+    CHROME: "the watched process is not running",
+}
+
+
+class Plan(NamedTuple):
+    name: str  # its attempts are counted under this
+    type: str
+    signal: str
+    scope: str
+    text: str  # the same at every try, as an approval is for these exact words
+    command: tuple[str, ...]
+    timeout: float = 120
+    settle: float = 0
+    when_council_down: bool = False
+    seat: str | None = None  # the benched one that it restarts
+
+
+class Leave(NamedTuple):
+    """`wait` is in hand, or before a person. `off` leaves the breach with nobody seeing to it."""
+
+    word: Literal["go", "cap", "wait", "off"]
+    why: str = ""
+
+
+def plans(moment: Moment, policy: Policy, signal: str) -> list[Plan]:
+    """Benched seats come first and alone: no other repair could be authorised without them."""
+    sre = policy.sre
+    benched = standing.benched(moment.reader, moment.node) if signal == SESSION else ()
+    restarts = [
+        Plan(
+            f"#{seat.name}",
+            "seat_restart",
+            signal,
+            sre.scope,
+            f"Restart the seat {seat.name}, which halted itself, and let it vote again",
+            seat.restart or (),
+            seat=seat.name,
+        )
+        for seat in policy.council.seats
+        if seat.name in benched
+    ]
+    return restarts or [
+        Plan(
+            name,
+            name,
+            signal,
+            remedy.scope or sre.scope,
+            f"Run the repair {name}: {_BREACHES.get(signal, f'the probe {signal} fails')}",
+            remedy.command,
+            seconds(remedy.timeout),
+            seconds(remedy.settle),
+            remedy.when_council_down,
+        )
+        for name, remedy in sre.fixes.items()
+        if remedy.when == signal
+    ]
+
+
+def leave(moment: Moment, applied: Applied, plan: Plan, readings: Readings, paced: bool) -> Leave:
+    """`paced` keeps a growing gap between tries. A loop always gets its full time to come back."""
+    sre, before = applied.policy.sre, attempts.load(moment.reader, moment.node, plan.name)
+    if readings[FIX_LOGGED].state == "breach":
+        return Leave("off", "repairs are off while fix_logged is false")
+    if moment.home and holds.over(moment.reader, moment.home, plan.scope):
+        return Leave("off", "nothing is repaired during a pause")
+    if before.runner and before.runner.is_alive() and moment.now < before.until:
+        return Leave("wait", "it is being repaired")
+    if review := model.load(moment, before.review or ""):
+        if review.status == "pending" and review.asked.policy in ("", applied.id):
+            return Leave("wait", f"it waits for a person: killgate inbox {review.id}")
+        if review.status == "denied" and moment.now - (review.answered_at or 0) < DAY:
+            return Leave("off", f"{review.answered_by} denied the repair in {review.id}")
+        if review.is_unspent:
+            return Leave("go")
+    if capped := model.load(moment, before.capped or ""):
+        if capped.status == "approved":
+            return Leave("go")
+        word: Literal["wait", "off"] = "wait" if capped.status == "pending" else "off"
+        return Leave(word, f"it was tried too often: killgate inbox {capped.id}")
+    if before.tries:
+        gap = seconds(sre.repair_gap) * 2 ** min(len(before.tries) - 1, 4) if paced else 0
+        if plan.signal == LOOP_LAG and not readings[LOOP_LAG].reported:
+            gap = max(gap, seconds(sre.loop_lag))
+        if abs(moment.now - before.tries[-1]) < gap:
+            return Leave("wait", "the last try is given time to work")
+    return Leave("cap" if len(before.tries) >= sre.max_repairs else "go")
+
+
+def trigger(plan: Plan, reading: Reading) -> str:
+    if plan.seat:
+        return f"self_halt:{plan.seat}"
+    return f"{plan.signal}_{str(reading.value).lower() if plan.signal == SESSION else 'breach'}"
+
+
+def escalate(tx: Writer, moment: Moment, policy: Policy, plan: Plan, reading: Reading) -> str:
+    """Ask whether to go on. Several fixes for one signal share the question."""
+    before = attempts.load(tx, moment.node, plan.name)
+    others = (attempts.load(tx, moment.node, p.name) for p in plans(moment, policy, plan.signal))
+    asking_already = (model.load(moment, other.capped or "") for other in others)
+    name = next((e.id for e in asking_already if e and e.status == "pending"), None)
+    if name is None:
+        tried = counted(len(before.tries), "time")
+        asked = Asked(
+            "sre",
+            f"{plan.type} was tried {tried}, and {plan.signal} is still in breach. Try again?",
+            tuple(filter(None, (reading.detail, before.last and f"Last try: {before.last}"))),
+            silence="wait",
+            on_approve=f"it may be tried {counted(policy.sre.max_repairs, 'more time')}",
+            on_deny="it is not tried again until the signal has recovered",
+        )
+        name = asking.ask(tx, asked, plan.scope)
+    attempts.save(tx, moment.node, plan.name, replace(before, capped=name, review=None))
+    return name
+
+
+def rest(tx: Writer, moment: Moment, policy: Policy, readings: Readings) -> None:
+    """Once a signal has recovered, its questions are withdrawn and its old tries forgotten."""
+    window = seconds(policy.sre.repairs_within)
+    for name in attempts.tried(tx, moment.node):
+        before = attempts.load(tx, moment.node, name)
+        if not (before.tries or before.review or before.capped):
+            continue
+        if not _has_recovered(moment, policy, name, readings):
+            continue
+        tries = tuple(at for at in before.tries if abs(moment.now - at) < window)
+        # While it flaps, the question about the cap stands, or each flap would ask it anew.
+        capped = before.capped if tries else None
+        for asked in {before.review, before.capped} - {None, capped}:
+            _withdraw(tx, moment, str(asked))
+        after = replace(before, tries=tries, review=None, capped=capped)
+        attempts.save(tx, moment.node, name, after if tries or before.runner else Attempts())
+
+
+def _has_recovered(moment: Moment, policy: Policy, name: str, readings: Readings) -> bool:
+    if name.startswith("#"):
+        seat = name.removeprefix("#")
+        return seat not in standing.benched(moment.reader, moment.node)
+    remedy = policy.sre.fixes.get(name)
+    return remedy is None or is_over(readings[remedy.when])
+
+
+def is_over(reading: Reading) -> bool:
+    """A probe that cannot tell leaves a breach as it was. A reported one ends with its repair."""
+    return reading.state in ("ok", "unset") or (reading.state == "unknown" and reading.reported)
+
+
+def _withdraw(tx: Writer, moment: Moment, name: str) -> None:
+    escalation = model.load(moment, name)
+    if escalation is None or escalation.asked.topic == "outcome" or escalation.answer:
+        return
+    asking.withdraw(tx, escalation, "the signal recovered")
+    action = escalation.asked.action
+    if action and not retries.load(moment, action.case)[0].attempts:
+        # No seat objected, so the next breach may go to the council and not straight to a person.
+        retries.save(tx, action, escalation.cycle or 0, retries.NO_CASE)

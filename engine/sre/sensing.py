@@ -1,0 +1,71 @@
+"""The watch's probes, each at its own pace, and the allowance that it makes after a sleep."""
+
+from functools import partial
+
+from killgate.engine.policy.model import Applied
+from killgate.engine.reading.durations import seconds
+from killgate.engine.sre import probes, seats
+from killgate.engine.sre.records import Reading
+from killgate.engine.sre.settings import LOOP_LAG, SESSION
+from killgate.engine.sre.shift import Shift
+
+_WHILE_FAILING = 60  # at least this often, so that a recovery is soon seen
+_FIRST_READINGS = 15  # how long a judgement waits for them
+
+
+class Senses:
+    """Made anew for each policy and after each sleep, so that no reading from before counts."""
+
+    def __init__(self, shift: Shift, applied: Applied, slept: float = 0) -> None:
+        self._shift = shift
+        self._sre = applied.policy.sre
+        self._gauges = probes.gauges(shift.site, applied)
+        self._born = shift.site.clock()
+        self._slept = slept
+        self._unheard = {SESSION, *self._gauges}
+        self.probed: dict[str, Reading] = {}
+        if slept:  # a seat that is not reached sounds an alarm at once
+            self._unheard.discard(SESSION)
+            shift.again(f"probe {SESSION}", seconds(self._sre.repair_gap))
+
+    def probe_due(self) -> None:
+        for name in (SESSION, *self._gauges):
+            gauge = self._gauges.get(name)
+            every = gauge.every if gauge else seconds(self._sre.remote_every)
+            self._shift.every(every, f"probe {name}", partial(self._probe, name, every))
+
+    def is_ready(self) -> bool:
+        return not self._unheard or self._shift.site.clock() - self._born >= _FIRST_READINGS
+
+    def afresh(self, name: str, *, after_repair: bool = True) -> bool:
+        """Whether its probe, if it has one, finds no breach."""
+        if name == SESSION:
+            return seats.probe(self._shift.site, after_repair=after_repair)
+        if name not in self._gauges:
+            return True
+        reading, before = self._gauges[name].measure(), self.probed.get(name)
+        # A slow probe from before a repair must not overwrite the one that followed it.
+        if before is None or (before.at or 0) <= (reading.at or 0):
+            self.probed[name] = reading
+        if before is None or before.state != reading.state:
+            self._shift.stirred.set()
+        return reading.state != "breach"
+
+    def excused(self) -> set[str]:
+        """On waking, the network needs a moment to come back, and the loop time for a cycle."""
+        if not self._slept:
+            return set()
+        sre, awake = self._sre, self._shift.site.clock() - self._born
+        settled = self._born + seconds(sre.repair_gap)
+        found = {name for name, one in self.probed.copy().items() if (one.at or 0) < settled}
+        waits = {LOOP_LAG: sre.loop_lag, SESSION: sre.silent_after}
+        return found | {n for n, wait in waits.items() if awake < min(self._slept, seconds(wait))}
+
+    def _probe(self, name: str, every: float) -> None:
+        try:
+            if not self.afresh(name, after_repair=False):
+                self._shift.again(f"probe {name}", min(every, _WHILE_FAILING))
+        finally:
+            if name in self._unheard:
+                self._unheard.discard(name)
+                self._shift.stirred.set()
