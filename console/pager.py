@@ -34,6 +34,7 @@ class Pager:
     def __init__(self, site: Site, changed: Callable[[], None]) -> None:
         self._site, self._changed = site, changed
         self.listing = Listing()
+        self.is_idle = True
         self._query: Query | None = None
         self._head = 0
         self._cursor: int | None = None  # the selected `seq`; None follows the newest
@@ -57,6 +58,7 @@ class Pager:
         if self._cursor is None or self._cursor > self._seen:
             self._seen = self._counted = self._cursor or self._high
             self._unseen = 0
+        self.is_idle = False
         self._cue.set()
 
     async def jump_to_oldest(self) -> None:
@@ -81,6 +83,7 @@ class Pager:
                         self._tell(searching=True)
                         self._changed()
             self._tell(searching=False)
+            self.is_idle = not self._cue.is_set()
             self._changed()
 
     def _begin_at(self, seq: int) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from killgate.engine.views.hosts import HostView
 from killgate.engine.views.lever import HoldView
-from killgate.engine.views.words import GLOBAL, counted, span
+from killgate.engine.views.words import GLOBAL, counted, scope_words, span
 from killgate.widgets.scene import Scene
 from killgate.widgets.text import (
     Row,
@@ -41,6 +41,8 @@ def header(scene: Scene, width: int) -> Row:
     state = _state(lever.holds, scene.now, roomy) if lever else [badge("? FLAGS UNKNOWN", "bad")]
     hosts = _hosts(scene.view.hosts)
     state = row(state[:1], "  " * bool(hosts), hosts, state[1:])
+    if scene.travel and lever and not lever.holds:
+        state[0] = quiet("● was not paused")
     name = [Span(" killgate", "accent bold")]
     named = row(name, quiet(f" {scene.host[:16]}"))
     # The name gives way before the state does.
@@ -49,21 +51,19 @@ def header(scene: Scene, width: int) -> Row:
 
 
 def tabs(scene: Scene, pages: Sequence[tuple[str, str]], current: str, width: int) -> Row:
-    def drawn(gap: str, *, named: bool) -> Row:
-        spans = [Span(" ")]
+    def drawn(*, named: bool) -> Row:
+        spans = []
         for name, title in pages:
             key, waits = scene.keys.get(name, ""), name == "inbox" and bool(scene.present.pending)
             if name == current:
                 spans.append(Span(f" {key} {title} ", "accent bold band", name))
             else:
                 words = f" {title}" * (named or waits)
-                spans.append(Span(key, "warn bold" if waits else "accent", name))
-                spans.append(Span(words, "warn" if waits else "quiet", name))
-            spans.append(Span(gap))
-        return spans[:-1]
+                spans.append(Span(f" {key}", "warn bold" if waits else "accent", name))
+                spans.append(Span(f"{words} ", "warn" if waits else "quiet", name))
+        return spans
 
-    spacings = (drawn(" " * gap, named=True) for gap in (3, 2, 1))
-    return first_that_fits(width, *spacings, drawn("  ", named=False), drawn(" ", named=False))
+    return first_that_fits(width, drawn(named=True), drawn(named=False))
 
 
 def banners(scene: Scene, width: int) -> list[Row]:
@@ -73,10 +73,7 @@ def banners(scene: Scene, width: int) -> list[Row]:
     if scene.fault:
         age = f"Data is {span(now - scene.read_at)} old. " if scene.read_at else ""
         found.append((badge("LEDGER UNREADABLE", "bad"), age + scene.fault, []))
-    if scene.travel and (present.holds or present.pending):
-        held = ", ".join(dict.fromkeys(hold.scope for hold in present.holds))
-        waiting = f"{counted(len(present.pending), 'escalation')} waiting" * bool(present.pending)
-        text = "; ".join(filter(None, (held and f"paused: {held}", waiting)))
+    if scene.travel and (text := _meanwhile(scene)):
         found.append((badge("NOW", "warn"), text, scene.offer("replay", "go live")))
     more = scene.offer("health", "more")
     found += [(badge("ALARM", "bad", "health"), text, more) for text in present.alarms]
@@ -86,7 +83,7 @@ def banners(scene: Scene, width: int) -> list[Row]:
         text = "killgate.toml changed; not in force until `killgate apply`"
         found.append((badge("EDITS WAITING", "warn"), text, []))
     watch = present.watch
-    if watch and (watch.state != "running" or watch.problem):
+    if watch and (watch.state != "running" or watch.problem) and not scene.travel:
         gone = watch.state in ("stopped", "never")
         offer = scene.offer("start_watch", "start it") if gone else more
         found.append((badge("NO WATCH" if gone else "WATCH", "warn"), watch.text(now), offer))
@@ -107,6 +104,20 @@ def hints(offers: Sequence[Row], last: Sequence[Row], width: int) -> Row:
     return row(" ", next((one for one in choices if width_of(one) < width), joined(last, "  ")))
 
 
+def _meanwhile(scene: Scene) -> str:
+    """In replay, what the header and the banners would say of the present."""
+    present, then = scene.present, scene.view.lever
+    held = ", ".join(dict.fromkeys(scope_words(hold.scope) for hold in present.holds))
+    parts = (
+        f"PAUSED {held}" if held else "not paused" * bool(then and then.holds),
+        f"{counted(len(present.pending), 'escalation')} waiting" * bool(present.pending),
+        present.watch.text(scene.clock)
+        if present.watch and present.watch.state != "running"
+        else "",
+    )
+    return " · ".join(filter(None, parts))
+
+
 def _state(holds: Sequence[HoldView], now: float, roomy: bool) -> Row:
     if not holds:
         return [Span("● not paused", "good", "lever")]
@@ -118,7 +129,7 @@ def _state(holds: Sequence[HoldView], now: float, roomy: bool) -> Row:
     by = f"by {hold.who}" if hold.kind == "operator" else f"({hold.kind})"
     return row(
         badge(words, "bad" if killed else "warn", "lever"),
-        Span(f" + {', '.join(also)}", "warn bold") if others else None,
+        Span(f" (also {', '.join(also)})", "warn bold") if others else None,
         Span(" FLAG GONE", "bad bold") if any(one.flag_gone for one in holds) else None,
         Span(f" {span(now - hold.since)}" + f" {by}" * roomy, "warn"),
         f' "{hold.reason}"' if hold.reason else None,

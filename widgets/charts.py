@@ -34,7 +34,7 @@ def gauge(share: float | None, width: int, ink: str, mark: float | None = None) 
 def sparkline(values: Sequence[float | None], inks: Sequence[str], top: float = 0.0) -> Row:
     top = max([top, *(value for value in values if value is not None)]) or 1.0
     return [
-        Span("·" if value is None else _UP[max(1, round(8 * value / top))], ink)
+        Span("·" if value is None else _UP[max(1, round(7 * value / top))], ink)
         for value, ink in zip(values, inks, strict=True)
     ]
 

@@ -219,7 +219,7 @@ def _seat_heads(
         sure = Span(str(seat.confidence), ink if seat.below_floor else "text")
         waited = Span(span(now - seat.since), "accent") if seat.since is not None else None
         vote = "thinking" if seat.word == THINKING else seat.word
-        roomy = whole or width >= 110
+        roomy = whole or width >= 150
         cells.append(
             [
                 Span(seat.seat, "text bold" if seat.objects else "text"),

@@ -11,7 +11,19 @@ from killgate.widgets.page import titled
 from killgate.widgets.pane import Drawing
 from killgate.widgets.scene import Scene
 from killgate.widgets.table import Column, table
-from killgate.widgets.text import Fact, Piece, Row, Span, facts, fitted, joined, quiet, row, wrapped
+from killgate.widgets.text import (
+    Fact,
+    Piece,
+    Row,
+    Span,
+    facts,
+    fitted,
+    joined,
+    quiet,
+    row,
+    width_of,
+    wrapped,
+)
 
 _GRAVITY = ("breach", "unknown", "ok", "unset")
 
@@ -27,7 +39,7 @@ def glance(scene: Scene, room: Size) -> Drawing:
         if len(signals) > 2 * room.height:
             signals.sort(key=lambda signal: _GRAVITY.index(signal.state))
         cells = [row(_name(signal), " ", _value(signal)) for signal in signals]
-        half = room.width // 2
+        half = max(room.width // 2, min(room.width - 16, max(map(width_of, cells[::2])) + 1))
         rows = [
             row(fitted(cells[place], half - 1), " ", *cells[place + 1 : place + 2])
             for place in range(0, len(cells), 2)
@@ -51,7 +63,11 @@ def signal_in_full(signal: SignalView, now: float, width: int) -> list[Row]:
     unset = "Nothing is set to measure it. Add it under [sre] in killgate.toml."
     return facts(
         [
-            Fact("State", f"{signal.state}: {signal.text}", inks.ink_of(signal.state)),
+            Fact(
+                "State",
+                ": ".join(dict.fromkeys((signal.state, signal.text))),
+                inks.ink_of(signal.state),
+            ),
             Fact("Threshold", signal.threshold),
             Fact("Detail", signal.detail or unset * (signal.state == "unset")),
             Fact("Reported" if signal.reported else "Measured", age * (signal.state != "unset")),
@@ -104,7 +120,7 @@ def watch(scene: Scene, room: Size) -> Drawing:
     if not outbox.is_set:
         rows += wrapped("Nothing reaches you away from here: set [notify].", width, "quiet")
     for one in outbox.waiting:
-        tried = f" {counted(one.tries, 'try').replace('trys', 'tries')}: {one.problem}"
+        tried = f" After {counted(one.tries, 'attempt')}: {one.problem}"
         text = f"Not delivered for {span(now - one.since)}: {one.text}{tried * bool(one.tries)}"
         rows += wrapped(text, width, "bad" if one.problem else "warn")
     for alarm in () if scene.travel else scene.present.alarms:
@@ -173,7 +189,7 @@ def _spark(signal: SignalView, length: int) -> Row:
         signal.limit if signal.limit is not None else None if signal.name == "budget_burn" else 0
     )
     over = [value is not None and limit is not None and value > limit for value in values]
-    return charts.sparkline(values, ["bad" if one else "accent" for one in over])
+    return charts.sparkline(values, ["bad" if one else "accent" for one in over], limit or 0)
 
 
 def _caption(scene: Scene) -> Row:

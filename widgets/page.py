@@ -130,9 +130,10 @@ class _Planned(Layout):
 class Need(NamedTuple):
     """Rows inside a frame."""
 
-    names: str  # of panes side by side, with spaces between
+    names: str  # of a pane, or of two side by side
     least: int
     most: int
+    share: float = 0.5  # of the width, for the first of two
 
 
 def stacked(area: Region, needs: Sequence[Need], rest: str = "") -> Plan:
@@ -154,7 +155,7 @@ def stacked(area: Region, needs: Sequence[Need], rest: str = "") -> Plan:
     plan, y = {}, area.y
     for need, height in zip(needs, heights, strict=True):
         names = need.names.split()
-        edges = [area.x + area.width * place // len(names) for place in range(len(names) + 1)]
+        edges = [area.x, *[area.x + round(area.width * need.share)] * (len(names) - 1), area.right]
         for name, left, right in zip(names, edges, edges[1:], strict=False):
             plan[name] = Region(left, y, right - left, height)
         y += height

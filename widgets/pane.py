@@ -24,6 +24,7 @@ class Drawing:
     tail: Sequence[Row] = ()  # nor do these, at the bottom
     ids: Sequence[Hashable] = ()  # of what each row stands for, if rows can be selected
     ink: str = ""  # of the frame, when the pane has something to say
+    endless: bool = False  # more rows exist than it holds, so they cannot be counted
     follows: bool = False  # whether the selection stays on the first row until it is moved
 
 
@@ -73,7 +74,8 @@ class Pane(Sheet):
         inside += [[edge, gap, *fitted(line, width), gap, edge] for line in drawing.tail]
         title = drawing.title[:]
         if title:
-            title[0] = title[0]._replace(ink="accent bold badge" if self.active else "text bold")
+            name = title[0].text
+            title[0] = Span(f"▸ {name}", "accent bold") if self.active else Span(name, "text bold")
         top = _border("╭╮", title, drawing.note, width, ink)
         self.put([top, *inside, _border("╰╯", drawing.foot, self.beyond(), width, ink)])
 
@@ -84,6 +86,8 @@ class Pane(Sheet):
         """What is scrolled out of sight."""
         below = len(self.drawing.rows) - self.top - self.page_rows
         parts = [f"↑ {self.top:,}"] * (self.top > 0) + [f"↓ {below:,} more"] * (below > 0)
+        if self.drawing.endless:
+            parts = ["↑ newer"] * (self.top > 0) + ["↓ older"] * (below > 0)
         return [Span("  ".join(parts), "accent")] if parts else []
 
     def move(self, by: int) -> None:
@@ -150,12 +154,4 @@ def _border(corners: str, left: Row, right: Row, width: int, ink: str) -> Row:
 
 
 def _padded(spans: Row) -> Row:
-    if not spans:
-        return []
-    first, *rest = spans
-    if not first.ink.endswith("badge") or first.text.startswith(" "):
-        return [quiet(" "), *spans, quiet(" ")]
-    # The badge of an active title takes in the spaces around it, so that nothing shifts.
-    if rest and rest[0].text.startswith(" "):
-        rest = [rest[0]._replace(text=rest[0].text[1:]), *rest[1:], quiet(" ")]
-    return [first._replace(text=f" {first.text} "), *rest]
+    return [quiet(" "), *spans, quiet(" ")] if spans else []

@@ -82,6 +82,7 @@ class _Styles(dict[str, Style]):
         if front is None:
             faint = name in ("quiet", "line") and not flipped
             style = Style(bold=bold or name == "bad", dim=faint, reverse=flipped)
+            style += Style(underline="band" in traits and bold and name == "accent")
         elif flipped:
             style = Style(color=self._colours["ink-paper"], bgcolor=front, bold=bold)
         else:

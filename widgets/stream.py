@@ -123,7 +123,8 @@ def _listed(scene: Scene, room: Size, title: str, noun: str, draw: Callable[[Any
         rows = inks.advice(room.width, said, step) if listing.is_whole else []
         return Drawing(titled(title), rows, note)
     ids = [seq for seq, _ in listing.found]
-    return Drawing(titled(title), _Lazy(listing.found, draw), note, ids=ids, follows=True)
+    lazy = _Lazy(listing.found, draw)
+    return Drawing(titled(title), lazy, note, ids=ids, endless=not listing.is_whole, follows=True)
 
 
 def _line_drawer(
@@ -138,7 +139,7 @@ def _line_drawer(
     numbered = len(str(lines[0].seq)) + 2 if lines and whole and width > 90 else 0
     timed = _time_width(lines, scene.now) + 2
     placed = _widest([*map(place, lines)], 20) * (width > 56)
-    kinds = 12 * (width > 90 or (whole and width > 70))
+    kinds = 13 * (width > 90 or (whole and width > 70))
     hosts = _widest([line.host for line in lines], 14) * (len(scene.view.hosts) > 1 and width > 90)
 
     def draw(line: Line) -> Row:

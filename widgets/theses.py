@@ -39,11 +39,11 @@ def glance(scene: Scene, room: Size) -> Drawing:
     if not scene.view.theses:
         return Drawing(titled("Thesis"), inks.advice(room.width, *NO_THESIS))
     thesis, *others = foremost(scene)
-    columns = (Column("leg", 14), Column("", 16, spare=2), Column("", spare=1), Column("", 0))
+    columns = (Column("leg", 14), Column("", 16, spare=1), Column("", spare=2), Column(""))
     cells: list[list[Piece]] = [
         [
-            _name(leg),
-            _gauge(leg.readings[0], 8 if room.width < 50 else 16),
+            _name(leg, thesis),
+            _gauge(leg.readings[0], 6 if room.width < 50 else 12 if room.width < 70 else 16),
             quiet(leg.readings[0].metric),
             _against(leg.readings[0]),
         ]
@@ -93,7 +93,7 @@ def in_full(thesis: ThesisView, now: float, width: int) -> list[Row]:
     )
     cells: list[list[Piece]] = [
         [
-            quiet(f"    {'or' if leg.mode == 'any' else 'and'}") if place else _name(leg),
+            quiet(f"    {'or' if leg.mode == 'any' else 'and'}") if place else _name(leg, thesis),
             reading.metric,
             _gauge(reading, max(8, min(30, width // 5))),
             _against(reading),
@@ -153,8 +153,10 @@ def _unescaped(text: str) -> str:
     return re.sub(r"\\(\W|_)|\*\*|`", lambda found: found[1] or "", text)
 
 
-def _name(leg: LegView) -> Row:
-    return row(inks.mark(leg.state), f" {leg.name}")
+def _name(leg: LegView, thesis: ThesisView) -> Row:
+    """While its window is open, a leg has not failed yet."""
+    early = leg.state == "fail" and thesis.left
+    return row(Span("○", "warn") if early else inks.mark(leg.state), f" {leg.name}")
 
 
 def _gauge(reading: ReadingView, width: int) -> Row:

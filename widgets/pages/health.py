@@ -4,7 +4,8 @@ from functools import partial
 
 from textual.geometry import Size
 
-from killgate.engine.views.signals import SignalView
+from killgate.engine.sre import records
+from killgate.engine.views.signals import SignalView, short_text
 from killgate.widgets import charts, health
 from killgate.widgets.page import NARROW, Need, Page, Plan, Reading, stacked, titled
 from killgate.widgets.pane import Drawing
@@ -29,7 +30,7 @@ class HealthPage(Page):
         if room.width < NARROW:
             needs += [Need("watch", 2, 5), Need("repairs", 2, 4), Need("detail", 3, 4)]
         else:
-            needs += [Need("detail watch", 3, max(4, room.height // 3)), Need("repairs", 2, 3)]
+            needs += [Need("detail watch", 3, max(5, room.height // 3)), Need("repairs", 2, 3)]
         return stacked(room.region, needs, "repairs")
 
     def opened(self) -> Reading | str | None:
@@ -50,7 +51,13 @@ class HealthPage(Page):
             return Drawing(titled("Signal"), [])
         rows = health.signal_in_full(signal, scene.now, room.width)
         height = room.height - len(rows) - 1
-        if height > 3 and any(signal.recent):
+        if height > 3 and signal.limit is not None and any(signal.recent):
+
+            def label(top: float) -> str:
+                return short_text(signal.name, records.Reading("ok", top, signal.limit)).partition(
+                    "/"
+                )[0]
+
             ends = (f"{len(signal.recent)} checks ago", "latest")
-            rows += [[], *charts.plot(signal.recent, (room.width, height), "{:,.6g}".format, ends)]
+            rows += [[], *charts.plot(signal.recent, (room.width, height), label, ends)]
         return Drawing(titled(signal.name), rows)

@@ -47,13 +47,13 @@ class OverviewPage(Page):
             needs = [
                 Need("council", min(seats, 5 if room.height > 18 else 2), min(seats, 8)),
                 Need("thesis sre", min(pairs, 3 if room.height > 14 else 1), max(pairs, legs)),
-                Need("needs lever", 2 if room.height > 15 else 1, min(waiting, 3)),
+                Need("needs lever", 2 if room.height > 15 else 1, min(waiting, 3), 0.6),
                 Need("stream", 1, 3),
             ]
             return stacked(room.region, needs, "stream")
         jobs = len(view.lever.jobs) + len(view.lever.holds) + 1 if view.lever else 1
         upper = [
-            Need("council", min(seats, 8) + 1, min(seats, 32) + (5 if room.width >= VAST else 1)),
+            Need("council", min(seats, 8) + 1, min(seats, 32) + 3),
             Need("thesis sre", min(signals, 6), min(max(signals, legs + len(view.theses)), 12)),
             Need("needs lever", 3, min(max(waiting, jobs), 12)),
         ]
@@ -62,8 +62,10 @@ class OverviewPage(Page):
         left, right = split(room, 0.62)
         queued = min(max(len(view.retries), len(view.directives), 3), 10)
         upper += [Need("retries directives", 3, queued), Need("scopes", 2, len(view.scopes) + 1)]
-        spare = max(0, room.height - sum(max(need[1:]) + 2 for need in upper))
-        upper = [need._replace(most=max(need[1:]) + spare // len(upper)) for need in upper]
+        spare = max(0, room.height - sum(max(need.least, need.most) + 2 for need in upper))
+        upper = [
+            need._replace(most=max(need.least, need.most) + spare // len(upper)) for need in upper
+        ]
         return stacked(left, upper, "council") | {"stream": right}
 
     def move(self, by: int) -> None:

@@ -161,7 +161,7 @@ def _seats(stats: Stats, room: Size) -> Drawing:
         Column("latency", right=True, spare=3),
         Column("cost", right=True, spare=2),
         Column("confidence"),
-        Column("0 … 1", spare=7),
+        Column("spread, from 0 to 1", spare=7),
         Column("remark", 0, spare=5),
     )
     cells: list[list[Piece]] = [

@@ -1,0 +1,78 @@
+"""Drive the console with Textual's pilot, on a real ledger and real flags."""
+
+import asyncio
+import time
+from contextlib import asynccontextmanager
+
+from textual import events
+
+from killgate.console.app import Console
+
+
+class Operator:
+    def __init__(self, pilot):
+        self.pilot, self.app = pilot, pilot.app
+
+    def screen(self):
+        """What is painted, dialogs included."""
+        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+
+    async def press(self, *keys):
+        await self.pilot.press(*keys)
+
+    async def type(self, text):
+        """In one burst, as over a slow link. A line break is Enter."""
+        named = {"\n": "enter", " ": "space", "\b": "backspace"}
+        for letter in text:
+            self.app.post_message(events.Key(named.get(letter, letter), letter))
+        done = asyncio.Event()
+        self.app.call_later(done.set)
+        await done.wait()
+
+    async def click(self, words, **options):
+        for y, line in enumerate(self.screen().split("\n")):
+            if words in line:
+                await self.pilot.click(offset=(line.index(words), y), **options)
+                return
+        raise AssertionError(f"{words!r} is not on the screen:\n{self.screen()}")
+
+    async def until(self, condition):
+        gives_up = time.monotonic() + 30
+        while not condition():
+            assert time.monotonic() < gives_up, f"gave up waiting:\n{self.screen()}"
+            await asyncio.sleep(0.01)
+
+    async def sees(self, *texts):
+        await self.until(lambda: all(text in self.screen() for text in texts))
+
+    async def sees_no(self, text):
+        await self.until(lambda: text not in self.screen())
+
+    async def settled(self):
+        """All that is being looked at has been read and painted."""
+        stage = self.app.stage
+
+        def is_read():
+            studied = stage.studies.study.result or stage.studies.study.problem
+            awaits_study = self.app.desk.page_name == "stats" or stage.change
+            fresh = stage.source.shown == stage.source.focus and stage.source.read_at
+            return fresh and stage.pager.is_idle and (studied or not awaits_study)
+
+        await self.pilot.pause()
+        await self.until(is_read)
+        await self.pilot.pause()
+
+
+@asynccontextmanager
+async def opened(world, size=(80, 24), *, operator=True, **options):
+    """With the token, since a test has no terminal to show that it is the operator."""
+    app = Console(world.home, clock=world.clock, **options)
+    token = world.token
+    world.token = token if operator else ""
+    with world.as_operator():
+        world.token = token
+        async with app.run_test(size=size) as pilot:
+            user = Operator(pilot)
+            await user.until(lambda: app.stage.source.read_at or app.stage.source.fault)
+            await pilot.pause()
+            yield user
