@@ -3,7 +3,7 @@
 from concurrent.futures import Future
 from typing import TYPE_CHECKING
 
-from killgate.console.dialogs import Confirm, Prompt, Then
+from killgate.console.dialogs import Aside, Confirm, Prompt, Then
 from killgate.engine.escalations.model import Escalation
 from killgate.engine.reading import durations
 from killgate.engine.views.inbox import EscalationView, escalation_view
@@ -74,7 +74,7 @@ class Answers:
             verb,
             then,
             options=one.choices,
-            on_note=self._note,
+            aside=Aside("note", "add a note", self._note),
         )
 
     async def _note(self, dialog: Confirm) -> None:

@@ -18,7 +18,7 @@ from killgate.lever.errors import KillgateError
 if TYPE_CHECKING:
     from killgate.console.app import Console
 
-_FOR_A_DIALOG = ("open", "back", "next", "previous", "yes", "no", "note", "option")
+_FOR_A_DIALOG = ("open", "back", "next", "previous", "yes", "no", "note", "other", "option")
 _ALL_THE_WAY = 10**9
 
 
@@ -52,8 +52,6 @@ class Commands:
             "scope": looking.scope,
             "follow": looking.follow,
             "copy": looking.copy,
-            "report": looking.report,
-            "record": looking.record,
             "replay": replay.toggle,
             "go": replay.go,
             "visit": replay.visit,

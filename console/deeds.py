@@ -71,8 +71,11 @@ class Deeds:
 
         return self._do(mark)
 
-    def start_watch(self) -> Future[str]:
-        raise KillgateError("Run `killgate watch`.")
+    def start_watch(self) -> Future[int]:
+        """As its own process, which outlives the console. The result is its pid."""
+        from killgate.engine.sre import service
+
+        return self._do(lambda: service.start(self._home))
 
     def remember(self, name: str, value: str | bool) -> None:
         """A read-only console keeps its preferences only for as long as it runs."""

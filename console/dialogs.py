@@ -1,7 +1,7 @@
 """Dialogs. None opens by itself, and each is tied to what it was opened on."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from textual.app import ComposeResult
 from textual.geometry import Size
@@ -18,6 +18,14 @@ from killgate.widgets.text import Row, Span, badge, joined, quiet, row, wrapped
 
 Rows = Callable[[int], list[Row]]
 Then = Callable[[str], Awaitable[None]]
+
+
+class Aside(NamedTuple):
+    """One more thing that can be done from a question."""
+
+    command: str
+    words: str
+    run: Callable[["Confirm"], Awaitable[None]]
 
 
 class Dialog(ModalScreen[None]):
@@ -65,9 +73,7 @@ class Dialog(ModalScreen[None]):
         return joined([self.scene.offer("back", "close"), self.scene.offer("copy", "copy")], "  ")
 
     def text(self) -> str:
-        """Unwrapped, for the clipboard."""
-        rows = self._body(1_000_000)
-        return "\n".join("".join(span.text for span in line).rstrip() for line in rows)
+        return Reading(self.heading, self._body).text()
 
     def move(self, by: int) -> None:
         self.pane.move(by)
@@ -102,10 +108,10 @@ class Confirm(Dialog):
         *,
         options: Mapping[str, str] | None = None,
         picked: str = "",
-        on_note: Callable[["Confirm"], Awaitable[None]] | None = None,
+        aside: Aside | None = None,
     ) -> None:
         super().__init__(title, body, "warn")
-        self._verb, self._then, self._on_note = verb, then, on_note
+        self._verb, self._then, self._aside = verb, then, aside
         self._options, self._picked = dict(options or {}), picked
         self._armed = False  # the focus has been moved to the verb
         self.note = ""
@@ -129,7 +135,7 @@ class Confirm(Dialog):
 
     def offers(self, width: int) -> Row:
         offers = [self.scene.offer("back", "cancel")]
-        offers += [self.scene.offer("note", "add a note")] * bool(self._on_note)
+        offers += [self.scene.offer(*self._aside[:2])] if self._aside else []
         offers += [self.scene.offer("page_down", "read on")] * bool(self.pane.beyond())
         return bars.hints(offers, [], width - 12)[1:]
 
@@ -147,8 +153,8 @@ class Confirm(Dialog):
             self._picked = command.removeprefix("option ")
         elif command in ("next", "previous"):
             self._armed = not self._armed
-        elif command == "note" and self._on_note:
-            await self._on_note(self)
+        elif self._aside and command == self._aside.command:
+            await self._aside.run(self)
         elif command == "yes" or (command == "open" and self._armed):
             if self._picked or not self._options:
                 self.close()

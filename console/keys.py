@@ -84,6 +84,7 @@ GROUPS: dict[str, dict[str, Command]] = {
         "yes": Command("y", "confirm", (QUESTION,)),
         "no": Command("n", "cancel", (QUESTION,)),
         "note": Command("m", "add a note to an answer", (QUESTION,)),
+        "other": Command("s", "resume another scope", (QUESTION,)),
     },
     "Console": {
         "palette": Command(": ctrl+p", "command palette"),

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from killgate.console.dialogs import Confirm, Picker, Prompt
+from killgate.console.dialogs import Aside, Confirm, Picker, Prompt
 from killgate.console.threads import apart
 from killgate.engine.views import lever_text
 from killgate.engine.views.lever import hold_view, job_view
@@ -60,22 +60,23 @@ class Levers:
         )
 
     async def resume(self) -> None:
-        app = self._app
-        app.deeds.require_writable()
-        scene = app.stage.scene
-        held = {hold.scope: hold for hold in scene.present.holds}
-        if len(held) < 2:
-            await self._resume(next(iter(held), GLOBAL))
-            return
-
-        def offer(typed: str) -> list[tuple[str, Row]]:
-            return [(s, hold_row(h, scene.clock)) for s, h in held.items() if s.startswith(typed)]
-
-        await app.ask(Picker("Resume which?", offer, self._resume, "a scope"))
+        """The global pause first, and a kill last."""
+        self._app.deeds.require_writable()
+        holds = self._app.stage.scene.present.holds
+        first = min(holds, key=lambda h: (h.kind == "kill", h.scope != GLOBAL), default=None)
+        if first and first.kind == "kill" and len({hold.scope for hold in holds}) > 1:
+            await self._pick_scope()
+        else:
+            await self._resume(first.scope if first else GLOBAL)
 
     def start_watch(self) -> None:
         app = self._app
-        app.report(app.deeds.start_watch(), lambda said: app.say(said, "good"), "No watch started")
+
+        def done(pid: int) -> None:
+            app.say(f"The watch runs (pid {pid}), and goes on when you quit.", "good")
+
+        app.report(app.deeds.start_watch(), done, "No watch was started")
+        app.say("Starting the watch…")
 
     def _pause(self, scope: str, reason: str) -> None:
         app = self._app
@@ -137,8 +138,18 @@ class Levers:
             confirmed,
             options=_FATES if plan.frozen else None,
             picked="thaw" if plan.frozen and not plan.needs_choice else "",
+            aside=Aside("other", "another scope", self._pick_scope) if plan.staying else None,
         )
         await app.ask(dialog)
+
+    async def _pick_scope(self, _: object = None) -> None:
+        scene = self._app.stage.scene
+        held = {hold.scope: hold for hold in scene.present.holds}
+
+        def offer(typed: str) -> list[tuple[str, Row]]:
+            return [(s, hold_row(h, scene.clock)) for s, h in held.items() if s.startswith(typed)]
+
+        await self._app.ask(Picker("Resume which?", offer, self._resume, "a scope"))
 
     async def _ask_why(self, scope: str) -> None:
         async def given(reason: str) -> None:

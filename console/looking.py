@@ -59,7 +59,7 @@ class Looking:
         if self._desk.typing:
             self._sift()
             self._desk.stop_typing()
-        elif isinstance(opened := self._desk.page.opened(), Reading):
+        elif isinstance(opened := await self._opened(), Reading):
             await self._app.ask(Reader(opened))
         elif opened:
             await self._app.perform(opened)
@@ -93,39 +93,39 @@ class Looking:
 
         await self._app.ask(Picker("Look at one scope", offer, chosen, "a scope"))
 
-    async def report(self, name: str) -> None:
-        from killgate.engine.views.report import Report, report
-        from killgate.widgets.report import rows
-
-        def read() -> Report:
-            moment = self._moment()
-            extent = cycle.resolve(moment, name)
-            return report(moment, extent.scope, extent.cycle)
-
-        told = await apart(read)
-        await self._app.ask(Reader(Reading(told.title, lambda width: rows(told, width))))
-
-    async def record(self, seq: str) -> None:
-        text = await apart(lambda: paging.record_text(self._moment(), int(seq)))
-        await self._app.ask(Reader(Reading(f"Record {seq}", lambda width: wrapped(text, width))))
-
     async def copy(self) -> None:
         """What is open, or else what Enter would open. The terminal puts it on its clipboard."""
         app, page = self._app, self._desk.page
-        opened = None if app.dialog else page.opened()
-        if app.dialog or isinstance(opened, Reading):
-            text = (app.dialog or Reader(opened)).text()  # type: ignore[arg-type]
-        elif page.id in _PAGED and opened:
-            await app.commands.perform(opened)
-            await self.copy()
-            await app.commands.perform("back")
-            return
+        if app.dialog:
+            text = app.dialog.text()
+        elif isinstance(opened := await self._opened(), Reading):
+            text = opened.text()
         else:
             text = page.active.as_text() if page.active else page.as_text()
         kept = text.encode()[:_MOST_COPIED].decode(errors="ignore")
         app.copy_to_clipboard(kept)
         cut = f", the first of {len(text):,}" * (kept != text)
         app.say(f"Sent {counted(len(kept), 'character')}{cut} to the terminal's clipboard.")
+
+    async def _opened(self) -> Reading | str | None:
+        """A report or a record has to be read first."""
+        opened = self._desk.page.opened()
+        what, _, name = opened.partition(" ") if isinstance(opened, str) else ("", "", "")
+        if what == "report":
+            return await apart(lambda: self._report(name))
+        if what == "record":
+            text = await apart(lambda: paging.record_text(self._moment(), int(name)))
+            return Reading(f"Record {name}", lambda width: wrapped(text, width))
+        return opened
+
+    def _report(self, name: str) -> Reading:
+        from killgate.engine.views.report import report
+        from killgate.widgets.report import rows
+
+        moment = self._moment()
+        extent = cycle.resolve(moment, name)
+        told = report(moment, extent.scope, extent.cycle)
+        return Reading(told.title, lambda width: rows(told, width))
 
     def _moment(self) -> Moment:
         site, travel = self._stage.site, self._stage.travel

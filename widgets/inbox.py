@@ -14,6 +14,7 @@ from killgate.widgets.table import Column, Table, table
 from killgate.widgets.text import Fact, Piece, Row, Span, facts, joined, quiet
 
 _SOON = 3600
+_OPENING = 240
 
 
 def glance(scene: Scene, room: Size) -> Drawing:
@@ -66,8 +67,9 @@ def in_full(one: EscalationView, now: float, width: int, most: int | None = None
     """Exactly what will run and who objected come before the rest."""
     cycle = f", cycle {one.cycle}" if one.cycle else ""
     opened = f"{span(now - one.opened_at)} ago by {one.by} on {one.host}"
+    asks = "\n".join(one.text[:_OPENING].split("\n")[:3])  # or it could push the command away
     entries = [
-        Fact("Asks", inks.excerpt(one.text, most or 4000), "text bold"),
+        Fact("Asks", asks + "…" * (asks != one.text), "text bold"),
         Fact("Runs", inks.excerpt(one.command, most), "accent"),
         Fact("In", one.folder),
         *(Fact("Objection", text, "bad") for text in one.objections),
@@ -85,6 +87,6 @@ def in_full(one: EscalationView, now: float, width: int, most: int | None = None
         Fact("Opened", f"{opened}, in scope {one.scope}{cycle}", "quiet"),
         Fact("Payload", inks.excerpt(one.payload or "", most)),
         *(Fact("Evidence", inks.excerpt(text, most)) for text in one.evidence),
-        Fact("In full", one.text if most is None and len(one.text) > 4000 else ""),
+        Fact("In full", inks.excerpt(one.text, most) * (asks != one.text)),
     ]
     return facts(entries, width)

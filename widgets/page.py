@@ -11,13 +11,14 @@ from killgate.engine.views.overview import Focus
 from killgate.widgets import inks
 from killgate.widgets.pane import FRAME, Drawing, Pane
 from killgate.widgets.scene import Scene
-from killgate.widgets.text import Row, Span
+from killgate.widgets.text import Row, Span, text_of
 
 Plan = dict[str, Region]  # a pane that is left out is not shown
 Draw = Callable[[Scene, Size], Drawing]
 NARROW = 72
 WIDE = 110
 VAST = 170
+_UNWRAPPED = 100_000
 EXCERPT = 4000  # characters of one text in a pane
 
 
@@ -26,6 +27,10 @@ class Reading(NamedTuple):
 
     title: str
     rows: Callable[[int], list[Row]]  # for a width
+
+    def text(self) -> str:
+        """For the clipboard, so a command or a paragraph is not broken into lines."""
+        return "\n".join(text_of(line).rstrip() for line in self.rows(_UNWRAPPED))
 
 
 class Page(Widget):
@@ -74,6 +79,9 @@ class Page(Widget):
     def show(self, scene: Scene, room: Size | None = None) -> None:
         self.scene, self._room = scene, room or self._room
         plan = {name: at for name, at in self.plan(self._room).items() if at.height > FRAME.height}
+        left_out = [name for name in self.panes if self.is_active(name) and name not in plan]
+        if left_out and self._turned:  # a pane with no room of its own borrows the page
+            plan = {left_out[0]: self._room.region}
         if plan != self.placed:
             self.placed = plan
             self.refresh(layout=True)
@@ -82,14 +90,15 @@ class Page(Widget):
                 pane.redraw(plan[name].size)
 
     def activate(self, pane: Pane | None) -> None:
-        self.active = pane
+        self.active, self._turned = pane, False
         for other in self.panes.values():
             other.active = other is pane
 
     def turn(self, by: int) -> None:
-        shown = [pane for name, pane in self.panes.items() if name in self.placed]
-        place = shown.index(self.active) + by if self.active in shown else min(0, by)
-        self.activate(shown[place % len(shown)] if shown else None)
+        panes = list(self.panes.values())
+        place = panes.index(self.active) + by if self.active else min(0, by)
+        self.activate(panes[place % len(panes)])
+        self._turned = True
 
     def move(self, by: int) -> None:
         if self.active:

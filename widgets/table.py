@@ -7,6 +7,7 @@ from killgate.widgets.text import Piece, Row, Span, fitted, row, width_of
 
 _GAP = 2
 _LEAST_FLEX = 12
+_MOST_FLEX = 400
 
 
 class Column(NamedTuple):
@@ -40,7 +41,7 @@ def table(
     while left_over() < 0 and max(widths.values()) > 1:
         widths[max(widths, key=widths.__getitem__)] -= 1
     if flexible := [place for place in widths if not columns[place].most]:
-        widths[flexible[-1]] += max(0, left_over())
+        widths[flexible[-1]] += max(0, min(_MOST_FLEX, left_over()))
 
     def laid(line: Sequence[Row]) -> Row:
         spans: Row = []

@@ -20,10 +20,10 @@ class OverviewPage(Page):
             "sre": health.glance,
             "needs": inbox.glance,
             "lever": lever.glance,
-            "scopes": stream.scopes,
+            "stream": stream.glance,
             "retries": council.retries,
             "directives": council.directives,
-            "stream": stream.glance,
+            "scopes": stream.scopes,
         }
         super().__init__("overview", draws)
 
@@ -75,7 +75,9 @@ class OverviewPage(Page):
         elif self.active.drawing.ids or self.active.beyond():
             self.active.move(by)
         else:
-            self.turn(1 if by > 0 else -1)
+            shown = [pane for name, pane in self.panes.items() if name in self.placed]
+            place = shown.index(self.active) if self.active in shown else 0
+            self.activate(shown[(place + (1 if by > 0 else -1)) % len(shown)])
 
     def selected_escalation(self) -> Hashable:
         return self.selected("needs") if self.panes["needs"].shows_selection() else None

@@ -39,7 +39,7 @@ class StatsPage(Page):
         seats = Need("seats", min(5, len(stats.seats)) + 1, len(stats.seats) + 1)
         if room.width < NARROW:
             causes = Need("causes", 1, len(stats.halts_by_cause))
-            needs = [Need("totals", 5, 5), seats, causes, Need("cost", 3, 5), Need("halts", 3, 5)]
+            needs = [Need("totals", 5, 5), seats, Need("halts", 3, 5), causes, Need("cost", 3, 5)]
             return stacked(room.region, needs)
         needs = [Need("totals causes", 5, 6), Need("halts cost", 3, 5), seats]
         needs += [Need("seat", 7, room.height // 4)] * (room.height >= _TALL)
