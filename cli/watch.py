@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING
 from killgate.cli import output
 from killgate.lever import authority
 from killgate.lever.home import Home
+from killgate.lever.text import span
 
 if TYPE_CHECKING:
     from killgate.engine.moment import Moment
     from killgate.engine.sre.checkup import Checkup
+    from killgate.engine.views.signals import SignalView
 
 
 def health_arguments(parser: ArgumentParser) -> None:
@@ -102,6 +104,11 @@ def _log(line: str) -> None:
         output.warn(f"{time.strftime('%m-%d %H:%M:%S')}  {line}")
 
 
+def _remark(view: "SignalView", now: float) -> str:
+    source = f"reported {span(now - view.at)} ago" * view.reported
+    return "; ".join(filter(None, (view.detail or view.threshold, source)))
+
+
 def _show(moment: "Moment", done: "Checkup", *, as_json: bool) -> None:
     from killgate.engine import alarms
     from killgate.engine.views import health as views
@@ -127,7 +134,7 @@ def _show(moment: "Moment", done: "Checkup", *, as_json: bool) -> None:
             f"{MARKS[one.state]} {one.name}",
             "BREACH" if one.state == "breach" else one.state,
             "" if one.text == one.state else one.text,
-            "; ".join(filter(None, ("reported" * one.reported, one.detail))) or one.threshold,
+            _remark(one, moment.now),
         )
         for one in seen
     )

@@ -6,7 +6,6 @@ from killgate.engine.alarms import Alarm
 from killgate.engine.notify.outbox import Delivery
 from killgate.engine.policy.model import Applied
 from killgate.engine.sre.records import Fix, Health, Repair, Watching, health_key
-from killgate.engine.views import sre_lines
 from killgate.engine.views.signals import sentence
 from killgate.engine.views.stream import line_of
 from killgate.lever.text import one_line
@@ -35,9 +34,7 @@ class Journal:
             if record.key == health_key(node):
                 self._tell_changes(record.read(Health))
             elif record.kind != Health.kind and not (record.key or "").startswith("imported-"):
-                teller = sre_lines.TELLERS.get(record.kind)
-                text = teller(record)[1] if teller else line_of(record).text
-                self._say(one_line(f"{record.kind}: {text}", 500))
+                self._say("ALARM " * (record.kind == Alarm.kind) + line_of(record).text)
 
     def _tell_changes(self, health: Health) -> None:
         for name, reading in health.signals.items():

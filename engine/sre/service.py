@@ -67,7 +67,7 @@ def run(home: Home, say: Callable[[str], None]) -> None:
             watch.stop(_PATIENCE)
             site.sealed = True
             programs.end_under_way()
-            say("watch: stopped")
+            say("the watch stopped")
 
 
 def _keep_watch(watch: "Watch", bell: Bell) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from killgate.engine import alarms
+from killgate.engine.reading.durations import DAY
 from killgate.engine.site import FAULTS, Site
 from killgate.engine.sre.crew import Crew
 from killgate.store.errors import LedgerError
@@ -23,6 +24,7 @@ class Shift:
         self._resting: dict[str, float] = {}  # after a fault
         self._faults: dict[str, str] = {}
         self._ledger_fault: LedgerError | None = None
+        self._began = site.clock()
 
     def raise_ledger_fault(self) -> None:
         fault, self._ledger_fault = self._ledger_fault, None
@@ -50,6 +52,15 @@ class Shift:
     def start(self, name: str, job: Callable[[], object]) -> None:
         if self.is_free(name):
             self.crew.start(name, lambda: self.guarded(name, job))
+
+    def forget_old_faults(self) -> None:
+        """A job that is no longer called for cannot end its own alarm."""
+        prefix, long_ago = f"duty:{self.site.node}:", self.site.clock() - DAY
+        for name in alarms.named(self.site.read(), prefix):
+            if self._resting.get(name, self._began) < long_ago:
+                with self.site.write() as tx:
+                    alarms.clear(tx, prefix + name)
+                self._faults.pop(name, None)
 
     def guarded(self, name: str, job: Callable[[], object]) -> None:
         """A duty that fails is announced and tried again. It takes no other down with it."""

@@ -65,7 +65,7 @@ def read(
     for name in (*filter(has_probe.get, has_probe), *policy.sre.probes):
         found[name] = probed.get(name, Reading("unknown", detail="not probed yet"))
     for name, own in found.items():
-        if report and name in report:
+        if report and name in report and report[name].state != "unknown":
             fresh = replace(report[name], at=moment.now, reported=True, seq=moment.reader.head.seq)
             found[name] = _with_report(name, own, fresh)
         elif (earlier := before.get(name)) and (earlier.reported or earlier.seq):

@@ -25,6 +25,7 @@ from killgate.engine.sre.settings import Sre
 from killgate.engine.sre.shift import Shift
 from killgate.lever import processes, spool
 from killgate.lever.home import FLAG, GLOBAL
+from killgate.store import head_file
 
 _CLOCK_SLACK = 60
 _WHILE_OUT = 2
@@ -100,6 +101,7 @@ class Watch:
             switch = applied.policy.sre.dead_man
             shift.start("the dead-man switch", partial(guarding.mind_dead_man, site, switch))
             shift.guarded("deadlines", partial(errands.mind_deadlines, site))
+            shift.forget_old_faults()
         if senses.is_ready():
             shift.guarded("the health check", partial(self._check, senses, applied))
         self._duties.start_due(applied)
@@ -114,10 +116,10 @@ class Watch:
         self._duties.after_check(applied, check.readings)
 
     def _glance(self) -> object:
-        """The flags and the spool, as cheaply as they can be told apart. Commits ring the bell."""
+        """Enough to tell that a flag, the spool or the ledger has changed, should no bell ring."""
         with os.scandir(self.site.home.path) as entries:
             names = sorted(entry.name for entry in entries if entry.name.startswith(FLAG))
-        return names, spool.names(self.site.home)[-1:]
+        return names, spool.names(self.site.home)[-1:], head_file.read(self.site.home.head)
 
     def _notice_gap(self) -> None:
         """After a sleep or a jump of the clock, all is due and nothing that was read counts."""

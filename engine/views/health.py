@@ -12,7 +12,6 @@ from killgate.engine.reading.durations import seconds
 from killgate.engine.sre import pulse, records, signals
 from killgate.engine.sre.records import Fix, Health, Repair, State, Watching
 from killgate.engine.views.signals import SignalView, signal_view
-from killgate.engine.views.sre_lines import result_of
 from killgate.engine.views.stream import happened_at
 from killgate.lever.text import counted, one_line, span
 from killgate.store.reader import Reader
@@ -21,6 +20,7 @@ from killgate.store.record import Record
 RECENT = 40
 _MOST_LISTED = 20
 _SLOW_DELIVERY = 60
+_AFTER = {"ok": ", and it helped", "breach": ", and it did not help", "unknown": ", unconfirmed"}
 
 
 class WatchView(Struct, frozen=True):
@@ -104,8 +104,10 @@ def health_view(moment: Moment, recent: int = RECENT) -> HealthView:
     probed = {name: one for name, one in signals.recorded(moment).items() if not one.reported}
     checked_at = checks[0].at if checks else None
     beat = pulse.read(moment.home) if moment.home else None
-    if beat and not beat.problem and beat.at >= (checked_at or 0):
-        probed, checked_at = probed | beat.probed, beat.at
+    if beat and not beat.problem:
+        checked_at = max(beat.at, checked_at or 0)
+        both = sorted((*probed.items(), *beat.probed.items()), key=lambda pair: pair[1].at or 0)
+        probed = dict(both)
     overdue = moment.now - 2 * seconds(policy.sre.record_every)
     readings = signals.read(moment, policy, probed)
     return HealthView(_views(readings, checks, moment.now, overdue), checked_at, None, *rest)
@@ -144,7 +146,9 @@ def repair_view(reader: Reader, record: Record) -> RepairView:
     elif ended is None:
         result, text = "begun", "begun; no result on record"
     else:
-        result, text = ended.result, result_of(ended)
+        result = ended.result
+        effect = _AFTER.get(str(ended.after), "") if result == "done" else ""
+        text = f"{result.replace('_', ' ')}{effect}: {ended.detail}".removesuffix(": ")
     return RepairView(
         record.seq,
         happened_at(record),

@@ -86,6 +86,16 @@ def test_metrics_that_cannot_be_collected_sound_one_alarm(watched):
     assert ["metrics.site" in message["text"] for message in w.sent()] == [True]
 
 
+def test_a_duty_that_fails_is_announced_and_takes_no_other_down(watched):
+    w = watched(table("sre", audit_every="1m"))
+    (w.home / "coverage.json").mkdir()
+    w.run(300)
+    assert ["failed at the audit" in message["text"] for message in w.sent()] == [True]
+    (w.home / "coverage.json").rmdir()
+    w.run(60)
+    assert not w.alarms()
+
+
 def test_a_newly_scheduled_job_with_no_guard_raises_one_alarm(watched, tmp_path):
     crontab, old = tmp_path / "crontab", "0 1 * * * /bin/touch /srv/old\n"
     crontab.write_text(old)

@@ -125,7 +125,9 @@ def test_a_reported_breach_stands_and_a_reported_ok_grows_old(watched):
     w.run(hours=2)
     assert w.signal("chrome_pid").state == "breach"
     assert w.signal("hindsight_ping").state == "unknown"
-    report(w, chrome_pid=7)
+    report(w, council_session="STALE")
+    assert report(w, council_session=None).readings["council_session"].value == "STALE"
+    report(w, chrome_pid=7, council_session="UP")
     assert w.signal("chrome_pid").state == "ok" and not w.alarms()
 
 
