@@ -25,12 +25,14 @@ class Journal:
         if self._upto is None or self._upto > reader.head.seq:  # or the ledger was replaced
             self._upto = reader.head.seq
 
-    def catch_up(self, reader: Reader, node: str) -> None:
+    def catch_up(self, reader: Reader, node: str, host: str) -> None:
         after, self._upto = self._upto or 0, reader.head.seq
         if after == reader.head.seq:
             return
         found = reader.find(*_KINDS, after=after, limit=_MOST_AT_ONCE, newest_first=True)
         for record in reversed(found):
+            if record.host != host:
+                continue
             if record.key == health_key(node):
                 self._tell_changes(record.read(Health))
             elif record.kind != Health.kind and not (record.key or "").startswith("imported-"):

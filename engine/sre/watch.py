@@ -105,7 +105,7 @@ class Watch:
         if senses.is_ready():
             shift.guarded("the health check", partial(self._check, senses, applied))
         self._duties.start_due(applied)
-        self._journal.catch_up(site.read(), site.node)
+        self._journal.catch_up(site.read(), site.node, site.author.host)
         return routine
 
     def _check(self, senses: Senses, applied: Applied) -> None:

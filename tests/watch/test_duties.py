@@ -125,7 +125,8 @@ def test_without_its_ledger_the_watch_says_so_keeps_the_switch_and_recovers(
     watched, receiver, monkeypatch
 ):
     monkeypatch.setenv("BEAT", receiver.url)
-    w = watched(table("sre", heartbeat_url_env="BEAT") + table("sre.dead_man", after="10m"))
+    switch = table("sre.dead_man", after="10m") + table("mirrors", blog=["~/blog-paused"])
+    w = watched(table("sre", heartbeat_url_env="BEAT") + switch)
     w.tick()
     w.world.site.close()
     os.rename(w.home / "ledger.db", w.home / "aside")
@@ -133,6 +134,9 @@ def test_without_its_ledger_the_watch_says_so_keeps_the_switch_and_recovers(
     w.run(900)
     assert ["is missing" in message["text"] for message in w.sent()] == [True]
     assert len(receiver.requests) == 1 and flags.is_set(w.world.home, "fleet")
+    (w.home / "PAUSED.blog").touch()
+    w.watch.tick()
+    assert os.path.exists(os.path.expanduser("~/blog-paused"))
     assert sum("cannot work" in line for line in w.log) == 1
     assert not (w.home / "ledger.db").exists()
     os.rename(w.home / "aside", w.home / "ledger.db")
