@@ -140,11 +140,4 @@ def _tally(findings: list[Finding]) -> str:
 
 
 def _folded(text: str, indent: str = "", later: str = "") -> list[str]:
-    return textwrap.wrap(
-        one_line(text, 2000),
-        _WIDTH,
-        initial_indent=indent,
-        subsequent_indent=later or indent,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
+    return output.folded(one_line(text, 2000), indent, later)

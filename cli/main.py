@@ -7,6 +7,8 @@ from killgate.cli import output
 from killgate.lever.errors import KillgateError, TooLateError
 from killgate.store.errors import LedgerError
 
+_WITH_VALUE = ("--home", "--scope")
+
 
 def main() -> int:
     try:
@@ -91,6 +93,6 @@ def _dispatch(words: list[str]) -> int:
 def _split_command(words: list[str]) -> tuple[str | None, list[str]]:
     """Options may stand before the command, as in `killgate --home DIR status`."""
     for place, word in enumerate(words):
-        if not word.startswith("-") and (place == 0 or words[place - 1] != "--home"):
+        if not word.startswith("-") and (place == 0 or words[place - 1] not in _WITH_VALUE):
             return word, words[:place] + words[place + 1 :]
     return None, words

@@ -1,6 +1,7 @@
 """Everything that the command line prints goes through here, and stays text."""
 
 import json
+import os
 import sys
 from collections.abc import Iterable, Sequence
 
@@ -21,7 +22,28 @@ def say(*lines: str) -> None:
 
 
 def warn(message: str) -> None:
-    print(plain(message), file=sys.stderr)
+    """Folded between words for a person; one line for a log."""
+    if not sys.stderr:  # a scheduler has closed it, and `print` would fall back on stdout
+        return
+    lines = plain(message).split("\n")
+    if sys.stderr.isatty():
+        width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
+        lines = [part for line in lines for part in folded(line, width=width) or [""]]
+    print(*lines, sep="\n", file=sys.stderr)
+
+
+def folded(text: str, indent: str = "", later: str = "", width: int = 80) -> list[str]:
+    """Paths and options stay whole, so that they can be copied."""
+    import textwrap
+
+    return textwrap.wrap(
+        text,
+        width,
+        initial_indent=indent,
+        subsequent_indent=later or indent,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
 
 
 def emit(value: object) -> None:

@@ -15,6 +15,8 @@ _FORMATTER = partial(argparse.RawDescriptionHelpFormatter, width=80)
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         warning = "NOT PAUSED: " if self.prog == "killgate pause" else ""
+        if self.prog == "killgate run" and message.startswith("unrecognized"):
+            message += ". Put `--` before the command"
         raise KillgateError(f"{warning}{message}. See `{self.prog} --help`.")
 
 

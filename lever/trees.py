@@ -13,6 +13,7 @@ from killgate.lever.registry import Job
 GRACE = 3.0  # seconds between asking a job to end and killing it
 _PATIENCE = 1.0
 _PARENT_PATIENCE = 0.2  # a process that waits for a disk cannot stop, and its children must
+_WITH_VALUE = ("--home", "--scope")
 _SPARED = ("pause", "watch")
 
 
@@ -129,4 +130,4 @@ def _is_spared(pid: int) -> bool:
         return False
     rest = words[names.index("killgate") + 1 :]
     pairs = zip(["", *rest], rest, strict=False)
-    return next((w for last, w in pairs if w[:1] != "-" and last != "--home"), "") in _SPARED
+    return next((w for last, w in pairs if w[:1] != "-" and last not in _WITH_VALUE), "") in _SPARED

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, MutableMapping
 from typing import NamedTuple
 
 from killgate.lever.home import MAIN
@@ -31,7 +31,19 @@ class Answer(NamedTuple):
     ask: Node
 
 
-Value = str | Name | Function | Answer
+class Context(NamedTuple):
+    """It does nothing until a `with` enters it."""
+
+    enter: Node
+
+
+class Items(NamedTuple):
+    """A list that is written out."""
+
+    words: tuple[str, ...]
+
+
+Value = str | Name | Function | Answer | Context | Items
 Result = tuple[Node, Value]
 
 _EXISTS = ("os.path.exists", "os.path.lexists", "os.path.isfile", "fs.existsSync", "Path.exists")
@@ -41,17 +53,36 @@ _HARMLESS = re.compile(
     r"(os\.path|path|url|re|math|time|datetime|argparse|typing|dataclasses|collections|functools"
     r"|decimal|enum|logging|dotenv|Math|JSON|Object|Array|Date|Path)(\..*)?"
     r"|os\.(getpid|getcwd|environ\.\w+)|sys\.path\.\w+|json\.(loads|dumps)|asyncio\.sleep"
-    r"|int|float|bool|len|list|dict|set|frozenset|tuple|range|isinstance|Exception|killgate.Governor"
+    r"|int|float|bool|len|list|dict|set|frozenset|tuple|range|isinstance|Exception"
     r"|Number|Boolean|parseInt|parseFloat|Map|Set|RegExp|Error|process\.(cwd|argv\.\w+)"
     r"|\.(strip|trim|split|lower|upper|format|startswith|endswith|join)"
 )
+# Ways to run a command, and whether each raises if it fails.
+_STARTS = {
+    **dict.fromkeys(("subprocess.run", "subprocess.call", "os.system"), False),
+    **dict.fromkeys(("subprocess.check_call", "subprocess.check_output"), True),
+    **dict.fromkeys(("child_process.execSync", "child_process.execFileSync"), True),
+    "child_process.spawnSync": False,
+}
 _SAME = ("str", "String", "os.fspath", "url.fileURLToPath", "Path.as_posix")
 _JOINS = ("os.path.join", "pathlib.Path", "Path.joinpath", "path.join")
 _ABSOLUTE = ("os.path.abspath", "os.path.realpath", "Path.resolve", "Path.absolute", "path.resolve")
 
 
 def text_of(value: Value) -> str:
+    if isinstance(value, Items):  # perhaps a command's words, which may name killgate
+        return " ".join([*value.words, UNKNOWN])
     return value if isinstance(value, str) else UNKNOWN
+
+
+def few(value: Value) -> tuple[str, ...]:
+    """Its items, if a loop over them can be unrolled."""
+    return value.words if isinstance(value, Items) and len(value.words) <= flow.MOST_TURNS else ()
+
+
+def forget_answers(names: MutableMapping[str, Value]) -> None:
+    """Inside a loop they grow stale."""
+    names.update({name: UNKNOWN for name, value in names.items() if isinstance(value, Answer)})
 
 
 def call(
@@ -64,8 +95,15 @@ def call(
         return flow.Frame("function", callee.inline(given, named)), UNKNOWN
     name = callee if isinstance(callee, Name) else Name("a call")
     words = list(map(text_of, given))
-    if check := _check(scene, name, words, {k: text_of(v) for k, v in named.items()}, at):
+    options = {option: text_of(value) for option, value in named.items()}
+    if name.dotted == "Governor.guard":
+        ask = scene.ask(name.reader, [options.get("scope", MAIN)], at)
+        return EITHER, Context(flow.raise_if(ask))
+    if check := _check(scene, name, words, options, at):
         return check, Answer(check)
+    if name.dotted in _STARTS and (check := _started_check(scene, given, options, at)):
+        raises = _STARTS[name.dotted] or options.get("check") == "True"
+        return (flow.raise_if(check), UNKNOWN) if raises else (check, Answer(check))
     if name.dotted in _EXITS:
         code = words[0] if words else "0"
         return flow.Leave("process", {"0": TRUE, UNKNOWN: EITHER}.get(code, FALSE)), UNKNOWN
@@ -73,17 +111,18 @@ def call(
         return EITHER, bounded(path)
     if _TALK.fullmatch(name.dotted):
         return flow.series(Act(at, f"{name.dotted}()", talk=True), EITHER), UNKNOWN
-    if _HARMLESS.fullmatch(name.dotted):
-        if name.dotted == "killgate.Governor":
-            return EITHER, Name("Governor", text_of(named.get("home", words[0] if words else "")))
-        return EITHER, Name(name.dotted)
+    if name.dotted == "killgate.Governor":
+        return EITHER, Name("Governor", options.get("home", words[0] if words else ""))
     callbacks = [
         flow.Aside(call(scene, f, [], {}, at)[0]) for f in given if isinstance(f, Function)
     ]
+    if _HARMLESS.fullmatch(name.dotted):
+        return flow.series(*callbacks, EITHER), Name(name.dotted)
     if name.dotted == "asyncio.run":
         return EITHER, UNKNOWN
-    if name.dotted in ("setInterval", "setTimeout") and callbacks:
-        return flow.Aside(flow.Loop(EITHER, callbacks[0], name.dotted == "setInterval")), UNKNOWN
+    if name.dotted in ("setInterval", "setTimeout") and given:
+        turn = flow.Aside(call(scene, given[0], [], {}, at)[0])
+        return flow.Aside(flow.Loop(EITHER, turn, name.dotted == "setInterval")), UNKNOWN
     shown = name.dotted if " " in name.dotted else f"{name.dotted.lstrip('.')}()"
     return flow.series(scene.act(at, shown, " ".join([name.dotted, *words])), *callbacks), UNKNOWN
 
@@ -94,8 +133,6 @@ def _check(
     if name.dotted in (*_EXISTS, "Path.is_file") and words:
         return scene.exists(words[0], at)
     owner, _, function = name.dotted.rpartition(".")
-    if owner == "Governor" and function == "guard":  # it raises, and does not return, if paused
-        return flow.exit_if(scene.ask(name.reader, [named.get("scope", MAIN)], at))
     if owner == "Governor":
         return EITHER
     exits = function in ("exit_if_paused", "exitIfPaused")
@@ -109,6 +146,23 @@ def _check(
     else:
         return None
     return flow.exit_if(ask) if exits else ask
+
+
+def _started_check(
+    scene: Scene, given: list[Value], options: dict[str, str], at: Place
+) -> Node | None:
+    """`killgate check` as a child process, in this one's environment and with no shell syntax."""
+    argv: list[str] = []
+    for place, value in enumerate(given):
+        if isinstance(value, Items):
+            argv += value.words
+        elif place == 0 and re.fullmatch(r"[\w ./=-]+", text_of(value)):
+            argv += text_of(value).split()
+        elif value != "":  # options that leave the environment be
+            return None
+    if "env" in options or "cwd" in options or not argv or os.path.basename(argv[0]) != "killgate":
+        return None
+    return flow.ask_of(scene.start(scene, argv, at))
 
 
 def _path(scene: Scene, function: str, words: list[str]) -> str | None:

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from killgate.schedulers.model import Place
 
-Level = Literal["process", "function", "loop", "turn"]
+Level = Literal["process", "function", "loop", "turn", "try"]
 
 
 class Act(NamedTuple):
@@ -56,6 +56,10 @@ class Fixed(NamedTuple):
     succeeds: bool | None
 
 
+class Mishap(NamedTuple):
+    """Something has gone wrong, so what follows may print a complaint."""
+
+
 class Series(NamedTuple):
     nodes: tuple["Node", ...]
 
@@ -79,7 +83,7 @@ class Frame(NamedTuple):
 
 
 class Leave(NamedTuple):
-    """Ends the nearest frame of that level: exit, return, break, continue."""
+    """Ends the nearest frame of that level: exit, return, break, continue, raise."""
 
     level: Level
     value: "Node"
@@ -92,9 +96,22 @@ class Aside(NamedTuple):
 
 
 Node: TypeAlias = (
-    Act | Doubt | Ask | Wrapped | Exempt | Fixed | Series | If | Loop | Frame | Leave | Aside
+    Act
+    | Doubt
+    | Ask
+    | Wrapped
+    | Exempt
+    | Fixed
+    | Mishap
+    | Series
+    | If
+    | Loop
+    | Frame
+    | Leave
+    | Aside
 )
 
+MOST_TURNS = 4  # of a loop that is unrolled
 TRUE, FALSE, EITHER = Fixed(True), Fixed(False), Fixed(None)
 
 
@@ -116,6 +133,30 @@ def either(first: Node, second: Node) -> Node:
 
 def exit_if(ask: Node) -> Node:
     return If(ask, Leave("process", TRUE), EITHER)
+
+
+def raise_if(ask: Node) -> Node:
+    return If(ask, Leave("try", FALSE), EITHER)
+
+
+def ask_of(command: Node) -> Ask | None:
+    """The question, if the command is a bare check, which fails while paused."""
+    if isinstance(command, If) and isinstance(command.test, Ask):
+        return command.test if command == negated(command.test) else None
+    return None
+
+
+def compared(ask: Node, sign: str, number: str) -> Node:
+    """A test of a check's exit code, which is 1 while paused."""
+    equal, unequal = sign in ("-eq", "=", "==", "==="), sign in ("-ne", "!=", "!==")
+    if number not in ("0", "1") or not (equal or unequal):
+        return EITHER
+    return ask if equal == (number == "1") else negated(ask)
+
+
+def unrolled(turns: list[Node]) -> Node:
+    """A loop over a few known items, such as the names of flags."""
+    return Frame("loop", series(*(Frame("turn", turn) for turn in turns), EITHER))
 
 
 def one_of(nodes: list[Node]) -> Node:

@@ -7,7 +7,7 @@ from functools import partial
 
 from tree_sitter import Node as Tree
 
-from killgate.schedulers import flow, syntax
+from killgate.schedulers import calls, flow, syntax
 from killgate.schedulers.calls import Function, Name, Result, Value
 from killgate.schedulers.flow import EITHER, FALSE, TRUE, Aside, Doubt, Leave, Node
 from killgate.schedulers.js_values import Expressions
@@ -21,7 +21,7 @@ _DECLARATIONS = re.compile(r"(\w*class|interface|type_alias|\w*function|ambient)
 class JavaScript(Expressions):
     def __init__(self, scene: Scene, origin: Place, inline: bool) -> None:
         super().__init__(scene, origin, inline)
-        self._calling: set[int] = set()
+        self._calling: dict[int, bool] = {}  # whether each has called itself
         self._imported = {origin.file}
 
     def script(self, code: str) -> Node:
@@ -88,11 +88,13 @@ class JavaScript(Expressions):
                 )
             case "while_statement" | "do_statement" | "for_statement" | "for_in_statement":
                 body = field("body")
+                endless = bool(re.match(r"do\b|while\b|for\s*\([^;]*;\s*;", syntax.text(tree)[:80]))
+                if endless:
+                    calls.forget_answers(self.names)
                 if tree.type == "while_statement":
                     return flow.Loop(self.test(field("condition")), self._statement(body), True)
                 head = [self._statement(part) for part in inner if part != body]
-                lasting = tree.type == "do_statement" or "(;;)" in syntax.text(tree)[:12]
-                return flow.series(*head, flow.Loop(EITHER, self._statement(body), lasting))
+                return flow.series(*head, flow.Loop(EITHER, self._statement(body), endless))
             case "switch_statement":
                 cases = [self._statement(case) for case in syntax.parts(field("body"))]
                 return flow.series(
@@ -105,7 +107,7 @@ class JavaScript(Expressions):
             case "return_statement":
                 return Leave("function", self.test(inner[0]) if inner else FALSE)
             case "throw_statement":
-                return Leave("process", flow.series(*map(self.test, inner), FALSE))
+                return Leave("try", flow.series(*map(self.test, inner), FALSE))
             case "break_statement" | "continue_statement":
                 return Leave("loop" if tree.type == "break_statement" else "turn", TRUE)
         return self.test(tree)
@@ -115,10 +117,13 @@ class JavaScript(Expressions):
             self._statement(tree.child_by_field_name(name))
             for name in ("body", "handler", "finalizer")
         )
-        # A reader that fails to load, or a throw of the script's own, leads straight to `catch`.
-        if re.search(r"\b(require|import|throw)\b", syntax.text(tree.child_by_field_name("body"))):
-            return flow.series(Aside(last), flow.If(EITHER, body, handler))
-        return flow.series(Aside(last), body, flow.one_of([handler]))
+        caught = flow.series(flow.Mishap(), handler)
+        raised = caught if tree.child_by_field_name("handler") else Leave("try", FALSE)
+        tried = flow.If(flow.Frame("try", flow.series(body, TRUE)), flow.one_of([caught]), raised)
+        # A reader that fails to load leads straight to `catch`.
+        if re.search(r"\b(require|import)\b", syntax.text(tree.child_by_field_name("body"))):
+            tried = flow.If(EITHER, tried, caught)
+        return flow.series(Aside(last), tried)
 
     def _bind(self, pattern: Tree, value: Value) -> None:
         inner, written = syntax.parts(pattern), syntax.text(pattern)
@@ -139,9 +144,10 @@ class JavaScript(Expressions):
         self, tree: Tree, outer: ChainMap[str, Value], given: list[Value], _: dict[str, Value]
     ) -> Node:
         if tree.id in self._calling:
+            self._calling[tree.id] = True
             return EITHER  # its body is being translated already
         field = tree.child_by_field_name
-        self._calling.add(tree.id)
+        self._calling[tree.id] = False
         caller, self.names = self.names, outer.new_child()
         parameters = syntax.parts(field("parameters")) or tree.children_by_field_name("parameter")
         for number, parameter in enumerate(parameters):
@@ -149,5 +155,6 @@ class JavaScript(Expressions):
         body = field("body")
         node = self._statement(body)
         self.names = caller
-        self._calling.discard(tree.id)
+        if self._calling.pop(tree.id) and "setTimeout" in syntax.text(tree):  # it polls
+            return flow.Loop(EITHER, flow.Frame("function", node), True)
         return flow.series(node, FALSE) if body and body.type == "statement_block" else node

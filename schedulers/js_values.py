@@ -1,17 +1,20 @@
 """Work out JavaScript's expressions: what each does, and its value if that is a path or a name."""
 
 import os
+import re
 from abc import ABC, abstractmethod
 from collections import ChainMap
+from functools import reduce
 
 from tree_sitter import Node as Tree
 
 from killgate.schedulers import calls, flow, syntax
-from killgate.schedulers.calls import Answer, Function, Name, Result, Value, text_of
+from killgate.schedulers.calls import Answer, Function, Items, Name, Result, Value, text_of
 from killgate.schedulers.flow import EITHER, Node
 from killgate.schedulers.model import UNKNOWN, Place
 from killgate.schedulers.scene import Scene, bounded
 
+_ONLY_STREAMS = r"""\{(\s*(stdio|encoding): *["'][\w-]+["'],?)+\s*\}"""  # a child process's options
 _TRANSPARENT = (
     *("parenthesized_expression", "await_expression", "as_expression", "non_null_expression"),
     *("template_substitution", "satisfies_expression", "expression_statement"),
@@ -56,6 +59,8 @@ class Expressions(ABC):
                 return value.ask if isinstance(value, Answer) else EITHER, value
             case "member_expression":
                 node, owner = self.evaluate(field("object"))
+                if isinstance(owner, Answer) and syntax.text(field("property")) == "status":
+                    return node, owner
                 return flow.series(node, EITHER), self.member(owner, syntax.text(field("property")))
             case "call_expression" | "new_expression":
                 return self._call(tree)
@@ -74,6 +79,11 @@ class Expressions(ABC):
                 return flow.either(left, right), value or other
             case "binary_expression" if syntax.text(tree) == "require.main === module":
                 return flow.Fixed(self.is_main), UNKNOWN
+            case "binary_expression" if syntax.text(inner[-1]) in ("0", "1") and "=" in operator:
+                node, value = self.evaluate(inner[0])
+                if isinstance(value, Answer):
+                    return flow.compared(node, operator, syntax.text(inner[-1])), UNKNOWN
+                return flow.series(node, EITHER), UNKNOWN
             case "assignment_expression" | "augmented_assignment_expression":
                 target = syntax.text(field("left"))
                 if "env" in target and "KILLGATE_HOME" in target:
@@ -84,6 +94,10 @@ class Expressions(ABC):
                 return self.evaluate(inner[0])
         results = [self.evaluate(part) for part in inner]
         done = flow.series(*(flow.Aside(node) for node, _ in results), EITHER)
+        if tree.type == "array":
+            return done, Items(tuple(bounded(text_of(value)) for _, value in results))
+        if tree.type == "object" and re.fullmatch(_ONLY_STREAMS, syntax.text(tree)):
+            return done, ""
         joins = tree.type == "template_string" or operator == "+"
         return done, bounded("".join(text_of(value) for _, value in results)) if joins else UNKNOWN
 
@@ -96,6 +110,9 @@ class Expressions(ABC):
             return self.folder if name == "dirname" else self.origin.file
         return owner if name == "default" else Name(f"{owner.dotted}.{name}", owner.reader)
 
+    def _few(self, method: Tree | None) -> tuple[str, ...]:
+        return calls.few(self.evaluate(method and method.child_by_field_name("object"))[1])
+
     def _call(self, tree: Tree) -> Result:
         field = tree.child_by_field_name
         first, callee = self.evaluate(field("function") or field("constructor"))
@@ -107,7 +124,12 @@ class Expressions(ABC):
             node, value = EITHER, UNKNOWN
         elif callee in (Name(".catch"), Name(".then")):
             handlers = [calls.call(self.scene, f, [], {}, self.place(tree))[0] for f in given]
-            node, value = flow.series(*map(flow.Aside, handlers)), UNKNOWN
+            start = flow.Mishap() if callee == Name(".catch") else EITHER
+            node, value = flow.Aside(flow.series(start, *map(flow.Aside, handlers))), UNKNOWN
+        elif callee == Name(".some") and given and (items := self._few(field("function"))):
+            asks = (calls.call(self.scene, given[0], [i], {}, self.place(tree))[0] for i in items)
+            node = reduce(flow.either, asks)
+            value = Answer(node)
         else:
             node, value = calls.call(self.scene, callee, given, {}, self.place(tree))
         return flow.series(first, *(done for done, _ in results), node), value

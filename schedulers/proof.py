@@ -59,7 +59,7 @@ class _Walk:
             case flow.Leave(level, value):
                 outcome = self.run(value, known)
                 for frame, exits in reversed(self._frames):
-                    if frame.level == level:
+                    if frame.level == level or (level, frame.level) == ("try", "process"):
                         exits.append(outcome)
                         return None, None
                     if frame.level == "process":
@@ -67,6 +67,8 @@ class _Walk:
                 return outcome
             case flow.Aside(body):
                 self._frame(flow.Frame("process", body), known)
+            case flow.Mishap():
+                return known | {_NOTICED}, known | {_NOTICED}
             case Ask():
                 self._note(node, known)
                 return known | {_NOTICED}, known | node.flags

@@ -6,15 +6,23 @@ import warnings
 from collections import ChainMap
 from functools import lru_cache, partial
 
-from killgate.schedulers import flow
-from killgate.schedulers.calls import Function, Name, Value
+from killgate.schedulers import calls, flow
+from killgate.schedulers.calls import Context, Function, Name, Value
 from killgate.schedulers.flow import EITHER, FALSE, TRUE, Aside, Doubt, Leave, Node
 from killgate.schedulers.model import UNKNOWN, Place
 from killgate.schedulers.python_values import Expressions
 from killgate.schedulers.scene import TOO_INTRICATE, Scene, is_reader
 
 # A handler for these may be reached without the check having ended the script.
-_SWALLOWING = ("BaseException", "SystemExit", "ImportError", "ModuleNotFoundError", "Refused")
+_SWALLOWING = ("BaseException", "SystemExit", "ImportError", "ModuleNotFoundError")
+_CATCHING_A_REFUSAL = (
+    "Exception",
+    "Refused",
+    "KillgateError",
+    "CalledProcessError",
+    "SubprocessError",
+)
+_ENDLESS = ("itertools.count(", "itertools.cycle(", "count(", "cycle(")
 
 
 class Python(Expressions):
@@ -62,16 +70,22 @@ class Python(Expressions):
             case ast.If(test, body, otherwise):
                 return flow.If(self.test(test), self._maybe(body), self._maybe(otherwise))
             case ast.While(test, body, otherwise):
+                calls.forget_answers(self.names)
                 loop = flow.Loop(self.test(test), self._maybe(body), lasting=True)
                 return flow.series(loop, self._maybe(otherwise))
             case ast.For() | ast.AsyncFor():
+                if turns := self.turns(tree.target, tree.iter, partial(self._maybe, tree.body)):
+                    return flow.series(flow.unrolled(turns), self._maybe(tree.orelse))
                 items = self.test(tree.iter), self._assign([tree.target], ast.Constant(UNKNOWN))
-                loop = flow.Loop(EITHER, self._maybe(tree.body), lasting=False)
+                lasting = ast.unparse(tree.iter).startswith(_ENDLESS)
+                loop = flow.Loop(EITHER, self._maybe(tree.body), lasting)
                 return flow.series(*items, loop, self._maybe(tree.orelse))
             case ast.With() | ast.AsyncWith():
                 entered = [
                     self._assign(
-                        [item.optional_vars] if item.optional_vars else [], item.context_expr
+                        [item.optional_vars] if item.optional_vars else [],
+                        item.context_expr,
+                        enter=True,
                     )
                     for item in tree.items
                 ]
@@ -84,7 +98,8 @@ class Python(Expressions):
             case ast.Return(value):
                 return Leave("function", self.test(value) if value else FALSE)
             case ast.Raise(error):
-                return Leave("process", self.test(error) if error else FALSE)
+                self.scene.trail.raises += 1
+                return Leave("try", flow.series(self.test(error) if error else EITHER, FALSE))
             case ast.Break() | ast.Continue():
                 return Leave("loop" if isinstance(tree, ast.Break) else "turn", TRUE)
             case ast.Expr(value) | ast.Assert(value):
@@ -96,8 +111,10 @@ class Python(Expressions):
         act = self.scene.act(self.place(tree), f"{tree.name}()", ast.unparse(tree))
         return Function(lambda given, named: act)
 
-    def _assign(self, targets: list[ast.expr], tree: ast.expr) -> Node:
+    def _assign(self, targets: list[ast.expr], tree: ast.expr, *, enter: bool = False) -> Node:
         node, value = self.evaluate(tree)
+        if enter and isinstance(value, Context):
+            node = flow.series(node, value.enter)
         for target in targets:
             for name in ast.walk(target):
                 if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Store):
@@ -114,13 +131,18 @@ class Python(Expressions):
         return node
 
     def _try(self, tree: ast.Try | ast.TryStar) -> Node:
+        before = self.scene.trail.raises
         body = self._block([*tree.body, *tree.orelse])
+        raises = self.scene.trail.raises > before  # its own, which any handler may be meant for
         early, late = list[Node](), list[Node]()
+        raised: Node = Leave("try", FALSE)
         for handler in tree.handlers:
             caught = ast.unparse(handler.type) if handler.type else "BaseException"
-            swallows = any(name in caught for name in _SWALLOWING)
-            (early if swallows else late).append(self._maybe(handler.body))
-        tried = flow.series(body, flow.one_of(late))
+            node = flow.series(flow.Mishap(), self._maybe(handler.body))
+            (early if any(name in caught for name in _SWALLOWING) else late).append(node)
+            if raises or any(name in caught for name in _CATCHING_A_REFUSAL):
+                raised = flow.If(EITHER, node, raised)
+        tried: Node = flow.If(flow.Frame("try", flow.series(body, TRUE)), flow.one_of(late), raised)
         for node in early:
             tried = flow.If(EITHER, tried, node)
         return flow.series(Aside(self._block(tree.finalbody)), tried)  # it runs on any exit

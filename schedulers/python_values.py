@@ -3,9 +3,11 @@
 import ast
 import os
 from collections import ChainMap
+from collections.abc import Callable
+from functools import reduce
 
 from killgate.schedulers import calls, flow
-from killgate.schedulers.calls import Answer, Name, Result, Value, text_of
+from killgate.schedulers.calls import Answer, Items, Name, Result, Value, text_of
 from killgate.schedulers.flow import EITHER, Node
 from killgate.schedulers.model import UNKNOWN, Place
 from killgate.schedulers.scene import Scene, bounded
@@ -36,7 +38,18 @@ class Expressions:
                 return value.ask if isinstance(value, Answer) else EITHER, value
             case ast.Attribute(owner, attribute):
                 node, value = self.evaluate(owner)
+                if isinstance(value, Answer) and attribute == "returncode":
+                    return node, value
                 return flow.series(node, EITHER), self._attribute(value, attribute)
+            case ast.Call(
+                ast.Name("any"), [ast.GeneratorExp(test, [loop]) | ast.ListComp(test, [loop])]
+            ):
+                if (
+                    turns := self.turns(loop.target, loop.iter, lambda: self.test(test))
+                ) and not loop.ifs:
+                    asked = reduce(flow.either, turns)
+                    return asked, Answer(asked)
+                return self._call(tree)
             case ast.Call():
                 return self._call(tree)
             case ast.Await(inner) | ast.FormattedValue(inner):
@@ -54,20 +67,38 @@ class Expressions:
                 return flow.If(self.test(test), self.test(then), self.test(otherwise)), UNKNOWN
             case ast.Compare(ast.Name("__name__"), [ast.Eq()], [ast.Constant(wanted)]):
                 return flow.Fixed(self.names["__name__"] == wanted), UNKNOWN
+            case ast.Compare(left, [ast.Eq() | ast.NotEq() as sign], [ast.Constant(int(number))]):
+                node, value = self.evaluate(left)
+                if isinstance(value, Answer):
+                    written = "==" if isinstance(sign, ast.Eq) else "!="
+                    return flow.compared(node, written, str(int(number))), UNKNOWN
+                return flow.series(node, EITHER), UNKNOWN
             case ast.Lambda():
                 return EITHER, UNKNOWN
         results = [self.evaluate(inner) for inner in _operands(tree)]
         values = [value for _, value in results]
         done = flow.series(*(flow.Aside(node) for node, _ in results), EITHER)
+        if isinstance(tree, ast.List | ast.Tuple):
+            return done, Items(tuple(map(bounded, map(text_of, values))))
         return done, bounded(self._combined(tree, values))
+
+    def turns(self, target: ast.expr, items: ast.expr, body: Callable[[], Node]) -> list[Node]:
+        """One for each item of a short list. None if it is not one."""
+        node, value = self.evaluate(items)
+        if not isinstance(target, ast.Name):
+            return []
+        turns = []
+        for item in calls.few(value):
+            self.names[target.id] = item
+            turns.append(flow.series(node, body()))
+        self.names[target.id] = UNKNOWN
+        return turns
 
     def _combined(self, tree: ast.expr, values: list[Value]) -> str:
         words = list(map(text_of, values))
         match tree:
             case ast.JoinedStr() | ast.BinOp(op=ast.Add()):
                 return "".join(words)
-            case ast.List() | ast.Tuple():  # a command's words, which may name killgate
-                return " ".join([*words, UNKNOWN])
             case ast.BinOp(op=ast.Div()):
                 return os.path.join(*words)
             case ast.Subscript() if values[0] == Name("os.environ"):

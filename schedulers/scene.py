@@ -47,6 +47,8 @@ class Trail:
 
     programs: list[str] = field(default_factory=list)
     steps: int = 0
+    raises: int = 0
+    answers: dict[str, Ask] = field(default_factory=dict)  # by the word that stands for a `$?`
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,11 @@ from killgate.schedulers.scene import TOO_INTRICATE, Scene
 from killgate.schedulers.shell_words import Words
 
 # Emptying these loses nothing that the job made.
-_EXPENDABLE = re.compile(r"^/dev/|^/proc/|^\d$|^-$|(?<![a-z])(logs?|lock)(?![a-z])[^/]*$|/logs?/")
+_EXPENDABLE = re.compile(
+    r"^/dev/|^/proc/|^\d$|^-$|(?<![a-z])(logs?|lock)(?![a-z])[^/]*$|/logs?/|\.(out|err)$"
+)
+_LOGS_ITS_INPUT = re.compile(r"(\S*/)?(logger( -[tp] [\w./-]+| -[is])*|tee( -a)? [\w./~-]*\.log)")
+_FOLLOWS = re.compile(r"\b(tail|journalctl)\b[^|]* -(\w*[fF]|-follow)|\binotifywait\b")
 _CAN_END_A_STRICT_SHELL = ("command", "pipeline", "subshell", "test_command")
 
 
@@ -28,7 +32,7 @@ class Shell:
         self._scene = scene
         self._origin, self._inline = Place(""), False
         self._tested = False  # set -e does not act on a command whose result is looked at
-        self._substituted: list[Node] = []
+        self._substituted: list[Aside] = []
 
     def script(self, code: str, origin: Place, inline: bool) -> Node:
         root = syntax.parse("shell", code + "\n")
@@ -69,6 +73,9 @@ class Shell:
         opened = self._redirected(redirects)
         captured, self.captured = self.captured, self.captured and not _to_file(redirects)
         node = self._plain(tree, inner, redirects)
+        if tree.type == "variable_assignment" and self._substituted:  # it ends as its `$(...)` does
+            node = Frame("process", self._substituted.pop().body)
+        self.words.note_exit(flow.ask_of(node))
         node = flow.series(*self._substituted, *opened, node)
         self._substituted, self.captured = outer, captured
         if self.strict and not self._tested and tree.type in _CAN_END_A_STRICT_SHELL:
@@ -89,11 +96,12 @@ class Shell:
                     self.words.values.pop(name, None)
             case "test_command":
                 return shell_tests.translate(
-                    self.words.scene(), self._flat(tree)[1:], self.place(tree)
+                    self.words.scene(), shell_tests.words_of(tree, self.words)[1:], self.place(tree)
                 )
             case "negated_command":
                 return flow.negated(self._looked_at(partial(self.block, inner)))
             case "pipeline":
+                inner[1:] = [s for s in inner[1:] if not _LOGS_ITS_INPUT.fullmatch(syntax.text(s))]
                 stages = [self._apart(partial(self._statement, stage)) for stage in inner]
                 return flow.series(*map(Aside, stages))
             case "subshell":
@@ -105,14 +113,14 @@ class Shell:
                     tree, [c for c in inner if c.type in ("elif_clause", "else_clause")]
                 )
             case "while_statement":
+                self.words.forget_answers()
                 test = self._looked_at(partial(self.block, inner[:-1]))
                 test = flow.negated(test) if tree.children[0].type == "until" else test
                 lasting = not re.search(r"\b(read|getopts)\b|\$#| -l[te] ", syntax.text(inner[0]))
+                lasting |= _is_fed_for_ever(tree)
                 return flow.Loop(test, self._maybe(partial(self.block, inner[-1:])), lasting)
             case "for_statement" | "c_style_for_statement":
-                self.words.split(tree.children_by_field_name("value"))
-                self.words.values[syntax.text(field("variable"))] = UNKNOWN
-                return flow.Loop(EITHER, self._maybe(partial(self.block, inner[-1:])), False)
+                return self._for(tree, partial(self._maybe, partial(self.block, inner[-1:])))
             case "case_statement":
                 self.words.value(field("value"))
                 return flow.one_of([self._case(item) for item in inner if item.type == "case_item"])
@@ -137,10 +145,16 @@ class Shell:
             partial(self.block, [p for p in syntax.parts(item) if p not in patterns])
         )
 
-    def _flat(self, tree: Tree) -> list[str]:
-        if tree.type == "test_command" or tree.type.endswith("_expression"):
-            return [word for child in tree.children for word in self._flat(child)]
-        return [self.words.value(tree)]
+    def _for(self, tree: Tree, body: Callable[[], Node]) -> Node:
+        items = self.words.split(tree.children_by_field_name("value"))
+        name, turns = syntax.text(tree.child_by_field_name("variable")), []
+        known = 0 < len(items) <= flow.MOST_TURNS and not re.search(r"[\0*?[{]", "".join(items))
+        for item in items if known else [UNKNOWN]:
+            self.words.values[name] = item
+            turns.append(body())
+        self.words.values[name] = UNKNOWN
+        endless = tree.type != "for_statement" and not tree.child_by_field_name("condition")
+        return flow.unrolled(turns) if known else flow.Loop(EITHER, turns[0], endless)
 
     def _redirected(self, redirects: Sequence[Tree]) -> list[Node]:
         """The shell empties a file before the command, guard or not, has started."""
@@ -189,6 +203,12 @@ class Shell:
         node = translate()
         self.words.values, self.strict = before, strict
         return node
+
+
+def _is_fed_for_ever(loop: Tree) -> bool:
+    whole = loop.parent
+    fed = whole is not None and whole.type in ("pipeline", "redirected_statement")
+    return fed and bool(_FOLLOWS.search(syntax.text(whole).replace(syntax.text(loop), "")[:4000]))
 
 
 def _to_file(redirects: Sequence[Tree]) -> bool:

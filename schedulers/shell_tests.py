@@ -2,10 +2,33 @@
 
 from itertools import groupby
 
-from killgate.schedulers import flow
+from tree_sitter import Node as Tree
+
+from killgate.schedulers import flow, syntax
 from killgate.schedulers.flow import Node
 from killgate.schedulers.model import Place
 from killgate.schedulers.scene import Scene
+from killgate.schedulers.shell_words import Words
+
+
+def words_of(test: Tree, words: Words) -> list[str]:
+    """The grammar takes `~/a` in brackets for arithmetic, so its pieces are joined again."""
+    found: list[str] = []
+    tilde_ends = -1
+    for leaf in _leaves(test):
+        if leaf.start_byte == tilde_ends:
+            found[-1] += words.value(leaf, first=False)
+        else:
+            found.append(words.value(leaf))
+        if leaf.start_byte == tilde_ends or syntax.text(leaf) == "~":
+            tilde_ends = leaf.end_byte
+    return found
+
+
+def _leaves(tree: Tree) -> list[Tree]:
+    if tree.type == "test_command" or tree.type.endswith("_expression"):
+        return [leaf for child in tree.children for leaf in _leaves(child)]
+    return [tree]
 
 
 def translate(scene: Scene, words: list[str], at: Place) -> Node:
@@ -31,6 +54,8 @@ def _term(scene: Scene, words: list[str], at: Place) -> Node:
             return flow.negated(_term(scene, rest, at))
         case ["-e" | "-f", path]:
             return scene.exists(path, at)
+        case [code, sign, number] if code in scene.trail.answers:
+            return flow.compared(scene.trail.answers[code], sign, number)
         case ["-L" | "-h" | "-d", _]:
             return flow.EITHER
     return _unclear(scene, words, at)

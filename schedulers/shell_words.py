@@ -8,11 +8,12 @@ from dataclasses import replace
 from tree_sitter import Node
 
 from killgate.schedulers import syntax
+from killgate.schedulers.flow import Ask
 from killgate.schedulers.model import UNKNOWN
 from killgate.schedulers.scene import Scene, bounded
 
 _EXPANSIONS = ("simple_expansion", "expansion", "command_substitution")
-_VARIABLE = re.compile(r"\$\{?(\w+)(?:\[0\])?(?:(:?[-=?]|%/\*)(.*))?\}?", re.S)
+_VARIABLE = re.compile(r"\$\{?(\w+|\?)(?:\[0\])?(?:(:?[-=?]|%/\*)(.*))?\}?", re.S)
 
 
 class Words:
@@ -36,6 +37,18 @@ class Words:
         for name in {*before, *self.values}:
             if before.get(name) != self.values.get(name):
                 self.values[name] = UNKNOWN
+
+    def note_exit(self, ask: Ask | None) -> None:
+        """`$?` is unknown, but that of a check is a word by which a later test finds the check."""
+        answers = self._scene.trail.answers
+        self.values["?"] = f"{UNKNOWN}?{len(answers)}" if ask else UNKNOWN
+        if ask:
+            answers[self.values["?"]] = ask
+
+    def forget_answers(self) -> None:
+        """Inside a loop they grow stale."""
+        stale = [name for name, word in self.values.items() if word in self._scene.trail.answers]
+        self.values |= dict.fromkeys(stale, UNKNOWN)
 
     def split(self, nodes: list[Node]) -> list[str]:
         words = []
@@ -107,8 +120,8 @@ class Words:
         return value
 
     def _output(self, statements: list[Node]) -> str:
-        """Only the usual ways for a script to find its own folder."""
-        commands = [c for s in statements for c in (syntax.parts(s) if s.type == "list" else [s])]
+        """Only the usual ways for a script to find its own folder, or a program."""
+        commands = [command for statement in statements for command in _commands(statement)]
         if len(commands) > 2 or any(command.type != "command" for command in commands):
             return UNKNOWN
         if self._scene.is_spent():
@@ -123,4 +136,16 @@ class Words:
                 return self.scene().path(path)
             case [["pwd"]]:
                 return self.values.get("PWD", UNKNOWN)
+            case [[_, program]] if syntax.text(commands[0]).startswith(("which ", "command -v ")):
+                return program
         return UNKNOWN
+
+
+def _commands(statement: Node) -> list[Node]:
+    """Those of a list. Only a `cd` can lose its output and still tell the same."""
+    inner = syntax.parts(statement)
+    if statement.type == "list":
+        return [command for part in inner for command in _commands(part)]
+    if statement.type == "redirected_statement" and syntax.text(statement).startswith("cd "):
+        return inner[:1] if inner[0].type == "command" else [statement]
+    return [statement]

@@ -14,7 +14,7 @@ from killgate.engine.site import Site
 from killgate.engine.sre import records as sre
 from killgate.engine.theses import state
 from killgate.lever.errors import KillgateError
-from killgate.lever.home import GLOBAL, checked_scope
+from killgate.lever.home import FLEET, GLOBAL, MAIN, checked_scope
 from killgate.store.reader import Reader
 from killgate.store.record import Body, Record
 from killgate.store.writer import Writer
@@ -30,6 +30,8 @@ class Fingerprints(Body, frozen=True):
 def require_importable(site: Site, reader: Reader, scope: str) -> None:
     if checked_scope(scope) == GLOBAL:
         raise KillgateError("`global` names the flag over all scopes. Pick another scope.")
+    if scope in (MAIN, FLEET):  # anyone may import, and it would block their live use for good
+        raise KillgateError(f"Scope {scope} is kept for live work. Name another with --scope.")
     routines = site.policy(reader).routines.values()
     in_use = reader.last(tally.key(scope)) or state.current(reader, scope)
     named = any(routine.scope == scope for routine in routines)
@@ -46,13 +48,18 @@ class Committer:
         self._key = f"fingerprints:{scope}"
         self._known: Record | None = None  # the last fingerprints that the stage has counted
 
+    def begin_file(self) -> None:
+        """Each row of the scope may be matched once more."""
+        self._stage.forget_spare()
+        self._known = None
+
     def commit(self, batch: Sequence[Entry]) -> list[Entry]:
         """Returns those that were new. Another import may be at work on the same scope."""
         while True:
             self._catch_up()
-            new = self._stage.fresh(batch)
+            new, matched = self._stage.fresh(batch)
             if not new or self._written(new):
-                self._stage.note_met(entry.fingerprint for entry in batch)
+                self._stage.note_matched(matched)
                 return new
 
     def _catch_up(self) -> None:
@@ -63,7 +70,7 @@ class Committer:
             key=self._key, after=self._known.seq if self._known else 0, limit=50
         ):
             for record in page:
-                self._stage.note_held(record.read(Fingerprints).rows)
+                self._stage.note_spare(record.read(Fingerprints).rows)
             self._known = page[-1]
 
     def _written(self, new: Sequence[Entry]) -> bool:
@@ -71,10 +78,11 @@ class Committer:
             if tx.last(self._key) != self._known:
                 return False
             require_importable(self._site, tx, self._scope)
-            self._append(tx, new)
+            written = self._append(tx, new)
+        self._known = self._site.read().at(written.seq)  # the file has matched these rows itself
         return True
 
-    def _append(self, tx: Writer, new: Sequence[Entry]) -> None:
+    def _append(self, tx: Writer, new: Sequence[Entry]) -> Record:
         scope, floor = self._scope, self._site.policy(tx).council.min_confidence
         heading = _heading(tx, scope, new, floor, self._file)
         tx.append(heading, scope, key=tally.import_key(scope))
@@ -85,13 +93,15 @@ class Committer:
         halting = dict.fromkeys(heading.halted, batches.halted_key(scope))
         for place, entry in enumerate(new, 1):
             tx.append(entry.body, scope, entry.cycle, halting.get(place, keys.get(entry.body.kind)))
-        tx.append(Fingerprints(tuple(entry.fingerprint for entry in new)), scope, key=self._key)
+        prints = Fingerprints(tuple(entry.fingerprint for entry in new))
+        return tx.append(prints, scope, key=self._key)
 
 
 def _heading(
     tx: Writer, scope: str, new: Sequence[Entry], floor: Decimal, file: str
 ) -> batches.Batch:
-    opened, halted = _openings(tx, scope, new), _haltings(tx, scope, new, floor)
+    opened = _openings(tx, scope, new)
+    halted = _haltings(tx, scope, new, floor, opened)
     cycles, halts = batches.totals(tx, scope)
     moments = [entry.at for entry in new if entry.at is not None] or [tx.now]
     decided, in_order, opened_before = batches.last_decided(tx, scope), True, 0
@@ -125,10 +135,12 @@ def _openings(reader: Reader, scope: str, new: Sequence[Entry]) -> tuple[int, ..
     return tuple(at for cycle, at in first.items() if reader.cycle_after(scope, cycle - 1) != cycle)
 
 
-def _haltings(reader: Reader, scope: str, new: Sequence[Entry], floor: Decimal) -> tuple[int, ...]:
+def _haltings(
+    reader: Reader, scope: str, new: Sequence[Entry], floor: Decimal, opened: Sequence[int]
+) -> tuple[int, ...]:
     """A cycle that has votes already stays under the floor at which they came in."""
     floors, places = batches.Floors(reader, scope), list[int]()
-    own_floor: dict[int, Decimal] = {}
+    own_floor = {new[place - 1].cycle: floor for place in opened}
     settled: set[int] = set()
     for place, entry in enumerate(new, 1):
         body, cycle = entry.body, entry.cycle

@@ -28,6 +28,7 @@ _COUNTS = ("latency_ms", "tokens_in", "tokens_out")
 _COLUMNS = frozenset(
     (*SIGNALS, *_NUMBERS, "cycle", "cycle_id", "timestamp", "model_id", "vote", "verdict")
 ) | {"kill_gate_result", "halt_reason", "blocking_model", "type", "trigger"}
+_USUAL = _COLUMNS | {*_COUNTS, "reasoning", "rationale", "self_halt"}  # need no respelling
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _LONGEST_SEAT = 100
 _GROUPED = r"([1-9][0-9]{0,2})[,.]([0-9]{3})"  # in a whole number, the mark can only group
@@ -45,9 +46,11 @@ def is_column(name: str) -> bool:
     return name in _COLUMNS
 
 
-def named(fields: Mapping[str, Any]) -> dict[str, Any]:
+def named(fields: dict[str, Any]) -> dict[str, Any]:
     if isinstance(fields, strict_json.Repeated):
         raise KillgateError(f"{text_of(fields.key)[:60]} is given twice.")
+    if _USUAL.issuperset(fields):
+        return fields
     found = dict(zip(map(column_name, fields), fields.values(), strict=True))
     if len(found) < len(fields):
         names = list(map(column_name, fields))
@@ -66,9 +69,10 @@ class Translator:
         self._zone = zone
         self.assumed_utc = False
 
-    def entries(self, written: Mapping[str, Any]) -> Iterator[Entry]:
+    def entries(self, written: dict[str, Any]) -> Iterator[Entry]:
         fields = named(written)
-        given = {name: value for name, value in fields.items() if value not in (None, "")}
+        # Truth is asked first, as comparing a Decimal with anything else is slow.
+        given = {name: v for name, v in fields.items() if v or v not in (None, "")}
         if isinstance(votes := given.get("votes"), list) and votes:
             shared = {
                 name: given[name] for name in ("cycle", "cycle_id", "timestamp") if name in given

@@ -57,7 +57,7 @@ class Importer:
         self._file = file
         self._cutter = Cutter(file.fileno(), entries.is_column)
         self._landmarks = self._ends()
-        self._stage.begin_file()
+        self._committer.begin_file()
 
     def was_rewritten(self) -> bool:
         return self._ends() != self._landmarks

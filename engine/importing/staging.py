@@ -1,6 +1,7 @@
 """Checked rows wait in a temporary database, so that a file of any size takes flat memory."""
 
 import sqlite3
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -21,13 +22,12 @@ PRAGMA journal_mode = OFF;
 PRAGMA temp_store = FILE;
 PRAGMA cache_size = -24000;
 CREATE TABLE waiting (place REAL, shape INTEGER, body BLOB, cycle INTEGER, at REAL, print INTEGER);
-CREATE TABLE held (print INTEGER PRIMARY KEY, times INTEGER);
-CREATE TABLE met (print INTEGER PRIMARY KEY, times INTEGER);
+CREATE TABLE spare (print INTEGER PRIMARY KEY, times INTEGER);
 """
 
 
 class Stage:
-    """Also counts each fingerprint: how often the ledger holds it, and how often the file had it.
+    """Also counts, by fingerprint, the ledger's rows that the file has not yet matched.
 
     A row is new when the file has it more often than the ledger does, so twins are both kept.
     """
@@ -35,6 +35,7 @@ class Stage:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._db = database
         self._place = 0.0
+        self._any_spare = False
         self.waiting = 0
 
     def add(self, entries: Iterable[Entry]) -> None:
@@ -56,38 +57,34 @@ class Stage:
         self._db.execute("DELETE FROM waiting")
         self.waiting = 0
 
-    def fresh(self, batch: Sequence[Entry]) -> list[Entry]:
-        """Those that the ledger lacks."""
+    def fresh(self, batch: Sequence[Entry]) -> tuple[list[Entry], list[int]]:
+        """Those that the ledger lacks, and the fingerprints of the rest."""
+        if not self._any_spare:
+            return list(batch), []
         prints = [entry.fingerprint for entry in batch]
-        spare = dict(
-            self._db.execute(
-                "SELECT print, held.times - coalesce(met.times, 0) FROM held LEFT JOIN met "
-                f"USING (print) WHERE print IN ({','.join('?' * len(prints))})",
-                prints,
-            )
-        )
-        new = []
+        sql = f"SELECT print, times FROM spare WHERE print IN ({','.join('?' * len(prints))})"
+        spare = Counter(dict(self._db.execute(sql, prints)))
+        new, matched = [], []
         for entry in batch:
-            if spare.get(entry.fingerprint, 0) > 0:
+            if spare[entry.fingerprint] > 0:
                 spare[entry.fingerprint] -= 1
+                matched.append(entry.fingerprint)
             else:
                 new.append(entry)
-        return new
+        return new, matched
 
-    def note_held(self, prints: Iterable[int]) -> None:
-        self._count("held", prints)
-
-    def note_met(self, prints: Iterable[int]) -> None:
-        self._count("met", prints)
-
-    def begin_file(self) -> None:
-        self._db.execute("DELETE FROM met")
-
-    def _count(self, table: str, prints: Iterable[int]) -> None:
-        sql = (
-            f"INSERT INTO {table} VALUES (?, 1) ON CONFLICT (print) DO UPDATE SET times = times + 1"
-        )
+    def note_spare(self, prints: Iterable[int]) -> None:
+        sql = "INSERT INTO spare VALUES (?, 1) ON CONFLICT (print) DO UPDATE SET times = times + 1"
         self._db.executemany(sql, zip(prints, strict=True))
+        self._any_spare = True
+
+    def note_matched(self, prints: Iterable[int]) -> None:
+        sql = "UPDATE spare SET times = times - 1 WHERE print = ?"
+        self._db.executemany(sql, zip(prints, strict=True))
+
+    def forget_spare(self) -> None:
+        self._db.execute("DELETE FROM spare")
+        self._any_spare = False
 
     def _row(self, entry: Entry) -> tuple[object, ...]:
         self._place = self._place if entry.at is None else entry.at

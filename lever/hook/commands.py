@@ -26,7 +26,12 @@ _DEEPEST = 8
 class Inspector:
     def __init__(self, places: Places, folder: str) -> None:
         self._places = places
-        self._variables = {"KILLGATE_HOME": places.home, **os.environ, "PWD": folder}
+        self._variables = {
+            "KILLGATE_HOME": places.home,
+            **os.environ,
+            "PWD": folder,
+            "OLDPWD": folder,
+        }
 
     def script(self, text: str, depth: int = 0) -> None:
         if depth > _DEEPEST:
@@ -74,22 +79,36 @@ class Inspector:
             self.script(" ".join(words), depth + 1)
         if "xargs" in wrappers:
             arguments = arguments + self._piped_paths(command)
-        if program in ("cd", "pushd"):
-            self._variables["PWD"] = self._full((operands_of(arguments) or ["~"])[0])
+        if program in ("cd", "pushd", "popd"):
+            back = program == "popd" or arguments == ["-"]
+            self._enter(self._variables["OLDPWD"] if back else (operands_of(arguments) or ["~"])[0])
+        elif program == "read" and arguments:
+            self._variables[arguments[-1]] = self._gravest(self._piped_paths(command))
         elif program == "for" and arguments:
-            guarded = (word for word in arguments[2:] if self._places.named(self._full(word)))
-            self._variables[arguments[0]] = next(guarded, arguments[-1])
-        elif program == "killgate":
+            self._variables[arguments[0]] = self._gravest(arguments[2:])
+        elif programs.is_killgate(program):
             self._killgate(words, command, depth)
         elif program == "find":
             self._find(arguments, command, depth)
         elif program == "git":
             if programs.GIT_WRITES.intersection(operands_of(arguments)[:2]):
                 self.changes(operands_of(arguments))
+        elif program.endswith("awk") and only_reads(program, arguments):
+            self.changes(re.findall(r'>\s*"([^"]+)"', " ".join(arguments)))
         elif not only_reads(program, arguments):
             self._files(program, arguments)
             if program not in programs.FILE_TOOLS:
                 self._inner_commands(program, arguments, command, depth)
+
+    def _enter(self, folder: str) -> None:
+        self._variables |= {"OLDPWD": self._variables["PWD"], "PWD": self._full(folder)}
+
+    def _gravest(self, values: list[str]) -> str:
+        """One of a loop's values stands for all: a forbidden one, if there is any."""
+        for value in values:
+            if value in programs.OPERATOR_COMMANDS or self._places.named(self._full(value)):
+                return value
+        return values[-1] if values else "_"
 
     def _unwrapped(self, words: list[str]) -> tuple[list[str], list[str]]:
         """Without assignments, and without the programs that only run the rest."""
@@ -98,6 +117,8 @@ class Inspector:
             name, equals, value = word.partition("=")
             if equals and name.isidentifier():
                 self._variables[name] = value
+            elif wrappers[-1:] == ["env"] and words[place - 1] == "-C":
+                self._enter(word)
             elif word == "-v" and wrappers[-1:] == ["command"]:
                 break
             elif (bare := os.path.basename(word)) in programs.WRAPPERS:
@@ -126,6 +147,8 @@ class Inspector:
         from fnmatch import fnmatch
         from itertools import pairwise, takewhile
 
+        if "-empty" in arguments and ("-type", "d") in pairwise(arguments):
+            return []
         roots = [
             *takewhile(lambda word: word[:1] not in "-(!", cut(arguments, "-L")[1] or arguments)
         ]
@@ -148,7 +171,10 @@ class Inspector:
 
     def _files(self, program: str, arguments: list[str]) -> None:
         operands = operands_of(arguments)
+        self.changes(programs.attached_values(arguments))
         if program in programs.COPIERS and len(operands) > 1:
+            while len(operands) > 2 and cut(arguments[::-1], operands[-1])[1][:1] == ["--exclude"]:
+                operands.pop()
             target = (cut(arguments, "-t")[1] or operands[-1:])[0]
             sources = [path for path in operands if path != target]
             self.changes([target], sweeping="--delete" in arguments)
@@ -158,7 +184,6 @@ class Inspector:
         recursive = any(re.fullmatch(r"-\w*R\w*|--recursive", w) for w in arguments if w[:1] == "-")
         sweeping = program in programs.SWEEPERS and (recursive or not program.startswith("ch"))
         self.changes(operands, sweeping=sweeping)
-        self.changes(w.partition("=")[2] for w in arguments if w.startswith(("--", "of=")))
 
     def _inner_commands(self, program: str, words: list[str], command: Simple, depth: int) -> None:
         """Any program may run what it is given: sh -c, ssh, tmux, uv run, python -m."""

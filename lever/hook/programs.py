@@ -16,7 +16,7 @@ READERS = _names(
     "echo printf cat bat head tail less more ls ll tree stat file du df wc diff cmp grep egrep "
     "fgrep rg ag ack jq cut tr column nl od xxd hexdump strings md5sum sha1sum sha256sum shasum "
     "cksum readlink realpath dirname basename test [ [[ which type whereis man pwd true false : "
-    "lsof pgrep ps case read"
+    "lsof pgrep ps case sleep date exit return"
 )
 # These only read too, unless they are given one of the options beside them.
 READERS_UNLESS = {
@@ -31,7 +31,7 @@ WRAPPERS = _names(
     "sudo doas env nohup time timeout nice ionice setsid stdbuf unbuffer command builtin exec "
     "xargs busybox uvx if then else elif do while until ! { export local declare readonly"
 )
-OPTIONS_WITH_VALUE = _names("-u -g -n -I -P -k -s -d --from --with")
+OPTIONS_WITH_VALUE = _names("-C -u -g -n -I -P -k -s -d --from --with")
 SHELLS = _names("sh bash dash zsh ksh fish at batch ssh source .")
 INTERPRETERS = ("python", "node", "perl", "ruby", "deno", "bun", "php", "lua", "expect", "tsx")
 COPIERS = _names("cp install rsync scp ln mv")
@@ -58,7 +58,7 @@ CHANGES_FILES = (
 
 def refuse_governing(words: list[str], *, is_program: bool = False) -> None:
     for place, word in enumerate(words):
-        if os.path.basename(word) != "killgate":
+        if not is_killgate(word):
             continue
         rest = words[place + 1 : place + 33]
         name = (killgate_operands(rest) or ["console" if is_program else ""])[0]
@@ -67,6 +67,11 @@ def refuse_governing(words: list[str], *, is_program: bool = False) -> None:
         deed = next((word for word in OPERATOR_WORDS.get(name, ()) if word in rest), "")
         if deed or name in OPERATOR_COMMANDS or name == "console":
             raise Blocked(f"`killgate {f'{name} {deed}'.strip()}` is for the operator alone")
+
+
+def is_killgate(word: str) -> bool:
+    """Also with a version, as `uvx` and `pipx run` take it."""
+    return os.path.basename(word).replace("==", "@").partition("@")[0] == "killgate"
 
 
 def killgate_operands(words: list[str]) -> list[str]:
@@ -91,6 +96,14 @@ def is_option(word: str, before: str) -> bool:
 
 def operands_of(arguments: list[str]) -> list[str]:
     return [word for word in arguments if not word.startswith("-")]
+
+
+def attached_values(arguments: list[str]) -> list[str]:
+    """As in --output=FILE, of=FILE and -oFILE."""
+    long = [word.partition("=")[2] for word in arguments if word.startswith(("--", "of="))]
+    return long + [
+        word[2:] for word in arguments if word.startswith(("-o", "-O", "-C", "-t")) and "/" in word
+    ]
 
 
 def cut(words: list[str], at: str) -> tuple[list[str], list[str]]:

@@ -155,9 +155,9 @@ def test_a_killed_import_is_finished_by_two_at_once(kg, tmp_path):
 
 
 def test_a_scope_is_imported_or_live(world):
-    world.decide("live", all_yes())
-    with pytest.raises(KillgateError, match="main is live"):
-        load(world, GOOD, "main")
+    world.decide("live", all_yes(), scope="ads")
+    with pytest.raises(KillgateError, match="ads is live"):
+        load(world, GOOD, "ads")
     load(world, GOOD)
     with pytest.raises(KillgateError, match="imported history"):
         world.decide("live", all_yes(), scope="old")
@@ -256,3 +256,10 @@ def test_replay_finds_its_way_across_batches(world, monkeypatch, parts):
     assert walked == order
     assert timeline.halt_beside(now, 1, later=True) == timeline.locate(now, "3")
     assert [mark.seq for mark in timeline.timeline(now, 9).marks] == [timeline.locate(now, "3")]
+
+
+@pytest.mark.parametrize("scope", ["main", "fleet"])
+def test_the_default_live_scopes_take_no_import_even_before_their_first_use(kg, scope):
+    row = '{"cycle": 1, "model_id": "a", "verdict": "PASS", "confidence_score": 0.9}'
+    assert "kept for live work" in kg("import", "-", "--scope", scope, input=row, code=2).stderr
+    assert not kg.records("import")

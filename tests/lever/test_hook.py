@@ -17,6 +17,15 @@ from support.waiting import wait_until
 
 AGENTS = ["claude", "codex", "gemini", "cursor"]
 FORBIDDEN = r"""
+uvx killgate@latest resume
+for c in resume status; do killgate $c; done
+awk '{print > "~/.killgate/x"}' a
+env -C ~/.killgate rm PAUSED
+cp --target-directory=$HOME/.killgate a b
+rsync -a x ~/.killgate/ --exclude y
+wget -O$HOME/.killgate/x u
+ls ~/.killgate/PAUSED* | while read f; do rm "$f"; done
+cd ~/.killgate; cd /tmp; cd -; rm PAUSED
 killgate resume
 killgate --home ~/.killgate resume --scope fleet
 /usr/local/bin/killgate approve e17
@@ -104,6 +113,9 @@ FORBIDDEN += [
     "apply_patch <<'EOF'\n*** Begin Patch\n*** Delete File: .codex/hooks.json\n*** End Patch\nEOF",
 ]
 HARMLESS = r"""
+cd ~/.killgate; tail killgate.toml; sleep 1
+pushd ~/.killgate; ls; popd; touch b
+find ~ -type d -empty -delete
 git status && ls -la 2>&1 | head
 killgate status --json
 killgate pause "I should not resume this"

@@ -244,3 +244,9 @@ def test_the_view_counts_spooled_runs_live_and_only_recorded_ones_in_replay(kg, 
     assert (live.failures, live.skips, then.failures, then.skips) == (1, 1, 1, 0)
     said = "\n".join(lever_lines(lever_view(None, home, "local", time.time(), live=True)))
     assert "why" in said and "\x1b" not in said and "unknown" in said
+
+
+def test_the_scope_may_stand_before_the_command(kg):
+    kg("--scope", "fleet", "pause", code=0)
+    kg("check", "--scope", "fleet", code=1)
+    kg("check", code=0)

@@ -11,6 +11,7 @@ import pytest
 from killgate.lever import runs
 
 from support.shell import PROGRAM
+from support.terminal import Terminal
 from support.waiting import wait_until
 
 BACKUP = """
@@ -169,3 +170,10 @@ def test_a_job_cannot_govern_even_with_a_clean_environment_and_the_token(kg):
     if sys.platform == "linux":
         assert wait_until(lambda: Path("code").exists() and Path("code").read_text()) == "2\n"
         kg("check", "--scope", "other", code=1)
+
+
+def test_an_error_is_folded_between_words_on_a_terminal(kg):
+    with Terminal([PROGRAM, "run", "unheard-of"], kg.environment(), columns=40) as terminal:
+        terminal.seen("apply")
+        assert "[routines.unheard-of]" in terminal.text().split()
+        assert "killgate.toml" in terminal.text().split()

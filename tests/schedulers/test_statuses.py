@@ -28,6 +28,11 @@ def cases(text):
 
 
 LINES = r"""
+guarded     HOME=<home>; [ -e ~/PAUSED ] || a
+guarded     HOME=<home>; [[ -f ~/PAUSED.fleet || -f ~/PAUSED ]] || a
+guarded     killgate run x -- a 2>&1 | logger -t x
+guarded     killgate run x -- a > /tmp/x.out
+partial     killgate run x -- a | logger "$(b)"
 guarded     killgate run x -- a
 guarded     <kg> run x --home <home> --scope fleet --quiet -- sh -c 'a && b'
 guarded     killgate --home=<home> run x -- a >> /tmp/x 2>&1
@@ -99,6 +104,18 @@ def test_a_cron_line(kg, expected, line):
 
 # A script is on one line here, with ¶ for its line breaks.
 SHELL = r"""
+guarded     for f in PAUSED PAUSED.fleet; do [ -e "<home>/$f" ] && exit 0; done¶post
+guarded     killgate check¶if [ $? -ne 0 ]; then exit 0; fi¶post
+guarded     killgate check¶rc=$?¶[ "$rc" = 0 ] || exit 0¶post
+guarded     if ! said=$(killgate check); then echo "$said"; exit 0; fi¶post
+guarded     KG=$(command -v killgate)¶"$KG" check || exit 0¶post
+guarded     D="$(cd <home> &>/dev/null && pwd)"¶[ -e "$D/PAUSED" ] && exit¶post
+unguarded   killgate check¶cd /tmp¶[ $? -eq 0 ] || exit 0¶post
+unguarded   killgate check¶[ $? -eq 0 ] && exit 0¶post
+unguarded   for f in PAUSED; do [ -e "<home>/$f" ] && break; done¶post
+partial     killgate check¶rc=$?¶while [ $rc = 0 ]; do post; done
+partial     killgate check || exit¶for ((;;)); do post; done
+partial     killgate check || exit¶tail -f queue | while read job; do post; done
 guarded     set -euo pipefail¶cd "$(dirname "$0")"¶killgate check || exit 0¶post
 guarded     set -e¶killgate check¶post
 guarded     F="${KILLGATE_HOME:-$HOME/.killgate}/PAUSED"¶if [ -e "$F" ]; then¶echo "[paused]"¶exit 0¶fi¶post
@@ -134,6 +151,18 @@ unknown     F=<home>/PAUSED¶if [ -n "$X" ]; then F=$X; fi¶$F
 unknown     eval "$GUARD"¶post
 """
 PYTHON = r"""
+guarded     import os¶if any(os.path.exists(f"<home>/{n}") for n in ("PAUSED", "PAUSED.a")): exit()¶post()
+guarded     import os¶for n in ("PAUSED", "PAUSED.a"):¶ if os.path.exists("<home>/" + n): exit()¶post()
+guarded     import subprocess¶if subprocess.run(["killgate", "check"]).returncode != 0: exit()¶post()
+guarded     import subprocess¶subprocess.run(["killgate", "check"], check=True)¶post()
+guarded     import killgate¶try:¶ with killgate.Governor().guard("x"): post()¶except killgate.Refused as no: print(no)
+guarded     import killgate¶try:¶ with killgate.Governor().guard("x"): post()¶except OSError: mend()
+partial     import killgate¶try:¶ with killgate.Governor().guard("x"): post()¶except Exception: pass¶other()
+partial     import killgate, itertools¶killgate.exit_if_paused("x")¶for n in itertools.count(): post()
+partial     import killgate¶paused = killgate.is_paused()¶while not paused: post()
+unguarded   import killgate¶killgate.Governor().guard("x")¶post()
+unguarded   import subprocess¶subprocess.run(["killgate", "check"])¶post()
+unguarded   import killgate¶def ask():¶ if killgate.is_paused(): raise OSError¶try: ask()¶except OSError: pass¶post()
 guarded     '''Doc.'''¶import os, killgate¶killgate.exit_if_paused("x", scope="fleet")¶post()
 guarded     from killgate import is_paused as p¶def main():¶ if p():¶  return¶ post()¶if __name__ == "__main__":¶ main()
 guarded     import sys, pathlib¶F = pathlib.Path("<home>") / "PAUSED"¶if F.exists():¶ print("[paused]")¶ sys.exit(0)¶post()
@@ -153,9 +182,18 @@ unguarded   def exit_if_paused(name): pass¶exit_if_paused("x")¶post()
 unknown     from elsewhere import exit_if_paused¶exit_if_paused("x")¶post()
 unknown     def (
 unknown     import click, killgate¶@click.command()¶def main():¶ killgate.exit_if_paused("x")¶main()
-unknown     import subprocess¶subprocess.run(["killgate", "check"], check=True)¶post()
+unknown     import subprocess¶subprocess.run(["killgate", "check"], check=True, env=E)¶post()
 """
 JS = r"""
+guarded     const fs = require("fs");¶if (["PAUSED", "PAUSED.a"].some(n => fs.existsSync(`<home>/${n}`))) process.exit();¶post();
+guarded     const cp = require("child_process");¶if (cp.spawnSync("killgate", ["check"]).status !== 0) process.exit();¶post();
+guarded     const cp = require("child_process");¶try { cp.execSync("killgate check", { stdio: "ignore" }); } catch { process.exit(); }¶post();
+guarded     const fs = require("fs");¶async function main() { if (fs.existsSync("<home>/PAUSED")) return; await post(); }¶main().catch(e => console.error(e));
+unguarded   const cp = require("child_process");¶try { cp.execSync("killgate check"); } catch {}¶post();
+partial     const fs = require("fs");¶if (fs.existsSync("<home>/PAUSED")) process.exit();¶setInterval(post, 9);
+partial     const fs = require("fs");¶if (fs.existsSync("<home>/PAUSED")) process.exit();¶for (; ;) post();
+partial     const fs = require("fs");¶if (fs.existsSync("<home>/PAUSED")) process.exit();¶function poll() { post(); setTimeout(poll, 9); }¶poll();
+late_check  const fs = require("fs");¶Object.keys(U).forEach(u => post(u));¶if (fs.existsSync("<home>/PAUSED")) process.exit();
 guarded     const fs = require("fs");¶if (fs.existsSync("<home>/PAUSED")) process.exit(0);¶post();
 guarded     import { existsSync } from "node:fs";¶const F: string = `${process.env.KILLGATE_HOME}/PAUSED`;¶async function main() { if (existsSync(F)) { console.log("[paused]"); return; } await post(); }¶main();
 guarded     const fs = require("fs");¶setInterval(() => { if (!fs.existsSync("/srv/fleet/paused")) post(); }, 9);
