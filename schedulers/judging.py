@@ -24,7 +24,8 @@ def judge(job: Job, lever: Lever) -> Verdict:
         return Verdict("unknown", str(error))
     daemon = job.schedule == "service" and job.settings.get("Restart", "no") != "no"
     found = verdict.of(events, keeps_running=job.restarts or daemon, programs=scene.trail.programs)
-    return found._replace(why=secrecy.hidden(found.why, job))
+    notes = tuple(dict.fromkeys((*found.notes, *scene.trail.notes)))
+    return found._replace(why=secrecy.hidden(found.why, job), notes=notes)
 
 
 def _program(job: Job, scene: Scene) -> Node:

@@ -10,6 +10,7 @@ from killgate.schedulers.flow import Act, Doubt, Frame, Node
 from killgate.schedulers.model import UNKNOWN, Place
 from killgate.schedulers.scene import MAX_SCRIPT, TOO_INTRICATE, Scene, is_reader
 
+_NOT_FOUND = "It may never start: killgate is not at that path, or on the scheduler's PATH."
 SHELLS = ("sh", "bash", "dash", "ash", "ksh", "zsh")
 # Programs that only start another: their options that take a value, and how many words follow.
 _LAUNCHERS = {
@@ -45,6 +46,9 @@ def translate(scene: Scene, argv: Sequence[str], at: Place) -> Node:
         return flow.Exempt(at, *exemption)
     name, words = os.path.basename(argv[0]), list(argv[1:])
     if name == "killgate":
+        searched = scene.environment.get("PATH", UNKNOWN) + argv[0]
+        if UNKNOWN not in searched and not os.path.isfile(_located(scene, argv[0])):
+            scene.trail.notes.append(_NOT_FOUND)
         return own_commands.translate(scene, words, at)
     if UNKNOWN in name:
         return Doubt(at, "it starts a program that is chosen as it runs")

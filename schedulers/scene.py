@@ -46,6 +46,7 @@ class Trail:
     """What following one job has met so far."""
 
     programs: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     steps: int = 0
     raises: int = 0
     answers: dict[str, Ask] = field(default_factory=dict)  # by the word that stands for a `$?`

@@ -34,10 +34,13 @@ _RULES = [
         rf"(\bredis-cli\b[^;&|]*?\s-a\s*|\bldap\w+[^;&|]*?\s-w\s*){_WORD}",
         rf"(\b(?:zip|unzip|sqlcmd|ipmitool|mosquitto_\w+)\b[^;&|]*?\s-P\s*){_WORD}",
         rf"(\b(?:echo|printf)\s+){_WORD}(?=\s*\|[^|]*(?:stdin|sudo -S|passphrase|kinit))",
+        rf"(\blftp\b[^;&|]*?\s-u\s*[\w.@-]+,|\bopenssl\b[^;&|]*?\s-[kK]\s+){_WORD}",
+        rf"(?i)(\bset\s+{_NAME}\s+|\b(?:sqlplus|expdp|impdp|rman)\b[^;&|/]*\s\w+/){_WORD}",
+        r"""(\b(?:curl|wget)\b[^;&|]*?\s(?:-H|--header)[\s=]*['"][Xx]-[\w-]+:\s*)[^'"]+""",
         r"(://[^\s/:@]*:)[^\s@]+(?:@[^\s@/]+)*(?=@)",
         r"(://)[\w-]{16,}(?=@)",
         # Webhooks and ping services keep the secret in the path.
-        r"""(://[^\s/'"]+/(?:[^\s/'"]*/)*?)(?=[\w:-]*\d)[\w:-]{20,}[^\s'"]*""",
+        r"""(://[^\s/'"]+/(?:[^\s/'"]*/)*?)(?=[\w:-]*\d|[A-Za-z]{20})[\w:-]{20,}[^\s'"]*""",
     )
 ]
 

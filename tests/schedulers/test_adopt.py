@@ -132,7 +132,7 @@ def test_what_a_wrapper_would_break_is_never_adopted(kg):
     lines = table(
         kg,
         "<kg> watch",
-        "<kg> watch | logger",
+        "<kg> watch | mail me",
         "<kg> run keep && post",
         "<kg> run x --home /srv/other -- a",
         "long " + "x" * 950,
@@ -180,6 +180,8 @@ def test_a_service_is_guarded_by_a_drop_in_that_systemd_accepts(bare, tmp_path):
     assert statuses(kg, "systemd", "units") == {"x": "guarded"}
     assert (effects(), unit.read_text()) == (before, UNIT)
     if shutil.which("systemd-analyze"):
+        for target in ("sysinit", "basic", "shutdown"):  # the machine's units are out of its sight
+            write(f"units/{target}.target", "[Unit]\nDefaultDependencies=no\n")
         said = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
         assert (said.returncode, "x.service" in said.stderr) == (0, False), said.stderr
     kg("pause", code=0)

@@ -287,3 +287,27 @@ def test_what_lies_behind_a_check_need_not_be_followed_to_its_end(kg):
     doubling = "".join(f"def f{n + 1}(): f{n}(); f{n}()\n" for n in range(40))
     write("job.py", f"import killgate\n{doubling}killgate.exit_if_paused('x')\nf40()\n")
     assert status_of(kg, "python3 <here>/job.py") == "guarded"
+
+
+def test_a_guard_that_its_scheduler_would_not_find_gets_a_note(kg):
+    lines = ("PATH=/nowhere killgate run x -- a", "<kg> run y -- a")
+    lost, found = findings(kg, "crontab", table(kg, *lines))
+    assert "may never start" in lost.verdict.notes[0]
+    assert not found.verdict.notes
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "lftp -u bob,hunter2 host",
+        "aws configure set aws_secret_access_key hunter2",
+        "openssl enc -aes256 -k hunter2 -in a",
+        "sqlplus -s bob/hunter2@db",
+        "curl -H 'X-Shop: hunter2' host",
+        "wget https://shop.example/cron/hunterAbCdEfGhIjKlMnOpQr",
+    ],
+)
+def test_a_programs_own_way_of_taking_a_password_is_hidden(kg, line):
+    shown = kg("audit", "--json", "--crontab", table(kg, line), code=1).stdout
+    assert "[masked]" in shown
+    assert "hunter" not in shown
