@@ -20,8 +20,10 @@ def main(chosen):
     import scale
     import scratch
     import viewers
+    import watching
 
     parts = (
+        watching.year,
         commands.starts,
         commands.pause,
         commands.audit,

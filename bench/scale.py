@@ -42,15 +42,19 @@ def verify(stage):
 def views(stage):
     """What the console asks the engine for."""
 
+    def first_screen(site, moment):
+        view = overview.with_news(overview.Overview(), moment, overview.Focus())
+        overview.with_rest(view, moment, site.home, overview.Focus())
+
     def jump(site):
-        seq = timeline.locate(site.moment(), str(site.read().head.seq // 16))
-        overview.overview(site.past(seq))
+        seq = timeline.locate(site.moment(), str(site.read().head.seq // 9))
+        first_screen(site, site.past(seq))
 
     def halt(site):
         timeline.halt_beside(site.moment(), site.read().head.seq // 2, later=True)
 
     asked = {
-        "Overview": lambda site: overview.overview(site.moment()),
+        "Overview": lambda site: first_screen(site, site.moment()),
         "Replay jump": jump,
         "Next halt": halt,
         "Timeline": lambda site: timeline.timeline(site.moment(), 120),

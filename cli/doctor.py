@@ -19,7 +19,7 @@ def doctor_arguments(parser: ArgumentParser) -> None:
 def doctor(args: Namespace) -> int:
     findings = []
     with Site(Home.find(args.home)) as site:
-        for finding in examine(site):
+        for finding in examine(site, send_test=args.notify):
             findings.append(finding)
             if not args.json:
                 opening = f"{_MARKS[finding.state]} {finding.subject:<10} "

@@ -12,6 +12,7 @@ from killgate.engine.council import briefing, standing
 from killgate.engine.council.settings import Seat
 from killgate.engine.council.votes import Vote, dollars
 from killgate.engine.deciding import hearing
+from killgate.engine.notify import courier
 from killgate.engine.policy import editing
 from killgate.engine.policy.model import Applied, Policy
 from killgate.engine.site import FAULTS, Site
@@ -38,7 +39,7 @@ class Finding(Struct, frozen=True):
     text: str
 
 
-def examine(site: Site) -> Iterator[Finding]:
+def examine(site: Site, *, send_test: bool = False) -> Iterator[Finding]:
     """Each seat is asked for one real vote, which is not recorded and authorises nothing."""
     for path in (site.home.path, site.home.secrets):
         if path.exists() and stat.S_IMODE(path.stat().st_mode) & 0o077:
@@ -50,7 +51,7 @@ def examine(site: Site) -> Iterator[Finding]:
         yield Finding("ledger", "fault", str(error))
         return
     yield Finding("ledger", "ok", f"takes writes, with {counted(tx.head.seq, 'record')}")
-    for found in (_config, _secrets, _seats, _briefing, _programs, _watch):
+    for found in (_config, _secrets, _seats, _briefing, _programs, _watch, *[_test] * send_test):
         for finding in found(site, applied):
             yield Finding(finding.subject, finding.state, one_line(mask(finding.text), 600))
 
@@ -138,3 +139,11 @@ def _watch(site: Site, applied: Applied) -> Iterator[Finding]:
         yield Finding("notify", "fault", warning)
     elif not health.outbox.is_set:
         yield Finding("notify", "advice", "is not set, so nothing reaches you when you are away")
+
+
+def _test(site: Site, applied: Applied) -> Iterator[Finding]:
+    if not applied.policy.notify.is_set:
+        yield Finding("notify", "fault", "no test was sent: add a [notify] table, and apply it")
+    for target, ok, receipt in courier.send_test(site):
+        told = f"{target} took the test message" if ok else f"{target} failed: {receipt}"
+        yield Finding("notify", "ok" if ok else "fault", told)

@@ -1,6 +1,7 @@
 """The ledger on a PostgreSQL server that several hosts share."""
 
 import os
+import re
 from _thread import RLock
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -82,7 +83,7 @@ class Postgres:
 
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
         with self._mutex:
-            cursor = self._execute(sql.replace("%", "%%").replace("?", "%s"), parameters)
+            cursor = self._execute(re.sub(r"\?(?!')", "%s", sql.replace("%", "%%")), parameters)
             return cursor.fetchall() if cursor.description else []
 
     def lines_of(self, expression: str) -> str:

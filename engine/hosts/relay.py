@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 
-from killgate.engine import holds
 from killgate.engine.hosts import roll
 from killgate.engine.site import FAULTS, Site
+from killgate.engine.sre import guarding
 from killgate.lever import control, flags, registry
 from killgate.lever.home import GLOBAL, Home
 from killgate.store import bells
@@ -26,7 +26,7 @@ def sync(site: Site) -> None:
     home = site.home
     jobs = registry.running(home)
     with site.write() as tx:
-        holds.reconcile(tx, home)
+        guarding.mind_flags(tx, site)
         if not jobs:
             return _acknowledge(site, tx, [])
     control.enforce(home, jobs)

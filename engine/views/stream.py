@@ -14,7 +14,8 @@ __all__ = ["BOOKKEEPING", "Line", "Tone", "happened_at", "line_of"]
 # Kinds that only carry a set or a total, or repeat what a record beside them says.
 BOOKKEEPING = frozenset(
     {"set", "intake", "tally", "retry", "halt", "release", "briefing"}
-    | {"fingerprints", "attempts", "mended", "sending"}
+    | {"fingerprints", "attempts", "mended", "sending", "reminded"}
+    | {"unlogged", "overspent", "operator_seen", "gaps", "collecting"}
 )
 
 

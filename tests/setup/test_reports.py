@@ -56,6 +56,13 @@ def test_doctor_passes_a_working_council(bare):
     assert "No fault" in bare.init(command_seat("a", says(yes())))("doctor", code=0).stdout
 
 
+@pytest.mark.parametrize(("script", "code"), [("cat > got", 0), ("cat > got; exit 3", 1)])
+def test_doctor_sends_a_test_message(bare, script, code):
+    kg = bare.init(table("notify", command=["sh", "-c", script]))
+    kg("doctor", "--notify", code=code)
+    assert "This is a test" in (kg.home / "got").read_text()
+
+
 def test_the_spec_states_the_rules_and_what_is_missing(bare):
     backup = table("routines.backup", command=["restic"], exempt="a | recovery point")
     kg = bare.init(external_seats() + backup + table("budget", usd_per_day=20))

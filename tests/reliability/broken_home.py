@@ -1,0 +1,130 @@
+"""Break a home one way, try every command and the console on it, and print what each did.
+
+It mounts a small file system, so it is started in a mount namespace of its own.
+"""
+
+import json
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parent.parent))
+
+from support.council import CASES, all_yes, external_seats, saved, table
+from support.shell import PROGRAM, Shell
+from support.terminal import Terminal
+
+BEFORE_THE_PAUSE = """\
+init
+status
+check
+run job -- true
+reader sh
+hook claude
+audit --crontab crontab
+adopt --crontab crontab
+decide post --votes yes.json -- touch acted
+cycle start
+directive add careful
+observe replies=1
+thesis show
+inbox
+approve e1
+deny e1
+extend e1 1h
+escalate why
+health
+alive
+log
+replay 1
+whatif --min-confidence 0.8
+stats
+spec
+import history.jsonl
+export
+verify
+backup copy.db
+apply
+doctor
+hosts
+completion bash"""
+AFTER = "pause\ndrill --crontab crontab\nresume"
+LAST = "recover\ntoken"
+
+
+def set_up():
+    saved(Path("yes.json"), all_yes())
+    shutil.copy(CASES / "incidents.jsonl", "history.jsonl")
+    Path("crontab").write_text("0 * * * * true\n")
+    kg = Shell(Path("disk/home").absolute()).init(external_seats() + table("audit", discover=False))
+    kg("decide", "first", "--votes", "yes.json", code=0)
+    kg("escalate", "may I?", code=0)
+    return kg
+
+
+def damage(kg, how):
+    ledger = kg.home / "ledger.db"
+    if how == "full":
+        with suppress(OSError), open("disk/filler", "wb", buffering=0) as filler:
+            while filler.write(b"x" * 4096):
+                pass
+    elif how == "read-only":
+        subprocess.run(["mount", "-o", "remount,ro", "disk"], check=True)
+    elif how == "truncated":
+        os.truncate(ledger, ledger.stat().st_size // 2)
+    elif how == "deleted":
+        ledger.unlink()
+    else:
+        holder = sqlite3.connect(ledger)
+        holder.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE")
+        return holder
+    return None
+
+
+def tried(kg, lines, together=False):
+    """Under a lock each would wait its turn for seconds, so then they are started together."""
+    call = '{"tool_name": "Bash", "tool_input": {"command": "ls"}}'
+    started = {}
+    for words in map(str.split, lines.splitlines()):
+        process = started[words[0]] = kg.start(*words, operator=True, stdin=subprocess.PIPE)
+        with suppress(BrokenPipeError), process.stdin as stdin:
+            stdin.write(call)
+        if not together:
+            process.wait()
+    return {name: [p.stdout.read() + p.stderr.read(), p.wait()] for name, p in started.items()}
+
+
+def watch(kg):
+    with Terminal([PROGRAM, "watch"], kg.environment()) as terminal:
+        terminal.seen(":")  # its first line, or its error
+        terminal.process.terminate()
+        return [terminal.text(), terminal.exit_code()]
+
+
+def console(kg, how):
+    with Terminal([PROGRAM], kg.environment()) as terminal:
+        terminal.seen("killgate")
+        terminal.type("p")
+        terminal.seen("NOT PAUSED" if how == "read-only" else "PAUSED")
+        terminal.type("q")
+        return [terminal.text(), terminal.exit_code()]
+
+
+def main(how):
+    Path("disk").mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2m", "scratch", "disk"], check=True)
+    kg = set_up()
+    _held = damage(kg, how)
+    results = tried(kg, BEFORE_THE_PAUSE, together=how == "locked") | tried(kg, AFTER)
+    results |= {"watch": watch(kg), "console": console(kg, how)}
+    flagged = (kg.home / "PAUSED").exists()
+    results |= tried(kg, LAST)
+    print(json.dumps({"results": results, "flagged": flagged, "acted": Path("acted").exists()}))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
