@@ -10,26 +10,25 @@ from typing import Any
 from killgate import _marking
 from killgate._errors import Refused, plain_errors
 from killgate._guard import Guard, failure_of
+from killgate._link import Link
 from killgate.engine import scopes
 from killgate.engine.deciding import action
 from killgate.engine.deciding.decision import Motion
-from killgate.engine.gate import Gate
-from killgate.engine.site import Site
 from killgate.lever.home import Home
 
 
 class Governor:
-    """Gates a program's actions. Threads and tasks may share one."""
+    """Gates a program's actions. Threads, tasks and forked children may share one."""
 
     def __init__(
         self, home: str | os.PathLike[str] | None = None, scope: str | None = None
     ) -> None:
         self.scope = scopes.chosen(scope)
         with plain_errors:
-            self._site = Site(Home.find(home))
-        self._gate = Gate(self._site)
+            found = Home.find(home)
+            self._link = Link(found)
         self._cycle = ContextVar[int | None]("cycle", default=None)
-        self._mark: str | None = _marking.mark(self._site.home.path, self.scope)
+        self._mark: str | None = _marking.mark(found.path, self.scope)
 
     def __enter__(self) -> "Governor":
         return self
@@ -41,16 +40,16 @@ class Governor:
         mark, self._mark = self._mark, None
         if mark:
             _marking.unmark(mark)
-        self._site.close()
+        self._link.close()
 
     @contextmanager
     def cycle(self) -> Iterator[int]:
         """One turn of the loop. Raises Refused if the scope is paused, or a ballot binds it."""
-        with plain_errors:
-            decision = self._gate.start_cycle(self.scope)
+        with self._link as gate:
+            decision = gate.start_cycle(self.scope)
         if decision.cycle is None:
             raise Refused(decision)
-        outer, failure = self._cycle.get(), ""
+        outer, failure, pid = self._cycle.get(), "", os.getpid()
         self._cycle.set(decision.cycle)
         try:
             yield decision.cycle
@@ -61,8 +60,9 @@ class Governor:
             raise
         finally:
             self._cycle.set(outer)
-            with plain_errors:
-                self._gate.end_cycle(self.scope, decision.cycle, failure)
+            if pid == os.getpid():  # a child that was forked in the cycle leaves it too
+                with self._link as gate:
+                    gate.end_cycle(self.scope, decision.cycle, failure)
 
     def observe(self, /, **metrics: object) -> None:
         """Record metrics for the thesis, as numbers or as text like "0.30%"."""
@@ -70,8 +70,8 @@ class Governor:
 
         from killgate.engine.theses import observing
 
-        with plain_errors:
-            hints = observing.observe(self._site, self.scope, list(metrics.items()))
+        with self._link as gate:
+            hints = observing.observe(gate.site, self.scope, list(metrics.items()))
         for hint in hints:
             warnings.warn(hint, stacklevel=2)
 
@@ -82,8 +82,8 @@ class Governor:
         from killgate.engine.theses import observing
 
         notes, paths = [note] if note else [], [Path(file)] if file else []
-        with plain_errors:
-            observing.observe(self._site, self.scope, (), notes=notes, attachments=paths)
+        with self._link as gate:
+            observing.observe(gate.site, self.scope, (), notes=notes, attachments=paths)
 
     def guard(
         self,
@@ -99,4 +99,4 @@ class Governor:
         """
         with plain_errors:
             proposed = action.propose(self.scope, text, payload=payload)
-        return Guard(self._gate, Motion(proposed, votes or ()), self._cycle, payload, wait)
+        return Guard(self._link, Motion(proposed, votes or ()), self._cycle, payload, wait)

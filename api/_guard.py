@@ -5,52 +5,53 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import ContextVar, copy_context
-from functools import lru_cache
 from threading import Thread
 from typing import TypeVar
 
 from msgspec.structs import replace
 
-from killgate._errors import Refused, plain_errors
-from killgate.engine.deciding import action
+from killgate._errors import Refused
+from killgate._link import Link
+from killgate.engine.deciding import action, outcomes
 from killgate.engine.deciding.decision import Decision, Motion
-from killgate.engine.gate import Gate
+from killgate.engine.deciding.records import Result
 from killgate.engine.site import FAULTS
-from killgate.lever import processes
+from killgate.lever.errors import KillgateError
 
 T = TypeVar("T")
-_identify = lru_cache(maxsize=1)(processes.identify)
 
 
 class Guard:
     def __init__(
-        self, gate: Gate, motion: Motion, cycle: ContextVar[int | None], payload: object, wait: bool
+        self, link: Link, motion: Motion, cycle: ContextVar[int | None], payload: object, wait: bool
     ) -> None:
-        self._gate = gate
+        self._link = link
         self._motion = motion
         self._cycle = cycle
         self._payload = payload
         self._wait = wait
         self._given_up = False
-        self._decisions: list[Decision] = []
+        self._entered: list[tuple[int, Decision]] = []  # each with its process
 
     def __enter__(self) -> Decision:
-        motion = replace(self._motion, cycle=self._cycle.get(), runner=_identify(os.getpid()))
-        with plain_errors:
-            decision = self._gate.decide(motion)
-            if self._wait:
-                decision = self._gate.wait(motion, decision, lambda: self._given_up)
+        motion = replace(self._motion, cycle=self._cycle.get(), runner=outcomes.this_process())
+        with self._link as gate:
+            decision = gate.decide(motion)
+            if self._wait and decision.status != "authorized":
+                decision = gate.wait(
+                    motion, decision, lambda: self._given_up, lambda _: self._link.send_notices()
+                )
             if decision.status == "authorized":
-                decision = self._gate.last_look(decision, changed=self._payload_changed())
+                decision = gate.last_look(decision, changed=self._payload_changed())
         if decision.status != "authorized":
+            self._link.send_notices()  # those that failed before get another try
             raise Refused(decision)
-        self._decisions.append(decision)
+        self._entered.append((os.getpid(), decision))
         return decision
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         failure = failure_of(error) if error else ""
-        with plain_errors:
-            self._gate.finish(self._decisions.pop(), "failed" if failure else "done", failure)
+        self._finish("failed" if failure else "done", failure)
 
     async def __aenter__(self) -> Decision:
         import asyncio
@@ -72,13 +73,23 @@ class Guard:
     def _abandon(self, entered: Future[Decision]) -> None:
         if entered.exception() is None:
             with suppress(*FAULTS):
-                self._gate.finish(self._decisions.pop(), "not_started", "its task was cancelled")
+                self._finish("not_started", "its task was cancelled")
+
+    def _finish(self, result: Result, detail: str) -> None:
+        pid, decision = self._entered.pop()
+        if pid == os.getpid():  # a child that was forked in the block leaves it too
+            with self._link as gate:
+                gate.finish(decision, result, detail)
 
     def _payload_changed(self) -> bool:
         if isinstance(self._payload, str | bytes | None):
             return False
         judged = self._motion.action
-        return action.propose(judged.scope, judged.text, payload=self._payload).case != judged.case
+        try:
+            now = action.propose(judged.scope, judged.text, payload=self._payload, folder="")
+        except KillgateError:
+            return True
+        return now.case != judged.case
 
 
 def failure_of(error: BaseException) -> str:

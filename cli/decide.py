@@ -10,14 +10,13 @@ from killgate.cli import output
 from killgate.engine import scopes
 from killgate.engine.council import handed
 from killgate.engine.council.votes import dollars
-from killgate.engine.deciding import action, cycles
+from killgate.engine.deciding import action, cycles, outcomes
 from killgate.engine.deciding.decision import Decision, Motion
 from killgate.engine.gate import Gate
 from killgate.engine.notify import courier
 from killgate.engine.policy import editing
 from killgate.engine.reading import limits
 from killgate.engine.site import FAULTS, Site
-from killgate.lever import processes
 from killgate.lever.errors import KillgateError
 from killgate.lever.home import Home
 
@@ -40,24 +39,24 @@ def decide(args: Namespace) -> int:
             signal.signal(number, lambda caught, _: sys.exit(128 + caught))
     home, scope = Home.find(args.home), scopes.chosen(args.scope)
     payload = limits.read_bytes(args.payload) if args.payload else None
+    rereadable = args.payload and args.payload.is_file()  # a pipe is not
     proposed = action.propose(scope, args.text, payload=payload, command=args.wrapped or ())
     votes = handed.read_file(args.votes) if args.votes else ()
-    runner = processes.identify(os.getpid()) if args.wrapped else None
+    runner = outcomes.this_process() if args.wrapped else None
     with Site(home) as site:
         gate = Gate(site)
         motion = Motion(proposed, votes, args.cycle, runner, session=os.getsid(0))
         decision = gate.decide(motion)
         _mention_edits(site)
         courier.hurry(site)
-        if args.wait and decision.escalation and decision.status != "authorized":
-            output.warn(f"{decision} (killgate approve {decision.escalation})")
-            decision = gate.wait(motion, decision)
+        if args.wait and decision.status != "authorized":
+            decision = gate.wait(motion, decision, tell=lambda why: _waiting(site, why))
+            courier.hurry(site)
         if decision.status == "authorized" and args.wrapped:
-            changed = bool(args.payload and args.payload.is_file())
-            changed = changed and limits.read_bytes(args.payload) != payload
+            changed = bool(rereadable) and _reread(args.payload) != payload
             decision = gate.last_look(decision, changed=changed)
-        _report(decision, args)
         if decision.status != "authorized" or not args.wrapped:
+            _report(decision, args)
             return _CODES.get(decision.status, output.HELD)
         code = _run(gate, decision, args)
     from killgate.lever import job
@@ -105,10 +104,28 @@ def cycle_number(text: str) -> int:
     return int(text)
 
 
+def _waiting(site: Site, why: str) -> None:
+    output.warn(why)
+    courier.hurry(site)
+
+
+def _reread(payload: Path) -> bytes | None:
+    try:
+        return limits.read_bytes(payload)
+    except FAULTS:
+        return None
+
+
 def _run(gate: Gate, decision: Decision, args: Namespace) -> int:
     from killgate.lever import job
 
-    sys.stdout.flush()
+    try:
+        if args.json:
+            output.emit(decision)
+        print(end="", flush=True)  # the streams are the command's from here on
+    except OSError as error:
+        gate.finish(decision, "not_started", f"its ruling could not be printed: {error}")
+        raise
     for number in (signal.SIGTERM, signal.SIGHUP):
         if callable(signal.getsignal(number)):
             signal.signal(number, signal.SIG_DFL)
@@ -142,8 +159,6 @@ def _report(decision: Decision, args: Namespace) -> None:
     if args.json:
         output.emit(decision)
         return
-    if args.wrapped and decision.status == "authorized":
-        return  # the streams are the command's
     facts = [f"cycle {decision.cycle}"] if decision.cycle else []
     facts += [dollars(decision.cost_usd)] if decision.cost_usd is not None else []
     lines = [f"{decision} ({', '.join(facts)})" if facts else str(decision)]

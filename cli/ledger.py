@@ -1,5 +1,6 @@
 """`log`, `export`, `verify`, `backup` and `recover`."""
 
+import shutil
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
@@ -9,7 +10,7 @@ from killgate.cli import output
 from killgate.engine.site import Site
 from killgate.lever.errors import KillgateError
 from killgate.lever.home import Home
-from killgate.lever.text import counted
+from killgate.lever.text import counted, one_line
 from killgate.store.bells import Bell
 from killgate.store.chain import Head
 from killgate.store.record import Record
@@ -31,8 +32,10 @@ def log(args: Namespace) -> int:
             _print_lines(records)
         else:
             shown = (r for r in records if args.kind or r.kind not in BOOKKEEPING)
+            width = shutil.get_terminal_size().columns if _on_a_terminal() else None
             for record in shown:
-                output.say(line_of(record).as_text())
+                line = line_of(record).as_text()
+                output.say(one_line(line, width) if width else line)
 
     with Site(Home.find(args.home), read_only=True) as site:
         reader, limit = site.read(), args.limit or (None if args.json else _SHOWN)
@@ -45,7 +48,7 @@ def log(args: Namespace) -> int:
         if args.follow:
             with Bell(site.home.bells) as bell:
                 while True:
-                    sys.stdout.flush()
+                    print(end="", flush=True)
                     bell.wait(1)
                     seen, reader = reader.head.seq, site.read()
                     show(reader.scan(*args.kind, scope=args.scope, after=seen))
@@ -53,8 +56,16 @@ def log(args: Namespace) -> int:
 
 
 def export_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--kind", action="append", default=[], metavar="K", help="only this kind")
-    parser.add_argument("--scope", metavar="S", help="only this scope")
+    parser.add_argument(
+        "--kind", type=name, action="append", default=[], metavar="K", help="only this kind"
+    )
+    parser.add_argument("--scope", type=name, metavar="S", help="only this scope")
+
+
+def name(text: str) -> str:
+    if not text.isprintable():
+        raise ValueError(text)
+    return text
 
 
 def export(args: Namespace) -> int:
@@ -130,10 +141,14 @@ def recover(args: Namespace) -> int:
     return output.YES
 
 
+def _on_a_terminal() -> bool:
+    return bool(sys.stdout) and sys.stdout.isatty()  # a scheduler may have closed it
+
+
 def _print_lines(records: Iterable[Record]) -> None:
     """Exactly as stored, unless a terminal is reading."""
-    if sys.stdout.isatty():
+    if _on_a_terminal():
         for record in records:
             output.say(record.line())
-    else:
+    elif sys.stdout:
         sys.stdout.buffer.writelines(f"{record.line()}\n".encode() for record in records)

@@ -37,11 +37,17 @@ def observe(args: Namespace) -> int:
         if args.collect and not sources:
             raise KillgateError(f"The policy has no [metrics.NAME] command for scope {scope}.")
         hints = observing.observe(site, scope, values, notes=args.note, attachments=args.attach)
+        problems = []
         for name in sources if args.collect else ():
-            hints += observing.collect(site, name)
+            try:
+                hints += observing.collect(site, name)
+            except KillgateError as error:  # one broken source must not starve the other legs
+                problems.append(str(error))
         view = thesis_view(site.moment(), scope)
     for hint in hints:
         output.warn(hint)
+    if problems:
+        raise KillgateError("\n".join(problems))
     if args.json:
         output.emit({"hints": hints, "passed": view and view.passed, "need": view and view.need})
     else:
@@ -61,10 +67,11 @@ def thesis(args: Namespace) -> int:
     if (args.file is None) == (args.step == "open"):
         raise KillgateError("`thesis open` takes a file, and the other steps take none.")
     with Site(Home.find(args.home), read_only=args.step in ("show", "rebuild")) as site:
-        code = _STEPS[args.step](site, scopes.chosen(args.scope), args)
-        if args.step != "show":
-            courier.hurry(site)
-        return code
+        try:
+            return _STEPS[args.step](site, scopes.chosen(args.scope), args)
+        finally:
+            if args.step != "show":
+                courier.hurry(site)
 
 
 def _open(site: Site, scope: str, args: Namespace) -> int:
@@ -142,7 +149,8 @@ def _publish(site: Site, scope: str, args: Namespace) -> int:
     if not receipt.ok:
         raise KillgateError(f"{receipt.file} was not published: {receipt.receipt}.")
     if args.json:
-        output.emit({**evaluating.summary(site, scope).facts(), "receipt": receipt.receipt})
+        published = evaluating.summary(site, scope, newest[0].read(verdicts.Verdict).gate)
+        output.emit({**published.facts(), "receipt": receipt.receipt})
     else:
         output.say(f"{receipt.file} is published. {receipt.receipt}")
     return output.YES

@@ -38,12 +38,18 @@ class Gate:
             raise
 
     def wait(
-        self, motion: Motion, decision: Decision, given_up: Callable[[], bool] = lambda: False
+        self,
+        motion: Motion,
+        decision: Decision,
+        given_up: Callable[[], bool] = lambda: False,
+        tell: Callable[[str], None] = lambda why: None,
     ) -> Decision:
         """Stay with a decision that is before a person, until it is settled and may start.
 
-        Giving up records nothing: the escalation stays pending.
+        Giving up records nothing: the escalation stays pending. A pause is waited out, a kill is
+        not. `tell` hears each new reason for waiting.
         """
+        told = ""
         with Bell(self.site.home.bells) as bell:
             while decision.escalation not in (None, motion.awaited) and not given_up():
                 moment = self.site.moment()
@@ -51,7 +57,10 @@ class Gate:
                 if decision.status == "authorized" or _was_the_cause(escalation, decision):
                     break
                 held = holds.over(moment.reader, self.site.home, decision.scope)
-                if escalation.status == "pending" or (held and escalation.status == "approved"):
+                if why := _reason_to_wait(decision, escalation, held):
+                    if why != told:
+                        told = why
+                        tell(why)
                     bell.wait(_POLL_SECONDS)
                     continue
                 motion = replace(motion, cycle=decision.cycle, awaited=escalation.id)
@@ -142,6 +151,16 @@ class Gate:
             from killgate.engine.theses import course
 
             course.advance(self.site, scope)
+
+
+def _reason_to_wait(decision: Decision, escalation: Escalation, held: list[flags.Hold]) -> str:
+    if any(hold.kind == "kill" for hold in held):
+        return ""
+    if escalation.status == "pending":
+        return f"{decision} (killgate inbox {escalation.id})"
+    if held and escalation.status == "approved":
+        return f"waiting: {escalation.id} is approved, but {bars.paused(held).note}"
+    return ""
 
 
 def _was_the_cause(escalation: Escalation, decision: Decision) -> bool:

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, partial
 from pathlib import Path
+from typing import Annotated, Literal, get_args, get_origin
 
 import msgspec
 
@@ -50,23 +51,44 @@ class Secrets:
         return {name: value for name, value in values.items() if value}
 
 
-@lru_cache(maxsize=4)
-def json_scrubber(mask: Masker) -> Callable[[str], str]:
-    """Masks the strings inside a JSON text, where an escape could hide a secret's edge."""
+def json_scrubber(mask: Masker) -> Callable[..., str]:
+    return partial(_scrubbed, mask)
+
+
+def _scrubbed(mask: Masker, text: str, shape: type = object, scope: str = "") -> str:
+    """Masks the strings inside a JSON text, where an escape could hide a secret's edge.
+
+    secrets.env may also hold a plain word, such as `operator` or `production`. Where that is the
+    record's scope or one of its shape's own words, a mask would change what the record means.
+    """
+    if not mask.suspects(text):
+        return text
+    own_words = _own_words(shape)
 
     def walk(value: object) -> object:
         if isinstance(value, dict):
-            return {mask(key): walk(item) for key, item in value.items()}
+            return {walk(key): walk(item) for key, item in value.items()}
         if isinstance(value, list):
             return [walk(item) for item in value]
-        return mask(value) if isinstance(value, str) else value
+        if isinstance(value, str) and value != scope and value not in own_words:
+            return mask(value)
+        return value
 
-    def scrub(text: str) -> str:
-        if not mask.suspects(text):
-            return text
-        return msgspec.json.encode(walk(_EXACT.decode(text))).decode()
+    return msgspec.json.encode(walk(_EXACT.decode(text))).decode()
 
-    return scrub
+
+@cache
+def _own_words(shape: object) -> frozenset[object]:
+    """Its fields' names and its literal values, at any depth."""
+    parts = get_args(shape)
+    if get_origin(shape) is Literal:
+        return frozenset(parts)
+    if get_origin(shape) is Annotated:
+        return _own_words(parts[0])
+    if isinstance(shape, type) and issubclass(shape, msgspec.Struct):
+        fields = {field.encode_name: field.type for field in msgspec.structs.fields(shape)}
+        return frozenset(fields).union(*map(_own_words, fields.values()))
+    return frozenset().union(*map(_own_words, parts))
 
 
 _EXACT = msgspec.json.Decoder(float_hook=msgspec.Raw)

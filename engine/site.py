@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from killgate.engine import intake, storage
 from killgate.engine.hosts import roll
 from killgate.engine.moment import Moment
+from killgate.engine.notify import outbox
 from killgate.engine.policy import model
 from killgate.engine.secrets import Secrets, json_scrubber
 from killgate.lever import identity, spool
@@ -46,6 +47,7 @@ class Site:
         backend = storage.open_backend(home, self.secrets, read_only=read_only, patience=patience)
         self.ledger = Ledger(backend, home.head, home.bells)
         self.author = Author(identity.user(), joined.host if joined else identity.host())
+        self.has_posted = False  # a notice, since whoever sends them on last cleared this
         self._chamber: Chamber | None = None
         self._opening = allocate_lock()
 
@@ -78,6 +80,8 @@ class Site:
             tx.scrub = json_scrubber(self.masker(tx))
             taken = intake.take_in(tx, self.home, self.node, self.ledger.backend)
             yield tx
+        if tx.changed(outbox.WAITING):
+            self.has_posted = True
         for name in taken:
             spool.discard(self.home, name)
 

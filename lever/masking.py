@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 MASK = "[masked]"
 SHORTEST_SECRET = 8  # anything shorter would also match ordinary words
+_TELLING = 12  # so much of a secret's start is masked too, where a text was cut short in it
 _RUN = r"[A-Za-z0-9_+=%~.-]+"
 _TAIL = r"[A-Za-z0-9_-]"
 
@@ -36,7 +37,8 @@ class Masker:
         long_enough = (value for value in values if len(value) >= SHORTEST_SECRET)
         self._secrets = sorted(long_enough, key=len, reverse=True)
         runs = (max(re.findall(_RUN, secret), key=len, default="") for secret in self._secrets)
-        self._clues = (*_SHAPES, "://", *filter(None, runs))
+        self._runs = [run for run in runs if run]
+        self._clues = (*_SHAPES, "://", *(run[:_TELLING] for run in self._runs))
 
     def suspects(self, text: str) -> bool:
         """False only if there is certainly nothing to mask, in plain text or in its JSON."""
@@ -46,6 +48,10 @@ class Masker:
         for secret in self._secrets:
             if secret in text:
                 text = text.replace(secret, re.sub(_RUN, MASK, secret))
+        for run in self._runs:
+            start = text.rfind(run[:_TELLING]) if len(run) > _TELLING else -1
+            if start >= 0 and run[:-1].startswith(text[start:].removesuffix("…")):
+                text = text[:start] + MASK
         for clue, shape in _SHAPES.items():
             if clue in text:
                 text = re.sub(rf"(?<![A-Za-z0-9_-]){shape}", MASK, text)

@@ -89,7 +89,7 @@ class Reader:
             terms.append("lower(data) LIKE lower(?) ESCAPE '!'")
             values.append(f"%{piece.replace('!', '!!').replace('%', '!%').replace('_', '!_')}%")
         sql = f"SELECT {COLUMNS} FROM records WHERE {' AND '.join(terms)} ORDER BY seq"
-        sql += " DESC" * newest_first + ("" if limit is None else f" LIMIT {int(limit)}")
+        sql += " DESC" * newest_first + ("" if limit is None else f" LIMIT {min(limit, 1 << 62)}")
         return [Record(*row) for row in self._query(sql, values)]
 
     def scan(self, *kinds: str, scope: str | None = None, after: int = 0) -> Iterator[Record]:

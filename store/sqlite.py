@@ -159,6 +159,14 @@ class Sqlite:
             except OSError:
                 _abandon(connection)
 
+    @contextmanager
+    def shut(self) -> Iterator[None]:
+        """No thread has a connection meanwhile. The next use opens one."""
+        with self._mutex:
+            if not self._writing:
+                self.close()
+            yield
+
     def _connected(self) -> sqlite3.Connection:
         """A connection outlives its file, so each use checks that the file is still the same."""
         if self._writing and self._connection:

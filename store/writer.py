@@ -11,6 +11,7 @@ from killgate.store.errors import LedgerError
 from killgate.store.reader import Reader
 from killgate.store.record import Body, Members, Record, stamp
 
+Scrub = Callable[[str, type, str], str]  # a record's JSON, its body's type and its scope
 _ENCODER = msgspec.json.Encoder(decimal_format="number")
 
 
@@ -30,7 +31,8 @@ class Writer(Reader):
     ) -> None:
         super().__init__(backend, head, newest)
         self.author = author
-        self.scrub: Callable[[str], str] = str  # applied to each record's JSON before it is stored
+        self.scrub: Scrub = lambda data, shape, scope: data  # of each record, before it is stored
+        self._began = head.seq
         self.now = now
         self._time = stamp(now)
         self._unsent: list[Row] = []
@@ -47,7 +49,7 @@ class Writer(Reader):
         if "\n" in f"{scope}{key}{actor}":  # it separates the hashed fields
             raise LedgerError("A record's scope, key or actor cannot hold a line break.")
         try:
-            data = self.scrub(_ENCODER.encode(body).decode())
+            data = self.scrub(_ENCODER.encode(body).decode(), type(body), scope)
         except UnicodeEncodeError:
             raise LedgerError(f"The {body.kind} holds text that is not valid UTF-8.") from None
         seq = self.head.seq + 1
@@ -67,6 +69,11 @@ class Writer(Reader):
         if member in (members := self.members(name)):
             rest = tuple(other for other in members if other != member)
             self.append(Members(rest), scope, key=f"set:{name}")
+
+    def changed(self, name: str) -> bool:
+        """Whether this transaction has changed that set. It asks the database nothing."""
+        record = self._newest.get(f"set:{name}")
+        return record is not None and record.seq > self._began
 
     def flush(self) -> None:
         if self._unsent:

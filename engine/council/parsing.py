@@ -24,8 +24,9 @@ def sole_object(reply: str) -> dict[str, Any]:
     try:
         return _unwrapped(reply)
     except ValueError:
-        _, closed, answer = reply.partition("</think>")
-        if not closed:
+        # Some models leave out the opening tag. But after an answer, the tag may be a quotation.
+        thought, closed, answer = reply.partition("</think>")
+        if not closed or thought.lstrip().startswith(("{", "```")):
             raise
         return _unwrapped(answer)
 

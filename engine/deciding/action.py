@@ -36,7 +36,7 @@ def propose(
     words, argv = _encoded(text), [_encoded(word) for word in command]
     if len(words) + len(content or b"") + sum(map(len, argv)) > MAX_BYTES:
         raise KillgateError("The action with its payload is over the limit of 1 MB.")
-    place = _encoded(os.getcwd() if folder is None else folder)
+    place = _encoded(_working_folder() if folder is None else folder)
     named = " ".join(text.casefold().split()) if not (argv or content) else ""
     return Action(
         scope,
@@ -47,6 +47,16 @@ def propose(
         tuple(map(_shown, argv)),
         None if content is None else _shown(content),
     )
+
+
+def _working_folder() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        raise KillgateError(
+            "The working folder has been deleted, and an action is tied to its folder. "
+            "Change to one that exists."
+        ) from None
 
 
 def _as_bytes(payload: object) -> bytes | None:

@@ -10,7 +10,7 @@ from killgate.lever.home import GLOBAL, MAIN, Home
 
 
 def paused(held: list[Hold]) -> Call:
-    hold = held[0]
+    hold = min(held, key=lambda hold: hold.kind != "kill")
     what = "everything" if hold.scope == GLOBAL else f"scope {hold.scope}"
     how = "killed" if hold.kind == "kill" else f"paused by {hold.who}"
     return Call("paused", f"{what} is {how}" + (f": {hold.why}" if hold.why else ""))

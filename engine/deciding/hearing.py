@@ -77,20 +77,14 @@ def brief(
 def replies(
     site: Site, policy: Policy, seats: Sequence[Seat], request: dict[str, Any]
 ) -> Iterator[Reply]:
-    scrub = json_scrubber(site.masker(site.read()))
-    masked = msgspec.json.decode(scrub(msgspec.json.encode(request).decode()))
+    scrub, text = json_scrubber(site.masker(site.read())), msgspec.json.encode(request).decode()
+    masked = msgspec.json.decode(scrub(text, scope=request.get("scope", "")))
     return site.chamber().ask(seats, masked, durations.seconds(policy.council.timeout))
 
 
 def as_vote(reply: Reply, *, own_cost: bool) -> Vote:
-    """A program may say what its vote cost. A model's word on that is not taken."""
-    if reply.fault:
-        vote = Vote(reply.seat, fault=reply.fault, problem=reply.problem, raw=reply.text)
-    else:
-        vote = parsing.vote_from_reply(reply.seat, reply.text)
     return msgspec.structs.replace(
-        vote,
-        cost_usd=vote.cost_usd if own_cost else reply.cost_usd,
+        reply.read(Vote, parsing.vote_from_reply, own_cost=own_cost),
         tokens_in=reply.tokens_in,
         tokens_out=reply.tokens_out,
         latency_ms=reply.latency_ms,

@@ -1,6 +1,7 @@
 """What became of an authorised action. One that left no word is for a person to settle."""
 
 import os
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -12,7 +13,15 @@ from killgate.engine.escalations import asking
 from killgate.engine.escalations.model import Asked
 from killgate.engine.moment import Moment
 from killgate.engine.tally import Running, Tallied
+from killgate.lever import processes
 from killgate.store.writer import Writer
+
+_identify = lru_cache(maxsize=1)(processes.identify)
+
+
+def this_process() -> processes.Process | None:
+    """Not its pid alone: in a container, each restart gets the same one."""
+    return _identify(os.getpid())
 
 
 def record(
@@ -46,7 +55,7 @@ def settle_abandoned(tx: Writer, moment: Moment, scope: str) -> None:
         if moment.now > silent.due:
             _charge(tx, scope, silent)
     for run in totals.running:
-        if run.process.pid != os.getpid() and is_lost(moment, run):
+        if run.process != this_process() and is_lost(moment, run):
             _ask_what_happened(tx, moment, scope, run)
 
 

@@ -134,6 +134,8 @@ class Review(NamedTuple):
         awaited = model.load(self.moment, name)
         if awaited and awaited.used_by is not None:
             why = f"the approval in {name} was used by cycle {awaited.used_by}"
+        elif awaited and (awaited.asked.topic, awaited.status) == ("outcome", "approved"):
+            why = f"{awaited.answered_by} said in {name} that its last run took effect"
         elif awaited and awaited.status == "expired" and awaited.asked.policy == self.policy:
             why = f"nobody answered {name} in time"
         else:

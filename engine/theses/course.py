@@ -52,7 +52,7 @@ def advance(
         if thesis.gate != before.gate or before.stage != "observing":
             early = ""
         if due == "file":
-            _file(site, scope, thesis)
+            _file(site, scope)
         elif thesis.teller and thesis.teller != before.teller:
             _hold_ballot(site, scope, thesis)
         elif thesis == before:
@@ -130,16 +130,21 @@ def _hold_ballot(site: Site, scope: str, claimed: Thesis) -> None:
                 )
 
 
-def _file(site: Site, scope: str, thesis: Thesis) -> None:
+def _file(site: Site, scope: str) -> None:
     """What a verdict leaves to do outside the ledger. A crash here only means doing it again."""
-    for hold in holds.standing(site.read(), site.home):
-        if hold.id == thesis.kill_hold:
-            switch.pause(site.home, hold, end=True)
-    with site.write() as tx:
-        if now := state.current(tx, scope):
-            for gate in dict.fromkeys(now.unfiled):
+    now = None
+    try:  # the files first: a kill may end this very process, with the job that it is part of
+        with site.write() as tx:
+            now = state.current(tx, scope)
+            for gate in dict.fromkeys(now.unfiled if now else ()):
                 write_verdict(site, gate)
-            state.save(tx, scope, replace(now, unfiled=()))
+    finally:
+        for hold in holds.standing(site.read(), site.home):
+            if now and hold.id == now.kill_hold:
+                switch.pause(site.home, hold, end=True)
+    with site.write() as tx:
+        if (later := state.current(tx, scope)) and later == now and later.unfiled:
+            state.save(tx, scope, replace(later, unfiled=()))
 
 
 def _settled(moment: Moment, name: str | None) -> Escalation | None:

@@ -1,11 +1,8 @@
 """Collect the ballots on a failed gate. A seat that has cast one is never asked again."""
 
-from msgspec.structs import replace
-
 from killgate.engine import tally
 from killgate.engine.council import handed, standing
 from killgate.engine.council.handed import Answers
-from killgate.engine.council.reply import Reply
 from killgate.engine.council.settings import Council, Seat
 from killgate.engine.site import Site
 from killgate.engine.theses import ballots, verdict_page
@@ -70,13 +67,6 @@ def ask(site: Site, scope: str, gate: int) -> None:
     seats = unheard(reader, site.node, policy.council, gate)
     commands = {seat.name for seat in seats if seat.command}
     for reply in hearing.replies(site, policy, seats, {"question": "thesis", **context}):
+        ballot = reply.read(Ballot, ballots.from_reply, own_cost=reply.seat in commands)
         with site.write() as tx:
-            record(tx, scope, gate, _as_ballot(reply, own_cost=reply.seat in commands))
-
-
-def _as_ballot(reply: Reply, *, own_cost: bool) -> Ballot:
-    if reply.fault:
-        ballot = Ballot(reply.seat, fault=reply.fault, problem=reply.problem, raw=reply.text)
-    else:
-        ballot = ballots.from_reply(reply.seat, reply.text)
-    return ballot if own_cost else replace(ballot, cost_usd=reply.cost_usd)
+            record(tx, scope, gate, ballot)

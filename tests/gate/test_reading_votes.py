@@ -26,7 +26,7 @@ BLOCK = '{"verdict": "BLOCK", "confidence_score": 0.9}'
         (f"```json\n{PASS}\n```", True),
         (f"Here is my vote:\n```\n{BLOCK}\n```\n", False),
         (f"<think>maybe {PASS}</think>\n{BLOCK}", False),
-        (f"{BLOCK} or not</think>```json\n{PASS}```", True),
+        (f"Maybe {BLOCK} or not</think>```json\n{PASS}```", True),
         ('{"verdict": "BLOCK", "confidence_score": 1, "rationale": "</think> ```"}', False),
     ],
 )
