@@ -78,7 +78,8 @@ class Console(App[None], inherit_bindings=False):
         self.stage.start()
         self.set_interval(1, self._tick)
 
-    def on_unmount(self) -> None:
+    async def on_unmount(self) -> None:
+        await self.stage.stop()
         self.deeds.close()
 
     def on_resize(self) -> None:

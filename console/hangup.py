@@ -5,6 +5,7 @@ import select
 import signal
 import termios
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
@@ -38,13 +39,11 @@ def leaving_on_hangup(leave: Callable[[], object]) -> Iterator[list[int]]:
                     caught.append(signal.SIGHUP)
         if over.is_set():
             return
-        if signal.SIGHUP in caught:
-            _let_go()
         leave()
-        if not over.wait(_GRACE):
-            _let_go()
-            if not over.wait(_LAST_RESORT):
-                os._exit(128 + caught[0])
+        if signal.SIGHUP in caught or not over.wait(_GRACE):
+            _let_go(until=over)
+        if not over.is_set():
+            os._exit(128 + caught[0])
 
     before = {number: signal.signal(number, on_signal) for number in _SIGNALS}
     watcher = threading.Thread(target=watch, name="hangup", daemon=True)
@@ -61,12 +60,14 @@ def leaving_on_hangup(leave: Callable[[], object]) -> Iterator[list[int]]:
         os.close(ring)
 
 
-def _let_go() -> None:
+def _let_go(until: threading.Event) -> None:
     """From now on output goes nowhere, so nothing waits for it or fails on it."""
     terminal, nowhere = os.dup(2), os.open(os.devnull, os.O_RDWR)
     for descriptor in (0, 1, 2):
         os.dup2(nowhere, descriptor)
-    with suppress(termios.error):
-        termios.tcflush(terminal, termios.TCOFLUSH)  # frees a write that is under way
+    gives_up = time.monotonic() + _LAST_RESORT
+    while not until.wait(0.05) and time.monotonic() < gives_up:
+        with suppress(termios.error):
+            termios.tcflush(terminal, termios.TCOFLUSH)  # frees a write that is under way
     os.close(terminal)
     os.close(nowhere)

@@ -3,12 +3,12 @@
 import asyncio
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-from killgate.console.threads import apart
+from killgate.console.threads import apart, in_words
 from killgate.engine.moment import Moment
-from killgate.engine.site import FAULTS, Site
+from killgate.engine.site import Site
 from killgate.engine.views import paging
 from killgate.engine.views.sieve import Sieve
 from killgate.widgets.scene import Listing
@@ -19,6 +19,7 @@ _MOST = 600
 _FAR = 2000  # records; following starts afresh rather than catch up with more
 _UNSETTLED = 8  # the newest cycles, whose status may yet change
 _TELL_EVERY = 0.1
+_RETRY = 1.0
 
 
 class Query(NamedTuple):
@@ -75,16 +76,22 @@ class Pager:
         while True:
             await self._cue.wait()
             self._cue.clear()
-            told = 0.0
-            with suppress(*FAULTS):  # the banner says so, and the next cue tries again
-                while self._query and await self._step(self._query):
-                    if time.monotonic() - told > _TELL_EVERY:
-                        told = time.monotonic()
-                        self._tell(searching=True)
-                        self._changed()
-            self._tell(searching=False)
+            try:
+                await self._fill()
+            except Exception as error:
+                self.listing = replace(self.listing, searched=None, problem=in_words(error))
+                asyncio.get_running_loop().call_later(_RETRY, self._cue.set)
             self.is_idle = not self._cue.is_set()
             self._changed()
+
+    async def _fill(self) -> None:
+        told = 0.0
+        while self._query and await self._step(self._query):
+            if time.monotonic() - told > _TELL_EVERY:
+                told = time.monotonic()
+                self._tell(searching=True)
+                self._changed()
+        self._tell(searching=False)
 
     def _begin_at(self, seq: int) -> None:
         self._epoch += 1

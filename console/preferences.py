@@ -40,9 +40,10 @@ def save(home: Home, name: str, value: str | bool) -> None:
     """Only that setting's line changes, and a file that cannot be understood is left alone."""
     text, line = _text(home), f"{name} = {json.dumps(value)}"
     _parsed(text)
+    top = re.split(r"(?m)^[ \t]*\[", text)[0]  # before the first table
     setting = rf"""(?im)^[ \t]*["']?{name}["']?[ \t]*=[^#\r\n]*?(?=[ \t]*(#|\r?$))"""
-    text, found = re.subn(setting, line, text, count=1)
-    text = text if found and getattr(_parsed(text), name) == value else f"{line}\n{_text(home)}"
+    edited, found = re.subn(setting, line, top, count=1)
+    text = edited + text[len(top) :] if found else f"{line}\n{text}"
     _parsed(text)
     files.replace((home.path / FILE).resolve(), text.encode(), durable=False)
 

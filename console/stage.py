@@ -4,13 +4,14 @@ import asyncio
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from killgate.console.keys import COMMANDS
 from killgate.console.pager import Pager, Query
 from killgate.console.source import POLL, Source
 from killgate.console.studies import Studies, Subject
-from killgate.console.threads import in_words
+from killgate.console.threads import apart, in_words
 from killgate.engine.history.whatif import Change
 from killgate.engine.site import Site
 from killgate.engine.views.overview import Focus
@@ -35,24 +36,25 @@ class Stage:
         self.scope: str | None = None
         self.travel: Travel | None = None
         self.change: Change | None = None
+        self._tasks: list[asyncio.Task[None]] = []
         self._troubles: set[str] | None = None
         self._marking: tuple[Future[bool], float] | None = None
 
     def start(self) -> None:
-        async def read() -> None:
-            try:
-                await self.source.run()
-            finally:
-                self.site.close()
-                self._slow.close()
-
         async def watch_files() -> None:
             await asyncio.sleep(_AFTER_FIRST_PAINT)
             await self.source.watch_files()
 
         self.draw()
-        for work in (read, watch_files, self.pager.run, self.studies.run):
-            self._app.run_worker(work())
+        works = (self.source.run(), watch_files(), self.pager.run(), self.studies.run())
+        self._tasks = [asyncio.create_task(work) for work in works]
+
+    async def stop(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        with suppress(TimeoutError):  # a read that hangs holds its connection
+            await asyncio.wait_for(apart(lambda: (self.site.close(), self._slow.close())), 1)
 
     def allows(self, name: str) -> bool:
         """Whether a command applies as things stand."""

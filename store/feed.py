@@ -31,7 +31,7 @@ class SqliteFeed:
     def __init__(self, path: Path, bells: Path) -> None:
         self._path = path
         self._bell = Bell(bells)
-        self._connection: aiosqlite.Connection | None = None
+        self._opening: asyncio.Future[aiosqlite.Connection] | None = None
         self._inode = 0
 
     async def rung(self) -> None:
@@ -66,16 +66,14 @@ class SqliteFeed:
             ) from None
         if inode != self._inode:
             await self._disconnect()
-        if self._connection is None:
+        if self._opening is None:
             address = sqlite.uri(self._path, read_only=True)
-            # Noted before it is awaited, so that `close` finds it even if this is cancelled.
-            self._connection = aiosqlite.connect(address, uri=True, timeout=_PATIENCE)
-            self._inode = inode
-            await self._connection
-        return self._connection
+            connection = aiosqlite.connect(address, uri=True, timeout=_PATIENCE)
+            self._opening, self._inode = asyncio.ensure_future(connection), inode
+        return await asyncio.shield(self._opening)  # so that `close` can always see it through
 
     async def _disconnect(self) -> None:
-        connection, self._connection = self._connection, None
-        if connection:
+        if self._opening:
             with suppress(sqlite3.Error):
-                await connection.close()
+                await (await asyncio.shield(self._opening)).close()
+            self._opening = None

@@ -28,13 +28,14 @@ def header(scene: Scene, width: int) -> Row:
         mode = badge("REPLAY", "accent", "replay")
     else:
         mode = badge("STALE", "bad") if scene.fault else Span("LIVE", "good")
+    timed = roomy and not scene.travel  # the timeline tells replay's time
     right = joined(
         [
             badge("DEMO", "warn") if scene.demo else None,
             badge("READ-ONLY", "quiet") if scene.read_only else None,
             Span(f"scope:{scene.scope}", "accent", "scope") if scene.scope else None,
             mode,
-            quiet(time.strftime("%H:%M", time.localtime(scene.now))) if roomy else None,
+            quiet(time.strftime("%H:%M", time.localtime(scene.now))) if timed else None,
         ],
         " ",
     )

@@ -249,4 +249,5 @@ def _ruling(decision: DecisionView, now: float) -> Row:
     ran = decision.status == "authorized" and not decision.imported
     fate = Span(decision.ran_text, "quiet" if decision.ran == "done" else inks.ink_of(decision.ran))
     attempt = quiet(f"attempt {decision.attempt}" * (decision.attempt > 1))
-    return joined([quiet(f"{span(now - decision.at)} ago"), attempt, fate if ran else said])
+    when = inks.dated(decision.at) if decision.imported else f"{span(now - decision.at)} ago"
+    return joined([quiet(when), attempt, fate if ran else said])

@@ -14,7 +14,7 @@ from killgate.widgets.scene import Scene
 from killgate.widgets.table import Column, Table, table
 from killgate.widgets.text import Piece, Row, Span, joined, quiet, row, width_of, wrapped
 
-_PAST = "The ledger does not say what ran then."
+_PAST = "Jobs are known only live."
 _GRAVITY = ("still_running", "frozen", "running", "exempt")
 
 

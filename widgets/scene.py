@@ -19,6 +19,7 @@ class Listing:
     unseen: int = 0
     searched: float | None = None  # the share of the ledger, while a search is under way
     is_whole: bool = False  # nothing older is left to find
+    problem: str = ""
 
 
 @dataclass(frozen=True)

@@ -110,7 +110,9 @@ def scopes(scene: Scene, room: Size) -> Drawing:
 def _listed(scene: Scene, room: Size, title: str, noun: str, draw: Callable[[Any], Row]) -> Drawing:
     listing, filtered = scene.listing, scene.sieve != EVERYTHING
     note: Row = []
-    if listing.searched is not None:
+    if listing.problem:
+        note = [Span(listing.problem, "bad")]
+    elif listing.searched is not None:
         note = [Span(f"searching {listing.searched:.0%}", "accent")]
     elif filtered and listing.is_whole:
         note = [quiet(f"{len(listing.found):,} found")]

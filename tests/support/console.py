@@ -64,13 +64,10 @@ class Operator:
 
 
 @asynccontextmanager
-async def opened(world, size=(80, 24), *, operator=True, **options):
+async def opened(world, size=(80, 24), **options):
     """With the token, since a test has no terminal to show that it is the operator."""
     app = Console(world.home, clock=world.clock, **options)
-    token = world.token
-    world.token = token if operator else ""
     with world.as_operator():
-        world.token = token
         async with app.run_test(size=size) as pilot:
             user = Operator(pilot)
             await user.until(lambda: app.stage.source.read_at or app.stage.source.fault)

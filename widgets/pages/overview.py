@@ -45,9 +45,9 @@ class OverviewPage(Page):
             return stacked(room.region, needs, "stream" if room.height > 30 else "council")
         if room.height < _TALL:
             needs = [
-                Need("council", min(seats, 5 if room.height > 18 else 2), min(seats, 8)),
-                Need("thesis sre", min(pairs, 3 if room.height > 14 else 1), max(pairs, legs)),
-                Need("needs lever", 2 if room.height > 15 else 1, min(waiting, 3), 0.6),
+                Need("council", min(seats, 5 if room.height > 15 else 2), min(seats, 8)),
+                Need("thesis sre", max(1, min(3, room.height - 15)), max(pairs, legs)),
+                Need("needs lever", 2 if room.height > 18 else 1, min(waiting, 3), 0.6),
                 Need("stream", 1, 3),
             ]
             return stacked(room.region, needs, "stream")

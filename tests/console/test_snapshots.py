@@ -1,0 +1,55 @@
+"""Each view's layout. After a change that you have looked at, run with --snapshot-update."""
+
+import pytest
+
+from killgate.console.app import Console
+
+from support import scenes
+from support.console import Operator
+from support.world import Clock
+
+SMALL = (80, 24)
+VIEWS = {
+    "overview": ("", SMALL),
+    "overview-phone": ("", (50, 28)),
+    "overview-wide": ("", (120, 40)),
+    "council": ("2", SMALL),
+    "theses": ("3", SMALL),
+    "health": ("4", SMALL),
+    "inbox": ("5j", SMALL),
+    "lever": ("6", SMALL),
+    "ledger": ("/status:halted\n", (80, 14)),
+    "stats": ("8", SMALL),
+    "what-if": ("i0.75\n", (80, 18)),
+    "replay": ("gmain/20\n>", SMALL),
+    "approve": ("jja", SMALL),
+    "help": ("?", SMALL),
+}
+
+
+def compared(snap_compare, world, keys, size):
+    async def arrive(pilot):
+        user = Operator(pilot)
+        await user.settled()
+        for key in keys:
+            await user.type(key)
+            await user.settled()
+
+    app = Console(world.home, clock=world.clock)
+    return snap_compare(app, terminal_size=size, run_before=arrive)
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_view(snap_compare, busy, view):
+    assert compared(snap_compare, busy, *VIEWS[view])
+
+
+def test_paused_in_the_light_theme(snap_compare, busy):
+    (busy.home.path / "console.toml").write_text('theme = "light"')
+    busy.pause()
+    busy.clock.advance(130)
+    assert compared(snap_compare, busy, "", SMALL)
+
+
+def test_an_empty_home(snap_compare, make_world):
+    assert compared(snap_compare, make_world(clock=Clock(scenes.START)), "", SMALL)

@@ -1,0 +1,127 @@
+"""The installed program in a real pseudo-terminal."""
+
+import base64
+import os
+import pty
+import re
+import signal
+
+import pytest
+
+from support.shell import PROGRAM
+from support.terminal import Terminal
+from support.waiting import wait_until
+
+
+def console(kg, *options, **env):
+    return Terminal([PROGRAM, *options], kg.environment(**env))
+
+
+def raw_output(terminal, keys, pattern):
+    """The bytes that follow some keys, once they match."""
+    terminal.type(keys)
+
+    def output():
+        terminal.listen(0.05)
+        return b"".join(chunk for _, chunk in terminal._unread)
+
+    wait_until(lambda: re.search(pattern, output()))
+    return output()
+
+
+def test_without_a_terminal_it_says_so(kg):
+    assert "needs a terminal" in kg(code=2).stderr
+
+
+def test_a_dropped_connection_ends_it_and_changes_nothing(kg):
+    kg("escalate", "buy credits")
+    before = kg.records()
+    with console(kg) as terminal:
+        terminal.seen("buy credits")
+        terminal.type("a")
+        terminal.seen("Approve e1?")
+        terminal.hang_up()
+        assert terminal.process.wait(10) == 128 + signal.SIGHUP
+    assert kg.records() == before
+    assert kg("check").returncode == 0
+    assert not os.listdir(kg.home / "bells")
+
+
+def test_a_dead_terminal_ends_it_even_with_no_signal(kg):
+    near, far = pty.openpty()
+    streams = {"stdin": far, "stdout": far, "stderr": far}
+    process = kg.start(env={"TERM": "xterm"}, start_new_session=True, **streams)
+    os.close(far)
+    while b"killgate" not in os.read(near, 1 << 16):
+        pass
+    os.close(near)
+    assert process.wait(10) == 128 + signal.SIGHUP
+
+
+def test_sigterm_ends_it_and_gives_the_terminal_back(kg):
+    with console(kg) as terminal:
+        terminal.seen("Nothing waits")
+        terminal.process.terminate()
+        raw_output(terminal, "", rb"\x1b\[\?1049l")
+        assert terminal.exit_code() == 128 + signal.SIGTERM
+
+
+def test_sigterm_ends_it_when_nobody_reads_its_output(kg):
+    with console(kg) as terminal:
+        terminal.seen("Nothing waits")
+        terminal.type("t" * 60)  # each repaints the whole screen
+        wait_until((kg.home / "console.toml").exists)
+        terminal.process.terminate()
+        assert terminal.process.wait(60) == 128 + signal.SIGTERM
+
+
+def test_a_terminal_is_enough_to_approve_and_q_changes_nothing(kg):
+    kg("escalate", "buy credits")
+    with console(kg) as terminal:
+        terminal.seen("buy credits")
+        terminal.type("ay")
+        terminal.seen("e1 approved")
+        before = kg.records()
+        terminal.type("q")
+        assert terminal.exit_code() == 0
+    assert kg.records() == before
+
+
+def test_a_pause_shows_behind_an_open_dialog(kg):
+    with console(kg) as terminal:
+        terminal.seen("Nothing waits")
+        terminal.type("?")
+        terminal.seen("pause everything")
+        terminal.type("p")
+        terminal.seen("■ PAUSED")
+        assert "pause everything" in terminal.text()
+
+
+def test_a_governed_console_can_pause_and_cannot_approve(kg):
+    kg("escalate", "buy credits")
+    with console(kg, "run", "agent", "--", PROGRAM) as terminal:
+        terminal.seen("buy credits")
+        terminal.type("ay")
+        terminal.seen("governed")
+        terminal.type("Pfleet\r")
+        terminal.seen("PAUSED fleet")
+        terminal.type("q")
+        assert terminal.exit_code() == 0
+    assert not kg.records("answer")
+
+
+def test_copy_goes_through_the_terminal(kg):
+    kg("escalate", "buy credits")
+    with console(kg) as terminal:
+        terminal.seen("buy credits")
+        pattern = rb"\x1b\]52;c;([^\a]+)\a"
+        copied = re.search(pattern, raw_output(terminal, "5c", pattern))[1]
+    assert b"buy credits" in base64.b64decode(copied)
+
+
+@pytest.mark.parametrize("no_color", [True, False])
+def test_no_color_sends_no_colour(kg, no_color):
+    with console(kg, **({"NO_COLOR": "1"} if no_color else {})) as terminal:
+        terminal.seen("Nothing waits")
+        output = raw_output(terminal, "/x\r?", b"pause everything")
+    assert bool(re.search(rb"\x1b\[[\d;]*(?<!\d)(?:[34][0-8]|9[0-7])[;m]", output)) != no_color
