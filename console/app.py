@@ -1,6 +1,7 @@
 """The console. It wires the source to the screen, and each key to its command."""
 
 import asyncio
+import os
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -41,8 +42,7 @@ class Console(App[None], inherit_bindings=False):
         demo: bool = False,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        super().__init__()
-        self.ansi_color = self.no_color or None  # or Textual would paint in greys
+        super().__init__(ansi_color="NO_COLOR" in os.environ)  # or Textual would paint in greys
         self.home, self.read_only, self.demo = home, read_only, demo
         self.notices: tuple[str, ...] = ()
         try:
@@ -93,7 +93,7 @@ class Console(App[None], inherit_bindings=False):
         self.deeds.note_key()
         field, self.desk.message = self.field, None
         place = keys.FIELD if field else self.dialog.PLACE if self.dialog else keys.PAGE
-        found = self.keymap.commands_for(event.key, place) if isinstance(event, events.Key) else []
+        found = self.keymap.commands_for(event, place) if isinstance(event, events.Key) else []
         if found:
             await self.perform(next((n for n in found if self.stage.allows(n)), found[0]))
         elif field:
@@ -152,4 +152,4 @@ class Console(App[None], inherit_bindings=False):
             self.exit()
         if time.monotonic() - self._said_at > _MESSAGE_SECONDS:
             self.desk.message = None
-        self.stage.draw()
+        self.stage.draw(ticking=True)

@@ -101,7 +101,7 @@ class Desk(Screen[None]):
         self.field.value, self.sieve = "", EVERYTHING
         self.stop_typing()
 
-    def show(self, scene: Scene) -> None:
+    def show(self, scene: Scene, *, ticking: bool = False) -> None:
         width, height = self.app.size
         here = self.page_name
         tabs = [tab for tab in PAGES.items() if tab[0] != "flips" or here == "flips" or width > 90]
@@ -110,9 +110,10 @@ class Desk(Screen[None]):
         self._timeline.put(timeline.rows(scene, scene.travel, width) if scene.travel else [])
         self._slash.put([[Span(" /", "accent bold")]])
         self._flash.put(self._flashed(width))
-        self._hints.put([self._hinted(scene, width)])
+        if not ticking:
+            self._hints.put([self._hinted(scene, width)])
         taken = len(self._top.rows) + len(self._timeline.rows) + self._filter.display + 1
-        self.page.show(scene, Size(width, max(0, height - taken)))
+        self.page.show(scene, Size(width, max(0, height - taken)), ticking=ticking)
 
     def show_fault(self, text: str) -> None:
         self.message = (text, "bad")

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from textual.keys import KEY_NAME_REPLACEMENTS, Keys, key_to_character
+from textual.events import Key
+from textual.keys import Keys
 
 from killgate.lever.errors import KillgateError
 
@@ -120,21 +121,15 @@ class Keymap:
                         f"keys.{name}: {min(shared)} is already the key of {other}."
                     )
 
-    def commands_for(self, key: str, place: str) -> list[str]:
+    def commands_for(self, event: Key, place: str) -> list[str]:
         """In a text field, a letter is only ever a letter."""
-        key = _spelled(key)
-        if place == FIELD and (len(key) == 1 or key == "space"):
+        key = event.character if event.is_printable and event.key != "space" else event.key
+        if place == FIELD and event.is_printable:
             return []
         return [n for n, keys in self.keys.items() if key in keys and place in COMMANDS[n].places]
 
     def labels(self, name: str) -> list[str]:
         return [_LABELS.get(key, key) for key in self.keys[name]]
-
-
-def _spelled(key: str) -> str:
-    """A key that prints a sign goes by that sign."""
-    sign = key_to_character(KEY_NAME_REPLACEMENTS.get(key, key))
-    return sign if sign and sign.isprintable() and sign != " " else key
 
 
 def _checked(key: str) -> str:

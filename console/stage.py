@@ -54,7 +54,9 @@ class Stage:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
         with suppress(TimeoutError):  # a read that hangs holds its connection
-            await asyncio.wait_for(apart(lambda: (self.site.close(), self._slow.close())), 1)
+            await asyncio.wait_for(
+                asyncio.gather(apart(self.site.close), apart(self._slow.close)), 1
+            )
 
     def allows(self, name: str) -> bool:
         """Whether a command applies as things stand."""
@@ -63,14 +65,14 @@ class Stage:
         met = {"": True, "replay": replaying, "live": not replaying, "what-if": what_if}
         return met[COMMANDS[name].needs]
 
-    def draw(self) -> None:
+    def draw(self, *, ticking: bool = False) -> None:
         app = self._app
         if not app.screen_stack or not app.desk.is_attached:
             return
         try:
             self._aim()
             self.scene = self._composed()
-            app.desk.show(self.scene)
+            app.desk.show(self.scene, ticking=ticking)
             if app.dialog:
                 app.dialog.show(self.scene)
             self._aim()  # drawing may have moved the selection

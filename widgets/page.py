@@ -76,17 +76,21 @@ class Page(Widget):
     def as_text(self) -> str:
         return "\n\n".join(self.panes[name].as_text() for name in self.placed)
 
-    def show(self, scene: Scene, room: Size | None = None) -> None:
+    def show(self, scene: Scene, room: Size | None = None, *, ticking: bool = False) -> None:
+        """If only the clock has moved, only panes that count seconds are drawn again.
+
+        Those that count minutes wait for the next reading.
+        """
         self.scene, self._room = scene, room or self._room
         plan = {name: at for name, at in self.plan(self._room).items() if at.height > FRAME.height}
         left_out = [name for name in self.panes if self.is_active(name) and name not in plan]
         if left_out and self._turned:  # a pane with no room of its own borrows the page
             plan = {left_out[0]: self._room.region}
         if plan != self.placed:
-            self.placed = plan
+            self.placed, ticking = plan, False
             self.refresh(layout=True)
         for name, pane in self.panes.items():  # in order: a detail follows its list
-            if name in plan:
+            if name in plan and (pane.is_restless or not ticking):
                 pane.redraw(plan[name].size)
 
     def activate(self, pane: Pane | None) -> None:

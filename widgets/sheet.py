@@ -1,5 +1,6 @@
 """The widget under all others: it holds rows, and repaints only those that changed."""
 
+import time
 from dataclasses import dataclass
 from functools import cache
 
@@ -12,6 +13,8 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from killgate.widgets.text import Row, fitted, width_of
+
+_RESTLESS = 2.5  # seconds: over two ticks
 
 
 @dataclass
@@ -29,13 +32,21 @@ class Sheet(Widget):
         self.rows: list[Row] = []
         self._strips: dict[int, Strip] = {}
         self._painted_as = ("", 0)
+        self._changed_at = 0.0
+
+    @property
+    def is_restless(self) -> bool:
+        return time.monotonic() - self._changed_at < _RESTLESS
 
     def put(self, rows: list[Row]) -> None:
-        before, self.rows = self.rows, rows
+        if rows == self.rows:
+            return
+        before, self.rows, self._changed_at = self.rows, rows, time.monotonic()
         if len(before) != len(rows):
             self._strips.clear()
             self.refresh(layout=True)
-        elif changed := [y for y, line in enumerate(rows) if line != before[y]]:
+        else:
+            changed = [y for y, line in enumerate(rows) if line != before[y]]
             for y in changed:
                 self._strips.pop(y, None)
             self.refresh(*(Region(0, y, self.size.width, 1) for y in changed))

@@ -7,7 +7,7 @@ from rich.cells import cell_len, set_cell_size
 
 from killgate.engine.views.words import one_line, plain
 
-_WIDEST = 1000  # no terminal shows more of one line
+_WIDEST = 2000  # no terminal shows more of one line
 
 
 class Span(NamedTuple):
@@ -47,26 +47,27 @@ def joined(pieces: Iterable[Piece], between: str = " · ") -> Row:
 
 
 def width_of(spans: Row) -> int:
-    return sum(cell_len(span.text[:_WIDEST]) for span in spans)
+    width = 0
+    for text, _, _ in spans:  # the console's hottest loop
+        width += len(text) if text.isascii() else cell_len(text[:_WIDEST])
+    return width
 
 
 def text_of(spans: Row) -> str:
-    return "".join(span.text for span in spans)
+    return "".join([span.text for span in spans])
 
 
 def clipped(spans: Row, width: int) -> Row:
     """At most `width` cells. An ellipsis marks a cut."""
-    spans = [
-        span if span.text.isprintable() else span._replace(text=one_line(span.text, _WIDEST))
-        for span in spans
-    ]
+    if not text_of(spans).isprintable():
+        spans = [span._replace(text=one_line(span.text, _WIDEST)) for span in spans]
     if width_of(spans) <= width:
         return spans
     kept: Row = []
     room = width - 1
     for span in spans if width > 0 else ():
         if (size := width_of([span])) > room:
-            return [*kept, span._replace(text=set_cell_size(span.text[:_WIDEST], room) + "…")]
+            return [*kept, span._replace(text=set_cell_size(span.text[: 2 * width], room) + "…")]
         kept.append(span)
         room -= size
     return kept
@@ -76,7 +77,7 @@ def fitted(spans: Row, width: int, *, right: bool = False) -> Row:
     """Exactly `width` cells."""
     spans = clipped(spans, width)
     gap = " " * (width - width_of(spans))
-    return row(gap, spans) if right else row(spans, gap)
+    return spans if not gap else [Span(gap), *spans] if right else [*spans, Span(gap)]
 
 
 def spread(left: Row, right: Row, width: int) -> Row:

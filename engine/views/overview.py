@@ -35,6 +35,7 @@ class Focus(Struct, frozen=True):
     scope: str | None = None
     upto: int | None = None  # in replay
     width: int = 80
+    queues: bool = False  # whether the retry queue or the directives are in sight
     cycle: tuple[str, int] | None = None  # the one selected
     gate: int | None = None  # of the verdict selected
     change: Change | None = None  # what if
@@ -62,6 +63,7 @@ class Overview(Struct, frozen=True):
     floor: Decimal | None = None
     scopes: tuple[ScopeView, ...] = ()
     strip: Strip = Strip((), 0, 0)
+    strip_of: tuple[str, int, str | None] | None = None  # the ledger's head, its length, its scope
     theses: tuple[ThesisView, ...] = ()
     health: HealthView | None = None
     hosts: tuple[HostView, ...] = ()
@@ -122,19 +124,23 @@ def with_rest(view: Overview, moment: Moment, home: Home, focus: Focus) -> Overv
     reader, page = moment.reader, focus.page
     applied = reader.last(model.key(moment.node)) and model.in_force(reader, moment.node)
     council = applied.policy.council if applied else None
-    queued = page in ("overview", "council")
+    length = min(focus.width // 2, 80) * (page == "overview")
+    strip_of = (reader.head.hash, length, focus.scope)
+    # It is the dearest part, and only a round that goes silent changes it with no new record.
+    stands = strip_of == view.strip_of and "voting" not in view.strip.statuses
     return replace(
         view,
         lever=_lever(moment, home),
         roster=tuple(map(one_line, council.roster)) if council else (),
         floor=council.min_confidence if council else None,
         scopes=tuple(_scope(moment, name) for name in cycle.scopes(moment)),
-        strip=cycle.strip(moment, min(focus.width // 2, 80) * (page == "overview"), focus.scope),
+        strip=view.strip if stands else cycle.strip(moment, length, focus.scope),
+        strip_of=strip_of,
         theses=tuple(t for t in thesis.thesis_views(moment) if focus.scope in (None, t.scope)),
         health=health.health_view(moment, health.RECENT if page == "health" else 16),
         hosts=hosts.host_views(moment),
-        retries=queue.retry_views(moment, focus.scope) if queued else (),
-        directives=queue.directive_views(moment, focus.scope) if queued else (),
+        retries=queue.retry_views(moment, focus.scope) if focus.queues else (),
+        directives=queue.directive_views(moment, focus.scope) if focus.queues else (),
         verdicts=tuple(thesis.verdict_views(moment, focus.scope)) if page == "theses" else (),
         verdict_page=_verdict_page(moment, focus.gate),
         repairs=health.repair_views(moment, 100) if page == "health" else (),

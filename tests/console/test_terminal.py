@@ -8,6 +8,7 @@ import signal
 
 import pytest
 
+from support.council import CASES
 from support.shell import PROGRAM
 from support.terminal import Terminal
 from support.waiting import wait_until
@@ -85,6 +86,22 @@ def test_a_terminal_is_enough_to_approve_and_q_changes_nothing(kg):
         terminal.type("q")
         assert terminal.exit_code() == 0
     assert kg.records() == before
+
+
+def test_signs_and_arrows_work_as_a_terminal_sends_them(kg):
+    kg("import", CASES / "history-838.jsonl", code=0)
+    with console(kg) as terminal:
+        for keys, words in (
+            ("", "cycle 838"),
+            ("r[[]", "cycle 837"),
+            ("++-", "held 2×"),
+            (">><", "floor 0.75"),
+            ("\x1b[C", "cycle 838"),
+            ("/417\r", "5 found"),
+            (":", "Commands"),
+        ):
+            terminal.type(keys)
+            terminal.seen(words)
 
 
 def test_a_pause_shows_behind_an_open_dialog(kg):

@@ -57,7 +57,7 @@ class CouncilPage(Page):
 
     def narrowed(self, focus: Focus) -> Focus:
         one = self._row()
-        return replace(focus, cycle=(one.scope, one.cycle) if one else None)
+        return replace(focus, queues=True, cycle=(one.scope, one.cycle) if one else None)
 
     def opened(self) -> Reading | str | None:
         view = self.scene.view

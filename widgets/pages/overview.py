@@ -2,8 +2,10 @@
 
 from collections.abc import Hashable
 
+from msgspec.structs import replace
 from textual.geometry import Size
 
+from killgate.engine.views.overview import Focus
 from killgate.widgets import council, health, inbox, lever, stream, theses
 from killgate.widgets.page import NARROW, VAST, Need, Page, Plan, Reading, split, stacked
 from killgate.widgets.text import Row
@@ -67,6 +69,9 @@ class OverviewPage(Page):
             need._replace(most=max(need.least, need.most) + spare // len(upper)) for need in upper
         ]
         return stacked(left, upper, "council") | {"stream": right}
+
+    def narrowed(self, focus: Focus) -> Focus:
+        return replace(focus, queues="retries" in self.placed or "directives" in self.placed)
 
     def move(self, by: int) -> None:
         """With no pane picked, the arrows go to what needs you."""
