@@ -125,6 +125,8 @@ def _show(site: Site, scope: str, args: Namespace) -> int:
 def _evaluate(site: Site, scope: str, args: Namespace) -> int:
     answers = handed.read_file(args.votes) if args.votes else ()
     result = evaluating.evaluate(site, scope, early=args.early, answers=answers)
+    if answers and result.status == "observing":
+        output.warn("No gate has failed, so the ballots were not recorded.")
     if args.json:
         output.emit(result.facts())
         return output.YES

@@ -128,6 +128,8 @@ class Gate:
         from killgate.engine.deciding import hearing
 
         hearing.vote_on(self.site, docket)
+        if motion.purpose != "repair":  # its window or deadline may have passed meanwhile
+            self._advance_thesis(scope)
         with self.site.write() as tx:
             return docket.close(tx)
 

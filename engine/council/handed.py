@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from killgate.engine.council.parsing import text_of
+from killgate.engine.council.parsing import text_of, unfenced
 from killgate.engine.council.settings import Council
 from killgate.engine.reading import limits, strict_json
 from killgate.lever.errors import KillgateError
@@ -20,7 +20,7 @@ class Handed(NamedTuple):
 
 def read_file(path: Path) -> Answers:
     """A JSON array, an object with such an array under `votes`, or JSON Lines."""
-    text = limits.read_text(path)
+    text = unfenced(limits.read_text(path))
     try:
         found = strict_json.loads(text)
     except ValueError as whole:

@@ -31,13 +31,17 @@ def sole_object(reply: str) -> dict[str, Any]:
         return _unwrapped(answer)
 
 
+def unfenced(text: str) -> str:
+    fenced = None if text.startswith("{") else re.fullmatch(_FENCED, text.strip())
+    return fenced[1] if fenced else text
+
+
 def _unwrapped(text: str) -> dict[str, Any]:
     text = text.lstrip("\ufeff").strip()
     if not text:
         raise ValueError("the reply is empty")
-    fenced = None if text.startswith("{") else re.fullmatch(_FENCED, text)
     try:
-        found = strict_json.loads(fenced[1] if fenced else text)
+        found = strict_json.loads(unfenced(text))
     except ValueError as error:
         raise ValueError(f"the reply is not one JSON object and nothing else ({error})") from None
     if not isinstance(found, dict):
@@ -159,7 +163,10 @@ def _number(value: object) -> Decimal | None:
 def _wrong(fields: Mapping[str, Any], name: str, wanted: str) -> str:
     if name not in fields:
         return f"{name} is missing"
-    return f"{name} must be {wanted}, not {text_of(fields[name])[:60] or 'empty'}"
+    said = text_of(fields[name])[:60]
+    if said and isinstance(fields[name], str):
+        said = f'the text "{said}"'
+    return f"{name} must be {wanted}, not {said or 'empty'}"
 
 
 def _raw(answer: Mapping[Any, Any], raw: str | None) -> str:

@@ -8,7 +8,7 @@ from killgate.engine.council.settings import Seat
 from killgate.engine.council.votes import Vote, judge, known_cost, only_unavailable, summary
 from killgate.engine.deciding import bars, budget, cycles
 from killgate.engine.deciding.decision import Call, Decision, Motion
-from killgate.engine.deciding.records import Halt, Proposal, Ruling
+from killgate.engine.deciding.records import Halt, Proposal, Ruling, halts_key
 from killgate.engine.deciding.reviews import Review
 from killgate.engine.escalations.model import Escalation
 from killgate.engine.moment import Moment
@@ -199,7 +199,7 @@ class Docket:
     def _enqueue(self, tx: Writer, call: Call, halt: Halt) -> Call:
         gravest = min(call.reasons, key=lambda reason: reason.kind == "unavailable")
         halt = replace(halt, halt_reason=summary(call.reasons), blocking_model=gravest.seat)
-        seq = tx.append(halt, self.scope, self.cycle).seq
+        seq = tx.append(halt, self.scope, self.cycle, halts_key(self.scope)).seq
         if call.basis != "votes":
             return call
         self_halted = {vote.seat for vote in self.votes if vote.self_halt}

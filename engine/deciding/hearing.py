@@ -12,7 +12,7 @@ from killgate.engine.council.settings import Seat
 from killgate.engine.council.votes import Vote
 from killgate.engine.deciding import retries
 from killgate.engine.deciding.docket import Docket
-from killgate.engine.deciding.records import Halt
+from killgate.engine.deciding.records import Halt, halts_key
 from killgate.engine.policy.model import Policy
 from killgate.engine.reading import durations
 from killgate.engine.secrets import json_scrubber
@@ -93,7 +93,7 @@ def as_vote(reply: Reply, *, own_cost: bool) -> Vote:
 
 def _background(reader: Reader, scope: str) -> dict[str, Any]:
     thesis = state.current(reader, scope)
-    halts = reader.find(Halt.kind, scope=scope, limit=_RECENT_HALTS, newest_first=True)
+    halts = reader.find(key=halts_key(scope), limit=_RECENT_HALTS, newest_first=True)
     return {
         "directives": [directive.text for directive in directives.standing(reader, scope)],
         "thesis": thesis.for_seats() if thesis else None,

@@ -68,5 +68,9 @@ class Finding(Body, frozen=True):
     text: str
 
 
+def halts_key(scope: str) -> str:
+    return f"halts:{scope}"
+
+
 def finding_key(halt: int) -> str:
     return f"finding:{halt}"

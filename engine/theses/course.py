@@ -45,6 +45,10 @@ def advance(
                 thesis = steps.judged(before, early)
             elif due is None and handed and before.stage == "waiting":
                 thesis, handed = _polled(site, steps, before, handed), []
+            elif due is None and before.stage == "ballot":  # another process holds it, and counts
+                thesis = before
+                for ballot in handed:
+                    polling.record(tx, scope, before.gate or 0, ballot)
             else:
                 thesis = _stepped(site, steps, before, due, handed)
             if thesis != before:

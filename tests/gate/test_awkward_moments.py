@@ -140,3 +140,10 @@ def test_a_governor_sends_its_notices_with_no_watch(bare):
         pytest.fail("the action ran")
     assert wait_until(lambda: bare.records("delivery"))
     assert "e1" in (bare.home / "sent").read_text()
+
+
+def test_a_votes_file_may_keep_its_code_fence_and_a_quoted_number_is_named(five):
+    votes = saved(Path("votes.json"), all_but(yes("gpt", "0.9")))
+    votes.write_text(f"```json\n{votes.read_text()}\n```\n")
+    [reason] = five.json("decide", "post", "--votes", votes, code=77)["reasons"]
+    assert reason["detail"] == 'confidence must be a number from 0 to 1, not the text "0.9"'

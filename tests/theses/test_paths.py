@@ -7,9 +7,11 @@ from subprocess import PIPE
 import pytest
 
 from killgate.engine.escalations import answering, model
+from killgate.engine.theses import observing, opening
 
+from support.council import ballots, command_seat, external_seats, saved
 from support.shell import PROGRAM
-from support.strategies import choosing
+from support.strategies import THESIS, choosing
 from support.waiting import wait_until
 
 
@@ -112,3 +114,25 @@ def test_a_job_that_is_ended_by_its_own_kill_leaves_the_verdict_and_the_flag(str
     assert job.wait(60) != 0
     assert "killed" in v1.verdicts()[0]
     v1.kg("check", "--scope", "main", code=1)
+
+
+def test_a_ballot_that_is_handed_in_while_the_seats_think_counts(strategy):
+    stalls = "touch asked; while [ ! -e go ]; do sleep 0.05; done"
+    v1 = strategy(f"{stalls}; {choosing('B')}", config=external_seats(["opus"]))
+    v1.kg("observe", "views=1", code=0)
+    judge = v1.kg.start("thesis", "evaluate", "--early", "we know enough")
+    wait_until((v1.kg.home / "asked").exists)
+    v1.kg("thesis", "evaluate", "--votes", saved(Path("b.json"), ballots("B", ["opus"])), code=0)
+    (v1.kg.home / "go").touch()
+    assert "pivot" in judge.communicate(timeout=60)[0]
+
+
+def test_a_window_that_closes_during_a_vote_is_judged_before_the_ruling(make_world):
+    world = make_world(command_seat("a", choosing("B")))
+    Path("thesis.toml").write_text(THESIS.format("v1"))
+    with world.as_operator():
+        opening.open_thesis(world.site, "main", opening.read_file(Path("thesis.toml")))
+    world.clock.advance(days=6)
+    observing.observe(world.site, "main", [("views", 1)])
+    world.site.clock = lambda: world.clock() + 2 * 86400 * bool(world.records("vote"))
+    assert world.decide().status == "waiting"
