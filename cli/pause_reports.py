@@ -14,13 +14,19 @@ from killgate.lever.home import GLOBAL, Home
 from killgate.lever.text import counted, one_line
 
 
-def of_pause(home: Home, paused: switch.Paused, as_json: bool) -> None:
+def of_pause(home: Home, paused: switch.Paused, as_json: bool) -> bool:
+    """Returns whether every host that shares the ledger has confirmed it."""
     fault = pausing.record_spooled(home)
     node = storage.node_of(home)
     view = pausing.with_any_ledger(
         home, lambda reader: lever.lever_view(reader, home, node, time.time(), live=True)
     )
     ended = [one_line(job.name) for job in paused.ended]
+    if not as_json:
+        output.say(*(line for hold in view.holds for line in hold_lines(hold, view.now)))
+        output.say(*listed("Ended", ended), *reach_lines(view))
+        sys.stdout.flush()  # other hosts may take seconds to answer
+    hosts = _hosts(home) if storage.membership(home) else ()
     if as_json:
         output.emit(
             {
@@ -34,24 +40,22 @@ def of_pause(home: Home, paused: switch.Paused, as_json: bool) -> None:
                 "audited_at": view.audited_at,
                 "drill": view.drill,
                 "recorded": fault is None,
-                "hosts": _hosts(home) if fault is None else (),
+                "hosts": hosts or (),
             }
         )
     else:
-        output.say(*(line for hold in view.holds for line in hold_lines(hold, view.now)))
-        output.say(*listed("Ended", ended), *reach_lines(view))
-        sys.stdout.flush()  # other hosts may take seconds to answer
-        hosts = _hosts(home) if fault is None else ()
-        output.say(*listed("Hosts", [_host_text(h, view.now) for h in hosts if not h.is_here]))
+        others = (host for host in hosts or () if not host.is_here)
+        output.say(*listed("Hosts", [_host_text(host, view.now) for host in others]))
     for mirror in paused.mirrors:
         if mirror.state == "missing":
             output.warn(f"Cannot write the mirror {mirror.path}: {mirror.why}.")
     for problem in paused.faults:
         output.warn(problem)
-    if fault:
+    if fault and not hosts:
         output.warn(f"The pause holds, and its record waits for the ledger. {fault}")
-        if storage.membership(home):
-            output.warn("OTHER HOSTS ARE NOT PAUSED until then. Run `killgate pause` on each.")
+    if hosts is None:
+        output.warn("OTHER HOSTS ARE NOT CONFIRMED as paused. Run `killgate pause` on each.")
+    return hosts is not None and all(host.confirmed_pause for host in hosts)
 
 
 def of_resume(resumed: switch.Resumed, scope: str, as_json: bool) -> None:
@@ -91,16 +95,14 @@ def revival(scope: str) -> str:
     return f'{_resumption(scope)} --revive "REASON"'
 
 
-def _hosts(home: Home) -> tuple[HostView, ...]:
-    if not storage.membership(home):
-        return ()
+def _hosts(home: Home) -> tuple[HostView, ...] | None:
+    """None if the shared ledger cannot say."""
     from killgate.engine.hosts import confirming
 
     try:
         return confirming.share(home)
-    except FAULTS as error:
-        output.warn(f"Whether other hosts are paused is unknown. {error}")
-        return ()
+    except FAULTS:
+        return None
 
 
 def _host_text(host: HostView, now: float) -> str:

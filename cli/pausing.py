@@ -25,10 +25,11 @@ def pause(args: Namespace) -> int:
     try:
         from killgate.cli import pause_reports
 
-        pause_reports.of_pause(home, paused, args.json)
-    except Exception as error:  # the flag is set, and the exit code says so
+        confirmed = pause_reports.of_pause(home, paused, args.json)
+    except Exception as error:  # the flag is set all the same
         output.warn(f"PAUSED, but the report failed: {error}")
-    return output.YES
+        confirmed = not home.membership.exists()
+    return output.YES if confirmed else output.NO
 
 
 def resume_arguments(parser: ArgumentParser) -> None:

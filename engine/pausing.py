@@ -7,6 +7,7 @@ from typing import TypeVar
 from killgate.engine import holds, routine_records, storage
 from killgate.engine.site import FAULTS, Site
 from killgate.lever import switch
+from killgate.lever.errors import KillgateError
 from killgate.lever.flags import Hold, HoldKind
 from killgate.lever.home import Home
 from killgate.store.reader import Reader
@@ -55,6 +56,7 @@ def resume(
     choice: switch.Choice | None = None,
 ) -> switch.Resumed:
     """Also lifts recorded holds whose flag has gone, or they would be put back."""
+    _require_role(home)
     standing = _standing(home, scope)
     resumed = switch.resume(
         home, scope, seen=seen, revive=revive, elsewhere=standing, choice=choice
@@ -67,6 +69,15 @@ def resume(
         home, lambda reader: routine_records.skipped(reader, node, home, scope, since)
     )
     return resumed._replace(skipped=skipped)
+
+
+def _require_role(home: Home) -> None:
+    """The database would refuse the record, and the flag would only be put back."""
+    refused = False
+    with suppress(*FAULTS), Site(home, read_only=True, patience=_PATIENCE) as site:
+        refused = not site.ledger.backend.may_govern
+    if refused:
+        raise KillgateError("`resume` is refused: the database role in use is not the operator's.")
 
 
 def _standing(home: Home, scope: str) -> list[Hold]:

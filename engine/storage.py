@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from killgate.store.postgres import Postgres
 
 LOCAL = "local"
-_MEMBERSHIP = "store.json"
 
 
 class Membership(msgspec.Struct, frozen=True):
@@ -30,15 +29,15 @@ class Membership(msgspec.Struct, frozen=True):
 
 def membership(home: Home) -> Membership | None:
     try:
-        return msgspec.json.decode((home.path / _MEMBERSHIP).read_bytes(), type=Membership)
+        return msgspec.json.decode(home.membership.read_bytes(), type=Membership)
     except FileNotFoundError:
         return None
     except msgspec.DecodeError as error:
-        raise KillgateError(f"{home.path / _MEMBERSHIP} is damaged: {error}.") from None
+        raise KillgateError(f"{home.membership} is damaged: {error}.") from None
 
 
 def save_membership(home: Home, joined: Membership) -> None:
-    files.replace(home.path / _MEMBERSHIP, msgspec.json.encode(joined))
+    files.replace(home.membership, msgspec.json.encode(joined))
 
 
 def node_of(home: Home) -> str:

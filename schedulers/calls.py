@@ -23,6 +23,7 @@ class Function(NamedTuple):
     """The script's own. Given the arguments, it translates the body."""
 
     inline: Callable[[list["Value"], dict[str, "Value"]], Node]
+    suspends: bool = False  # it has an `await`
 
 
 class Answer(NamedTuple):

@@ -30,7 +30,7 @@ class JavaScript(Expressions):
         return self._block(sorted(statements, key=lambda tree: tree.type != "import_statement"))
 
     def function(self, tree: Tree) -> Function:
-        return Function(partial(self._inlined, tree, self.names))
+        return Function(partial(self._inlined, tree, self.names), "await" in syntax.text(tree))
 
     def module(self, specifier: str) -> Result:
         """A module beside the script may be a reader, or may act as it is loaded."""

@@ -132,4 +132,7 @@ class Expressions(ABC):
             value = Answer(node)
         else:
             node, value = calls.call(self.scene, callee, given, {}, self.place(tree))
+            awaited = tree.parent is not None and tree.parent.type == "await_expression"
+            if isinstance(callee, calls.Function) and callee.suspends and not awaited:
+                node = flow.series(flow.Aside(node), EITHER)  # its caller does not wait for it
         return flow.series(first, *(done for done, _ in results), node), value

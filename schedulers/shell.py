@@ -73,6 +73,8 @@ class Shell:
         opened = self._redirected(redirects)
         captured, self.captured = self.captured, self.captured and not _to_file(redirects)
         node = self._plain(tree, inner, redirects)
+        if isinstance(node, Act) and node.talk and any(map(self._feeds_a_file, redirects)):
+            node = node._replace(talk=False)
         if tree.type == "variable_assignment" and self._substituted:  # it ends as its `$(...)` does
             node = Frame("process", self._substituted.pop().body)
         self.words.note_exit(flow.ask_of(node))
@@ -172,6 +174,12 @@ class Shell:
                 else:
                     self.words.value(part)
         return nodes
+
+    def _feeds_a_file(self, redirect: Tree) -> bool:
+        """Printing into a file that is no log may be the job's real work."""
+        appends = any(child.type in (">>", "&>>") for child in redirect.children)
+        destination = redirect.child_by_field_name("destination")
+        return appends and not _EXPENDABLE.search(self.words.value(destination))
 
     def _substitute(self, tree: Tree) -> None:
         captured, self.captured = self.captured, True

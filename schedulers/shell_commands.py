@@ -91,6 +91,8 @@ def _command(shell: "Shell", argv: list[str], extra: dict[str, str], at: Place) 
                 return Doubt(at, f"its `{name}` runs code that is put together as it runs")
             body = shell.script(code, at, inline=True)
             return body if name == "eval" else flow.Aside(body)  # a trap fires on any exit
+        case "date" | "/bin/date" if any(word.startswith(("-s", "--set")) for word in rest):
+            return Act(at, "setting the clock")
         case _ if name in _IDLE or (shell.captured and os.path.basename(name) in _READING):
             pass
         case _ if os.path.basename(name) in _TALK:

@@ -42,7 +42,7 @@ chrome = {{ pid_file = "browser.pid" }}
 when = "council_session"
 command = ["touch", "reconnected"]
 """
-_CRONTAB = "0 7 * * * /usr/bin/env true old-newsletter\n"
+_CRONTAB = "0 7 * * * ./newsletter.sh\n"
 _THESES = (
     Spec(
         "v23",

@@ -104,6 +104,9 @@ def test_a_cron_line(kg, expected, line):
 
 # A script is on one line here, with ¶ for its line breaks.
 SHELL = r"""
+guarded     killgate check || { echo skipped >> /tmp/job.log; exit; }¶post
+partial     killgate check || { echo send >> /srv/outbox; exit; }¶post
+late_check  now=$(date -s tomorrow)¶killgate check || exit¶post
 guarded     for f in PAUSED PAUSED.fleet; do [ -e "<home>/$f" ] && exit 0; done¶post
 guarded     killgate check¶if [ $? -ne 0 ]; then exit 0; fi¶post
 guarded     killgate check¶rc=$?¶[ "$rc" = 0 ] || exit 0¶post
@@ -185,6 +188,8 @@ unknown     import click, killgate¶@click.command()¶def main():¶ killgate.exi
 unknown     import subprocess¶subprocess.run(["killgate", "check"], check=True, env=E)¶post()
 """
 JS = r"""
+guarded     import fs from "fs";¶async function ask() { await 1; if (fs.existsSync("<home>/PAUSED")) process.exit(); }¶await ask();¶post();
+unguarded   import fs from "fs";¶async function ask() { await 1; if (fs.existsSync("<home>/PAUSED")) process.exit(); }¶ask();¶post();
 guarded     const fs = require("fs");¶if (["PAUSED", "PAUSED.a"].some(n => fs.existsSync(`<home>/${n}`))) process.exit();¶post();
 guarded     const cp = require("child_process");¶if (cp.spawnSync("killgate", ["check"]).status !== 0) process.exit();¶post();
 guarded     const cp = require("child_process");¶try { cp.execSync("killgate check", { stdio: "ignore" }); } catch { process.exit(); }¶post();
