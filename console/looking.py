@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from killgate.console.app import Console
 
 _MOST_COPIED = 70_000  # bytes: terminals drop a longer OSC 52 without a word
-_PAGED = ("ledger", "council")
 
 
 class Looking:
@@ -32,9 +31,9 @@ class Looking:
             dialog.move(by)
         elif self._stage.travel and page.id == "overview" and pane is None and abs(by) == 1:
             await self._replay.step(later=by < 0)  # as the records stand: the newest on top
-        elif to_the_end and page.id in _PAGED and page.is_active("list") and by < 0:
+        elif to_the_end and page.lists() and page.is_active("list") and by < 0:
             self.follow()
-        elif to_the_end and page.id in _PAGED and page.is_active("list") and pane:
+        elif to_the_end and page.lists() and page.is_active("list") and pane:
             await self._stage.pager.jump_to_oldest()
             self._stage.redraw_page()
             pane.move(by)

@@ -13,7 +13,7 @@ from killgate.engine.views import paging
 from killgate.engine.views.sieve import Sieve
 from killgate.widgets.scene import Listing
 
-_FETCH = {"ledger": paging.lines, "council": paging.cycle_rows}
+_FETCH = {"records": paging.lines, "cycles": paging.cycle_rows}
 _AHEAD = 80  # rows held ready on each side of the selection
 _MOST = 600
 _FAR = 2000  # records; following starts afresh rather than catch up with more
@@ -23,7 +23,7 @@ _RETRY = 1.0
 
 
 class Query(NamedTuple):
-    page: str
+    of: str  # records or cycles
     sieve: Sieve
     scope: str | None
     upto: int | None
@@ -45,16 +45,17 @@ class Pager:
         self._cue = asyncio.Event()
 
     def look_at(self, query: Query, head: int, cursor: int | None) -> None:
-        wanted = query if query.page in _FETCH else None
+        wanted = query if query.of in _FETCH else None
         if not (wanted or self._query):
             return
         if (wanted, head, cursor) == (self._query, self._head, self._cursor):
             return
         afresh = wanted != self._query or head < self._head
+        stepped = self._query is not None and self._query[:3] == query[:3]  # in replay
         self._query, self._head, self._cursor = wanted, head, None if afresh else cursor
         if afresh or (cursor is None and head - self._high > _FAR):
             self._begin_at(head)
-        if afresh:
+        if afresh and not stepped:
             self.listing = Listing()
         if self._cursor is None or self._cursor > self._seen:
             self._seen = self._counted = self._cursor or self._high
@@ -102,7 +103,7 @@ class Pager:
         epoch, head, cursor = self._epoch, self._head, self._cursor
         above = 0 if cursor is None else sum(seq > cursor for seq, _ in self._found)
         if self._high < head and above < _AHEAD:
-            again = self._found[:_UNSETTLED] if query.page == "council" else []
+            again = self._found[:_UNSETTLED] if query.of == "cycles" else []
             edge = again[-1][0] - 1 if again else self._high
             found, reached = await self._fetch(query, head, edge, later=True)
             if epoch == self._epoch:
@@ -129,7 +130,7 @@ class Pager:
         def read() -> paging.Stretch:
             site = self._site
             moment: Moment = site.past(head) if query.upto else site.moment(site.read(head))
-            return _FETCH[query.page](moment, query.sieve, query.scope, edge, later)
+            return _FETCH[query.of](moment, query.sieve, query.scope, edge, later)
 
         return await apart(read)
 

@@ -92,7 +92,7 @@ class Stage:
         listed = desk.page.panes.get("list")
         held = listed.selected if listed and listed.pinned else None
         cursor = held if isinstance(held, int) else None
-        query = Query(name, desk.sieve, self.scope, source.shown.upto)
+        query = Query(desk.page.lists(), desk.sieve, self.scope, source.shown.upto)
         self.pager.look_at(query, source.view.seq, cursor)
         subject = Subject(None, self.scope, upto) if name == "stats" else None
         if self.change and name != "stats" and (self.travel or name == "flips"):

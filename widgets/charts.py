@@ -56,7 +56,7 @@ def plot(
     rows = []
     for level in reversed(range(height)):
         blocks = (_UP[min(8, max(0, tall - 8 * level))] for tall in eighths)
-        line = "".join((block * max(1, step - 1)).ljust(step) for block in blocks)
+        line = "".join((block * max(1, min(3, step - 1))).ljust(step) for block in blocks)
         tick = label(top) if level == height - 1 else "0" if level == 0 else ""
         axis = Span(" ┤" if tick else " │", "line")
         rows.append([quiet(tick.rjust(margin)), axis, Span(line, ink)])

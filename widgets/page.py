@@ -54,6 +54,10 @@ class Page(Widget):
     def plan(self, room: Size) -> Plan:
         raise NotImplementedError
 
+    def lists(self) -> str:
+        """What its `list` pane pages through, if anything: records or cycles."""
+        return ""
+
     def narrowed(self, focus: Focus) -> Focus:
         """With what the selection needs to have read."""
         return focus

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from killgate.engine import tally
 from killgate.engine.council.votes import Vote
 from killgate.engine.history import cycles
 from killgate.engine.moment import Moment
-from killgate.engine.views import cycle
+from killgate.engine.views import cycle, timeline
 from killgate.engine.views.cycle import CycleRow
 from killgate.engine.views.sieve import EVERYTHING, Sieve
 from killgate.engine.views.stream import BOOKKEEPING, Line, line_of
@@ -19,6 +20,7 @@ from killgate.store.record import Members, Record
 _STRETCH = 20_000  # records that the database looks through in one go
 _RECORDS = 200
 _CYCLES = 60
+_SPOOLED = 6000  # one commit can take in so many records of earlier times
 # What a record's line can say that its data does not, so that the database cannot look for it.
 _WORDING = (
     "dissents says triggered is not confident enough unavailable gave no valid vote forbids it "
@@ -55,8 +57,11 @@ def lines(moment: Moment, sieve: Sieve, scope: str | None, edge: int, later: boo
         ]
         reached = head if later else 1
     else:
+        kinds = [sieve.kind] if sieve.kind and reader.find(sieve.kind, limit=1) else []
+        edge = edge if later else min(edge, _end(moment, sieve))
         after, before = (edge, edge + _STRETCH) if later else (max(0, edge - _STRETCH), edge)
         records = reader.find(
+            *kinds,  # a whole name is found by index
             after=after,
             before=before,
             containing=_pieces(sieve, scopes),
@@ -107,7 +112,7 @@ def cycle_rows(moment: Moment, sieve: Sieve, scope: str | None, edge: int, later
                 rows += cycle.page(moment, 1, before=one.first + 1, scope=name)
         rows.sort(key=lambda row: -row.first)
     elif not later:
-        rows = cycle.page(moment, _CYCLES, before=edge, scope=scope)
+        rows = cycle.page(moment, _CYCLES, before=min(edge, _end(moment, sieve)), scope=scope)
         reached = rows[-1].first if len(rows) == _CYCLES else reached
     elif begun := cycles.beside(reader, edge, _CYCLES, later=True, scope=scope):
         rows = cycle.page(moment, len(begun), before=begun[-1].first + 1, scope=scope)
@@ -134,6 +139,13 @@ def record_text(moment: Moment, seq: int) -> str:
     except (ValueError, RecursionError):
         return plain(record.line())
     return plain(json.dumps(fields, indent=2, ensure_ascii=False))
+
+
+def _end(moment: Moment, sieve: Sieve) -> int:
+    """No record from here on can have happened by `until`. An imported one always can."""
+    if sieve.until is None or tally.imported_scopes(moment.reader):
+        return moment.reader.head.seq + 1
+    return timeline.seq_at(moment, sieve.until) + _SPOOLED
 
 
 def _exact(digits: str) -> float | str:

@@ -1,5 +1,7 @@
 """Themes, keys, the bell, help and the palette."""
 
+from pathlib import Path
+
 import pytest
 
 from killgate.console import preferences
@@ -106,3 +108,9 @@ async def test_a_demo_says_so_in_every_view(world):
         for key in "2345678r?":
             await user.press(key)
             assert "DEMO" in user.screen()
+
+
+def test_the_manual_lists_every_command_with_its_keys():
+    manual = (Path(__file__).parents[2] / "docs/console.md").read_text()
+    for name, command in COMMANDS.items():
+        assert f"| `{name}` | `{'` `'.join(command.keys.split())}` |" in manual

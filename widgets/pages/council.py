@@ -55,6 +55,9 @@ class CouncilPage(Page):
             needs += [Need("retries directives", 1, min(2, max(retries, standing)))]
         return stacked(room.region, needs, "detail")
 
+    def lists(self) -> str:
+        return "cycles"
+
     def narrowed(self, focus: Focus) -> Focus:
         one = self._row()
         return replace(focus, queues=True, cycle=(one.scope, one.cycle) if one else None)

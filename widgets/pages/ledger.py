@@ -15,6 +15,9 @@ class LedgerPage(Page):
     def plan(self, room: Size) -> Plan:
         return {"list": room.region}
 
+    def lists(self) -> str:
+        return "records"
+
     def selected_seq(self) -> int | None:
         pane = self.panes["list"]
         return pane.selected if pane.pinned and isinstance(pane.selected, int) else None

@@ -10,7 +10,15 @@ from killgate.widgets import council, health, inbox, lever, stream, theses
 from killgate.widgets.page import NARROW, VAST, Need, Page, Plan, Reading, split, stacked
 from killgate.widgets.text import Row
 
-_LEADS_TO = {"thesis": "theses", "sre": "health", "needs": "inbox", "stream": "ledger"}
+_LEADS_TO = {
+    "thesis": "theses",
+    "sre": "health",
+    "needs": "inbox",
+    "stream": "ledger",
+    "retries": "council",
+    "directives": "council",
+    "scopes": "scope",
+}
 _TALL = 32
 
 
@@ -26,6 +34,7 @@ class OverviewPage(Page):
             "retries": council.retries,
             "directives": council.directives,
             "scopes": stream.scopes,
+            "list": stream.cycles,
         }
         super().__init__("overview", draws)
 
@@ -63,12 +72,12 @@ class OverviewPage(Page):
             return stacked(room.region, [*upper, Need("stream", 8, 8)], "stream")
         left, right = split(room, 0.62)
         queued = min(max(len(view.retries), len(view.directives), 3), 10)
-        upper += [Need("retries directives", 3, queued), Need("scopes", 2, len(view.scopes) + 1)]
-        spare = max(0, room.height - sum(max(need.least, need.most) + 2 for need in upper))
-        upper = [
-            need._replace(most=max(need.least, need.most) + spare // len(upper)) for need in upper
-        ]
-        return stacked(left, upper, "council") | {"stream": right}
+        scopes = Need("scopes", 2, min(len(view.scopes), 8) + 1)
+        upper += [Need("retries directives", 3, queued), scopes, Need("list", 3, 3)]
+        return stacked(left, upper, "list") | {"stream": right}
+
+    def lists(self) -> str:
+        return "cycles" * ("list" in self.placed)
 
     def narrowed(self, focus: Focus) -> Focus:
         return replace(focus, queues="retries" in self.placed or "directives" in self.placed)
@@ -97,8 +106,9 @@ class OverviewPage(Page):
                 return council.in_full(decision, scene.now, width, None)
 
             return Reading(f"Cycle {decision.name}", rows)
+        if name == "list":
+            picked = (one for seq, one in scene.listing.found if seq == self.selected("list"))
+            return next((f"report {one.name}" for one in picked), "council")
         if name == "needs" and asked:
             return Reading(asked.id, lambda width: inbox.in_full(asked, scene.now, width))
-        return {"retries": "council", "directives": "council", "scopes": "scope", **_LEADS_TO}.get(
-            name, name
-        )
+        return _LEADS_TO.get(name, name)
