@@ -7,6 +7,7 @@ from killgate.cli import output
 from killgate.engine import pausing, storage
 from killgate.engine.site import FAULTS
 from killgate.engine.views import lever
+from killgate.engine.views.hints import resumption
 from killgate.engine.views.hosts import HostView
 from killgate.engine.views.lever_text import hold_lines, job_text, listed, mirror_text, reach_lines
 from killgate.lever import switch
@@ -82,17 +83,13 @@ def of_resume(resumed: switch.Resumed, scope: str, as_json: bool) -> None:
         held = [hold for hold in staying if hold.scope == name]
         output.say(*(line for hold in held for line in hold_lines(hold, now, "STILL PAUSED:")))
         killed = any(hold.kind == "kill" for hold in held)
-        output.say(f"  To lift it: {revival(name) if killed else _resumption(name)}")
+        output.say(f"  To lift it: {revival(name) if killed else resumption(name)}")
     if not staying:
         output.say("Nothing is paused.")
 
 
-def _resumption(scope: str) -> str:
-    return "killgate resume" + ("" if scope == GLOBAL else f" --scope {scope}")
-
-
 def revival(scope: str) -> str:
-    return f'{_resumption(scope)} --revive "REASON"'
+    return f'{resumption(scope)} --revive "REASON"'
 
 
 def _hosts(home: Home) -> tuple[HostView, ...] | None:

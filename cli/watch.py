@@ -6,17 +6,10 @@ import time
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from killgate.cli import output
 from killgate.lever import authority
 from killgate.lever.home import Home
-from killgate.lever.text import span
-
-if TYPE_CHECKING:
-    from killgate.engine.moment import Moment
-    from killgate.engine.sre.checkup import Checkup
-    from killgate.engine.views.signals import SignalView
 
 
 def health_arguments(parser: ArgumentParser) -> None:
@@ -25,6 +18,7 @@ def health_arguments(parser: ArgumentParser) -> None:
 
 
 def health(args: Namespace) -> int:
+    from killgate.cli import watch_report
     from killgate.engine import programs
     from killgate.engine.council import handed
     from killgate.engine.site import Site
@@ -41,7 +35,7 @@ def health(args: Namespace) -> int:
             done = checkup.run(site, report, votes)
         finally:
             programs.end_under_way()
-        _show(site.moment(), done, as_json=args.json)
+        watch_report.show(site.moment(), done, as_json=args.json)
     for fault in done.faults:
         output.warn(fault)
     if any(reading.state == "breach" for reading in done.readings.values()):
@@ -102,47 +96,3 @@ def alive(args: Namespace) -> int:
 def _log(line: str) -> None:
     with suppress(OSError):  # a closed terminal or a full disk must not end the watch
         output.warn(f"{time.strftime('%m-%d %H:%M:%S')}  {line}")
-
-
-def _remark(view: "SignalView", now: float) -> str:
-    source = f"reported {span(now - view.at)} ago" * view.reported
-    return "; ".join(filter(None, (view.detail or view.threshold, source)))
-
-
-def _show(moment: "Moment", done: "Checkup", *, as_json: bool) -> None:
-    from killgate.engine import alarms
-    from killgate.engine.views import health as views
-    from killgate.engine.views.signals import MARKS, signal_view
-
-    seen = [signal_view(name, one, moment.now, False, ()) for name, one in done.readings.items()]
-    repairs = []
-    for attempt in done.attempts:
-        record = moment.reader.at(attempt.fix) if attempt.fix else None
-        view = views.repair_view(moment.reader, record) if record else None
-        result, text = (view.result, view.text) if view else ("not_tried", attempt.why_not)
-        repairs.append({"type": attempt.type, "result": result, "text": text})
-    sounding = [alarm.text for alarm in alarms.sounding(moment.reader)]
-    undelivered = views.outbox_view(moment).warning(moment.now)
-    if as_json:
-        fields = ("state", "value", "limit", "detail", "reported")
-        signals = {one.name: {field: getattr(one, field) for field in fields} for one in seen}
-        more = {"repairs": repairs, "alarms": sounding, "undelivered": undelivered or None}
-        output.emit({"signals": signals, **more})
-        return
-    rows = (
-        (
-            f"{MARKS[one.state]} {one.name}",
-            "BREACH" if one.state == "breach" else one.state,
-            "" if one.text == one.state else one.text,
-            _remark(one, moment.now),
-        )
-        for one in seen
-    )
-    output.say(*output.table(rows))
-    notes = [
-        f"Repair {one['type']}: {'not tried: ' * (one['result'] == 'not_tried')}{one['text']}"
-        for one in repairs
-    ]
-    notes += [f"ALARM: {text}" for text in sounding] + [undelivered] * bool(undelivered)
-    if notes:
-        output.say("", *output.table([note] for note in notes))

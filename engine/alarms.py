@@ -5,7 +5,7 @@ from typing import ClassVar, NamedTuple
 from killgate.engine.notify import outbox
 from killgate.lever.home import GLOBAL
 from killgate.store.reader import Reader
-from killgate.store.record import Body
+from killgate.store.record import Body, Record
 from killgate.store.writer import Writer
 
 _SOUNDING = "alarms"
@@ -25,16 +25,23 @@ class Sounding(NamedTuple):
 
 
 def sound(
-    tx: Writer, name: str, text: str, scope: str = GLOBAL, topic: outbox.Topic = "alarm"
+    tx: Writer, name: str, text: str, scope: str = GLOBAL, topic: outbox.Topic | None = "alarm"
 ) -> None:
+    """With no `topic` it is shown, and not sent."""
     if name not in tx.members(_SOUNDING):
         tx.append(Alarm(name, text), scope, key=f"alarm:{name}", actor="killgate")
         tx.include(_SOUNDING, name, scope)
-        outbox.post(tx, topic, text, scope)
+        if topic:
+            outbox.post(tx, topic, text, scope)
+
+
+def record_of(reader: Reader, name: str) -> Record | None:
+    """None unless it sounds."""
+    return reader.last(f"alarm:{name}") if name in reader.members(_SOUNDING) else None
 
 
 def clear(tx: Writer, name: str) -> None:
-    if name in tx.members(_SOUNDING) and (record := tx.last(f"alarm:{name}")):
+    if record := record_of(tx, name):
         over = Alarm(name, record.read(Alarm).text, over=True)
         tx.append(over, record.scope, key=f"alarm:{name}", actor="killgate")
         tx.exclude(_SOUNDING, name, record.scope)

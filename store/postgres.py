@@ -43,6 +43,9 @@ def connect(url: str, patience: float, **overrides: Any) -> Connection:
         given = conninfo_to_dict(url)
     except psycopg.Error:  # whose message would quote the URL
         raise LedgerError("The ledger's URL is not a PostgreSQL URL.") from None
+    if any("@" in str(given.get(part, ""))[1:] for part in ("host", "port", "dbname")):
+        # Part of the password has been read as the address, which errors would then quote.
+        raise LedgerError("In the ledger's URL, write a password's @ as %40 and its / as %2F.")
     usual = {"connect_timeout": max(2, round(patience)), "application_name": "killgate"}
     options: dict[str, Any] = {**usual, **given, "client_encoding": "UTF8", **overrides}
     connection = Connection.connect(autocommit=True, **options)
@@ -93,6 +96,8 @@ class Postgres:
     def transaction(self) -> Iterator[None]:
         if self._lock is None:
             raise LedgerError("The ledger is open read-only.")
+        if self._connection is None:  # a silent server is waited for without the home's lock
+            self.query("SELECT 1")
         with self._mutex, self._lock() as held:
             if not held:
                 raise LedgerError("The ledger is locked by another killgate process.", passing=True)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 
+from killgate.engine import holds
 from killgate.engine.hosts import roll
 from killgate.engine.site import FAULTS, Site
 from killgate.engine.sre import guarding
@@ -36,7 +37,7 @@ def sync(site: Site) -> None:
 
 
 def _acknowledge(site: Site, tx: Writer, states: list[control.State]) -> None:
-    applied = tuple(sorted(hold.id for hold in flags.all_holds(site.home)))
+    applied = tuple(sorted(roll.carried(site.home, holds.recorded(tx))))
     if applied != roll.acknowledged(tx, site.node).holds:
         ack = roll.Ack(applied, states.count("frozen"), states.count("still_running"))
         tx.append(ack, GLOBAL, key=roll.ack_key(site.node), actor="killgate")

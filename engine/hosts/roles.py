@@ -10,7 +10,8 @@ _AGENT_MAY = f"""\
     CASE
         WHEN kind IN ('resume', 'extension', 'policy', 'recovery', 'host') THEN false
         WHEN key LIKE 'policy:%' OR key LIKE 'host:%' THEN false
-        WHEN kind = 'answer' THEN data::jsonb ->> 'status' = 'expired'
+        WHEN kind = 'answer'
+            THEN key LIKE 'escalation:%' AND data::jsonb ->> 'status' = 'expired'
         -- It may add a hold or a directive, and never replace or drop one.
         WHEN key LIKE 'hold:%' OR key LIKE 'directive:%' THEN NOT EXISTS (SELECT {_OLDER})
         WHEN key IN ('set:holds', 'set:directives') THEN data::jsonb @> coalesce(

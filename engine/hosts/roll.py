@@ -1,8 +1,11 @@
 """Which hosts share the ledger, when each was last heard from, and which pauses it has applied."""
 
+from collections.abc import Iterable
 from typing import ClassVar
 
-from killgate.lever.home import GLOBAL
+from killgate.lever import flags
+from killgate.lever.flags import Hold
+from killgate.lever.home import GLOBAL, Home
 from killgate.store.backend import Backend
 from killgate.store.reader import Reader
 from killgate.store.record import Body
@@ -44,6 +47,14 @@ def ack_key(node: str) -> str:
 
 def acknowledged(reader: Reader, node: str) -> Ack:
     return reader.newest(ack_key(node), Ack) or Ack(())
+
+
+def carried(home: Home, standing: Iterable[Hold]) -> set[str]:
+    """The holds that this host's flags stand for. One made by hand asks only for the flag."""
+    on_flags = flags.all_holds(home)
+    scopes = {hold.scope for hold in on_flags}
+    by_hand = (hold for hold in standing if hold.by_hand and hold.scope in scopes)
+    return {hold.id for hold in (*on_flags, *by_hand)}
 
 
 def note_contact(backend: Backend, node: str) -> None:

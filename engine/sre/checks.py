@@ -5,13 +5,14 @@ from typing import ClassVar, NamedTuple
 
 from killgate.engine import alarms, pausing, tally
 from killgate.engine.deciding import budget, outcomes
+from killgate.engine.hosts import roll
 from killgate.engine.moment import Moment
-from killgate.engine.policy.model import Applied, Policy
+from killgate.engine.policy.model import Applied, Policy, in_force
 from killgate.engine.reading.durations import DAY, seconds
 from killgate.engine.site import Site
 from killgate.engine.sre import order, remedies, signals
 from killgate.engine.sre.records import Health, Reading, health_key
-from killgate.engine.sre.settings import BUDGET, FIX_LOGGED, SESSION
+from killgate.engine.sre.settings import BUDGET, FIX_LOGGED, LOOP_LAG, SESSION
 from killgate.engine.sre.signals import Readings
 from killgate.engine.views.signals import sentence
 from killgate.lever.home import GLOBAL
@@ -58,7 +59,7 @@ def check(
         if why:
             pausing.impose(site, scope, why, "budget")
         with site.write() as tx:  # after the pause, so that a crash between them loses no pause
-            tx.append(noted, scope, key=f"overspent:{scope}", actor="killgate")
+            tx.append(noted, scope, key=_overspent_key(site.node, scope), actor="killgate")
     return Check(readings, to_repair)
 
 
@@ -99,8 +100,25 @@ def _answer_breaches(
         if not announced and all(leave.word == "off" for leave in leaves):
             more = f" Not repaired: {leaves[0].why}." if leaves else ""
             more += " Spending scopes are paused." * (name == BUDGET)
-            alarms.sound(tx, prefix + name, f"{sentence(name, reading)}.{more}")
+            text = f"{sentence(name, reading)}.{more}"
+            told = not reading.reported and _told_elsewhere(moment, applied.policy, name)
+            alarms.sound(tx, prefix + name, text, topic=None if told else "alarm")
     return to_repair
+
+
+def _told_elsewhere(moment: Moment, policy: Policy, name: str) -> bool:
+    """Every host reads these signals off the same ledger, and the first to see a breach tells."""
+    if name not in (LOOP_LAG, SESSION, BUDGET):
+        return False
+    sre, reader = policy.sre, moment.reader
+    for host in roll.hosts(reader):
+        alarm = alarms.record_of(reader, f"signal:{host.node}:{name}")
+        # An old one may be left over from a host that has since died.
+        if alarm and moment.now - alarm.at < seconds(sre.record_every):
+            theirs = in_force(reader, host.node).policy.sre
+            if (theirs.scope, theirs.loops) == (sre.scope, sre.loops):
+                return True
+    return False
 
 
 def _overspent(
@@ -119,6 +137,12 @@ def _overspent(
     for scope, (why, cap) in over.items():
         noted = Overspent(int(moment.now // DAY), cap)
         held = any((hold.kind, hold.scope) == ("budget", scope) for hold in moment.holds())
-        if tx.newest(f"overspent:{scope}", Overspent) != noted or (told_again and not held):
+        is_new = tx.newest(_overspent_key(moment.node, scope), Overspent) != noted
+        if is_new or (told_again and not held):
             found[scope] = ("" if held else why, noted)
     return found
+
+
+def _overspent_key(node: str, scope: str) -> str:
+    """Each host has a cap of its own."""
+    return f"overspent:{node}:{scope}"

@@ -6,11 +6,14 @@ from killgate.engine import alarms, holds, pausing
 from killgate.engine.reading.durations import seconds
 from killgate.engine.site import Site
 from killgate.engine.sre.settings import DeadMan
+from killgate.engine.views.hints import resumption
 from killgate.lever import authority, flags
 from killgate.lever.home import GLOBAL
 from killgate.lever.text import span
 from killgate.store.record import Body
 from killgate.store.writer import Writer
+
+_WARNING, _TRIPPED = "dead-man:warning", "dead-man"
 
 
 class OperatorSeen(Body, frozen=True):
@@ -25,9 +28,8 @@ def mind_flags(tx: Writer, site: Site) -> list[str]:
     prefix = f"vanished:{site.node}:"
     vanished = list(dict.fromkeys(hold.scope for hold in holds.reconcile(tx, site.home).restored))
     for scope in vanished:
-        resume = "killgate resume" + f" --scope {scope}" * (scope != GLOBAL)
         text = f"The flag {site.home.flag(scope).name} vanished without a resume, and was put back."
-        alarms.sound(tx, prefix + scope, f"{text} To lift it, run: {resume}", scope)
+        alarms.sound(tx, prefix + scope, f"{text} To lift it, run: {resumption(scope)}", scope)
     for scope in alarms.named(tx, prefix):
         if not flags.is_set(site.home, scope):
             alarms.clear(tx, prefix + scope)
@@ -36,20 +38,25 @@ def mind_flags(tx: Writer, site: Site) -> list[str]:
 
 def mind_dead_man(site: Site, switch: DeadMan) -> None:
     with site.write() as tx:
-        quiet = tx.now - _last_seen(tx, site, switch)
+        last_seen = _last_seen(tx, site, switch)
+    quiet = tx.now - last_seen
     trip_dead_man(site, switch, quiet)
     after = seconds(switch.after)
     warn = min(seconds(switch.warn), after / 2)
     seen = f"No sign of the operator for {span(quiet)}."
     what = "Everything" if switch.scope == GLOBAL else f"Scope {switch.scope}"
-    resume = "killgate resume" + f" --scope {switch.scope}" * (switch.scope != GLOBAL)
+    resume = resumption(switch.scope)
     warning = f"{seen} {what} will be paused in {span(after - quiet)}. To prevent that, run: "
     with site.write() as tx:
-        is_near = switch.enabled and after - warn <= quiet < after
-        alarms.keep(tx, "dead-man:warning", f"{warning}killgate alive" * is_near)
-        has_tripped = any(hold.kind == "dead-man" for hold in site.moment(tx).holds())
-        tripped = f"{seen} {what} is paused by the dead-man switch. To go on, run: {resume}"
-        alarms.keep(tx, "dead-man", tripped * has_tripped)
+        if switch.enabled and after - warn <= quiet < after:
+            alarms.sound(tx, _WARNING, f"{warning}killgate alive")
+        elif _may_end_warning(tx, site, last_seen):
+            alarms.clear(tx, _WARNING)
+        if not any(hold.kind == "dead-man" for hold in site.moment(tx).holds()):
+            alarms.clear(tx, _TRIPPED)
+        elif switch.enabled and quiet >= after:  # or it is another host's switch, and its news
+            tripped = f"{seen} {what} is paused by the dead-man switch. To go on, run: {resume}"
+            alarms.sound(tx, _TRIPPED, tripped)
 
 
 def trip_dead_man(site: Site, switch: DeadMan, quiet: float) -> None:
@@ -61,11 +68,21 @@ def trip_dead_man(site: Site, switch: DeadMan, quiet: float) -> None:
             pausing.impose(site, switch.scope, why, "dead-man")
 
 
+def _may_end_warning(tx: Writer, site: Site, last_seen: float) -> bool:
+    """Hosts may differ on whether it is due, and must not take turns to end it and sound it."""
+    warned = alarms.record_of(tx, _WARNING)
+    if warned is None or not site.ledger.backend.shared:
+        return True
+    return warned.host == site.author.host or last_seen > warned.at
+
+
 def _last_seen(tx: Writer, site: Site, switch: DeadMan) -> float:
     here = authority.last_seen(site.home)
     if not site.ledger.backend.shared:
         return here
     anywhere = tx.newest(OperatorSeen.kind, OperatorSeen) or OperatorSeen(0)
-    if here - anywhere.at > seconds(switch.after) / 200:
+    warned = alarms.record_of(tx, _WARNING)
+    answers_warning = warned is not None and anywhere.at <= warned.at < here
+    if answers_warning or here - anywhere.at > seconds(switch.after) / 200:
         tx.append(OperatorSeen(here), GLOBAL, key=OperatorSeen.kind, actor="killgate")
     return max(here, anywhere.at)

@@ -51,9 +51,7 @@ class Repairer(NamedTuple):
         for plan in remedies.plans(moment, self.site.policy(moment.reader), signal):
             if self.stopping.is_set():
                 return
-            proposed = action.propose(
-                plan.scope, plan.text, command=plan.command, folder=str(self.site.home.path)
-            )
+            proposed = self._action(plan)
             with self.site.write() as tx:
                 attempt = self._begin(tx, plan, proposed.digest)
                 recused = standing.benched(tx, self.site.node) if plan.seat else ()
@@ -69,6 +67,13 @@ class Repairer(NamedTuple):
                 self._carry_out(plan, attempt.fix, motion)
             if attempt:
                 yield attempt
+
+    def _action(self, plan: Plan) -> action.Action:
+        """The same fix on another host is another action, with its own review and approval."""
+        site, shared = self.site, self.site.ledger.backend.shared
+        text = f"On {site.author.host}: {plan.text}" if shared else plan.text
+        found = action.propose(plan.scope, text, command=plan.command, folder=str(site.home.path))
+        return replace(found, case=f"{found.case}-{site.node}") if shared else found
 
     def _begin(self, tx: Writer, plan: Plan, digest: str) -> Attempt | None:
         """Claim the repair and write its fix record, if it is still called for."""

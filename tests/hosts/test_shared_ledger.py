@@ -178,6 +178,7 @@ def test_an_agents_role_can_append_but_not_rewrite_approve_or_resume(postgres, j
         forged.format("set:holds", '{"members": []}'),
         forged.format("directive:d1", "{}"),
         forged.format("policy:local", "{}"),
+        forged.replace("'x'", "'answer'").format("set:holds", '{"status": "expired"}'),
     ):
         with pytest.raises(psycopg.errors.InsufficientPrivilege):
             rows(agent, sql)

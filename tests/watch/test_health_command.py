@@ -7,7 +7,17 @@ from contextlib import closing
 
 import pytest
 
-from support.council import CASES, NAMES, all_yes, command_seat, external_seats, no, saved, says
+from support.council import (
+    CASES,
+    NAMES,
+    all_yes,
+    command_seat,
+    external_seats,
+    no,
+    saved,
+    says,
+    table,
+)
 from support.watching import NO_DISCOVERY, fix, lines, willing_seats
 
 REPORT = CASES / "health-612.json"
@@ -114,6 +124,13 @@ def test_a_bad_report_is_refused_with_its_cause(bare, tmp_path, content, cause):
 def test_a_fix_for_a_signal_that_does_not_exist_is_refused(kg):
     (kg.home / "killgate.toml").write_text(fix("restart", "session"))
     assert "council_session" in kg("apply", operator=True, code=2).stderr
+
+
+def test_what_health_prints_fits_80_columns_and_loses_no_word(bare):
+    script = "echo " + "the disk is nearly full " * 6 + "END; exit 1"
+    kg = bare.init(table("sre.probes.disk", command=["sh", "-c", script]) + NO_DISCOVERY)
+    printed = kg("health", "--report", REPORT, code=1).stdout
+    assert max(map(len, printed.splitlines())) <= 80 and printed.count("END") == 2
 
 
 def test_only_the_operator_is_alive(kg):

@@ -1,0 +1,66 @@
+"""What `health` says of its pass."""
+
+from collections.abc import Iterator
+
+from killgate.cli import output
+from killgate.engine import alarms
+from killgate.engine.moment import Moment
+from killgate.engine.sre.checkup import Checkup
+from killgate.engine.sre.repairing import Attempt
+from killgate.engine.views.health import outbox_view, repair_view
+from killgate.engine.views.signals import MARKS, SignalView, signal_view
+from killgate.lever.text import one_line, span
+
+_FIELDS = ("state", "value", "limit", "detail", "reported")
+_WIDEST_COLUMNS = 50  # past this, a remark goes on a line of its own
+
+
+def show(moment: Moment, done: Checkup, *, as_json: bool) -> None:
+    seen = [
+        signal_view(name, reading, reading.at or moment.now, False, ())
+        for name, reading in done.readings.items()
+    ]
+    repairs = [_repair(moment, attempt) for attempt in done.attempts]
+    sounding = [alarm.text for alarm in alarms.sounding(moment.reader)]
+    undelivered = outbox_view(moment).warning(moment.now)
+    if as_json:
+        signals = {one.name: {field: getattr(one, field) for field in _FIELDS} for one in seen}
+        more = {"repairs": repairs, "alarms": sounding, "undelivered": undelivered or None}
+        output.emit({"signals": signals, **more})
+        return
+    output.say(*_signal_lines(seen, moment.now))
+    notes = [
+        f"Repair {one['type']}: {'not tried: ' * (one['result'] == 'not_tried')}{one['text']}"
+        for one in repairs
+    ]
+    notes += [f"ALARM: {text}" for text in sounding] + [undelivered] * bool(undelivered)
+    if notes:
+        output.say("")
+    for note in notes:
+        output.say(*output.folded(one_line(note, 1000), later="  "))
+
+
+def _repair(moment: Moment, attempt: Attempt) -> dict[str, str]:
+    record = moment.reader.at(attempt.fix) if attempt.fix else None
+    view = repair_view(moment.reader, record) if record else None
+    result, text = (view.result, view.text) if view else ("not_tried", attempt.why_not)
+    return {"type": attempt.type, "result": result, "text": text}
+
+
+def _signal_lines(seen: list[SignalView], now: float) -> Iterator[str]:
+    rows = output.table(
+        (
+            f"{MARKS[one.state]} {one.name}",
+            "BREACH" if one.state == "breach" else one.state,
+            "" if one.text == one.state else one.text,
+        )
+        for one in seen
+    )
+    width = max(map(len, rows)) + 2
+    for row, one in zip(rows, seen, strict=True):
+        source = f"reported {span(now - one.at)} ago" * one.reported
+        remark = "; ".join(filter(None, (one.detail or one.threshold, source)))
+        if remark and width <= _WIDEST_COLUMNS:
+            yield from output.folded(remark, row.ljust(width), " " * width)
+        else:
+            yield from (row, *output.folded(remark, "    "))

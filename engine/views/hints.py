@@ -1,0 +1,7 @@
+"""The commands that messages tell the operator to run."""
+
+from killgate.lever.home import GLOBAL
+
+
+def resumption(scope: str) -> str:
+    return "killgate resume" + ("" if scope == GLOBAL else f" --scope {scope}")

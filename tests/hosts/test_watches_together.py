@@ -1,0 +1,130 @@
+"""Several watches on one ledger and one clock: each fault is told once, by one of them."""
+
+import pytest
+
+from killgate.engine import programs
+from killgate.engine.escalations import asking
+from killgate.engine.hosts import joining, relay
+from killgate.engine.views.hosts import host_views
+from killgate.lever import flags
+from killgate.store import postgres as backend
+from killgate.store.errors import LedgerError
+
+from support.council import all_yes, external_seats, table, yes
+from support.watching import INBOX, NO_DISCOVERY, Watched, fix
+from support.world import Clock, World
+
+SLOW = table("sre", local_every="30m", remote_every="6h", audit_every="1d")
+
+
+@pytest.fixture
+def host(postgres, tmp_path, monkeypatch):
+    monkeypatch.setenv("LEDGER_URL", postgres.new_url())
+    clock, worlds = Clock(), []
+
+    def join(name, config=""):
+        store = table("store", url_env="LEDGER_URL", host=name)
+        worlds.append(World(tmp_path / name, config + INBOX + NO_DISCOVERY, clock, store))
+        return Watched(worlds[-1])
+
+    yield join
+    for world in worlds:
+        world.site.close()
+
+
+def run(*hosts, steps=1, step=0):
+    for _ in range(steps):
+        hosts[0].world.clock.advance(step)
+        for one in hosts:
+            one.tick()
+
+
+def told(*hosts):
+    return [message for one in hosts for message in one.sent()]
+
+
+def test_a_host_that_joins_during_a_pause_is_paused_before_any_watch_runs(host):
+    first = host("a")
+    first.world.pause("fleet")
+    first.tick()
+    assert flags.is_set(host("b").world.home, "fleet")
+
+
+def test_a_flag_made_by_hand_is_confirmed_by_a_host_that_was_paused_already(host):
+    a, b = host("a"), host("b")
+    a.world.pause()
+    for one in (a, b):
+        relay.sync(one.world.site)
+    with open(a.home / "PAUSED", "a") as flag:
+        flag.write("and keep it so\n")
+    for one in (a, b):
+        relay.sync(one.world.site)
+    assert [view.confirmed_pause for view in host_views(a.world.site.moment())] == [True, True]
+
+
+def test_an_escalation_is_sent_reminded_of_and_expired_once(host):
+    a, b = host("a", SLOW), host("b", SLOW)
+    asking.escalate(a.world.site, "buy credits?", "main", allowed=4 * 3600)
+    run(a, b, steps=9, step=1800)
+    assert sorted(message["topic"] for message in told(a, b)) == ["escalation", "reminder"]
+    assert len(a.world.records("answer")) == 1
+
+
+def test_a_loop_that_stops_is_one_message_and_a_forgotten_host_leaves_no_alarm(host):
+    a, b = (host(name, external_seats() + SLOW) for name in "ab")
+    a.world.decide(votes=all_yes())
+    run(a, b, steps=4, step=1800)
+    assert ["loop_lag" in message["text"] for message in told(a, b)] == [True]
+    a.world.decide(votes=all_yes())
+    with a.world.as_operator():
+        joining.forget(a.world.site, "b")
+    a.tick()
+    assert not a.alarms()
+
+
+def test_hosts_that_differ_on_the_dead_man_switch_warn_once(host):
+    a = host("a", SLOW + table("sre.dead_man", after="4h", warn="2h"))
+    b = host("b", SLOW + table("sre.dead_man", enabled=False))
+    run(a, b, steps=7, step=1800)
+    assert ["killgate alive" in message["text"] for message in told(a, b)] == [True]
+    b.operator_is_here()
+    run(b, a, steps=2, step=1800)
+    assert not a.alarms() and not flags.all_holds(a.world.home)
+    assert len(told(a, b)) == 1
+
+
+def test_hosts_with_different_caps_do_not_undo_a_resume(host):
+    a, b = (
+        host(name, external_seats(["x"]) + table("budget", usd_per_day=cap))
+        for name, cap in (("a", 1), ("b", 2))
+    )
+    a.world.decide(votes=[yes("x", cost_usd=3)])
+    run(a, b)
+    assert flags.is_set(b.world.home, "main")
+    a.world.resume("main")
+    run(a, b, steps=2, step=15)
+    assert not flags.all_holds(a.world.home) and not flags.all_holds(b.world.home)
+
+
+def test_an_approved_repair_runs_on_the_host_that_asked_and_on_no_other(host):
+    config = table("sre.chrome", pid_file="none.pid") + fix("chrome", "chrome_pid")
+    a, b = host("a", config), host("b", config)
+    run(a, b)
+    assert a.world.escalation("e1").asked.action.text.startswith("On a: ")
+    a.world.approve("e1")
+    run(b, a)
+    assert (a.runs(), b.runs()) == (1, 0)
+
+
+def test_the_operators_url_does_not_reach_a_seat_or_a_repair(host):
+    a = host("a")
+    (a.home / "secrets.env").write_text("LEDGER_URL=postgresql://bot@127.0.0.1/ledger\n")
+    ran = programs.run(a.world.home, ["sh", "-c", "echo ${LEDGER_URL-unset}"], timeout=60)
+    assert ran.stdout == "unset\n"
+
+
+@pytest.mark.parametrize("password", ["hun@ter22", "hun/ter22", "12/ter22"])
+def test_a_password_that_is_not_escaped_is_not_quoted(postgres, password):
+    with pytest.raises(LedgerError, match="%40") as refusal:
+        backend.connect(postgres.new_url().replace("@", f":{password}@"), 1)
+    assert "ter22" not in str(refusal.value)
