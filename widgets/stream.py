@@ -141,7 +141,7 @@ def _line_drawer(
     numbered = len(str(lines[0].seq)) + 2 if lines and whole and width > 90 else 0
     timed = _time_width(lines, scene.now) + 2
     placed = _widest([*map(place, lines)], 20) * (width > 56)
-    kinds = 13 * (width > 90 or (whole and width > 70))
+    kinds = 13 * (width > 90)
     hosts = _widest([line.host for line in lines], 14) * (len(scene.view.hosts) > 1 and width > 90)
 
     def draw(line: Line) -> Row:

@@ -19,8 +19,7 @@ class LedgerPage(Page):
         return "records"
 
     def selected_seq(self) -> int | None:
-        pane = self.panes["list"]
-        return pane.selected if pane.pinned and isinstance(pane.selected, int) else None
+        return seq if isinstance(seq := self.selected("list"), int) else None
 
     def opened(self) -> Reading | str | None:
         return f"record {seq}" if (seq := self.selected("list")) else None
