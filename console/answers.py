@@ -8,6 +8,7 @@ from killgate.engine.escalations.model import Escalation
 from killgate.engine.reading import durations
 from killgate.engine.views.inbox import EscalationView, escalation_view
 from killgate.lever.errors import KillgateError
+from killgate.lever.home import GLOBAL
 from killgate.lever.text import one_line
 from killgate.widgets import inbox
 
@@ -93,7 +94,8 @@ class Answers:
                 return
             effect = view.on_approve if view.status == "approved" else view.on_deny
             said = f"{view.id} {view.answer}" + (f": {effect}." if effect else ".")
-            paused = view.status == "approved" and escalation.asked.grants and scene.present.holds
+            held = any(hold.scope in (GLOBAL, view.scope) for hold in scene.present.holds)
+            paused = view.status == "approved" and escalation.asked.grants and held
             app.say(said + " An approval never overrides a pause." * bool(paused), "good")
             if app.desk.page.selected_escalation() == view.id:
                 app.desk.page.release()  # so that the next key is for the next one

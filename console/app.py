@@ -90,6 +90,10 @@ class Console(App[None], inherit_bindings=False):
         if not isinstance(event, events.Key | events.Paste):
             await super().on_event(event)
             return
+        if isinstance(event, events.Key) and event.key.startswith("alt+") and event.is_printable:
+            # Over a slow link, Esc and the next letter arrive together and read as Alt.
+            await self.on_event(events.Key("escape", None))
+            event = events.Key(event.key.removeprefix("alt+"), event.character)
         self.deeds.note_key()
         field, self.desk.message = self.field, None
         place = keys.FIELD if field else self.dialog.PLACE if self.dialog else keys.PAGE

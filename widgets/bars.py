@@ -17,6 +17,7 @@ from killgate.widgets.text import (
     row,
     spread,
     width_of,
+    wrapped,
 )
 
 _MOST_BANNERS = 3
@@ -73,7 +74,7 @@ def banners(scene: Scene, width: int) -> list[Row]:
     found: list[tuple[Span, str, Row]] = []
     if scene.fault:
         age = f"Data is {span(now - scene.read_at)} old. " if scene.read_at else ""
-        found.append((badge("LEDGER UNREADABLE", "bad"), age + scene.fault, []))
+        found.append((badge("LEDGER UNREADABLE", "bad"), age, scene.offer("pause", "still pauses")))
     if scene.travel and (text := _meanwhile(scene)):
         found.append((badge("NOW", "warn"), text, scene.offer("replay", "go live")))
     more = scene.offer("health", "more")
@@ -93,10 +94,13 @@ def banners(scene: Scene, width: int) -> list[Row]:
         rest = found[_MOST_BANNERS - 1 :]
         labels = ", ".join(dict.fromkeys(label.text.strip().lower() for label, _, _ in rest))
         found[_MOST_BANNERS - 1 :] = [(badge(f"{len(rest)} MORE", "warn", "health"), labels, more)]
-    return [
+    rows = [
         spread(row(" ", label, Span(f" {text}", label.ink.split()[0])), row(offer, " "), width)
         for label, text, offer in found
     ]
+    if scene.fault:  # its cause and its remedy must not be cut off
+        rows[1:1] = wrapped(scene.fault[:1000], width - 1, "bad", " ")[:_MOST_BANNERS]
+    return rows
 
 
 def hints(offers: Sequence[Row], last: Sequence[Row], width: int) -> Row:

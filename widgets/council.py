@@ -67,7 +67,9 @@ def glance(scene: Scene, room: Size) -> Drawing:
         tally = joined((inks.word(word, f"{count} {word}") for word, count in words), ", ")
         rows.append(row(quiet(f"and {counted(len(rest), 'more seat')}: "), tally))
     if not seats and not rest:
-        rows += wrapped(f"No vote was taken: {decision.why or decision.basis}.", room.width, "quiet")
+        rows += wrapped(
+            f"No vote was taken: {decision.why or decision.basis}.", room.width, "quiet"
+        )
     action = one_line(decision.action) or "imported" * decision.imported
     name = decision.name if len(scene.view.scopes) > 1 else f"cycle {decision.cycle}"
     return Drawing(

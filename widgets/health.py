@@ -112,19 +112,23 @@ def watch(scene: Scene, room: Size) -> Drawing:
     rows = wrapped(
         f"{health.watch.text(now).capitalize()}{pid}.", width, "good" if works else "warn"
     )
-    if health.watch.state in ("stopped", "never"):
-        rows += wrapped("Without it nothing is probed, repaired or chased.", width, "quiet")
-        rows += [offer] if (offer := scene.offer("start_watch", "start it")) else []
-    rows += [host_row(host, now) for host in scene.view.hosts]
+    gone = health.watch.state in ("stopped", "never")
+    rows += [offer] if gone and (offer := scene.offer("start_watch", "start it")) else []
+    hosts = sorted(
+        scene.view.hosts, key=lambda one: one.in_contact and one.confirmed_pause is not False
+    )
+    rows += [host_row(host, now) for host in hosts]
     outbox = health.outbox
-    if not outbox.is_set:
-        rows += wrapped("Nothing reaches you away from here: set [notify].", width, "quiet")
     for one in outbox.waiting:
         tried = f" After {counted(one.tries, 'attempt')}: {one.problem}"
         text = f"Not delivered for {span(now - one.since)}: {one.text}{tried * bool(one.tries)}"
         rows += wrapped(text, width, "bad" if one.problem else "warn")
     for alarm in () if scene.travel else scene.present.alarms:
         rows += wrapped(f"Alarm: {alarm}", width, "bad")
+    if gone:
+        rows += wrapped("With no watch, nothing is probed or repaired.", width, "quiet")
+    if not outbox.is_set:
+        rows += wrapped("Nothing reaches you away from here: set [notify].", width, "quiet")
     return Drawing(titled("Watch"), rows, ink="" if works else "warn")
 
 

@@ -7,6 +7,7 @@ import pytest
 from killgate.console.desk import PAGES
 from killgate.engine import alarms
 from killgate.engine.theses import evaluating, observing
+from killgate.engine.views import hosts
 
 from support import scenes
 from support.console import opened
@@ -93,6 +94,19 @@ async def test_a_notification_that_does_not_leave_is_loud(make_world):
     world.clock.advance(120)
     async with opened(world) as user:
         await user.sees("1 notification NOT DELIVERED for 2m")
+
+
+async def test_a_host_that_has_not_confirmed_the_pause_is_named(world, monkeypatch):
+    near = hosts.HostView("srv", True, world.clock(), True, True)
+    far = hosts.HostView("edge", False, world.clock() - 600, False, False)
+    monkeypatch.setattr(hosts, "host_views", lambda moment: (near, far))
+    world.pause()
+    async with opened(world) as user:
+        await user.sees("■ PAUSED", "1/2 hosts confirm")
+        await user.press("6")
+        await user.sees("edge · PAUSE NOT CONFIRMED · OUT OF CONTACT, heard 10m ago")
+        await user.press("4")
+        await user.sees("edge · PAUSE NOT CONFIRMED")
 
 
 async def test_a_ballot_shows_as_it_stands_and_its_verdict_is_read_in_place(world):

@@ -104,6 +104,13 @@ def test_signs_and_arrows_work_as_a_terminal_sends_them(kg):
             terminal.seen(words)
 
 
+def test_esc_and_p_that_arrive_together_leave_the_filter_and_pause(kg):
+    with console(kg) as terminal:
+        terminal.seen("Nothing waits")
+        terminal.type("/refund\x1bp")
+        terminal.seen("■ PAUSED")
+
+
 def test_a_pause_shows_behind_an_open_dialog(kg):
     with console(kg) as terminal:
         terminal.seen("Nothing waits")

@@ -26,7 +26,7 @@ class ThesesPage(Page):
 
     def plan(self, room: Size) -> Plan:
         view = self.scene.view
-        return beside_or_below(room, max(1, len(view.theses) + len(view.verdicts)), 0.36)
+        return beside_or_below(room, max(1, len(view.theses) + len(view.verdicts)), 0.42)
 
     def narrowed(self, focus: Focus) -> Focus:
         picked = self.selected("list")
