@@ -21,7 +21,6 @@ from killgate.engine.sre import (
 from killgate.engine.sre.records import Health, Reading
 from killgate.engine.sre.repairing import Attempt, Repairer
 from killgate.engine.sre.settings import SESSION
-from killgate.engine.theses import course, publishing, state
 from killgate.lever.errors import KillgateError
 
 
@@ -65,8 +64,8 @@ def run(site: Site, report: Health | None = None, votes: handed.Answers = ()) ->
         lambda: investigating.investigate_due(site, readings),
         *(partial(errands.collect, site, name) for name in policy.metrics),
         lambda: errands.mind_deadlines(site),
-        *(partial(course.advance, site, scope) for scope in state.scopes(site.read())),
-        lambda: publishing.publish_due(site),
+        lambda: errands.advance_theses(site),
+        lambda: errands.publish_verdicts(site),
         lambda: auditing.repeat(site),
     ]
     if policy.sre.heartbeat_url_env:

@@ -10,7 +10,7 @@ from killgate.engine.reading.durations import seconds
 from killgate.engine.sre import auditing, errands, investigating
 from killgate.engine.sre.shift import Shift
 from killgate.engine.sre.signals import Readings
-from killgate.engine.theses import course, publishing, state
+from killgate.engine.theses import course
 
 _TIDY_EVERY = 60
 
@@ -31,11 +31,10 @@ class Duties:
             shift.start(f"metrics.{name}", partial(errands.collect, site, name))
         # A gate is not judged on old figures while fresh ones are on their way.
         awaited = {m.scope for n, m in policy.metrics.items() if shift.crew.is_busy(f"metrics.{n}")}
-        for scope in set(state.scopes(moment.reader)).difference(awaited):
-            if course.is_due(moment, scope):
-                shift.start(f"the thesis of {scope}", partial(course.advance, site, scope))
+        for scope in set(errands.theses_due(moment, policy)).difference(awaited):
+            shift.start(f"the thesis of {scope}", partial(course.advance, site, scope))
         if policy.publish:
-            shift.start("publishing", partial(publishing.publish_due, site))
+            shift.start("publishing", partial(errands.publish_verdicts, site))
         shift.every(seconds(policy.sre.audit_every), "the audit", partial(auditing.repeat, site))
         waiting = site.read().members(outbox.WAITING)
         self._targets = targets.of(site, applied) if waiting else []

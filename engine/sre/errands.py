@@ -1,16 +1,18 @@
-"""The watch's smaller duties: deadlines, metrics and the heartbeat."""
+"""The watch's smaller duties: deadlines, gates, metrics and the heartbeat."""
 
+from contextlib import suppress
 from typing import ClassVar
 
 from killgate.engine import alarms
 from killgate.engine.escalations import asking
+from killgate.engine.hosts import roll
 from killgate.engine.moment import Moment
 from killgate.engine.notify import reminders
-from killgate.engine.policy.model import Policy
+from killgate.engine.policy.model import Policy, in_force
 from killgate.engine.reading.durations import seconds
 from killgate.engine.site import Site
-from killgate.engine.theses import observing
-from killgate.lever.errors import KillgateError
+from killgate.engine.theses import course, observing, publishing, state
+from killgate.lever.errors import KillgateError, TooLateError
 from killgate.lever.home import GLOBAL
 from killgate.store.record import Body
 
@@ -33,6 +35,28 @@ def mind_deadlines(site: Site) -> None:
             alarms.clear(tx, prefix + name)
         if not policy.sre.heartbeat_url_env:
             alarms.clear(tx, f"heartbeat:{site.node}")
+
+
+def theses_due(moment: Moment, policy: Policy) -> list[str]:
+    """Their scopes. A host with no seats leaves them to any with a council that is in contact."""
+    due = [scope for scope in state.scopes(moment.reader) if course.is_due(moment, scope)]
+    if due and not policy.council.roster:
+        ages = moment.contact_ages()
+        others = (node for node, age in ages.items() if age < roll.OUT_OF_CONTACT)
+        if any(in_force(moment.reader, node).policy.council.roster for node in others):
+            return []
+    return due
+
+
+def advance_theses(site: Site) -> None:
+    moment = site.moment()
+    for scope in theses_due(moment, site.policy(moment.reader)):
+        course.advance(site, scope)
+
+
+def publish_verdicts(site: Site) -> None:
+    with suppress(TooLateError):  # another host, or a pause, came first: that is no fault
+        publishing.publish_due(site)
 
 
 def metrics_due(moment: Moment, policy: Policy) -> list[str]:

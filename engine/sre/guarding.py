@@ -3,6 +3,8 @@
 from typing import ClassVar
 
 from killgate.engine import alarms, holds, pausing
+from killgate.engine.escalations.model import Answer, Extension
+from killgate.engine.policy.model import Applied
 from killgate.engine.reading.durations import seconds
 from killgate.engine.site import Site
 from killgate.engine.sre.settings import DeadMan
@@ -10,6 +12,7 @@ from killgate.engine.views.hints import resumption
 from killgate.lever import authority, flags
 from killgate.lever.home import GLOBAL
 from killgate.lever.text import span
+from killgate.store.reader import Reader
 from killgate.store.record import Body
 from killgate.store.writer import Writer
 
@@ -76,10 +79,19 @@ def _may_end_warning(tx: Writer, site: Site, last_seen: float) -> bool:
     return warned.host == site.author.host or last_seen > warned.at
 
 
+def _last_deed(reader: Reader) -> float:
+    """When the operator last left a record, as a host with no watch tells of it in no other way."""
+    kinds = (holds.Resume.kind, Extension.kind, Applied.kind, Answer.kind)
+    newest = (r for kind in kinds for r in reader.find(kind, limit=1, newest_first=True))
+    deeds = (r for r in newest if r.kind != Answer.kind or r.read(Answer).status != "expired")
+    return max((record.at for record in deeds), default=0)
+
+
 def _last_seen(tx: Writer, site: Site, switch: DeadMan) -> float:
     here = authority.last_seen(site.home)
     if not site.ledger.backend.shared:
         return here
+    here = max(here, _last_deed(tx))
     anywhere = tx.newest(OperatorSeen.kind, OperatorSeen) or OperatorSeen(0)
     warned = alarms.record_of(tx, _WARNING)
     answers_warning = warned is not None and anywhere.at <= warned.at < here

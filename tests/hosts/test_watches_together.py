@@ -1,17 +1,24 @@
 """Several watches on one ledger and one clock: each fault is told once, by one of them."""
 
+import os
+
 import pytest
 
 from killgate.engine import programs
 from killgate.engine.escalations import asking
-from killgate.engine.hosts import joining, relay
+from killgate.engine.hosts import joining, relay, roll
+from killgate.engine.theses import observing, publishing
 from killgate.engine.views.hosts import host_views
 from killgate.lever import flags
+from killgate.lever.errors import TooLateError
 from killgate.store import postgres as backend
 from killgate.store.errors import LedgerError
 
-from support.council import all_yes, external_seats, table, yes
-from support.watching import INBOX, NO_DISCOVERY, Watched, fix
+from support.council import all_yes, command_seat, external_seats, table, yes
+from support.postgres import free_port
+from support.shell import Shell
+from support.strategies import THESIS, choosing
+from support.watching import INBOX, NO_DISCOVERY, Watched, fix, lines
 from support.world import Clock, World
 
 SLOW = table("sre", local_every="30m", remote_every="6h", audit_every="1d")
@@ -37,6 +44,16 @@ def run(*hosts, steps=1, step=0):
         hosts[0].world.clock.advance(step)
         for one in hosts:
             one.tick()
+
+
+def open_thesis(one):
+    """Its gate fails in an hour."""
+    shell = Shell(one.home)
+    shell.token = one.world.token
+    (one.home / "t.toml").write_text(THESIS.format("v1").replace("7d", "1h"))
+    shell("thesis", "open", one.home / "t.toml", operator=True, code=0)
+    one.world.clock.advance(3300)
+    observing.observe(one.world.site, "main", [("views", 1)])
 
 
 def told(*hosts):
@@ -93,6 +110,58 @@ def test_hosts_that_differ_on_the_dead_man_switch_warn_once(host):
     assert len(told(a, b)) == 1
 
 
+def test_a_resume_on_a_host_with_no_watch_is_a_sign_of_the_operator(host):
+    laptop, server = host("laptop"), host("srv", SLOW + table("sre.dead_man", after="1h"))
+    run(server, steps=4, step=1800)
+    assert flags.is_set(server.world.home, "fleet")
+    laptop.world.resume("fleet")
+    run(server, steps=2, step=60)
+    assert not flags.all_holds(server.world.home)
+
+
+def test_a_gate_is_left_to_the_host_with_seats_and_published_once(host):
+    publish = SLOW + table("publish", command=["sh", "-c", "echo >> ../published"])
+    laptop, server = (
+        host("laptop", publish),
+        host("srv", publish + command_seat("s", choosing("C"))),
+    )
+    open_thesis(server)
+    roll.note_contact(server.world.site.ledger.backend, server.world.site.node)
+    run(laptop, server, steps=4, step=1800)
+    assert [hold.kind for hold in flags.holds_on(laptop.world.home, "main")] == ["kill"]
+    assert len(list(server.home.parent.glob("*/verdicts/*.md"))) == 1
+    assert len(lines(server.home.parent / "published")) == 1
+    assert [message["topic"] for message in told(laptop, server)] == ["kill"]
+
+
+def test_a_verdict_that_another_host_is_publishing_is_no_alarm(host, monkeypatch):
+    def beaten(site):
+        raise TooLateError("it is being published by another process")
+
+    monkeypatch.setattr(publishing, "publish_due", beaten)
+    a = host("a", table("publish", command=["true"]))
+    a.tick()
+    assert not a.alarms()
+
+
+def test_an_agents_role_does_all_of_the_watchs_work(host, monkeypatch):
+    config = SLOW + command_seat("s", choosing("C")) + table("sre.chrome", pid_file="none.pid")
+    a = host("a", config + fix("chrome", "chrome_pid", scope="ops"))
+    open_thesis(a)
+    joining.grants(a.world.site, apply=True)
+    a.world.site.ledger.backend.run_script("CREATE ROLE watcher LOGIN IN ROLE killgate_agent")
+    monkeypatch.setenv("LEDGER_URL", os.environ["LEDGER_URL"].replace("postgres@", "watcher@"))
+    a.world.site.close()
+    assert not a.world.site.ledger.backend.may_govern
+    assert a.world.decide().status == "authorized"
+    asked = asking.escalate(a.world.site, "buy credits?", "main", allowed=60)
+    run(a, steps=4, step=1800)
+    relay.sync(a.world.site)
+    assert a.world.escalation(asked.id).answer.status == "expired"
+    assert [hold.kind for hold in flags.holds_on(a.world.home, "main")] == ["kill"]
+    assert a.runs() == 3 and not [line for line in a.log if "cannot work" in line]
+
+
 def test_hosts_with_different_caps_do_not_undo_a_resume(host):
     a, b = (
         host(name, external_seats(["x"]) + table("budget", usd_per_day=cap))
@@ -128,3 +197,10 @@ def test_a_password_that_is_not_escaped_is_not_quoted(postgres, password):
     with pytest.raises(LedgerError, match="%40") as refusal:
         backend.connect(postgres.new_url().replace("@", f":{password}@"), 1)
     assert "ter22" not in str(refusal.value)
+
+
+def test_the_homes_lock_which_a_pause_wants_is_not_held_while_connecting():
+    url = f"postgresql://nobody@127.0.0.1:{free_port()}/ledger"
+    server = backend.Postgres(lambda: url, lambda: pytest.fail("the lock was taken"), 1)
+    with pytest.raises(LedgerError, match="cannot be used"), server.transaction():
+        pytest.fail("there is no server")

@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from killgate.engine import alarms
 from killgate.engine.escalations import asking
 from killgate.engine.escalations.model import Asked
@@ -13,6 +15,11 @@ from support.waiting import wait_until
 from support.watching import INBOX, NO_DISCOVERY, sent
 
 APPRISE = table("notify", urls_env="URLS")
+
+
+@pytest.fixture
+def store(either_store):
+    return either_store
 
 
 def ask(w, text="buy credits?"):

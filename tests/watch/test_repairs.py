@@ -17,6 +17,11 @@ SEAT = willing_seats(["a"])
 HELPS = "echo ran >> ran; touch up"
 
 
+@pytest.fixture
+def store(either_store):
+    return either_store
+
+
 def test_a_repair_that_helps_runs_once_and_wakes_nobody(watched):
     w = watched(SEAT + PROBE + fix("start", "db", HELPS))
     w.run(900)

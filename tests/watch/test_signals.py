@@ -17,6 +17,11 @@ from support.council import all_but, all_yes, external_seats, table, yes
 from support.watching import NO_DISCOVERY, fix, willing_seats
 
 
+@pytest.fixture
+def store(either_store):
+    return either_store
+
+
 def report(watched, **fields):
     limits = Thresholds(budget_usd=Decimal(20))
     return checkup.run(watched.world.site, records.from_report(fields, limits))
