@@ -1,5 +1,6 @@
 """The entry point. It alone turns errors into messages and exit codes."""
 
+import gc
 import os
 import sys
 
@@ -8,9 +9,18 @@ from killgate.lever.errors import KillgateError, TooLateError
 from killgate.store.errors import LedgerError
 
 _WITH_VALUE = ("--home", "--scope")
+_LEVER_ONLY = ("check", "hook", "pause", "reader", "run")
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000  # starting up makes about that many, and no garbage
 
 
 def main() -> int:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    code = _guarded()
+    gc.freeze()  # or Python would search all that was imported for garbage as it exits
+    return code
+
+
+def _guarded() -> int:
     try:
         quick = _without_parser(sys.argv[1:])
         code = _dispatch(sys.argv[1:]) if quick is None else quick
@@ -83,6 +93,8 @@ def _dispatch(words: list[str]) -> int:
         words, wrapped = words[:cut], words[cut + 1 :]
         if not wrapped:
             raise KillgateError("Nothing follows `--`. Name the command to run.")
+    if name not in _LEVER_ONLY:
+        from killgate.cli import quick_start  # noqa: F401
     parser = parsing.parser_for(name)
     args = parser.parse_args(words) if "--" in words else parser.parse_intermixed_args(words)
     args.wrapped = wrapped

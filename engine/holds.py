@@ -7,7 +7,7 @@ import msgspec
 
 from killgate.engine import storage
 from killgate.engine.hosts import roll
-from killgate.lever import flag_writer, flags, spool, switch
+from killgate.lever import flags, spool
 from killgate.lever.flags import Hold, HoldKind
 from killgate.lever.home import GLOBAL, Home
 from killgate.store.reader import Reader
@@ -95,6 +95,8 @@ def over(reader: Reader, home: Home, scope: str | None) -> list[Hold]:
 
 def reconcile(tx: Writer, home: Home) -> Mismatch:
     """Record flags that were set by hand, put back what vanished, and drop what was lifted."""
+    from killgate.lever import flag_writer, switch
+
     with flag_writer.flags_lock(home) as held:
         if not held:
             return Mismatch([], [])

@@ -1,11 +1,12 @@
 """Take the lever's spooled records into the ledger, each exactly once."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import ClassVar
 
 import msgspec
 
-from killgate.engine import coverage_records, holds, routine_records
+from killgate.engine import holds
 from killgate.lever import spool
 from killgate.lever.home import GLOBAL, Home, is_scope
 from killgate.store.backend import Backend
@@ -13,12 +14,6 @@ from killgate.store.record import Body
 from killgate.store.writer import Writer
 
 _MOST_AT_ONCE = 2000
-_TAKERS = {
-    "pause": holds.take_pause,
-    "resume": holds.take_resume,
-    **routine_records.TAKERS,
-    **coverage_records.TAKERS,
-}
 
 
 class Intake(Body, frozen=True):
@@ -51,6 +46,11 @@ def take_in(tx: Writer, home: Home, node: str, backend: Backend) -> list[str]:
 
 def _take(tx: Writer, node: str, entry: spool.Spooled) -> None:
     """An entry that the lever did not write is dropped, or it would block every writer."""
-    if entry.kind in _TAKERS and is_scope(entry.scope) and entry.actor.isprintable():
+    from killgate.engine import coverage_records, routine_records
+
+    takers: dict[str, Callable[[Writer, str, spool.Spooled], None]]
+    takers = {"pause": holds.take_pause, "resume": holds.take_resume}
+    takers |= routine_records.TAKERS | coverage_records.TAKERS
+    if entry.kind in takers and is_scope(entry.scope) and entry.actor.isprintable():
         with suppress(msgspec.ValidationError):
-            _TAKERS[entry.kind](tx, node, entry)
+            takers[entry.kind](tx, node, entry)

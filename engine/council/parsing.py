@@ -32,7 +32,7 @@ def sole_object(reply: str) -> dict[str, Any]:
 
 
 def unfenced(text: str) -> str:
-    fenced = None if text.startswith("{") else re.fullmatch(_FENCED, text.strip())
+    fenced = re.fullmatch(_FENCED, text.strip()) if "```" in text else None
     return fenced[1] if fenced else text
 
 

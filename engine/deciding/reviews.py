@@ -10,6 +10,7 @@ from killgate.engine.deciding.decision import Call, Motion
 from killgate.engine.deciding.retries import Case
 from killgate.engine.escalations import asking, model
 from killgate.engine.escalations.model import Asked, Escalation, Release
+from killgate.engine.hosts import roll
 from killgate.engine.moment import Moment
 from killgate.store.writer import Writer
 
@@ -101,7 +102,9 @@ class Review(NamedTuple):
         grants: Literal["run", "vote"] = "vote" if case.triggered else "run"
         staying = []
         for other in self.escalations:
-            if (other.asked.policy, other.asked.grants) == (self.policy, grants):
+            # Another host has a policy of its own, under which its question stands.
+            stands = other.asked.policy == self.policy or self._is_another_hosts(other)
+            if stands and other.asked.grants == grants:
                 staying.append(other.id)
             else:
                 asking.withdraw(self.tx, other, "it is asked again, as the policy or vote changed")
@@ -124,6 +127,10 @@ class Review(NamedTuple):
         case = replace(case, escalations=(*staying, name))
         retries.save(self.tx, self.motion.action, self.cycle, case)
         return name
+
+    def _is_another_hosts(self, escalation: Escalation) -> bool:
+        others = (host.name for host in roll.hosts(self.tx) if host.node != self.moment.node)
+        return escalation.host in others
 
     def _is_exactly(self, escalation: Escalation) -> bool:
         action = escalation.asked.action

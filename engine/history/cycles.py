@@ -3,7 +3,6 @@
 import heapq
 import re
 from collections.abc import Iterator
-from difflib import get_close_matches
 from itertools import islice
 
 from msgspec import Struct
@@ -46,6 +45,8 @@ def require_scopes(reader: Reader, only: str | None) -> list[str]:
 
 def nearest(name: str, known: list[str]) -> str:
     """A sentence that helps with a name that is not among those known."""
+    from difflib import get_close_matches
+
     if close := get_close_matches(name.casefold(), known, 1):
         return f" Did you mean {one_line(close[0])}?"
     return f" There are: {one_line(', '.join(known))}." if known else ""

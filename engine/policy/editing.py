@@ -10,6 +10,7 @@ import msgspec
 from killgate.engine import storage
 from killgate.engine.policy import model
 from killgate.engine.policy.model import Applied, Policy
+from killgate.engine.policy.store_settings import Store
 from killgate.engine.reading import limits
 from killgate.engine.site import Site
 from killgate.lever import authority, files
@@ -47,7 +48,8 @@ def read_file(site: Site) -> Applied:
 def as_applied(policy: Policy, source: bytes) -> Applied:
     names = {value for key, value in _settings(policy).items() if key.endswith("_env") and value}
     names |= {seat.key_name for seat in policy.council.seats if seat.key_name}
-    digest = _digest(msgspec.json.encode(policy, order="deterministic"))
+    rules = msgspec.structs.replace(policy, store=Store())  # hosts differ there, and may agree
+    digest = _digest(msgspec.json.encode(rules, order="deterministic"))
     return Applied(digest, _digest(source), tuple(sorted(names)), policy)
 
 
