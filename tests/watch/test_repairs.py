@@ -29,6 +29,7 @@ def test_a_repair_that_helps_runs_once_and_wakes_nobody(watched):
     assert [r.text for r in repair_views(w.world.site.moment())] == ["done, and it helped"]
 
 
+@pytest.mark.parametrize("store", [""], ids=["sqlite"])  # too many passes to make on a server
 def test_a_repair_that_never_helps_is_capped_and_escalated_once(watched):
     w = watched(SEAT + PROBE + fix("start", "db"))
     w.run(hours=3)

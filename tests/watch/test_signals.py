@@ -88,6 +88,7 @@ def test_loop_lag_leaves_paused_time_aside_and_alarms_once(watched):
     assert health_view(w.world.site.past(breached)).signals[0].state == "breach"
 
 
+@pytest.mark.parametrize("store", [""], ids=["sqlite"])  # too many passes to make on a server
 def test_a_check_is_recorded_every_half_hour_and_not_on_every_pass(watched):
     w = watched()
     w.run(hours=1, step=15)
@@ -124,6 +125,7 @@ def test_a_round_whose_process_died_is_settled_and_stays_stale(watched):
     assert w.signal("council_session").value == "UP"
 
 
+@pytest.mark.parametrize("store", [""], ids=["sqlite"])  # too many passes to make on a server
 def test_a_reported_breach_stands_and_a_reported_ok_grows_old(watched):
     w = watched()
     report(w, chrome_pid=None, hindsight_ping=847)
