@@ -45,6 +45,7 @@ class Source:
         self._due = 0.0  # when to read it all
         self._checked = -math.inf
         self._cue = asyncio.Event()
+        self.stopping = asyncio.Event()  # being cancelled does not end watchfiles' wait
 
     @property
     def fault(self) -> str:
@@ -87,7 +88,13 @@ class Source:
 
         folders = [path for path in (home.path, home.jobs, home.spool) if path.is_dir()]
         with suppress(OSError, RuntimeError):
-            async for _ in awatch(*folders, watch_filter=telling, debounce=200, recursive=False):
+            async for _ in awatch(
+                *folders,
+                watch_filter=telling,
+                debounce=200,
+                recursive=False,
+                stop_event=self.stopping,
+            ):
                 self._due = min(self._due, time.monotonic() + _SETTLE)
                 self._cue.set()
 

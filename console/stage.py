@@ -50,6 +50,7 @@ class Stage:
         self._tasks = [asyncio.create_task(work) for work in works]
 
     async def stop(self) -> None:
+        self.source.stopping.set()
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)

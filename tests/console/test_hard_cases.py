@@ -1,7 +1,13 @@
 """What goes wrong at 3 a.m."""
 
-import pytest
+import asyncio
+import time
+from functools import partial
 
+import pytest
+import watchfiles
+
+from killgate.console import source
 from killgate.engine import alarms, directives
 from killgate.lever import flags, switch
 from killgate.lever.flags import Hold
@@ -148,3 +154,15 @@ async def test_a_home_that_vanishes_is_never_shown_as_not_paused(world):
         await user.sees("FLAGS UNKNOWN")
         await user.press("p")
         await user.sees("NOT PAUSED: There is no killgate home")
+
+
+async def test_the_file_watcher_sees_a_flag_and_does_not_hold_up_the_exit(world, monkeypatch):
+    monkeypatch.setattr(watchfiles, "awatch", partial(watchfiles.awatch, rust_timeout=3_600_000))
+    monkeypatch.setattr(source, "POLL", 3600)
+    async with opened(world) as user:
+        # With the poll put off, only the watcher can tell of the flag.
+        gives_up = time.monotonic() + 30
+        while "PAUSED" not in user.screen():
+            assert time.monotonic() < gives_up
+            world.home.flag("global").touch()
+            await asyncio.sleep(0.2)

@@ -149,3 +149,13 @@ def test_no_color_sends_no_colour(kg, no_color):
         terminal.seen("Nothing waits")
         output = raw_output(terminal, "/x\r?", b"pause everything")
     assert bool(re.search(rb"\x1b\[[\d;]*(?<!\d)(?:[34][0-8]|9[0-7])[;m]", output)) != no_color
+
+
+def test_a_sigcont_such_as_a_hang_up_brings_starts_nothing_that_outlives_q(kg):
+    with console(kg) as terminal:
+        terminal.seen("Nothing waits")
+        terminal.process.send_signal(signal.SIGCONT)
+        terminal.type("6")
+        terminal.seen("Routines")
+        terminal.type("q")
+        assert terminal.exit_code(15) == 0
