@@ -13,6 +13,7 @@ from killgate.lever.home import Home
 from killgate.lever.text import counted, one_line
 from killgate.store.bells import Bell
 from killgate.store.chain import Head
+from killgate.store.errors import WaitingOut
 from killgate.store.record import Record
 
 _SHOWN = 50
@@ -50,8 +51,10 @@ def log(args: Namespace) -> int:
                 while True:
                     print(end="", flush=True)
                     bell.wait(1)
-                    seen, reader = reader.head.seq, site.read()
-                    show(reader.scan(*args.kind, scope=args.scope, after=seen))
+                    with WaitingOut():
+                        later = site.read()
+                        show(later.find(*args.kind, scope=args.scope, after=reader.head.seq))
+                        reader = later
     return output.YES
 
 

@@ -61,4 +61,8 @@ def resume(args: Namespace) -> int:
         home, args.scope, revive=reason if args.revive else None, choice=choice
     )
     pause_reports.of_resume(resumed, args.scope, args.json)
+    if resumed.unrecorded:
+        output.warn(f"The resume's record waits for the ledger. {resumed.unrecorded}")
+        if home.membership.exists():
+            output.warn("OTHER HOSTS STAY PAUSED until then, and this one may be paused again.")
     return output.NO if any(hold.scope == args.scope for hold in resumed.staying) else output.YES

@@ -16,7 +16,7 @@ from killgate.engine.site import Site
 from killgate.engine.theses import state
 from killgate.lever import flags
 from killgate.store.bells import Bell
-from killgate.store.errors import LedgerError
+from killgate.store.errors import LedgerError, WaitingOut
 from killgate.store.writer import Writer
 
 _SWEEP_SECONDS = 1.0
@@ -52,19 +52,20 @@ class Gate:
         told = ""
         with Bell(self.site.home.bells) as bell:
             while decision.escalation not in (None, motion.awaited) and not given_up():
-                moment = self.site.moment()
-                escalation = asking.require(moment, str(decision.escalation))
-                if decision.status == "authorized" or _was_the_cause(escalation, decision):
-                    break
-                held = holds.over(moment.reader, self.site.home, decision.scope)
-                if why := _reason_to_wait(decision, escalation, held):
+                with WaitingOut():
+                    moment = self.site.moment()
+                    escalation = asking.require(moment, str(decision.escalation))
+                    if decision.status == "authorized" or _was_the_cause(escalation, decision):
+                        break
+                    held = holds.over(moment.reader, self.site.home, decision.scope)
+                    why = _reason_to_wait(decision, escalation, held)
+                    if not why:
+                        again = replace(motion, cycle=decision.cycle, awaited=escalation.id)
+                        decision, motion = self.decide(again), again
+                        continue
                     if why != told:
-                        told = why
-                        tell(why)
-                    bell.wait(_POLL_SECONDS)
-                    continue
-                motion = replace(motion, cycle=decision.cycle, awaited=escalation.id)
-                decision = self.decide(motion)
+                        tell(told := why)
+                bell.wait(_POLL_SECONDS)
         return decision
 
     def last_look(self, decision: Decision, *, changed: bool = False) -> Decision:

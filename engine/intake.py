@@ -14,6 +14,7 @@ from killgate.store.record import Body
 from killgate.store.writer import Writer
 
 _MOST_AT_ONCE = 2000
+_OPERATORS_TURN = 10
 
 
 class Intake(Body, frozen=True):
@@ -32,12 +33,18 @@ def take_in(tx: Writer, home: Home, node: str, backend: Backend) -> list[str]:
     urgent = [name for name in names[_MOST_AT_ONCE:] if name.endswith((".pause", ".resume"))]
     last = tx.newest(f"intake:{node}", Intake)
     taken = set(last.files if last else ()).intersection(names)
-    fresh = [name for name in (*names[:_MOST_AT_ONCE], *urgent) if name not in taken]
-    for name in fresh:
-        entry = spool.read(home, name)
-        # An agent's database role cannot resume: the hold stands, and its flag is put back.
-        if entry and (entry.kind != "resume" or backend.may_govern):
+    fresh = []
+    for name in (*names[:_MOST_AT_ONCE], *urgent):
+        entry = None if name in taken else spool.read(home, name)
+        # An agent's database role cannot record a resume. The operator gets a moment to, and
+        # after that the hold stands and its flag is put back.
+        refused = entry and entry.kind == "resume" and not backend.may_govern
+        if entry and refused and abs(tx.now - entry.data.get("at", 0)) < _OPERATORS_TURN:
+            continue
+        if entry and not refused:
             _take(tx, node, entry)
+        if name not in taken:
+            fresh.append(name)
     done = sorted(taken.union(fresh))
     if fresh:
         tx.append(Intake(tuple(done)), GLOBAL, key=f"intake:{node}")

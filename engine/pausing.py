@@ -61,14 +61,14 @@ def resume(
     resumed = switch.resume(
         home, scope, seen=seen, revive=revive, elsewhere=standing, choice=choice
     )
-    record_spooled(home)
+    fault = record_spooled(home)
     if not resumed.lifted:
         return resumed
     node, since = storage.node_of(home), min(hold.when for hold in resumed.lifted)
     skipped = with_any_ledger(
         home, lambda reader: routine_records.skipped(reader, node, home, scope, since)
     )
-    return resumed._replace(skipped=skipped)
+    return resumed._replace(skipped=skipped, unrecorded=fault)
 
 
 def _require_role(home: Home) -> None:

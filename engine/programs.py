@@ -10,9 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from killgate.engine import storage
 from killgate.engine.reading.limits import MAX_BYTES
-from killgate.engine.secrets import Secrets
 from killgate.lever import lineage
 from killgate.lever.home import Home
 from killgate.lever.text import one_line, span
@@ -101,16 +99,13 @@ def _start(
     source: int,
     sink: int,
 ) -> "subprocess.Popen[bytes]":
-    inherited, joined = lineage.child_environment(home.path, scope), storage.membership(home)
-    if joined and Secrets(home.secrets).is_stored(joined.url_env):
-        inherited.pop(joined.url_env, None)  # one that overrides the home's is the operator's
     return subprocess.Popen(
         argv,
         stdin=source,
         stdout=sink,
         stderr=sink,
         cwd=home.path,
-        env={**inherited, **environment},
+        env={**lineage.child_environment(home.path, scope), **environment},
         start_new_session=True,
     )
 

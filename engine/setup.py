@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from killgate.engine import storage
+from killgate.engine import holds, storage
 from killgate.engine.policy import editing, model, starter
 from killgate.engine.site import Site
 from killgate.lever import authority, files, flag_writer
@@ -42,6 +42,9 @@ def initialise(home: Home) -> Initialised:
         token = authority.issue_token(home) if first else None
         if not home.marker.exists():
             files.replace(home.marker, os.urandom(8).hex().encode())
+        if first and storage.membership(home):  # a pause that stands holds here from the start
+            with Site(home) as site, site.write() as tx:
+                holds.reconcile(tx, home)
     return Initialised(token, wrote_config, applied)
 
 

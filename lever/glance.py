@@ -15,6 +15,7 @@ PAUSED = "[paused]"
 MARK = "KILLGATE_GOVERNED"
 MARKER = "home-id"  # written last by `init`: a folder without it is no home
 APPLIED = "applied.json"
+MEMBERSHIP = "store.json"  # only on a shared ledger
 SECRETS = "secrets.env"
 MAX_SCOPE_LENGTH = 64
 _SCOPE_LETTERS = frozenset("abcdefghijklmnopqrstuvwxyz0123456789_-")

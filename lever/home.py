@@ -25,7 +25,7 @@ class Home:
         self.ledger = path / "ledger.db"
         self.ledger_lock = path / "ledger.lock"
         self.head = path / "ledger.head"
-        self.membership = path / "store.json"  # only on a shared ledger
+        self.membership = path / glance.MEMBERSHIP
         self.spare = path / "spare"
         self.spool = path / "spool"
         self.jobs = path / "jobs"

@@ -37,6 +37,7 @@ class Resumed(NamedTuple):
     ended: list[Sighting]
     mirrors: list[Mirror]
     skipped: dict[str, int]  # runs by routine; the engine fills it in
+    unrecorded: str | None = None  # why its record still waits; likewise
 
 
 def pause(home: Home, hold: Hold, *, end: bool = False) -> Paused:

@@ -8,6 +8,7 @@ from killgate.engine.site import Site
 from killgate.lever import authority
 from killgate.lever.errors import KillgateError, TooLateError
 from killgate.store.bells import Bell
+from killgate.store.errors import WaitingOut
 from killgate.store.writer import Writer
 
 _POLL = 1.0
@@ -57,9 +58,11 @@ def mark_shown(site: Site, escalations: Iterable[Escalation], how: str) -> bool:
 
 def wait_for(site: Site, name: str) -> Escalation:
     with Bell(site.home.bells) as bell:
-        while (escalation := asking.require(site.moment(), name)).status == "pending":
+        while True:
+            with WaitingOut():
+                if (escalation := asking.require(site.moment(), name)).status != "pending":
+                    return escalation
             bell.wait(_POLL)
-    return escalation
 
 
 def _while_pending(

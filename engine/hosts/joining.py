@@ -5,13 +5,13 @@ from collections.abc import Callable
 from contextlib import closing, nullcontext, suppress
 from typing import TYPE_CHECKING
 
-from killgate.engine import alarms, holds, storage
+from killgate.engine import alarms, storage
 from killgate.engine.hosts import roles, roll
 from killgate.engine.policy import editing
 from killgate.engine.policy.store_settings import Store
 from killgate.engine.site import Site
 from killgate.engine.storage import Membership
-from killgate.lever import authority, flag_writer, identity
+from killgate.lever import authority, identity
 from killgate.lever.errors import KillgateError
 from killgate.lever.home import Home
 from killgate.lever.locks import Lock
@@ -43,9 +43,6 @@ def enrol(site: Site, tx: Writer, joined: Membership) -> None:
         storage.save_membership(site.home, joined)
         tx.author = tx.author._replace(host=joined.host)
     roll.enrol(tx, roll.Host(joined.node, joined.host))
-    with flag_writer.flags_lock(site.home):  # a pause that stands holds here from the start
-        for hold in holds.recorded(tx):
-            flag_writer.add(site.home, hold)
 
 
 def grants(site: Site, *, apply: bool) -> str:

@@ -149,6 +149,33 @@ def test_a_pause_made_while_the_database_is_down_arrives_when_it_returns(own_ser
     wait_until((server.home / "PAUSED").exists)
 
 
+def test_a_waiting_caller_outlasts_a_restart_of_the_server(own_server, join):
+    url = own_server.new_url()
+    host = join("srv", url)
+    caller = host.start("decide", "pay", "--wait", "--", *APPEND)
+    assert "e1" in caller.stderr.readline()
+    own_server.stop()
+    host("inbox", code=2)
+    own_server.start()
+    host("approve", "e1", operator=True, code=0)
+    assert (caller.wait(), Path("runs").read_text()) == (0, "ran\n")
+
+
+def test_hosts_with_different_policies_each_keep_their_question(postgres, join):
+    url = postgres.new_url()
+    first, second = join("srv1", url), join("srv2", url, table("budget", usd_per_day=5))
+    assert [host.json("decide", "pay")["escalation"] for host in (first, second) * 2] == [
+        *("e1", "e2") * 2
+    ]
+
+
+def test_a_host_that_joins_during_a_pause_sets_its_mirrors(postgres, join, tmp_path):
+    url = postgres.new_url()
+    join("laptop", url)("pause", code=0)
+    join("srv", url, table("mirrors", fleet=[str(tmp_path / "paused")]))("check", code=1)
+    assert (tmp_path / "paused").exists()
+
+
 def test_an_agents_role_can_append_but_not_rewrite_approve_or_resume(postgres, join):
     url = postgres.new_url()
     host = join("srv", url)
