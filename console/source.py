@@ -27,6 +27,10 @@ _POURING = 3  # rings in a row that did not have to be waited for
 
 
 def open_feed(site: Site) -> Feed:
+    if site.ledger.backend.shared:
+        from killgate.store.postgres_feed import PostgresFeed
+
+        return PostgresFeed(site.ledger.backend)
     return SqliteFeed(site.home.ledger, site.home.bells)
 
 

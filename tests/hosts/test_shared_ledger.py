@@ -11,7 +11,8 @@ import pytest
 
 from support.council import all_yes, external_seats, saved, table
 from support.postgres import running_server
-from support.shell import Shell
+from support.shell import PROGRAM, Shell
+from support.terminal import Terminal
 from support.waiting import wait_until
 
 APPEND = ("sh", "-c", "echo ran >> runs")
@@ -159,6 +160,27 @@ def test_a_waiting_caller_outlasts_a_restart_of_the_server(own_server, join):
     own_server.start()
     host("approve", "e1", operator=True, code=0)
     assert (caller.wait(), Path("runs").read_text()) == (0, "ran\n")
+
+
+def test_a_console_shows_other_hosts_work_and_outlasts_the_server(own_server, join):
+    url = own_server.new_url()
+    laptop, server = join("laptop", url), join("srv", url)
+    watched(laptop, server)
+    with Terminal([PROGRAM], laptop.environment(), 120, 40) as console:
+        console.seen("LIVE")
+        server("escalate", "asked from afar", code=0)
+        console.seen("asked from afar")
+        own_server.stop()
+        console.seen("STALE")
+        console.type("p")
+        wait_until((laptop.home / "PAUSED").exists)
+        own_server.start()
+        wait_until((server.home / "PAUSED").exists)
+        console.seen("LIVE")
+        console.type("4")
+        console.seen("confirmed")
+        console.type("q")
+        assert console.exit_code() == 0
 
 
 def test_hosts_with_different_policies_each_keep_their_question(postgres, join):
