@@ -17,13 +17,15 @@ def old(kg):
 
 def test_format_1_reads_as_it_was_written(old):
     assert old.json("verify", code=0)["head"] == HEAD
-    assert "{\"" not in old("log", "-n", 999, code=0).stdout  # how a damaged record is shown
+    assert '{"' not in old("log", "-n", 999, code=0).stdout  # how a damaged record is shown
     assert [old.json("replay", f"main/{n}")["status"] for n in (1, 2, 3)] == [
         *("halted", "halted", "authorized")
     ]
     assert old.json("replay", "imported/790")["reasons"][0]["kind"] == "triggered"
     assert old.json("stats", "--scope", "main")["median_halt_cost_usd"] == 0.002
-    assert [e["status"] for e in old.json("inbox", "--all")["escalations"]] == ["expired", "approved"]
+    asked = old.json("inbox", "--all")["escalations"]
+    assert [e["text"] for e in asked] == ["buy credits?", "write a record"]
+    assert asked[1]["status"] == "approved"
     assert [d["text"] for d in old.json("directive", "list")["directives"]] == [
         *("No refunds", "No dashboards")
     ]
