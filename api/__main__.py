@@ -2,6 +2,6 @@
 
 import sys
 
-from killgate.cli.main import main
+from killgate.cli.main import program
 
-sys.exit(main())
+sys.exit(program())

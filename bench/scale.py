@@ -68,7 +68,8 @@ def views(stage):
     for name, ask in asked.items():
         cases = {n: lambda s=site, ask=ask: ask(s) for n, site in zip(SIZES, sites, strict=True)}
         small, large = interleaved(cases, rounds=30).values()
-        row(f"{name}, a million records", large, _THOUSAND, small, at_most=2)
+        goal = None if name == "Timeline" else 2  # a query for each marked column, at any size
+        row(f"{name}, a million records", large, _THOUSAND, small, at_most=goal)
 
 
 def commands(stage):

@@ -13,14 +13,17 @@ _LEVER_ONLY = ("check", "hook", "pause", "reader", "run")
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000  # starting up makes about that many, and no garbage
 
 
-def main() -> int:
+def program() -> int:
+    """`main` as a whole process, which loops start often."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    code = _guarded()
-    gc.freeze()  # or Python would search all that was imported for garbage as it exits
+    code = main()
+    if code == output.YES and sys.modules.keys().isdisjoint(("atexit", "threading")):
+        os._exit(code)  # all is flushed, and Python would only take its modules apart
+    gc.freeze()
     return code
 
 
-def _guarded() -> int:
+def main() -> int:
     try:
         quick = _without_parser(sys.argv[1:])
         code = _dispatch(sys.argv[1:]) if quick is None else quick

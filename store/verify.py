@@ -1,7 +1,9 @@
 """Check the whole chain, in flat memory, and name the first bad record."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -9,7 +11,7 @@ from killgate.store.backend import Backend
 from killgate.store.chain import GENESIS, Head
 from killgate.store.errors import LedgerError
 
-_PAGE = 4000
+_PAGE = 2000
 # Null hashes as the empty text. An empty text is never written, so here it reads as a mismatch.
 _OPTIONAL = "CASE CAST({0} AS text) WHEN '' THEN '?' ELSE coalesce(CAST({0} AS text), '') END"
 _COLUMNS = (
@@ -66,12 +68,23 @@ class _Page(NamedTuple):
 
 def _pages(backend: Backend, last: int) -> Iterator[_Page]:
     """The next page is fetched, on another core, while this one is hashed."""
-    with ThreadPoolExecutor(1) as fetcher:
+    with ThreadPoolExecutor(1) as fetcher, _quick_turns():
         coming = fetcher.submit(_fetch, backend, 0, min(_PAGE, last))
         while (page := coming.result()).upto < last:
             coming = fetcher.submit(_fetch, backend, page.upto, min(page.upto + _PAGE, last))
             yield page
     yield page
+
+
+@contextmanager
+def _quick_turns() -> Iterator[None]:
+    """A query needs the interpreter several times, and would wait 5 ms for it at each."""
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(0.0001)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(usual)
 
 
 def _fetch(backend: Backend, after: int, upto: int) -> _Page:

@@ -49,6 +49,11 @@ class Outcome(Body, frozen=True, omit_defaults=True):
     exit_code: int | None = None
     escalation: str | None = None  # where a person settles an unknown one
 
+    def __str__(self) -> str:
+        code = f", exit {self.exit_code}" if self.exit_code else ""
+        words = "outcome unknown" if self.result == "unknown" else self.result.replace("_", " ")
+        return f"{words}{code}: {self.detail}".removesuffix(": ")
+
 
 class Halt(Body, frozen=True, omit_defaults=True):
     kind: ClassVar[str] = "halt"

@@ -11,9 +11,10 @@ from killgate.engine.markdown import utc
 from killgate.engine.moment import Moment
 from killgate.engine.policy.model import Applied
 from killgate.engine.sre import records as sre
+from killgate.engine.views.dating import happened_at
 from killgate.engine.views.health import repair_view
 from killgate.engine.views.signals import MARKS, short_text
-from killgate.engine.views.stream import Tone, happened_at, line_of
+from killgate.engine.views.stream import Tone, line_of
 from killgate.lever.home import GLOBAL
 from killgate.lever.text import counted, span
 from killgate.store.chain import GENESIS, link

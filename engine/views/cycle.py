@@ -15,8 +15,8 @@ from killgate.engine.history.cycles import Extent
 from killgate.engine.history.rounds import Gatherer, Round, Status
 from killgate.engine.importing import batches
 from killgate.engine.moment import Moment
+from killgate.engine.views.dating import happened_at
 from killgate.engine.views.decision import DecisionView, decision_view
-from killgate.engine.views.stream import happened_at
 from killgate.lever.text import one_line
 from killgate.store.reader import Reader
 from killgate.store.record import Record

@@ -13,8 +13,7 @@ from killgate.engine.deciding.decision import explanation
 from killgate.engine.escalations import model
 from killgate.engine.history.rounds import Round, Status
 from killgate.engine.moment import Moment
-from killgate.engine.views.stream import happened_at
-from killgate.engine.views.tellers import outcome_text
+from killgate.engine.views.dating import happened_at
 from killgate.lever.text import one_line, plain
 
 GateWord = Literal["VOTING", "CLEAR", "HALT", "TRIGGERED", "PAUSED", "WAITING", "SILENT"]
@@ -179,7 +178,7 @@ def _ran(moment: Moment, one: Round, status: Status) -> tuple[Ran, str]:
     if status != "authorized":
         return "no", "imported: not known" if one.proposal is None else "it did not run"
     if outcome := one.outcome:
-        text = outcome_text(outcome)
+        text = str(outcome)
         asked = model.load(moment, outcome.escalation) if outcome.escalation else None
         if asked and asked.answered_by:
             effect = "took effect" if asked.status == "approved" else "did not take effect"

@@ -11,8 +11,8 @@ from killgate.engine.policy import model
 from killgate.engine.reading.durations import seconds
 from killgate.engine.sre import pulse, records, signals
 from killgate.engine.sre.records import Fix, Health, Repair, State, Watching
+from killgate.engine.views.dating import happened_at
 from killgate.engine.views.signals import SignalView, signal_view
-from killgate.engine.views.stream import happened_at
 from killgate.lever.text import counted, one_line, span
 from killgate.store.reader import Reader
 from killgate.store.record import Record

@@ -15,7 +15,7 @@ from killgate.engine.history.series import Point, Series
 from killgate.engine.moment import Moment
 from killgate.engine.theses import verdicts
 from killgate.engine.theses.judging import Judgement
-from killgate.engine.views.stream import happened_at
+from killgate.engine.views.dating import happened_at
 from killgate.lever.home import GLOBAL
 
 _GRAVEST_FIRST: tuple[Kind, ...] = (

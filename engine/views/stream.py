@@ -1,16 +1,16 @@
 """Any record as one line."""
 
 import time
-from datetime import datetime
 
 from msgspec import Struct
 
+from killgate.engine.views.dating import happened_at
 from killgate.engine.views.tellers import Tone, tell
 from killgate.lever.text import one_line
 from killgate.store.errors import LedgerError
 from killgate.store.record import Record
 
-__all__ = ["BOOKKEEPING", "Line", "Tone", "happened_at", "line_of"]
+__all__ = ["BOOKKEEPING", "Line", "Tone", "line_of"]
 # Kinds that only carry a set or a total, or repeat what a record beside them says.
 BOOKKEEPING = frozenset(
     {"set", "intake", "tally", "retry", "halt", "release", "briefing"}
@@ -43,20 +43,3 @@ def line_of(record: Record) -> Line:
     kind, scope, host = map(one_line, (record.kind, record.scope, record.host))
     at = happened_at(record)
     return Line(record.seq, at, kind, scope, record.cycle, host, tone, one_line(text, 500))
-
-
-class _Dated(Struct):
-    at: float | None = None
-    timestamp: str | None = None
-    proposal: int | None = None
-
-
-def happened_at(record: Record) -> float:
-    """Spooled and imported records carry an earlier time than that of their commit."""
-    try:
-        dated = record.read(_Dated)
-        if dated.timestamp and dated.proposal is None:
-            return datetime.fromisoformat(dated.timestamp).timestamp()
-        return dated.at or record.at
-    except (LedgerError, ValueError):
-        return record.at

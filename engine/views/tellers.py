@@ -51,15 +51,9 @@ def _ruling(record: Record) -> Said:
     return tones.get(ruling.status, "warn"), text
 
 
-def outcome_text(outcome: Outcome) -> str:
-    code = f", exit {outcome.exit_code}" if outcome.exit_code else ""
-    words = "outcome unknown" if outcome.result == "unknown" else outcome.result.replace("_", " ")
-    return f"{words}{code}: {outcome.detail}".removesuffix(": ")
-
-
 def _outcome(record: Record) -> Said:
     outcome = record.read(Outcome)
-    return "quiet" if outcome.result == "done" else "bad", outcome_text(outcome)
+    return "quiet" if outcome.result == "done" else "bad", str(outcome)
 
 
 def _pause(record: Record) -> Said:

@@ -15,7 +15,8 @@ from killgate.engine.history.cycles import Extent
 from killgate.engine.importing import batches
 from killgate.engine.moment import Moment
 from killgate.engine.reading import times
-from killgate.engine.views.stream import BOOKKEEPING, happened_at
+from killgate.engine.views.dating import happened_at
+from killgate.engine.views.stream import BOOKKEEPING
 from killgate.lever.errors import KillgateError
 from killgate.store.reader import Reader
 from killgate.store.record import Record
