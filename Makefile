@@ -26,6 +26,7 @@ install: .venv/ready
 	@mv .venv/files.new .venv/files
 
 .venv/ready: pyproject.toml
+	@echo 'Installing into .venv, which takes about a minute the first time.'
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(INSTALL) -e '.[dev]'
 	touch $@

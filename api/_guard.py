@@ -1,5 +1,6 @@
 """A block that runs only if it is authorised, and whose outcome is recorded."""
 
+import logging
 import os
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -17,6 +18,7 @@ from killgate.engine.deciding.decision import Decision, Motion
 from killgate.engine.deciding.records import Result
 from killgate.engine.site import FAULTS
 from killgate.lever.errors import KillgateError
+from killgate.lever.text import one_line
 
 T = TypeVar("T")
 
@@ -38,9 +40,7 @@ class Guard:
         with self._link as gate:
             decision = gate.decide(motion)
             if self._wait and decision.status != "authorized":
-                decision = gate.wait(
-                    motion, decision, lambda: self._given_up, lambda _: self._link.send_notices()
-                )
+                decision = gate.wait(motion, decision, lambda: self._given_up, self._tell)
             if decision.status == "authorized":
                 decision = gate.last_look(decision, changed=self._payload_changed())
         if decision.status != "authorized":
@@ -48,6 +48,10 @@ class Guard:
             raise Refused(decision)
         self._entered.append((os.getpid(), decision))
         return decision
+
+    def _tell(self, why: str) -> None:
+        logging.getLogger("killgate").warning("killgate: %s", one_line(why))
+        self._link.send_notices()
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         failure = failure_of(error) if error else ""

@@ -132,7 +132,7 @@ def _live(command, env, write):
 
 
 def _idle_watch(env):
-    with subprocess.Popen([PROGRAM, "watch"], env=env, stdout=subprocess.DEVNULL) as watch:
+    with subprocess.Popen([PROGRAM, "watch"], env=env, stderr=subprocess.DEVNULL) as watch:
         time.sleep(8)
         share = _cpu_share(psutil.Process(watch.pid), time.sleep)
         watch.terminate()

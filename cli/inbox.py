@@ -120,7 +120,7 @@ def _report(site: Site, escalation: Escalation, args: Namespace) -> int:
     elif view.status == "pending":
         output.say(f"{view.id} is pending: {view.timing(site.clock())}.")
     else:
-        effect = {"approved": view.on_approve, "denied": view.on_deny}.get(view.status)
+        effect = view.effect
         output.say(f"{view.id} {view.answer}" + (f": {effect}." if effect else "."))
         if view.status == "approved" and escalation.asked.grants and site.moment().holds():
             output.say("An approval never overrides a pause. See `killgate status`.")

@@ -92,7 +92,7 @@ class Answers:
             if view.status == "pending":
                 app.say(f"{view.id} is extended: {view.timing(scene.clock)}.", "good")
                 return
-            effect = view.on_approve if view.status == "approved" else view.on_deny
+            effect = view.effect
             said = f"{view.id} {view.answer}" + (f": {effect}." if effect else ".")
             held = any(hold.scope in (GLOBAL, view.scope) for hold in scene.present.holds)
             paused = view.status == "approved" and escalation.asked.grants and held

@@ -55,7 +55,9 @@ class Deeds:
         )
 
     def approve(self, name: str, choice: str | None, note: str) -> Future[Escalation]:
-        return self._answer(lambda site: answering.approve(site, name, choice=choice, note=note))
+        return self._answer(
+            lambda site: answering.approve(site, name, choice=choice, note=note, by_key=True)
+        )
 
     def deny(self, name: str, note: str) -> Future[Escalation]:
         return self._answer(lambda site: answering.deny(site, name, note=note))

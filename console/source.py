@@ -18,7 +18,8 @@ from killgate.engine.views.timeline import Timeline
 from killgate.store.feed import Feed, SqliteFeed
 from killgate.store.record import Record
 
-POLL = 5.0
+POLL = 10.0
+_HANG = 5.0
 _RETRY = 1.0
 _LINES = 120
 _SETTLE = 0.05  # the news is painted before the rest is read
@@ -53,7 +54,7 @@ class Source:
 
     @property
     def fault(self) -> str:
-        hangs = self._begun is not None and time.monotonic() - self._begun > POLL
+        hangs = self._begun is not None and time.monotonic() - self._begun > _HANG
         return self._fault or "It does not answer." * hangs
 
     def look_at(self, focus: Focus) -> None:
@@ -88,17 +89,21 @@ class Source:
 
         def telling(_: object, path: str) -> bool:
             name = path.rpartition("/")[2]
-            return not name.startswith((".", "ledger.", "operator-seen", "pulse", "watch."))
+            busy = (".", "ledger.", "operator-seen", "pulse", "watch.")
+            return name == home.ledger.name or not name.startswith(busy)
 
         folders = [path for path in (home.path, home.jobs, home.spool) if path.is_dir()]
         with suppress(OSError, RuntimeError):
-            async for _ in awatch(
+            async for changes in awatch(
                 *folders,
                 watch_filter=telling,
                 debounce=200,
+                step=100,
                 recursive=False,
                 stop_event=self.stopping,
             ):
+                if any(path.endswith(home.ledger.name) for _, path in changes):
+                    self._checked = -math.inf  # it may have been damaged or replaced
                 self._due = min(self._due, time.monotonic() + _SETTLE)
                 self._cue.set()
 

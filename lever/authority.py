@@ -3,7 +3,7 @@
 import os
 from contextlib import suppress
 
-from killgate.lever import files, lineage, registry
+from killgate.lever import files, identity, lineage, registry
 from killgate.lever.errors import KillgateError
 from killgate.lever.home import Home
 
@@ -18,14 +18,31 @@ def refusal(home: Home) -> str | None:
             f"Use a terminal of your own (over SSH, `ssh -t`), or {lineage.TOKEN} in a script "
             "that killgate did not start."
         )
-    token = os.environ.get(lineage.TOKEN)
-    if os.isatty(0) or (token and _is_current(home, token)):
+    if os.isatty(0) or has_token(home):
         return None
+    token = os.environ.get(lineage.TOKEN)
     wrong = f"the token in {lineage.TOKEN} is not this home's, and " if token else ""
     return (
         f"{wrong}it is for the operator. Run it in a terminal (over SSH, `ssh -t`), "
         f"or put the operator's token in {lineage.TOKEN}."
     )
+
+
+def terminal_job() -> str | None:
+    """Names the job in the foreground of a terminal, if this process is part of it.
+
+    A shell makes each command that a person types a job of its own. A script is one job.
+    """
+    try:
+        in_front = os.tcgetpgrp(0) == os.getpgrp()
+    except OSError:
+        return None
+    return f"{identity.host()}:{os.getsid(0)}:{os.getpgrp()}" if in_front else None
+
+
+def has_token(home: Home) -> bool:
+    token = os.environ.get(lineage.TOKEN)
+    return bool(token and _is_current(home, token))
 
 
 def require_operator(home: Home, deed: str) -> None:

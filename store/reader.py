@@ -25,6 +25,11 @@ class Reader:
         found = self.find(before=seq + 1, limit=1, newest_first=True)
         return Reader(self._backend, Head(found[0].seq, found[0].hash) if found else GENESIS, {})
 
+    def ahead(self, scope: str, kind: str, within: int) -> list[Record]:
+        """In replay, what the next few records will bring. Live, there is nothing."""
+        later = Reader(self._backend, Head(self.head.seq + within, ""), {})
+        return later.find(kind, scope=scope, after=self.head.seq)
+
     def last(self, key: str) -> Record | None:
         """The newest record under a key."""
         if key not in self._newest:

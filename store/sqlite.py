@@ -103,6 +103,7 @@ class Sqlite:
         self._mutex = RLock()
         self._connection: sqlite3.Connection | None = None
         self._opened_as = (0, 0)
+        self._seen_whole = (0, 0, 0)
         self._writing = False
 
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
@@ -172,16 +173,35 @@ class Sqlite:
         if self._writing and self._connection:
             return self._connection
         try:
-            identity = (os.getpid(), os.stat(self._name).st_ino)
+            found = os.stat(self._name)
         except FileNotFoundError:
             raise LedgerError(f"The ledger {self.path} is missing. {_RECOVER}") from None
+        identity = (os.getpid(), found.st_ino)
         if self._connection and identity != self._opened_as:
             # Closing it would delete the new file's WAL, or undo the locks of a forked parent.
             _abandon(self._connection)
             self._connection = None
         if self._connection is None:
             self._connection, self._opened_as = self._open(), identity
+        if (version := (found.st_ino, found.st_size, found.st_mtime_ns)) != self._seen_whole:
+            self._require_whole_file(self._connection)
+            self._seen_whole = version
         return self._connection
+
+    def _require_whole_file(self, connection: sqlite3.Connection) -> None:
+        """With all that it needs in the WAL, SQLite would go on writing beside a ruined file."""
+        # Through SQLite, because closing a descriptor of our own would drop its locks.
+        bare = sqlite3.connect(f"{uri(self.path, read_only=True)}&immutable=1", uri=True)
+        with closing(bare):
+            bare.execute("PRAGMA writable_schema = ON")  # it may be in the middle of a checkpoint
+            [(application,)] = bare.execute("PRAGMA application_id").fetchall()
+        sql = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+        [(needed,)] = connection.execute(sql).fetchall()
+        # The WAL first: a checkpoint moves pages from there to the file.
+        parts = (f"{self._name}-wal", self._name)
+        there = sum(os.stat(part).st_size for part in parts if os.path.exists(part))
+        if application != _APPLICATION_ID or there < needed:
+            raise LedgerError(f"The ledger {self.path} is corrupt: it was cut short. {_RECOVER}")
 
     def _open(self) -> sqlite3.Connection:
         connection = sqlite3.connect(

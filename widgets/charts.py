@@ -2,16 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from killgate.widgets.text import Row, Span, fitted, quiet, row, spread
+from killgate.widgets.text import Row, Span, quiet, row, spread
 
-_ACROSS = " ▏▎▍▌▋▊▉"
 _UP = " ▁▂▃▄▅▆▇█"
-
-
-def bar(share: float, width: int, ink: str) -> Row:
-    full, part = divmod(int(min(1.0, max(0.0, share)) * width * 8), 8)
-    part = max(part, 1) if share > 0 and not full else part
-    return fitted([Span("█" * full + _ACROSS[part].strip(), ink)], width)
 
 
 def gauge(share: float | None, width: int, ink: str, mark: float | None = None) -> Row:

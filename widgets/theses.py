@@ -174,5 +174,6 @@ def _count(thesis: ThesisView) -> Row:
     cast = Counter(ballot.choice for ballot in thesis.ballots)
     names = {"A": "keep", "B": "pivot", "C": "kill"}
     counts = [inks.word(c, f"{cast[c]} {name}") for c, name in names.items() if cast[c]]
-    missing = len(thesis.ballots) - sum(cast[choice] for choice in names)
-    return row(quiet("ballot  "), joined([*counts, quiet(f"{missing} not cast" * bool(missing))]))
+    faults = {"invalid": "invalid", "unavailable": "unavailable", None: "not cast"}
+    lost = [quiet(f"{cast[fault]} {word}") for fault, word in faults.items() if cast[fault]]
+    return row(quiet("ballot  "), joined([*counts, *lost]))

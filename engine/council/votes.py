@@ -45,7 +45,7 @@ class Reason(Struct, frozen=True):
     detail: str = ""
 
     def __str__(self) -> str:
-        return f"{self.seat} {_VERBS[self.kind]}"
+        return f"{'directive ' * (self.kind == 'directive')}{self.seat} {_VERBS[self.kind]}"
 
 
 _VERBS = {

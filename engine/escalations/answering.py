@@ -14,8 +14,18 @@ from killgate.store.writer import Writer
 _POLL = 1.0
 
 
-def approve(site: Site, name: str, *, choice: str | None = None, note: str = "") -> Escalation:
+def approve(
+    site: Site, name: str, *, choice: str | None = None, note: str = "", by_key: bool = False
+) -> Escalation:
+    """`by_key`: a person pressed one, so it is no script that has borrowed their terminal."""
+
     def record(tx: Writer, escalation: Escalation) -> None:
+        asker = None if by_key or authority.has_token(site.home) else escalation.asked.terminal_job
+        if asker and asker == authority.terminal_job():
+            raise KillgateError(
+                f"`approve` is refused: this script asked {escalation.id}, and cannot answer it. "
+                "Type the command yourself, or use the console."
+            )
         picked = _checked_choice(escalation, choice)
         asking.close(tx, escalation, Answer(escalation.id, "approved", picked, note))
 

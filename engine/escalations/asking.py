@@ -11,6 +11,7 @@ from killgate.engine.moment import Moment
 from killgate.engine.notify import outbox
 from killgate.engine.reading.limits import MAX_BYTES
 from killgate.engine.site import Site
+from killgate.lever import authority
 from killgate.lever.errors import KillgateError
 from killgate.store.writer import Writer
 
@@ -32,7 +33,8 @@ def ask(
     previous = tx.find(Asked.kind, limit=1, newest_first=True)
     number = int(str(previous[0].key).removeprefix(model.key("e"))) + 1 if previous else 1
     escalation_id = f"e{number}"
-    tx.append(replace(asked, id=escalation_id), scope, cycle, model.key(escalation_id))
+    asked = replace(asked, id=escalation_id, terminal_job=authority.terminal_job())
+    tx.append(asked, scope, cycle, model.key(escalation_id))
     tx.include(PENDING, escalation_id, scope)
     outbox.post(tx, announce_as, asked.text[:2000], scope, escalation_id)
     return escalation_id

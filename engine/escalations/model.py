@@ -32,6 +32,7 @@ class Asked(Body, frozen=True, omit_defaults=True):
     grants: Literal["run", "vote"] | None = None
     policy: str = ""
     id: str = ""
+    terminal_job: str | None = None  # that asked, and so cannot answer
 
 
 class Answer(Body, frozen=True, omit_defaults=True):

@@ -11,6 +11,7 @@ from msgspec import Struct
 from killgate.engine.council.votes import Reason, Vote, judge, known_cost
 from killgate.engine.deciding.records import Halt, Outcome, Proposal, Ruling
 from killgate.engine.importing import batches
+from killgate.engine.reading.limits import MAX_SEATS
 from killgate.store.reader import Reader
 from killgate.store.record import Record
 
@@ -41,10 +42,13 @@ class Round(Struct, gc=False):
     outcome: Outcome | None = None
     halt: Halt | None = None  # an imported system's own word
     worked_out: tuple[Reason, ...] = ()  # an imported round's reasons
+    awaited: tuple[str, ...] = ()  # its seats whose votes a replay has yet to reach
 
     @property
     def roster(self) -> tuple[str, ...]:
-        return self.proposal.roster if self.proposal else tuple(vote.seat for vote in self.votes)
+        if self.proposal:
+            return self.proposal.roster
+        return (*(vote.seat for vote in self.votes), *self.awaited)
 
     @property
     def reasons(self) -> tuple[Reason, ...]:
@@ -75,7 +79,7 @@ class Round(Struct, gc=False):
 
     def status(self, now: float) -> Status:
         if self.proposal is None:
-            return "halted" if self.worked_out else "authorized"
+            return "voting" if self.awaited else "halted" if self.worked_out else "authorized"
         if self.ruling:
             return self.ruling.status
         waiting = self.proposal.tally.rounds if self.proposal.tally else ()
@@ -96,6 +100,9 @@ class Gatherer:
         self._floors = batches.Floors(reader, scope)
         self.imported = batches.is_imported(reader, scope)
         self._kinds = _IMPORTED_KINDS if self.imported else _LIVE_KINDS
+        self._coming: dict[int | None, dict[str, None]] = {}  # seats, by cycle
+        for record in reader.ahead(scope, Vote.kind, 2 * MAX_SEATS) if self.imported else ():
+            self._coming.setdefault(record.cycle, {})[record.read(Vote).seat] = None
 
     def cycle(self, number: int, after: int = 0) -> list[Round]:
         records = self._reader.find(*self._kinds, scope=self._scope, cycle=number, after=after)
@@ -118,7 +125,10 @@ class Gatherer:
 
     def _gathered(self, records: Sequence[Record]) -> list[Round]:
         if self.imported and records:
-            return _imported(records, self._floors.at(records[0].seq))
+            held = _imported(records, self._floors.at(records[0].seq))
+            if not held[-1].worked_out and (coming := self._coming.get(records[0].cycle)):
+                held[-1].awaited = tuple(seat for seat in coming if seat not in held[-1].roster)
+            return held
         return _live(records)
 
 

@@ -14,7 +14,6 @@ from killgate.engine.site import Site
 from killgate.engine.sre.signals import Readings
 from killgate.engine.views.signals import sentence
 from killgate.lever.locks import Lock
-from killgate.lever.text import counted
 
 _RECENT_HALTS = 20
 _LONGEST = 4000
@@ -62,7 +61,7 @@ def _facts(moment: Moment, queued: Queued, readings: Readings) -> Iterator[str]:
     )
     if earlier:
         same = sum(record.read(Halt).blocking_model == seat for record in earlier)
-        yield f"Of the last {counted(len(earlier), 'halt')} before it, {seat} blocked {same}."
+        yield f"Recent halts before this one: {len(earlier)}, of which {seat} caused {same}."
     else:
         yield f"This is the first halt in scope {queued.scope}."
     breaches = [sentence(name, one) for name, one in readings.items() if one.state == "breach"]

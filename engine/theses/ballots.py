@@ -64,8 +64,11 @@ def needs_person(ballots: Sequence[Ballot]) -> bool:
 def score(ballots: Sequence[Ballot], roster: Sequence[str]) -> str:
     choices = [ballot.choice for ballot in ballots if ballot.choice]
     counts = [f"{choice} {sum(c == choice for c in choices)}" for choice in CHOICES]
-    missing = len(roster) - len(choices)
-    return ", ".join([*counts, *([f"missing {missing}"] if missing > 0 else [])])
+    invalid = [ballot for ballot in ballots if ballot.fault == "invalid"]
+    missing = len(roster) - len(choices) - len(invalid)
+    counts += [f"missing {missing}"] if missing > 0 else []
+    counts += [f"invalid {len(invalid)}, as in: {invalid[0].problem[:80]}"] if invalid else []
+    return ", ".join(counts)
 
 
 def from_reply(seat: str, reply: str) -> Ballot:

@@ -105,7 +105,8 @@ def _ballots(cast: list[Ballot], verdict: Verdict) -> str:
         ballot = by_seat.get(seat, Ballot(seat, problem="no ballot"))
         confidence = "" if ballot.confidence is None else ballot.confidence
         # A provider's error is no reading for the public, and is on the ledger.
-        reason = ballot.reasoning or ballot.fault or ballot.problem
+        fault = f"invalid: {ballot.problem}" if ballot.fault == "invalid" else ballot.fault
+        reason = ballot.reasoning or fault or ballot.problem
         rows.append((seat, ballot.choice or "none", confidence, reason))
     meanings = "; ".join(f"{choice} is to {what}" for choice, what in ballots.CHOICES.items())
     rule = "A or B carries with over half of the seats, and C only with all of them."

@@ -30,6 +30,16 @@ class EscalationView(Struct, frozen=True):
     objections: tuple[str, ...]
     evidence: tuple[str, ...]
     answer: str  # who answered and how, in words
+    spent: bool
+
+    @property
+    def effect(self) -> str:
+        """What its answer is yet to bring about."""
+        return (
+            ""
+            if self.spent
+            else {"approved": self.on_approve, "denied": self.on_deny}.get(self.status, "")
+        )
 
     def timing(self, now: float) -> str:
         """Short enough for a list: `5h58m, then KILL`."""
@@ -37,7 +47,8 @@ class EscalationView(Struct, frozen=True):
             return self.status
         if self.deadline is None:
             return "not seen yet; KILL" if self.silence == "kill" else "until answered"
-        return f"{span(self.deadline - now)}, then {'KILL' if self.silence == 'kill' else 'no'}"
+        left = span(self.deadline - now)
+        return f"{left}, then KILL" if self.silence == "kill" else f"expires in {left}"
 
 
 def escalation_view(escalation: Escalation) -> EscalationView:
@@ -66,6 +77,7 @@ def escalation_view(escalation: Escalation) -> EscalationView:
         ),
         tuple(map(plain, asked.evidence)),
         one_line(_answer(escalation), 2000),
+        escalation.spent,
     )
 
 

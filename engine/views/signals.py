@@ -76,7 +76,8 @@ def short_text(name: str, reading: Reading) -> str:
     if isinstance(value, str) or (name != BUDGET and reading.limit is None):
         return str(value)
     cap = f"/{reading.limit:g}" if name == BUDGET and reading.limit is not None else ""
-    return _quantity(name, value) + cap
+    in_cents = name == BUDGET and value >= 0.01 and reading.state != "breach"
+    return (f"${value:,.2f}" if in_cents else _quantity(name, value)) + cap
 
 
 def _quantity(name: str, amount: float) -> str:

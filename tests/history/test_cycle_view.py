@@ -3,11 +3,12 @@ from decimal import Decimal
 
 import pytest
 
+from killgate.engine.importing import importer
 from killgate.engine.views import cycle, timeline
 from killgate.lever.errors import KillgateError
 from killgate.lever.processes import identify
 
-from support.council import NAMES, all_but, all_yes, command_seat, no, says, yes
+from support.council import CASES, NAMES, all_but, all_yes, command_seat, no, says, yes
 
 
 @pytest.fixture
@@ -26,6 +27,13 @@ def test_a_halt_replays_vote_by_vote(world):
     assert [row.seat for row in view.seats] == list(NAMES)
     assert (str(view.seats[1].confidence), view.why) == ("0.720", "gpt dissents")
     assert (view.cost_usd, view.unpriced, view.ran) == (None, 5, "no")
+
+
+def test_an_imported_halt_is_never_clear_on_the_way_to_its_dissent(world):
+    importer.import_file(world.site, CASES / "incidents.jsonl", importer.Options())
+    moments = (world.site.past(record.seq) for record in world.records("vote")[:10])
+    gates = [cycle.newest_decision(moment).gate for moment in moments]
+    assert gates == [*["VOTING"] * 4, "HALT", *["VOTING"] * 4, "CLEAR"]
 
 
 def test_a_seat_that_never_voted_has_a_row(world):

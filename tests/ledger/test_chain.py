@@ -2,6 +2,7 @@ import hashlib
 import json
 import shutil
 import sqlite3
+import subprocess
 from contextlib import closing
 from pathlib import Path
 
@@ -119,6 +120,26 @@ def test_a_damaged_ledger_refuses_decisions_but_not_the_lever_and_can_be_recover
     assert decide(used, 0).stderr == ""
     assert len(used.records("recovery", "pause", "resume")) == 3
     used("verify", code=0)
+
+
+@pytest.mark.parametrize("ruin", ["junk", "emptied", "junk at its head", "cut short"])
+def test_a_ruined_file_is_noticed_though_the_wal_still_holds_what_is_needed(used, ruin):
+    for _ in range(8):
+        used("escalate", "x" * 50_000, code=0)
+    ledger = used.home / "ledger.db"
+    with closing(sqlite3.connect(f"file:{ledger}?mode=ro", uri=True)) as console:
+        console.execute("SELECT 1 FROM records").fetchall()  # a reader keeps the WAL from going
+        for _ in range(3):
+            decide(used, 0)
+        scripts = {
+            "junk": "echo junkjunk > $0",
+            "emptied": ": > $0",
+            "junk at its head": "echo junkjunk 1<> $0",
+            "cut short": "truncate -s 8192 $0",
+        }
+        subprocess.run(["sh", "-c", scripts[ruin], ledger], check=True)
+        assert "recover" in decide(used, 2).stderr
+        assert "recover" in used.json("status")["ledger_fault"]
 
 
 def test_recovery_keeps_what_still_verifies_and_sets_the_rest_aside(used):

@@ -100,7 +100,7 @@ def _totals(stats: Stats, room: Size) -> Drawing:
             f"{asked.asked}: {asked.approved} yes, {asked.denied} no, {asked.expired} lapsed",
         ),
         Fact("Uptime", "unknown" if stats.uptime is None else f"{stats.uptime:.1%} not paused"),
-        Fact("A no", "" if mean is None or room.height < 6 else f"is {mean:.2f} sure on average"),
+        Fact("Dissents", "" if mean is None or room.height < 6 else f"mean confidence {mean:.2f}"),
     ]
     return Drawing([], facts(entries, room.width))
 
