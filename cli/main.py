@@ -99,7 +99,9 @@ def _dispatch(words: list[str]) -> int:
     if name not in _LEVER_ONLY:
         from killgate.cli import quick_start  # noqa: F401
     parser = parsing.parser_for(name)
-    args = parser.parse_args(words) if "--" in words else parser.parse_intermixed_args(words)
+    args, astray = parser.parse_known_args(words)
+    if astray:  # as when an option stands between two positional arguments
+        args = parser.parse_args(words) if "--" in words else parser.parse_intermixed_args(words)
     args.wrapped = wrapped
     code: int = args.handler(args)
     return code

@@ -10,6 +10,8 @@ from killgate.lever.errors import KillgateError
 
 # With no width given, argparse imports shutil to ask the terminal, on every run.
 _FORMATTER = partial(argparse.RawDescriptionHelpFormatter, width=80)
+# It also searches the disk for a translation of each of its own phrases, and has none.
+vars(argparse)["_"] = str
 
 
 class Parser(argparse.ArgumentParser):

@@ -10,10 +10,11 @@ from killgate.store.backend import Backend
 from killgate.store.chain import GENESIS, Head
 from killgate.store.errors import LedgerError
 from killgate.store.reader import Reader
-from killgate.store.record import Record
+from killgate.store.record import COLUMNS, Record
 from killgate.store.writer import Author, Writer
 
 _MOST_REMEMBERED = 1000
+_MOST_CAUGHT_UP = 256  # records of other writers; past that, looking things up afresh is quicker
 
 
 class Ledger:
@@ -22,7 +23,7 @@ class Ledger:
         self._head_file = str(head_path)
         self._bells = str(bells_folder)
         self._mutex = RLock()
-        # What the last transaction looked up stays true until somebody else writes.
+        # What the last transaction looked up is brought up to date, not looked up again.
         self._remembered: tuple[Head, dict[str, Record | None]] = (GENESIS, {})
 
     def read(self, upto: int | None = None) -> Reader:
@@ -33,12 +34,19 @@ class Ledger:
         """The clock is read once the lock is held, so a long wait cannot revive a deadline."""
         with self._mutex:
             (known, newest), self._remembered = self._remembered, (GENESIS, {})
-            with self.backend.transaction():
+            since = f"FROM records WHERE seq >= {known.seq} ORDER BY seq DESC"
+            opening = f"SELECT {COLUMNS} {since} LIMIT {_MOST_CAUGHT_UP if known.seq else 1}"
+            with self.backend.transaction(opening) as rows:
                 noted = head_file.read(self._head_file)
-                head = self._head()
-                self._require_reached(head, noted)
-                if head != known or len(newest) > _MOST_REMEMBERED:
+                heads = [Head(row[0], row[-1]) for row in (*rows[:1], *rows[-1:])]
+                head, oldest = heads or [self._head()] * 2
+                if noted != oldest:
+                    self._require_reached(head, noted)
+                if oldest != known or len(newest) > _MOST_REMEMBERED:
                     newest = {}
+                else:
+                    others = (Record(*row) for row in reversed(rows[:-1]) if row[5] in newest)
+                    newest.update((str(record.key), record) for record in others)
                 writer = Writer(self.backend, head, newest, author, clock())
                 yield writer
                 if writer.head != head:

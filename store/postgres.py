@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import psycopg
+from psycopg import pq
 from psycopg import sql as compose
 from psycopg.conninfo import conninfo_to_dict
 
@@ -16,9 +17,6 @@ from killgate.store.backend import FORMAT, Row
 from killgate.store.errors import LedgerError
 from killgate.store.sqlite import WriteLock
 
-_ROWS_AT_ONCE = 16  # more go as arrays, so that few statements need preparing
-_ROW = "(%s,%s,%s,%s,%s,%s,%s,%s,%s,%s)"
-_TYPES = ("bigint", "text", "text", "text", "bigint", "text", "text", "text", "text", "text")
 _SESSION = """
 SET synchronous_commit = on;
 SET default_transaction_isolation = 'read committed';
@@ -78,6 +76,7 @@ class Postgres:
         self._writing = False
         self._channels = {schema.RECORDS_CHANNEL}
         self._may_govern = False
+        self._unsent = b""  # an INSERT that goes with the COMMIT, unless a query needs it sooner
 
     @property
     def may_govern(self) -> bool:
@@ -86,6 +85,7 @@ class Postgres:
 
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
         with self._mutex:
+            self._send()
             cursor = self._execute(re.sub(r"\?(?!')", "%s", sql.replace("%", "%%")), parameters)
             return cursor.fetchall() if cursor.description else []
 
@@ -93,7 +93,7 @@ class Postgres:
         return f"convert_to(string_agg({expression}, chr(10) ORDER BY seq), 'UTF8')"
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
+    def transaction(self, opening: str = "SELECT 1") -> Iterator[list[Row]]:
         if self._lock is None:
             raise LedgerError("The ledger is open read-only.")
         if self._connection is None:  # a silent server is waited for without the home's lock
@@ -103,26 +103,27 @@ class Postgres:
                 raise LedgerError("The ledger is locked by another killgate process.", passing=True)
             try:
                 # Held until the commit is visible, so no reader can see a row before its elder.
-                self._execute(f"BEGIN; SELECT pg_advisory_xact_lock({schema.LOCK})")
+                lock = f"SELECT pg_advisory_xact_lock({schema.LOCK})"
+                rows = self._execute(f"BEGIN; {lock}; {opening}").set_result(-1).fetchall()
                 self._writing, self._channels = True, {schema.RECORDS_CHANNEL}
-                yield
+                yield rows
             finally:
-                self._writing = False
+                self._writing, self._unsent = False, b""
                 self._roll_back()
 
     def insert(self, rows: Sequence[Row]) -> None:
         if any(row[2] in ("pause", "resume") for row in rows):
             self._channels.add(schema.HOLDS_CHANNEL)
-        if len(rows) <= _ROWS_AT_ONCE:
-            values = ",".join([_ROW] * len(rows))
-            self._execute(f"INSERT INTO records VALUES {values}", [v for row in rows for v in row])
-        else:
-            arrays = ",".join(f"%b::{kind}[]" for kind in _TYPES)
-            columns = [list(column) for column in zip(*rows, strict=True)]
-            self._execute(f"INSERT INTO records SELECT * FROM unnest({arrays})", columns)
+        self._send()
+        quoted = pq.Escaping(self._connected().pgconn).escape_literal
+        values = (
+            b",".join([b"NULL" if v is None else quoted(str(v).encode()) for v in row])
+            for row in rows
+        )
+        self._unsent = b"INSERT INTO records VALUES (" + b"),(".join(values) + b");"
 
     def commit(self) -> None:
-        self._execute("".join(f"NOTIFY {channel}; " for channel in self._channels) + "COMMIT")
+        self._send("".join(f"NOTIFY {channel}; " for channel in self._channels) + "COMMIT")
 
     def close(self) -> None:
         with self._mutex:
@@ -157,12 +158,19 @@ class Postgres:
             server.execute(statement.format(compose.Identifier(str(name))))
         return connect(self.url(), self._patience)
 
-    def _execute(self, sql: str, parameters: Sequence[object] | None = None) -> psycopg.Cursor[Row]:
+    def _send(self, then: str = "") -> None:
+        script, self._unsent = self._unsent + then.encode(), b""
+        if script:
+            self._execute(script)
+
+    def _execute(
+        self, sql: str | bytes, parameters: Sequence[object] | None = None
+    ) -> psycopg.Cursor[Row]:
         # An idle connection may have died with a restart of the server. Outside a transaction
         # nothing depends on it, so one new connection is tried.
         was_idle = self._connection is not None and not self._writing
         try:
-            return self._connected().execute(sql, parameters)
+            return self._connected().execute(sql, parameters, prepare=None if parameters else False)
         except psycopg.Error as error:
             lost = self._connection is not None and self._connection.closed
             if not self._writing or isinstance(error, psycopg.OperationalError):

@@ -46,8 +46,9 @@ class Writer(Reader):
         actor: str | None = None,
     ) -> Record:
         actor = actor or self.author.actor
-        if "\n" in f"{scope}{key}{actor}":  # it separates the hashed fields
-            raise LedgerError("A record's scope, key or actor cannot hold a line break.")
+        names = f"{scope}{key}{actor}"
+        if "\n" in names or "\0" in names:  # one separates the hashed fields, and one ends a text
+            raise LedgerError("A record's scope, key or actor cannot hold a line break or a NUL.")
         try:
             data = self.scrub(_ENCODER.encode(body).decode(), type(body), scope)
         except UnicodeEncodeError:

@@ -192,7 +192,7 @@ async def test_a_deadline_is_extended(world):
         await user.type("esoon\n")
         await user.sees("is not a length of time")
         await user.type("\b\b\b\b2h\n")
-        await user.sees("e1 is extended: 8h")
+        await user.sees("e1 is extended: expires in 8h")
     assert world.escalation(name).deadline == world.clock() + 8 * 3600
 
 

@@ -4,11 +4,13 @@ from decimal import Decimal
 import pytest
 
 from killgate import KillgateError
-from killgate.engine import alarms, directives, tally
+from killgate.engine import alarms, directives, recovery, tally
 from killgate.engine.council import standing
 from killgate.engine.deciding import retries
 from killgate.engine.deciding.records import Halt, Proposal
 from killgate.engine.directives import Directive
+from killgate.engine.site import Site
+from killgate.engine.theses import observing
 from killgate.lever import flags
 
 from support.council import CASES, NAMES, all_but, all_yes, external_seats, no, table, yes
@@ -187,6 +189,22 @@ def test_deleting_the_flag_does_not_open_the_gate(world):
     assert world.decide(votes=all_yes()).status == "paused"
     world.resume()
     assert world.decide(votes=all_yes()).status == "authorized"
+
+
+def test_a_long_lived_gate_sees_what_others_wrote_however_much_that_is(world):
+    with Site(world.home, clock=world.clock) as other:
+        for number, fillers in enumerate((0, 5, 300), 1):
+            assert world.decide(f"pay {number}", all_yes()).status == "authorized"
+            directives.add(other, Directive(f"Not {number}", f"pay {number}"))
+            observing.observe(other, "main", [(f"m{n}", n) for n in range(fillers)])
+            assert world.decide(f"pay {number}", all_yes()).status == "halted"
+
+
+def test_text_stays_text_in_sql(world):
+    text = "'); DROP TABLE records; -- \\' %s ? $1 \x00 é"
+    world.decide(text, all_yes())
+    assert world.bodies(Proposal)[0].action.text == text
+    assert recovery.check(world.site, (), lambda *_: None).bad is None
 
 
 def test_cycles_overlap_and_a_halted_one_counts_once(world):
