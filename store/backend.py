@@ -21,10 +21,12 @@ class Backend(Protocol):
     def lines_of(self, expression: str) -> str:
         """SQL for an aggregate: the rows' values in order of `seq`, one to a line, as bytes."""
 
-    def transaction(self, opening: str = "SELECT 1") -> AbstractContextManager[list[Row]]:
+    def transaction(
+        self, opening: str = "SELECT 1", *numbers: int
+    ) -> AbstractContextManager[list[Row]]:
         """Exclude every other writer, and give the rows of a first query, in one exchange.
 
-        What was not committed by the end is rolled back.
+        `numbers` fill its `?`. What was not committed by the end is rolled back.
         """
 
     def insert(self, rows: Sequence[Row]) -> None: ...

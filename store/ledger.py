@@ -13,6 +13,7 @@ from killgate.store.reader import Reader
 from killgate.store.record import COLUMNS, Record
 from killgate.store.writer import Author, Writer
 
+_SINCE = f"SELECT {COLUMNS} FROM records WHERE seq >= ? ORDER BY seq DESC LIMIT ?"
 _MOST_REMEMBERED = 1000
 _MOST_CAUGHT_UP = 256  # records of other writers; past that, looking things up afresh is quicker
 
@@ -34,9 +35,8 @@ class Ledger:
         """The clock is read once the lock is held, so a long wait cannot revive a deadline."""
         with self._mutex:
             (known, newest), self._remembered = self._remembered, (GENESIS, {})
-            since = f"FROM records WHERE seq >= {known.seq} ORDER BY seq DESC"
-            opening = f"SELECT {COLUMNS} {since} LIMIT {_MOST_CAUGHT_UP if known.seq else 1}"
-            with self.backend.transaction(opening) as rows:
+            most = _MOST_CAUGHT_UP if known.seq else 1
+            with self.backend.transaction(_SINCE, known.seq, most) as rows:
                 noted = head_file.read(self._head_file)
                 heads = [Head(row[0], row[-1]) for row in (*rows[:1], *rows[-1:])]
                 head, oldest = heads or [self._head()] * 2
@@ -44,7 +44,7 @@ class Ledger:
                     self._require_reached(head, noted)
                 if oldest != known or len(newest) > _MOST_REMEMBERED:
                     newest = {}
-                else:
+                elif head != known:
                     others = (Record(*row) for row in reversed(rows[:-1]) if row[5] in newest)
                     newest.update((str(record.key), record) for record in others)
                 writer = Writer(self.backend, head, newest, author, clock())

@@ -93,7 +93,7 @@ class Postgres:
         return f"convert_to(string_agg({expression}, chr(10) ORDER BY seq), 'UTF8')"
 
     @contextmanager
-    def transaction(self, opening: str = "SELECT 1") -> Iterator[list[Row]]:
+    def transaction(self, opening: str = "SELECT 1", *numbers: int) -> Iterator[list[Row]]:
         if self._lock is None:
             raise LedgerError("The ledger is open read-only.")
         if self._connection is None:  # a silent server is waited for without the home's lock
@@ -104,7 +104,8 @@ class Postgres:
             try:
                 # Held until the commit is visible, so no reader can see a row before its elder.
                 lock = f"SELECT pg_advisory_xact_lock({schema.LOCK})"
-                rows = self._execute(f"BEGIN; {lock}; {opening}").set_result(-1).fetchall()
+                first = opening.replace("?", "%d") % numbers
+                rows = self._execute(f"BEGIN; {lock}; {first}").set_result(-1).fetchall()
                 self._writing, self._channels = True, {schema.RECORDS_CHANNEL}
                 yield rows
             finally:

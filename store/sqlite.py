@@ -122,7 +122,7 @@ class Sqlite:
         return "" if said == "ok" else " ".join(said.split())
 
     @contextmanager
-    def transaction(self, opening: str = "SELECT 1") -> Iterator[list[Row]]:
+    def transaction(self, opening: str = "SELECT 1", *numbers: int) -> Iterator[list[Row]]:
         if self._lock is None:
             raise LedgerError("The ledger is open read-only.")
         with self._mutex, self._lock() as held:
@@ -133,7 +133,7 @@ class Sqlite:
                 connection.execute("BEGIN IMMEDIATE")
                 self._writing = True
                 try:
-                    yield connection.execute(opening).fetchall()
+                    yield connection.execute(opening, numbers).fetchall()
                 finally:
                     self._writing = False
                     connection.rollback()
