@@ -1,8 +1,11 @@
 """Each view's layout. After a change that you have looked at, run with --snapshot-update."""
 
+from functools import partial
+
 import pytest
 
 from killgate.console.app import Console
+from killgate.engine import setup
 
 from support import scenes
 from support.console import Operator
@@ -51,5 +54,7 @@ def test_paused_in_the_light_theme(snap_compare, busy):
     assert compared(snap_compare, busy, "", SMALL)
 
 
-def test_an_empty_home(snap_compare, make_world):
-    assert compared(snap_compare, make_world(clock=Clock(scenes.START)), "", SMALL)
+def test_an_empty_home(snap_compare, make_world, monkeypatch):
+    clock = Clock(scenes.START)
+    monkeypatch.setattr(setup, "Site", partial(setup.Site, clock=clock))  # its one record shows
+    assert compared(snap_compare, make_world(clock=clock), "", SMALL)
