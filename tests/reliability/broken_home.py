@@ -99,10 +99,11 @@ def tried(kg, lines, together=False):
 
 
 def watch(kg):
-    with Terminal([PROGRAM, "watch"], kg.environment()) as terminal:
-        terminal.seen(":")  # its first line, or its error
-        terminal.process.terminate()
-        return [terminal.text(), terminal.exit_code()]
+    process = kg.start("watch", stderr=subprocess.STDOUT)
+    said = process.stdout.readline()
+    if "cannot work" in said or "started" in said:  # otherwise it has refused, and is ending
+        process.terminate()
+    return [said + process.stdout.read(), process.wait()]
 
 
 def console(kg, how):
