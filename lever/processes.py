@@ -94,13 +94,25 @@ def _look_in_proc(pid: int, thread: str = "") -> Seen | None:
         return None
     if fields[0] not in b"ZX":
         process = Process(pid, int(fields[19]))
-        return Seen(process, int(fields[1]), int(fields[2]), fields[0] in b"Tt")
+        stopped = fields[0] in b"Tt"
+        if stopped and int(fields[17]) > 1 and not thread:
+            stopped = _every_thread_is_stopped(pid)
+        return Seen(process, int(fields[1]), int(fields[2]), stopped)
     if int(fields[17]) > 1 and not thread:  # its first thread has ended, and others go on
         with suppress(OSError):
             for other in os.listdir(f"/proc/{pid}/task"):
                 if seen := _look_in_proc(pid, f"/task/{other}"):
                     return seen._replace(process=Process(pid, int(fields[19])))
     return None
+
+
+def _every_thread_is_stopped(pid: int) -> bool:
+    """One that waits for the ledger's lock could still take it on its way to stopping."""
+    try:
+        threads = [_look_in_proc(pid, f"/task/{name}") for name in os.listdir(f"/proc/{pid}/task")]
+    except OSError:
+        return True
+    return all(seen.stopped for seen in threads if seen)
 
 
 def _proc_file(name: str) -> bytes:
