@@ -4,13 +4,13 @@ import re
 import tomllib
 from collections.abc import Collection
 from decimal import Decimal, InvalidOperation
-from difflib import get_close_matches
 from typing import Any, TypeVar
 
 import msgspec
 from msgspec import inspect
 
 from killgate.engine.reading import durations, strict_json
+from killgate.engine.reading.hints import did_you_mean
 from killgate.lever.errors import KillgateError
 
 T = TypeVar("T")
@@ -110,5 +110,4 @@ def _label(item: object, place: int) -> object:
 
 
 def _hint(word: str, valid: Collection[str]) -> str:
-    close = get_close_matches(word[:100], list(valid), n=1)
-    return f"Did you mean {close[0]}?" if close else f"Valid here: {', '.join(valid)}."
+    return did_you_mean(word, valid) or f"Valid here: {', '.join(valid)}."
