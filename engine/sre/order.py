@@ -81,20 +81,15 @@ def _fault(reader: Reader, proposal: Record, before_outcome: list[Record]) -> st
     rulings = (record.read(Ruling) for record in before_outcome if record.kind == Ruling.kind)
     if not any((r.proposal, r.status) == (proposal.seq, "authorized") for r in rulings):
         return f"{name} ran before it was authorised"
-    digest = proposal.read(Proposal).action.digest
-    since = max(0, proposal.seq - _LOOK_BACK)
-    # A fix record serves one proposal, so it must be later than the same repair's last one.
-    twins = reader.find(
-        Proposal.kind,
-        after=since,
-        before=proposal.seq,
-        containing=[digest],
-        limit=1,
-        newest_first=True,
-    )
-    fixes = reader.find(Fix.kind, after=twins[0].seq if twins else since, before=proposal.seq)
-    logged = any(record.read(Fix).digest == digest for record in fixes)
-    return "" if logged else f"{name} has no fix record before it"
+    # Not within `_LOOK_BACK`: other writers may put any number of records between the two.
+    digest, before = [proposal.read(Proposal).action.digest], proposal.seq
+    fix = reader.find(Fix.kind, before=before, containing=digest, limit=1, newest_first=True)
+    # A fix record serves one proposal.
+    if fix and not reader.find(
+        Proposal.kind, after=fix[0].seq, before=before, containing=digest, limit=1
+    ):
+        return ""
+    return f"{name} has no fix record before it"
 
 
 def _status(moment: Moment, unlogged: Unlogged) -> str:

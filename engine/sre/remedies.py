@@ -94,10 +94,12 @@ def leave(moment: Moment, applied: Applied, plan: Plan, readings: Readings, pace
     if review := model.load(moment, before.review or ""):
         if review.status == "pending" and review.asked.policy in ("", applied.id):
             return Leave("wait", f"it waits for a person: killgate inbox {review.id}")
-        if review.status == "denied" and moment.now - (review.answered_at or 0) < DAY:
-            return Leave("off", f"{review.answered_by} denied the repair in {review.id}")
-        if review.is_unspent:
-            return Leave("go")
+        # An answer on an unknown outcome says what happened, and neither allows nor forbids.
+        if review.asked.topic != "outcome":
+            if review.status == "denied" and moment.now - (review.answered_at or 0) < DAY:
+                return Leave("off", f"{review.answered_by} denied the repair in {review.id}")
+            if review.is_unspent:
+                return Leave("go")
     if capped := model.load(moment, before.capped or ""):
         if capped.status == "approved":
             return Leave("go")

@@ -1,12 +1,16 @@
 import os
+import signal
 
 import pytest
 
 from killgate.engine import directives
 from killgate.engine.council import standing
-from killgate.engine.deciding.records import Finding, Outcome
+from killgate.engine.deciding.decision import Motion
+from killgate.engine.deciding.outcomes import this_process
+from killgate.engine.deciding.records import Finding, Outcome, Proposal
 from killgate.engine.gate import Gate
 from killgate.engine.sre.records import Fix, Watching
+from killgate.engine.theses.observing import Evidence
 from killgate.engine.views.health import repair_views
 
 from support.council import command_seat, no, says, table, yes
@@ -83,6 +87,44 @@ def test_a_denied_repair_is_not_proposed_again(watched):
     w.run(hours=1)
     assert w.runs() == 0 and len(w.world.records("proposal")) == 1
     assert "denied the repair" in w.alarms()[0]
+
+
+def test_a_repair_on_a_busy_ledger_still_counts_as_logged(watched, monkeypatch):
+    w, decide = watched(SEAT + PROBE + fix("start", "db", HELPS)), Gate.decide
+
+    def after_other_work(gate, motion):
+        with w.world.site.write() as tx:
+            for _ in range(1800):  # as two commits of an import would
+                tx.append(Evidence("a note"), "other")
+        return decide(gate, motion)
+
+    monkeypatch.setattr(Gate, "decide", after_other_work)
+    w.run(60)
+    assert (w.runs(), w.signal("fix_logged").value, w.sent()) == (1, True, [])
+
+
+def test_one_fix_record_does_not_serve_two_runs(watched):
+    w = watched(SEAT + PROBE + fix("start", "db", HELPS))
+    w.tick()
+    [proposal] = w.world.bodies(Proposal)
+    again = Motion(proposal.action, purpose="repair", runner=this_process())
+    w.world.gate.finish(w.world.gate.decide(again), "done")
+    w.tick()
+    assert "no fix record" in w.signal("fix_logged").detail
+
+
+@pytest.mark.parametrize("answer", ["approve", "deny"])
+def test_a_repair_whose_process_was_killed_goes_on_once_its_outcome_is_settled(
+    watched, bare, answer
+):
+    dies_once = f"if test -e died; then {HELPS}; else touch died; kill -9 $PPID; fi"
+    w = watched(SEAT + PROBE + fix("start", "db", dies_once))
+    bare("health", code=-signal.SIGKILL)
+    w.run(600)
+    assert w.runs() == 0 and ["Outcome unknown" in m["text"] for m in w.sent()] == [True]
+    getattr(w.world, answer)("e1")
+    w.run(600)
+    assert (w.runs(), w.alarms()) == (1, [])
 
 
 def test_the_review_of_a_repair_is_withdrawn_when_the_signal_recovers(watched):
