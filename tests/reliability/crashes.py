@@ -1,7 +1,8 @@
-"""Sixteen processes work through the command line, and are killed at random: KILLS [SEED].
+"""Sixteen processes work through the command line, and are killed at random: ROUNDS KILLS.
 
 Workers are forked with killgate already imported, so the kills land in its work and not in
-Python's start-up. Each notes what killgate has acknowledged in a file, for the test to check.
+Python's start-up. Each notes what killgate has acknowledged, in a file named for that kind of
+work. After each round of kills, every kind must be acknowledged again before the next begins.
 """
 
 import io
@@ -12,11 +13,13 @@ import signal
 import sys
 import time
 from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
 
 from killgate.cli import main, parsing
 from killgate.cli.commands import COMMANDS
 
-IMPORTS = 40
+KINDS = ("decision", "approval", "answer", "repair", "verdict", "import")
+PATIENCE = 120  # with no kills, for work that takes a second
 
 
 def killgate(*words):
@@ -28,35 +31,41 @@ def killgate(*words):
     return code, json.loads(said.getvalue() or "{}") if "--json" in words else None
 
 
-def note(what, detail):
-    descriptor = os.open("notes", os.O_WRONLY | os.O_APPEND | os.O_CREAT)
-    os.write(descriptor, (json.dumps([what, detail]) + "\n").encode())
-    os.close(descriptor)
+def note(kind, detail):
+    with open(f"{kind}.notes", "ab", buffering=0) as file:
+        file.write(json.dumps(detail).encode() + b"\n")
+
+
+def noted(kind):
+    path = Path(f"{kind}.notes")
+    return [json.loads(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
 
 
 def decision(_):
     text = f"post {os.urandom(8).hex()}"
     if killgate("decide", text, "--votes", "yes.json", "--", "./act", text)[0] == 0:
-        note("outcome", text)
-
-
-def reviewed(_):
-    """Several workers want the same few actions, which only an approval can release."""
-    text = f"pay {random.randrange(3)}"
-    killgate("decide", text, "--votes", "no.json", "--", "./act", text)
+        note("decision", text)
 
 
 def approval(_):
-    for escalation in killgate("inbox", "--json")[1].get("escalations", ()):
-        if (
-            escalation["topic"] in ("review", "outcome")
-            and not killgate("approve", escalation["id"])[0]
-        ):
-            note("answer", escalation["id"])
+    """Several workers want the same few actions, which only an approval can release."""
+    text = f"pay {random.randrange(3)}"
+    if killgate("decide", text, "--votes", "no.json", "--", "./act", text)[0] == 0:
+        note("approval", text)
+
+
+def answer(_):
+    """Whatever a person says of an unknown outcome, the work must go on."""
+    for asked in killgate("inbox", "--json")[1].get("escalations", ()):
+        word = random.choice(("approve", "deny")) if asked["topic"] == "outcome" else "approve"
+        if asked["topic"] != "thesis" and killgate(word, asked["id"])[0] == 0:
+            note("answer", asked["id"])
 
 
 def repair(_):
-    killgate("health", "--report", "stale.json", "--votes", "yes.json")
+    _, report = killgate("health", "--json", "--report", "down.json", "--votes", "yes.json")
+    if any(one["result"] == "done" for one in report.get("repairs", ())):
+        note("repair", "repair")
 
 
 def verdict(slot):
@@ -72,12 +81,13 @@ def verdict(slot):
 
 
 def importing(_):
-    scope = f"old{random.randrange(IMPORTS)}"
+    """Both workers take up the first scope that is not known to be whole."""
+    scope = f"old{len(set(noted('import')))}"
     if killgate("import", "history.jsonl", "--scope", scope)[0] == 0:
         note("import", scope)
 
 
-ROLES = [decision] * 5 + [reviewed] * 3 + [approval, repair, verdict, importing] * 2
+ROLES = [decision] * 5 + [approval] * 3 + [answer, repair, verdict, importing] * 2
 
 
 def start(slot):
@@ -93,24 +103,40 @@ def start(slot):
         os._exit(1)
 
 
-def campaign(kills, seed=1):
+def end(pid):
+    os.kill(pid, signal.SIGKILL)
+    os.waitpid(pid, 0)
+
+
+def await_every_kind():
+    before = {kind: len(noted(kind)) for kind in KINDS}
+    deadline = time.monotonic() + PATIENCE
+    while dry := [kind for kind in KINDS if len(noted(kind)) == before[kind]]:
+        if errors := noted("error"):
+            sys.exit(errors[0])
+        if time.monotonic() > deadline:
+            sys.exit(f"These kinds of work dried up: {', '.join(dry)}")
+        time.sleep(0.1)
+
+
+def campaign(rounds, kills):
     for name in COMMANDS:
         parsing.parser_for(name)
-    for slot in range(len(ROLES)):  # once calmly, which also loads what is imported late
-        if ROLES[slot] not in (decision, reviewed):
-            ROLES[slot](slot)
-    chance, workers = random.Random(seed), [start(slot) for slot in range(len(ROLES))]
+    for slot, role in enumerate(ROLES):  # once calmly, which also loads what is imported late
+        if role not in (decision, approval):
+            role(slot)
+    chance, workers = random.Random(1), [start(slot) for slot in range(len(ROLES))]
     try:
-        for _ in range(kills):
-            time.sleep(chance.uniform(0, 0.2))
-            slot = chance.randrange(len(workers))
-            os.kill(workers[slot], signal.SIGKILL)
-            os.waitpid(workers[slot], 0)
-            workers[slot] = start(slot)
+        for _ in range(rounds):
+            for _ in range(kills):
+                time.sleep(chance.uniform(0, 0.2))
+                slot = chance.randrange(len(workers))
+                end(workers[slot])
+                workers[slot] = start(slot)
+            await_every_kind()
     finally:
         for pid in workers:
-            os.kill(pid, signal.SIGKILL)
-            os.waitpid(pid, 0)
+            end(pid)
 
 
 if __name__ == "__main__":
