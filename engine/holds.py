@@ -1,6 +1,6 @@
 """The ledger's account of the holds. The flags stop things; this remembers them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import ClassVar, NamedTuple
 
 import msgspec
@@ -17,7 +17,7 @@ from killgate.store.writer import Writer
 _STANDING = "holds"
 
 
-class Pause(Body, frozen=True):
+class Pause(Body, frozen=True, omit_defaults=True):
     kind: ClassVar[str] = "pause"
     id: str
     hold: HoldKind
@@ -25,10 +25,11 @@ class Pause(Body, frozen=True):
     reason: str
     since: float
     host: str
+    end: bool = False  # the jobs under it are to be ended, not frozen
 
     @classmethod
-    def of(cls, hold: Hold) -> "Pause":
-        return cls(hold.id, hold.kind, hold.who, hold.why, hold.when, hold.host)
+    def of(cls, hold: Hold, *, end: bool = False) -> "Pause":
+        return cls(hold.id, hold.kind, hold.who, hold.why, hold.when, hold.host, end)
 
     def as_hold(self, scope: str) -> Hold:
         return Hold(self.id, scope, self.hold, self.who, self.reason, self.since, self.host)
@@ -48,15 +49,15 @@ class Mismatch(NamedTuple):
     dropped: list[Hold]
 
 
-def record(tx: Writer, hold: Hold, actor: str | None = None) -> None:
+def record(tx: Writer, hold: Hold, actor: str | None = None, *, end: bool = False) -> None:
     """A hold that is known already, even as lifted, is left as it is."""
     if tx.last(_key(hold.id)) is None:
-        tx.append(Pause.of(hold), hold.scope, key=_key(hold.id), actor=actor)
+        tx.append(Pause.of(hold, end=end), hold.scope, key=_key(hold.id), actor=actor)
         tx.include(_STANDING, hold.id, hold.scope)
 
 
 def take_pause(tx: Writer, node: str, entry: spool.Spooled) -> None:
-    record(tx, _spooled_hold(entry), entry.actor)
+    record(tx, _spooled_hold(entry), entry.actor, end=_asks_to_end(entry))
 
 
 def take_resume(tx: Writer, node: str, entry: spool.Spooled) -> None:
@@ -76,6 +77,12 @@ def recorded(reader: Reader) -> list[Hold]:
     """The holds that stand, by the ledger alone. This is what replay shows."""
     found = (reader.last(_key(name)) for name in reader.members(_STANDING))
     return [entry.read(Pause).as_hold(entry.scope) for entry in found if entry]
+
+
+def ends_jobs(reader: Reader, hold: Hold) -> bool:
+    """Whether it stands, and came from `pause --end`."""
+    last = reader.last(_key(hold.id))
+    return last is not None and last.kind == Pause.kind and last.read(Pause).end
 
 
 def standing(reader: Reader, home: Home) -> list[Hold]:
@@ -101,8 +108,10 @@ def reconcile(tx: Writer, home: Home) -> Mismatch:
         if not held:
             return Mismatch([], [])
         on_flags = flags.all_holds(home)
+        # A pause may have come since the spool was taken in, and its flag does not say `--end`.
+        ending = _spooled_ids(home, "pause", _asks_to_end) if on_flags else set()
         for hold in on_flags:
-            record(tx, hold, hold.who if hold.who.isprintable() else None)
+            record(tx, hold, hold.who if hold.who.isprintable() else None, end=hold.id in ending)
         missing = _missing(tx, home, on_flags)
         lifted = [hold for hold in on_flags if _was_lifted(tx, hold)]
         switch.follow(home, restore=missing, drop=lifted)
@@ -136,7 +145,7 @@ def _missing(reader: Reader, home: Home, on_flags: list[Hold]) -> list[Hold]:
         for hold in recorded(reader)
         if hold.id not in present and not (hold.by_hand and hold.scope in flagged)
     ]
-    lifted = _being_lifted(home) if absent else set()
+    lifted = _spooled_ids(home, "resume") if absent else set()
     return [hold for hold in absent if hold.id not in lifted]
 
 
@@ -153,9 +162,13 @@ def _was_here(reader: Reader, home: Home, hold: Hold) -> bool:
     return hold.id in roll.acknowledged(reader, joined.node).holds
 
 
-def _being_lifted(home: Home) -> set[str]:
-    entries = (spool.read(home, name) for name in spool.names(home) if name.endswith(".resume"))
-    return {str(entry.data.get("hold", {}).get("id")) for entry in entries if entry}
+def _spooled_ids(home: Home, kind: str, only: Callable[[spool.Spooled], bool] = bool) -> set[str]:
+    entries = (spool.read(home, name) for name in spool.names(home) if name.endswith(f".{kind}"))
+    return {str(entry.data.get("hold", {}).get("id")) for entry in entries if entry and only(entry)}
+
+
+def _asks_to_end(entry: spool.Spooled) -> bool:
+    return entry.data.get("end") is True
 
 
 def _spooled_hold(entry: spool.Spooled) -> Hold:

@@ -10,7 +10,7 @@ from killgate.engine import holds
 from killgate.engine.hosts import roll
 from killgate.engine.site import FAULTS, Site
 from killgate.engine.sre import guarding
-from killgate.lever import control, flags, registry
+from killgate.lever import control, flags, registry, switch
 from killgate.lever.home import GLOBAL, Home
 from killgate.store import bells
 from killgate.store.listening import Listener
@@ -25,21 +25,26 @@ _GLANCE_SECONDS = 0.5
 def sync(site: Site) -> None:
     """Send what waited here, follow the shared holds, stop the jobs under them, acknowledge."""
     home = site.home
-    jobs = registry.running(home)
     with site.write() as tx:
         guarding.mind_flags(tx, site)
-        if not jobs:
-            return _acknowledge(site, tx, [])
-    control.enforce(home, jobs)
+        standing, known = holds.recorded(tx), roll.acknowledged(tx, site.node).holds
+        applied = tuple(sorted(roll.carried(home, standing)))
+        # Listed once the flags are set, so that no job can start unseen.
+        if not (jobs := registry.running(home)):
+            _acknowledge(site, tx, roll.Ack(applied))
+            return
+        new = set(applied).difference(known)
+        ending = [hold for hold in standing if hold.id in new and holds.ends_jobs(tx, hold)]
+    ended = {job for hold in ending for job in switch.pause(home, hold, end=True).ended}
+    ended.update(control.enforce(home, [job for job in jobs if job not in ended]))
     states = [sighting.state for sighting in control.survey(home)]
+    ack = roll.Ack(applied, states.count("frozen"), states.count("still_running"), len(ended))
     with site.write() as tx:
-        return _acknowledge(site, tx, states)
+        _acknowledge(site, tx, ack)
 
 
-def _acknowledge(site: Site, tx: Writer, states: list[control.State]) -> None:
-    applied = tuple(sorted(roll.carried(site.home, holds.recorded(tx))))
-    if applied != roll.acknowledged(tx, site.node).holds:
-        ack = roll.Ack(applied, states.count("frozen"), states.count("still_running"))
+def _acknowledge(site: Site, tx: Writer, ack: roll.Ack) -> None:
+    if ack.holds != roll.acknowledged(tx, site.node).holds:
         tx.append(ack, GLOBAL, key=roll.ack_key(site.node), actor="killgate")
 
 

@@ -29,6 +29,7 @@ class Ack(Body, frozen=True):
     holds: tuple[str, ...]
     frozen: int = 0
     still_running: int = 0
+    ended: int = 0
 
 
 def hosts(reader: Reader) -> list[Host]:

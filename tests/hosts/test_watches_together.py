@@ -4,17 +4,19 @@ import os
 
 import pytest
 
-from killgate.engine import programs
+from killgate.engine import holds, programs
 from killgate.engine.escalations import asking
 from killgate.engine.hosts import joining, relay, roll
 from killgate.engine.theses import observing, publishing
 from killgate.engine.views.hosts import host_views
-from killgate.lever import flags
+from killgate.lever import flag_writer, flags, spool
 from killgate.lever.errors import TooLateError
+from killgate.lever.flags import Hold
 from killgate.store import postgres as backend
 from killgate.store.errors import LedgerError
 
 from support.council import all_yes, command_seat, external_seats, table, yes
+from support.jobs import Jobs, is_frozen, is_gone
 from support.postgres import free_port
 from support.shell import Shell
 from support.strategies import THESIS, choosing
@@ -77,6 +79,28 @@ def test_a_flag_made_by_hand_is_confirmed_by_a_host_that_was_paused_already(host
     for one in (a, b):
         relay.sync(one.world.site)
     assert [view.confirmed_pause for view in host_views(a.world.site.moment())] == [True, True]
+
+
+@pytest.mark.parametrize("taken_in", [True, False], ids=["from the spool", "from the flag"])
+def test_a_pause_that_ends_jobs_ends_them_on_another_host_and_in_its_scope_only(host, taken_in):
+    a, b = host("a"), host("b")
+    shell = Shell(b.home)
+    jobs, hold = Jobs(shell), Hold.new("fleet", "bad posts")
+    try:
+        (_, inside), (_, outside) = (jobs.start(s, "--scope", s) for s in ("fleet", "blog"))
+        with a.world.site.write() as tx:
+            flag_writer.add(a.world.home, hold)
+            spool.put_hold(a.world.home, "pause", hold, end=True)
+            if not taken_in:
+                holds.reconcile(tx, a.world.home)
+        relay.sync(a.world.site)
+        relay.sync(b.world.site)
+        assert is_gone(inside) and not (is_gone(outside) or is_frozen(outside))
+        ack = roll.acknowledged(a.world.site.read(), b.world.site.node)
+        assert ack == roll.Ack((hold.id,), ended=1)
+    finally:
+        jobs.end()
+        shell.end_processes()
 
 
 def test_an_escalation_is_sent_reminded_of_and_expired_once(host):
