@@ -64,8 +64,7 @@ def overview() -> str:
 
 
 def unknown_command(name: str) -> KillgateError:
-    from difflib import get_close_matches
+    from killgate.engine.reading.hints import did_you_mean
 
-    close = get_close_matches(name, COMMANDS, n=1)
-    hint = f"Did you mean `{close[0]}`?" if close else "See `killgate --help`."
+    hint = did_you_mean(name, COMMANDS) or "See `killgate --help`."
     return KillgateError(f"There is no command `{name}`. {hint}")

@@ -1,15 +1,17 @@
 """All that a rule may look at: the records up to one `seq`, the time, and the flags."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from killgate.engine import holds
+from killgate.engine.tally import Running
 from killgate.lever.flags import Hold
 from killgate.lever.home import Home
 from killgate.store.reader import Reader
 
 
-class Moment(NamedTuple):
+class Moment(Struct, frozen=True):
     reader: Reader
     now: float
     node: str
@@ -19,12 +21,16 @@ class Moment(NamedTuple):
     def holds(self) -> list[Hold]:
         return holds.standing(self.reader, self.home) if self.home else holds.recorded(self.reader)
 
+    def has_lost(self, run: Running) -> bool:
+        """Whether its process died. Only the host that ran it can tell, and only in the present."""
+        return self.home is not None and run.node == self.node and not run.process.is_alive()
+
     def stopwatch(self, scope: str, seq: int, start: float) -> "Stopwatch":
         """Started at the record `seq`, and stopped whenever `scope` was paused."""
         return Stopwatch(start, holds.pauses(self.reader, self.holds(), scope, seq, self.now))
 
 
-class Stopwatch(NamedTuple):
+class Stopwatch(Struct, frozen=True):
     start: float
     pauses: list[tuple[float, float]]  # in order, and not overlapping
 

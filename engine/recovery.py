@@ -88,7 +88,7 @@ def recover(site: Site, source: Path | None, progress: Progress) -> Break:
         aside = home.path / f"ledger.damaged-{time.strftime('%Y%m%dT%H%M%S')}-{os.getpid()}.db"
         mended = Break(
             problem or "the operator restored a backup",
-            noted and str(noted),
+            str(noted) if noted else None,
             sound.seq,
             str(source.absolute()) if source else None,
             aside.name if home.ledger.exists() else None,

@@ -61,6 +61,9 @@ class Tally(Struct, frozen=True, omit_defaults=True):
         unpriced = today.unpriced + len(costs) - len(known)
         return replace(today, spent=sum(known, today.spent), unpriced=unpriced)
 
+    def without_round(self, proposal: int) -> "Tally":
+        return replace(self, rounds=tuple(r for r in self.rounds if r.proposal != proposal))
+
     def with_completion(self, seq: int, now: float) -> "Tally":
         return replace(self, completed=self.completed + 1, completed_at=now, completed_seq=seq)
 

@@ -41,8 +41,11 @@ def operators_variables(home: Path) -> tuple[str, ...]:
     """The token, and a shared ledger's URL where it overrides the one in secrets.env."""
     try:
         url_env = json.loads((home / glance.MEMBERSHIP).read_bytes())["url_env"]
-        if url_env.encode() in (home / glance.SECRETS).read_bytes():
-            return TOKEN, url_env
+        if url_env in os.environ:
+            from dotenv import dotenv_values
+
+            if dotenv_values(home / glance.SECRETS, encoding="utf-8-sig").get(url_env):
+                return TOKEN, url_env
     except (OSError, ValueError, KeyError):
         pass
     return (TOKEN,)

@@ -2,11 +2,7 @@
 
 import fcntl
 import os
-import time
 from pathlib import Path
-
-_LONGEST_RUN, _BREAK = 0.1, 0.003
-_run_began = _released = 0.0
 
 
 class Lock:
@@ -21,7 +17,6 @@ class Lock:
         self._descriptor: int | None = None
 
     def __enter__(self) -> bool:
-        _take_a_break()
         try:
             descriptor = os.open(self._path, os.O_RDONLY)
         except FileNotFoundError:
@@ -35,24 +30,11 @@ class Lock:
         return True
 
     def __exit__(self, *_: object) -> None:
-        global _released
-        _released = time.monotonic()
         if self._descriptor is not None:
             # Closing alone would not release it if a fork has copied the descriptor.
             fcntl.flock(self._descriptor, fcntl.LOCK_UN)
             os.close(self._descriptor)
             self._descriptor = None
-
-
-def _take_a_break() -> None:
-    """flock is not fair: a writer in a tight loop would always win it back from a freezer."""
-    global _run_began
-    now = time.monotonic()
-    if now - _released > _BREAK:
-        _run_began = now
-    elif now - _run_began > _LONGEST_RUN:
-        time.sleep(_BREAK)
-        _run_began = time.monotonic()
 
 
 def _queue_for(descriptor: int, patience: float) -> bool:

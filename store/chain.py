@@ -1,10 +1,11 @@
 """The hash chain: each hash covers a whole record and the hash before it."""
 
 from hashlib import sha256
-from typing import NamedTuple
+
+from msgspec import Struct
 
 
-class Head(NamedTuple):
+class Head(Struct, frozen=True, order=True):
     seq: int
     hash: str
 

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from hashlib import sha256
 from typing import NamedTuple
 
+from msgspec.structs import astuple
+
 from killgate.store.backend import Backend
 from killgate.store.chain import GENESIS, Head
 from killgate.store.errors import LedgerError
@@ -51,7 +53,7 @@ def verify(
         else:
             sound = reached
         progress(sound.seq, last)
-    for seq, digest in sorted(anchors):
+    for seq, digest in map(astuple, sorted(anchors)):
         if seq > sound.seq:
             return Finding(sound, sound.seq + 1, f"is missing: the ledger once reached {seq}")
         if backend.query("SELECT hash FROM records WHERE seq = ?", [seq]) != [(digest,)]:

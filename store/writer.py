@@ -1,9 +1,9 @@
 """One transaction: it reads what it has appended, and all of it commits or none."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import msgspec
+from msgspec import Struct
 
 from killgate.store.backend import Backend, Row
 from killgate.store.chain import Head, link
@@ -15,7 +15,7 @@ Scrub = Callable[[str, type, str], str]  # a record's JSON, its body's type and 
 _ENCODER = msgspec.json.Encoder(decimal_format="number")
 
 
-class Author(NamedTuple):
+class Author(Struct, frozen=True):
     actor: str
     host: str
 

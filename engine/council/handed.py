@@ -2,20 +2,28 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from killgate.engine.council.parsing import text_of, unfenced
+from msgspec import Struct
+from msgspec.structs import replace
+
+from killgate.engine.council.parsing import text_of, unfenced, vote_from
 from killgate.engine.council.settings import Council
+from killgate.engine.council.votes import Vote
 from killgate.engine.reading import limits, strict_json
 from killgate.lever.errors import KillgateError
 
 Answers = Sequence[Mapping[str, Any]]
 
 
-class Handed(NamedTuple):
+class Handed(Struct, frozen=True):
     seat: str
     answer: Mapping[str, Any]
     problem: str = ""  # why it cannot count
+
+    def as_vote(self, proposal: int) -> Vote:
+        vote = vote_from(self.seat, self.answer, proposal=proposal)
+        return replace(vote, fault="invalid", problem=self.problem) if self.problem else vote
 
 
 def read_file(path: Path) -> Answers:

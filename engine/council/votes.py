@@ -90,6 +90,15 @@ def summary(reasons: Iterable[Reason]) -> str:
     return "; ".join(map(str, first.values()))
 
 
+def costs_of(votes: Iterable[Vote]) -> list[Decimal | None]:
+    """A seat that was not reached cost nothing. For another, None is unknown."""
+    return [vote.cost_usd for vote in votes if vote.fault != "unavailable"]
+
+
+def explanation(reasons: Iterable[Reason], note: str) -> str:
+    return "; ".join(filter(None, (summary(reasons), note)))
+
+
 def known_cost(costs: Iterable[Decimal | None]) -> Decimal | None:
     """The sum of those that are known, or None if none is."""
     known = [cost for cost in costs if cost is not None]

@@ -1,7 +1,8 @@
 """What the council has cost today, against the caps."""
 
 from decimal import Decimal
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from killgate.engine import directives, tally
 from killgate.engine.council.votes import dollars
@@ -10,7 +11,7 @@ from killgate.engine.policy.model import Policy
 from killgate.lever.home import GLOBAL
 
 
-class Burn(NamedTuple):
+class Burn(Struct, frozen=True):
     spent: Decimal
     unpriced: int  # votes whose cost is unknown, and so not in `spent`
     cap: Decimal | None

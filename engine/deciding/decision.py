@@ -5,7 +5,7 @@ from decimal import Decimal
 from msgspec import Struct
 
 from killgate.engine.council.handed import Answers
-from killgate.engine.council.votes import Reason, Vote, summary
+from killgate.engine.council.votes import Reason, Vote, explanation
 from killgate.engine.deciding.action import Action
 from killgate.engine.deciding.records import Basis, Purpose, Status
 from killgate.lever.processes import Process
@@ -47,7 +47,3 @@ class Decision(Struct, frozen=True):
 
     def __str__(self) -> str:
         return f"{self.status}: {explanation(self.reasons, self.note)}".removesuffix(": ")
-
-
-def explanation(reasons: tuple[Reason, ...], note: str) -> str:
-    return "; ".join(filter(None, (summary(reasons), note)))

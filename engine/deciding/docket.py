@@ -3,9 +3,16 @@
 from msgspec.structs import replace
 
 from killgate.engine import tally
-from killgate.engine.council import handed, parsing, standing
+from killgate.engine.council import handed, standing
 from killgate.engine.council.settings import Seat
-from killgate.engine.council.votes import Vote, judge, known_cost, only_unavailable, summary
+from killgate.engine.council.votes import (
+    Vote,
+    costs_of,
+    judge,
+    known_cost,
+    only_unavailable,
+    summary,
+)
 from killgate.engine.deciding import bars, budget, cycles
 from killgate.engine.deciding.decision import Call, Decision, Motion
 from killgate.engine.deciding.records import Halt, Proposal, Ruling, halts_key
@@ -21,6 +28,7 @@ from killgate.store.writer import Writer
 
 MOST_IN_FLIGHT = 256
 _GRACE = 60  # for a round to be recorded after its timeout
+_BENCHED = "it is benched after a self-halt, until the watch restarts it"
 
 
 class Docket:
@@ -48,6 +56,9 @@ class Docket:
         self.votes: list[Vote] = []
         self.to_ask: list[Seat] = []
         self.over_budget: budget.Burn | None = None
+        self._charged: int | None = (
+            None  # votes that a sweep charged, if it took the round for dead
+        )
         self._fresh_vote: str | None = None  # the approval that granted this round
 
     def open(self, tx: Writer) -> Decision | None:
@@ -62,28 +73,35 @@ class Docket:
         self._propose(tx, voting=call is None)
         if call is None:
             for name in set(benched).intersection(self.roster):
-                self.record(tx, Vote(name, fault="unavailable", problem=_BENCHED))
+                self._record(tx, Vote(name, fault="unavailable", problem=_BENCHED))
         return None if self.to_ask else self._rule(tx, call or self._count(tx))
 
-    def record(self, tx: Writer, vote: Vote) -> None:
-        if vote.proposal is None:
-            vote = replace(vote, proposal=self.proposal)
-        stored = tx.append(vote, self.scope, self.cycle)
-        # What goes back to the caller is masked as the record is.
-        self.votes.append(stored.read(Vote) if MASK in stored.data else vote)
+    def hear(self, tx: Writer, vote: Vote) -> None:
+        self._catch_up(tx)
+        self._record(tx, vote)
 
     def close(self, tx: Writer) -> Decision:
         """Rule, after asking again whatever may have changed while the seats thought."""
         moment = self._site.moment(tx)
-        now = tally.of(tx, self.scope)
-        self._tally = replace(
-            now, rounds=tuple(r for r in now.rounds if r.proposal != self.proposal)
-        )
+        self._catch_up(tx)
         self.review = Review.of(tx, moment, self.motion, self.cycle, self.applied.id)
         call = self._count(tx)
         if call.status == "authorized":
             call = self._barred(moment) or self._overtaken(tx) or call
         return self._rule(tx, call)
+
+    def _catch_up(self, tx: Writer) -> None:
+        now = tally.of(tx, self.scope)
+        self._tally = now.without_round(self.proposal)
+        if self._charged is None and self._tally == now:
+            self._charged = len(self.votes)
+
+    def _record(self, tx: Writer, vote: Vote) -> None:
+        if vote.proposal is None:
+            vote = replace(vote, proposal=self.proposal)
+        stored = tx.append(vote, self.scope, self.cycle)
+        # What goes back to the caller is masked as the record is.
+        self.votes.append(stored.read(Vote) if MASK in stored.data else vote)
 
     def _before_vote(self, moment: Moment) -> Call | None:
         if call := self._barred(moment):
@@ -139,12 +157,9 @@ class Docket:
 
     def _count(self, tx: Writer) -> Call:
         excused = {*self.motion.recused, *(vote.seat for vote in self.votes)}  # or benched
-        for seat, answer, problem in self._handed:
-            if seat not in excused:
-                vote = parsing.vote_from(seat, answer, proposal=self.proposal)
-                self.record(
-                    tx, replace(vote, fault="invalid", problem=problem) if problem else vote
-                )
+        for given in self._handed:
+            if given.seat not in excused:
+                self._record(tx, given.as_vote(self.proposal))
         council = self.applied.policy.council
         reasons = tuple(judge(self.votes, self.roster, council.min_confidence))
         standing.note_votes(tx, self._site.node, council, self.votes)
@@ -154,9 +169,8 @@ class Docket:
         return Call("halted" if reasons else "authorized", reasons=reasons, basis="votes")
 
     def _rule(self, tx: Writer, call: Call) -> Decision:
-        costs = [vote.cost_usd for vote in self.votes if vote.fault != "unavailable"]
-        cost, action = known_cost(costs), self.motion.action
-        totals = self._tally.charged(costs, tx.now)
+        cost, action = known_cost(costs_of(self.votes)), self.motion.action
+        totals = self._tally.charged(costs_of(self.votes[self._charged :]), tx.now)
         if self._own_cycle and self.motion.purpose == "action" and call.status != "paused":
             totals = totals.with_completion(tx.head.seq, tx.now)
         runner = self.motion.runner if call.status == "authorized" else None
@@ -204,6 +218,3 @@ class Docket:
             return call
         self_halted = {vote.seat for vote in self.votes if vote.self_halt}
         return replace(call, escalation=self.review.after_halt(seq, call.reasons, self_halted))
-
-
-_BENCHED = "it is benched after a self-halt, until the watch restarts it"

@@ -46,7 +46,7 @@ def vote_on(site: Site, docket: Docket) -> None:
     for reply in replies(site, policy, docket.to_ask, {**question, **context}):
         vote = as_vote(reply, own_cost=reply.seat in commands)
         with site.write() as tx:
-            docket.record(tx, vote)
+            docket.hear(tx, vote)
 
 
 def brief(

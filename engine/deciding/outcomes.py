@@ -6,7 +6,7 @@ from functools import lru_cache
 from msgspec.structs import replace
 
 from killgate.engine import tally
-from killgate.engine.council.votes import Vote
+from killgate.engine.council.votes import Vote, costs_of
 from killgate.engine.deciding import retries
 from killgate.engine.deciding.records import Outcome, Proposal, Result
 from killgate.engine.escalations import asking
@@ -43,11 +43,6 @@ def record(
     tx.append(outcome, scope, cycle, tally.key(scope))
 
 
-def is_lost(moment: Moment, run: Running) -> bool:
-    """Only the host that ran it can tell, and only in the present."""
-    return moment.home is not None and run.node == moment.node and not run.process.is_alive()
-
-
 def settle_abandoned(tx: Writer, moment: Moment, scope: str) -> None:
     """Close the books on rounds and actions whose process died."""
     totals = tally.of(tx, scope)
@@ -55,16 +50,20 @@ def settle_abandoned(tx: Writer, moment: Moment, scope: str) -> None:
         if moment.now > silent.due:
             _charge(tx, scope, silent)
     for run in totals.running:
-        if run.process != this_process() and is_lost(moment, run):
+        if run.process != this_process() and moment.has_lost(run):
             _ask_what_happened(tx, moment, scope, run)
 
 
 def _charge(tx: Writer, scope: str, silent: tally.OpenRound) -> None:
     votes = [record.read(Vote) for record in tx.find(Vote.kind, scope=scope, cycle=silent.cycle)]
-    costs = [vote.cost_usd for vote in votes if vote.proposal == silent.proposal]
-    totals = tally.of(tx, scope).charged(costs, tx.now)
-    totals = replace(totals, rounds=tuple(other for other in totals.rounds if other != silent))
-    tx.append(Tallied(totals), scope, key=tally.key(scope), actor="killgate")
+    cast = (vote for vote in votes if vote.proposal == silent.proposal)
+    totals = tally.of(tx, scope).charged(costs_of(cast), tx.now)
+    tx.append(
+        Tallied(totals.without_round(silent.proposal)),
+        scope,
+        key=tally.key(scope),
+        actor="killgate",
+    )
 
 
 def _ask_what_happened(tx: Writer, moment: Moment, scope: str, run: Running) -> None:

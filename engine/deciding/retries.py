@@ -1,6 +1,8 @@
 """The retry queue: what is remembered about an action from one proposal to the next."""
 
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
+
+from msgspec import Struct
 
 from killgate.engine.council.votes import Reason
 from killgate.engine.deciding.action import Action
@@ -26,7 +28,7 @@ class Case(Body, frozen=True, omit_defaults=True):
     escalations: tuple[str, ...] = ()
 
 
-class Queued(NamedTuple):
+class Queued(Struct, frozen=True):
     scope: str
     seq: int  # of the halt
     at: float

@@ -1,7 +1,8 @@
 """Where a person stands in for the council: with no seats, and after a second halt."""
 
-from typing import Literal, NamedTuple
+from typing import Literal
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from killgate.engine.council.votes import Reason, only_unavailable
@@ -15,7 +16,7 @@ from killgate.engine.moment import Moment
 from killgate.store.writer import Writer
 
 
-class Review(NamedTuple):
+class Review(Struct, frozen=True):
     """One action's case, inside one transaction."""
 
     tx: Writer

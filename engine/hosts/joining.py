@@ -19,7 +19,7 @@ from killgate.store import head_file, verify
 from killgate.store.chain import Head
 from killgate.store.copying import copy_records
 from killgate.store.errors import LedgerError
-from killgate.store.writer import Writer
+from killgate.store.writer import Author, Writer
 
 if TYPE_CHECKING:
     from killgate.store.postgres import Postgres
@@ -41,7 +41,7 @@ def enrol(site: Site, tx: Writer, joined: Membership) -> None:
     if joined.host in taken:
         joined = Membership(joined.url_env, joined.node, f"{joined.host}-{joined.node[:4]}")
         storage.save_membership(site.home, joined)
-        tx.author = tx.author._replace(host=joined.host)
+        tx.author = Author(tx.author.actor, joined.host)
     roll.enrol(tx, roll.Host(joined.node, joined.host))
 
 
@@ -103,7 +103,7 @@ def _copy(old: Site, target: "Postgres", progress: Callable[[int, int], None]) -
     there = target.query("SELECT seq, hash FROM records ORDER BY seq DESC LIMIT 1")
     if not there:
         copy_records(old.ledger.backend, target, head.seq, progress)
-    elif there != [head]:  # the same head is an earlier move that was cut short
+    elif there != [(head.seq, head.hash)]:  # the same head is an earlier move that was cut short
         raise KillgateError("That database holds another ledger, and two chains cannot be merged.")
     if verify.verify(target, [head], progress).bad is not None:
         raise LedgerError("The copy does not verify, so this home stays on SQLite.")

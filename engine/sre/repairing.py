@@ -11,8 +11,9 @@ from msgspec.structs import replace
 from killgate.engine import programs, tally
 from killgate.engine.council import standing
 from killgate.engine.council.handed import Answers
+from killgate.engine.council.votes import explanation
 from killgate.engine.deciding import action, outcomes
-from killgate.engine.deciding.decision import Decision, Motion, explanation
+from killgate.engine.deciding.decision import Decision, Motion
 from killgate.engine.deciding.records import Result
 from killgate.engine.escalations import model
 from killgate.engine.gate import Gate

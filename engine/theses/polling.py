@@ -17,13 +17,13 @@ from killgate.store.writer import Writer
 def checked(answers: Answers, council: Council) -> list[Ballot]:
     """A ballot cannot be cast twice, so a faulty file is refused before anything is recorded."""
     found = []
-    for seat, answer, problem in handed.match(answers, council):
+    for given in handed.match(answers, council):
         try:
-            if problem:
-                raise ValueError(problem)
-            found.append(ballots.from_answer(seat, answer))
+            if given.problem:
+                raise ValueError(given.problem)
+            found.append(ballots.from_answer(given.seat, given.answer))
         except ValueError as error:
-            raise KillgateError(f"The ballot of {seat} cannot count: {error}.") from None
+            raise KillgateError(f"The ballot of {given.seat} cannot count: {error}.") from None
     return found
 
 

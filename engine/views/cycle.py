@@ -6,9 +6,8 @@ from decimal import Decimal
 from msgspec import Struct
 
 from killgate.engine import tally
-from killgate.engine.council.votes import known_cost
+from killgate.engine.council.votes import explanation, known_cost
 from killgate.engine.deciding.cycles import CycleEnd
-from killgate.engine.deciding.decision import explanation
 from killgate.engine.deciding.records import Proposal, Ruling
 from killgate.engine.history import cycles, rounds
 from killgate.engine.history.cycles import Extent

@@ -7,9 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from killgate.engine import tally
-from killgate.engine.council.votes import Kind, Vote, objections, only_unavailable
-from killgate.engine.deciding import outcomes
-from killgate.engine.deciding.decision import explanation
+from killgate.engine.council.votes import Kind, Vote, explanation, objections, only_unavailable
 from killgate.engine.escalations import model
 from killgate.engine.history.rounds import Round, Status
 from killgate.engine.moment import Moment
@@ -187,6 +185,6 @@ def _ran(moment: Moment, one: Round, status: Status) -> tuple[Ran, str]:
     if not (one.ruling and one.ruling.starts):
         return "untracked", "authorised; whether it ran is not on record"
     running = tally.of(moment.reader, one.first.scope).running
-    if any(run.proposal == one.first.seq and not outcomes.is_lost(moment, run) for run in running):
+    if any(run.proposal == one.first.seq and not moment.has_lost(run) for run in running):
         return "running", "started, with no outcome yet"
     return "unknown", "outcome unknown: its process died"

@@ -6,7 +6,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from killgate.engine import alarms, tally
-from killgate.engine.deciding import outcomes
 from killgate.engine.escalations import model as escalations
 from killgate.engine.history import whatif
 from killgate.engine.history.whatif import Change, Rejudged
@@ -162,7 +161,7 @@ def _lever(moment: Moment, home: Home) -> LeverView:
             run.at,
         )
         for scope, run in (tally.running(moment.reader) if view.live else ())
-        if not run.wrapped and not outcomes.is_lost(moment, run)
+        if not run.wrapped and not moment.has_lost(run)
     ]
     return replace(view, jobs=(*view.jobs, *blocks))
 

@@ -6,9 +6,8 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any, Literal
 
-from killgate.engine.council.votes import Vote
+from killgate.engine.council.votes import Vote, explanation
 from killgate.engine.coverage_records import Audited, Drilled
-from killgate.engine.deciding.decision import explanation
 from killgate.engine.deciding.records import Halt, Outcome, Proposal, Ruling
 from killgate.engine.holds import Pause, Resume
 from killgate.engine.importing.batches import Batch

@@ -6,14 +6,28 @@ import pytest
 from killgate import KillgateError
 from killgate.engine import alarms, directives, recovery, tally
 from killgate.engine.council import standing
-from killgate.engine.deciding import retries
+from killgate.engine.council.votes import Vote
+from killgate.engine.deciding import action, outcomes, retries
+from killgate.engine.deciding.decision import Motion
+from killgate.engine.deciding.docket import Docket
 from killgate.engine.deciding.records import Halt, Proposal
 from killgate.engine.directives import Directive
 from killgate.engine.site import Site
 from killgate.engine.theses import observing
 from killgate.lever import flags
 
-from support.council import CASES, NAMES, all_but, all_yes, external_seats, no, table, yes
+from support.council import (
+    CASES,
+    NAMES,
+    all_but,
+    all_yes,
+    command_seat,
+    external_seats,
+    no,
+    table,
+    yes,
+)
+from support.world import Clock, World
 
 DISSENT = all_but(no("advocate"))
 VETO = all_but(yes("qwen", kill_gate_result="TRIGGERED"))
@@ -219,3 +233,21 @@ def test_cycles_overlap_and_a_halted_one_counts_once(world):
     assert (totals.cycles, totals.halts, totals.completed) == (3, 1, 2)
     with pytest.raises(KillgateError, match="is over"):
         world.decide("f", all_yes(), cycle=first)
+
+
+@pytest.mark.parametrize("swept_after", [0, 1, 2])
+def test_a_round_that_was_taken_for_dead_is_charged_once(tmp_path, swept_after):
+    seats = "".join(command_seat(name, "true") for name in "ab")
+    world = World(tmp_path / "home", seats, Clock(1_800_000_000))
+    with world.site.write() as tx:
+        docket = Docket(world.site, tx, Motion(action.propose("main", "post it")))
+        assert docket.open(tx) is None
+    for step, seat in enumerate(("a", "b", None)):
+        world.clock.advance(200 * (step == swept_after))
+        with world.site.write() as tx:
+            outcomes.settle_abandoned(tx, world.site.moment(tx), "main")
+            if seat:
+                docket.hear(tx, Vote(seat, True, Decimal(1), cost_usd=Decimal("0.25")))
+    with world.site.write() as tx:
+        assert docket.close(tx).cost_usd == Decimal("0.50")
+        assert tally.of(tx, "main").spent == Decimal("0.50")

@@ -1,0 +1,25 @@
+"""Known token shapes are masked wherever they stand, down to the shortest of each."""
+
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from killgate.lever import masking
+from killgate.lever.masking import MASK, Masker
+
+
+@pytest.mark.parametrize("shape", masking._SHAPES.values())
+@settings(derandomize=True, max_examples=20, deadline=None)
+@given(data=st.data())
+def test_the_quick_look_misses_no_shape(shape, data):
+    token = data.draw(st.from_regex(shape.replace("(?<=[Bb]earer )", "Bearer "), fullmatch=True))
+    text = f"é {token} ."
+    assert MASK in Masker()(text)
+    assert Masker().suspects(text)
+    assert Masker().suspects(json.dumps(text))
+
+
+def test_prose_is_not_suspected():
+    assert not Masker(["hunter2hunter2"]).suspects('{"reasoning": "a risk-free task for ASIA"}')
