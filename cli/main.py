@@ -52,13 +52,19 @@ def main() -> int:
 
 
 def _without_parser(words: list[str]) -> int | None:
-    """`check` and `hook` in their usual spellings. argparse would add a third to their time."""
-    start = 2 if words[:1] == ["hook"] else 1
+    """The commands that are polled, in their usual spellings. argparse takes 4 ms to start."""
+    start = 2 if words[:1] == ["hook"] or words[:2] == ["status", "--json"] else 1
     names, values = words[start::2], words[start + 1 :: 2]
     if len(names) != len(values) or any(value.startswith("-") for value in values):
         return None
     options = dict(zip(names, values, strict=True))
-    home, scope = options.pop("--home", None), options.pop("--scope", None)
+    home = options.pop("--home", None)
+    if words[:1] == ["status"] and not options:
+        _load_msgspec()
+        from killgate.cli import status
+
+        return status.report(home, as_json=start == 2)
+    scope = options.pop("--scope", None)
     if words[:1] == ["check"] and not options:
         from killgate.cli import check
 
@@ -97,7 +103,7 @@ def _dispatch(words: list[str]) -> int:
         if not wrapped:
             raise KillgateError("Nothing follows `--`. Name the command to run.")
     if name not in _LEVER_ONLY:
-        from killgate.cli import quick_start  # noqa: F401
+        _load_msgspec()
     parser = parsing.parser_for(name)
     args, astray = parser.parse_known_args(words)
     if astray:  # as when an option stands between two positional arguments
@@ -105,6 +111,19 @@ def _dispatch(words: list[str]) -> int:
     args.wrapped = wrapped
     code: int = args.handler(args)
     return code
+
+
+def _load_msgspec() -> None:
+    """It prefers typing_extensions where it finds it, and on Python 3.11 needs nothing from it.
+
+    With `inspect`, which that brings along, it would be an eighth of a whole `decide`.
+    """
+    if "typing_extensions" not in sys.modules:
+        sys.modules["typing_extensions"] = None  # type: ignore[assignment]  # so its import fails
+        try:
+            import msgspec  # noqa: F401
+        finally:
+            del sys.modules["typing_extensions"]
 
 
 def _split_command(words: list[str]) -> tuple[str | None, list[str]]:

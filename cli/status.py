@@ -1,13 +1,12 @@
 """`status`: the console's first screen, as text."""
 
 import time
-from argparse import Namespace
 from itertools import zip_longest
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from killgate.cli import output
-from killgate.cli.hosts import host_lines
 from killgate.engine.policy import editing
 from killgate.engine.views.health import HealthView
 from killgate.engine.views.lever_text import lever_lines, listed
@@ -16,11 +15,18 @@ from killgate.engine.views.status import StatusView, status_view
 from killgate.lever.home import Home
 from killgate.lever.text import counted, one_line, span
 
+if TYPE_CHECKING:
+    from argparse import Namespace
 
-def status(args: Namespace) -> int:
+
+def status(args: "Namespace") -> int:
+    return report(args.home, as_json=args.json)
+
+
+def report(home: str | None, *, as_json: bool) -> int:
     now = time.time()
-    view = status_view(Home.find(args.home), now)
-    if args.json:
+    view = status_view(Home.find(home), now)
+    if as_json:
         output.emit({"paused": view.lever.holds, **msgspec.structs.asdict(view)})
         return output.YES
     output.say(*lever_lines(view.lever), "")
@@ -41,7 +47,7 @@ def status(args: Namespace) -> int:
         *listed("Thesis", theses),
         *listed("Signals", _signals(view.health, now)),
         *listed("Watch", [view.health.watch.text(now)]),
-        *listed("Hosts", host_lines(view.hosts, now)),
+        *listed("Hosts", _hosts(view, now)),
         *listed("POLICY", [editing.EDITS_WAITING] if view.edits_waiting else []),
     )
     return output.YES
@@ -55,6 +61,14 @@ def _council(view: StatusView, now: float) -> list[str]:
         lines.append(f"{last.gate} {span(now - last.at)} ago, cycle {last.name}: {what}")
         lines += [last.why] if last.why else []
     return lines
+
+
+def _hosts(view: StatusView, now: float) -> list[str]:
+    if not view.hosts:
+        return []
+    from killgate.cli.hosts import host_lines
+
+    return host_lines(view.hosts, now)
 
 
 def _signals(health: HealthView, now: float) -> list[str]:

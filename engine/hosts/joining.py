@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from killgate.engine import alarms, storage
 from killgate.engine.hosts import roles, roll
 from killgate.engine.policy import editing
-from killgate.engine.policy.store_settings import Store
+from killgate.engine.policy.model import Store
 from killgate.engine.site import Site
 from killgate.engine.storage import Membership
 from killgate.lever import authority, identity

@@ -9,8 +9,7 @@ import msgspec
 
 from killgate.engine import storage
 from killgate.engine.policy import model
-from killgate.engine.policy.model import Applied, Policy
-from killgate.engine.policy.store_settings import Store
+from killgate.engine.policy.model import Applied, Policy, Store
 from killgate.engine.reading import limits
 from killgate.engine.site import Site
 from killgate.lever import authority, files

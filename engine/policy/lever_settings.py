@@ -34,9 +34,27 @@ class Hook(Struct, frozen=True):
                 raise ValueError(f"{pattern!r} is not a regular expression: {error}") from None
 
 
+class Audit(Struct, frozen=True):
+    discover: bool = True  # this user's jobs
+    system: bool = False  # the machine's jobs
+    crontab: tuple[str, ...] = ()
+    cron_d: tuple[str, ...] = ()
+    systemd: tuple[str, ...] = ()
+    launchd: tuple[str, ...] = ()
+    pm2: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for path in (*self.crontab, *self.cron_d, *self.systemd, *self.launchd, *self.pm2):
+            _require_absolute(path)
+
+
 def check_mirrors(mirrors: dict[str, tuple[str, ...]]) -> None:
     for scope, paths in mirrors.items():
         require_scope(scope)
         for path in paths:
-            if not (os.path.isabs(path) or path.startswith("~/")):
-                raise ValueError(f"mirrors.{scope}: {path!r} must be an absolute path")
+            _require_absolute(path, f"mirrors.{scope}: ")
+
+
+def _require_absolute(path: str, where: str = "") -> None:
+    if "\0" in path or not (os.path.isabs(path) or path.startswith("~/")):
+        raise ValueError(f"{where}{path!r} must be an absolute path")

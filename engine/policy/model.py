@@ -7,16 +7,19 @@ from msgspec import Struct
 
 from killgate.engine.council.settings import Briefing, Budget, Council
 from killgate.engine.notify.settings import Notify
-from killgate.engine.policy.audit_settings import Audit
-from killgate.engine.policy.lever_settings import Hook, Routine, check_mirrors
-from killgate.engine.policy.store_settings import Store
-from killgate.engine.policy.values import Name
+from killgate.engine.policy.lever_settings import Audit, Hook, Routine, check_mirrors
+from killgate.engine.policy.values import EnvName, Name
 from killgate.engine.sre.settings import Sre
 from killgate.engine.theses.settings import Metrics, Publish
 from killgate.store.errors import LedgerError
 from killgate.store.reader import Reader
 from killgate.store.record import Body, Record
 from killgate.store.writer import Writer
+
+
+class Store(Struct, frozen=True):
+    url_env: EnvName | None = None
+    host: Name | None = None  # this machine's name on the ledger, if not its own
 
 
 class Policy(Struct, frozen=True):

@@ -1,20 +1,26 @@
 """Everything that `status` reports. It has something to say however broken the ledger is."""
 
+from typing import TYPE_CHECKING
+
 from msgspec import Struct
 
 from killgate.engine import alarms
 from killgate.engine.escalations import model
+from killgate.engine.moment import Moment
 from killgate.engine.policy import editing
 from killgate.engine.site import FAULTS, Site
+from killgate.engine.theses import state
 from killgate.engine.views import cycle
 from killgate.engine.views.decision import DecisionView
 from killgate.engine.views.health import HealthView, health_view
 from killgate.engine.views.hosts import HostView, host_views
 from killgate.engine.views.inbox import EscalationView, escalation_view
 from killgate.engine.views.lever import LeverView, lever_view
-from killgate.engine.views.thesis import ThesisView, thesis_views
 from killgate.lever.home import Home
 from killgate.lever.text import one_line
+
+if TYPE_CHECKING:
+    from killgate.engine.views.thesis import ThesisView
 
 
 class StatusView(Struct, frozen=True):
@@ -27,7 +33,7 @@ class StatusView(Struct, frozen=True):
     cycles: int | None = None
     halts: int | None = None
     decision: DecisionView | None = None
-    theses: tuple[ThesisView, ...] = ()
+    theses: "tuple[ThesisView, ...]" = ()
     health: HealthView | None = None
     escalations: tuple[EscalationView, ...] | None = None
     alarms: tuple[str, ...] = ()
@@ -57,9 +63,17 @@ def _from_ledger(site: Site) -> StatusView:
         cycles=strip.cycles,
         halts=strip.halts,
         decision=cycle.newest_decision(moment),
-        theses=thesis_views(moment),
+        theses=_theses(moment),
         health=health_view(moment, recent=1),
         escalations=tuple(map(escalation_view, model.pending(moment))),
         alarms=tuple(one_line(alarm.text, 1000) for alarm in alarms.sounding(moment.reader)),
         hosts=host_views(moment),
     )
+
+
+def _theses(moment: Moment) -> "tuple[ThesisView, ...]":
+    if not state.scopes(moment.reader):
+        return ()
+    from killgate.engine.views.thesis import thesis_views
+
+    return thesis_views(moment)
