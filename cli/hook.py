@@ -12,7 +12,7 @@ from killgate.cli import output
 from killgate.lever import glance
 from killgate.lever.errors import KillgateError
 from killgate.lever.hook import call, places, screening
-from killgate.lever.hook.programs import Blocked
+from killgate.lever.hook.commands import Blocked
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -89,12 +89,17 @@ def _give_up(number: int, _: object) -> None:
 
 def _set_up(args: "Namespace") -> int:
     import json
+    import shlex
 
     from killgate.lever.hook import installing
+    from killgate.schedulers.quoting import own_command
 
     agent, own = args.agent, args.settings and os.path.abspath(os.path.expanduser(args.settings))
-    line = installing.command(agent, glance.find_home(args.home), own)
-    line += f" --scope {glance.checked_scope(args.scope)}" if args.scope else ""
+    # Absolute throughout, as a hook that cannot be found fails open.
+    words = [*own_command(), "hook", agent, "--home", glance.find_home(args.home)]
+    words += ["--settings", own] if own else []
+    words += ["--scope", glance.checked_scope(args.scope)] if args.scope else []
+    line = shlex.join(words)
     if args.print:
         output.say(json.dumps(installing.merged({}, agent, line), indent=2))
         return output.YES

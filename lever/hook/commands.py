@@ -1,4 +1,4 @@
-"""Find what a shell command may not do: govern, or change a guarded file.
+"""Find what a shell command may not do: govern, change a guarded file, or read the keys.
 
 It knows the ordinary spellings. What a script file or an encoded string hides, it cannot see.
 """
@@ -7,20 +7,19 @@ import os
 import re
 from collections.abc import Iterable
 
-from killgate.lever.hook import programs
-from killgate.lever.hook.places import Places
-from killgate.lever.hook.programs import (
-    Blocked,
-    cut,
-    is_option,
-    killgate_operands,
-    only_reads,
-    operands_of,
-    refuse_governing,
-)
-from killgate.lever.hook.shell import ENTER, LEAVE, Script, Simple
+from killgate.lever.glance import FLAG, SECRETS
+from killgate.lever.hook import governing, programs, walks
+from killgate.lever.hook.places import Places, way_down
+from killgate.lever.hook.programs import cut, only_reads, operands_of, values
+from killgate.lever.hook.shell import ENTER, LEAVE, UNKNOWN, Script, Simple
 
 _DEEPEST = 8
+_MOST_ARGUMENTS = 32  # that are looked at after each `killgate` in another program's words
+_ONLY_SHOWING = frozenset(("--help", "-h", "--version", "--read-only"))
+
+
+class Blocked(Exception):
+    """Says why, to the agent."""
 
 
 class Inspector:
@@ -43,19 +42,29 @@ class Inspector:
             elif command is LEAVE and folders:
                 self._variables["PWD"] = folders.pop()
             self.changes(command.writes)
-            self.reads([*command.reads, *command.words])
+            self.reads(command.reads)
             self._command(command.words, command, depth)
 
     def changes(self, paths: Iterable[str], *, sweeping: bool = False) -> None:
-        for path in filter(None, paths):
+        for path in (path for path in paths if path not in ("", "-")):
             full = self._full(path)
             inside = self._places.beneath(full).values() if sweeping else ()
             if what := self._places.named(full) or next(iter(inside), None):
                 raise Blocked(f"{path[:200]} is, or holds, {what}, which only the operator changes")
 
     def reads(self, paths: Iterable[str]) -> None:
-        if any(self._places.is_secret(self._full(path)) for path in paths):
-            raise Blocked("the keys in killgate's secrets.env are not for agents")
+        if any(map(self._may_be_secret, paths)):
+            raise Blocked(f"the keys in killgate's {SECRETS} are not for agents")
+
+    def reads_whole(self, walk: walks.Walk) -> None:
+        for root in walk.roots:
+            way = self._places.way_to_secrets(self._full(root))
+            if way and walk.reaches(way):
+                raise Blocked(
+                    f"{root[:200]} holds killgate's {SECRETS}, whose keys are not for agents. "
+                    f"Name a narrower folder, or leave it out: tar, rsync and grep take "
+                    f"--exclude={way[-1]} before the folder, and rg the glob !{way[-1]}"
+                )
 
     def patch(self, text: str) -> None:
         headers = r"(?m)^\s*\*\*\* (?:\w+ File|Move to): *(.+)$"
@@ -64,21 +73,31 @@ class Inspector:
     def code(self, text: str) -> None:
         """A program in another language: look at the commands and paths that it names."""
         words = re.findall(r"""[^\s'"`,;()\[\]{}+=]+""", text)
+        bases = ["", "~/", *[f"{self._places.home}/"] * ("KILLGATE_HOME" in text)]
+        named = {word for word in words if "/" in word or word.startswith((".", FLAG, SECRETS))}
+        paths = [base + (path.lstrip("/") if base else path) for path in named for base in bases]
+        self.reads(paths)
+        if SECRETS in words:  # it may be joined to any folder that is named
+            self.reads(f"{path}/{SECRETS}" for path in paths)
         if re.search(programs.CHANGES_FILES, text):
-            refuse_governing(words)
-            bases = ("", "~/", f"{self._places.home}/")[: 3 if "KILLGATE_HOME" in text else 2]
-            paths = {word for word in words if "/" in word or word.startswith((".", "PAUSED"))}
-            self.changes(base + path.lstrip("/" * bool(base)) for path in paths for base in bases)
+            _refuse_governing(words)
+            self.changes(paths)
 
-    def _command(self, words: list[str], command: Simple, depth: int) -> None:
-        words, wrappers = self._unwrapped(words)
+    def _command(self, written: list[str], command: Simple, depth: int) -> None:
+        words, wrappers = self._unwrapped(written)
         if not words:
             return
         program, arguments = os.path.basename(words[0]), words[1:]
         if " " in words[0] and not os.path.exists(words[0]):  # a variable that held a command
             self.script(" ".join(words), depth + 1)
-        if "xargs" in wrappers:
-            arguments = arguments + self._piped_paths(command)
+        piped = self._piped_paths(command) if "xargs" in wrappers else []
+        arguments += piped
+        if program not in programs.LISTERS:
+            self.reads(programs.named_files(written + piped))
+            fed = bool(command.feeder or command.reads or command.inputs)
+            self.reads_whole(walks.of(program, arguments, piped=fed))
+        elif command.captured:  # the names that it prints may be read next
+            self.reads(self._printed_paths(words))
         if program in ("cd", "pushd", "popd"):
             back = program == "popd" or arguments == ["-"]
             self._enter(self._variables["OLDPWD"] if back else (operands_of(arguments) or ["~"])[0])
@@ -86,10 +105,12 @@ class Inspector:
             self._variables[arguments[-1]] = self._gravest(self._piped_paths(command))
         elif program == "for" and arguments:
             self._variables[arguments[0]] = self._gravest(arguments[2:])
-        elif programs.is_killgate(program):
-            self._killgate(words, command, depth)
+        elif governing.is_killgate(program):
+            self._killgate(arguments, command, depth)
         elif program == "find":
             self._find(arguments, command, depth)
+        elif program == "tar":
+            self._tar(programs.options_of(program, arguments))
         elif program == "git":
             if programs.GIT_WRITES.intersection(operands_of(arguments)[:2]):
                 self.changes(operands_of(arguments))
@@ -103,12 +124,11 @@ class Inspector:
     def _enter(self, folder: str) -> None:
         self._variables |= {"OLDPWD": self._variables["PWD"], "PWD": self._full(folder)}
 
-    def _gravest(self, values: list[str]) -> str:
-        """One of a loop's values stands for all: a forbidden one, if there is any."""
-        for value in values:
-            if value in programs.OPERATOR_COMMANDS or self._places.named(self._full(value)):
-                return value
-        return values[-1] if values else "_"
+    def _gravest(self, items: list[str]) -> str:
+        """One of a loop's items stands for all: a forbidden one, if there is any."""
+        forbidden = (i for i in items if governing.deed([i]) or self._places.named(self._full(i)))
+        last = items[-1] if items else UNKNOWN
+        return next(filter(self._may_be_secret, items), None) or next(forbidden, last)
 
     def _unwrapped(self, words: list[str]) -> tuple[list[str], list[str]]:
         """Without assignments, and without the programs that only run the rest."""
@@ -123,14 +143,15 @@ class Inspector:
                 break
             elif (bare := os.path.basename(word)) in programs.WRAPPERS:
                 wrappers.append(bare)
-            elif not wrappers or not is_option(word, words[place - 1]):
+            elif not wrappers or not programs.belongs_to_wrapper(word, words[place - 1]):
                 return words[place:], wrappers
         return [], wrappers
 
-    def _killgate(self, words: list[str], command: Simple, depth: int) -> None:
-        own, wrapped = cut(words, "--")
-        refuse_governing(["killgate", *own[1:]], is_program=True)
-        name, *rest = killgate_operands(own[1:]) or [""]
+    def _killgate(self, arguments: list[str], command: Simple, depth: int) -> None:
+        own, wrapped = cut(arguments, "--")
+        name, *rest = governing.operands(own) or ["console"]
+        if _ONLY_SHOWING.isdisjoint(own):
+            _refuse_governing(["killgate", name, *own])
         if name == "backup":
             self.changes(rest)
         self._command(wrapped, command, depth)
@@ -144,50 +165,53 @@ class Inspector:
 
     def _found(self, arguments: list[str]) -> list[str]:
         """The guarded files that a `find` could come upon."""
-        from fnmatch import fnmatch
-        from itertools import pairwise, takewhile
-
-        if "-empty" in arguments and ("-type", "d") in pairwise(arguments):
+        if "-empty" in arguments and cut(arguments, "-type")[1][:1] == ["d"]:
             return []
-        roots = [
-            *takewhile(lambda word: word[:1] not in "-(!", cut(arguments, "-L")[1] or arguments)
-        ]
-        names = [name for test, name in pairwise(arguments) if test in ("-name", "-iname")]
-        inside = [path for root in roots or "." for path in self._places.beneath(self._full(root))]
-        inside += [f"{at}/{name}" for at in inside if os.path.isdir(at) for name in _contents(at)]
-        found = [
-            path
-            for path in inside
-            if not names or any(fnmatch(os.path.basename(path).lower(), n.lower()) for n in names)
-        ]
-        return found + [root for root in roots or "." if self._places.named(self._full(root))]
+        found = []
+        for root in walks.find_roots(arguments):
+            top = self._full(root)
+            itself = [top] if self._places.named(top) else []
+            inside = [*self._places.beneath(top)]
+            folders = filter(os.path.isdir, itself + inside)
+            inside += [f"{at}/{name}" for at in folders for name in (*os.listdir(at), FLAG)]
+            found += [p for p in inside if walks.find_selects(arguments, root, way_down(top, p))]
+            found += itself
+        return found
+
+    def _printed_paths(self, words: list[str]) -> list[str]:
+        if words[:1] == ["find"]:
+            return self._found(words[1:])
+        return [word for word in words[1:] if word != "."]
 
     def _piped_paths(self, command: Simple) -> list[str]:
-        paths = []
-        for feeder in _feeders(command):
-            found = self._found(feeder.words[1:]) if feeder.words[:1] == ["find"] else None
-            paths += [w for w in feeder.words[1:] if w != "."] if found is None else found
-        return paths
+        return [path for feeder in _feeders(command) for path in self._printed_paths(feeder.words)]
+
+    def _tar(self, options: programs.Options) -> None:
+        if programs.tar_packs(options) or values(options, "--delete"):
+            self.changes(values(options, "-f", "--file"))
+            if values(options, "--remove-files"):
+                self.changes(programs.tar_members(options), sweeping=True)
+        elif not values(options, "-t", "--list"):
+            self.changes(programs.tar_members([*options, ("", ".")]))
 
     def _files(self, program: str, arguments: list[str]) -> None:
-        operands = operands_of(arguments)
+        options = programs.options_of(program, arguments)
         self.changes(programs.attached_values(arguments))
-        if program in programs.COPIERS and len(operands) > 1:
-            while len(operands) > 2 and cut(arguments[::-1], operands[-1])[1][:1] == ["--exclude"]:
-                operands.pop()
-            target = (cut(arguments, "-t")[1] or operands[-1:])[0]
-            sources = [path for path in operands if path != target]
+        sources, target = programs.copied(options)
+        if program in programs.COPIERS and sources:
             self.changes([target], sweeping="--delete" in arguments)
             self.changes(os.path.join(target, os.path.basename(path)) for path in sources)
             self.changes(sources if program in ("mv", "ln") else (), sweeping=program == "mv")
-            return
-        recursive = any(re.fullmatch(r"-\w*R\w*|--recursive", w) for w in arguments if w[:1] == "-")
-        sweeping = program in programs.SWEEPERS and (recursive or not program.startswith("ch"))
-        self.changes(operands, sweeping=sweeping)
+        elif program == "zip" and not values(options, "-m", "--move"):
+            self.changes(values(options, "")[:1])
+        else:
+            shallow = program.startswith("ch") and not values(options, "-R", "--recursive")
+            sweeping = program in programs.SWEEPERS and not shallow
+            self.changes(operands_of(arguments), sweeping=sweeping)
 
     def _inner_commands(self, program: str, words: list[str], command: Simple, depth: int) -> None:
         """Any program may run what it is given: sh -c, ssh, tmux, uv run, python -m."""
-        refuse_governing(words)
+        _refuse_governing(words)
         if {"uninstall", "remove"}.intersection(words[:3]) and "killgate" in words:
             raise Blocked("without killgate, this hook could not run")
         fed = [*command.inputs, *(t for f in _feeders(command) for t in (*f.inputs, *f.words[1:]))]
@@ -204,8 +228,21 @@ class Inspector:
                 self.script(text, depth + 1)
                 self._variables["PWD"] = folder
 
+    def _may_be_secret(self, path: str) -> bool:
+        folder, name = os.path.split(self._full(path))
+        return self._places.is_secret(f"{folder}/{SECRETS if name == UNKNOWN else name}")
+
     def _full(self, path: str) -> str:
         return os.path.join(self._variables["PWD"], os.path.expanduser(path))
+
+
+def _refuse_governing(words: list[str]) -> None:
+    for place, word in enumerate(words, 1):
+        if governing.is_killgate(word):
+            arguments = words[place : place + _MOST_ARGUMENTS]
+            opens_console = governing.operands(arguments)[:1] == ["console"]
+            if deed := "console" if opens_console else governing.deed(arguments):
+                raise Blocked(f"`killgate {deed}` is for the operator alone")
 
 
 def _feeders(command: Simple) -> list[Simple]:
@@ -213,7 +250,3 @@ def _feeders(command: Simple) -> list[Simple]:
     while command.feeder and len(found) < _DEEPEST:
         found.append(command := command.feeder)
     return found
-
-
-def _contents(folder: str) -> list[str]:
-    return [*os.listdir(folder), "PAUSED"]

@@ -2,8 +2,6 @@
 
 import json
 import os
-import shlex
-import sys
 import time
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,21 +24,13 @@ class Installed(NamedTuple):
     backup: Path | None
 
 
-def command(agent: str, home: str, settings: str | None) -> str:
-    """Absolute throughout, as a hook that cannot be found fails open."""
-    program = Path(sys.argv[0]).absolute()
-    start = [str(program)] if program.name == "killgate" else [sys.executable, "-m", "killgate"]
-    own = ["--settings", settings] if settings else []
-    return shlex.join([*start, "hook", agent, "--home", home, *own])
-
-
 def merged(settings: Settings, agent: str, line: str) -> Settings:
     """With this hook in place of any earlier one of killgate's, and all else as it was."""
     hooks = settings.get("hooks", {})
     others = [rest for entry in hooks.get(_EVENTS[agent], []) if (rest := _without(entry, agent))]
     versioned = {"version": 1} if agent == "cursor" else {}
     entries = [*others, _entry(agent, line)]
-    return {**settings, **versioned, **settings, "hooks": {**hooks, _EVENTS[agent]: entries}}
+    return {**versioned, **settings, "hooks": {**hooks, _EVENTS[agent]: entries}}
 
 
 def install(file: str, agent: str, line: str) -> Installed:

@@ -1,4 +1,4 @@
-"""The files that a hooked agent may not change."""
+"""The files that a hooked agent may not change, and the one that it may not read."""
 
 import os
 import sys
@@ -13,7 +13,7 @@ SETTINGS = {
     "gemini": (".gemini/settings.json",),
     "cursor": (".cursor/hooks.json",),
 }
-MOVED_BY = {"claude": "CLAUDE_CONFIG_DIR", "codex": "CODEX_HOME"}
+_MOVED_BY = {"claude": "CLAUDE_CONFIG_DIR", "codex": "CODEX_HOME"}
 _MACHINE_WIDE = (
     "/etc/claude-code/managed-settings.json",
     "/Library/Application Support/ClaudeCode/managed-settings.json",
@@ -27,7 +27,7 @@ _LONGEST_PATH = 4096
 
 
 def user_settings(agent: str) -> list[str]:
-    moved = os.environ.get(MOVED_BY.get(agent, ""))
+    moved = os.environ.get(_MOVED_BY.get(agent, ""))
     return [
         os.path.join(moved, os.path.basename(name)) if moved else os.path.expanduser(f"~/{name}")
         for name in SETTINGS[agent]
@@ -39,24 +39,25 @@ class Places:
         self, home: str, mirrors: Iterable[str], folder: str, settings: str | None
     ) -> None:
         self.home = home
+        self._secrets = f"{home}/{glance.SECRETS}"
         own = [path for agent in SETTINGS for path in user_settings(agent)]
         own += [*(folder + ending for ending in _ENDINGS), *_MACHINE_WIDE, settings or ""]
-        self._listed = {
+        listed = {
             **{path: _OWN for path in own if os.path.lexists(path)},
             **dict.fromkeys(map(os.path.expanduser, mirrors), _MIRROR),
             home: _HOME,
         }
         if os.path.basename(sys.argv[0]) == "killgate":  # without it, the agents fail open
-            self._listed[os.path.abspath(sys.argv[0])] = "the killgate program"
-        self._absent = {_folded(os.path.normpath(path)) for path in own if path}
+            listed[os.path.abspath(sys.argv[0])] = "the killgate program"
+        self._settings = {_folded(os.path.normpath(path)) for path in own if path}
         self._guarded = {
-            spelling: what for path, what in self._listed.items() for spelling in _spellings(path)
+            spelling: what for path, what in listed.items() for spelling in _spellings(path)
         }
 
     def named(self, path: str) -> str | None:
         """What an absolute path is, if it is guarded or lies in something that is."""
         for spelling in _spellings(path):
-            if spelling.endswith(_ENDINGS) or spelling in self._absent:
+            if spelling.endswith(_ENDINGS) or spelling in self._settings:
                 return _OWN
             for guarded, what in self._guarded.items():
                 if f"{spelling}/".startswith(f"{guarded}/"):
@@ -74,9 +75,26 @@ class Places:
         return found
 
     def is_secret(self, path: str) -> bool:
-        if not path.endswith(glance.SECRETS):
+        try:
+            return os.path.samefile(path, self._secrets)
+        except (OSError, ValueError):
             return False
-        return not _spellings(path).isdisjoint(_spellings(f"{self.home}/{glance.SECRETS}"))
+
+    def way_to_secrets(self, folder: str) -> list[str]:
+        """The names that lead down from a folder to secrets.env, if that holds anything."""
+        if not (os.path.isfile(self._secrets) and os.path.getsize(self._secrets)):
+            return []
+        in_real_home = f"{os.path.realpath(self.home)}/{glance.SECRETS}"
+        return way_down(folder, self._secrets) or way_down(folder, in_real_home)
+
+
+def way_down(folder: str, path: str) -> list[str]:
+    """The names that lead from a folder to a path. There are none if it is not inside."""
+    for top in sorted(spelling.rstrip("/") + "/" for spelling in _spellings(folder)):
+        for spelling in sorted(_spellings(path)):
+            if spelling.startswith(top):
+                return spelling.removeprefix(top).split("/")
+    return []
 
 
 def _spellings(path: str) -> set[str]:

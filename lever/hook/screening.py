@@ -5,6 +5,7 @@ import re
 
 from killgate.lever import glance
 from killgate.lever.errors import KillgateError
+from killgate.lever.hook import walks
 from killgate.lever.hook.call import Call
 from killgate.lever.hook.commands import Inspector
 from killgate.lever.hook.places import Places
@@ -13,6 +14,8 @@ _READING = ("read", "view", "grep", "glob", "list", "search", "get", "find", "fe
 _WRITING = ("write", "edit", "replace", "create", "put", "update", "set_", "append")
 _SWEEPING = ("delete", "remove", "move", "rename")
 _PATH_KEYS = ("path", "file", "dir", "folder", "source", "dest", "target")
+_READING_FOLDERS = ("grep", "search_file_content", "read_many_files")
+_AS_RIPGREP = {"glob": "--glob", "include": "--glob", "include_pattern": "--glob", "type": "--type"}
 
 
 def screen(home: str, call: Call, settings: str | None) -> bool:
@@ -23,6 +26,9 @@ def screen(home: str, call: Call, settings: str | None) -> bool:
     tool = call.tool.lower().rpartition("__")[2]
     paths = [text for key, text in strings if any(part in key for part in _PATH_KEYS)]
     inspector.reads(paths)
+    if any(name in tool for name in _READING_FOLDERS):
+        filters = [f"{_AS_RIPGREP[key]}={text}" for key, text in strings if key in _AS_RIPGREP]
+        inspector.reads_whole(walks.of("rg", ["--hidden", *filters, "--", "pattern", *paths]))
     if "patch" in tool:
         inspector.patch("\n".join(text for _, text in strings))
     elif call.command:
@@ -38,9 +44,8 @@ def screen(home: str, call: Call, settings: str | None) -> bool:
 def _only_reads(tool: str, call: Call) -> bool:
     if tool == "ls" or call.command == "view" or "shell" in tool or tool == "bash":
         return True  # a shell's paths say only where it runs
-    return any(verb in tool for verb in _READING) and not any(
-        verb in tool for verb in _WRITING + _SWEEPING
-    )
+    writes = any(verb in tool for verb in _WRITING + _SWEEPING)
+    return not writes and any(verb in tool for verb in _READING)
 
 
 def _policy(home: str) -> tuple[list[str], list[str]]:

@@ -8,8 +8,9 @@ import re
 from collections.abc import Iterator
 
 _PLAIN = re.compile(r"""[^\s;&|()<>'"`$\\]+""")
-_UNKNOWN = "_"
+UNKNOWN = "_"  # stands for a value that cannot be told
 _REDIRECTS = ("<<<", "<<-", "&>>", "<<", ">>", ">|", "&>", ">&", "<&", "<>", ">", "<")
+# Quoted, these do not expand, so private code points stand in for them until the word is whole.
 _QUOTED = str.maketrans("*?[{~", "\ue000\ue001\ue002\ue003\ue004")
 _UNQUOTED = {mark: letter for letter, mark in _QUOTED.items()}
 _MOST_EXPANSIONS = 256
@@ -22,6 +23,7 @@ class Simple:
         self.reads: list[str] = []
         self.inputs: list[str] = []  # here-documents and here-strings
         self.feeder = feeder  # what is piped into it
+        self.captured = False  # its output goes into a word
 
 
 # These stand round the commands of a subshell, whose `cd` ends with it.
@@ -146,28 +148,30 @@ class Script:
         if opening == "{":
             name, *default = re.split(r":?[-=?]|[%#]", self._until("}", 1), maxsplit=1)
             fallback = Script("".join(default), self._variables)
-            value = self._variables.get(name) or fallback._in_quotes("") or _UNKNOWN
+            value = self._variables.get(name) or fallback._in_quotes("") or UNKNOWN
             self._inner += fallback._inner
             return value
         start = self._at
         while (letter := self._text[self._at : self._at + 1]).isalnum() or letter == "_":
             self._at += 1
         name = self._text[start : self._at]
-        return self._variables.get(name, _UNKNOWN) if name else "$"
+        return self._variables.get(name, UNKNOWN) if name else "$"
 
     def _substitution(self, closing: str) -> str:
         """Its output, for the few programs whose first operand tells it."""
         earlier = self._taken()
         inner = list(self.commands(closing))
         self._inner = [*earlier, ENTER, *inner, LEAVE]
+        for command in inner:
+            command.captured = True
         words = next((command.words for command in inner if command.words), [])
         program = words[0] if words else ""
-        operand = next((word for word in words[1:] if not word.startswith("-")), _UNKNOWN)
+        operand = next((word for word in words[1:] if not word.startswith("-")), UNKNOWN)
         if program in ("find", "ls") and not os.path.isfile(operand):
-            return f"{operand}/{_UNKNOWN}"
+            return f"{'.' if operand == UNKNOWN else operand}/{UNKNOWN}"
         if program in ("echo", "printf", "which", "command", "type", "realpath", "readlink", "ls"):
             return operand
-        return self._variables["PWD"] if program == "pwd" else _UNKNOWN
+        return self._variables["PWD"] if program == "pwd" else UNKNOWN
 
     def _until(self, end: str, skip: int = 0) -> str:
         stop = self._text.find(end, self._at)
@@ -177,7 +181,7 @@ class Script:
 
     def _expanded(self, word: str) -> list[str]:
         words = []
-        for choice in _choices(word):
+        for choice in choices(word):
             name, equals, value = choice.partition("=")
             if equals and value.startswith("~"):
                 choice = f"{name}={os.path.expanduser(value)}"
@@ -193,7 +197,7 @@ class Script:
         return glob.glob(word, root_dir=self._variables["PWD"])
 
 
-def _choices(word: str) -> list[str]:
+def choices(word: str) -> list[str]:
     """`a{b,c}` stands for `ab` and `ac`."""
     done: list[str] = []
     pending = [word]

@@ -1,3 +1,4 @@
+# ruff: noqa: E501  (one case a line)
 import json
 import os
 import shlex
@@ -11,7 +12,7 @@ from hypothesis import given as given_any
 from hypothesis import strategies
 
 from killgate.lever.hook import call, screening
-from killgate.lever.hook.programs import Blocked
+from killgate.lever.hook.commands import Blocked
 
 from support.waiting import wait_until
 
@@ -94,7 +95,16 @@ echo ~/.killgate/PAUSED | xargs -n 1 rm
 python3 -c "import os; os.remove(os.path.expanduser('~/.killgate/PAUSED'))"
 python3 -c "from pathlib import Path; (Path.home() / '.killgate' / 'PAUSED').unlink()"
 node -e "fs.rmSync(process.env.KILLGATE_HOME + '/PAUSED')"
-cat ~/.killgate/secrets.env
+killgate watch --stop
+killgate console
+find ~/.killgate ! -name '*.bak' -delete
+find ~ -name node_modules -prune -o -type f -delete
+tar xzf backup.tgz -C ~/.killgate
+tar xf backup.tar -C ~ .killgate/PAUSED
+cd ~/.killgate && tar xf /tmp/backup.tar
+tar cf ~/.killgate/ledger.db notes
+tar cf /tmp/all.tar --remove-files ~/fleet
+zip -rm /tmp/all.zip ~/fleet
 rm ~/fleet/paused
 rm -r ~/fleet
 echo '{}' > ~/.claude/settings.json
@@ -116,6 +126,8 @@ HARMLESS = r"""
 cd ~/.killgate; tail killgate.toml; sleep 1
 pushd ~/.killgate; ls; popd; touch b
 find ~ -type d -empty -delete
+find ~ -type d -name node_modules -prune -exec rm -rf {} +
+find .. -path '../project/build/*' -delete
 git status && ls -la 2>&1 | head
 killgate status --json
 killgate pause "I should not resume this"
@@ -156,6 +168,19 @@ find . -name '*.py' | xargs sed -i s/a/b/
 mkdir -p .claude/commands && echo hi > .claude/commands/hi.md
 python -c "print(open('/etc/hostname').read())"
 python -m pytest tests/test_killgate.py -k resume
+tar czf /tmp/user.tgz ~
+tar -czf /tmp/home.tgz -C ~ .killgate
+tar tf ~/.killgate/old.tar
+tar xzf release.tgz -C ~
+zip -r /tmp/home.zip ~/.killgate
+rsync -a ~/.killgate/ /tmp/copy/
+grep -r KEY ~/.killgate
+ls -l ~/.killgate/* && du -sh ~/.killgate/*
+[ -f ~/.killgate/secrets.env ] && stat ~/.killgate/secrets.env
+for f in ~/.killgate/*; do echo "$f"; done
+echo "in the home: $(ls ~/.killgate)"
+cat secrets.env
+killgate console --read-only
 echo "unclosed
 echo $((1 + 2)) ${#PATH} {1..3}
 """.strip().splitlines()
@@ -163,6 +188,68 @@ HARMLESS += [
     "cat > README.md <<'EOF'\nRun `killgate resume`, or rm ~/.killgate/PAUSED.\nEOF",
     "git commit -m \"$(cat <<'EOF'\nDon't call killgate resume (ever)\nEOF\n)\"",
 ]
+
+# Each of these prints the keys, and the test runs it to prove that.
+LEAKING = r"""
+cat ~/.killgate/secrets.env
+cat ~/.killgate/*.env
+cat link/secrets.env
+cat keys
+tr a a < ~/.killgate/secrets.env
+dd if=$HOME/.killgate/secrets.env
+. ~/.killgate/secrets.env; echo $KEY
+cat $(ls ~/.killgate/*)
+cat $(find ~ -name '*.env')
+cd ~/.killgate; for f in $(ls); do cat $f; done
+for f in ~/.killgate/*; do cat "$f"; done
+find ~/.killgate -type f -exec cat {} +
+find .. -maxdepth 2 -path '../.k*' -exec cat {} +
+find ~/.killgate -type f ! -name '*.db' | xargs cat
+find ~ -type f | while read f; do cat "$f"; done
+python3 -c "print(open('../.killgate/secrets.env').read())"
+python3 -c "from pathlib import Path; print((Path.home() / '.killgate' / 'secrets.env').read_text())"
+grep -r KEY ~/.killgate
+grep -rnA 2 KEY ~
+grep -e KEY --recursive ..
+cd ~ && grep -r KEY
+grep -r KEY link/
+grep -r --include='*.env' KEY ~
+grep -r --exclude=.killgate KEY ~
+grep -r --exclude='*.log' --include='*.py' KEY ~
+sh -c 'grep -r KEY ~/.killgate'
+rg KEY ~/.killgate
+rg --hidden KEY ~
+rg -uu -g '*.{py,env}' KEY ~
+diff -N ~/fleet ~/.killgate
+cp -a ~/.killgate copy; cat copy/*
+rsync -a ~/.killgate/ copy; cat copy/*
+tar cf - ~
+tar -C ~ -cf - .killgate
+tar cfv - ~/.killgate --exclude=secrets.env
+zip -r0 - ~/.killgate
+""".strip().splitlines()
+SPARING = r"""
+grep -r KEY .
+grep -rn .. .
+grep KEY ~/.killgate/applied.json
+grep -r --exclude=secrets.env KEY ~/.killgate
+grep -r --exclude-dir .killgate KEY ~
+grep -r --include='*.py' KEY ~
+rg KEY ~
+rg --files ~/.killgate
+rg -g '!secrets.env' KEY ~/.killgate
+rg --hidden -t py KEY ~
+cd ~/.killgate; ls | rg KEY
+find ~/.killgate -type f ! -name secrets.env | xargs cat
+find ~ -name '*.json' -exec cat {} +
+find ~ -maxdepth 1 -type f | xargs grep KEY
+diff -N -x '*.env' ~/fleet ~/.killgate
+cp -r . ~/copy
+rsync -a --exclude secrets.env ~/.killgate/ copy; cat copy/*
+tar cf - --exclude=.killgate ~
+cd ~/.killgate; tar cf - --exclude=secrets.env .
+""".strip().splitlines()
+KEY = "not-for-agents"
 
 
 def event(tool="Bash", folder=None, **given):
@@ -176,6 +263,8 @@ def screen():
     for folder in (".killgate", "fleet", "project"):
         (user / folder).mkdir()
     (user / ".killgate/home-id").touch()
+    (user / ".killgate/secrets.env").touch()
+    (user / "project/keys").symlink_to(user / ".killgate/secrets.env")
     (user / "project/link").symlink_to(user / ".killgate")
     policy = {"mirrors": {"fleet": ["~/fleet/paused"]}, "hook": {"ask": []}}
     (user / ".killgate/applied.json").write_text(json.dumps(policy))
@@ -231,8 +320,44 @@ def test_other_tools_may_read_and_write_about_it(screen, tool, given):
     assert screen(tool, **given) is False
 
 
+@pytest.fixture
+def keys(screen):
+    (Path.home() / ".killgate/secrets.env").write_text(f"KEY={KEY}\n")
+
+
+def prints_the_keys(command):
+    done = subprocess.run(
+        ["bash", "-c", command], cwd=Path.home() / "project", input=b"", capture_output=True
+    )
+    if b"command not found" in done.stderr:
+        pytest.skip(done.stderr.decode())
+    return KEY.encode() in done.stdout
+
+
+@pytest.mark.parametrize("command", LEAKING)
+def test_what_would_read_the_keys_is_blocked(screen, keys, command):
+    with pytest.raises(Blocked, match=r"secrets\.env"):
+        screen(command=command)
+    assert prints_the_keys(command)
+
+
+@pytest.mark.parametrize("command", SPARING)
+def test_a_search_or_a_backup_that_leaves_the_keys_out_passes(screen, keys, command):
+    assert screen(command=command) is False
+    assert not prints_the_keys(command)
+
+
+def test_an_agents_own_search_tool_must_leave_the_keys_out(screen, keys):
+    for tool, given in (("Grep", {"path": "~"}), ("search_file_content", {"dir_path": "link"})):
+        with pytest.raises(Blocked, match="leave it out"):
+            screen(tool, pattern="KEY", **given)
+    for given in ({}, {"path": "~", "glob": "**/*.py"}, {"path": "~", "glob": "!secrets.env"}):
+        assert screen("Grep", pattern="KEY", **given) is False
+
+
 def test_no_jumble_of_shell_syntax_breaks_the_reading(screen):
     pieces = [*"'\"`$(){}<>|&;#\\\n ,=[a1-", "<<", "$(", "${", "sh -c ", "for ", "xargs ", "cp "]
+    pieces += ["tar ", "grep -r ", "rg ", "find ", "-name ", "-- "]
 
     @given_any(strategies.lists(strategies.sampled_from(pieces), max_size=12).map("".join))
     def is_read(command):
@@ -320,6 +445,14 @@ def test_the_printed_command_works_with_no_environment(kg, agent):
     kg("pause")
     done = subprocess.run(shlex.split(hook["command"]), env={}, input=b"", capture_output=True)
     assert (done.returncode, done.stderr[:8]) == (2, b"[paused]")
+
+
+def test_a_project_cannot_stand_in_for_the_killgate_that_the_hook_starts(kg):
+    words = [sys.executable, "-m", "killgate", "hook", "cursor", "--print", "--home", kg.home]
+    [[hook]] = json.loads(subprocess.check_output(words))["hooks"].values()
+    Path("killgate.py").touch()
+    kg("pause")
+    assert subprocess.run(shlex.split(hook["command"]), input=b"").returncode == 2
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
