@@ -52,8 +52,14 @@ apply
 doctor
 hosts
 completion bash"""
-AFTER = "pause\ndrill --crontab crontab\nresume"
+UNDER_THE_PAUSE = "drill --crontab crontab\nresume"
 LAST = "recover\ntoken"
+VIEWS = ("▸ Cycles", "▸ Theses", "▸ Signals", "▸ Inbox", "▸ Holds", "▸ Ledger", "Totals", "Flips")
+IMPATIENT = """\
+import sqlite3
+connect = sqlite3.connect
+sqlite3.connect = lambda *args, **options: connect(*args, **options | {"timeout": 0.05})
+"""
 
 
 def set_up():
@@ -107,12 +113,35 @@ def watch(kg):
 
 
 def console(kg, how):
+    """The keys that replay and approve, every view, and then a pause and a resume."""
+    flag, screens = kg.home / "PAUSED", {}
     with Terminal([PROGRAM], kg.environment()) as terminal:
-        terminal.seen("killgate")
-        terminal.type("p")
-        terminal.seen("NOT PAUSED" if how == "read-only" else "PAUSED")
+
+        def press(keys, awaited):
+            terminal.type(keys)
+            terminal.seen(awaited)
+            screens[keys] = terminal.text()
+
+        terminal.seen("LEDGER UNREADABLE")
+        terminal.type("ray")
+        for key, pane in enumerate(VIEWS, start=2):
+            press(str(key), pane)
+        press("p", "NOT PAUSED" if how == "read-only" else "■ PAUSED")
+        paused = flag.exists()
+        if paused:
+            press("u", "Resume everything?")
+            press("y", "not paused")
+        resumed = not flag.exists()
         terminal.type("q")
-        return [terminal.text(), terminal.exit_code()]
+        code = terminal.exit_code()
+    return {"screens": screens, "paused": paused, "resumed": resumed, "code": code}
+
+
+def shorten_waits():
+    """`import` alone would wait a minute for the lock. It still meets it, and gives up sooner."""
+    Path("impatient").mkdir()
+    Path("impatient/sitecustomize.py").write_text(IMPATIENT)
+    os.environ["PYTHONPATH"] = str(Path("impatient").absolute())
 
 
 def main(how):
@@ -120,11 +149,15 @@ def main(how):
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2m", "scratch", "disk"], check=True)
     kg = set_up()
     _held = damage(kg, how)
-    results = tried(kg, BEFORE_THE_PAUSE, together=how == "locked") | tried(kg, AFTER)
-    results |= {"watch": watch(kg), "console": console(kg, how)}
+    if how == "locked" and not os.environ.get("FULL"):
+        shorten_waits()
+    results = tried(kg, BEFORE_THE_PAUSE, together=how == "locked") | tried(kg, "pause")
     flagged = (kg.home / "PAUSED").exists()
+    results |= tried(kg, UNDER_THE_PAUSE) | {"watch": watch(kg)}
+    seen = console(kg, how)
     results |= tried(kg, LAST)
-    print(json.dumps({"results": results, "flagged": flagged, "acted": Path("acted").exists()}))
+    acted = Path("acted").exists()
+    print(json.dumps({"results": results, "console": seen, "flagged": flagged, "acted": acted}))
 
 
 if __name__ == "__main__":

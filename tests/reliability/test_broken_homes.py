@@ -15,7 +15,7 @@ CAUSES = {
     "read-only": "[Rr]ead-only|permissions|Nothing is paused",
     "locked": "locked",
     "truncated": "corrupt",
-    "deleted": "missing",
+    "deleted": "missing|No such file",
 }
 
 
@@ -26,7 +26,7 @@ def test_every_command_and_the_console_meet_a_broken_home(how):
     script = Path(__file__).with_name("broken_home.py")
     report = json.loads(subprocess.check_output([*OWN_MOUNTS, sys.executable, script, how]))
     results = report["results"]
-    assert set(results) == set(COMMANDS) - {"demo"}  # which has a home of its own
+    assert set(results) == set(COMMANDS) - {"console", "demo"}  # demo has a home of its own
     for name, (said, code) in results.items():
         assert code in (0, 1, 2), (name, said)
         assert not re.search("Traceback|Internal error", said), (name, said)
@@ -36,7 +36,15 @@ def test_every_command_and_the_console_meet_a_broken_home(how):
     can_write = how != "read-only"
     assert (results["pause"][1] == 0) == (results["resume"][1] == 0 and can_write) == can_write
     assert ("NOT PAUSED" not in results["pause"][0]) == report["flagged"] == can_write
+
+    console = report["console"]
+    assert (console["paused"], console["resumed"], console["code"]) == (can_write, True, 0)
+    assert not re.search("Traceback|Internal error", "".join(console["screens"].values()))
+    for view in "23456789":
+        screen = " ".join(console["screens"][view].split())
+        assert "STALE" in screen and re.search(CAUSES[how], screen), screen
     refused = sum(code == 2 for _, code in results.values())
     print(
-        f"{how}: {len(results)} commands, {refused} refused with the cause, 0 tracebacks, 0 acted"
+        f"{how}: {len(results)} commands and the console, {refused} refused with the cause, "
+        "0 tracebacks, 0 acted"
     )
