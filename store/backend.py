@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
+from killgate.store.record import COLUMNS
+
 FORMAT = 1
 Row = tuple[Any, ...]
+NEWEST = f"SELECT {COLUMNS} FROM records WHERE seq >= ? ORDER BY seq DESC LIMIT ?"
 
 
 class Backend(Protocol):
@@ -21,12 +24,10 @@ class Backend(Protocol):
     def lines_of(self, expression: str) -> str:
         """SQL for an aggregate: the rows' values in order of `seq`, one to a line, as bytes."""
 
-    def transaction(
-        self, opening: str = "SELECT 1", *numbers: int
-    ) -> AbstractContextManager[list[Row]]:
-        """Exclude every other writer, and give the rows of a first query, in one exchange.
+    def transaction(self, since: int = 0, most: int = 0) -> AbstractContextManager[list[Row]]:
+        """Exclude every other writer, and give the `NEWEST` rows, in one exchange.
 
-        `numbers` fill its `?`. What was not committed by the end is rolled back.
+        What was not committed by the end is rolled back.
         """
 
     def insert(self, rows: Sequence[Row]) -> None: ...

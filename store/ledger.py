@@ -10,10 +10,9 @@ from killgate.store.backend import Backend
 from killgate.store.chain import GENESIS, Head
 from killgate.store.errors import LedgerError
 from killgate.store.reader import Reader
-from killgate.store.record import COLUMNS, Record
+from killgate.store.record import Record
 from killgate.store.writer import Author, Writer
 
-_SINCE = f"SELECT {COLUMNS} FROM records WHERE seq >= ? ORDER BY seq DESC LIMIT ?"
 _MOST_REMEMBERED = 1000
 _MOST_CAUGHT_UP = 256  # records of other writers; past that, looking things up afresh is quicker
 
@@ -36,7 +35,7 @@ class Ledger:
         with self._mutex:
             (known, newest), self._remembered = self._remembered, (GENESIS, {})
             most = _MOST_CAUGHT_UP if known.seq else 1
-            with self.backend.transaction(_SINCE, known.seq, most) as rows:
+            with self.backend.transaction(known.seq, most) as rows:
                 noted = head_file.read(self._head_file)
                 heads = [Head(row[0], row[-1]) for row in (*rows[:1], *rows[-1:])]
                 head, oldest = heads or [self._head()] * 2

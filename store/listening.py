@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import psycopg
 
-from killgate.store import postgres
+from killgate.store.postgres_connection import connect, explain
 
 
 class Listener:
@@ -12,10 +12,10 @@ class Listener:
 
     def __init__(self, url: str, channels: Iterable[str], patience: float = 5.0) -> None:
         try:
-            self._connection = postgres.connect(url, patience, keepalives_idle=20)
+            self._connection = connect(url, patience, keepalives_idle=20)
             self._connection.execute("; ".join(f"LISTEN {channel}" for channel in channels))
         except psycopg.Error as error:
-            raise postgres.explain(error) from None
+            raise explain(error) from None
 
     def fileno(self) -> int:
         return self._connection.fileno()
@@ -26,7 +26,7 @@ class Listener:
         try:
             link.consume_input()
         except psycopg.Error as error:
-            raise postgres.explain(error) from None
+            raise explain(error) from None
         return {notice.relname.decode() for notice in iter(link.notifies, None)}
 
     def close(self) -> None:

@@ -5,7 +5,6 @@ import re
 from _thread import RLock
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
 
 import psycopg
 from psycopg import pq
@@ -13,53 +12,22 @@ from psycopg import sql as compose
 from psycopg.conninfo import conninfo_to_dict
 
 from killgate.store import postgres_schema as schema
-from killgate.store.backend import FORMAT, Row
+from killgate.store.backend import FORMAT, NEWEST, Row
 from killgate.store.errors import LedgerError
+from killgate.store.postgres_connection import Connection, connect, explain
 from killgate.store.sqlite import WriteLock
 
 _SESSION = """
 SET synchronous_commit = on;
 SET default_transaction_isolation = 'read committed';
 SET idle_in_transaction_session_timeout = '20s';  -- a host that vanishes must free the lock
-SET plan_cache_mode = force_custom_plan;  -- a generic plan may walk every record for a rare key
 SET enable_seqscan = off;
 SET jit = off;
 """
-
-
-class Connection(psycopg.Connection[Row]):
-    """A server that accepts and never answers must not hang the caller."""
-
-    patience = 30.0
-
-    def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
-        return super().wait(gen, interval, timeout or self.patience)
-
-
-def connect(url: str, patience: float, **overrides: Any) -> Connection:
-    try:
-        given = conninfo_to_dict(url)
-    except psycopg.Error:  # whose message would quote the URL
-        raise LedgerError("The ledger's URL is not a PostgreSQL URL.") from None
-    if any("@" in str(given.get(part, ""))[1:] for part in ("host", "port", "dbname")):
-        # Part of the password has been read as the address, which errors would then quote.
-        raise LedgerError("In the ledger's URL, write a password's @ as %40 and its / as %2F.")
-    usual = {"connect_timeout": max(2, round(patience)), "application_name": "killgate"}
-    options: dict[str, Any] = {**usual, **given, "client_encoding": "UTF8", **overrides}
-    connection = Connection.connect(autocommit=True, **options)
-    connection.patience = max(5.0, 4 * patience)
-    return connection
-
-
-def explain(error: psycopg.Error) -> LedgerError:
-    cause = (str(error).strip().splitlines() or ["the server did not answer in time"])[0]
-    if isinstance(error, psycopg.errors.InsufficientPrivilege):
-        return LedgerError(
-            f"The database refuses this to the role in use, which is not the operator's: {cause}."
-        )
-    if isinstance(error, psycopg.errors.LockNotAvailable):
-        return LedgerError("The shared ledger is locked by another process.", passing=True)
-    return LedgerError(f"The shared ledger cannot be used: {cause}.", passing=True)
+# The subqueries hide the values from the planner, which then keeps one plan.
+_PREPARE = f"PREPARE newest (bigint, bigint) AS {NEWEST.replace('?', '(SELECT $%d)') % (1, 2)}"
+# The lock is held until the commit is visible, so no reader can see a row before its elder.
+_BEGIN = f"BEGIN; SELECT pg_advisory_xact_lock({schema.LOCK}); EXECUTE newest(%d, %d)".encode()
 
 
 class Postgres:
@@ -86,14 +54,14 @@ class Postgres:
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
         with self._mutex:
             self._send()
-            cursor = self._execute(re.sub(r"\?(?!')", "%s", sql.replace("%", "%%")), parameters)
-            return cursor.fetchall() if cursor.description else []
+            sql = re.sub(r"\?(?!')", "%s", sql.replace("%", "%%"))
+            return self._execute(Connection.select, sql, parameters)
 
     def lines_of(self, expression: str) -> str:
         return f"convert_to(string_agg({expression}, chr(10) ORDER BY seq), 'UTF8')"
 
     @contextmanager
-    def transaction(self, opening: str = "SELECT 1", *numbers: int) -> Iterator[list[Row]]:
+    def transaction(self, since: int = 0, most: int = 0) -> Iterator[list[Row]]:
         if self._lock is None:
             raise LedgerError("The ledger is open read-only.")
         if self._connection is None:  # a silent server is waited for without the home's lock
@@ -102,10 +70,7 @@ class Postgres:
             if not held:
                 raise LedgerError("The ledger is locked by another killgate process.", passing=True)
             try:
-                # Held until the commit is visible, so no reader can see a row before its elder.
-                lock = f"SELECT pg_advisory_xact_lock({schema.LOCK})"
-                first = opening.replace("?", "%d") % numbers
-                rows = self._execute(f"BEGIN; {lock}; {first}").set_result(-1).fetchall()
+                rows = self._execute(Connection.exchange, _BEGIN % (since, most))
                 self._writing, self._channels = True, {schema.RECORDS_CHANNEL}
                 yield rows
             finally:
@@ -144,7 +109,7 @@ class Postgres:
 
     def run_script(self, script: str) -> None:
         with self._mutex:
-            self._execute(script)
+            self._send(script)
 
     def _database(self) -> Connection:
         try:
@@ -162,28 +127,26 @@ class Postgres:
     def _send(self, then: str = "") -> None:
         script, self._unsent = self._unsent + then.encode(), b""
         if script:
-            self._execute(script)
+            self._execute(Connection.exchange, script)
 
-    def _execute(
-        self, sql: str | bytes, parameters: Sequence[object] | None = None
-    ) -> psycopg.Cursor[Row]:
+    def _execute(self, how: Callable[..., list[Row]], *what: object) -> list[Row]:
         # An idle connection may have died with a restart of the server. Outside a transaction
         # nothing depends on it, so one new connection is tried.
         was_idle = self._connection is not None and not self._writing
         try:
-            return self._connected().execute(sql, parameters, prepare=None if parameters else False)
+            return how(self._connected(), *what)
         except psycopg.Error as error:
             lost = self._connection is not None and self._connection.closed
             if not self._writing or isinstance(error, psycopg.OperationalError):
                 self.close()
             if not (was_idle and lost):
                 raise explain(error) from None
-        return self._execute(sql, parameters)
+        return self._execute(how, *what)
 
     def _roll_back(self) -> None:
         try:
-            if self._connection:
-                self._connection.rollback()
+            if self._connection and self._connection.pgconn.transaction_status:
+                self._connection.exchange(b"ROLLBACK")  # `rollback` would drop what is prepared
         except psycopg.Error:
             self.close()
 
@@ -213,3 +176,5 @@ class Postgres:
             raise LedgerError("The database holds no killgate ledger. Restore it, or mend the URL.")
         if mark != f"{schema.MARK}{FORMAT}":
             raise LedgerError(f"The database holds a newer {mark}. Upgrade killgate.")
+        if self._lock:
+            connection.execute(_PREPARE)

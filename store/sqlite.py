@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 
-from killgate.store.backend import FORMAT, Row
+from killgate.store.backend import FORMAT, NEWEST, Row
 from killgate.store.errors import LedgerError
 
 # Taken around every write, checkpoint and close. Before SQLite 3.51.3, two of those at the same
@@ -122,7 +122,7 @@ class Sqlite:
         return "" if said == "ok" else " ".join(said.split())
 
     @contextmanager
-    def transaction(self, opening: str = "SELECT 1", *numbers: int) -> Iterator[list[Row]]:
+    def transaction(self, since: int = 0, most: int = 0) -> Iterator[list[Row]]:
         if self._lock is None:
             raise LedgerError("The ledger is open read-only.")
         with self._mutex, self._lock() as held:
@@ -133,7 +133,7 @@ class Sqlite:
                 connection.execute("BEGIN IMMEDIATE")
                 self._writing = True
                 try:
-                    yield connection.execute(opening, numbers).fetchall()
+                    yield connection.execute(NEWEST, (since, most)).fetchall()
                 finally:
                     self._writing = False
                     connection.rollback()
