@@ -37,11 +37,11 @@ def described(finding: Finding) -> dict[str, object]:
 
 
 def audit(findings: list[Finding], gaps_elsewhere: int) -> Iterator[str]:
-    for name, job, verdict in sorted(findings, key=lambda finding: finding.is_gap):
-        gap = verdict.status not in ("guarded", "exempt")
-        status = verdict.status.upper() if gap else verdict.status
+    for finding in sorted(findings, key=lambda finding: finding.is_gap):
+        name, job, verdict = finding
+        status = verdict.status.upper() if finding.is_gap else verdict.status
         yield f"{status:<12}{one_line(name)}  {short(str(job.place))}"
-        if gap and job.command:
+        if finding.is_gap and job.command:
             yield _UNDER + one_line(f"$ {secrecy.hidden(job.command, job)}", _WIDTH - len(_UNDER))
         if verdict.status != "guarded":
             elsewhere = verdict.at and verdict.at != job.place
@@ -113,8 +113,9 @@ def drill(trials: list[Trial], summary: Drill) -> Iterator[str]:
     for finding, result, why, ms in trials:
         word = result if result in ("stopped", "exempt") else result.upper()
         took = f" ({ms} ms)" * (ms is not None)
-        for text in (f"{word:<12}{finding.name}: {why}{took}", *finding.verdict.notes):
-            yield from _folded(text, "" if text.startswith(word) else _UNDER, _UNDER)
+        yield from _folded(f"{word:<12}{finding.name}: {why}{took}", later=_UNDER)
+        for note in finding.verdict.notes:
+            yield from _folded(note, _UNDER)
     yield ""
     yield (
         f"{summary.stopped} stopped, {summary.failed} failed, {summary.exempt} exempt, "

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import ChainMap
 from collections.abc import Callable, MutableMapping
 from typing import NamedTuple
 
@@ -17,6 +18,10 @@ class Name(NamedTuple):
 
     dotted: str
     reader: str = ""  # the text of the reader that it came from
+    home: str = ""  # that a Governor was given
+
+    def member(self, name: str) -> "Name":
+        return self._replace(dotted=f"{self.dotted}.{name}")
 
 
 class Function(NamedTuple):
@@ -47,7 +52,8 @@ class Items(NamedTuple):
 Value = str | Name | Function | Answer | Context | Items
 Result = tuple[Node, Value]
 
-_EXISTS = ("os.path.exists", "os.path.lexists", "os.path.isfile", "fs.existsSync", "Path.exists")
+_EXISTS = ("os.path.exists", "os.path.lexists", "os.path.isfile", "fs.existsSync")
+_EXISTS_METHODS = ("Path.exists", "Path.is_file")
 _EXITS = ("sys.exit", "exit", "quit", "os._exit", "SystemExit", "process.exit", "Deno.exit")
 _TALK = re.compile(r"print|console\.\w+|\w+\.std(out|err)\.write|logging\.(\w+\.)?(info|warn\w*)")
 _HARMLESS = re.compile(
@@ -58,6 +64,8 @@ _HARMLESS = re.compile(
     r"|Number|Boolean|parseInt|parseFloat|Map|Set|RegExp|Error|process\.(cwd|argv\.\w+)"
     r"|\.(strip|trim|split|lower|upper|format|startswith|endswith|join)"
 )
+# Harmless, but what they return may be, or hold, any function.
+_OPAQUE_RESULTS = (".parse_args", ".parse_known_args", "functools.partial")
 # Ways to run a command, and whether each raises if it fails.
 _STARTS = {
     **dict.fromkeys(("subprocess.run", "subprocess.call", "os.system"), False),
@@ -86,6 +94,12 @@ def forget_answers(names: MutableMapping[str, Value]) -> None:
     names.update({name: UNKNOWN for name, value in names.items() if isinstance(value, Answer)})
 
 
+def forget(names: ChainMap[str, Value], name: str) -> None:
+    """It is assigned from an inner scope, so its value is not known in any."""
+    for scope in [scope for scope in names.maps if name in scope] or names.maps[-1:]:
+        scope[name] = UNKNOWN
+
+
 def call(
     scene: Scene, callee: Value, given: list[Value], named: dict[str, Value], at: Place
 ) -> Result:
@@ -98,7 +112,7 @@ def call(
     words = list(map(text_of, given))
     options = {option: text_of(value) for option, value in named.items()}
     if name.dotted == "Governor.guard":
-        ask = scene.ask(name.reader, [options.get("scope", MAIN)], at)
+        ask = scene.ask(name.home, [options.get("scope", MAIN)], at)
         return EITHER, Context(flow.raise_if(ask))
     if check := _check(scene, name, words, options, at):
         return check, Answer(check)
@@ -113,12 +127,12 @@ def call(
     if _TALK.fullmatch(name.dotted):
         return flow.series(Act(at, f"{name.dotted}()", talk=True), EITHER), UNKNOWN
     if name.dotted == "killgate.Governor":
-        return EITHER, Name("Governor", options.get("home", words[0] if words else ""))
-    callbacks = [
-        flow.Aside(call(scene, f, [], {}, at)[0]) for f in given if isinstance(f, Function)
-    ]
+        return EITHER, Name("Governor", home=options.get("home", words[0] if words else ""))
+    called = (Function, Name) if name.dotted.endswith((".forEach", ".map")) else Function
+    callbacks = [flow.Aside(call(scene, f, [], {}, at)[0]) for f in given if isinstance(f, called)]
     if _HARMLESS.fullmatch(name.dotted):
-        return flow.series(*callbacks, EITHER), Name(name.dotted)
+        result = UNKNOWN if name.dotted.endswith(_OPAQUE_RESULTS) else Name(name.dotted)
+        return flow.series(*callbacks, EITHER), result
     if name.dotted == "asyncio.run":
         return EITHER, UNKNOWN
     if name.dotted in ("setInterval", "setTimeout") and given:
@@ -131,7 +145,7 @@ def call(
 def _check(
     scene: Scene, name: Name, words: list[str], named: dict[str, str], at: Place
 ) -> Node | None:
-    if name.dotted in (*_EXISTS, "Path.is_file") and words:
+    if name.dotted in _EXISTS + _EXISTS_METHODS and words:
         return scene.exists(words[0], at)
     owner, _, function = name.dotted.rpartition(".")
     if owner == "Governor":

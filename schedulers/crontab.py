@@ -57,7 +57,7 @@ def parse(text: str, file: str, source: Source, owner: str | None = None) -> Ite
         if not line.strip() or line.lstrip().startswith("#"):
             continue
         if setting := _VARIABLE.fullmatch(line):
-            variables = {**variables, setting[2]: _unquoted(setting[3].strip())}
+            variables[setting[2]] = _unquoted(setting[3].strip())
         elif start := shape.match(line):
             yield _job(source, place, start, variables, start[2] or owner)
         else:  # its text is not shown: it may be the torn half of a secret

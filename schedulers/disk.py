@@ -64,8 +64,17 @@ def listing(folder: str) -> list[str]:
         raise KillgateError(f"Cannot read {folder}: {error.strerror}.") from None
 
 
+def is_missing(path: str) -> bool:
+    """Certainly so: a path that cannot be looked at may well be there."""
+    try:
+        os.stat(path)
+    except (OSError, UnicodeError) as error:
+        return isinstance(error, FileNotFoundError | NotADirectoryError)
+    return False
+
+
 def is_me(user: str | None) -> bool:
-    return user in (None, identity.user(), str(os.getuid()))
+    return user is None or user in (identity.user(), str(os.getuid()))
 
 
 def login(user: str | None, path: str) -> dict[str, str]:

@@ -43,10 +43,12 @@ def run(
             'Run `killgate pause "drill"`, then the drill, then `killgate resume`.'
         )
     findings = survey.audit(home, named, system=system)[0]
+    if not named:
+        findings += _unscheduled(home, findings)
     trials = []
-    for finding in (everything := findings if named else findings + _unscheduled(home, findings)):
+    for finding in findings:
         trials.append(_try(home, finding, patience))
-        progress(len(trials), len(everything))
+        progress(len(trials), len(findings))
     count = Counter(trial.result for trial in trials)
     drill = coverage.Drill(
         time.time(), count["stopped"], count["failed"], count["exempt"], count["untested"]

@@ -55,9 +55,8 @@ class JavaScript(Expressions):
         for tree in trees:  # functions are hoisted
             declared = tree.child_by_field_name("declaration") or tree
             if declared.type == "function_declaration":
-                self.names[syntax.text(declared.child_by_field_name("name"))] = self.function(
-                    declared
-                )
+                name = syntax.text(declared.child_by_field_name("name"))
+                self.names[name] = self.function(declared)
         return flow.series(*[self._statement(tree) for tree in trees])
 
     def _statement(self, tree: Tree | None) -> Node:
@@ -70,7 +69,10 @@ class JavaScript(Expressions):
         field, inner = tree.child_by_field_name, syntax.parts(tree)
         match tree.type:
             case "statement_block" | "else_clause" | "switch_case" | "switch_default":
-                return self._block(inner)
+                outer, self.names = self.names, self.names.new_child()
+                node = self._block(inner)
+                self.names = outer
+                return node
             case "import_statement" | "export_statement" if source := field("source"):
                 node, value = self.module(syntax.js_string(source))
                 self._bind(inner[0], value)
@@ -79,13 +81,14 @@ class JavaScript(Expressions):
                 return self._block(inner)
             case "variable_declarator":
                 node, value = self.evaluate(field("value"))
+                if tree.parent and tree.parent.type == "variable_declaration":  # a `var`
+                    calls.forget(self.names, syntax.text(inner[0]))
                 self._bind(inner[0], value)
                 return node
             case "if_statement":
                 test = self.test(field("condition"))
-                return flow.If(
-                    test, *map(self._statement, map(field, ("consequence", "alternative")))
-                )
+                then, otherwise = field("consequence"), field("alternative")
+                return flow.If(test, self._statement(then), self._statement(otherwise))
             case "while_statement" | "do_statement" | "for_statement" | "for_in_statement":
                 body = field("body")
                 endless = bool(re.match(r"do\b|while\b|for\s*\([^;]*;\s*;", syntax.text(tree)[:80]))

@@ -89,7 +89,7 @@ class Expressions(ABC):
                 if "env" in target and "KILLGATE_HOME" in target:
                     why = "it changes KILLGATE_HOME as it runs"
                     return flow.Doubt(self.place(tree), why, True), UNKNOWN
-                self.names[target] = UNKNOWN
+                calls.forget(self.names, target)
             case kind if kind in _TRANSPARENT and inner:
                 return self.evaluate(inner[0])
         results = [self.evaluate(part) for part in inner]
@@ -108,7 +108,7 @@ class Expressions(ABC):
             return self.scene.environment.get(name, "")
         if owner.dotted == "import.meta":
             return self.folder if name == "dirname" else self.origin.file
-        return owner if name == "default" else Name(f"{owner.dotted}.{name}", owner.reader)
+        return owner if name == "default" else owner.member(name)
 
     def _few(self, method: Tree | None) -> tuple[str, ...]:
         return calls.few(self.evaluate(method and method.child_by_field_name("object"))[1])
@@ -133,6 +133,6 @@ class Expressions(ABC):
         else:
             node, value = calls.call(self.scene, callee, given, {}, self.place(tree))
             awaited = tree.parent is not None and tree.parent.type == "await_expression"
-            if isinstance(callee, calls.Function) and callee.suspends and not awaited:
+            if isinstance(callee, Function) and callee.suspends and not awaited:
                 node = flow.series(flow.Aside(node), EITHER)  # its caller does not wait for it
         return flow.series(first, *(done for done, _ in results), node), value

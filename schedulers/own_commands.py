@@ -5,14 +5,13 @@ from collections.abc import Sequence
 
 from killgate.lever.applied import Routine
 from killgate.lever.home import MAIN
+from killgate.lever.hook import governing
 from killgate.schedulers import flow
 from killgate.schedulers.flow import Ask, Exempt, Node, Wrapped
 from killgate.schedulers.model import UNKNOWN, Place
 from killgate.schedulers.scene import Scene
 
 _WITH_VALUE = ("--home", "--scope", "--payload", "--votes", "--cycle")
-# Commands that start other work, or that undo a pause. The rest watch, report or keep records.
-_ACTING = ("resume", "approve", "deny", "extend", "apply", "recover", "adopt", "token", "demo")
 
 
 def translate(scene: Scene, words: Sequence[str], at: Place) -> Node:
@@ -21,7 +20,7 @@ def translate(scene: Scene, words: Sequence[str], at: Place) -> Node:
     home, scope = options.get("--home"), options.get("--scope")
     if UNKNOWN in command:
         return flow.Doubt(at, "its killgate command is set as it runs", True)
-    if "--help" in options or "-h" in options or "--version" in options:
+    if options.keys() & {"--help", "-h", "--version"}:
         return flow.TRUE
     if command == "check":
         return flow.negated(scene.ask(home, [scope], at))
@@ -34,8 +33,8 @@ def translate(scene: Scene, words: Sequence[str], at: Place) -> Node:
     if command == "run":
         return _run(scene, name, options, wrapped, at)
     scene.trail.programs.append(f"killgate-{command}")
-    if command in _ACTING:
-        return flow.Act(at, f"killgate {command}")
+    if deed := "demo" if command == "demo" else governing.deed(list(words)):
+        return flow.Act(at, f"killgate {deed}")
     return Exempt(at, f"killgate's own `{command or 'console'}`")
 
 

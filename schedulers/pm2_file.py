@@ -1,5 +1,6 @@
 """Read the apps out of pm2's files. They may be JavaScript, of which only literals are read."""
 
+import os
 from typing import Any, NamedTuple
 
 from tree_sitter import Node
@@ -15,22 +16,22 @@ class App(NamedTuple):
 
 
 def apps(path: str) -> list[App]:
-    code = disk.text(path)
+    code, suffix = disk.text(path), os.path.splitext(path)[1].lower()
     try:
-        return _from_yaml(code, path) if path.endswith((".yml", ".yaml")) else _from_js(code, path)
+        if suffix in (".yml", ".yaml"):
+            return _from_yaml(code, path)
+        return _from_js(code, path, is_program=suffix in (".js", ".cjs", ".mjs", ".ts"))
     except RecursionError:
         raise KillgateError(f"{path} is nested too deeply.") from None
 
 
-def _from_js(code: str, path: str) -> list[App]:
-    # Bare data is no JavaScript program until it is assigned.
-    lead = "" if path.endswith((".js", ".cjs", ".mjs", ".ts")) else "module.exports="
-    root = syntax.parse("js", lead + code)
+def _from_js(code: str, path: str, *, is_program: bool) -> list[App]:
+    root = syntax.parse("js", code if is_program else f"module.exports={code}")
     if root.has_error:
         line = syntax.line(syntax.first_error(root))
         raise KillgateError(f"{path}:{line}: this is neither JSON nor JavaScript.")
     exported = [value for statement in syntax.parts(root) if (value := _exported(statement))]
-    if len(exported) != 1 or (not lead and ".apps" in code):
+    if len(exported) != 1 or (is_program and ".apps" in code):
         raise KillgateError(
             f"{path} computes its apps, and an audit runs no code. "
             "Run `pm2 save`, and audit dump.pm2."

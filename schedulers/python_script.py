@@ -55,18 +55,22 @@ class Python(Expressions):
                 return flow.series(*[self._import(module or "", a.asname, a.name) for a in names])
             case ast.FunctionDef() | ast.AsyncFunctionDef():
                 inline = partial(self._inlined, tree, self.names)
-                self.names[tree.name] = (
-                    self._opaque(tree) if tree.decorator_list else Function(inline)
-                )
+                function = self._opaque(tree) if tree.decorator_list else Function(inline)
+                self.names[tree.name] = function
+                defaults = filter(None, [*tree.args.defaults, *tree.args.kw_defaults])
+                return flow.series(*map(self.test, defaults), EITHER)
+            case ast.Global(names) | ast.Nonlocal(names):
+                for name in names:
+                    calls.forget(self.names, name)
             case ast.ClassDef():
                 self.names[tree.name] = self._opaque(tree)
                 return self._block([s for s in tree.body if not hasattr(s, "decorator_list")])
             case ast.Assign(targets, value):
-                return self._assign(targets, value)
+                return self._bind(targets, *self.evaluate(value))
             case ast.AnnAssign(target, _, value):
-                return self._assign([target], value) if value else EITHER
+                return self._bind([target], *self.evaluate(value)) if value else EITHER
             case ast.AugAssign(target, _, value):
-                return flow.series(self.test(value), self._assign([target], ast.Constant(UNKNOWN)))
+                return self._bind([target], self.test(value), UNKNOWN)
             case ast.If(test, body, otherwise):
                 return flow.If(self.test(test), self._maybe(body), self._maybe(otherwise))
             case ast.While(test, body, otherwise):
@@ -76,20 +80,12 @@ class Python(Expressions):
             case ast.For() | ast.AsyncFor():
                 if turns := self.turns(tree.target, tree.iter, partial(self._maybe, tree.body)):
                     return flow.series(flow.unrolled(turns), self._maybe(tree.orelse))
-                items = self.test(tree.iter), self._assign([tree.target], ast.Constant(UNKNOWN))
+                items = self._bind([tree.target], self.test(tree.iter), UNKNOWN)
                 lasting = ast.unparse(tree.iter).startswith(_ENDLESS)
                 loop = flow.Loop(EITHER, self._maybe(tree.body), lasting)
-                return flow.series(*items, loop, self._maybe(tree.orelse))
+                return flow.series(items, loop, self._maybe(tree.orelse))
             case ast.With() | ast.AsyncWith():
-                entered = [
-                    self._assign(
-                        [item.optional_vars] if item.optional_vars else [],
-                        item.context_expr,
-                        enter=True,
-                    )
-                    for item in tree.items
-                ]
-                return flow.series(*entered, self._block(tree.body))
+                return flow.series(*map(self._enter, tree.items), self._block(tree.body))
             case ast.Try() | ast.TryStar():
                 return self._try(tree)
             case ast.Match(subject, cases):
@@ -111,16 +107,21 @@ class Python(Expressions):
         act = self.scene.act(self.place(tree), f"{tree.name}()", ast.unparse(tree))
         return Function(lambda given, named: act)
 
-    def _assign(self, targets: list[ast.expr], tree: ast.expr, *, enter: bool = False) -> Node:
-        node, value = self.evaluate(tree)
-        if enter and isinstance(value, Context):
-            node = flow.series(node, value.enter)
+    def _enter(self, item: ast.withitem) -> Node:
+        node, value = self.evaluate(item.context_expr)
+        entered = flow.series(node, value.enter) if isinstance(value, Context) else node
+        return self._bind([item.optional_vars] if item.optional_vars else [], entered, value)
+
+    def _bind(self, targets: list[ast.expr], node: Node, value: Value) -> Node:
+        """Assign a value, which `node` has worked out."""
         for target in targets:
             for name in ast.walk(target):
                 if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Store):
                     self.names[name.id] = value if name is target else UNKNOWN
-            if "KILLGATE_HOME" in ast.unparse(target) and not isinstance(target, ast.Name):
+            if not isinstance(target, ast.Name) and "KILLGATE_HOME" in ast.unparse(target):
                 return Doubt(self.place(target), "it changes KILLGATE_HOME as it runs", True)
+            if isinstance(target, ast.Subscript | ast.Attribute):
+                node = flow.series(node, self.test(target))
         return node
 
     def _maybe(self, statements: list[ast.stmt]) -> Node:
@@ -183,17 +184,12 @@ class Python(Expressions):
                 self.names[name] = Name(f"{module}.{name}", reader)
         if code is None:
             return Doubt(Place(path), "this module cannot be read")
-        if reader or not code:
-            return EITHER
-        inner = Python(self.scene.deeper(), Place(path), inline=False)
-        inner.names["__name__"], inner.folders, inner._imported = (
-            module,
-            self.folders,
-            self._imported,
-        )
-        if path in self._imported:
+        if reader or not code or path in self._imported:
             return EITHER
         self._imported.add(path)
+        inner = Python(self.scene.deeper(), Place(path), inline=False)
+        inner.names["__name__"] = module
+        inner.folders, inner._imported = self.folders, self._imported
         node = inner.script(code)
         if member and member in inner.names:
             self.names[bound] = inner.names[member]

@@ -12,6 +12,11 @@ from killgate.schedulers.flow import EITHER, Node
 from killgate.schedulers.model import UNKNOWN, Place
 from killgate.schedulers.scene import Scene, bounded
 
+_PATH_METHODS = (
+    *("exists", "is_file", "is_dir", "expanduser", "resolve", "absolute", "joinpath"),
+    *("as_posix", "read_text"),
+)
+
 
 class Expressions:
     def __init__(self, scene: Scene, origin: Place, inline: bool) -> None:
@@ -44,9 +49,8 @@ class Expressions:
             case ast.Call(
                 ast.Name("any"), [ast.GeneratorExp(test, [loop]) | ast.ListComp(test, [loop])]
             ):
-                if (
-                    turns := self.turns(loop.target, loop.iter, lambda: self.test(test))
-                ) and not loop.ifs:
+                turns = self.turns(loop.target, loop.iter, lambda: self.test(test))
+                if turns and not loop.ifs:
                     asked = reduce(flow.either, turns)
                     return asked, Answer(asked)
                 return self._call(tree)
@@ -83,7 +87,7 @@ class Expressions:
         return done, bounded(self._combined(tree, values))
 
     def turns(self, target: ast.expr, items: ast.expr, body: Callable[[], Node]) -> list[Node]:
-        """One for each item of a short list. None if it is not one."""
+        """One for each item of a short list. Empty for anything else."""
         node, value = self.evaluate(items)
         if not isinstance(target, ast.Name):
             return []
@@ -107,8 +111,8 @@ class Expressions:
 
     def _attribute(self, owner: Value, attribute: str) -> Value:
         if isinstance(owner, Name):
-            dotted = f"{owner.dotted}.{attribute}"
-            return self.members.get(dotted, Name(dotted, owner.reader))
+            member = owner.member(attribute)
+            return self.members.get(member.dotted, member)
         if attribute == "parent" and "/" in text_of(owner):
             return os.path.dirname(text_of(owner))
         return UNKNOWN
@@ -131,12 +135,6 @@ class Expressions:
         values = {name: value for name, (_, value) in named.items()}
         node, value = calls.call(self.scene, callee, given, values, self.place(tree))
         return flow.series(first, *(done for done, _ in (*plain, *named.values())), node), value
-
-
-_PATH_METHODS = (
-    *("exists", "is_file", "is_dir", "expanduser", "resolve", "absolute", "joinpath"),
-    *("as_posix", "read_text"),
-)
 
 
 def _operands(tree: ast.AST) -> list[ast.expr]:

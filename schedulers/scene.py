@@ -1,7 +1,9 @@
 """Where a command runs, and what its paths and homes mean for this home's flags."""
 
+import json
 import os
 import re
+import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -118,7 +120,7 @@ class Scene:
         ask = Ask(at, flags, scope=min(flags - {GLOBAL}, default=None))
         if os.path.realpath(home) == self.lever.real:
             return ask
-        if not chosen and _is_absent(home):  # then killgate refuses to start it at all
+        if not chosen and disk.is_missing(home):  # then killgate refuses to start it at all
             return ask._replace(note=f"It names no home, and will fail: there is none at {home}.")
         return Ask(at, frozenset(), f"it obeys another home, {home}", foreign=True)
 
@@ -146,9 +148,7 @@ def bounded(word: str) -> str:
 
 
 def _literals(path: str) -> list[str]:
-    import json
-    import shlex
-
+    """Each way in which a reader may spell its home."""
     quoted = [json.dumps(path), json.dumps(path, ensure_ascii=False), repr(path), ascii(path)]
     return [*quoted, f"={shlex.quote(path)}\n", f"={shlex.quote(path)} "]
 
@@ -156,11 +156,3 @@ def _literals(path: str) -> list[str]:
 def _resolved(path: str) -> str:
     """A flag may itself be a link, so only its folder is resolved."""
     return os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
-
-
-def _is_absent(path: str) -> bool:
-    try:
-        os.stat(path)
-    except OSError as error:
-        return isinstance(error, FileNotFoundError)
-    return False

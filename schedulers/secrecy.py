@@ -2,12 +2,14 @@
 
 import re
 import shlex
+from functools import lru_cache
 
 from killgate.lever.masking import MASK, Masker
 from killgate.schedulers.model import UNKNOWN, Job
 
 _SHOWN = 4000  # of one command; masking is not linear on every input
 _TELLING = r"(?:pass|pwd|secret|token|key|auth|cred|cookie|bearer|dsn|webhook|signature)"
+_TELLS = re.compile(_TELLING, re.I)
 _NAME = rf"[\w.-]{{0,40}}{_TELLING}[\w.-]{{0,40}}"
 # One shell word, also as it looks inside one more layer of quotes.
 _WORD = (
@@ -46,11 +48,8 @@ _RULES = [
 
 
 def hidden(text: str, job: Job) -> str:
-    known = [
-        value
-        for name, value in job.environment.items()
-        if re.search(_TELLING, name, re.I) and not value.startswith("/")
-    ]
+    variables = job.environment.items()
+    known = [value for name, value in variables if _TELLS.search(name) and value[:1] != "/"]
     if len(text) > _SHOWN:  # cut before any quote, which might have opened a secret
         text = re.split("['\"]", text[:_SHOWN])[0].rpartition(" ")[0] + " …"
     return Masker(known)(_masked(text.replace(UNKNOWN, "…")))
@@ -66,6 +65,11 @@ def hidden_words(argv: list[str], job: Job) -> list[str]:
     return words if len(words) == len(argv) else [hidden(argv[0], job), *[MASK] * (len(argv) - 1)]
 
 
+def _after_its_lead(found: re.Match[str]) -> str:
+    return found[1] + MASK
+
+
+@lru_cache(maxsize=256)  # many jobs share a program, and so a name and a reason
 def _masked(text: str) -> str:
     """The script of an `sh -c` is set aside and masked without its quotes, however deep."""
     scripts: list[str] = []
@@ -77,5 +81,5 @@ def _masked(text: str) -> str:
 
     text = _SCRIPT.sub(set_aside, text)
     for rule in _RULES:
-        text = rule.sub(rf"\1{MASK}", text)
+        text = rule.sub(_after_its_lead, text)
     return re.sub(rf"{UNKNOWN}(\d+){UNKNOWN}", lambda found: scripts[int(found[1])], text)

@@ -25,7 +25,7 @@ class Shell:
     def __init__(self, scene: Scene, argv: list[str], strict: bool) -> None:
         self.words = Words(scene, argv, self._substitute)
         self.strict = strict  # set -e
-        self.functions: dict[str, Callable[[], Node]] = {}
+        self.functions: dict[str, list[Callable[[], Node]]] = {}  # the bodies that each may have
         self.reader = ""  # the text of one that it has sourced
         self.captured = False  # its output goes into a word
         self.calling: set[str] = set()
@@ -97,9 +97,8 @@ class Shell:
                 for name in map(syntax.text, inner):
                     self.words.values.pop(name, None)
             case "test_command":
-                return shell_tests.translate(
-                    self.words.scene(), shell_tests.words_of(tree, self.words)[1:], self.place(tree)
-                )
+                tested = shell_tests.words_of(tree, self.words)[1:]
+                return shell_tests.translate(self.words.scene(), tested, self.place(tree))
             case "negated_command":
                 return flow.negated(self._looked_at(partial(self.block, inner)))
             case "pipeline":
@@ -111,9 +110,7 @@ class Shell:
             case "compound_statement" | "do_group" if tree.children[0].type != "((":
                 return self.block(inner)
             case "if_statement":
-                return self._if(
-                    tree, [c for c in inner if c.type in ("elif_clause", "else_clause")]
-                )
+                return self._if(tree, [part for part in inner if part.type.endswith("_clause")])
             case "while_statement":
                 self.words.forget_answers()
                 test = self._looked_at(partial(self.block, inner[:-1]))
@@ -129,7 +126,7 @@ class Shell:
             case "function_definition":
                 body = partial(self.block, tree.children_by_field_name("body"))
                 called = partial(self._within, self._origin, self._inline, body)
-                self.functions[syntax.text(field("name"))] = called
+                self.functions[syntax.text(field("name"))] = [called]
             case _:
                 self.words.value(tree)
         return EITHER
@@ -200,16 +197,22 @@ class Shell:
         return node
 
     def _maybe(self, translate: Callable[[], Node]) -> Node:
-        before, strict = dict(self.words.values), self.strict
+        """A branch that may not run, so what it changes is not known afterwards."""
+        values, argv, strict = dict(self.words.values), self.words.argv, self.strict
+        functions = dict(self.functions)
         node = translate()
-        self.words.forget_changes(before)
+        self.words.forget_changes(values, argv)
         self.strict &= strict
+        for name, earlier in functions.items():
+            if self.functions[name] is not earlier:
+                self.functions[name] = list(dict.fromkeys(earlier + self.functions[name]))
         return node
 
     def _apart(self, translate: Callable[[], Node]) -> Node:
-        before, strict = dict(self.words.values), self.strict
+        """A subshell, whose changes end with it."""
+        outer = dict(self.words.values), self.words.argv, dict(self.functions), self.strict
         node = translate()
-        self.words.values, self.strict = before, strict
+        self.words.values, self.words.argv, self.functions, self.strict = outer
         return node
 
 

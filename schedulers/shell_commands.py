@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import partial, reduce
 from typing import TYPE_CHECKING
 
 from tree_sitter import Node as Tree
@@ -15,6 +16,7 @@ from killgate.schedulers.shell_words import Words
 if TYPE_CHECKING:
     from killgate.schedulers.shell import Shell
 
+_EXPORT_ALL = "-a"  # kept among the variables, as a subshell forgets it with them
 _IDLE = ("umask", "ulimit", "shopt", "sleep", "wait", "alias", "hash", "type", "which", "let")
 _TALK = ("echo", "printf", "logger", "date")
 # Harmless while their output only goes into a word.
@@ -27,14 +29,17 @@ _READING = (
 def declare(words: Words, tree: Tree) -> None:
     written = syntax.text(tree)
     exports = written.startswith("export") or bool(re.match(r"\w+ -\w*x", written))
+    is_local = bool(re.match(r"(local|declare|typeset) (?!-\w*g)", written))
     for part in [tree] if tree.type == "variable_assignment" else syntax.parts(tree):
         name = syntax.text(part.child_by_field_name("name") or part)
+        if is_local:
+            words.shadowed.setdefault(name, words.values.get(name, UNKNOWN))
         if part.type == "variable_assignment":
             value = words.value(part.child_by_field_name("value"))
             words.values[name] = UNKNOWN if part.children[1].type == "+=" else value
         else:
             words.value(part)
-        if exports or "-a" in words.values:
+        if exports or words.values.get(_EXPORT_ALL):
             words.exported.add(name)
 
 
@@ -106,22 +111,29 @@ def _call(shell: "Shell", name: str, arguments: list[str], at: Place) -> Node:
     if name in shell.calling:
         return Doubt(at, f"{name} calls itself")
     shell.calling.add(name)
-    outer, shell.words.argv = shell.words.argv, [shell.words.argv[0], *arguments]
-    body = shell.functions[name]()
-    shell.words.argv = outer
+    words = shell.words
+    outer = words.argv, words.shadowed
+    words.argv, words.shadowed = [words.argv[0], *arguments], {}
+    bodies = (translated() for translated in shell.functions[name])
+    body = reduce(partial(flow.If, EITHER), bodies)
+    words.values |= words.shadowed
+    words.argv, words.shadowed = outer
     shell.calling.discard(name)
     return Frame("function", body)
 
 
-def _set(shell: "Shell", options: list[str]) -> None:
-    for before, option in zip(["", *options], options, strict=False):
-        short = re.fullmatch(r"[-+][a-z]+", option)
-        if option == "errexit" or (short and "e" in option):
-            shell.strict = (option if short else before).startswith("-")
-        if option == "allexport" or (short and "a" in option):
-            shell.words.values["-a"] = "on"
-            if (option if short else before).startswith("+"):
-                del shell.words.values["-a"]
+def _set(shell: "Shell", arguments: list[str]) -> None:
+    rest = iter(arguments)
+    for word in rest:
+        if word == "--" or not word.startswith(("-", "+")):
+            first = [] if word == "--" else [word]
+            shell.words.argv = [shell.words.argv[0], *first, *rest]
+            return
+        on, named = word.startswith("-"), next(rest, "") if "o" in word else ""
+        if "e" in word or named == "errexit":
+            shell.strict = on
+        if "a" in word or named == "allexport":
+            shell.words.values[_EXPORT_ALL] = "on" if on else ""
 
 
 def _source(shell: "Shell", word: str, at: Place) -> Node:

@@ -25,6 +25,7 @@ class Words:
         self.argv = argv
         self.values = {**scene.environment, "PWD": scene.folder, "BASH_SOURCE": argv[0]}
         self.exported = set(scene.environment)
+        self.shadowed: dict[str, str] = {}  # by the running function's locals: the outer values
 
     def scene(self, extra: dict[str, str] | None = None) -> Scene:
         """What a child would inherit."""
@@ -32,8 +33,10 @@ class Words:
         folder = self.values.get("PWD", UNKNOWN)
         return replace(self._scene, environment=environment | (extra or {}), folder=folder)
 
-    def forget_changes(self, before: dict[str, str]) -> None:
+    def forget_changes(self, before: dict[str, str], argv: list[str]) -> None:
         """After a branch that may not have run."""
+        if self.argv != argv:
+            self.argv = [argv[0], UNKNOWN]
         for name in {*before, *self.values}:
             if before.get(name) != self.values.get(name):
                 self.values[name] = UNKNOWN
@@ -110,7 +113,8 @@ class Words:
         name, operator = found[1], found[2] or ""
         value = self.values.get(name)
         if re.fullmatch("[0-9]", name):
-            value = self.argv[int(name)] if int(name) < len(self.argv) else ""
+            past_the_end = UNKNOWN if self.argv[-1] == UNKNOWN else ""
+            value = self.argv[int(name)] if int(name) < len(self.argv) else past_the_end
         if not value and operator.endswith(("-", "=")):
             value = "".join(inner[1:])
             if operator.endswith("="):

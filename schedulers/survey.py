@@ -4,25 +4,24 @@ import os
 import re
 import time
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
-from typing import cast
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from killgate.lever import applied, coverage
 from killgate.lever.coverage import Audited, Coverage
 from killgate.lever.errors import KillgateError
 from killgate.lever.home import Home
-from killgate.schedulers import crontab, judging, launchd, pm2, secrecy, systemd
+from killgate.schedulers import crontab, disk, judging, launchd, pm2, secrecy, systemd
 from killgate.schedulers.model import SYSTEM, USER, Finding, Job, Kind, Place, Source, Verdict
 from killgate.schedulers.scene import Lever
 
-_READERS = {
+_READERS: dict[Kind, Callable[[Source], Iterator[Job]]] = {
     "crontab": crontab.read,
     "cron-d": crontab.read,
     "systemd": systemd.read,
     "launchd": launchd.read,
     "pm2": pm2.read,
 }
-KINDS = cast(list[Kind], list(_READERS))
+KINDS = list(_READERS)
 OF_USER = [Source(kind, USER) for kind in KINDS if kind != "cron-d"]
 OF_SYSTEM = [Source(kind, SYSTEM) for kind in KINDS if kind != "pm2"]
 
@@ -118,11 +117,7 @@ def _jobs(source: Source, must_read: bool) -> Iterator[Job]:
 
 
 def _is_gone(path: str) -> bool:
-    try:
-        os.stat(path)
-    except (OSError, UnicodeError) as error:
-        return path.startswith("/") and isinstance(error, FileNotFoundError | NotADirectoryError)
-    return False
+    return path not in (USER, SYSTEM) and disk.is_missing(path)
 
 
 class _Names:

@@ -10,11 +10,7 @@ def of(events: list[Event], *, keeps_running: bool, programs: list[str]) -> Verd
     nodes = [event.node for event in events]
     asks = [ask for event in events if (ask := _ask(event))]
     exempt = [node for node in nodes if isinstance(node, Exempt)]
-    heard = [
-        event.known | (event.node.ask.flags if isinstance(event.node, Wrapped) else frozenset())
-        for event in events
-        if isinstance(event.node, Act | Doubt | Wrapped)
-    ] or [ask.flags for ask in asks]
+    heard = [_heard(event) for event in events if _works(event)] or [ask.flags for ask in asks]
     routines = (node.routine for node in nodes if isinstance(node, Wrapped | Exempt))
     parts: dict[str, list[Event]] = {}
     for event in events:
@@ -88,8 +84,7 @@ def _gap(
     if covered or excused:
         return "partial", f"{what} is outside the {'guard' if covered else 'exemption'}", at
     if sound:
-        stale = first.looping and not sound[0][0].looping
-        if stale:
+        if first.looping and not sound[0][0].looping:
             return "partial", f"{what} repeats in a loop that never checks again", at
         return "unguarded", f"it asks, but {what} runs whatever the answer", at
     for event in leaks:
@@ -107,9 +102,13 @@ def _works(event: Event) -> bool:
     return isinstance(event.node, Act | Doubt | Wrapped)
 
 
+def _heard(event: Event) -> frozenset[str]:
+    """The flags that would keep it from happening."""
+    return event.known | event.node.ask.flags if isinstance(event.node, Wrapped) else event.known
+
+
 def _is_covered(event: Event) -> bool:
-    ask = _ask(event)
-    return _works(event) and GLOBAL in event.known | (ask.flags if ask else frozenset())
+    return _works(event) and GLOBAL in _heard(event)
 
 
 def _leaks(event: Event) -> bool:

@@ -40,15 +40,15 @@ CASES = [
 CALL_JS = "exitIfPaused('a \"job\"', process.argv[2]); console.log('went')"
 CALL_PY = "exit_if_paused('a \"job\"', *sys.argv[1:]); print('went')"
 CALL_SH = 'set -eu; . ./paused.sh; exit_if_paused \'a "job"\' "$@"; echo went'
-IMPORT = "import {{ exitIfPaused }} from './{}'; " + CALL_JS
+IMPORT = "import { exitIfPaused } from './%s'; " + CALL_JS
 # The language, the file to save it in, what runs it, and a routine that uses it.
 READERS = {
     **{shell: ("sh", "paused.sh", shell, "job.sh", CALL_SH) for shell in ("sh", "bash", "zsh")},
     "python": ("python", "paused.py", sys.executable, "job.py", f"from paused import *; {CALL_PY}"),
     "commonjs": ("js", "paused.js", "node", "job.js", f"require('./paused.js').{CALL_JS}"),
-    "imported": ("js", "paused.cjs", "node", "job.mjs", IMPORT.replace("{}", "paused.cjs")),
-    "esm": ("esm", "paused.mjs", "node", "job.mjs", IMPORT.replace("{}", "paused.mjs")),
-    "ts": ("ts", "paused.mts", "tsx", "job.mts", IMPORT.replace("{}", "paused.mts")),
+    "imported": ("js", "paused.cjs", "node", "job.mjs", IMPORT % "paused.cjs"),
+    "esm": ("esm", "paused.mjs", "node", "job.mjs", IMPORT % "paused.mjs"),
+    "ts": ("ts", "paused.mts", "tsx", "job.mts", IMPORT % "paused.mts"),
     "killgate": (None, "check", PROGRAM, "job.py", f"import sys, killgate; killgate.{CALL_PY}"),
 }
 
@@ -63,7 +63,7 @@ class Reader:
         self.environment = {"PATH": os.environ["PATH"]}
         (self.home / "spool").mkdir(parents=True)
         (self.home / "home-id").touch()
-        Path(self.job).write_text(routine.replace("{{", "{").replace("}}", "}"))
+        Path(self.job).write_text(routine)
         if language:
             source = readers.source(
                 Home(self.home), language.replace("esm", "js"), esm=name == "esm"

@@ -66,6 +66,7 @@ def test_the_ledger_gets_each_new_result_and_each_drill(kg):
     assert len(kg.records("drill")) == 1
 
 
+ANY_JOB = Job(Source("crontab", ""), "", Place(""))
 SECRET = "s3cr3t"
 TELLTALES = [
     "DB=s3cr3t job",
@@ -89,13 +90,23 @@ TELLTALES = [
     "curl https://example.org/hooks/T0/s3cr3t0123456789abcdefgh",
     "psql postgres://me:s3cr3t@db/x",
     "echo s3cr3t | docker login --password-stdin",
+    "lftp -u me,s3cr3t host",
+    "aws configure set aws_secret_access_key s3cr3t",
+    "openssl enc -aes256 -k s3cr3t -in a",
+    "sqlplus -s me/s3cr3t@db",
+    "curl -H 'X-Shop: s3cr3t' host",
     "job ghp_s3cr3t0123456789abcdefghij",
 ]
 
 
 @pytest.mark.parametrize("command", TELLTALES)
 def test_a_secret_in_a_command_is_hidden(command):
-    assert SECRET not in secrecy.hidden(command, Job(Source("crontab", ""), "", Place("")))
+    assert SECRET not in secrecy.hidden(command, ANY_JOB)
+
+
+def test_a_long_run_of_letters_in_a_url_is_hidden_too():
+    shown = secrecy.hidden("wget https://example.org/cron/AbCdEfGhIjKlMnOpQrStUv", ANY_JOB)
+    assert shown == "wget https://example.org/cron/[masked]"
 
 
 def test_no_secret_is_printed_or_recorded(kg):

@@ -158,6 +158,7 @@ def test_a_pm2_dump_lists_each_app_once_even_if_stopped(kg):
 ECOSYSTEMS = {
     "e.json": "// note\n{apps: [{name: 'a', script: 'a.py', cwd: '/srv', args: '-v \"b c\"',},]}",
     "e.config.js": "module.exports = {apps: [{script: `/srv/a.py`, args: ['-v', 'b c']}]};",
+    "E.YAML": "- {script: /srv/a.py, args: [-v, b c]}\n",
     "e.yml": "apps:\n- script: /srv/a.py\n  args: [-v, b c]\n",
 }
 

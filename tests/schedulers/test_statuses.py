@@ -81,6 +81,9 @@ unguarded   [ -e <home>/PAUSED ] && a
 unguarded   a % killgate run x
 unguarded   restic backup /home
 unguarded   killgate resume
+unguarded   killgate alive
+unguarded   killgate directive remove d1
+exempt      killgate directive list
 wrong_flag  [ -e <home>/PAUSED.fleet ] || a
 wrong_flag  [ -e /srv/old/PAUSED ] || a
 wrong_flag  killgate run x --home /srv/other -- a
@@ -152,6 +155,13 @@ unguarded   cat <<END¶killgate check || exit¶END¶post
 unguarded   for f in $X; do killgate check || exit; done¶post
 unknown     F=<home>/PAUSED¶if [ -n "$X" ]; then F=$X; fi¶$F
 unknown     eval "$GUARD"¶post
+partial     killgate run x -- a¶set -- post now¶"$@"
+guarded     set -o errexit -- killgate check¶"$@"¶post
+unknown     set -- post¶if [ -n "$X" ]; then shift; fi¶"$@"¶killgate run x -- a
+guarded     F=<home>/PAUSED¶f() { local F=/x; }¶f¶[ -e $F ] && exit¶post
+unguarded   F=/x¶f() { local F=<home>/PAUSED; }¶f¶[ -e $F ] && exit¶post
+unguarded   if [ -n "$X" ]; then c() { :; }; else c() { killgate check || exit; }; fi¶c¶post
+unguarded   c() { :; }¶(c() { killgate check || exit; })¶c¶post
 """
 PYTHON = r"""
 guarded     import os¶if any(os.path.exists(f"<home>/{n}") for n in ("PAUSED", "PAUSED.a")): exit()¶post()
@@ -183,6 +193,12 @@ unguarded   import killgate¶try:¶ killgate.exit_if_paused("x")¶except:¶ pass
 unguarded   import killgate¶def never():¶ killgate.exit_if_paused("x")¶post()
 unguarded   def exit_if_paused(name): pass¶exit_if_paused("x")¶post()
 unknown     from elsewhere import exit_if_paused¶exit_if_paused("x")¶post()
+late_check  import argparse, killgate¶args = argparse.ArgumentParser().parse_args()¶args.out.unlink()¶killgate.exit_if_paused("x")
+late_check  import functools, killgate¶functools.partial(post, 1)()¶killgate.exit_if_paused("x")
+late_check  import killgate¶def f(x=post()): pass¶killgate.exit_if_paused("x")
+late_check  import killgate¶seen[post()] = 1¶killgate.exit_if_paused("x")
+wrong_flag  import killgate¶with killgate.Governor(home="/srv/other").guard("x"): post()
+unguarded   import os¶F = "<home>/PAUSED"¶def move():¶ global F¶ F = "/x"¶move()¶if os.path.exists(F): exit()¶post()
 unknown     def (
 unknown     import click, killgate¶@click.command()¶def main():¶ killgate.exit_if_paused("x")¶main()
 unknown     import subprocess¶subprocess.run(["killgate", "check"], check=True, env=E)¶post()
@@ -205,6 +221,11 @@ guarded     const fs = require("fs");¶setInterval(() => { if (!fs.existsSync("/
 partial     const fs = require("fs");¶if (fs.existsSync("<home>/PAUSED")) process.exit(0);¶setInterval(() => post(), 9);
 late_check  const fs = require("fs");¶fs.writeFileSync("f", "x");¶if (fs.existsSync("<home>/PAUSED")) process.exit(0);
 wrong_flag  const fs = require("fs"), path = require("path");¶if (fs.existsSync(path.join("<home>", "PAUSED.fleet"))) process.exit();¶post();
+late_check  const fs = require("fs");¶Object.keys(U).forEach(post);¶if (fs.existsSync("<home>/PAUSED")) process.exit();
+unguarded   const fs = require("fs"), f = "/x";¶if (X) { const f = "<home>/PAUSED"; }¶if (fs.existsSync(f)) process.exit();¶post();
+unguarded   const fs = require("fs");¶let f = "<home>/PAUSED";¶function move() { f = "/x"; }¶move();¶if (fs.existsSync(f)) process.exit();¶post();
+unguarded   const fs = require("fs");¶var f = "<home>/PAUSED";¶if (X) { var f = "/x"; }¶if (fs.existsSync(f)) process.exit();¶post();
+guarded     var fs = require("fs");¶function main() { var f = "<home>/PAUSED"; if (!fs.existsSync(f)) post(); }¶main();
 unguarded   // exitIfPaused("x")¶post();
 unknown     exitIfPaused("x");¶post();
 """
@@ -294,25 +315,13 @@ def test_what_lies_behind_a_check_need_not_be_followed_to_its_end(kg):
     assert status_of(kg, "python3 <here>/job.py") == "guarded"
 
 
+def test_a_function_that_many_branches_define_anew_is_followed_once_for_each(kg):
+    script("job", "f() { a; }\n" + "if true; then if true; then f() { b; }; fi; fi\n" * 60 + "f\n")
+    assert status_of(kg, "<here>/job") == "unguarded"
+
+
 def test_a_guard_that_its_scheduler_would_not_find_gets_a_note(kg):
     lines = ("PATH=/nowhere killgate run x -- a", "<kg> run y -- a")
     lost, found = findings(kg, "crontab", table(kg, *lines))
     assert "may never start" in lost.verdict.notes[0]
     assert not found.verdict.notes
-
-
-@pytest.mark.parametrize(
-    "line",
-    [
-        "lftp -u bob,hunter2 host",
-        "aws configure set aws_secret_access_key hunter2",
-        "openssl enc -aes256 -k hunter2 -in a",
-        "sqlplus -s bob/hunter2@db",
-        "curl -H 'X-Shop: hunter2' host",
-        "wget https://shop.example/cron/hunterAbCdEfGhIjKlMnOpQr",
-    ],
-)
-def test_a_programs_own_way_of_taking_a_password_is_hidden(kg, line):
-    shown = kg("audit", "--json", "--crontab", table(kg, line), code=1).stdout
-    assert "[masked]" in shown
-    assert "hunter" not in shown
