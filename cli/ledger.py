@@ -3,7 +3,7 @@
 import shutil
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from pathlib import Path
 
 from killgate.cli import output
@@ -14,6 +14,8 @@ from killgate.lever.text import counted, one_line
 from killgate.store.bells import Bell
 from killgate.store.chain import Head
 from killgate.store.errors import WaitingOut
+from killgate.store.export import json_lines
+from killgate.store.reader import PAGE, Reader
 from killgate.store.record import Record
 
 _SHOWN = 50
@@ -28,24 +30,23 @@ def log_arguments(parser: ArgumentParser) -> None:
 def log(args: Namespace) -> int:
     from killgate.engine.views.stream import BOOKKEEPING, line_of
 
+    hidden = () if args.json or args.kind else BOOKKEEPING
+
     def show(records: Iterable[Record]) -> None:
         if args.json:
-            _print_lines(records)
-        else:
-            shown = (r for r in records if args.kind or r.kind not in BOOKKEEPING)
-            width = shutil.get_terminal_size().columns if _on_a_terminal() else None
-            for record in shown:
+            _print_json(records)
+            return
+        width = shutil.get_terminal_size().columns if _on_a_terminal() else None
+        for record in records:
+            if record.kind not in hidden:
                 line = line_of(record).as_text()
                 output.say(one_line(line, width) if width else line)
 
     with Site(Home.find(args.home), read_only=True) as site:
-        reader, limit = site.read(), args.limit or (None if args.json else _SHOWN)
-        if limit is None:
-            show(reader.scan(*args.kind, scope=args.scope))
-        else:
-            show(
-                reader.find(*args.kind, scope=args.scope, limit=abs(limit), newest_first=True)[::-1]
-            )
+        reader, after = site.read(), 0
+        if args.limit is not None or not args.json:
+            after = _before_last(reader, args, hidden)
+        show(reader.scan(*args.kind, scope=args.scope, after=after))
         if args.follow:
             with Bell(site.home.bells) as bell:
                 while True:
@@ -53,9 +54,22 @@ def log(args: Namespace) -> int:
                     bell.wait(1)
                     with WaitingOut():
                         later = site.read()
-                        show(later.find(*args.kind, scope=args.scope, after=reader.head.seq))
+                        show(later.scan(*args.kind, scope=args.scope, after=reader.head.seq))
                         reader = later
     return output.YES
+
+
+def _before_last(reader: Reader, args: Namespace, hidden: Container[str]) -> int:
+    """The `seq` after which come as many records as are to be shown."""
+    missing, seq = _SHOWN if args.limit is None else abs(args.limit), reader.head.seq + 1
+    while missing and (
+        page := reader.find(
+            *args.kind, scope=args.scope, before=seq, limit=min(missing, PAGE), newest_first=True
+        )
+    ):
+        missing -= sum(record.kind not in hidden for record in page)
+        seq = page[-1].seq
+    return seq - 1
 
 
 def export_arguments(parser: ArgumentParser) -> None:
@@ -73,7 +87,7 @@ def name(text: str) -> str:
 
 def export(args: Namespace) -> int:
     with Site(Home.find(args.home), read_only=True) as site:
-        _print_lines(site.read().scan(*args.kind, scope=args.scope))
+        _print_json(site.read().scan(*args.kind, scope=args.scope))
     return output.YES
 
 
@@ -148,10 +162,10 @@ def _on_a_terminal() -> bool:
     return bool(sys.stdout) and sys.stdout.isatty()  # a scheduler may have closed it
 
 
-def _print_lines(records: Iterable[Record]) -> None:
+def _print_json(records: Iterable[Record]) -> None:
     """Exactly as stored, unless a terminal is reading."""
     if _on_a_terminal():
-        for record in records:
-            output.say(record.line())
+        for lines in json_lines(records):
+            output.say(lines.decode().removesuffix("\n"))
     elif sys.stdout:
-        sys.stdout.buffer.writelines(f"{record.line()}\n".encode() for record in records)
+        sys.stdout.buffer.writelines(json_lines(records))

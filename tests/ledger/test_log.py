@@ -1,6 +1,8 @@
 import os
 import pty
 
+from support.council import CASES
+
 
 def test_log_fits_a_terminal_and_is_whole_in_a_pipe(kg):
     kg("escalate", "why " * 40, code=0)
@@ -11,3 +13,11 @@ def test_log_fits_a_terminal_and_is_whole_in_a_pipe(kg):
     os.close(terminal)
     assert (len(line), line[-1]) == (80, "…")
     assert len(kg("log", "--kind", "escalation").stdout) > 160
+
+
+def test_the_limit_counts_the_lines_that_are_shown(kg):
+    kg("import", CASES / "incidents.jsonl", code=0)  # it ends with a record that is not shown
+    whole = kg("log").stdout.splitlines()
+    for limit in (0, 1, 3):
+        assert kg("log", "-n", limit).stdout.splitlines() == whole[len(whole) - limit :]
+    assert kg("log", "-n", 2, "--json").stdout.splitlines() == kg("export").stdout.splitlines()[-2:]
