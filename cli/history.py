@@ -5,12 +5,11 @@ from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
 from killgate.cli import output
-from killgate.engine.council.votes import dollars
 from killgate.engine.history import cycles
 from killgate.engine.site import Site
 from killgate.lever.errors import KillgateError
 from killgate.lever.home import Home
-from killgate.lever.text import counted
+from killgate.lever.text import counted, one_line
 
 if TYPE_CHECKING:
     from killgate.engine.history.whatif import Change, Sweep
@@ -134,11 +133,12 @@ def _as_json(told: "Report") -> dict[str, object]:
 
 
 def _sweep_lines(change: "Change", found: "Sweep") -> list[str]:
+    from killgate.engine.views.report import cost_text
+
     if change.min_confidence is None and not change.without:
         return ["Nothing flips without a change. Try --min-confidence 0.80, or --without SEAT."]
     if not found.judged:
         return ["No cycle has been judged yet, so none can flip."]
-    flips = found.newly_halted + found.released + found.to_a_person
     before, after = (
         f"{halts:,} ({halts / found.judged:.1%})"
         for halts in (found.halts_before, found.halts_after)
@@ -153,15 +153,15 @@ def _sweep_lines(change: "Change", found: "Sweep") -> list[str]:
     if found.objectors:
         rows.append(("Would object", ", ".join(f"{s} {n:,}" for s, n in found.objectors[:4])))
     if change.without:
-        rows.append(("The dropped votes cost", dollars(found.saved_usd).removeprefix("cost ")))
-    subject, among = str(change), counted(found.judged, "cycle")
-    headline = f"{subject[0].upper()}{subject[1:]}, {flips:,} of {among} would flip."
-    lines = [headline, *output.table(rows, "  ")]
+        rows.append(("The dropped votes cost", cost_text(found.saved_usd)))
+    subject = str(change)
+    lines = [f"{subject[0].upper()}{subject[1:]}, {found.flips:,} of {found.among} would flip."]
+    if unjudged := found.cycles - found.judged:
+        rows.append(("Not authorised or halted", counted(unjudged, "cycle")))
+    lines += output.table(rows, "  ")
     if found.flipped:
         listed = ((f"{f.scope}/{f.cycle}", f"→ {f.would_be}", f.why) for f in found.flipped)
-        width = _width()
-        table = output.table(listed, "  ")
-        lines += ["", *(line if len(line) <= width else f"{line[: width - 1]}…" for line in table)]
-    if flips > len(found.flipped):
+        lines += ["", *(one_line(line, _width()) for line in output.table(listed, "  "))]
+    if found.flips > len(found.flipped):
         lines.append(f"These are the last {len(found.flipped)}. --all lists them all.")
     return lines

@@ -1,12 +1,13 @@
 """`stats` for a terminal."""
 
-import time
 from collections.abc import Iterator, Sequence
 from decimal import ROUND_DOWN, Decimal
 
 from killgate.cli import output
 from killgate.engine.council.votes import dollars
 from killgate.engine.history.scorecard import SeatScore
+from killgate.engine.markdown import utc
+from killgate.engine.views.report import cost_text
 from killgate.engine.views.report_text import latency, wrapped
 from killgate.engine.views.stats import Stats
 from killgate.lever.text import counted, span
@@ -31,25 +32,20 @@ def lines(stats: Stats, width: int) -> Iterator[str]:
 
 def _totals(stats: Stats, room: int) -> Iterator[tuple[str, str]]:
     if stats.cycles:
-        unjudged = f"; {stats.cycles - stats.judged:,} had no ruling to count"
-        yield (
-            "Cycles",
-            f"{stats.cycles:,} in {', '.join(stats.scopes)}"
-            + unjudged * (stats.judged < stats.cycles),
-        )
+        unjudged = stats.cycles - stats.judged
+        rest = f"; {unjudged:,} neither authorised nor halted" if unjudged else ""
+        yield "Cycles", f"{stats.cycles:,} in {', '.join(stats.scopes)}{rest}"
     if stats.halt_rate is not None:
         yield "Halts", f"{stats.halts:,} of {stats.judged:,} ({stats.halt_rate:.1%})"
     if stats.halts:
         causes = (f"{n:,} {cause.replace('_', ' ')}" for cause, n in stats.halts_by_cause.items())
         yield "  by cause", ", ".join(causes)
         yield "  one dissent", f"{stats.single_dissent_halts:,}"
-        yield "  median cost", _cost(stats.median_halt_cost_usd)
+        yield "  median cost", cost_text(stats.median_halt_cost_usd)
     if stats.mean_block_confidence is not None:
         yield "A no vote", f"has a mean confidence of {stats.mean_block_confidence:.2f}"
     if stats.seats:
-        rest = f", and {counted(stats.unpriced_votes, 'vote')} of unknown cost"
-        partial = stats.cost_usd is not None and stats.unpriced_votes > 0
-        yield "Cost", _cost(stats.cost_usd) + rest * partial
+        yield "Cost", cost_text(stats.cost_usd, stats.unpriced_votes)
     if len(stats.series) > 1:
         yield from _plots(stats, room)
     theses, asked = stats.theses, stats.escalations
@@ -73,8 +69,10 @@ def _totals(stats: Stats, room: int) -> Iterator[tuple[str, str]]:
 def _plots(stats: Stats, room: int) -> Iterator[tuple[str, str]]:
     merge = -(-len(stats.series) // room)
     groups = [stats.series[at : at + merge] for at in range(0, len(stats.series), merge)]
-    start = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(stats.series[0].start))
-    yield "Over time", f"from {start}, {span(stats.step_seconds * merge)} a bar"
+    yield (
+        "Over time",
+        f"from {utc(stats.series[0].start)}, {span(stats.step_seconds * merge)} a bar",
+    )
     yield "  halts", _bars([sum(point.halts for point in group) for group in groups])
     if stats.cost_usd is not None:
         yield "  cost", _bars([float(sum(p.cost_usd or 0 for p in group)) for group in groups])
@@ -84,10 +82,6 @@ def _bars(values: Sequence[float]) -> str:
     """The lowest bar is for nothing at all."""
     top = max(values)
     return "".join(_BARS[max(1, round(7 * value / top))] if value else _BARS[0] for value in values)
-
-
-def _cost(amount: Decimal | None) -> str:
-    return "unknown" if amount is None else dollars(amount)
 
 
 def _cut(confidence: Decimal | None) -> str:

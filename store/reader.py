@@ -1,14 +1,16 @@
 """The ledger as it stood at one `seq`. Live and replay differ only in that number."""
 
-from collections.abc import Collection, Iterator
-from itertools import starmap
+from collections.abc import Collection, Iterator, Mapping
 from typing import TypeVar
+
+import msgspec
 
 from killgate.store.backend import Backend, Row
 from killgate.store.chain import GENESIS, Head
-from killgate.store.record import COLUMNS, Members, Record
+from killgate.store.record import COLUMNS, Body, Members, Record
 
 T = TypeVar("T")
+Excerpt = tuple[int, int, str, Body]  # a record's cycle, `seq`, time and body
 PAGE = 2000
 # The sum keeps the planner on the cycles' index.
 _IN_CYCLES = "FROM records WHERE scope = ? AND cycle >= ? AND cycle <= ? AND seq + 0 <= ?"
@@ -119,11 +121,29 @@ class Reader:
         sql = f"SELECT cycle, min(seq), max(seq) {_IN_CYCLES} GROUP BY cycle ORDER BY cycle"
         return self._query(sql, [scope, low, high, self.head.seq])
 
-    def in_cycles(self, scope: str, low: int, high: int, *kinds: str) -> list[Record]:
-        """Of the cycles from `low` to `high`, in order of cycle and then of `seq`."""
-        sql = f"SELECT {COLUMNS} {_IN_CYCLES} AND kind || '' IN ({', '.join('?' * len(kinds))})"
-        rows = self._query(f"{sql} ORDER BY cycle, seq", [scope, low, high, self.head.seq, *kinds])
-        return list(starmap(Record, rows))
+    def in_cycles(
+        self, scope: str, low: int, high: int, shapes: Mapping[str, type[Body]]
+    ) -> list[Excerpt]:
+        """From cycle `low` to `high`, in order of cycle and `seq`. Whole records cost far more."""
+        decoders = {kind: msgspec.json.Decoder(shape) for kind, shape in shapes.items()}
+        where = f"{_IN_CYCLES} AND kind || '' IN ({', '.join('?' * len(decoders))})"
+        values = [scope, low, high, self.head.seq, *decoders]
+        sql = f"SELECT cycle, seq, time, kind, data {where} ORDER BY cycle, seq"
+        try:
+            return [
+                (cycle, seq, time, decoders[kind].decode(data))
+                for cycle, seq, time, kind, data in self._query(sql, values)
+            ]
+        except (msgspec.DecodeError, RecursionError):
+            for row in self._query(f"SELECT {COLUMNS} {where}", values):
+                record = Record(*row)
+                record.read(shapes[record.kind])  # raises an error that names the record
+            raise
+
+    def cycle_has_key(self, scope: str, cycle: int, key: str) -> bool:
+        """By the cycles' index, where `find` would walk every record under the key."""
+        sql = f"SELECT 1 {_IN_CYCLES} AND key || '' = ? LIMIT 1"
+        return bool(self._query(sql, [scope, cycle, cycle, self.head.seq, key]))
 
     def cycle_after(self, scope: str, cycle: int, skip: int = 0) -> int | None:
         """The cycle that is reached `skip` records past `cycle`, anywhere in the ledger."""

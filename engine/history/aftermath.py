@@ -8,7 +8,7 @@ from killgate.engine.moment import Moment
 from killgate.store.reader import Reader
 from killgate.store.record import Record
 
-_NEARBY = 8
+_NEARBY = 8  # entries looked at on each side
 
 
 def attempts(reader: Reader, one: Round) -> list[tuple[Record, Case]]:
@@ -35,7 +35,7 @@ def review(moment: Moment, one: Round) -> Escalation | None:
     if one.ruling and one.ruling.escalation:
         return model.load(moment, one.ruling.escalation)
     for record, case in attempts(moment.reader, one):
-        if record.seq > one.first.seq and case.under_review and case.escalations:
+        if record.seq > one.seq and case.under_review and case.escalations:
             return model.load(moment, case.escalations[-1])
     return None
 
@@ -43,9 +43,9 @@ def review(moment: Moment, one: Round) -> Escalation | None:
 def _own_entry(reader: Reader, one: Round) -> Record | None:
     if one.proposal is None or one.ruled_at is None:
         return None
-    record, case = one.first, one.proposal.action.case
-    entries = reader.find(Case.kind, after=record.seq, before=one.ruled_at)
-    mine = (e for e in reversed(entries) if e.cycle == record.cycle and case in str(e.key))
+    cycle, case = one.first.cycle, one.proposal.action.case
+    entries = reader.find(Case.kind, after=one.seq, before=one.ruled_at)
+    mine = (entry for entry in reversed(entries) if entry.cycle == cycle and case in str(entry.key))
     return next(mine, None)
 
 

@@ -6,6 +6,7 @@ from msgspec.structs import astuple
 
 from killgate.engine import holds
 from killgate.engine.deciding.records import Proposal
+from killgate.engine.history.cycles import Extent
 from killgate.engine.history.rounds import Round
 from killgate.engine.markdown import utc
 from killgate.engine.moment import Moment
@@ -30,22 +31,21 @@ def policy(moment: Moment, one: Round) -> str:
         return f"the floor in force when it was imported, on {utc(one.first.at)}"
     name = one.proposal.policy
     for record in moment.reader.find(
-        Applied.kind, before=one.first.seq, containing=[name], limit=1, newest_first=True
+        Applied.kind, before=one.seq, containing=[name], limit=1, newest_first=True
     ):
         return f"{name}, applied {utc(record.at)} by {record.actor}"
     return name
 
 
-def around(
-    moment: Moment, scope: str, cycle: int, first: int, last: int, imported: bool
-) -> list[Note]:
-    reader = moment.reader
+def around(moment: Moment, extent: Extent, *, imported: bool) -> list[Note]:
+    """The flags, the signals and the cycle's fixes."""
+    reader, scope, cycle = moment.reader, extent.scope, extent.cycle
     own = reader.find(sre.Health.kind, sre.Fix.kind, scope=scope, cycle=cycle, limit=_MOST_LISTED)
     key = sre.imported_health_key(scope) if imported else sre.health_key(moment.node)
     checks = [record for record in own if record.kind == sre.Health.kind]
-    checks = checks or reader.find(key=key, before=first, limit=1, newest_first=True)
-    began = reader.at(first)
-    notes = [] if imported else _flags(reader, scope, first, last)
+    checks = checks or reader.find(key=key, before=extent.first, limit=1, newest_first=True)
+    began = reader.at(extent.first)
+    notes = [] if imported else _flags(reader, scope, extent.first, extent.last)
     notes += [_signals(check, happened_at(began or check)) for check in checks]
     if not checks:
         notes.append(("Signals", "no health check was on record", "quiet"))
@@ -56,7 +56,7 @@ def around(
 
 
 def chain(reader: Reader, scope: str, cycle: int) -> tuple[list[Note], bool]:
-    """And whether each of its records still hashes as it did. `verify` checks all the others."""
+    """The cycle's place in the ledger, and whether each of its records still matches its hash."""
     records = reader.find(scope=scope, cycle=cycle)
     known = {0: GENESIS.hash} | {record.seq: record.hash for record in records}
     bad = []

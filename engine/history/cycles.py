@@ -10,6 +10,7 @@ from msgspec import Struct
 from killgate.engine import tally
 from killgate.engine.deciding.records import Proposal
 from killgate.engine.importing import batches
+from killgate.engine.reading.hints import did_you_mean
 from killgate.lever.errors import KillgateError
 from killgate.lever.text import one_line
 from killgate.store.reader import Reader
@@ -38,18 +39,19 @@ def scopes(reader: Reader, only: str | None = None) -> list[str]:
 
 def require_scopes(reader: Reader, only: str | None) -> list[str]:
     known = scopes(reader)
-    if only is None or only in known:
-        return known if only is None else [only]
-    raise KillgateError(f"Scope {one_line(only, 60)} has no cycles.{nearest(only, known)}")
+    if only is None:
+        return known
+    if only not in known:
+        raise KillgateError(
+            f"Scope {one_line(only, 60)} has no cycles. {hint(only, known)}".strip()
+        )
+    return [only]
 
 
-def nearest(name: str, known: list[str]) -> str:
-    """A sentence that helps with a name that is not among those known."""
-    from difflib import get_close_matches
-
-    if close := get_close_matches(name.casefold(), known, 1):
-        return f" Did you mean {one_line(close[0])}?"
-    return f" There are: {one_line(', '.join(known))}." if known else ""
+def hint(name: str, known: list[str]) -> str:
+    """The nearest of the known names, or else all of them."""
+    listed = f"There are: {', '.join(known)}." if known else ""
+    return one_line(did_you_mean(name.casefold(), known) or listed)
 
 
 def extent(reader: Reader, scope: str, cycle: int) -> Extent | None:
@@ -69,8 +71,8 @@ def resolve(reader: Reader, name: str, scope: str | None = None) -> Extent:
     if found:
         return found[0]
     newest = beside(reader, reader.head.seq + 1, 1, scope=typed[1] or scope)
-    hint = f"The newest is {newest[0].name}." if newest else "None is on the ledger yet."
-    raise KillgateError(f"There is no cycle {typed[0]}. {hint}")
+    instead = f"The newest is {newest[0].name}." if newest else "None is on the ledger yet."
+    raise KillgateError(f"There is no cycle {typed[0]}. {instead}")
 
 
 def beside(
@@ -91,13 +93,9 @@ def totals(reader: Reader, scope: str) -> tuple[int, int]:
     if batches.is_imported(reader, scope):
         return batches.totals(reader, scope)
     counted = tally.of(reader, scope)
-    begun = bool(extent(reader, scope, counted.cycles + 1)) and _is_proposed(reader, scope, counted)
-    return counted.cycles + begun, counted.halts
-
-
-def _is_proposed(reader: Reader, scope: str, counted: tally.Tally) -> bool:
-    """With votes handed in, the totals follow the proposal by a few records."""
-    return bool(reader.find(Proposal.kind, scope=scope, cycle=counted.cycles + 1, limit=1))
+    # With votes handed in, the totals follow the proposal by a few records.
+    uncounted = reader.find(Proposal.kind, scope=scope, cycle=counted.cycles + 1, limit=1)
+    return counted.cycles + len(uncounted), counted.halts
 
 
 def _live(reader: Reader, scope: str, seq: int, later: bool, limit: int) -> Iterator[Extent]:

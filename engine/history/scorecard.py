@@ -1,7 +1,8 @@
 """How each seat has voted, counted in flat memory."""
 
-from collections import Counter
-from decimal import Decimal
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from decimal import ROUND_DOWN, Decimal
 from typing import TypeVar
 
 from msgspec import Struct
@@ -13,7 +14,7 @@ Number = TypeVar("Number", int, Decimal)
 BINS = 20
 _NEAR = Decimal("0.10")
 _ENOUGH = 20  # votes, before a remark means anything
-_MOST_DISTINCT = 20_000
+_MOST_DISTINCT = 20_000  # confidences of a seat; further ones are cut to three places
 
 
 class SeatScore(Struct, frozen=True):
@@ -39,87 +40,90 @@ class SeatScore(Struct, frozen=True):
 
 
 class Card:
+    """One seat's running counts."""
+
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
-        self._confidences: dict[Decimal, int] = {}
-        self._latencies: dict[int, int] = {}
-        self._cost, self._priced = Decimal(0), 0
-        self._closest = Decimal(1)  # of any confidence, above its floor
+        self.block_confidence = Decimal(0)  # summed over its no votes
+        self._confidences: defaultdict[str, int] = defaultdict(int)  # a Decimal is slow to hash
+        self._latencies: defaultdict[int, int] = defaultdict(int)
+        self._cost: Decimal | None = None
+        self._closest = Decimal(1)  # the least by which a confidence lay above its floor
 
     def count(self, vote: Vote, floor: Decimal) -> None:
-        if (confidence := vote.confidence) is not None:
+        if (confidence := vote.confidence) is None:
+            self.counts[vote.fault or "invalid"] += 1
+        else:
             if (margin := confidence - floor) < self._closest:
                 self._closest = margin
             if not vote.proceed:
                 self.counts["blocks"] += 1
-            elif margin < 0:
+                self.block_confidence += confidence
+            elif confidence < floor:
                 self.counts["below_floor"] += 1
             if len(self._confidences) > _MOST_DISTINCT:
-                confidence = round(confidence, 3)
-            self._confidences[confidence] = self._confidences.get(confidence, 0) + 1
-        else:
-            self.counts[vote.fault or "invalid"] += 1
+                confidence = confidence.quantize(Decimal("0.001"), ROUND_DOWN)
+            self._confidences[str(confidence)] += 1
         if vote.triggered:
             self.counts["triggered"] += 1
         if vote.cost_usd is not None:
-            self._cost += vote.cost_usd
-            self._priced += 1
+            self._cost = (self._cost or 0) + vote.cost_usd
         elif vote.fault != "unavailable":
             self.counts["unpriced"] += 1
-        if (latency := vote.latency_ms) is not None and vote.fault != "unavailable":
-            self._latencies[latency] = self._latencies.get(latency, 0) + 1
+        if vote.latency_ms is not None and vote.fault != "unavailable":
+            self._latencies[vote.latency_ms] += 1
 
     def score(self, seat: str) -> SeatScore:
-        counts, given = self.counts, self._confidences
-        histogram = [0] * BINS
-        for confidence, times in given.items():
+        counts, given, histogram = self.counts, Counter[Decimal](), [0] * BINS
+        for text, times in self._confidences.items():
+            given[confidence := Decimal(text)] += times
             histogram[min(BINS - 1, int(confidence * BINS))] += times
         return SeatScore(
-            one_line(seat),
-            sum(histogram) + counts["unavailable"] + counts["invalid"],
-            counts["blocks"],
-            counts["triggered"],
-            counts["below_floor"],
-            counts["unavailable"],
-            counts["invalid"],
-            counts["lone"],
-            counts["denied"],
-            counts["approved"],
-            ranked(self._latencies, 0.5),
-            ranked(self._latencies, 0.95),
-            self._cost if self._priced else None,
-            counts["unpriced"],
-            min(given, default=None),
-            median(given),
-            max(given, default=None),
-            tuple(histogram),
-            self._remark(sum(histogram)),
+            seat=one_line(seat),
+            votes=given.total() + counts["unavailable"] + counts["invalid"],
+            blocks=counts["blocks"],
+            triggered=counts["triggered"],
+            below_floor=counts["below_floor"],
+            unavailable=counts["unavailable"],
+            invalid=counts["invalid"],
+            lone_dissents=counts["lone"],
+            upheld=counts["denied"],
+            overruled=counts["approved"],
+            median_latency_ms=_quantile(self._latencies, 0.5),
+            p95_latency_ms=_quantile(self._latencies, 0.95),
+            cost_usd=self._cost,
+            unpriced=counts["unpriced"],
+            lowest_confidence=min(given, default=None),
+            median_confidence=median(given),
+            highest_confidence=max(given, default=None),
+            histogram=tuple(histogram),
+            remark=self._remark(given),
         )
 
-    def _remark(self, votes: int) -> str:
+    def _remark(self, confidences: Counter[Decimal]) -> str:
+        votes = confidences.total()
         if votes < _ENOUGH:
             return ""
-        if len(self._confidences) == 1:
-            return f"gave a confidence of {min(self._confidences)} in all {votes:,} votes"
+        if len(confidences) == 1:
+            return f"gave a confidence of {min(confidences)} in all {votes:,} votes"
         if self._closest >= _NEAR:
             return f"never came within {_NEAR} of the floor in {votes:,} votes"
         return ""
 
 
-def ranked(counts: dict[Number, int], share: float) -> Number | None:
-    """The value that `share` of the others lie below."""
-    return _at(counts, int(sum(counts.values()) * share))
-
-
-def median(counts: dict[Decimal, int]) -> Decimal | None:
-    total = sum(counts.values())
-    low, high = _at(counts, (total - 1) // 2), _at(counts, total // 2)
+def median(counts: Counter[Decimal]) -> Decimal | None:
+    low, high = _at(counts, (counts.total() - 1) // 2), _at(counts, counts.total() // 2)
     if low is None or high is None:
         return None
     return low if low == high else (low + high) / 2
 
 
-def _at(counts: dict[Number, int], place: int) -> Number | None:
+def _quantile(counts: Mapping[int, int], share: float) -> int | None:
+    return _at(counts, int(sum(counts.values()) * share))
+
+
+def _at(counts: Mapping[Number, int], place: int) -> Number | None:
+    """The value at that place, were each written out as often as it was counted."""
     for value in sorted(counts):
         place -= counts[value]
         if place < 0:

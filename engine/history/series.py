@@ -12,7 +12,7 @@ _STEPS = (MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, DAY, 7 * DAY, 28 * DAY, 364 * DAY
 _MOST_POINTS = 120
 
 
-class Point(Struct, frozen=True):
+class Point(Struct):
     start: float
     cycles: int = 0  # that were judged
     halts: int = 0
@@ -22,19 +22,17 @@ class Point(Struct, frozen=True):
 class Series:
     def __init__(self) -> None:
         self.step = _STEPS[0]
-        self._points: dict[int, Point] = {}
+        self._points: dict[int, Point] = {}  # by start
 
-    def add(self, point: Point) -> None:
-        start = int(point.start // self.step) * self.step
-        known = self._points.get(start)
-        so_far = known or Point(start)
-        self._points[start] = Point(
-            start,
-            so_far.cycles + point.cycles,
-            so_far.halts + point.halts,
-            known_cost((so_far.cost_usd, point.cost_usd)),
-        )
-        if known is None and max(self._points) - min(self._points) >= _MOST_POINTS * self.step:
+    def add(self, at: float, cycles: int, halts: int, cost: Decimal | None) -> None:
+        start = int(at // self.step) * self.step
+        is_new = start not in self._points
+        point = self._points.setdefault(start, Point(start)) if is_new else self._points[start]
+        point.cycles += cycles
+        point.halts += halts
+        if cost is not None:
+            point.cost_usd = (point.cost_usd or 0) + cost
+        if is_new and max(self._points) - min(self._points) >= _MOST_POINTS * self.step:
             self._coarsen()
 
     def points(self) -> tuple[Point, ...]:
@@ -42,8 +40,11 @@ class Series:
         starts = range(min(self._points, default=1), max(self._points, default=0) + 1, self.step)
         return tuple(self._points.get(start) or Point(start, 0, 0, Decimal(0)) for start in starts)
 
+    def cost(self) -> Decimal | None:
+        return known_cost(point.cost_usd for point in self._points.values())
+
     def _coarsen(self) -> None:
         finer, self._points = self._points, {}
         self.step = _STEPS[_STEPS.index(self.step) + 1]
         for point in finer.values():
-            self.add(point)
+            self.add(point.start, point.cycles, point.halts, point.cost_usd)

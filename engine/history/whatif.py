@@ -8,12 +8,14 @@ from msgspec import Struct
 
 from killgate.engine.council.votes import Reason, judge, known_cost, only_unavailable, summary
 from killgate.engine.history import cycles, rounds
-from killgate.engine.history.rounds import Gatherer, Progress, Round, Status
+from killgate.engine.history.gathering import Gatherer, survey
+from killgate.engine.history.progress import Progress, unwatched
+from killgate.engine.history.rounds import Round, Status
 from killgate.engine.moment import Moment
 from killgate.engine.policy import model
 from killgate.engine.reading import numbers
 from killgate.lever.errors import KillgateError
-from killgate.lever.text import one_line
+from killgate.lever.text import counted, one_line
 
 _NO_SEATS = "no seat is left, so a person decides"
 
@@ -30,7 +32,7 @@ class Change(Struct, frozen=True):
         return cls(floor, frozenset(seat.strip().casefold() for seat in without))
 
     def keeps(self, seat: str) -> bool:
-        return not self.without or seat.casefold() not in self.without
+        return seat.casefold() not in self.without
 
     def __str__(self) -> str:
         floor = [] if self.min_confidence is None else [f"with a floor of {self.min_confidence}"]
@@ -51,7 +53,9 @@ class Rejudged(Struct, frozen=True):
 
 
 class Sweep(Struct, frozen=True):
-    judged: int  # cycles that were authorised or halted
+    cycles: int
+    judged: int  # those that were authorised or halted; no other can flip
+    flips: int
     halts_before: int
     halts_after: int
     newly_halted: int
@@ -61,10 +65,17 @@ class Sweep(Struct, frozen=True):
     saved_usd: Decimal | None  # what the dropped seats' votes cost
     flipped: tuple[Rejudged, ...]
 
+    @property
+    def among(self) -> str:
+        """`842 cycles`, or `841 judged cycles` if some had no ruling."""
+        return counted(self.judged, "cycle" if self.judged == self.cycles else "judged cycle")
+
 
 def one_cycle(moment: Moment, scope: str, cycle: int, change: Change) -> Rejudged:
     held = Gatherer(moment.reader, scope).cycle(cycle)
-    return _cycle(scope, cycle, held, change, moment.now)[0]
+    was = rounds.cycle_status(held, moment.now)
+    would_be, reasons = _cycle(held, change, moment.now)
+    return _explained(scope, cycle, held, was, would_be, reasons)
 
 
 def sweep(
@@ -73,31 +84,38 @@ def sweep(
     scope: str | None = None,
     *,
     keep: int | None = None,
-    progress: Progress = rounds.unwatched,
+    progress: Progress = unwatched,
 ) -> Sweep:
     """`keep` limits the flips that are listed, to the last ones. All are counted."""
-    reader = moment.reader
+    reader, now = moment.reader, moment.now
+    scopes = cycles.require_scopes(reader, scope)
     seats = set(model.in_force(reader, moment.node).policy.council.roster)
     moves: Counter[tuple[Status, Status]] = Counter()
     objectors: Counter[str] = Counter()
     flipped: deque[Rejudged] = deque(maxlen=keep)
     saved: Decimal | None = None
-    for name, number, held in rounds.survey(reader, cycles.require_scopes(reader, scope), progress):
-        result, reasons = _cycle(name, number, held, change, moment.now)
-        moves[result.was, result.would_be] += 1
-        if result.flips:
-            flipped.append(result)
-            objectors.update({reason.seat for reason in reasons})
-        for one in held if change.without else ():
-            seats.update(one.roster, (r.seat for r in one.worked_out), (v.seat for v in one.votes))
-            saved = known_cost(
-                [saved, *(v.cost_usd for v in one.votes if not change.keeps(v.seat))]
-            )
+    for name, number, held in survey(reader, scopes, progress):
+        if change.without:
+            for one in held:
+                seats.update(one.roster, [vote.seat for vote in one.votes])
+                seats.update(reason.seat for reason in one.worked_out)
+                dropped = [vote.cost_usd for vote in one.votes if not change.keeps(vote.seat)]
+                saved = known_cost([saved, *dropped])
+        if (was := rounds.cycle_status(held, now)) not in rounds.JUDGED:
+            continue
+        would_be, reasons = _cycle(held, change, now)
+        moves[was, would_be] += 1
+        if would_be != was:
+            flipped.append(_explained(name, number, held, was, would_be, reasons))
+            for seat in {reason.seat for reason in reasons}:
+                objectors[seat] += 1
     _require_known(change, seats)
     return Sweep(
-        judged=sum(count for (was, _), count in moves.items() if was in rounds.JUDGED),
+        cycles=sum(cycles.totals(reader, name)[0] for name in scopes),
+        judged=moves.total(),
+        flips=sum(count for (was, would_be), count in moves.items() if was != would_be),
         halts_before=sum(count for (was, _), count in moves.items() if was == "halted"),
-        halts_after=sum(count for (_, now), count in moves.items() if now == "halted"),
+        halts_after=sum(count for (_, would_be), count in moves.items() if would_be == "halted"),
         newly_halted=moves["authorized", "halted"],
         released=moves["halted", "authorized"],
         to_a_person=moves["authorized", "waiting"] + moves["halted", "waiting"],
@@ -107,29 +125,23 @@ def sweep(
     )
 
 
-def _cycle(
-    scope: str, cycle: int, held: list[Round], change: Change, now: float
-) -> tuple[Rejudged, list[Reason]]:
-    was = rounds.status_of([one.status(now) for one in held])
+def _cycle(held: list[Round], change: Change, now: float) -> tuple[Status, list[Reason]]:
+    if len(held) == 1:
+        return _round(held[0], change, now)
     again = [_round(one, change, now) for one in held]
-    would_be = rounds.status_of([status for status, _ in again])
     reasons = [reason for _, found in again for reason in found]
-    if would_be == "waiting" != was:
-        why = _NO_SEATS
-    elif would_be == "authorized" != was:
-        why = f"was: {summary(reason for one in held for reason in one.reasons)}"
-    else:
-        why = summary(reasons) if reasons else ""
-    return Rejudged(scope, cycle, was, would_be, one_line(why)), reasons
+    return rounds.gravest(status for status, _ in again), reasons
 
 
 def _round(one: Round, change: Change, now: float) -> tuple[Status, list[Reason]]:
     """A pause, a directive or a person's answer owes nothing to the votes, and stays as it was."""
-    basis = one.ruling.basis if one.ruling else None
-    if one.proposal and basis not in ("votes", "council_down"):
-        return one.status(now), list(one.reasons)
-    votes = [vote for vote in one.votes if change.keeps(vote.seat)]
-    roster = [seat for seat in one.roster if change.keeps(seat)]
+    status, basis = one.status(now), one.ruling.basis if one.ruling else "votes"
+    if status not in rounds.JUDGED or basis not in ("votes", "council_down"):
+        return status, list(one.reasons)
+    votes, roster = one.votes, one.roster
+    if change.without:
+        votes = [vote for vote in votes if change.keeps(vote.seat)]
+        roster = tuple(filter(change.keeps, roster))
     floor = one.floor if change.min_confidence is None else change.min_confidence
     reasons = judge(votes, roster, floor)
     if one.halt:  # the source's word, where its votes do not show why
@@ -140,7 +152,20 @@ def _round(one: Round, change: Change, now: float) -> tuple[Status, list[Reason]
     return "authorized" if roster else "waiting", []
 
 
+def _explained(
+    scope: str, cycle: int, held: list[Round], was: Status, would_be: Status, reasons: list[Reason]
+) -> Rejudged:
+    if would_be == "waiting" != was:
+        why = _NO_SEATS
+    elif would_be == "authorized" != was:
+        why = f"was: {summary(reason for one in held for reason in one.reasons)}"
+    else:
+        why = summary(reasons)
+    return Rejudged(scope, cycle, was, would_be, one_line(why))
+
+
 def _require_known(change: Change, seats: set[str]) -> None:
     known = sorted({seat.casefold() for seat in seats})
     for seat in sorted(change.without.difference(known)):
-        raise KillgateError(f"There is no seat {one_line(seat, 60)}.{cycles.nearest(seat, known)}")
+        message = f"There is no seat {one_line(seat, 60)}. {cycles.hint(seat, known)}"
+        raise KillgateError(message.strip())

@@ -12,6 +12,8 @@ from killgate.store.errors import LedgerError
 from killgate.store.reader import Reader
 from killgate.store.record import Body, Record
 
+HIGHEST_CYCLE = 10**18 - 1
+
 
 class Batch(Body, frozen=True):
     """Its rows follow it. A row's place is its `seq` less the batch's."""

@@ -14,7 +14,7 @@ from killgate.engine.council import parsing
 from killgate.engine.council.parsing import text_of
 from killgate.engine.council.votes import Vote
 from killgate.engine.deciding.records import Halt
-from killgate.engine.history.rounds import MOST_CYCLES
+from killgate.engine.importing.batches import HIGHEST_CYCLE
 from killgate.engine.importing.formats import column_name
 from killgate.engine.reading import numbers, strict_json, times
 from killgate.engine.sre import records as sre
@@ -204,7 +204,7 @@ def _whole(given: Mapping[str, Any], name: str) -> int:
         number = int(grouped[1] + grouped[2])
     else:
         number = _number(given, name)
-    if not 0 <= number <= MOST_CYCLES or number % 1:
+    if not 0 <= number <= HIGHEST_CYCLE or number % 1:
         raise KillgateError(f"{name} must be a whole number from 0 up, not {text_of(value)[:60]}.")
     return int(number)
 

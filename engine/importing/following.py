@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from killgate.engine.history.rounds import Progress, unwatched
+from killgate.engine.history.progress import Progress, unwatched
 from killgate.engine.importing.importer import Importer, Options, Taken, importer
 from killgate.engine.site import Site
 from killgate.lever.errors import KillgateError

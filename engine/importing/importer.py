@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from killgate.engine.council.parsing import text_of
 from killgate.engine.deciding import budget
-from killgate.engine.history.rounds import Progress, unwatched
+from killgate.engine.history.progress import Progress, unwatched
 from killgate.engine.importing import committing, entries, staging
 from killgate.engine.importing.entries import Entry, Translator
 from killgate.engine.importing.formats import Cutter, Row

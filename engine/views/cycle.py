@@ -11,7 +11,8 @@ from killgate.engine.deciding.cycles import CycleEnd
 from killgate.engine.deciding.records import Proposal, Ruling
 from killgate.engine.history import cycles, rounds
 from killgate.engine.history.cycles import Extent
-from killgate.engine.history.rounds import Gatherer, Round, Status
+from killgate.engine.history.gathering import Gatherer
+from killgate.engine.history.rounds import Round, Status
 from killgate.engine.importing import batches
 from killgate.engine.moment import Moment
 from killgate.engine.views.dating import happened_at
@@ -23,11 +24,7 @@ from killgate.store.record import Record
 _WIDEST_GAP = 16  # between cycle numbers that are still fetched in one go
 
 
-class CycleView(Struct, frozen=True):
-    scope: str
-    cycle: int
-    first: int  # the `seq` of its first record
-    last: int
+class CycleView(Extent, frozen=True):
     at: float
     imported: bool
     status: Status
@@ -36,18 +33,10 @@ class CycleView(Struct, frozen=True):
     decisions: tuple[DecisionView, ...]
     cost_usd: Decimal | None
 
-    @property
-    def name(self) -> str:
-        return f"{self.scope}/{self.cycle}"
 
-
-class CycleRow(Struct, frozen=True):
+class CycleRow(Extent, frozen=True):
     """A cycle in a list, told by the decision that gives it its status."""
 
-    scope: str
-    cycle: int
-    first: int
-    last: int
     at: float
     imported: bool
     status: Status
@@ -56,10 +45,6 @@ class CycleRow(Struct, frozen=True):
     why: str
     objectors: tuple[str, ...]
     cost_usd: Decimal | None
-
-    @property
-    def name(self) -> str:
-        return f"{self.scope}/{self.cycle}"
 
 
 class Strip(Struct, frozen=True):
@@ -92,7 +77,7 @@ def cycle_view(moment: Moment, scope: str, cycle: int) -> CycleView | None:
         extent.last,
         _began(reader, extent, held),
         gatherer.imported,
-        rounds.status_of(one.status(moment.now) for one in held),
+        rounds.cycle_status(held, moment.now),
         any(one.number == cycle for one in tally.of(reader, scope).open_cycles),
         one_line(ended[0].read(CycleEnd).error) if ended else "",
         tuple(decision_view(moment, one, place) for place, one in enumerate(held, 1)),
@@ -127,8 +112,8 @@ def strip(moment: Moment, length: int, scope: str | None = None) -> Strip:
     extents = cycles.beside(reader, reader.head.seq + 1, length, scope=scope)
     held = _rounds_of(reader, extents)
     statuses = tuple(
-        rounds.status_of(one.status(moment.now) for one in held.get((at.scope, at.cycle), ()))
-        for at in reversed(extents)
+        rounds.cycle_status(held.get((one.scope, one.cycle), []), moment.now)
+        for one in reversed(extents)
     )
     totals = [cycles.totals(reader, name) for name in cycles.scopes(reader, scope)]
     return Strip(statuses, sum(count for count, _ in totals), sum(halts for _, halts in totals))
@@ -147,6 +132,7 @@ def _newest(reader: Reader, scope: str) -> list[Record]:
 
 
 def _rounds_of(reader: Reader, extents: Sequence[Extent]) -> dict[tuple[str, int], list[Round]]:
+    """By scope and cycle. Neighbouring cycles are fetched together."""
     runs: dict[str, list[list[int]]] = {}
     for one in sorted(extents, key=lambda extent: extent.cycle):
         near = runs.setdefault(one.scope, [])
@@ -156,14 +142,14 @@ def _rounds_of(reader: Reader, extents: Sequence[Extent]) -> dict[tuple[str, int
             near.append([one.cycle, one.cycle])
     found: dict[tuple[str, int], list[Round]] = {}
     for scope, near in runs.items():
-        gatherer = Gatherer(reader, scope)
+        gatherer = Gatherer(reader, scope, outcomes=False)
         for low, high in near:
             found |= {(scope, number): held for number, held in gatherer.between(low, high)}
     return found
 
 
 def _row(moment: Moment, extent: Extent, held: list[Round]) -> CycleRow:
-    status = rounds.status_of(one.status(moment.now) for one in held)
+    status = rounds.cycle_status(held, moment.now)
     telling = next((one for one in reversed(held) if one.status(moment.now) == status), None)
     reasons = telling.reasons if telling else ()
     return CycleRow(
@@ -183,6 +169,7 @@ def _row(moment: Moment, extent: Extent, held: list[Round]) -> CycleRow:
 
 
 def _began(reader: Reader, extent: Extent, held: list[Round]) -> float:
-    at_hand = held and held[0].first.seq == extent.first
-    first = held[0].first if at_hand else reader.at(extent.first)
+    if held and held[0].seq == extent.first:
+        return held[0].began
+    first = reader.at(extent.first)
     return happened_at(first) if first else 0.0

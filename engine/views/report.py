@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import Literal
 
 from msgspec import Struct
@@ -10,11 +11,11 @@ from killgate.engine.council.briefing import Briefing
 from killgate.engine.council.votes import Reason, dollars
 from killgate.engine.deciding.records import Finding, finding_key
 from killgate.engine.history import aftermath, circumstances
-from killgate.engine.history.rounds import Gatherer, Round
+from killgate.engine.history.gathering import Gatherer
+from killgate.engine.history.rounds import Round
 from killgate.engine.markdown import utc
 from killgate.engine.moment import Moment
-from killgate.engine.views import cycle as cycle_views
-from killgate.engine.views.cycle import CycleView
+from killgate.engine.views.cycle import CycleView, cycle_view
 from killgate.engine.views.decision import DecisionView, SeatRow
 from killgate.engine.views.inbox import escalation_view
 from killgate.engine.views.stream import Tone
@@ -26,6 +27,7 @@ _STATUSES = {
     "silent": "went silent before its ruling",
     "none": "no decision is on record",
 }
+_RULE = "every seat says yes, none says TRIGGERED, and each is at least {floor} sure"
 _RAN: dict[str, Tone] = {"done": "good", "failed": "bad", "unknown": "bad", "running": "warn"}
 
 
@@ -52,7 +54,7 @@ class Report(Struct, frozen=True):
 
 def report(moment: Moment, scope: str, cycle: int) -> Report:
     """With all that followed up to `moment`, such as a person's later answer."""
-    view = cycle_views.cycle_view(moment, scope, cycle)
+    view = cycle_view(moment, scope, cycle)
     if view is None:
         raise KillgateError(f"Cycle {scope}/{cycle} had not begun.")
     held, sections = Gatherer(moment.reader, scope).cycle(cycle), list[Section]()
@@ -65,7 +67,7 @@ def report(moment: Moment, scope: str, cycle: int) -> Report:
             Section(f"Ruling{count}", tuple(_ruling(moment, one, decision))),
             Section(f"Afterwards{count}", tuple(_afterwards(moment, one))),
         ]
-    around = circumstances.around(moment, view.scope, cycle, view.first, view.last, view.imported)
+    around = circumstances.around(moment, view, imported=view.imported)
     chain, intact = circumstances.chain(moment.reader, scope, cycle)
     sections += [Section("Circumstances", _facts(around)), Section("Chain", _facts(chain))]
     whys = dict.fromkeys(d.why for d in view.decisions if d.status == view.status and d.why)
@@ -84,6 +86,13 @@ def report(moment: Moment, scope: str, cycle: int) -> Report:
         tuple(section for section in sections if section.facts or section.seats),
         intact,
     )
+
+
+def cost_text(known: Decimal | None, unpriced: int = 0) -> str:
+    if known is None:
+        return "unknown"
+    rest = f", and {counted(unpriced, 'vote')} of unknown cost" if unpriced else ""
+    return dollars(known) + rest
 
 
 def _facts(notes: list[circumstances.Note]) -> tuple[Fact, ...]:
@@ -146,30 +155,21 @@ def _ruling(moment: Moment, one: Round, decision: DecisionView) -> Iterator[Fact
     if one.halt:
         yield Fact("Source", plain(f"halted: {one.halt.halt_reason}"))
     if decision.seats:
-        rule = (
-            f"every seat says yes, none says TRIGGERED, and each is at least {decision.floor} sure"
-        )
-        yield Fact("Rule", rule)
+        yield Fact("Rule", _RULE.format(floor=decision.floor))
     yield Fact("Policy", plain(circumstances.policy(moment, one)))
     if not decision.imported:
         yield Fact("Ran", decision.ran_text, tone=_RAN.get(decision.ran, "plain"))
     if decision.seats or decision.cost_usd is not None:
-        rest = f", and {counted(decision.unpriced, 'vote')} of unknown cost" * bool(
-            decision.unpriced
-        )
-        yield Fact(
-            "Cost", "unknown" if decision.cost_usd is None else dollars(decision.cost_usd) + rest
-        )
+        yield Fact("Cost", cost_text(decision.cost_usd, decision.unpriced))
 
 
 def _afterwards(moment: Moment, one: Round) -> Iterator[Fact]:
-    reader, scope = moment.reader, one.first.scope
+    reader, first = moment.reader, one.first
     tries = {record.cycle: case for record, case in aftermath.attempts(reader, one)}
     for cycle, case in tries.items() if len(tries) > 1 else ():
         how = f"halted at attempt {case.attempts}" if case.attempts else "authorised"
-        yield Fact(
-            "Retries", f"{scope}/{cycle} {how}" + " (this cycle)" * (cycle == one.first.cycle)
-        )
+        this = " (this cycle)" if cycle == first.cycle else ""
+        yield Fact("Retries", f"{first.scope}/{cycle} {how}{this}")
     for halt in dict.fromkeys(case.halt for case in tries.values() if case.halt):
         if found := reader.newest(finding_key(halt), Finding):
             yield Fact("SRE found", plain(found.text))

@@ -47,7 +47,8 @@ def wrapped(lead: str, text: str, width: int, *, verbatim: bool = False) -> Iter
 def as_markdown(report: Report) -> str:
     blocks = [f"# {markdown.inline(report.title)}", markdown.inline(report.summary)]
     for section in report.sections:
-        blocks += [f"## {markdown.inline(section.title)}", *_votes(section), *_facts(section)]
+        blocks += [f"## {markdown.inline(section.title)}", *_votes(section)]
+        blocks += map(_fact, section.facts)
     return markdown.page(*blocks)
 
 
@@ -73,10 +74,6 @@ def _votes(section: Section) -> Iterator[str]:
         if row.raw:
             yield f"The reply of {markdown.inline(row.seat)}:"
             yield markdown.block(row.raw)
-
-
-def _facts(section: Section) -> Iterator[str]:
-    return map(_fact, section.facts)
 
 
 def _fact(fact: Fact) -> str:

@@ -8,14 +8,14 @@ from msgspec import Struct
 from killgate.engine import tally
 from killgate.engine.council.votes import Kind, known_cost
 from killgate.engine.escalations import model
-from killgate.engine.history import aftermath, cycles, rounds, scorecard
-from killgate.engine.history.rounds import Progress, Round
+from killgate.engine.history import aftermath, cycles, gathering, rounds, scorecard
+from killgate.engine.history.progress import Progress, unwatched
+from killgate.engine.history.rounds import Round
 from killgate.engine.history.scorecard import Card, SeatScore
 from killgate.engine.history.series import Point, Series
 from killgate.engine.moment import Moment
 from killgate.engine.theses import verdicts
 from killgate.engine.theses.judging import Judgement
-from killgate.engine.views.dating import happened_at
 from killgate.lever.home import GLOBAL
 
 _GRAVEST_FIRST: tuple[Kind, ...] = (
@@ -65,16 +65,17 @@ class Stats(Struct, frozen=True):
     seats: tuple[SeatScore, ...]
 
 
-def stats(moment: Moment, scope: str | None = None, progress: Progress = rounds.unwatched) -> Stats:
+def stats(moment: Moment, scope: str | None = None, progress: Progress = unwatched) -> Stats:
     """Seconds on a million records, so a console calls it in a worker."""
     reader, counted = moment.reader, _Count(moment)
     scopes = cycles.require_scopes(reader, scope)
-    for _, _, held in rounds.survey(reader, scopes, progress):
+    for _, _, held in gathering.survey(reader, scopes, progress):
         counted.add(held)
     points, halts = counted.series.points(), sum(counted.causes.values())
     judged = sum(point.cycles for point in points)
     seats = tuple(card.score(seat) for seat, card in counted.cards.items())
     blocks = sum(seat.blocks for seat in seats)
+    block_confidence = sum((card.block_confidence for card in counted.cards.values()), Decimal(0))
     live = [name for name in tally.live_scopes(reader) if name in scopes]
     return Stats(
         scopes=tuple(scopes),
@@ -82,10 +83,10 @@ def stats(moment: Moment, scope: str | None = None, progress: Progress = rounds.
         judged=judged,
         halts=halts,
         halt_rate=halts / judged if judged else None,
-        mean_block_confidence=counted.block_confidence / blocks if blocks else None,
+        mean_block_confidence=block_confidence / blocks if blocks else None,
         single_dissent_halts=counted.single_dissents,
         median_halt_cost_usd=scorecard.median(counted.halt_costs),
-        cost_usd=counted.cost,
+        cost_usd=counted.series.cost(),
         unpriced_votes=counted.unpriced,
         halts_by_cause=dict(counted.causes.most_common()),
         step_seconds=counted.series.step,
@@ -106,31 +107,27 @@ class _Count:
         self.causes: Counter[str] = Counter()
         self.halt_costs: Counter[Decimal] = Counter()
         self.single_dissents = self.unpriced = 0
-        self.block_confidence = Decimal(0)
-        self.cost: Decimal | None = None
 
     def add(self, held: list[Round]) -> None:
-        statuses = [one.status(self._moment.now) for one in held]
-        halted = [one for one, status in zip(held, statuses, strict=True) if status == "halted"]
-        judged = bool(halted) or "authorized" in statuses
-        cost = known_cost([one.cost for one in held])
-        self.cost = known_cost((self.cost, cost))
+        now = self._moment.now
+        status = rounds.cycle_status(held, now)
+        judged = status in rounds.JUDGED
+        cost = held[0].cost if len(held) == 1 else known_cost(one.cost for one in held)
         if judged or cost is not None:
-            self.series.add(Point(happened_at(held[0].first), int(judged), len(halted[:1]), cost))
+            self.series.add(held[0].began, judged, status == "halted", cost)
         for one in held:
             self._votes(one)
-        if halted:
-            self._halt(halted, cost)
+        if status == "halted":
+            self._halt([one for one in held if one.status(now) == "halted"], cost)
 
     def _votes(self, one: Round) -> None:
+        cards, floor = self.cards, one.floor
         self.unpriced += one.unpriced
         for vote in one.votes:
-            self.cards[vote.seat].count(vote, one.floor)
-            if vote.proceed is False and vote.confidence is not None:
-                self.block_confidence += vote.confidence
-        if one.proposal and one.ruling:
+            cards[vote.seat].count(vote, floor)
+        if one.ruling and (one.ruling.reasons or len(one.votes) != len(one.roster)):
             for seat in set(one.roster).difference(vote.seat for vote in one.votes):
-                self.cards[seat].counts["unavailable"] += 1
+                cards[seat].counts["unavailable"] += 1
 
     def _halt(self, halted: list[Round], cost: Decimal | None) -> None:
         self.causes[_cause(halted)] += 1

@@ -1,8 +1,11 @@
+import sqlite3
+from contextlib import closing
 from decimal import Decimal
 
 import pytest
 
 from killgate.engine.views.stats import stats
+from killgate.store.errors import LedgerError
 
 from support.council import CASES, NAMES, all_but, all_yes, ballots, external_seats, no, saved, yes
 from support.logs import load, vote
@@ -63,6 +66,16 @@ def test_a_seat_that_never_comes_near_the_floor_gets_a_remark(world):
     assert ("never came within" in sure.remark, tested.remark) == (True, "")
     assert (sure.median_latency_ms, sure.cost_usd, sure.unpriced) == (15, None, 30)
     assert (tested.lowest_confidence, tested.histogram[14]) == (Decimal("0.72"), 15)
+
+
+def test_a_record_that_cannot_be_read_is_named(world):
+    world.decide("post", all_yes())
+    seq = world.records("vote")[2].seq
+    with closing(sqlite3.connect(world.home.ledger)) as db, db:
+        db.execute("DROP TRIGGER no_update")
+        db.execute("UPDATE records SET data = '{}' WHERE seq = ?", [seq])
+    with pytest.raises(LedgerError, match=f"Record {seq} .vote. cannot be read"):
+        stats(world.site.moment())
 
 
 def test_a_long_span_is_plotted_in_few_points(world):

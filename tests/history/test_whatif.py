@@ -27,6 +27,21 @@ def test_the_reference_history(kg):
     assert kg.records() == before
 
 
+def test_cycles_that_cannot_flip_are_accounted_for(kg):
+    kg("import", CASES / "incidents.jsonl", code=0)  # cycle 612 has a fix, and no vote
+    found = kg.json("whatif", "--min-confidence", "0.99")
+    assert (found["cycles"], found["judged"], found["flips"]) == (4, 3, 1)
+    text = " ".join(kg("whatif", "--min-confidence", "0.99").stdout.split())
+    assert "1 of 3 judged cycles would flip" in text
+    assert "Not authorised or halted 1 cycle" in text
+
+
+def test_in_replay_a_round_that_is_still_voting_does_not_flip(world):
+    load(world, council(1))
+    then = world.site.past(world.records("vote")[1].seq)
+    assert whatif.one_cycle(then, "old", 1, Change.of("0.5")).would_be == "voting"
+
+
 def test_a_vote_exactly_at_the_floor_passes(world):
     world.decide("a", all_but(yes("gpt", 0.65)))
     assert flips(world, "0.65") == [(1, "authorized")]
