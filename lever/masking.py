@@ -27,8 +27,6 @@ _SHAPES = {
     "eyJ": rf"eyJ{_TAIL}{{8,}}+\.{_TAIL}{{8,}}+\.{_TAIL}*",
     "earer ": r"(?<=[Bb]earer )[A-Za-z0-9_+=.-]{16,}",
 }
-_TOKEN_BYTES = bytes(chr(code).isalnum() or chr(code) in "_+=.-" for code in range(256))
-_SHORTEST_SHAPE = b"\1" * 15
 _URL_PASSWORD = r"(://[^\s/:@]{0,256}:)([A-Za-z0-9_+=%~.!*,#^-]{1,256})@"
 
 
@@ -40,15 +38,11 @@ class Masker:
         self._secrets = sorted(long_enough, key=len, reverse=True)
         runs = (max(re.findall(_RUN, secret), key=len, default="") for secret in self._secrets)
         self._runs = [run for run in runs if run]
-        self._clues = ("://", *(run[:_TELLING] for run in self._runs))
+        self._clues = (*_SHAPES, "://", *(run[:_TELLING] for run in self._runs))
 
     def suspects(self, text: str) -> bool:
         """False only if there is certainly nothing to mask, in plain text or in its JSON."""
-        if any(map(text.__contains__, self._clues)):
-            return True
-        # Prose seldom has so many token characters in a row, and that is one search instead of 20.
-        is_token = text.encode(errors="replace").translate(_TOKEN_BYTES)
-        return _SHORTEST_SHAPE in is_token and any(map(text.__contains__, _SHAPES))
+        return any(map(text.__contains__, self._clues))
 
     def __call__(self, text: str) -> str:
         for secret in self._secrets:

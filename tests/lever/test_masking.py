@@ -19,7 +19,3 @@ def test_the_quick_look_misses_no_shape(shape, data):
     assert MASK in Masker()(text)
     assert Masker().suspects(text)
     assert Masker().suspects(json.dumps(text))
-
-
-def test_prose_is_not_suspected():
-    assert not Masker(["hunter2hunter2"]).suspects('{"reasoning": "a risk-free task for ASIA"}')
