@@ -14,6 +14,7 @@ from scratch import PROGRAM
 from support.waiting import wait_until
 
 _NOTHING = "python -c pass"
+_PEERS = ("dbos", "langgraph.graph")
 _CALL = {"tool_name": "Bash", "tool_input": {"command": "git status && ls -la src"}, "cwd": "/tmp"}
 
 
@@ -35,6 +36,9 @@ def starts(stage):
     took = interleaved({**cases, _NOTHING: process(sys.executable, "-c", "pass")}, rounds=40)
     for name, (goal, _) in goals.items():
         row(f"`{name}`", took[name], _NOTHING, took[_NOTHING], at_most=goal)
+    peers = {name: process(sys.executable, "-c", f"import {name}") for name in _PEERS}
+    lightest, importing = min(interleaved(peers, rounds=3).items(), key=lambda pair: pair[1])
+    row("`decide --votes`", took["decide --votes"], f"importing {lightest}", importing, faster=2)
 
 
 def pause(stage):

@@ -39,6 +39,8 @@ def decision(stage):
             "ours": guarded(fresh, votes),
             "large": guarded(large, votes),
             "bare": peers.bare_sqlite(stage.folder / "bare.db", votes),
+            "rows": peers.bare_ledger(stage.folder / "rows.db", votes),
+            "toolkit": peers.toolkit(stage.folder / "toolkit.db", votes),
             "dbos": peers.dbos(f"sqlite:///{stage.folder}/dbos.db", votes),
             "langgraph": peers.langgraph(stage.folder / "langgraph.db", votes),
         }
@@ -46,6 +48,8 @@ def decision(stage):
     row("Durable decision", took["ours"], "DBOS on WAL", took["dbos"], faster=3)
     row("Durable decision", took["ours"], "LangGraph", took["langgraph"], faster=3)
     row("Durable decision", took["ours"], "bare SQLite, two commits", took["bare"], at_most=2)
+    row("Durable decision", took["ours"], "its rows alone, with indexes", took["rows"])
+    row("Durable decision", took["ours"], "Microsoft's toolkit, which never syncs", took["toolkit"])
     row("The same on a million records", took["large"], "a new ledger", took["ours"], at_most=1.1)
     if shutil.which("strace"):
         syncs = (_syncs(stage, 220) - _syncs(stage, 20)) / 200

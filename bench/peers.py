@@ -7,6 +7,9 @@ import sqlite3
 from itertools import count
 from typing import TypedDict
 
+from killgate.store import sqlite
+from killgate.store.record import stamp
+
 os.environ.update(LANGSMITH_TRACING="false", OTEL_SDK_DISABLED="true", DO_NOT_TRACK="1")
 
 
@@ -40,6 +43,26 @@ def bare_sqlite(path, votes):
     return decide
 
 
+def bare_ledger(path, votes):
+    """Eight rows in killgate's own table, with its indexes. Nothing is judged, built or hashed."""
+    sqlite.create(path)
+    db = sqlite3.connect(path, isolation_level=None)
+    db.execute("PRAGMA synchronous = FULL")
+    insert = "INSERT INTO records VALUES (NULL, ?, ?, 'main', ?, ?, 'user', 'host', ?, ?)"
+    when, data, digest, cycles = stamp(0), json.dumps(votes[0]), "0" * 64, count()
+
+    def decide():
+        cycle = next(cycles)
+        for kinds in (("proposal", *["vote"] * 5, "ruling"), ("outcome",)):
+            keys = [*[None] * (len(kinds) - 1), "tally:main"]
+            rows = [(when, k, cycle, key, data, digest) for k, key in zip(kinds, keys, strict=True)]
+            db.execute("BEGIN IMMEDIATE")
+            db.executemany(insert, rows)
+            db.execute("COMMIT")
+
+    return decide
+
+
 def dbos(url, votes):
     """At its leanest: one step holds all the votes, and the workflow's result is the outcome."""
     from dbos import DBOS
@@ -59,6 +82,19 @@ def dbos(url, votes):
 
     DBOS.launch()
     return lambda: decide("post the digest")
+
+
+def toolkit(path, votes):
+    """Microsoft's flight recorder, committing each write. It syncs none before the action."""
+    from agent_control_plane.flight_recorder import FlightRecorder
+
+    recorder = FlightRecorder(str(path), enable_batching=False)
+
+    def decide():
+        trace = recorder.start_trace("bench", "post", {"votes": votes, "ruling": ruled(votes)})
+        recorder.log_success(trace, "done")
+
+    return decide
 
 
 def stop_dbos():

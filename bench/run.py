@@ -40,7 +40,8 @@ def main(chosen):
     named = {part.__name__: part for part in parts}
     if not set(chosen) <= set(named):
         sys.exit(f"The parts are: {', '.join(named)}")
-    packages = ", ".join(f"{name} {version(name)}" for name in ("textual", "dbos", "langgraph"))
+    names = ("textual", "dbos", "langgraph", "agent-governance-toolkit-core")
+    packages = ", ".join(f"{name} {version(name)}" for name in names)
     print(f"{os.cpu_count()} cores, {platform.system()} {platform.machine()}", end=", ")
     print(f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}, {packages}\n")
     measuring.header()

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import subprocess
 import time
 from pathlib import Path
@@ -11,13 +12,21 @@ import scratch
 from measuring import interleaved, process, row
 from scratch import PROGRAM
 
-from killgate.engine.escalations import model
+from killgate.engine.escalations import asking, model
 from killgate.engine.site import Site
 from killgate.engine.views import cycle, health, overview, report, timeline
 from killgate.lever.home import Home
 
 SIZES = (1000, 1_000_000)
 _THOUSAND = "a thousand records"
+_FLAT = (
+    *("status", "check", "inbox", "log", "replay 100", "spec", "health", "thesis show", "doctor"),
+    *("directive list", "observe views=1", "cycle start", "decide x --votes {folder}/votes.json"),
+    *("escalate why", "approve {id}", "deny {id}", "extend {id} 1h", "alive", "apply", "init"),
+    *("run job -- true", "pause --scope other", "resume --scope other", "hosts", "reader sh"),
+    *(f"{name} --crontab {{folder}}/empty.crontab" for name in ("audit", "adopt")),
+)
+_WHOLE = ("stats", "whatif --min-confidence 0.8", "export", "inbox --all", "backup {new}")
 
 
 def verify(stage):
@@ -73,18 +82,43 @@ def views(stage):
 
 
 def commands(stage):
-    votes = stage.folder / "scale-votes.json"
-    votes.write_text(json.dumps(scratch.votes()))
-    flat = ["status", "inbox", "log", "replay 100", "spec", "health", "thesis show", "doctor"]
-    flat += ["directive list", "observe views=1", "cycle start", f"decide post --votes {votes}"]
-    whole = ["stats", "whatif --min-confidence 0.8", "export", "inbox --all"]
-    for line in flat + whole:
-        words = (PROGRAM, *line.split())
-        cases = {n: process(*words, env=stage.filled(n), codes=(0, 1)) for n in SIZES}
-        small, large = interleaved(cases, rounds=7 if line in flat else 1).values()
-        name = line.split(" --votes")[0]
-        goal = 2 if line in flat else None
-        row(f"`{name}`, a million records", large, _THOUSAND, small, at_most=goal)
+    """Those that cost the same at any size share one row, which names the worst of them."""
+    homes = [stage.filled(n) for n in SIZES]
+    (stage.folder / "votes.json").write_text(json.dumps(scratch.votes()))
+    (stage.folder / "empty.crontab").write_text("")
+    flat = {}
+    for line in _FLAT:
+        cases = {n: _command(stage, line, env) for n, env in zip(SIZES, homes, strict=True)}
+        flat[line] = interleaved(cases, rounds=7)
+    worst = max(flat, key=lambda line: flat[line][SIZES[1]] / flat[line][SIZES[0]])
+    slowest = max(flat, key=lambda line: flat[line][SIZES[1]])
+    for line, which in ((worst, "grows most"), (slowest, "is slowest")):
+        small, large = flat[line].values()
+        work = f"Of {len(flat)} commands on a million records, `{line.split()[0]}` {which}"
+        row(work, large, _THOUSAND, small, at_most=2)
+    for line in ("status", "inbox", "replay 100"):
+        small, large = flat[line].values()
+        row(f"`{line}`, a million records", large, _THOUSAND, small, at_most=2)
+    for line in _WHOLE:
+        cases = {n: _command(stage, line, env) for n, env in zip(SIZES, homes, strict=True)}
+        small, large = interleaved(cases, rounds=1).values()
+        row(f"`{line.split(' {')[0]}`, a million records", large, _THOUSAND, small)
+
+
+def _command(stage, line, env):
+    """Each call gets its own open question and unused path, where the line asks for them."""
+    asked = []
+    if "{id}" in line:
+        with Site(Home(Path(env["KILLGATE_HOME"]))) as site:
+            asked = [asking.escalate(site, "go on?", "main", allowed=3600).id for _ in range(8)]
+
+    def run():
+        blanks = {"id": asked and asked.pop(), "new": stage.folder / os.urandom(4).hex()}
+        words = line.format(folder=stage.folder, **blanks).split()
+        process(PROGRAM, *words, env=env, codes=(0, 1))()
+        blanks["new"].unlink(missing_ok=True)
+
+    return run
 
 
 def imports(stage):
