@@ -16,6 +16,10 @@ from killgate.lever.errors import KillgateError, TooLateError
 from killgate.lever.flags import Hold
 from killgate.store.reader import Reader
 from killgate.store.record import Body, Record
+from killgate.store.writer import Writer
+
+_LOOK_BACK = 20  # verdicts
+_GRACE = 30  # for a receipt to be recorded after the timeout
 
 
 class Publication(Body, frozen=True):
@@ -39,15 +43,18 @@ def key(verdict_seq: int) -> str:
 def publish_due(site: Site) -> None:
     """Once each, the final verdicts reached while publishing was configured. For the watch."""
     reader = site.read()
-    if site.policy(reader).publish:
-        for record in verdicts.latest(reader, limit=20):
-            is_new = record.read(Verdict).final and not reader.last(key(record.seq))
-            if (
-                is_new
-                and site.policy(site.read(record.seq)).publish
-                and not _held(site, reader, record)
-            ):
-                publish(site, record)
+    if (target := site.policy(reader).publish) is None:
+        return
+    for record in verdicts.latest(reader, limit=_LOOK_BACK):
+        if last := reader.last(key(record.seq)):
+            if last.kind == Publication.kind and not _is_under_way(last, target, site.clock()):
+                _give_up(site, last)
+        elif (
+            record.read(Verdict).final
+            and site.policy(site.read(record.seq)).publish
+            and not _held(site, reader, record)
+        ):
+            publish(site, record)
 
 
 def publish(site: Site, record: Record) -> Receipt:
@@ -61,13 +68,13 @@ def publish(site: Site, record: Record) -> Receipt:
         if last := tx.last(key(record.seq)):
             if last.kind == Receipt.kind and (earlier := last.read(Receipt)).ok:
                 return earlier
-            if last.kind != Receipt.kind and tx.now < last.at + durations.seconds(target.timeout):
+            if last.kind == Publication.kind and _is_under_way(last, target, tx.now):
                 raise TooLateError(f"{verdict.file} is being published by another process.")
         page, judged = verdict_page.render(tx, verdict.gate), tx.at(verdict.gate)
         items = [r.read(Evidence) for r in verdict_page.evidence_for(tx, judged)] if judged else []
         hashes = {item.sha256: item.file for item in items if item.file}
         sent = Publication(verdict.file, hashlib.sha256(page.encode()).hexdigest(), hashes)
-        tx.append(sent, scope, key=key(record.seq))
+        attempt = tx.append(sent, scope, key=key(record.seq))
     message = {
         "thesis": verdict.thesis,
         "scope": scope,
@@ -83,13 +90,28 @@ def publish(site: Site, record: Record) -> Receipt:
     except KillgateError as error:
         receipt = Receipt(verdict.file, False, str(error))
     with site.write() as tx:
-        stored = tx.append(receipt, scope, key=key(record.seq))
-        if receipt.ok:
-            alarms.clear(tx, f"publish:{scope}")
-        else:
-            advice = f"Try `killgate thesis publish --scope {scope}`."
-            text = f"{verdict.file} was not published: {receipt.receipt}. {advice}"
-            alarms.sound(tx, f"publish:{scope}", text, scope)
+        return _record_receipt(tx, attempt, receipt)
+
+
+def _is_under_way(attempt: Record, target: Publish, now: float) -> bool:
+    return abs(now - attempt.at) < durations.seconds(target.timeout) + _GRACE
+
+
+def _give_up(site: Site, attempt: Record) -> None:
+    """It may have arrived, so only a person sends it again."""
+    why = "its sender died before an answer came, so check whether it arrived"
+    with site.write() as tx:
+        if tx.last(str(attempt.key)) == attempt:
+            _record_receipt(tx, attempt, Receipt(attempt.read(Publication).file, False, why))
+
+
+def _record_receipt(tx: Writer, attempt: Record, receipt: Receipt) -> Receipt:
+    """Returns it as it is stored, with secrets masked."""
+    scope = attempt.scope
+    stored = tx.append(receipt, scope, key=attempt.key)
+    advice = f"Try `killgate thesis publish --scope {scope}`."
+    failure = f"Publishing {receipt.file} failed: {receipt.receipt}. {advice}"
+    alarms.keep(tx, f"publish:{scope}", "" if receipt.ok else failure, scope)
     return stored.read(Receipt)
 
 

@@ -1,12 +1,19 @@
 import hashlib
 import json
+import signal
+import time
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from killgate.engine.site import Site
+from killgate.engine.theses import publishing
+from killgate.lever.home import Home
+
 from support.council import table
 from support.models import ModelServer
+from support.world import Clock
 
 TO_A_FILE = table("publish", command=["sh", "-c", "cat >> sent; echo post 7"])
 
@@ -50,6 +57,19 @@ def test_a_verdict_is_published_once_with_the_hashes_of_its_evidence(strategy):
     assert sent["markdown"] == Path(file).read_text()
     digest = hashlib.sha256(b"private").hexdigest()
     assert sent["evidence"] == [{"file": "contacts.csv", "sha256": digest}]
+
+
+def test_a_sender_that_dies_raises_an_alarm_and_nothing_is_sent_twice_unasked(strategy):
+    dies = table("publish", command=["sh", "-c", "echo >> sent; kill -9 $PPID"])
+    v1 = strategy("B", config=dies)
+    v1.judge()
+    v1.kg("thesis", "publish", code=-signal.SIGKILL)
+    for seconds_later, told in ((0, 0), (600, 1), (1200, 1)):
+        with Site(Home(v1.kg.home), clock=Clock(time.time() + seconds_later)) as site:
+            publishing.publish_due(site)
+        alarms = [record["data"]["text"] for record in v1.kg.records("alarm")]
+        assert ["check whether it arrived" in text for text in alarms] == [True] * told
+    assert (v1.kg.home / "sent").read_text() == "\n"
 
 
 def test_publishing_is_off_until_it_is_configured(strategy):
