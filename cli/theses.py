@@ -78,21 +78,19 @@ def _open(site: Site, scope: str, args: Namespace) -> int:
     spec = opening.read_file(args.file)
     votes = handed.read_file(args.votes) if args.votes else ()
     status, decision = opening.open_thesis(site, scope, spec, votes)
+    refusal = decision if status == "refused" else None
     if args.json:
         said = msgspec.structs.asdict(decision) if decision else {}
-        said["status"] = said["status"] if status == "refused" else status
+        said["status"] = refusal.status if refusal else status
         output.emit({**said, "name": spec.name, "need": spec.need})
-    elif decision and status == "refused":
-        asked = f" Once {decision.escalation} is approved, open it again." * bool(
-            decision.escalation
-        )
-        output.say(
-            f"Not opened. Only the operator skips the council's vote, and it is {decision}.{asked}"
-        )
+    elif refusal:
+        text = f"Not opened. Only the operator skips the council's vote, and it is {refusal}."
+        if refusal.escalation:
+            text += f" Once {refusal.escalation} is approved, open it again."
+        output.say(*output.folded(text))
     else:
-        output.say(
-            f"Thesis {spec.name} is {'open' if status == 'opened' else 'queued as the successor'}."
-        )
+        how = "open" if status == "opened" else "queued as the successor"
+        output.say(f"Thesis {spec.name} is {how}.")
     return output.NO if status == "refused" else output.YES
 
 
@@ -125,7 +123,8 @@ def _show(site: Site, scope: str, args: Namespace) -> int:
 def _evaluate(site: Site, scope: str, args: Namespace) -> int:
     answers = handed.read_file(args.votes) if args.votes else ()
     result = evaluating.evaluate(site, scope, early=args.early, answers=answers)
-    if answers and result.status == "observing":
+    unsure = result.escalation and not result.verdict_file
+    if answers and (unsure or result.status == "observing"):
         output.warn("No gate has failed, so the ballots were not recorded.")
     if args.json:
         output.emit(result.facts())

@@ -65,6 +65,7 @@ def test_a_missing_ballot_leaves_the_choice_to_a_person_whose_kill_ends_the_wait
 def test_a_floor_that_needs_a_person_turns_on_their_answer(strategy, answer, then):
     v1 = strategy("A", needs_person=True)
     v1.kg(answer, v1.judge()["escalation"], operator=True, code=0)
+    v1.kg("check", "--scope", "main", code=int(then == "paused"))
     assert v1.action() == then
 
 
@@ -125,6 +126,13 @@ def test_a_ballot_that_is_handed_in_while_the_seats_think_counts(strategy):
     v1.kg("thesis", "evaluate", "--votes", saved(Path("b.json"), ballots("B", ["opus"])), code=0)
     (v1.kg.home / "go").touch()
     assert "pivot" in judge.communicate(timeout=60)[0]
+
+
+def test_ballots_that_come_before_a_gate_has_failed_are_not_dropped_in_silence(strategy):
+    v1 = strategy(config=external_seats(["opus"]))
+    votes = saved(Path("b.json"), ballots("B", ["opus"]))
+    said = v1.kg("thesis", "evaluate", "--early", "no data", "--votes", votes, code=0)
+    assert "not recorded" in said.stderr and not v1.kg.records("ballot")
 
 
 def test_a_window_that_closes_during_a_vote_is_judged_before_the_ruling(make_world):
