@@ -1,6 +1,5 @@
 """`doctor`."""
 
-import textwrap
 from argparse import ArgumentParser, Namespace
 
 from killgate.cli import output
@@ -23,7 +22,7 @@ def doctor(args: Namespace) -> int:
             findings.append(finding)
             if not args.json:
                 opening = f"{_MARKS[finding.state]} {finding.subject:<10} "
-                output.say(textwrap.fill(opening + finding.text, 79, subsequent_indent=" " * 13))
+                output.say(*output.folded(finding.text, opening, " " * 13))
     faults = sum(finding.state == "fault" for finding in findings)
     if args.json:
         output.emit({"ok": not faults, "findings": findings})

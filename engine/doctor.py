@@ -1,7 +1,5 @@
 """Try the set-up, and say in plain words what is wrong with it."""
 
-import os
-import shutil
 import stat
 from collections.abc import Iterator
 from typing import Literal
@@ -16,6 +14,7 @@ from killgate.engine.notify import courier
 from killgate.engine.policy import editing
 from killgate.engine.policy.model import Applied, Policy
 from killgate.engine.site import FAULTS, Site
+from killgate.engine.sre.seats import can_start
 from killgate.engine.views.health import health_view
 from killgate.lever.text import counted, one_line
 
@@ -51,8 +50,11 @@ def examine(site: Site, *, send_test: bool = False) -> Iterator[Finding]:
         yield Finding("ledger", "fault", str(error))
         return
     yield Finding("ledger", "ok", f"takes writes, with {counted(tx.head.seq, 'record')}")
-    for found in (_config, _secrets, _seats, _briefing, _programs, _watch, *[_test] * send_test):
-        for finding in found(site, applied):
+    checks = [_config, _secrets, _seats, _briefing, _programs, _watch]
+    if send_test:
+        checks.append(_test_message)
+    for check in checks:
+        for finding in check(site, applied):
             yield Finding(finding.subject, finding.state, one_line(mask(finding.text), 600))
 
 
@@ -122,9 +124,10 @@ def _programs(site: Site, applied: Applied) -> Iterator[Finding]:
     commands |= {
         f"{seat.name}.restart": seat.restart for seat in policy.council.seats if seat.restart
     }
-    commands |= {"notify": policy.notify.command} if policy.notify.command else {}
+    if policy.notify.command:
+        commands["notify"] = policy.notify.command
     for subject, (program, *_) in commands.items():
-        if not shutil.which(os.path.join(site.home.path, program) if "/" in program else program):
+        if not can_start(site.home, program):
             yield Finding(subject, "fault", f"there is no program {program}")
 
 
@@ -141,7 +144,7 @@ def _watch(site: Site, applied: Applied) -> Iterator[Finding]:
         yield Finding("notify", "advice", "is not set, so nothing reaches you when you are away")
 
 
-def _test(site: Site, applied: Applied) -> Iterator[Finding]:
+def _test_message(site: Site, applied: Applied) -> Iterator[Finding]:
     if not applied.policy.notify.is_set:
         yield Finding("notify", "fault", "no test was sent: add a [notify] table, and apply it")
     for target, ok, receipt in courier.send_test(site):

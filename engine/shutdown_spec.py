@@ -15,6 +15,7 @@ from killgate.engine.theses import state
 from killgate.engine.theses.state import Thesis
 from killgate.engine.views.health import health_view
 from killgate.lever import coverage
+from killgate.lever.home import GLOBAL
 from killgate.lever.text import counted
 
 
@@ -103,7 +104,7 @@ def _signals(moment: Moment, policy: Policy) -> list[str]:
 
 
 def _stops(site: Site, moment: Moment, policy: Policy) -> Iterator[str]:
-    flag = md.code(str(site.home.flag("global")))
+    flag = md.code(str(site.home.flag(GLOBAL)))
     yield f"Anyone, with `killgate pause` or by creating {flag}. Only the operator can resume."
     if (cap := budget.cap(moment, policy)) is not None:
         yield f"Spending over {md.inline(dollars(cap))} on votes in a day pauses the scope."

@@ -12,12 +12,12 @@ from killgate.store.listening import Listener
 from killgate.store.postgres import Postgres
 from killgate.store.postgres_schema import RECORDS_CHANNEL
 
-PATIENCE = 5.0
+_PATIENCE = 5.0
 
 
-def share(home: Home, patience: float = PATIENCE) -> tuple[HostView, ...]:
+def share(home: Home) -> tuple[HostView, ...]:
     """Record the pauses that wait in the spool, and return how each host then stands."""
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + _PATIENCE
     with Site(home, patience=1.0) as site:
         backend = site.ledger.backend
         assert isinstance(backend, Postgres)

@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 from killgate.engine import holds
 from killgate.engine.hosts import roll
 from killgate.engine.site import FAULTS, Site
-from killgate.engine.sre import guarding
+from killgate.engine.sre import lever_duties
 from killgate.lever import control, flags, registry, switch
 from killgate.lever.home import GLOBAL, Home
 from killgate.store import bells
@@ -26,7 +26,7 @@ def sync(site: Site) -> None:
     """Send what waited here, follow the shared holds, stop the jobs under them, acknowledge."""
     home = site.home
     with site.write() as tx:
-        guarding.mind_flags(tx, site)
+        lever_duties.mind_flags(tx, site)
         standing, known = holds.recorded(tx), roll.acknowledged(tx, site.node).holds
         applied = tuple(sorted(roll.carried(home, standing)))
         # Listed once the flags are set, so that no job can start unseen.

@@ -17,7 +17,7 @@ from killgate.engine.sre import crew
 from killgate.lever import processes
 from killgate.store.writer import Writer
 
-GIVE_UP_AFTER = 7 * DAY
+_GIVE_UP_AFTER = 7 * DAY
 _CLAIM_GRACE = 120
 _AWAIT_OTHERS = 5.0
 
@@ -141,7 +141,7 @@ def _is_moot(moment: Moment, waiting: Waiting) -> bool:
     if escalation and escalation.status == "pending":
         return False
     answered = escalation is not None and waiting.notice.topic == "reminder"
-    return answered or moment.now - waiting.record.at > GIVE_UP_AFTER
+    return answered or moment.now - waiting.record.at > _GIVE_UP_AFTER
 
 
 def _close_if_done(tx: Writer, moment: Moment, waiting: Waiting, found: list[Target]) -> None:

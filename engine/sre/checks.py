@@ -10,7 +10,7 @@ from killgate.engine.moment import Moment
 from killgate.engine.policy.model import Applied, Policy, in_force
 from killgate.engine.reading.durations import DAY, seconds
 from killgate.engine.site import Site
-from killgate.engine.sre import order, remedies, signals
+from killgate.engine.sre import fix_logged, remedies, signals
 from killgate.engine.sre.records import Health, Reading, health_key
 from killgate.engine.sre.settings import BUDGET, FIX_LOGGED, LOOP_LAG, SESSION
 from killgate.engine.sre.signals import Readings
@@ -49,10 +49,10 @@ def check(
         if always or _is_due(moment, policy, readings):
             record(tx, site.node, Health(readings, report.cycle if report else None))
         if (logged := readings[FIX_LOGGED]).state == "breach":
-            order.stop_repairs(tx, moment, logged.detail or "a report says so")
+            fix_logged.stop_repairs(tx, moment, logged.detail or "a report says so")
         for scope in tally.live_scopes(tx):  # only now that a dead round has been seen as STALE
             outcomes.settle_abandoned(tx, moment, scope)
-        remedies.rest(tx, moment, policy, readings)
+        remedies.forget_recovered(tx, moment, policy, readings)
         to_repair = _answer_breaches(tx, moment, applied, readings, excused)
         overspent = _overspent(tx, moment, policy, readings[BUDGET], report)
     for scope, (why, noted) in overspent.items():
@@ -89,16 +89,16 @@ def _answer_breaches(
     for name, reading in readings.items():
         if reading.state != "breach" or name in excused:
             continue
-        leaves = [
-            remedies.leave(moment, applied, plan, readings, paced=True)
+        clearances = [
+            remedies.clearance(moment, applied, plan, readings, paced=True)
             for plan in remedies.plans(moment, applied.policy, name)
         ]
-        if any(leave.word in ("go", "cap") for leave in leaves):
+        if any(clearance.word in ("go", "cap") for clearance in clearances):
             to_repair.append(name)
         # An unlogged repair has its escalation, and a seat that is down has its own alarm.
         announced = name == FIX_LOGGED or (reading.value == "DOWN" and not reading.reported)
-        if not announced and all(leave.word == "off" for leave in leaves):
-            more = f" Not repaired: {leaves[0].why}." if leaves else ""
+        if not announced and all(clearance.word == "off" for clearance in clearances):
+            more = f" Not repaired: {clearances[0].why}." if clearances else ""
             more += " Spending scopes are paused." * (name == BUDGET)
             text = f"{sentence(name, reading)}.{more}"
             told = not reading.reported and _told_elsewhere(moment, applied.policy, name)

@@ -13,8 +13,8 @@ from killgate.engine.sre import (
     checks,
     crew,
     errands,
-    guarding,
     investigating,
+    lever_duties,
     probes,
     seats,
 )
@@ -36,8 +36,8 @@ def run(site: Site, report: Health | None = None, votes: handed.Answers = ()) ->
     policy, given = applied.policy, report.signals if report else {}
     handed.match(votes, policy.council)
     with site.write() as tx:
-        guarding.mind_flags(tx, site)
-    guarding.mind_dead_man(site, policy.sre.dead_man)
+        lever_duties.mind_flags(tx, site)
+    lever_duties.mind_dead_man(site, policy.sre.dead_man)
     gauges = probes.gauges(site, applied)
     probed: dict[str, Reading] = {}
 
@@ -60,17 +60,17 @@ def run(site: Site, report: Health | None = None, votes: handed.Answers = ()) ->
             partial(attempts.extend, repairer.mend(name))
             for name in sorted(breaches, key=lambda name: name != SESSION)
         ),
-        lambda: attempts and checks.check(site, probed),
-        lambda: investigating.investigate_due(site, readings),
+        lambda: attempts and checks.check(site, probed),  # alarms follow what the repairs left
+        partial(investigating.investigate_due, site, readings),
         *(partial(errands.collect, site, name) for name in policy.metrics),
-        lambda: errands.mind_deadlines(site),
-        lambda: errands.advance_theses(site),
-        lambda: errands.publish_verdicts(site),
-        lambda: auditing.repeat(site),
+        partial(errands.mind_deadlines, site),
+        partial(errands.advance_theses, site),
+        partial(errands.publish_verdicts, site),
+        partial(auditing.repeat, site),
     ]
     if policy.sre.heartbeat_url_env:
         duties.append(partial(errands.send_heartbeat, site, policy.sre.heartbeat_url_env))
-    duties.append(lambda: delivery.deliver_due(site, at_once=True))
+    duties.append(partial(delivery.deliver_due, site, at_once=True))
     faults = []
     for duty in duties:
         try:

@@ -26,6 +26,7 @@ class Collecting(Body, frozen=True):
 
 
 def mind_deadlines(site: Site) -> None:
+    """Expire and remind. End the alarms of duties that the policy no longer has."""
     with site.write() as tx:
         moment, policy = site.moment(tx), site.policy(tx)
         asking.expire_due(tx, moment)

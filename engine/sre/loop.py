@@ -16,18 +16,14 @@ from killgate.lever.text import span
 
 
 def lag(moment: Moment, sre: Sre, limit_ms: int) -> Reading:
-    """The worst of the loops that were named. With none named: `scope`, or else the liveliest."""
-    lags = {scope: _lag_of(moment, scope) for scope in sre.loops or (sre.scope,)}
-    known = {scope: value for scope, value in lags.items() if value is not None}
-    if not known and not sre.loops:
-        others = ((_lag_of(moment, scope), scope) for scope in tally.live_scopes(moment.reader))
-        known = {name: ms for ms, name in sorted((a, b) for a, b in others if a is not None)[:1]}
-        lags = dict(known) or lags
-    worst = max(known, key=known.__getitem__, default=None)
-    unbegun = [scope for scope in lags if scope not in known]
-    if worst is None or (unbegun and known[worst] <= limit_ms):
+    """That of the loop that lags most."""
+    scopes = sre.loops or (_default_loop(moment, sre.scope),)
+    lags = {scope: ms for scope in scopes if (ms := _lag_of(moment, scope)) is not None}
+    unbegun = [scope for scope in scopes if scope not in lags]
+    if unbegun and max(lags.values(), default=0) <= limit_ms:
         return Reading("unknown", limit=limit_ms, detail=f"no cycle yet in {unbegun[0]}")
-    return replace(against(known[worst], limit_ms), detail=f"since a cycle of {worst} completed")
+    worst = max(lags, key=lags.__getitem__)
+    return replace(against(lags[worst], limit_ms), detail=f"since a cycle of {worst} completed")
 
 
 def session(moment: Moment, policy: Policy) -> Reading:
@@ -73,6 +69,14 @@ def newest_completion(moment: Moment) -> int:
     """Its `seq`, in any scope."""
     scopes = tally.live_scopes(moment.reader)
     return max((tally.of(moment.reader, scope).completed_seq for scope in scopes), default=-1)
+
+
+def _default_loop(moment: Moment, scope: str) -> str:
+    """`scope` or, if that has had no cycle, the one that lags least."""
+    if _lag_of(moment, scope) is not None:
+        return scope
+    lags = ((_lag_of(moment, other), other) for other in tally.live_scopes(moment.reader))
+    return min(((ms, other) for ms, other in lags if ms is not None), default=(0, scope))[1]
 
 
 def _lag_of(moment: Moment, scope: str) -> int | None:

@@ -10,7 +10,7 @@ from killgate.engine.notify import delivery
 from killgate.engine.policy import editing
 from killgate.engine.policy.model import Applied, Policy
 from killgate.engine.site import FAULTS
-from killgate.engine.sre import guarding
+from killgate.engine.sre import lever_duties
 from killgate.engine.sre.shift import Shift
 from killgate.lever import authority, flag_writer, mirrors
 from killgate.lever.text import span
@@ -47,7 +47,7 @@ class Outage:
         with suppress(*FAULTS):
             if storage.membership(site.home) is None:  # or the operator may be at another host
                 quiet = site.clock() - authority.last_seen(site.home)
-                guarding.trip_dead_man(site, applied.policy.sre.dead_man, quiet)
+                lever_duties.trip_dead_man(site, applied.policy.sre.dead_man, quiet)
 
     def end(self) -> bool:
         """Tells whether there was one."""

@@ -20,6 +20,7 @@ from killgate.engine.sre.signals import Readings
 from killgate.lever.text import counted
 from killgate.store.writer import Writer
 
+_SEAT = "#"  # begins the name of a seat's restart, as no fix's name can
 _BREACHES = {
     LOOP_LAG: "no cycle has completed in time",
     SESSION: "the council's session is not UP",
@@ -41,8 +42,12 @@ class Plan(NamedTuple):
     seat: str | None = None  # the benched one that it restarts
 
 
-class Leave(NamedTuple):
-    """`wait` is in hand, or before a person. `off` leaves the breach with nobody seeing to it."""
+class Clearance(NamedTuple):
+    """Whether a fix may be tried now.
+
+    go: yes. cap: it has had its tries, and a person is to be asked. wait: it is being seen to, by
+    a repair or a person. off: nobody is seeing to it, so the breach needs an alarm.
+    """
 
     word: Literal["go", "cap", "wait", "off"]
     why: str = ""
@@ -54,7 +59,7 @@ def plans(moment: Moment, policy: Policy, signal: str) -> list[Plan]:
     benched = standing.benched(moment.reader, moment.node) if signal == SESSION else ()
     restarts = [
         Plan(
-            f"#{seat.name}",
+            _SEAT + seat.name,
             "seat_restart",
             signal,
             sre.scope,
@@ -82,36 +87,41 @@ def plans(moment: Moment, policy: Policy, signal: str) -> list[Plan]:
     ]
 
 
-def leave(moment: Moment, applied: Applied, plan: Plan, readings: Readings, paced: bool) -> Leave:
+def clearance(
+    moment: Moment, applied: Applied, plan: Plan, readings: Readings, paced: bool
+) -> Clearance:
     """`paced` keeps a growing gap between tries. A loop always gets its full time to come back."""
     sre, before = applied.policy.sre, attempts.load(moment.reader, moment.node, plan.name)
     if readings[FIX_LOGGED].state == "breach":
-        return Leave("off", "repairs are off while fix_logged is false")
+        return Clearance("off", "repairs are off while fix_logged is false")
     if moment.home and holds.over(moment.reader, moment.home, plan.scope):
-        return Leave("off", "nothing is repaired during a pause")
+        return Clearance("off", "nothing is repaired during a pause")
     if before.runner and before.runner.is_alive() and moment.now < before.until:
-        return Leave("wait", "it is being repaired")
+        return Clearance("wait", "it is being repaired")
     if review := model.load(moment, before.review or ""):
         if review.status == "pending" and review.asked.policy in ("", applied.id):
-            return Leave("wait", f"it waits for a person: killgate inbox {review.id}")
+            return Clearance("wait", f"it waits for a person: killgate inbox {review.id}")
         # An answer on an unknown outcome says what happened, and neither allows nor forbids.
         if review.asked.topic != "outcome":
             if review.status == "denied" and moment.now - (review.answered_at or 0) < DAY:
-                return Leave("off", f"{review.answered_by} denied the repair in {review.id}")
+                return Clearance("off", f"{review.answered_by} denied the repair in {review.id}")
             if review.is_unspent:
-                return Leave("go")
+                return Clearance("go")
     if capped := model.load(moment, before.capped or ""):
         if capped.status == "approved":
-            return Leave("go")
-        word: Literal["wait", "off"] = "wait" if capped.status == "pending" else "off"
-        return Leave(word, f"it was tried too often: killgate inbox {capped.id}")
+            return Clearance("go")
+        return Clearance("wait" if capped.status == "pending" else "off", too_often(capped.id))
     if before.tries:
         gap = seconds(sre.repair_gap) * 2 ** min(len(before.tries) - 1, 4) if paced else 0
         if plan.signal == LOOP_LAG and not readings[LOOP_LAG].reported:
             gap = max(gap, seconds(sre.loop_lag))
         if abs(moment.now - before.tries[-1]) < gap:
-            return Leave("wait", "the last try is given time to work")
-    return Leave("cap" if len(before.tries) >= sre.max_repairs else "go")
+            return Clearance("wait", "the last try is given time to work")
+    return Clearance("cap" if len(before.tries) >= sre.max_repairs else "go")
+
+
+def too_often(escalation: str) -> str:
+    return f"it was tried too often: killgate inbox {escalation}"
 
 
 def trigger(plan: Plan, reading: Reading) -> str:
@@ -141,7 +151,7 @@ def escalate(tx: Writer, moment: Moment, policy: Policy, plan: Plan, reading: Re
     return name
 
 
-def rest(tx: Writer, moment: Moment, policy: Policy, readings: Readings) -> None:
+def forget_recovered(tx: Writer, moment: Moment, policy: Policy, readings: Readings) -> None:
     """Once a signal has recovered, its questions are withdrawn and its old tries forgotten."""
     window = seconds(policy.sre.repairs_within)
     for name in attempts.tried(tx, moment.node):
@@ -160,8 +170,8 @@ def rest(tx: Writer, moment: Moment, policy: Policy, readings: Readings) -> None
 
 
 def _has_recovered(moment: Moment, policy: Policy, name: str, readings: Readings) -> bool:
-    if name.startswith("#"):
-        seat = name.removeprefix("#")
+    if name.startswith(_SEAT):
+        seat = name.removeprefix(_SEAT)
         return seat not in standing.benched(moment.reader, moment.node)
     remedy = policy.sre.fixes.get(name)
     return remedy is None or is_over(readings[remedy.when])

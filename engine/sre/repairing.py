@@ -1,6 +1,5 @@
 """A repair, in its one order: fix record, vote, command, outcome, fresh probe."""
 
-import os
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -23,7 +22,6 @@ from killgate.engine.sre import attempts, checks, records, remedies, signals
 from killgate.engine.sre.records import Fix, Health, Reading, Repair
 from killgate.engine.sre.remedies import Plan
 from killgate.engine.sre.settings import LOOP_LAG, SESSION
-from killgate.lever import processes
 from killgate.store.errors import LedgerError
 from killgate.store.record import stamp
 from killgate.store.writer import Writer
@@ -60,7 +58,7 @@ class Repairer(NamedTuple):
                 motion = Motion(
                     proposed,
                     self.votes,
-                    runner=processes.identify(os.getpid()),
+                    runner=outcomes.this_process(),
                     purpose="repair",
                     recused=recused,
                     when_council_down=plan.when_council_down,
@@ -86,18 +84,18 @@ class Repairer(NamedTuple):
             return None
         if plan not in remedies.plans(moment, policy, plan.signal):
             return None
-        leave = remedies.leave(moment, applied, plan, readings, self.paced)
-        if leave.word == "cap":
+        clearance = remedies.clearance(moment, applied, plan, readings, self.paced)
+        if clearance.word == "cap":
             name = remedies.escalate(tx, moment, policy, plan, reading)
-            return Attempt(plan.type, None, f"it was tried too often: killgate inbox {name}")
-        if leave.word != "go":
-            return Attempt(plan.type, None, leave.why)
+            return Attempt(plan.type, None, remedies.too_often(name))
+        if clearance.word != "go":
+            return Attempt(plan.type, None, clearance.why)
         tally.require_live(tx, plan.scope)
         before = attempts.load(tx, moment.node, plan.name)
         capped = model.load(moment, before.capped or "")
         tries = () if capped and capped.status == "approved" else before.tries
         until = tx.now + seconds(policy.council.timeout) + plan.timeout + plan.settle + _CLAIM_GRACE
-        claim = attempts.Attempts((*tries, tx.now), processes.identify(os.getpid()), until)
+        claim = attempts.Attempts((*tries, tx.now), outcomes.this_process(), until)
         attempts.save(tx, moment.node, plan.name, claim)
         trigger, cycle = remedies.trigger(plan, reading), _cycle(tx, plan, reading)
         fix = Fix(plan.type, trigger, cycle, stamp(tx.now), plan.signal, digest)

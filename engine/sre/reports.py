@@ -4,10 +4,13 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from killgate.engine.reading import limits, strict_json
+from killgate.engine.reading.hints import did_you_mean
 from killgate.engine.sre import records
 from killgate.engine.sre.records import Health, Thresholds
 from killgate.engine.sre.settings import SIGNALS
 from killgate.lever.errors import KillgateError
+
+_MISSPELT = 0.8  # nearer than a hint needs, as this refuses the report
 
 
 def read_file(path: Path, thresholds: Thresholds) -> Health:
@@ -29,8 +32,8 @@ def _parsed(found: object, thresholds: Thresholds) -> Health:
     fields = {written.strip().lower(): value for written, value in found.items()}
     for key in fields:
         # Other keys are let be, but a misspelt signal would be a breach that nobody hears of.
-        if key not in names and (close := get_close_matches(key[:100], names, n=1, cutoff=0.8)):
-            raise KillgateError(f"unknown key {key[:60]}. Did you mean {close[0]}?")
+        if key not in names and get_close_matches(key[:100], names, cutoff=_MISSPELT):
+            raise KillgateError(f"unknown key {key[:60]}. {did_you_mean(key, names)}")
     cycle = fields.get("cycle", fields.get("cycle_id"))
     digits = str(cycle).strip().removesuffix(".0")
     if cycle is not None and not (digits.isdecimal() and len(digits) < 18):

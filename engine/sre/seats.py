@@ -8,7 +8,7 @@ from killgate.engine.council.settings import Seat
 from killgate.engine.site import Site
 from killgate.engine.sre import crew
 from killgate.lever.errors import KillgateError
-from killgate.lever.home import GLOBAL
+from killgate.lever.home import GLOBAL, Home
 
 _TIMEOUT = 10.0
 _FAILURES = {401, 402, 500, *range(502, 600)}
@@ -22,7 +22,7 @@ def probe(site: Site, *, after_repair: bool = False) -> bool:
     """
     council = site.policy(site.read()).council
     asked = [seat for seat in council.seats if seat.provider != "external"]
-    problems = crew.side_by_side(asked, lambda seat: problem_of(site, seat))
+    problems = crew.side_by_side(asked, lambda seat: _problem_of(site, seat))
     unreached = f"unreached:{site.node}"
     with site.write() as tx:
         news = {name: "" for name in standing.down(tx, site.node) if name not in council.roster}
@@ -37,12 +37,14 @@ def probe(site: Site, *, after_repair: bool = False) -> bool:
     return not any(problems)
 
 
-def problem_of(site: Site, seat: Seat) -> str:
+def can_start(home: Home, program: str) -> bool:
+    return bool(shutil.which(home.path / program if os.sep in program else program))
+
+
+def _problem_of(site: Site, seat: Seat) -> str:
     """Empty if the seat's program is there, or its server lists its models."""
     if seat.command:
-        program = seat.command[0]
-        path = site.home.path / program if os.sep in program else program
-        return "" if shutil.which(path) else f"cannot start {program}"
+        return "" if can_start(site.home, seat.command[0]) else f"cannot start {seat.command[0]}"
     from killgate.engine import web
     from killgate.engine.council.providers.registry import ADAPTERS, base_url
 

@@ -20,7 +20,7 @@ class Senses:
         self._shift = shift
         self._sre = applied.policy.sre
         self._gauges = probes.gauges(shift.site, applied)
-        self._born = shift.site.clock()
+        self._began = shift.site.clock()
         self._slept = slept
         self._unheard = {SESSION, *self._gauges}
         self.probed: dict[str, Reading] = {}
@@ -35,7 +35,7 @@ class Senses:
             self._shift.every(every, f"probe {name}", partial(self._probe, name, every))
 
     def is_ready(self) -> bool:
-        return not self._unheard or self._shift.site.clock() - self._born >= _FIRST_READINGS
+        return not self._unheard or self._shift.site.clock() - self._began >= _FIRST_READINGS
 
     def afresh(self, name: str, *, after_repair: bool = True) -> bool:
         """Whether its probe, if it has one, finds no breach."""
@@ -55,8 +55,8 @@ class Senses:
         """On waking, the network needs a moment to come back, and the loop time for a cycle."""
         if not self._slept:
             return set()
-        sre, awake = self._sre, self._shift.site.clock() - self._born
-        settled = self._born + seconds(sre.repair_gap)
+        sre, awake = self._sre, self._shift.site.clock() - self._began
+        settled = self._began + seconds(sre.repair_gap)
         found = {name for name, one in self.probed.copy().items() if (one.at or 0) < settled}
         waits = {LOOP_LAG: sre.loop_lag, SESSION: sre.silent_after}
         return found | {n for n, wait in waits.items() if awake < min(self._slept, seconds(wait))}

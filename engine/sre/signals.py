@@ -9,7 +9,7 @@ from killgate.engine.deciding import budget
 from killgate.engine.moment import Moment
 from killgate.engine.policy.model import Policy
 from killgate.engine.reading.durations import DAY, seconds
-from killgate.engine.sre import attempts, loop, order
+from killgate.engine.sre import attempts, fix_logged, loop
 from killgate.engine.sre.records import Health, Reading, Thresholds, against, health_key
 from killgate.engine.sre.settings import (
     BUDGET,
@@ -60,7 +60,7 @@ def read(
         MEMORY: Reading("unset", detail="there is no [sre.hindsight]"),
         BUDGET: _burn(moment, policy),
         CHROME: Reading("unset", detail="there is no [sre.chrome]"),
-        FIX_LOGGED: order.reading(moment),
+        FIX_LOGGED: fix_logged.reading(moment),
     }
     for name in (*filter(has_probe.get, has_probe), *policy.sre.probes):
         found[name] = probed.get(name, Reading("unknown", detail="not probed yet"))

@@ -13,7 +13,7 @@ from typing import Literal
 from killgate.engine.policy.model import Applied
 from killgate.engine.reading.durations import seconds
 from killgate.engine.site import FAULTS, Site
-from killgate.engine.sre import checks, errands, guarding, pulse
+from killgate.engine.sre import checks, errands, lever_duties, pulse
 from killgate.engine.sre.crew import Crew
 from killgate.engine.sre.duties import Duties
 from killgate.engine.sre.journal import Journal
@@ -86,7 +86,7 @@ class Watch:
         site, shift = self.site, self.shift
         with site.write() as tx:
             self._journal.begin(tx)
-            guarding.mind_flags(tx, site)
+            lever_duties.mind_flags(tx, site)
             applied = site.applied(tx)
         slept = max((0, *(event.seconds for event in self._unrecorded)))
         if self._unrecorded:
@@ -99,7 +99,7 @@ class Watch:
         senses.probe_due()
         if routine:
             switch = applied.policy.sre.dead_man
-            shift.start("the dead-man switch", partial(guarding.mind_dead_man, site, switch))
+            shift.start("the dead-man switch", partial(lever_duties.mind_dead_man, site, switch))
             shift.guarded("deadlines", partial(errands.mind_deadlines, site))
             shift.forget_old_faults()
         if senses.is_ready():

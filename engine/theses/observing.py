@@ -8,7 +8,8 @@ from typing import ClassVar
 
 from killgate.engine import tally
 from killgate.engine.council.parsing import text_of
-from killgate.engine.reading import numbers, strict_json
+from killgate.engine.reading import durations, numbers, strict_json
+from killgate.engine.reading.hints import did_you_mean
 from killgate.engine.reading.limits import MAX_BYTES
 from killgate.engine.site import Site
 from killgate.engine.theses import state
@@ -85,7 +86,6 @@ def observe(
 def collect(site: Site, name: str) -> list[str]:
     """Run a `[metrics.NAME]` command, which prints a JSON object or NAME=VALUE lines."""
     from killgate.engine import programs
-    from killgate.engine.reading import durations
 
     source = site.policy(site.read()).metrics[name]
     timeout = durations.seconds(source.timeout)
@@ -131,10 +131,8 @@ def _kept(site: Site, path: Path) -> Evidence:
 
 
 def _near_misses(observed: Iterable[str], used: list[str]) -> list[str]:
-    from difflib import get_close_matches
-
     return [
-        f"No leg uses {name}. Did you mean {close[0]}?"
+        f"No leg uses {name}. {hint}"
         for name in observed
-        if name not in used and (close := get_close_matches(name, used, n=1, cutoff=0.7))
+        if name not in used and (hint := did_you_mean(name, used))
     ]

@@ -23,11 +23,11 @@ class Window(Struct, frozen=True):
 
 
 class Teller(Struct, frozen=True):
-    """Who is holding the ballot, so that it is held once."""
+    """The process that is asking the seats for their ballots, so that only one does."""
 
     node: str
     process: Process | None
-    due: float
+    due: float  # when its claim lapses
 
 
 class Thesis(Body, frozen=True, omit_defaults=True):
