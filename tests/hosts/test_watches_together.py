@@ -20,10 +20,8 @@ from support.jobs import Jobs, is_frozen, is_gone
 from support.postgres import free_port
 from support.shell import Shell
 from support.strategies import THESIS, choosing
-from support.watching import INBOX, NO_DISCOVERY, Watched, fix, lines
+from support.watching import INBOX, NO_DISCOVERY, SLOW, Watched, fix, lines
 from support.world import Clock, World
-
-SLOW = table("sre", local_every="30m", remote_every="6h", audit_every="1d")
 
 
 @pytest.fixture

@@ -97,6 +97,13 @@ class Laws(RuleBasedStateMachine):
         self.answer(approve=True, newest=True)
         self.decide(then, ["missing"])
 
+    @rule(scope=SCOPES)
+    def a_pause_comes_while_the_ledger_is_lost(self, scope):
+        self.restart(lose_ledger=True)
+        self.pause(scope, by_hand=False)
+        self.restart(lose_ledger=False)
+        self.resume()
+
     @rule(hours=st.sampled_from([-3, 1, 23, 26]))
     def the_clock_jumps(self, hours):
         self.world.clock.advance(hours=hours)

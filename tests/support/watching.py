@@ -14,6 +14,7 @@ from killgate.lever import authority
 from support.council import NAMES, command_seat, says, table, yes
 
 NO_DISCOVERY = "[audit]\ndiscover = false\n"
+SLOW = table("sre", local_every="30m", remote_every="6h", audit_every="1d")  # to let days pass
 INBOX = table("notify", command=["sh", "-c", "cat >> sent.jsonl"])
 
 

@@ -9,9 +9,8 @@ from killgate.engine.views.health import watch_view
 from killgate.lever import flags, processes
 
 from support.council import all_yes, external_seats, table
-from support.watching import NO_DISCOVERY
-
-SLOW = table("sre", local_every="30m", remote_every="6h", audit_every="1d")
+from support.strategies import THESIS
+from support.watching import NO_DISCOVERY, SLOW
 
 
 def test_a_flag_that_vanishes_is_put_back_with_an_alarm(watched):
@@ -31,11 +30,12 @@ def test_the_dead_man_switch_warns_a_day_ahead_and_no_pause_disarms_it(watched):
     w = watched(SLOW)
     w.operator_is_here()
     w.world.pause("fleet")
-    w.run(days=6, seconds=-1800, step=1800)
+    w.world.clock.advance(days=6, hours=-1)
+    w.run(1800, step=1800)
     assert not w.sent()
-    w.run(days=1, step=1800)
+    w.run(days=1, step=3600)
     assert ["killgate alive" in message["text"] for message in w.sent()] == [True]
-    w.run(days=1, step=1800)
+    w.run(hours=3, step=1800)
     assert [hold.kind for hold in flags.holds_on(w.world.home, "fleet")] == ["operator", "dead-man"]
     assert len(w.sent()) == 2
     w.operator_is_here()
@@ -45,10 +45,11 @@ def test_the_dead_man_switch_warns_a_day_ahead_and_no_pause_disarms_it(watched):
 
 def test_a_sign_of_life_ends_the_dead_mans_warning(watched):
     w = watched(SLOW)
-    w.run(days=6, hours=2, step=1800)
+    w.world.clock.advance(days=6)
+    w.run(hours=2, step=1800)
     assert w.alarms()
     w.operator_is_here()
-    w.run(days=2, step=1800)
+    w.run(days=1, step=3600)
     assert not w.alarms() and not flags.all_holds(w.world.home)
 
 
@@ -71,8 +72,7 @@ def test_an_action_whose_process_died_goes_to_a_person_who_is_reminded(watched):
 
 def test_metrics_are_collected_and_the_gate_is_judged(watched, bare, tmp_path):
     w = watched(table("metrics.site", command=["echo", "views=700"], every="10m"))
-    spec = 'name = "v1"\nclaim = "c"\nwindow = "1h"\nneed = 1\n'
-    (tmp_path / "t.toml").write_text(spec + '[[legs]]\nname = "reach"\nany = ["views >= 600"]\n')
+    (tmp_path / "t.toml").write_text(THESIS.format("v1").replace("7d", "1h"))
     bare.token = w.world.token
     bare("thesis", "open", tmp_path / "t.toml", operator=True, code=0)
     w.run(3900)

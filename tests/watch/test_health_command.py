@@ -121,6 +121,12 @@ def test_a_bad_report_is_refused_with_its_cause(bare, tmp_path, content, cause):
     assert not kg.records("health")
 
 
+def test_a_reports_other_keys_are_let_be(bare, tmp_path):
+    (tmp_path / "report").write_text('{"loop_lag": 1, "loop_id": "x", "budget_cap": 20}')
+    answer = bare.init(NO_DISCOVERY).json("health", "--report", tmp_path / "report", code=0)
+    assert answer["signals"]["loop_lag"]["value"] == 1
+
+
 def test_a_fix_for_a_signal_that_does_not_exist_is_refused(kg):
     (kg.home / "killgate.toml").write_text(fix("restart", "session"))
     assert "council_session" in kg("apply", operator=True, code=2).stderr

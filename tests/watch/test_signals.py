@@ -95,6 +95,23 @@ def test_a_check_is_recorded_every_half_hour_and_not_on_every_pass(watched):
     assert len(w.world.bodies(Health)) == 3
 
 
+@pytest.mark.parametrize(
+    ("loops", "state", "about"),
+    [
+        ([], "ok", "new"),
+        (["old", "new"], "breach", "old"),
+        (["new", "never"], "unknown", "never"),
+        (["never", "old"], "breach", "old"),
+    ],
+)
+def test_loop_lag_is_of_the_worst_named_loop_or_else_the_liveliest(watched, loops, state, about):
+    w = watched(external_seats() + table("sre", loops=loops))
+    w.world.decide(votes=all_yes(), scope="old")
+    w.world.clock.advance(hours=1)
+    w.world.decide(votes=all_yes(), scope="new")
+    assert w.signal("loop_lag").state == state and about in w.signal("loop_lag").detail
+
+
 def test_a_silent_cycle_is_stale_until_a_later_one_completes(watched):
     w = watched(external_seats())
     w.world.gate.start_cycle("main")

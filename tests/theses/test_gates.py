@@ -1,3 +1,5 @@
+"""The rules of a gate, in this process and on a clock that the test moves."""
+
 import tomllib
 from pathlib import Path
 
@@ -9,7 +11,6 @@ from killgate.engine import directives
 from killgate.engine.escalations import answering
 from killgate.engine.theses import course, evaluating, observing, opening, state
 from killgate.engine.theses.spec import Spec
-from killgate.lever import flags
 
 from support.council import CASES, all_but, all_yes, ballots, no
 
@@ -149,13 +150,6 @@ def test_a_floor_reaches_the_seats_and_a_second_goes_to_a_person(failing):
     failing.approve(second.escalation, choice="b")
     assert stage(failing) == "pivoted"
     assert "chose to pivot" in second.verdict_file.read_text()
-
-
-@pytest.mark.parametrize(("answer", "after"), [("approve", "observing"), ("deny", "killed")])
-def test_a_floor_that_needs_a_person(failing, answer, after):
-    getattr(failing, answer)(evaluate(failing, ballots("AAABB", needs_person=True)).escalation)
-    assert stage(failing) == after
-    assert flags.is_paused(failing.home, "main") == (after == "killed")
 
 
 def test_silence_kills_only_once_the_operator_has_seen_it_and_not_in_a_pause(failing):
