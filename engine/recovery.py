@@ -9,7 +9,8 @@ from typing import ClassVar
 
 import msgspec
 
-from killgate.engine import holds
+from killgate.engine import directives, holds
+from killgate.engine.directives import Directive
 from killgate.engine.escalations import asking, model
 from killgate.engine.policy import editing
 from killgate.engine.policy import model as policies
@@ -93,7 +94,7 @@ def recover(site: Site, source: Path | None, progress: Progress) -> Break:
             str(source.absolute()) if source else None,
             aside.name if home.ledger.exists() else None,
         )
-        head = _mend(site, draft, mended)
+        head = _mend(site, draft, mended, _last_directives(site))
         site.ledger.close()
         for suffix in ("", "-wal", "-shm"):
             with suppress(FileNotFoundError):
@@ -143,7 +144,14 @@ def _copy(origin: Backend, target: Path, upto: int, progress: Progress) -> None:
             copy_records(origin, copy, upto, progress)
 
 
-def _mend(site: Site, draft: Path, mended: Break) -> Head:
+def _last_directives(site: Site) -> list[Directive]:
+    """Anyone may add one, so those past the break are believed: they can only forbid more."""
+    with suppress(*FAULTS):
+        return directives.standing(site.read())
+    return []
+
+
+def _mend(site: Site, draft: Path, mended: Break, forbidden: list[Directive]) -> Head:
     """The draft is whole before it takes the ledger's place, so nobody sees it half mended."""
     scratch_head = draft.with_suffix(".head")
     scratch_head.unlink(missing_ok=True)
@@ -153,6 +161,8 @@ def _mend(site: Site, draft: Path, mended: Break) -> Head:
             tx.append(mended, GLOBAL)
             _restore_policy(staged, tx)
             _revive_nothing(staged, tx)
+            for directive in forbidden:
+                directives.record(tx, msgspec.structs.replace(directive, id=""), "killgate")
     scratch_head.unlink(missing_ok=True)
     return tx.head
 

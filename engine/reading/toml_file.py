@@ -51,6 +51,9 @@ def _tidy(value: Any, shape: inspect.Type, path: str) -> Any:
                 durations.seconds(str(value))
             except KillgateError as error:
                 raise ValueError(f"{path}: {error}") from None
+        case inspect.Metadata(inspect.StrType(pattern=str(pattern)), {"description": wanted}):
+            if isinstance(value, str) and not re.search(pattern, value):
+                raise ValueError(f"{path[:200]} must be {wanted}")
         case inspect.Metadata():
             return _tidy(value, shape.type, path)
         case inspect.UnionType():
@@ -59,6 +62,8 @@ def _tidy(value: Any, shape: inspect.Type, path: str) -> Any:
         case inspect.StructType() if isinstance(value, dict):
             return _tidy_table(value, shape, path)
         case inspect.DictType() if isinstance(value, dict):
+            for name in value:
+                _tidy(name, shape.key_type, f"{path}.{name}")
             return {k: _tidy(v, shape.value_type, f"{path}.{k}") for k, v in value.items()}
         case inspect.ListType() | inspect.VarTupleType() if isinstance(value, list):
             return [

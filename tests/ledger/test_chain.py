@@ -149,6 +149,19 @@ def test_recovery_keeps_what_still_verifies_and_sets_the_rest_aside(used):
     assert (used.home / mended["set_aside"]).exists()
 
 
+def test_recovery_keeps_the_directives_on_both_sides_of_the_break(used):
+    used("directive", "add", "No refunds", code=0)
+    broken = used.json("verify")["head"].partition(":")[0]
+    used("directive", "add", "No posts", "--match", "post", code=0)
+    tamper(used, f"UPDATE records SET actor = 'x' WHERE seq = {broken} + 1")
+    used("recover", operator=True, code=0)
+    standing = used.json("directive", "list")["directives"]
+    assert [(one["text"], one["match"]) for one in standing] == [
+        ("No refunds", None),
+        ("No posts", "post"),
+    ]
+
+
 def test_a_damaged_index_is_recovered_with_no_record_lost(used):
     with closing(sqlite3.connect(used.home / "ledger.db")) as db:
         [(page,)] = db.execute("SELECT rootpage FROM sqlite_master WHERE name = 'by_key'")
