@@ -60,6 +60,7 @@ class Console(App[None], inherit_bindings=False):
         self.commands = Commands(self)
         self._said_at = 0.0
         self._left = False
+        self._ticker: asyncio.TimerHandle | None = None
 
     @property
     def dialog(self) -> Dialog | None:
@@ -76,9 +77,11 @@ class Console(App[None], inherit_bindings=False):
 
     def on_mount(self) -> None:
         self.stage.start()
-        self.set_interval(1, self._tick)
+        self._tick()
 
     async def on_unmount(self) -> None:
+        if self._ticker:
+            self._ticker.cancel()
         await self.stage.stop()
         self.deeds.close()
 
@@ -152,8 +155,11 @@ class Console(App[None], inherit_bindings=False):
         self.run_worker(wait())
 
     def _tick(self) -> None:
+        """On the loop's own timer, which costs a fraction of Textual's."""
+        self._ticker = asyncio.get_running_loop().call_later(1, self._tick)
         if self._left:  # asked before it was running
             self.exit()
-        if time.monotonic() - self._said_at > _MESSAGE_SECONDS:
+        if self.desk.message and time.monotonic() - self._said_at > _MESSAGE_SECONDS:
             self.desk.message = None
-        self.stage.draw(ticking=True)
+            self.stage.draw()
+        self.stage.tick()

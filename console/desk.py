@@ -65,6 +65,7 @@ class Desk(Screen[None]):
         self.sieve: Sieve = EVERYTHING
         self.message: tuple[str, str] | None = None  # with its ink
         self._top, self._slash, self._timeline = Sheet(id="top"), Sheet(), Sheet(id="timeline")
+        self._on_top = Scene()
         self._flash, self._hints = Sheet(id="flash"), Sheet(id="hints")
         self._filter = Horizontal(self._slash, self.field, id="filter")
 
@@ -101,23 +102,34 @@ class Desk(Screen[None]):
         self.field.value, self.sieve = "", EVERYTHING
         self.stop_typing()
 
-    def show(self, scene: Scene, *, ticking: bool = False) -> None:
+    def show(self, scene: Scene) -> None:
         width, height = self.app.size
-        here = self.page_name
-        tabs = [tab for tab in PAGES.items() if tab[0] != "flips" or here == "flips" or width > 90]
-        top = [bars.header(scene, width), bars.tabs(scene, tabs, here, width)]
-        self._top.put(top + bars.banners(scene, width))
+        self._show_top(scene.at(scene.clock))
         self._timeline.put(timeline.rows(scene, scene.travel, width) if scene.travel else [])
         self._slash.put([[Span(" /", "accent bold")]])
         self._flash.put(self._flashed(width))
-        if not ticking:
-            self._hints.put([self._hinted(scene, width)])
+        self._hints.put([self._hinted(scene, width)])
         taken = len(self._top.rows) + len(self._timeline.rows) + self._filter.display + 1
-        self.page.show(scene, Size(width, max(0, height - taken)), ticking=ticking)
+        self.page.show(scene, Size(width, max(0, height - taken)))
+
+    def tick(self, clock: float) -> None:
+        """Only the time has changed, so only the ages and countdowns that it moved are drawn."""
+        if self._on_top.clock.is_outdated(clock):
+            lines = len(self._top.rows)
+            self._show_top(self._on_top.at(clock))
+            if len(self._top.rows) != lines:  # a banner has come with time, and takes room
+                self.show(self._on_top)
+        self.page.tick(clock)
 
     def show_fault(self, text: str) -> None:
         self.message = (text, "bad")
         self._flash.put(self._flashed(self.app.size.width))
+
+    def _show_top(self, scene: Scene) -> None:
+        self._on_top, here, width = scene, self.page_name, self.app.size.width
+        tabs = [tab for tab in PAGES.items() if tab[0] != "flips" or here == "flips" or width > 90]
+        top = [bars.header(scene, width), bars.tabs(scene, tabs, here, width)]
+        self._top.put(top + bars.banners(scene, width))
 
     def _flashed(self, width: int) -> list[Row]:
         if self.message is None:

@@ -1,4 +1,4 @@
-"""Leave when the terminal goes or a signal asks. Textual would stay, and spin on a dead stdin."""
+"""Leave when the terminal goes or a signal asks. Textual would stay."""
 
 import os
 import select
@@ -9,23 +9,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from textual.drivers.linux_driver import LinuxDriver
-
 _SIGNALS = (signal.SIGHUP, signal.SIGTERM, signal.SIGINT)
 _GRACE = 1.0
 _LAST_RESORT = 15.0  # longer than any deed waits for a lock
-
-
-class SteadyDriver(LinuxDriver):
-    """Textual's own starts its threads anew on SIGCONT, which every hang-up brings.
-
-    They would outlive the app, and spin. The console is never suspended, so it can do without.
-    """
-
-    def start_application_mode(self) -> None:
-        for number in (signal.SIGCONT, signal.SIGTSTP):
-            signal.signal(number, lambda *_: None)
-        super().start_application_mode()  # type: ignore[no-untyped-call]
 
 
 @contextmanager

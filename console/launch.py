@@ -18,7 +18,8 @@ def run(home: Home, read_only: bool = False, demo: bool = False) -> int:
     home.require()
     gc.disable()  # imports make many objects and no garbage
     from killgate.console.app import Console
-    from killgate.console.hangup import SteadyDriver, leaving_on_hangup
+    from killgate.console.driver import SteadyDriver
+    from killgate.console.hangup import leaving_on_hangup
 
     app = Console(home, read_only=read_only, demo=demo)
     app.driver_class = SteadyDriver

@@ -9,19 +9,22 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from killgate.console.threads import apart, in_words
+from killgate.engine.moment import Moment
 from killgate.engine.site import FAULTS, Site
 from killgate.engine.views import overview, paging, timeline
+from killgate.engine.views.backlog import Backlog
 from killgate.engine.views.lever import lever_view
 from killgate.engine.views.overview import Focus, Overview, Present
 from killgate.engine.views.stream import Line
 from killgate.engine.views.timeline import Timeline
 from killgate.store.feed import Feed, SqliteFeed
+from killgate.store.reader import Reader
 from killgate.store.record import Record
 
 POLL = 10.0
 _HANG = 5.0
 _RETRY = 1.0
-_LINES = 120
+_TAIL = 240  # records
 _SETTLE = 0.05  # the news is painted before the rest is read
 _BREATH = 0.2  # between readings, while commits pour in
 _POURING = 3  # rings in a row that did not have to be waited for
@@ -47,6 +50,9 @@ class Source:
         self._begun: float | None = None  # the reading under way
         self._tail: list[Record] = []
         self._lines: dict[Record, Line | None] = {}
+        self._reader: Reader | None = None
+        self._backlog, self._past_backlog = Backlog(), Backlog()
+        self._file_version = (0, 0, 0)
         self._due = 0.0  # when to read it all
         self._checked = -math.inf
         self._cue = asyncio.Event()
@@ -93,19 +99,24 @@ class Source:
             return name == home.ledger.name or not name.startswith(busy)
 
         folders = [path for path in (home.path, home.jobs, home.spool) if path.is_dir()]
+        self._files_changed(ledger=True)  # for all that happened before the watch began
         with suppress(OSError, RuntimeError):
             async for changes in awatch(
                 *folders,
                 watch_filter=telling,
                 debounce=200,
                 step=100,
+                rust_timeout=0,
                 recursive=False,
                 stop_event=self.stopping,
             ):
-                if any(path.endswith(home.ledger.name) for _, path in changes):
-                    self._checked = -math.inf  # it may have been damaged or replaced
-                self._due = min(self._due, time.monotonic() + _SETTLE)
-                self._cue.set()
+                self._files_changed(ledger=any(p.endswith(home.ledger.name) for _, p in changes))
+
+    def _files_changed(self, *, ledger: bool) -> None:
+        if ledger:  # it may have been damaged or replaced
+            self._checked = -math.inf
+        self._due = min(self._due, time.monotonic() + _SETTLE)
+        self._cue.set()
 
     async def _wait(self, feed: Feed | None, seconds: float) -> None:
         cues = [self._cue.wait(), *([feed.rung()] if feed else [])]
@@ -127,8 +138,10 @@ class Source:
                 self.view, self.present, self.timeline = await apart(lambda: self._whole(focus))
                 self.shown = focus
             elif focus.upto is None:
-                self.view = await apart(lambda: self._news(focus))
+                self.view = await apart(lambda: self._news(self._live(), focus))
             self._fault, self.read_at = "", self._site.clock()
+            expiry = max(_RETRY, self._backlog.first_deadline - self.read_at)
+            self._due = min(self._due, time.monotonic() + expiry)
         except Exception as error:
             self._fault, self._tail = in_words(error), []
             self._due = min(self._due, time.monotonic() + _RETRY)
@@ -138,43 +151,53 @@ class Source:
     async def _follow(self, feed: Feed) -> None:
         """The last known record is read again: if it differs, this is another ledger."""
         known = self._tail[-1:]
-        found = await feed.tail(known[0].seq if known else 0, 2 * _LINES)
+        found = await feed.tail(known[0].seq if known else 0, _TAIL)
         if known and found[:1] == known:
-            self._tail = (self._tail + found[1:])[-2 * _LINES :]
+            self._tail = (self._tail + found[1:])[-_TAIL:]
         else:
-            self._tail = await feed.tail(0, 2 * _LINES) if known else found
+            self._tail = await feed.tail(0, _TAIL) if known else found
 
-    def _news(self, focus: Focus) -> Overview:
-        site = self._site
+    def _live(self) -> Moment:
+        """As far as the feed has come. While that stands, a reader keeps what it has looked up."""
+        newest = self._tail[-1] if self._tail else None
+        if not (newest and self._reader and self._reader.head == (newest.seq, newest.hash)):
+            self._reader = self._site.read(newest.seq if newest else None)
+        return self._site.moment(self._reader)
+
+    def _news(self, moment: Moment, focus: Focus) -> Overview:
         if focus.upto is None:
-            moment, records = site.moment(site.read(self._tail[-1].seq if self._tail else None)), []
+            records, backlog = self._tail[::-1], self._backlog
         else:
-            moment = site.past(paging.settled(site.moment(), focus.upto))
-            records = moment.reader.find(limit=2 * _LINES, newest_first=True)
+            records = moment.reader.find(limit=_TAIL, newest_first=True)
+            backlog = self._past_backlog
         known = self._lines
-        self._lines = {
-            record: known[record] if record in known else paging.admit(record)
-            for record in records or reversed(self._tail)
-        }
+        self._lines = {one: known[one] if one in known else paging.admit(one) for one in records}
         scopes = (focus.scope, "global")
         lines = (x for x in self._lines.values() if x and (not focus.scope or x.scope in scopes))
-        return replace(overview.with_news(self.view, moment, focus), lines=tuple(lines))
+        view = overview.with_news(self.view, moment, focus)
+        return replace(view, lines=tuple(lines), pending=backlog.at(moment))
 
     def _whole(self, focus: Focus) -> tuple[Overview, Present, Timeline | None]:
         site = self._site
         if time.monotonic() - self._checked >= POLL and not site.ledger.backend.shared:
-            site.ledger.close()  # its cache would hide a file that has been damaged since
-            site.ledger.require_whole()
-            self._checked = time.monotonic()
-        view, now = self._news(focus), site.moment()
-        then = site.moment(site.read(view.seq)) if focus.upto is None else site.past(view.seq)
+            self._check_the_file()
+        now = self._live()
+        then = now if focus.upto is None else site.past(paging.settled(now, focus.upto))
+        view = self._news(then, focus)
         scale, columns = self.timeline, focus.width - 2
         if focus.upto is None:
             scale = None
         elif scale is None or (scale.last, scale.columns) != (now.reader.head.seq, columns):
             scale = timeline.timeline(now, columns)
         view = overview.with_rest(view, then, site.home, focus)
-        return view, overview.present(now, site.home), scale
+        return view, overview.present(now, site.home, self._backlog.at(now)), scale
+
+    def _check_the_file(self) -> None:
+        ledger, found = self._site.ledger, self._site.home.ledger.stat()
+        if (version := (found.st_mode, found.st_size, found.st_mtime_ns)) != self._file_version:
+            ledger.close()  # its cache would hide a file that has been damaged since
+        ledger.require_whole()
+        self._file_version, self._checked = version, time.monotonic()
 
     def _without_ledger(self) -> tuple[Overview, Present]:
         """The flags and the jobs are still known."""

@@ -2,9 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from killgate.console.keys import COMMANDS
@@ -15,6 +15,7 @@ from killgate.console.threads import apart, in_words
 from killgate.engine.history.whatif import Change
 from killgate.engine.site import Site
 from killgate.engine.views.overview import Focus
+from killgate.widgets.now import Now
 from killgate.widgets.scene import Scene, Travel
 
 if TYPE_CHECKING:
@@ -66,24 +67,39 @@ class Stage:
         met = {"": True, "replay": replaying, "live": not replaying, "what-if": what_if}
         return met[COMMANDS[name].needs]
 
-    def draw(self, *, ticking: bool = False) -> None:
+    def draw(self) -> None:
         app = self._app
         if not app.screen_stack or not app.desk.is_attached:
             return
-        try:
+        with self._showing_faults():
             self._aim()
             self.scene = self._composed()
-            app.desk.show(self.scene, ticking=ticking)
+            app.desk.show(self.scene)
             if app.dialog:
                 app.dialog.show(self.scene)
             self._aim()  # drawing may have moved the selection
-        except Exception as error:  # a pane that cannot be drawn must not take `p` with it
-            app.desk.show_fault(in_words(error))
         self._ring()
         self._mark_shown()
 
+    def tick(self) -> None:
+        """A reading that hangs and a study's progress send no word, so they are looked at."""
+        if self.source.fault != self.scene.fault or self.studies.study is not self.scene.study:
+            self.draw()
+        else:
+            self.scene = self.scene.at(self.site.clock())
+            with self._showing_faults():
+                self._app.desk.tick(self.scene.clock)
+
     def redraw_page(self) -> None:
         self._app.desk.page.show(self._composed())
+
+    @contextmanager
+    def _showing_faults(self) -> Iterator[None]:
+        """A pane that cannot be drawn must not take `p` with it."""
+        try:
+            yield
+        except Exception as error:
+            self._app.desk.show_fault(in_words(error))
 
     def _aim(self) -> None:
         desk, source = self._app.desk, self.source
@@ -111,7 +127,7 @@ class Stage:
         return Scene(
             view=source.view,
             present=source.present,
-            clock=self.site.clock(),
+            clock=Now(self.site.clock()),
             host=self.site.author.host,
             fault=source.fault,
             read_at=source.read_at,

@@ -2,19 +2,29 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
 from textual.geometry import Size
 
 from killgate.engine.views.inbox import EscalationView
 from killgate.engine.views.words import one_line, span
 from killgate.widgets import inks
 from killgate.widgets.page import titled
-from killgate.widgets.pane import Drawing
+from killgate.widgets.pane import Drawing, LazyRows
 from killgate.widgets.scene import Scene
-from killgate.widgets.table import Column, Table, table
+from killgate.widgets.table import Cells, Column, layout, names
 from killgate.widgets.text import Fact, Piece, Row, Span, facts, joined, quiet
 
 _SOON = 3600
 _OPENING = 240
+_COLUMNS = (
+    Column("id"),
+    Column("asks", 0),
+    Column("scope", spare=2),
+    Column("kind", spare=3),
+    Column("standing", right=True),
+)
+_MOST_MEASURED = 20  # a longer list gets columns that fit any row
+_LONGEST = "not seen yet; KILL"
 
 
 def glance(scene: Scene, room: Size) -> Drawing:
@@ -23,7 +33,7 @@ def glance(scene: Scene, room: Size) -> Drawing:
         return Drawing(titled("Needs you"), inks.advice(room.width, "Nothing waits for you."))
     return Drawing(
         titled("Needs you", len(pending)),
-        listed(pending, scene.now, room.width, headed=False).rows,
+        listed(pending, scene.now, room.width, headed=False)[1],
         foot=offers(scene) if room.width > 50 else [],
         ids=[one.id for one in pending],
         ink="bad" if any(one.silence == "kill" for one in pending) else "warn",
@@ -34,25 +44,26 @@ def offers(scene: Scene) -> Row:
     return joined((scene.offer(verb, verb) for verb in ("approve", "deny", "extend")), "  ")
 
 
-def listed(found: Sequence[EscalationView], now: float, width: int, *, headed: bool) -> Table:
-    columns = (
-        Column("id"),
-        Column("asks", 0),
-        Column("scope", spare=2),
-        Column("kind", spare=3),
-        Column("standing", right=True),
-    )
-    cells: list[list[Piece]] = [
-        [
+def listed(
+    found: Sequence[EscalationView], now: float, width: int, *, headed: bool
+) -> tuple[Row, LazyRows]:
+    def cells(one: EscalationView, standing: Piece = None) -> Cells:
+        return [
             Span(one.id, "text bold" if one.status == "pending" else "quiet"),
             Span(one_line(one.text), "text" if one.status == "pending" else "quiet"),
             quiet(one.scope) if width > 50 else None,
             quiet(one.topic) if width > 90 else None,
-            timing(one, now),
+            standing or timing(one, now),
         ]
-        for one in found
-    ]
-    return table(columns, cells, width, headed=headed)
+
+    if len(found) <= _MOST_MEASURED:
+        widest = [*map(cells, found)]
+    else:
+        scope = max({one.scope for one in found}, key=len)
+        number = max([one.id for one in found], key=len)
+        widest = [cells(replace(found[0], id=number, scope=scope, topic="question"), _LONGEST)]
+    lay = layout(_COLUMNS, widest, width, headed=headed)
+    return lay(names(_COLUMNS)), LazyRows(found, lambda one: lay(cells(one)))
 
 
 def timing(one: EscalationView, now: float) -> Span:

@@ -9,6 +9,7 @@ from textual.widget import Widget
 
 from killgate.engine.views.overview import Focus
 from killgate.widgets import inks
+from killgate.widgets.now import Now
 from killgate.widgets.pane import FRAME, Drawing, Pane
 from killgate.widgets.scene import Scene
 from killgate.widgets.text import Row, Span, text_of
@@ -44,6 +45,7 @@ class Page(Widget):
         self.placed: Plan = {}
         self.active: Pane | None = None
         self._room = Size(0, 0)
+        self._drawn_at: dict[str, Now] = {}
         self._planned = _Planned(self)
         self.activate(self.panes.get(active or ""))
 
@@ -80,22 +82,25 @@ class Page(Widget):
     def as_text(self) -> str:
         return "\n\n".join(self.panes[name].as_text() for name in self.placed)
 
-    def show(self, scene: Scene, room: Size | None = None, *, ticking: bool = False) -> None:
-        """If only the clock has moved, only panes that count seconds are drawn again.
-
-        Those that count minutes wait for the next reading.
-        """
-        self.scene, self._room = scene, room or self._room
+    def show(self, scene: Scene, room: Size | None = None) -> None:
+        self.scene, self._room = scene.at(scene.clock), room or self._room
         plan = {name: at for name, at in self.plan(self._room).items() if at.height > FRAME.height}
         left_out = [name for name in self.panes if self.is_active(name) and name not in plan]
         if left_out and self._turned:  # a pane with no room of its own borrows the page
             plan = {left_out[0]: self._room.region}
         if plan != self.placed:
-            self.placed, ticking = plan, False
+            self.placed = plan
             self.refresh(layout=True)
-        for name, pane in self.panes.items():  # in order: a detail follows its list
-            if name in plan and (pane.is_restless or not ticking):
-                pane.redraw(plan[name].size)
+        self._drawn_at = {}
+        for name in self.panes:  # in order: a detail follows its list
+            if name in plan:
+                self._redraw(name, scene.clock)
+
+    def tick(self, clock: float) -> None:
+        """Only the time has changed."""
+        for name, then in self._drawn_at.items():
+            if then.is_outdated(clock):
+                self._redraw(name, clock)
 
     def activate(self, pane: Pane | None) -> None:
         self.active, self._turned = pane, False
@@ -117,6 +122,11 @@ class Page(Widget):
 
     def selected(self, name: str) -> Hashable:
         return self.panes[name].selected
+
+    def _redraw(self, name: str, clock: float) -> None:
+        self.scene = self.scene.at(clock)
+        self._drawn_at[name] = self.scene.clock
+        self.panes[name].redraw(self.placed[name].size)
 
     def _drawer(self, name: str, draw: Draw) -> Callable[[Size], Drawing]:
         def drawn(room: Size) -> Drawing:

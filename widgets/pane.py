@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 from textual import events
 from textual.geometry import Size
@@ -10,6 +11,7 @@ from textual.message import Message
 from killgate.widgets.sheet import Sheet
 from killgate.widgets.text import Row, Span, clipped, fitted, quiet, row, text_of, width_of
 
+T = TypeVar("T")
 FRAME = Size(4, 2)  # the border, and a cell of padding on each side
 WHEEL = 3
 
@@ -26,6 +28,19 @@ class Drawing:
     ink: str = ""  # of the frame, when the pane has something to say
     endless: bool = False  # more rows exist than it holds, so they cannot be counted
     follows: bool = False  # whether the selection stays on the first row until it is moved
+
+
+class LazyRows(Sequence[Row]):
+    """Of a long list, only the rows in sight are ever drawn."""
+
+    def __init__(self, things: Sequence[T], draw: Callable[[T], Row]) -> None:
+        self._things, self._draw = things, draw
+
+    def __len__(self) -> int:
+        return len(self._things)
+
+    def __getitem__(self, place: Any) -> Any:
+        return self._draw(self._things[place])
 
 
 class Pane(Sheet):

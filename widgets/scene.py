@@ -1,13 +1,14 @@
 """Everything that one frame is drawn from."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from killgate.engine.history.whatif import Change
 from killgate.engine.views.overview import Overview, Present
 from killgate.engine.views.sieve import EVERYTHING, Sieve
 from killgate.engine.views.timeline import Timeline
+from killgate.widgets.now import Now
 from killgate.widgets.text import Row, Span, quiet
 
 
@@ -46,7 +47,7 @@ class Travel:
 class Scene:
     view: Overview = field(default_factory=Overview)
     present: Present = field(default_factory=Present)
-    clock: float = 0.0
+    clock: Now = field(default_factory=Now)
     host: str = ""
     fault: str = ""  # why the ledger cannot be read
     read_at: float | None = None  # when it last could be
@@ -65,6 +66,10 @@ class Scene:
     def now(self) -> float:
         """The time that the panes tell."""
         return self.view.now if self.travel else self.clock
+
+    def at(self, clock: float) -> "Scene":
+        """With a `Now` of its own, for one part of the screen."""
+        return replace(self, clock=Now(clock))
 
     def offer(self, command: str, words: str) -> Row:
         """A key and what it does, which can be clicked. Nothing, where the key would not work."""

@@ -1,6 +1,5 @@
 """The widget under all others: it holds rows, and repaints only those that changed."""
 
-import time
 from dataclasses import dataclass
 from functools import cache
 
@@ -13,8 +12,6 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from killgate.widgets.text import Row, fitted, width_of
-
-_RESTLESS = 2.5  # seconds: over two ticks
 
 
 @dataclass
@@ -32,16 +29,11 @@ class Sheet(Widget):
         self.rows: list[Row] = []
         self._strips: dict[int, Strip] = {}
         self._painted_as = ("", 0)
-        self._changed_at = 0.0
-
-    @property
-    def is_restless(self) -> bool:
-        return time.monotonic() - self._changed_at < _RESTLESS
 
     def put(self, rows: list[Row]) -> None:
         if rows == self.rows:
             return
-        before, self.rows, self._changed_at = self.rows, rows, time.monotonic()
+        before, self.rows = self.rows, rows
         if len(before) != len(rows):
             self._strips.clear()
             self.refresh(layout=True)

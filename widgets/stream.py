@@ -1,4 +1,4 @@
-"""Records and cycles as lines. Of a long list, only the rows in sight are ever drawn."""
+"""Records and cycles as lines."""
 
 from collections.abc import Callable, Sequence
 from itertools import groupby
@@ -12,24 +12,13 @@ from killgate.engine.views.stream import Line
 from killgate.engine.views.words import GLOBAL, counted, dollars, span
 from killgate.widgets import inks
 from killgate.widgets.page import titled
-from killgate.widgets.pane import Drawing
+from killgate.widgets.pane import Drawing, LazyRows
 from killgate.widgets.scene import Scene
 from killgate.widgets.table import Column, table
 from killgate.widgets.text import Piece, Row, Span, badge, fitted, joined, quiet, row, width_of
 
 _BLOCKS = {"authorized": "▁", "halted": "█", "voting": "▃", "waiting": "▄", "paused": "▂"}
 _ROOMY = 8  # rows; in fewer, routine records would crowd out the telling ones
-
-
-class _Lazy(Sequence[Row]):
-    def __init__(self, found: Sequence[tuple[int, Any]], draw: Callable[[Any], Row]) -> None:
-        self._found, self._draw = found, draw
-
-    def __len__(self) -> int:
-        return len(self._found)
-
-    def __getitem__(self, place: Any) -> Any:
-        return self._draw(self._found[place][1])
 
 
 def glance(scene: Scene, room: Size) -> Drawing:
@@ -125,7 +114,7 @@ def _listed(scene: Scene, room: Size, title: str, noun: str, draw: Callable[[Any
         rows = inks.advice(room.width, said, step) if listing.is_whole else []
         return Drawing(titled(title), rows, note)
     ids = [seq for seq, _ in listing.found]
-    lazy = _Lazy(listing.found, draw)
+    lazy = LazyRows([one for _, one in listing.found], draw)
     return Drawing(titled(title), lazy, note, ids=ids, endless=not listing.is_whole, follows=True)
 
 

@@ -1,10 +1,11 @@
 """Columns that use the room there is, and give way in a set order."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from killgate.widgets.text import Piece, Row, Span, fitted, row, width_of
+from killgate.widgets.text import Piece, Row, Span, fitted, quiet, row, width_of
 
+Cells = Sequence[Piece]
 _GAP = 2
 _LEAST_FLEX = 12
 _MOST_FLEX = 400
@@ -23,13 +24,24 @@ class Table(NamedTuple):
 
 
 def table(
-    columns: Sequence[Column], cells: Sequence[Sequence[Piece]], width: int, *, headed: bool = True
+    columns: Sequence[Column], cells: Sequence[Cells], width: int, *, headed: bool = True
 ) -> Table:
-    grid = [[row(cell) for cell in line] for line in cells]
+    lay = layout(columns, cells, width, headed=headed)
+    return Table(lay(names(columns)) if headed else [], [*map(lay, cells)])
+
+
+def names(columns: Sequence[Column]) -> Cells:
+    return [quiet(column.name.upper()) for column in columns]
+
+
+def layout(
+    columns: Sequence[Column], widest: Sequence[Cells], width: int, *, headed: bool
+) -> Callable[[Cells], Row]:
+    """What lays out a row, in columns that are as wide as the `widest` rows need."""
     widths = {}
     for place, column in enumerate(columns):
         # A column with nothing in it takes no room.
-        if needed := max((width_of(line[place]) for line in grid), default=0):
+        if needed := max((width_of(row(line[place])) for line in widest), default=0):
             widths[place] = min(max(needed, len(column.name) * headed), column.most or _LEAST_FLEX)
 
     def left_over() -> int:
@@ -43,11 +55,11 @@ def table(
     if flexible := [place for place in widths if not columns[place].most]:
         widths[flexible[-1]] += max(0, min(_MOST_FLEX, left_over()))
 
-    def laid(line: Sequence[Row]) -> Row:
+    def lay(line: Cells) -> Row:
         spans: Row = []
         for place, size in widths.items():
-            cell = fitted(line[place], size, right=columns[place].right)
+            cell = fitted(row(line[place]), size, right=columns[place].right)
             spans += [Span(" " * _GAP), *cell] if spans else cell
         return spans
 
-    return Table(laid([[Span(c.name.upper(), "quiet")] for c in columns]), [*map(laid, grid)])
+    return lay

@@ -17,7 +17,7 @@ from killgate.engine.views.decision import DecisionView
 from killgate.engine.views.health import HealthView, OutboxView, RepairView, WatchView
 from killgate.engine.views.hosts import HostView
 from killgate.engine.views.inbox import EscalationView, escalation_view
-from killgate.engine.views.lever import HoldView, JobView, LeverView, hold_view, lever_view
+from killgate.engine.views.lever import HoldView, LeverView, hold_view, lever_view
 from killgate.engine.views.queue import DirectiveView, RetryView
 from killgate.engine.views.stream import Line
 from killgate.engine.views.thesis import ThesisView, VerdictView
@@ -89,12 +89,12 @@ class Present(Struct, frozen=True):
     hosts: tuple[HostView, ...] = ()
 
 
-def present(moment: Moment, home: Home) -> Present:
+def present(moment: Moment, home: Home, pending: tuple[EscalationView, ...]) -> Present:
     reader = moment.reader
     return Present(
         reader.head.seq,
         tuple(map(hold_view, moment.holds())),
-        tuple(escalation.id for escalation in escalations.pending(moment)),
+        tuple(one.id for one in pending),
         tuple(one_line(alarm.text, 1000) for alarm in alarms.sounding(reader)),
         editing.edits_are_waiting(home, model.in_force(reader, moment.node)),
         health.watch_view(moment),
@@ -114,7 +114,6 @@ def with_news(view: Overview, moment: Moment, focus: Focus) -> Overview:
         seq=moment.reader.head.seq,
         decision=decision,
         rejudged=rejudged,
-        pending=tuple(map(escalation_view, escalations.pending(moment))),
         cycle=cycle.cycle_view(moment, *focus.cycle) if focus.cycle else None,
     )
 
@@ -129,7 +128,7 @@ def with_rest(view: Overview, moment: Moment, home: Home, focus: Focus) -> Overv
     stands = strip_of == view.strip_of and "voting" not in view.strip.statuses
     return replace(
         view,
-        lever=_lever(moment, home),
+        lever=lever_view(reader, home, moment.node, moment.now, moment.home is not None),
         roster=tuple(map(one_line, council.roster)) if council else (),
         floor=council.min_confidence if council else None,
         scopes=tuple(_scope(moment, name) for name in cycle.scopes(moment)),
@@ -145,25 +144,6 @@ def with_rest(view: Overview, moment: Moment, home: Home, focus: Focus) -> Overv
         repairs=health.repair_views(moment, 100) if page == "health" else (),
         answered=_answered(moment) if page == "inbox" else (),
     )
-
-
-def _lever(moment: Moment, home: Home) -> LeverView:
-    """With the `guard` blocks, which the lever does not know and a pause does not freeze."""
-    view = lever_view(moment.reader, home, moment.node, moment.now, moment.home is not None)
-    held = {hold.scope for hold in view.holds}
-    blocks = [
-        JobView(
-            one_line(run.text),
-            run.process.pid,
-            scope,
-            "still_running" if held & {"global", scope} else "running",
-            "a guard block",
-            run.at,
-        )
-        for scope, run in (tally.running(moment.reader) if view.live else ())
-        if not run.wrapped and not moment.has_lost(run)
-    ]
-    return replace(view, jobs=(*view.jobs, *blocks))
 
 
 def _scope(moment: Moment, name: str) -> ScopeView:

@@ -18,6 +18,7 @@ class InboxPage(Page):
 
     def __init__(self) -> None:
         super().__init__("inbox", {"list": self._list, "detail": self._detail}, "list")
+        self._sifted: tuple[object, list[EscalationView]] = (None, [])
 
     def plan(self, room: Size) -> Plan:
         return beside_or_below(room, len(self._found()) + 1, 0.5)
@@ -34,6 +35,12 @@ class InboxPage(Page):
         return next((one for one in self._found() if one.id == self.selected("list")), None)
 
     def _found(self) -> list[EscalationView]:
+        basis = (self.scene.view.pending, self.scene.view.answered, self.scene.sieve)
+        if basis != self._sifted[0]:
+            self._sifted = basis, self._sift()
+        return self._sifted[1]
+
+    def _sift(self) -> list[EscalationView]:
         view = self.scene.view
         # One that has just been answered is in neither list for a moment, or in both.
         everyone = {one.id: one for one in (*view.pending, *view.answered)}.values()
