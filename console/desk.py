@@ -2,10 +2,12 @@
 
 from importlib import import_module
 
+from rich.control import Control
 from textual.app import ComposeResult
 from textual.containers import Horizontal
-from textual.geometry import Size
+from textual.geometry import Offset, Size
 from textual.screen import Screen
+from textual.strip import Strip
 
 from killgate.engine.views.sieve import EVERYTHING, Sieve
 from killgate.widgets import bars, timeline
@@ -119,11 +121,17 @@ class Desk(Screen[None]):
             self._show_top(self._on_top.at(clock))
             if len(self._top.rows) != lines:  # a banner has come with time, and takes room
                 self.show(self._on_top)
-        self.page.tick(clock)
+        uncovered = self.is_active and not (self.message or self.typing)
+        self.page.tick(clock, self._paint if uncovered else None)
 
     def show_fault(self, text: str) -> None:
         self.message = (text, "bad")
         self._flash.put(self._flashed(self.app.size.width))
+
+    def _paint(self, at: Offset, strip: Strip) -> None:
+        """Straight to the terminal: for one digit, Textual would render every pane on the page."""
+        if driver := self.app._driver:
+            driver.write(Control.move_to(*at).segment.text + strip.render(self.app.console))
 
     def _show_top(self, scene: Scene) -> None:
         self._on_top, here, width = scene, self.page_name, self.app.size.width

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from killgate.console.threads import apart, in_words
 from killgate.engine.moment import Moment
 from killgate.engine.site import FAULTS, Site
+from killgate.engine.sre import pulse
 from killgate.engine.views import overview, paging, timeline
 from killgate.engine.views.backlog import Backlog
 from killgate.engine.views.lever import lever_view
@@ -25,7 +26,8 @@ POLL = 10.0
 _HANG = 5.0
 _RETRY = 1.0
 _TAIL = 240  # records
-_SETTLE = 0.05  # the news is painted before the rest is read
+_SETTLE = 0.05  # after a file has changed
+_REST = 0.15  # after a commit: the news is painted before the rest is read
 _BREATH = 0.2  # between readings, while commits pour in
 _POURING = 3  # rings in a row that did not have to be waited for
 
@@ -88,15 +90,15 @@ class Source:
             await feed.close()
 
     async def watch_files(self) -> None:
-        """The flags, the config and the jobs. Where they cannot be watched, the poll serves."""
+        """The flags, config, jobs and pulse. Where they cannot be watched, the poll serves."""
         from watchfiles import awatch
 
         home = self._site.home
 
         def telling(_: object, path: str) -> bool:
             name = path.rpartition("/")[2]
-            busy = (".", "ledger.", "operator-seen", "pulse", "watch.")
-            return name == home.ledger.name or not name.startswith(busy)
+            busy = (".", "ledger.", "operator-seen", "watch.")
+            return name in (home.ledger.name, pulse.FILE) or not name.startswith(busy)
 
         folders = [path for path in (home.path, home.jobs, home.spool) if path.is_dir()]
         self._files_changed(ledger=True)  # for all that happened before the watch began
@@ -131,7 +133,7 @@ class Source:
     async def _read(self, feed: Feed) -> None:
         focus, self._begun = self.focus, time.monotonic()
         whole = self._begun >= self._due or bool(self._fault)
-        self._due = self._begun + POLL if whole else min(self._due, self._begun + 3 * _SETTLE)
+        self._due = self._begun + self._poll() if whole else min(self._due, self._begun + _REST)
         try:
             await self._follow(feed)
             if whole:
@@ -147,6 +149,11 @@ class Source:
             self._due = min(self._due, time.monotonic() + _RETRY)
             self.view, self.present = await apart(self._without_ledger)
         self._begun = None
+
+    def _poll(self) -> float:
+        """Each pass of a watch is a cue, so beside one the poll can be slower."""
+        watch = self.present.watch
+        return 2 * POLL if watch and watch.state == "running" else POLL
 
     async def _follow(self, feed: Feed) -> None:
         """The last known record is read again: if it differs, this is another ledger."""

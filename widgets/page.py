@@ -12,6 +12,7 @@ from killgate.widgets import inks
 from killgate.widgets.now import Now
 from killgate.widgets.pane import FRAME, Drawing, Pane
 from killgate.widgets.scene import Scene
+from killgate.widgets.sheet import Paint
 from killgate.widgets.text import Row, Span, text_of
 
 Plan = dict[str, Region]  # a pane that is left out is not shown
@@ -96,11 +97,11 @@ class Page(Widget):
             if name in plan:
                 self._redraw(name, scene.clock)
 
-    def tick(self, clock: float) -> None:
+    def tick(self, clock: float, paint: Paint | None) -> None:
         """Only the time has changed."""
         for name, then in self._drawn_at.items():
             if then.is_outdated(clock):
-                self._redraw(name, clock)
+                self._redraw(name, clock, paint)
 
     def activate(self, pane: Pane | None) -> None:
         self.active, self._turned = pane, False
@@ -123,10 +124,10 @@ class Page(Widget):
     def selected(self, name: str) -> Hashable:
         return self.panes[name].selected
 
-    def _redraw(self, name: str, clock: float) -> None:
+    def _redraw(self, name: str, clock: float, paint: Paint | None = None) -> None:
         self.scene = self.scene.at(clock)
         self._drawn_at[name] = self.scene.clock
-        self.panes[name].redraw(self.placed[name].size)
+        self.panes[name].redraw(self.placed[name].size, paint)
 
     def _drawer(self, name: str, draw: Draw) -> Callable[[Size], Drawing]:
         def drawn(room: Size) -> Drawing:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from textual import events
 from textual.geometry import Size
 from textual.message import Message
 
-from killgate.widgets.sheet import Sheet
+from killgate.widgets.sheet import Paint, Sheet
 from killgate.widgets.text import Row, Span, clipped, fitted, quiet, row, text_of, width_of
 
 T = TypeVar("T")
@@ -66,33 +67,32 @@ class Pane(Sheet):
     def page_rows(self) -> int:
         return max(1, self.room.height - bool(self.drawing.head) - len(self.drawing.tail))
 
-    def redraw(self, outer: Size) -> None:
+    def redraw(self, outer: Size, paint: Paint | None = None) -> None:
         self.room = Size(max(1, outer.width - FRAME.width), max(0, outer.height - FRAME.height))
         self.drawing = self._draw(self.room)
         self._keep_selection()
-        self.repaint()
+        self.repaint(paint)
 
-    def repaint(self) -> None:
+    def repaint(self, paint: Paint | None = None) -> None:
         drawing, width = self.drawing, self.room.width
         self.top = max(0, min(self.top, len(drawing.rows) - self.page_rows))
         ink = drawing.ink or ("accent" if self.active else "line")
-        edge, gap = Span("│", ink), Span(" ")
-        inside = [[edge, gap, *fitted(drawing.head, width), gap, edge]] if drawing.head else []
-        for place in range(self.top, self.top + self.page_rows):
-            line = fitted(drawing.rows[place] if place < len(drawing.rows) else [], width)
-            if drawing.ids and place == self.place and self.shows_selection():
-                mark = Span("▌", "accent" if self.active else "quiet")
-                line = [span._replace(ink=f"{span.ink} band") for span in (mark, *line, gap)]
-                inside.append([edge, *line, edge])
-            else:
-                inside.append([edge, gap, *line, gap, edge])
-        inside += [[edge, gap, *fitted(line, width), gap, edge] for line in drawing.tail]
+        rows = [drawing.head] * bool(drawing.head)
+        rows += [
+            drawing.rows[place] if place < len(drawing.rows) else []
+            for place in range(self.top, self.top + self.page_rows)
+        ]
+        rows += drawing.tail
+        inside = [_framed(tuple(line), width, ink) for line in rows]
+        if drawing.ids and self.shows_selection() and 0 <= self.place - self.top < self.page_rows:
+            y = self.place - self.top + bool(drawing.head)
+            inside[y] = _banded(inside[y], "accent" if self.active else "quiet")
         title = drawing.title[:]
         if title:
             name = title[0].text
             title[0] = Span(f"▸ {name}", "accent bold") if self.active else Span(name, "text bold")
         top = _border("╭╮", title, drawing.note, width, ink)
-        self.put([top, *inside, _border("╰╯", drawing.foot, self.beyond(), width, ink)])
+        self.put([top, *inside, _border("╰╯", drawing.foot, self.beyond(), width, ink)], paint)
 
     def shows_selection(self) -> bool:
         return self.active or self.pinned
@@ -159,6 +159,18 @@ class Pane(Sheet):
         self.selected = ids[self.place]
         top = self.top + self.place - before if self.top else 0
         self.top = min(self.place, max(top, self.place - self.page_rows + 1))
+
+
+@lru_cache(maxsize=256)  # from one frame to the next, most rows stay as they are
+def _framed(line: tuple[Span, ...], width: int, ink: str) -> Row:
+    edge, gap = Span("│", ink), Span(" ")
+    return [edge, gap, *fitted(list(line), width), gap, edge]
+
+
+def _banded(framed: Row, ink: str) -> Row:
+    edge, _, *inside, _ = framed
+    spans = (Span("▌", ink), *inside)
+    return [edge, *(span._replace(ink=f"{span.ink} band") for span in spans), edge]
 
 
 def _border(corners: str, left: Row, right: Row, width: int, ink: str) -> Row:

@@ -1,17 +1,20 @@
 """The widget under all others: it holds rows, and repaints only those that changed."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
 from rich.segment import Segment
 from rich.style import Style
 from textual import events
-from textual.geometry import Region, Size
+from textual.geometry import Offset, Region, Size
 from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
 from killgate.widgets.text import Row, fitted, width_of
+
+Paint = Callable[[Offset, Strip], None]  # puts a row on the screen
 
 
 @dataclass
@@ -30,26 +33,29 @@ class Sheet(Widget):
         self._strips: dict[int, Strip] = {}
         self._painted_as = ("", 0)
 
-    def put(self, rows: list[Row]) -> None:
-        if rows == self.rows:
-            return
+    def put(self, rows: list[Row], paint: Paint | None = None) -> None:
+        """With `paint`, rows that changed are handed to it, and Textual is not told."""
         before, self.rows = self.rows, rows
         if len(before) != len(rows):
             self._strips.clear()
             self.refresh(layout=True)
-        else:
-            changed = [y for y, line in enumerate(rows) if line != before[y]]
+        elif changed := [y for y, line in enumerate(rows) if line != before[y]]:
             for y in changed:
                 self._strips.pop(y, None)
-            self.refresh(*(Region(0, y, self.size.width, 1) for y in changed))
+            places = [Region(0, y, self.outer_size.width, 1) for y in changed]
+            if paint is None:
+                self.refresh(*places)
+                return
+            for place in places:
+                paint(self.region.offset + place.offset, self.render_lines(place)[0])
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         return len(self.rows)
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        width = self.size.width
-        if self._painted_as != (self.app.theme, width):
-            self._painted_as, self._strips = (self.app.theme, width), {}
+        width, theme = self.outer_size.width, self.app.theme
+        if self._painted_as != (theme, width):
+            self._painted_as, self._strips = (theme, width), {}
         for y in crop.line_range:
             if y not in self._strips:
                 self._strips[y] = self._painted(self.rows[y] if y < len(self.rows) else [], width)
