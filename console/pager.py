@@ -7,13 +7,11 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from killgate.console.threads import apart, in_words
-from killgate.engine.moment import Moment
 from killgate.engine.site import Site
 from killgate.engine.views import paging
 from killgate.engine.views.sieve import Sieve
 from killgate.widgets.scene import Listing
 
-_FETCH = {"records": paging.lines, "cycles": paging.cycle_rows}
 _AHEAD = 80  # rows held ready on each side of the selection
 _MOST = 600
 _FAR = 2000  # records; following starts afresh rather than catch up with more
@@ -23,7 +21,7 @@ _RETRY = 1.0
 
 
 class Query(NamedTuple):
-    of: str  # records or cycles
+    of: str  # records or cycles; empty on a page that lists neither
     sieve: Sieve
     scope: str | None
     upto: int | None
@@ -45,7 +43,7 @@ class Pager:
         self._cue = asyncio.Event()
 
     def look_at(self, query: Query, head: int, cursor: int | None) -> None:
-        wanted = query if query.of in _FETCH else None
+        wanted = query if query.of else None
         if not (wanted or self._query):
             return
         if (wanted, head, cursor) == (self._query, self._head, self._cursor):
@@ -129,8 +127,10 @@ class Pager:
     async def _fetch(self, query: Query, head: int, edge: int, *, later: bool) -> paging.Stretch:
         def read() -> paging.Stretch:
             site = self._site
-            moment: Moment = site.past(head) if query.upto else site.moment(site.read(head))
-            return _FETCH[query.of](moment, query.sieve, query.scope, edge, later)
+            moment = site.past(head) if query.upto else site.moment(site.read(head))
+            if query.of == "cycles":
+                return paging.cycle_rows(moment, query.sieve, query.scope, edge, later)
+            return paging.lines(site.ledger.backend, moment, query.sieve, query.scope, edge, later)
 
         return await apart(read)
 

@@ -2,12 +2,12 @@
 
 import json
 import re
-from difflib import get_close_matches
 
 from msgspec import Struct
 
 from killgate.console.keys import COMMANDS, Keymap
 from killgate.engine.reading import limits
+from killgate.engine.reading.hints import did_you_mean
 from killgate.lever import files
 from killgate.lever.home import Home
 from killgate.themes.catalog import DEFAULT, THEMES
@@ -26,8 +26,9 @@ class Preferences(Struct):
         if self.theme not in THEMES:
             raise ValueError(f"theme must be one of {', '.join(THEMES)}")
         for name in sorted(self.keys.keys() - COMMANDS.keys()):
-            close = get_close_matches(name, COMMANDS, 1, 0)[0]
-            raise ValueError(f"unknown key keys.{name[:40]}. Did you mean {close}?")
+            raise ValueError(
+                f"unknown key keys.{name[:40]}. {did_you_mean(name, COMMANDS)}".strip()
+            )
         Keymap(self.keys)
 
 

@@ -1,6 +1,7 @@
 """Records and cycles, a short stretch of the ledger at a time, so that a search can be given up."""
 
 import json
+import re
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -13,22 +14,28 @@ from killgate.engine.views import cycle, timeline
 from killgate.engine.views.cycle import CycleRow
 from killgate.engine.views.sieve import EVERYTHING, Sieve
 from killgate.engine.views.stream import BOOKKEEPING, Line, line_of
+from killgate.lever.home import GLOBAL
 from killgate.lever.text import plain
+from killgate.store.backend import Backend
 from killgate.store.errors import LedgerError
 from killgate.store.record import Members, Record
+from killgate.store.search import Clue, Cutoff, Search
 
 _STRETCH = 20_000  # records that the database looks through in one go
 _RECORDS = 200
 _CYCLES = 60
-_SPOOLED = 6000  # one commit can take in so many records of earlier times
-# What a record's line can say that its data does not, so that the database cannot look for it.
-_WORDING = (
-    "dissents says triggered is not confident enough unavailable gave no valid vote forbids it "
-    "pass block self-halt invalid paused killed resumed by applied cycle started ended asks "
-    "extended reached the operator found to send publishing ledger recovered over removed legs "
-    "needs window attempt exit outcome unknown proposal ruling escalation answer health fix "
-    "thesis gate ballot verdict alarm directive policy observation routine notice"
-)
+_MOST_CLUES = 4
+# The kinds that make up the bulk of a ledger, with what their lines say and their data does not.
+# The database sifts only these, so a new kind is found without being listed here.
+_WORDING = {
+    "proposal": "attempt",
+    "vote": "pass block",
+    "ruling": "says dissents is not confident enough gave no valid vote forbids it",
+    "outcome": "",
+    "observation": "",
+    "cycle_start": "cycle started",
+    "cycle_end": "cycle ended",
+}
 
 
 class Stretch(NamedTuple):
@@ -44,35 +51,27 @@ class _Said(Struct):
     reasons: tuple["_Said", ...] = ()
 
 
-def lines(moment: Moment, sieve: Sieve, scope: str | None, edge: int, later: bool) -> Stretch:
+def lines(
+    backend: Backend, moment: Moment, sieve: Sieve, scope: str | None, edge: int, later: bool
+) -> Stretch:
     """The records on one side of `edge`."""
     reader, head = moment.reader, moment.reader.head.seq
-    scopes = [name for name in cycles.scopes(reader, scope) if name.startswith(sieve.scope)]
     if sieve.cycle is not None:  # by index, wherever they are
         after, before = (edge, head + 1) if later else (0, edge)
         records = [
             record
-            for name in scopes
+            for name in cycles.scopes(reader, scope)
             for record in reader.find(scope=name, cycle=sieve.cycle, after=after, before=before)
         ]
         reached = head if later else 1
     else:
-        kinds = [sieve.kind] if sieve.kind and reader.find(sieve.kind, limit=1) else []
-        edge = edge if later else min(edge, _end(moment, sieve))
         after, before = (edge, edge + _STRETCH) if later else (max(0, edge - _STRETCH), edge)
-        records = reader.find(
-            *kinds,  # a whole name is found by index
-            after=after,
-            before=before,
-            containing=_pieces(sieve, scopes),
-            limit=_RECORDS,
-            newest_first=not later,
-        )
-        reached = min(head, before - 1) if later else after + 1
+        before = min(before, head + 1)
+        search = _search(moment, sieve, scope)
+        records = search.between(backend, after, before, _RECORDS, newest_first=not later)
+        reached = before - 1 if later else after + 1
         reached = records[-1].seq if len(records) == _RECORDS else reached
-        # Nothing happened later than it was recorded, so older records need no look.
-        last = reader.at(reached) if sieve.since and not later else None
-        reached = 1 if last and last.at < (sieve.since or 0) else reached
+        reached = reached if later else _going_back(moment, sieve, reached)
     records.sort(key=lambda record: -record.seq)
     admitted = (admit(record, sieve, scope) for record in records)
     return Stretch([(line.seq, line) for line in admitted if line], reached)
@@ -82,7 +81,7 @@ def admit(record: Record, sieve: Sieve = EVERYTHING, scope: str | None = None) -
     """Records that only keep the books show when their kind is asked for."""
     if record.kind in BOOKKEEPING and not sieve.kind:
         return None
-    if scope and record.scope not in (scope, "global"):
+    if scope and record.scope not in (scope, GLOBAL):
         return None
     if not (record.kind.startswith(sieve.kind) and record.scope.startswith(sieve.scope)):
         return None
@@ -104,16 +103,20 @@ def admit(record: Record, sieve: Sieve = EVERYTHING, scope: str | None = None) -
 def cycle_rows(moment: Moment, sieve: Sieve, scope: str | None, edge: int, later: bool) -> Stretch:
     """The cycles that began on one side of `edge`. `seat:` finds those that a seat objected to."""
     reader, reached = moment.reader, moment.reader.head.seq if later else 1
+    names = [name for name in cycles.scopes(reader, scope) if name.startswith(sieve.scope)]
+    if not names:
+        return Stretch([], reached)
+    scope = names[0] if len(names) == 1 else None
     rows: list[CycleRow] = []
     if sieve.cycle is not None:
-        for name in cycles.scopes(reader, scope):
+        for name in names:
             one = cycles.extent(reader, name, sieve.cycle)
             if one and (one.first > edge if later else one.first < edge):
                 rows += cycle.page(moment, 1, before=one.first + 1, scope=name)
         rows.sort(key=lambda row: -row.first)
     elif not later:
         rows = cycle.page(moment, _CYCLES, before=min(edge, _end(moment, sieve)), scope=scope)
-        reached = rows[-1].first if len(rows) == _CYCLES else reached
+        reached = _going_back(moment, sieve, rows[-1].first) if len(rows) == _CYCLES else reached
     elif begun := cycles.beside(reader, edge, _CYCLES, later=True, scope=scope):
         rows = cycle.page(moment, len(begun), before=begun[-1].first + 1, scope=scope)
         reached = begun[-1].first if len(begun) == _CYCLES else reached
@@ -142,10 +145,16 @@ def record_text(moment: Moment, seq: int) -> str:
 
 
 def _end(moment: Moment, sieve: Sieve) -> int:
-    """No record from here on can have happened by `until`. An imported one always can."""
+    """No cycle from here on can have begun by `until`. An imported one always can."""
     if sieve.until is None or tally.imported_scopes(moment.reader):
         return moment.reader.head.seq + 1
-    return timeline.seq_at(moment, sieve.until) + _SPOOLED
+    return timeline.seq_at(moment, sieve.until) + 1
+
+
+def _going_back(moment: Moment, sieve: Sieve, reached: int) -> int:
+    """Nothing happened later than it was recorded, so what is older than `since` needs no look."""
+    record = moment.reader.at(reached)
+    return 1 if record and sieve.since and record.at < sieve.since else reached
 
 
 def _exact(digits: str) -> float | str:
@@ -165,11 +174,36 @@ def _admits(sieve: Sieve, row: CycleRow) -> bool:
     )
 
 
-def _pieces(sieve: Sieve, scopes: list[str]) -> list[str]:
-    """The words that can only be in a record's data, spelled there as they are typed."""
-    wording = " ".join((_WORDING, *scopes))
-    words = [part for word in (*sieve.words, sieve.seat, sieve.status) for part in word.split()]
-    return [word for word in words if word.isascii() and word.isalnum() and word not in wording]
+def _search(moment: Moment, sieve: Sieve, scope: str | None) -> Search:
+    """It rules out nothing that `admit` would let in."""
+    imported = tally.imported_scopes(moment.reader)
+    return Search(
+        sieve.kind,
+        sieve.scope,
+        (scope, GLOBAL) if scope else (),
+        () if sieve.kind else BOOKKEEPING,
+        _clues(" ".join((*sieve.words, sieve.seat, sieve.status))),
+        None if sieve.until is None else Cutoff(_WORDING, sieve.until, imported),
+    )
+
+
+def _clues(text: str) -> list[Clue]:
+    """Runs of ASCII letters and digits, and other letters singly, as SQL cannot fold their case.
+
+    Signs are no clue: JSON escapes some, and a line adds others.
+    """
+    pieces = sorted(dict.fromkeys(re.findall(r"[a-z0-9]+|[^\W_]", text)), key=len, reverse=True)
+    return [
+        Clue(
+            [
+                kind
+                for kind, wording in _WORDING.items()
+                if piece not in f"{kind} {wording}".lower()
+            ],
+            {piece} if piece.isascii() else {piece, piece.upper()},
+        )
+        for piece in pieces[:_MOST_CLUES]
+    ]
 
 
 def _facets(record: Record) -> tuple[list[str], list[str]]:

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Collection
-from difflib import get_close_matches
 
 from msgspec import Struct
 
 from killgate.engine.reading import times
+from killgate.engine.reading.hints import did_you_mean
 from killgate.lever.errors import KillgateError
 
 TERMS = ("scope", "seat", "status", "kind", "cycle", "since", "until")
@@ -51,7 +51,7 @@ class Sieve(Struct, frozen=True):
             return False
         if not self.words:
             return True
-        whole = " ".join(map(str, (*texts, scope, kind, *seats, *statuses))).casefold()
+        whole = " ".join(map(str, (*texts, scope, kind, *seats, *statuses))).lower()
         return all(word in whole for word in self.words)
 
 
@@ -65,16 +65,16 @@ def parse(text: str, now: float) -> Sieve:
         name, quoted, bare = (token[1] or "").lower(), token[2], token[3] or ""
         if name in TERMS:
             terms[name] = quoted or bare
-        elif name and (close := get_close_matches(name, TERMS, 1, 0.75)):
-            raise KillgateError(f"There is no {name}: term. Did you mean {close[0]}:?")
+        elif name and (hint := did_you_mean(name, TERMS)):
+            raise KillgateError(f'There is no {name}: term. {hint} For the text, "quote it".')
         elif cycle := re.fullmatch(r"(?:([\w-]*[a-z_-][\w-]*)/)?([0-9]{1,9})", token[0]):
             terms |= {"cycle": cycle[2], **({"scope": cycle[1]} if cycle[1] else {})}
         elif word := token[0] if name or quoted is None else quoted:
-            words.append(word.casefold())
+            words.append(word.lower())
     number = terms.get("cycle", "")
     if not re.fullmatch("[0-9]{0,9}", number):
         raise KillgateError("cycle: takes a number, like cycle:417.")
-    scope, seat, status, kind = (terms.get(name, "").casefold() for name in TERMS[:4])
+    scope, seat, status, kind = (terms.get(name, "").lower() for name in TERMS[:4])
     since, until = (times.typed(terms[end], now) if terms.get(end) else None for end in TERMS[5:])
     status = status.replace("authoris", "authoriz")
     cycle_number = int(number) if number else None
@@ -82,4 +82,4 @@ def parse(text: str, now: float) -> Sieve:
 
 
 def _begins(names: Collection[str], start: str) -> bool:
-    return any(name.casefold().startswith(start) for name in names)
+    return any(name.lower().startswith(start) for name in names)

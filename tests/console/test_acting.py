@@ -58,12 +58,6 @@ async def test_a_mistyped_scope_is_pointed_out(world):
         await user.sees("nothing is known to run in it")
 
 
-async def test_a_touched_flag_shows(world):
-    async with opened(world) as user:
-        (world.home.path / "PAUSED").touch()
-        await user.sees("■ PAUSED")
-
-
 @pytest.mark.parametrize("key", ["u", "a", "d"])
 @pytest.mark.parametrize("way_out", ["enter", "escape", "n"])
 async def test_a_dialog_cancels_by_default(world, key, way_out):

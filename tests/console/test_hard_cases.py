@@ -1,20 +1,19 @@
 """What goes wrong at 3 a.m."""
 
-import asyncio
-import time
-from functools import partial
-
 import pytest
-import watchfiles
 
+import killgate
 from killgate.console import source
 from killgate.engine import alarms, directives
 from killgate.lever import flags, switch
 from killgate.lever.flags import Hold
+from killgate.lever.text import span
+from killgate.store import bells
+from killgate.widgets.now import Now
 
 from support import scenes
 from support.console import opened
-from support.council import all_but, no
+from support.council import all_but, all_yes, no
 
 pytestmark = pytest.mark.anyio
 HOSTILE = {
@@ -156,13 +155,51 @@ async def test_a_home_that_vanishes_is_never_shown_as_not_paused(world):
         await user.sees("NOT PAUSED: There is no killgate home")
 
 
-async def test_the_file_watcher_sees_a_flag_and_does_not_hold_up_the_exit(world, monkeypatch):
-    monkeypatch.setattr(watchfiles, "awatch", partial(watchfiles.awatch, rust_timeout=3_600_000))
+async def test_a_touched_flag_shows_with_no_poll_even_in_the_first_moments(world, monkeypatch):
     monkeypatch.setattr(source, "POLL", 3600)
     async with opened(world) as user:
-        # With the poll put off, only the watcher can tell of the flag.
-        gives_up = time.monotonic() + 30
-        while "PAUSED" not in user.screen():
-            assert time.monotonic() < gives_up
-            world.home.flag("global").touch()
-            await asyncio.sleep(0.2)
+        world.home.flag("global").touch()
+        await user.sees("■ PAUSED")
+        world.home.flag("fleet").touch()
+        await user.sees("(also fleet)")
+
+
+async def test_a_commit_whose_bell_is_lost_is_caught_by_the_poll(world, monkeypatch):
+    monkeypatch.setattr(source, "POLL", 0.2)
+    monkeypatch.setattr(source.Source, "watch_files", lambda self: self.stopping.wait())
+    monkeypatch.setattr(bells, "ring", lambda folder: None)
+    async with opened(world) as user:
+        scenes.escalate(world, "unannounced")
+        await user.sees("e1  unannounced")
+
+
+async def test_ages_and_countdowns_stay_true_with_no_new_reading(world, monkeypatch):
+    monkeypatch.setattr(source, "POLL", 3600)
+    world.decide(votes=all_yes())
+    scenes.escalate(world, "buy credits", hours=1)
+    world.pause("fleet")
+    async with opened(world) as user:
+        await user.sees("expires in 1h", "fleet  0s by", "0s ago")
+        world.clock.advance(130)
+        await user.sees("expires in 57m", "fleet  2m by", "2m ago")
+        world.clock.advance(3600 - 131)
+        await user.sees("expires in 1s")
+
+
+@pytest.mark.parametrize("away", [0.25, 59.5, 60, 60.5, 3599.5, 86_399.5, 86_400, 90_000.5])
+def test_a_drawing_is_outdated_by_the_time_that_its_words_would_change(away):
+    for words in (lambda now: span(now - (7200 - away)), lambda now: span(7200 + away - now)):
+        now = Now(7200)
+        drawn = words(now)
+        for later in (7200 + quarters / 4 for quarters in range(1, 240)):
+            if words(later) != drawn:
+                assert now.is_outdated(later)
+            elif later < 7201 - away % 1 and away % 1 == 0.5:
+                assert not now.is_outdated(later)
+        assert now.is_outdated(7199)
+
+
+async def test_a_guard_block_is_one_running_job(world):
+    with killgate.Governor(home=world.home.path) as gov, gov.guard("post", votes=all_yes()):
+        async with opened(world) as user:
+            await user.sees("1 running")

@@ -187,7 +187,7 @@ async def test_text_outside_ascii_is_found_in_any_case(world):
 async def test_a_mistyped_filter_names_the_nearest_term(world):
     async with opened(world) as user:
         await user.type("/staus:halted\n")
-        await user.sees("Did you mean status:?")
+        await user.sees("Did you mean status?")
 
 
 async def test_cycles_are_filtered_and_open_as_a_report(history):

@@ -111,6 +111,25 @@ def test_esc_and_p_that_arrive_together_leave_the_filter_and_pause(kg):
         terminal.seen("■ PAUSED")
 
 
+def test_esc_alone_is_a_key_and_a_byte_that_is_not_utf8_ends_nothing(kg):
+    with console(kg) as terminal:
+        terminal.seen("Nothing waits")
+        terminal.type("/caf\udce9 ")
+        terminal.seen("caf\ufffd")
+        terminal.type("\x1b")
+        terminal.seen("p pause")
+
+
+def test_a_countdown_ticks_in_its_place(kg):
+    kg("escalate", "buy credits", "--deadline", "59s")
+    with console(kg) as terminal:
+        terminal.seen("expires in")
+        [before] = (line for line in terminal.text().split("\n") if "expires in" in line)
+        terminal.until(lambda screen: before not in screen)
+        [after] = (line for line in terminal.text().split("\n") if "expires in" in line)
+        assert after.startswith("│ e1  buy credits")
+
+
 def test_a_pause_shows_behind_an_open_dialog(kg):
     with console(kg) as terminal:
         terminal.seen("Nothing waits")

@@ -97,7 +97,7 @@ def fill(world):
         )
         if turn % 3 == 0:
             _check(world, turn, chance)
-    _mind_the_lever(world)
+    mind_the_lever(world)
     observing.observe(world.site, "main", [("views", 712), ("pinned", 1)])
     escalate(world, "buy 500 API credits?")
     for _ in range(2):
@@ -122,7 +122,7 @@ def _check(world, turn, chance):
             tx.append(repair, "main", key=records.repair_key(seq))
 
 
-def _mind_the_lever(world):
+def mind_the_lever(world):
     rows = [("digest", "guarded", "crontab:3"), ("sync-crm", "unguarded", "crontab:7")]
     with mock.patch("time.time", world.clock):
         coverage.note_audit(world.home, {"crontab": coverage.Audited(world.clock(), True, rows)})

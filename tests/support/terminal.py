@@ -43,7 +43,7 @@ class Terminal:
             self._master = None
 
     def type(self, keys):
-        os.write(self._master, keys.encode())
+        os.write(self._master, os.fsencode(keys))
 
     def listen(self, seconds):
         """Output is only timed here, and drawn later, so that drawing delays no reading."""
@@ -59,10 +59,13 @@ class Terminal:
 
     def seen(self, words, seconds=60):
         """When the output arrived that put `words` on the screen."""
+        return self.until(lambda screen: words in screen, seconds, repr(words))
+
+    def until(self, condition, seconds=60, what="it"):
         gives_up = time.monotonic() + seconds
-        while words not in self.text():
+        while not condition(self.text()):
             while not self._unread:
-                assert time.monotonic() < gives_up, f"never saw {words!r} in:\n{self.text()}"
+                assert time.monotonic() < gives_up, f"never saw {what} in:\n{self.text()}"
                 self.listen(0.25)
             self._drawn_at, output = self._unread.popleft()
             self._stream.feed(output)

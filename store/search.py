@@ -1,0 +1,64 @@
+"""Rule records out inside the database, so that a search reads only those that may match."""
+
+import re
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from killgate.store.backend import Backend
+from killgate.store.record import COLUMNS, Record, stamp
+
+
+class Clue(NamedTuple):
+    """Records of these kinds are ruled out unless their data or scope has one of the spellings."""
+
+    kinds: Collection[str]
+    spellings: Collection[str]  # ASCII letters match in either case
+
+
+class Cutoff(NamedTuple):
+    """Records of these kinds are ruled out if they were committed later, save in some scopes."""
+
+    kinds: Collection[str]
+    at: float
+    spared: Collection[str]
+
+
+class Search(NamedTuple):
+    kind: str = ""  # how it begins
+    scope: str = ""  # likewise
+    scopes: Collection[str] = ()  # any, if there are none
+    hidden: Collection[str] = ()  # kinds
+    clues: Sequence[Clue] = ()
+    cutoff: Cutoff | None = None
+
+    def between(
+        self, backend: Backend, after: int, before: int, limit: int, *, newest_first: bool
+    ) -> list[Record]:
+        """It scans all that lies between, so keep that short."""
+        values: list[object] = []
+
+        def bound(*given: object) -> str:
+            values.extend(given)
+            return ", ".join("?" * len(given))
+
+        def outside(column: str, names: Collection[str]) -> str:
+            return f"{column} NOT IN ({bound('', *names)})"  # a list may not be empty
+
+        def like(column: str, text: str, before: str = "%") -> str:
+            pattern = before + re.sub("[!%_]", r"!\g<0>", text) + "%"
+            return f"{column} {'ILIKE' if backend.shared else 'LIKE'} {bound(pattern)} ESCAPE '!'"
+
+        terms = [f"seq > {bound(after)}", f"seq < {bound(before)}", outside("kind", self.hidden)]
+        terms += [like("kind", self.kind, "")] if self.kind else []
+        terms += [like("scope", self.scope, "")] if self.scope else []
+        terms += [f"NOT {outside('scope', self.scopes)}"] if self.scopes else []
+        if late := self.cutoff:
+            early = f"time <= {bound(stamp(late.at))}"
+            terms.append(f"{early} OR {outside('kind', late.kinds)}")
+            terms[-1] += f" OR NOT {outside('scope', late.spared)}"
+        for kinds, spellings in self.clues:
+            found = (like(column, one) for one in spellings for column in ("data", "scope"))
+            terms.append(" OR ".join([outside("kind", kinds), *found]))
+        sql = f"SELECT {COLUMNS} FROM records WHERE ({') AND ('.join(terms)}) ORDER BY seq"
+        rows = backend.query(f"{sql}{' DESC' * newest_first} LIMIT {limit}", values)
+        return [Record(*row) for row in rows]

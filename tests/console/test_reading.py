@@ -1,0 +1,89 @@
+"""What the console reads is what the engine's own rules give, however it saves work."""
+
+import re
+
+import pytest
+
+from killgate.engine import directives
+from killgate.engine.escalations import answering, asking, model
+from killgate.engine.escalations.model import Asked
+from killgate.engine.views import paging, sieve
+from killgate.engine.views.backlog import Backlog
+from killgate.engine.views.inbox import escalation_view
+
+from support import scenes
+from support.council import all_but, no, yes
+
+
+def searched(world, text):
+    site, moment = world.site, world.site.moment()
+    sifting, edge = sieve.parse(text, moment.now), moment.reader.head.seq + 1
+    while edge > 1:
+        found, edge = paging.lines(site.ledger.backend, moment, sifting, None, edge, False)
+        yield from (seq for seq, _ in found)
+
+
+def test_a_search_finds_every_word_that_a_line_shows(world):
+    objections = (no("qwen"), yes("qwen", 0.5), yes("qwen", 88), no("qwen", self_halt=True))
+    for number, vote in enumerate((*objections, yes("qwen", kill_gate_result="TRIGGERED"))):
+        world.decide(f"Straße ОШИБКА 100% a_b {number % 4}", all_but(vote), command=["rm", "-r"])
+    world.decide("absent", all_but(no("qwen"))[:2])
+    directives.add(world.site, directives.Directive("No refunds", "refund"))
+    world.decide("refund", all_but(no("qwen")))
+    scenes.open_thesis(world)
+    scenes.mind_the_lever(world)
+    world.pause(), world.resume()
+    records = world.records()[::-1]
+    shown = " ".join(line.text for line in map(paging.admit, records) if line)
+    for word in set(re.findall(r'[^\s"]+', shown)):
+        sifting = sieve.parse(f'"{word}"', 0)
+        expected = [record.seq for record in records if paging.admit(record, sifting)]
+        assert list(searched(world, f'"{word}"')) == expected != [], word
+
+
+@pytest.mark.parametrize("text", ["kind:pause", "scope:fleet", "until:1h", "顧客", "no-such"])
+def test_a_search_leaves_the_votes_that_it_can_rule_out_unread(world, monkeypatch, text):
+    world.decide(votes=all_but(no("qwen")))
+    read = []
+    monkeypatch.setattr(paging, "admit", lambda record, *_: read.append(record.kind))
+    list(searched(world, text))
+    assert "vote" not in read
+
+
+def test_the_backlog_follows_every_change_to_what_is_pending(world):
+    backlog = Backlog()
+
+    def operate(deed, *arguments):
+        with world.as_operator():
+            deed(world.site, *arguments)
+
+    def ask_with_a_kill():
+        with world.site.write() as tx:
+            asking.ask(tx, Asked("question", "go on?", silence="kill"), "main")
+
+    for step in (
+        lambda: [scenes.escalate(world, "ok?", hours) for hours in (3, 1, 2)],
+        ask_with_a_kill,
+        lambda: operate(answering.mark_shown, [world.escalation("e4")], "console"),
+        lambda: operate(answering.extend, "e2", 4 * 3600),
+        world.pause,
+        lambda: world.clock.advance(600),
+        world.resume,
+        lambda: world.deny("e1"),
+        lambda: world.clock.advance(hours=2),
+        lambda: world.clock.advance(hours=-1),
+    ):
+        before = backlog.at(world.site.moment())
+        step()
+        moment = world.site.moment()
+        assert backlog.at(moment) == tuple(map(escalation_view, model.pending(moment)))
+        assert backlog.at(moment) != before or step in (world.pause, world.resume)
+
+
+def test_a_decision_does_not_have_the_backlog_loaded_again(world, monkeypatch):
+    backlog = Backlog()
+    scenes.escalate(world, "ok?")
+    before = backlog.at(world.site.moment())
+    world.decide(votes=all_but(yes("qwen")))
+    monkeypatch.delattr(model, "load")
+    assert backlog.at(world.site.moment()) == before != ()
