@@ -26,9 +26,8 @@ class Preferences(Struct):
         if self.theme not in THEMES:
             raise ValueError(f"theme must be one of {', '.join(THEMES)}")
         for name in sorted(self.keys.keys() - COMMANDS.keys()):
-            raise ValueError(
-                f"unknown key keys.{name[:40]}. {did_you_mean(name, COMMANDS)}".strip()
-            )
+            hint = did_you_mean(name, COMMANDS) or "The manual lists the commands."
+            raise ValueError(f"unknown key keys.{name[:40]}. {hint}")
         Keymap(self.keys)
 
 

@@ -167,7 +167,7 @@ class Source:
     def _live(self) -> Moment:
         """As far as the feed has come. While that stands, a reader keeps what it has looked up."""
         newest = self._tail[-1] if self._tail else None
-        if not (newest and self._reader and self._reader.head == (newest.seq, newest.hash)):
+        if not (newest and self._reader and self._reader.head.hash == newest.hash):
             self._reader = self._site.read(newest.seq if newest else None)
         return self._site.moment(self._reader)
 

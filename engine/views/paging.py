@@ -195,11 +195,7 @@ def _clues(text: str) -> list[Clue]:
     pieces = sorted(dict.fromkeys(re.findall(r"[a-z0-9]+|[^\W_]", text)), key=len, reverse=True)
     return [
         Clue(
-            [
-                kind
-                for kind, wording in _WORDING.items()
-                if piece not in f"{kind} {wording}".lower()
-            ],
+            [kind for kind, wording in _WORDING.items() if piece not in f"{kind} {wording}"],
             {piece} if piece.isascii() else {piece, piece.upper()},
         )
         for piece in pieces[:_MOST_CLUES]
