@@ -16,6 +16,7 @@ from killgate.widgets.text import (
     Piece,
     Row,
     Span,
+    badge,
     facts,
     fitted,
     joined,
@@ -44,7 +45,11 @@ def glance(scene: Scene, room: Size) -> Drawing:
             row(fitted(cells[place], half - 1), " ", *cells[place + 1 : place + 2])
             for place in range(0, len(cells), 2)
         ]
-    return Drawing(titled("SRE"), rows, note=_caption(scene), ink=_alarm_ink(signals))
+    if health.imported:
+        foot = [Span("nothing is measured here", "warn")]
+        return Drawing(titled("SRE"), rows, _caption(scene), foot)
+    alarmed = any(signal.state == "breach" for signal in signals)
+    return Drawing(titled("SRE"), rows, _caption(scene), ink="bad" * alarmed)
 
 
 def signals(scene: Scene, room: Size) -> Drawing:
@@ -59,15 +64,13 @@ def signals(scene: Scene, room: Size) -> Drawing:
 
 
 def signal_in_full(signal: SignalView, now: float, width: int) -> list[Row]:
-    age = f"{span(now - signal.at)} ago" + ", and overdue" * signal.old
+    state = _state(signal)
+    late = ", by another system" if signal.imported else ", and overdue" * signal.old
+    age = f"{span(now - signal.at)} ago{late}"
     unset = "Nothing is set to measure it. Add it under [sre] in killgate.toml."
     return facts(
         [
-            Fact(
-                "State",
-                ": ".join(dict.fromkeys((signal.state, signal.text))),
-                inks.ink_of(signal.state),
-            ),
+            Fact("State", ": ".join(dict.fromkeys((state.text, signal.text))), state.ink),
             Fact("Threshold", signal.threshold),
             Fact("Detail", signal.detail or unset * (signal.state == "unset")),
             Fact("Reported" if signal.reported else "Measured", age * (signal.state != "unset")),
@@ -158,7 +161,7 @@ def _signal_table(
     cells: list[list[Piece]] = [
         [
             _name(signal),
-            inks.word(signal.state) if headed else None,
+            _state(signal) if headed else None,
             _value(signal),
             quiet(signal.threshold),
             _age(signal, now) if headed else None,
@@ -171,12 +174,20 @@ def _signal_table(
 
 
 def _name(signal: SignalView) -> Row:
-    """An old `ok` earns no tick."""
-    state = "unknown" if signal.old and signal.state == "ok" else signal.state
-    return [inks.mark(state), Span(f" {signal.label}", "quiet" if state == "unset" else "text")]
+    if signal.imported:
+        return [quiet(f"{signal.mark} {signal.label}")]
+    ink = "warn" if signal.old and signal.state == "ok" else inks.ink_of(signal.state)
+    label = Span(f" {signal.label}", "quiet" if signal.state == "unset" else "text")
+    return [Span(signal.mark, f"{ink} bold"), label]
+
+
+def _state(signal: SignalView) -> Span:
+    return quiet(f"was {signal.state}") if signal.imported else inks.word(signal.state)
 
 
 def _value(signal: SignalView) -> Span:
+    if signal.imported:
+        return quiet(signal.text)
     ink = {"ok": "warn" if signal.old else "text", "breach": "bad bold"}.get(signal.state)
     return Span(signal.text, ink or inks.ink_of(signal.state))
 
@@ -193,19 +204,18 @@ def _spark(signal: SignalView, length: int) -> Row:
         signal.limit if signal.limit is not None else None if signal.name == "budget_burn" else 0
     )
     over = [value is not None and limit is not None and value > limit for value in values]
-    return charts.sparkline(values, ["bad" if one else "accent" for one in over], limit or 0)
+    shades = ["quiet" if signal.imported else "bad" if one else "accent" for one in over]
+    return charts.sparkline(values, shades, limit or 0)
 
 
 def _caption(scene: Scene) -> Row:
     health = scene.view.health
     if health is None:
         return []
-    fresh = health.watch.state == "running" or health.imported
-    return [Span(health.caption(scene.now), "quiet" if fresh else "warn")]
-
-
-def _alarm_ink(found: list[SignalView]) -> str:
-    return "bad" if any(signal.state == "breach" for signal in found) else ""
+    caption = health.caption(scene.now)
+    if health.imported:
+        return [badge("IMPORTED", "warn"), Span(caption.removeprefix("imported,"), "warn")]
+    return [Span(caption, "quiet" if health.watch.state == "running" else "warn")]
 
 
 def _result(one: RepairView) -> Span:

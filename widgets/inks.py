@@ -13,7 +13,7 @@ _INKS = {
     "accent": "VOTING THINKING voting observing A",
 }
 _BY_STATE = {state: ink for ink, states in _INKS.items() for state in states.split()}
-_MARKS = {"pass": "✓", "ok": "✓", "fail": "✗", "breach": "✗", "unknown": "?", "unset": "·"}
+_MARKS = {"pass": "✓", "fail": "✗", "unknown": "?"}
 TONES = {"plain": "text", "quiet": "quiet", "good": "good", "warn": "warn", "bad": "bad"}
 
 

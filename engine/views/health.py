@@ -1,8 +1,10 @@
 """The signals, the repairs, the watch and the outbox, at any moment."""
 
+import math
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from killgate.engine import tally
 from killgate.engine.moment import Moment
@@ -99,8 +101,9 @@ def health_view(moment: Moment, recent: int = RECENT) -> HealthView:
     if not checks and (scope := _only_imported(reader)):
         checks = _newest(reader, records.imported_health_key(scope), recent)
         at = happened_at(checks[0])
-        readings = checks[0].read(Health).signals
-        return HealthView(_views(readings, checks, at, float("inf")), at, one_line(scope), *rest)
+        views = _views(checks[0].read(Health).signals, checks, at, math.inf)
+        marked = tuple(replace(view, imported=True) for view in views)
+        return HealthView(marked, at, one_line(scope), *rest)
     probed = {name: one for name, one in signals.recorded(moment).items() if not one.reported}
     checked_at = checks[0].at if checks else None
     beat = pulse.read(moment.home) if moment.home else None

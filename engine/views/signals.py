@@ -42,6 +42,14 @@ class SignalView(Struct, frozen=True):
     old: bool  # a fresher reading is overdue
     reported: bool
     recent: tuple[float | None, ...]  # oldest first; without a quantity, 1 is a breach and 0 is ok
+    imported: bool = False  # from another system's log, so it says nothing of now
+
+    @property
+    def mark(self) -> str:
+        """An `ok` that is old or imported earns no tick."""
+        return MARKS[
+            "unknown" if self.state == "ok" and (self.old or self.imported) else self.state
+        ]
 
 
 def signal_view(

@@ -12,7 +12,7 @@ from killgate.engine.deciding.records import Halt, Outcome, Proposal, Ruling
 from killgate.engine.holds import Pause, Resume
 from killgate.engine.importing.batches import Batch
 from killgate.engine.routine_records import History
-from killgate.engine.sre.records import Health, Repair, Watching
+from killgate.engine.sre.records import Health, Repair, Watching, imported_health_key
 from killgate.engine.theses.ballots import Ballot
 from killgate.engine.theses.judging import Judgement
 from killgate.engine.theses.state import Thesis
@@ -112,10 +112,12 @@ def _halt(record: Record) -> Said:
 def _health(record: Record) -> Said:
     signals = record.read(Health).signals
     told = {name: f"{name} {short_text(name, reading)}" for name, reading in signals.items()}
+    source = "imported " * (record.key == imported_health_key(record.scope))
     if breaches := [told[name] for name, reading in signals.items() if reading.state == "breach"]:
-        return "bad", f"breach: {', '.join(breaches)}"
+        return "warn" if source else "bad", f"{source}breach: {', '.join(breaches)}"
     states = Counter(reading.state for reading in signals.values())
-    return "quiet", f"signals: {', '.join(f'{count} {state}' for state, count in states.items())}"
+    counts = ", ".join(f"{count} {state}" for state, count in states.items())
+    return "quiet", f"{source}signals: {counts}"
 
 
 def _repair(record: Record) -> Said:

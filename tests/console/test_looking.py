@@ -96,6 +96,18 @@ async def test_a_notification_that_does_not_leave_is_loud(make_world):
         await user.sees("1 notification NOT DELIVERED for 2m")
 
 
+async def test_imported_readings_do_not_pass_for_live_ones(world, bare):
+    bare("import", scenes.CASES / "incidents.jsonl", "--scope", "a", code=0)
+    async with opened(world, (120, 40)) as user:
+        await user.sees("IMPORTED", "nothing is measured here", "imported breach: council_session")
+        assert "✓" not in user.screen()
+        await user.press("4")
+        await user.sees("was ok", "was breach", "by another system")
+        world.decide(votes=all_yes())
+        await user.sees_no("IMPORTED")
+        assert "847ms" not in user.screen()
+
+
 async def test_a_host_that_has_not_confirmed_the_pause_is_named(world, monkeypatch):
     near = hosts.HostView("srv", True, world.clock(), True, True)
     far = hosts.HostView("edge", False, world.clock() - 600, False, False)
