@@ -126,6 +126,7 @@ def _heading(
 
 
 def _openings(reader: Reader, scope: str, new: Sequence[Entry]) -> tuple[int, ...]:
+    """The places of the rows that are the first of their cycle."""
     first: dict[int, int] = {}
     for place, entry in enumerate(new, 1):
         if entry.cycle is not None:
@@ -138,19 +139,20 @@ def _openings(reader: Reader, scope: str, new: Sequence[Entry]) -> tuple[int, ..
 def _haltings(
     reader: Reader, scope: str, new: Sequence[Entry], floor: Decimal, opened: Sequence[int]
 ) -> tuple[int, ...]:
-    """A cycle that has votes already stays under the floor at which they came in."""
+    """The places of those that first halt theirs. A cycle keeps the floor of its first vote."""
     floors, places = batches.Floors(reader, scope), list[int]()
-    own_floor = {new[place - 1].cycle: floor for place in opened}
+    fresh = {new[place - 1].cycle for place in opened}
+    own_floor = dict.fromkeys(fresh, floor)
     settled: set[int] = set()
     for place, entry in enumerate(new, 1):
         body, cycle = entry.body, entry.cycle
-        if cycle is None or cycle in settled or not isinstance(body, Vote | Halt):
+        if cycle is None or cycle in settled or not isinstance(body, (Vote, Halt)):
             continue
         if cycle not in own_floor:
             earlier = reader.find(Vote.kind, Halt.kind, scope=scope, cycle=cycle, limit=1)
             own_floor[cycle] = floors.at(earlier[0].seq) if earlier else floor
-        if isinstance(body, Halt) or any(objections(body, own_floor[cycle])):
+        if not isinstance(body, Vote) or any(objections(body, own_floor[cycle])):
             settled.add(cycle)
-            if not reader.find(key=batches.halted_key(scope), scope=scope, cycle=cycle, limit=1):
+            if cycle in fresh or not reader.cycle_has_key(scope, cycle, batches.halted_key(scope)):
                 places.append(place)
     return tuple(places)

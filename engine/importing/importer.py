@@ -19,7 +19,8 @@ from killgate.engine.deciding import budget
 from killgate.engine.history.progress import Progress, unwatched
 from killgate.engine.importing import committing, entries, staging
 from killgate.engine.importing.entries import Entry, Translator
-from killgate.engine.importing.formats import Cutter, Row
+from killgate.engine.importing.formats import Cutter
+from killgate.engine.importing.source import Row
 from killgate.engine.reading import times
 from killgate.engine.site import Site
 from killgate.engine.sre.records import Thresholds
@@ -27,6 +28,7 @@ from killgate.lever.errors import KillgateError
 from killgate.store.record import stamp
 
 DEFAULT_SCOPE = "imported"
+_ROWS_BETWEEN_REPORTS = 5000
 _LANDMARK = 512  # bytes at each end of what was read, by which a rewritten file is noticed
 
 
@@ -47,15 +49,15 @@ class Importer:
     def __init__(self, site: Site, stage: staging.Stage, path: Path, options: Options) -> None:
         self._site, self._stage, self._path, self._options = site, stage, path, options
         self._committer = committing.Committer(site, stage, options.scope, text_of(path.name))
-        self._translator = Translator(Thresholds(), options.day_first, options.zone)
-        self._previous: Entry | None = None
+        self._translator = Translator(options.day_first, options.zone)
+        self._dated: Entry | None = None  # the row before, if it has a time
         self._looked_ahead = False
         self._bad, self._last_complaint = 0, ""
 
     def open(self, file: BinaryIO) -> None:
         """Read this from its start."""
         self._file = file
-        self._cutter = Cutter(file.fileno(), entries.is_column)
+        self._cutter = Cutter(file.fileno())
         self._landmarks = self._ends()
         self._committer.begin_file()
 
@@ -89,26 +91,32 @@ class Importer:
         size = os.fstat(self._file.fileno()).st_size
         for count, row in enumerate(self._cutter.rows(final=final), 1):
             found, problem = self._translated(row)
+            for entry in found:
+                problem = problem or entry.problem
             if problem:
-                self._object(row, problem, complain, kept=bool(found))
-            yield from map(self._dated, found)
-            if count % 5000 == 0:
-                progress(min(self._cutter.offset, size), size)
+                self._refuse(row, problem, complain, kept=bool(found))
+            for entry in found:
+                if entry.at is not None:
+                    self._dated = entry
+                elif self._dated:
+                    self._date_by_its_cycle(entry, self._dated)
+                yield entry
+            if count % _ROWS_BETWEEN_REPORTS == 0:
+                progress(min(self._cutter.source.offset, size), size)
 
     def _translated(self, row: Row) -> tuple[list[Entry], str]:
         if row.problem:
             return [], row.problem
         try:
-            found = list(self._translator.entries(row.fields))
+            return self._translator.entries(row.fields), ""
         except times.AmbiguousDateError as error:
             if self._learned_date_order():
                 return self._translated(row)
             return [], f"{error} Or pass --dates dmy or --dates mdy."
         except KillgateError as error:
             return [], str(error)
-        return found, next((entry.problem for entry in found if entry.problem), "")
 
-    def _object(
+    def _refuse(
         self, row: Row, problem: str, complain: Callable[[str], None] | None, *, kept: bool
     ) -> None:
         masked = self._site.masker(self._site.read())(problem).removesuffix(".")
@@ -119,19 +127,19 @@ class Importer:
             self._bad, self._last_complaint = self._bad + 1, message
             complain(f"{message} {'It is kept as an invalid vote' if kept else 'It is left out'}.")
 
-    def _dated(self, entry: Entry) -> Entry:
+    def _date_by_its_cycle(self, entry: Entry, before: Entry) -> None:
         """A row with no time takes that of the row before it, if they are of one cycle."""
-        before, self._previous = self._previous, entry
-        if entry.at is None and before and before.at and before.cycle == entry.cycle is not None:
+        if before.at is not None and entry.cycle is not None and entry.cycle == before.cycle:
             entry.at, entry.body = before.at, replace(entry.body, timestamp=stamp(before.at))
-        return entry
+        else:
+            self._dated = None
 
     def _learned_date_order(self) -> bool:
         """Look through the file, once, for a date whose day cannot be a month."""
         if self._looked_ahead or self._translator.day_first is not None:
             return False
         self._looked_ahead = True
-        for row in Cutter(self._file.fileno(), entries.is_column).rows(final=True):
+        for row in Cutter(self._file.fileno()).rows(final=True):
             with suppress(KillgateError):
                 written = str(entries.named(row.fields).get("timestamp")).strip()
                 if (shown := times.day_comes_first(written)) is not None:
@@ -140,10 +148,9 @@ class Importer:
         return False
 
     def _ends(self) -> tuple[bytes, bytes]:
-        length, descriptor = min(_LANDMARK, self._cutter.offset), self._file.fileno()
-        return os.pread(descriptor, length, 0), os.pread(
-            descriptor, length, self._cutter.offset - length
-        )
+        source = self._cutter.source
+        length = min(_LANDMARK, source.offset)
+        return source.read(length, 0), source.read(length, source.offset - length)
 
 
 @contextmanager

@@ -4,6 +4,8 @@ import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
+from typing import Any
 
 import msgspec
 
@@ -16,12 +18,17 @@ from killgate.lever.errors import KillgateError
 BATCH_ROWS = 900
 _BATCH_BYTES = 1 << 20
 _SHAPES = (Vote, Halt, Health, Fix)
-_DECODERS = [msgspec.msgpack.Decoder(shape) for shape in _SHAPES]
+# A row as it waits: the time by which it is sorted, its shape, body, cycle, time and fingerprint.
+_Packed = tuple[float, int, bytes, int | None, float | None, int]
+_ENCODER = msgspec.msgpack.Encoder()
+_BODIES: list[msgspec.msgpack.Decoder[Any]] = [msgspec.msgpack.Decoder(shape) for shape in _SHAPES]
+_PAGES = msgspec.msgpack.Decoder(list[_Packed])
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
 PRAGMA temp_store = FILE;
 PRAGMA cache_size = -24000;
-CREATE TABLE waiting (place REAL, shape INTEGER, body BLOB, cycle INTEGER, at REAL, print INTEGER);
+CREATE TABLE pages (rows BLOB);
+CREATE TABLE unsorted (place, shape, body, cycle, at, print);
 CREATE TABLE spare (print INTEGER PRIMARY KEY, times INTEGER);
 """
 
@@ -34,28 +41,32 @@ class Stage:
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._db = database
-        self._place = 0.0
+        self._place = 0.0  # the time of the last row that had one
+        self._in_order = True
         self._any_spare = False
         self.waiting = 0
 
     def add(self, entries: Iterable[Entry]) -> None:
-        self._db.executemany("INSERT INTO waiting VALUES (?,?,?,?,?,?)", map(self._row, entries))
+        for page in _batched(map(self._packed, entries)):
+            self._db.execute("INSERT INTO pages VALUES (?)", [_ENCODER.encode(page)])
+            self.waiting += len(page)
 
     def drain(self) -> Iterator[list[Entry]]:
         """In batches, oldest first. A row with no time stays behind the one before it."""
-        sql = "SELECT shape, body, cycle, at, print FROM waiting ORDER BY place, rowid"
-        batch: list[Entry] = []
-        size = 0
-        for shape, body, *rest in self._db.execute(sql):
-            batch.append(Entry(_DECODERS[shape].decode(body), *rest))
-            size += len(body)
-            if len(batch) == BATCH_ROWS or size > _BATCH_BYTES:
-                yield batch
-                batch, size = [], 0
-        if batch:
-            yield batch
-        self._db.execute("DELETE FROM waiting")
-        self.waiting = 0
+        stored = self._db.execute("SELECT rows FROM pages ORDER BY rowid")
+        pages: Iterator[list[_Packed]] = (_PAGES.decode(page) for (page,) in stored)
+        if not self._in_order:
+            rows = chain.from_iterable(pages)
+            self._db.executemany("INSERT INTO unsorted VALUES (?,?,?,?,?,?)", rows)
+            self._db.execute("DELETE FROM pages")
+            pages = _batched(self._db.execute("SELECT * FROM unsorted ORDER BY place, rowid"))
+        for page in pages:
+            yield [
+                Entry(_BODIES[shape].decode(body), cycle, at, fingerprint)
+                for _, shape, body, cycle, at, fingerprint in page
+            ]
+        self._db.executescript("DELETE FROM pages; DELETE FROM unsorted")
+        self.waiting, self._in_order = 0, True
 
     def fresh(self, batch: Sequence[Entry]) -> tuple[list[Entry], list[int]]:
         """Those that the ledger lacks, and the fingerprints of the rest."""
@@ -86,11 +97,26 @@ class Stage:
         self._db.execute("DELETE FROM spare")
         self._any_spare = False
 
-    def _row(self, entry: Entry) -> tuple[object, ...]:
-        self._place = self._place if entry.at is None else entry.at
-        self.waiting += 1
-        shape, body = _SHAPES.index(type(entry.body)), msgspec.msgpack.encode(entry.body)
+    def _packed(self, entry: Entry) -> _Packed:
+        if entry.at is not None:
+            self._in_order &= self._place <= entry.at
+            self._place = entry.at
+        shape, body = _SHAPES.index(type(entry.body)), _ENCODER.encode(entry.body)
         return self._place, shape, body, entry.cycle, entry.at, entry.fingerprint
+
+
+def _batched(rows: Iterable[_Packed]) -> Iterator[list[_Packed]]:
+    """As many as make one short commit."""
+    batch: list[_Packed] = []
+    size = 0
+    for row in rows:
+        batch.append(row)
+        size += len(row[2])
+        if len(batch) == BATCH_ROWS or size > _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
 
 
 @contextmanager

@@ -9,7 +9,9 @@ from killgate.engine.reading import durations
 from killgate.lever.errors import KillgateError
 
 _LONGEST = 64
-_EPOCH = r"([0-9]{9,10})(?:[0-9]{3}){0,3}(?:\.[0-9]+)?"  # seconds, down to nanoseconds
+# Seconds, down to nanoseconds. Twelve digits are not among them, being a date: 202604020930.
+_EPOCH = re.compile(r"(?:[0-9]{9}|[0-9]{10}(?:[0-9]{3}){0,3})(?:\.[0-9]+)?")
+_DAY_AND_MONTH = re.compile(r"([0-9]{1,2})[-/. ]+([0-9]{1,2})[-/. ]")
 _PAST_THE_HOUR = re.compile(r"(?<=[0-9]):([0-5][0-9])(?::([0-5][0-9](?:[.,][0-9]+)?))?")
 _DAYS_AGO = {"today": 0, "yesterday": 1}
 
@@ -66,14 +68,14 @@ def _whole(text: str, day_first: bool | None) -> datetime:
 
 def day_comes_first(text: str) -> bool | None:
     """What a date such as 21/04/2026 shows about the others in its file."""
-    found = re.match(r"([0-9]{1,2})[-/. ]+([0-9]{1,2})[-/. ]", text)
+    found = _DAY_AND_MONTH.match(text)
     if found is None or (int(found[1]) > 12) == (int(found[2]) > 12):
         return None
     return int(found[1]) > 12
 
 
 def _exact(text: str) -> datetime | None:
-    if re.fullmatch(_EPOCH, text):
+    if _EPOCH.fullmatch(text):
         digits = len(text.partition(".")[0])
         return datetime.fromtimestamp(float(text) / 1000 ** ((digits - 8) // 3), UTC)
     try:

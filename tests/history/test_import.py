@@ -30,6 +30,9 @@ def as_csv(rows, delimiter=",", rename=str):
     return out.getvalue()
 
 
+CSV_HEADER = as_csv(INCIDENTS).splitlines()[0]
+
+
 def test_the_incidents_import_whole(kg):
     told = kg.json("import", CASES / "incidents.jsonl")
     assert told["kinds"] == {"vote": 11, "halt": 1, "health": 1, "fix": 1}
@@ -56,8 +59,9 @@ def test_the_incidents_import_whole(kg):
         as_csv(INCIDENTS).replace("\r\n", "\r"),
         "\ufeffCouncil log\n\n" + as_csv(INCIDENTS, "\t", lambda n: n.replace("_", " ").title()),
         "sep=;\n" + as_csv(INCIDENTS, ";").replace("0.", "0,") + ";;;\n",
+        "\ufeff" + as_csv(INCIDENTS).replace("\r\n", "\r\n\ufeff" + CSV_HEADER + "\r\n", 2),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_the_same_rows_saved_another_way_are_the_same(world, content):
     load(world, CASES / "incidents.jsonl")
@@ -116,6 +120,7 @@ def test_a_bad_row_is_named_and_nothing_is_imported(world, content, named):
         ("Thu Apr 02 2026 11:30:15 GMT+0200 (Central European Summer Time)", {}),
         ("April 2, 2026 9:30:15 AM", {}),
         ("2026/04/02 09:30:15", {}),
+        (20260402093015, {}),
         (1775122215, {}),
         (1775122215000, {}),
         ("02.04.2026 11:30:15", {"day_first": True, "zone": ZoneInfo("Europe/Berlin")}),
@@ -125,6 +130,31 @@ def test_a_bad_row_is_named_and_nothing_is_imported(world, content, named):
 def test_times_are_read_as_people_save_them(world, written, options):
     load(world, [vote(1, timestamp=written)], **options)
     assert world.bodies(Vote)[0].timestamp == "2026-04-02T09:30:15.000Z"
+
+
+def test_twelve_digits_are_a_date_and_not_milliseconds(world):
+    load(world, [vote(1, timestamp=202604020930)])
+    assert world.bodies(Vote)[0].timestamp == "2026-04-02T09:30:00.000Z"
+
+
+def test_votes_that_say_the_same_keep_their_own_details(world):
+    first = vote(1, confidence=1, rationale="why", cost_usd=0.5, latency_ms=7, timestamp=1775122215)
+    load(world, [first, vote(2, confidence=1), vote(3, confidence="1.00")])
+    _, second, third = world.bodies(Vote)
+    assert second == Vote("opus", True, Decimal(1))
+    assert str(third.confidence) == "1.00"
+    with pytest.raises(KillgateError, match="line 2: confidence_score must be"):
+        load(world, [first, vote(2, confidence=True)])
+
+
+def test_fingerprints_stay_as_ledgers_hold_them(world):
+    load(world, [INCIDENTS[n] for n in (0, 5, 6, 7)])
+    assert json.loads(world.records("fingerprints")[0].data)["rows"] == [
+        2455273198567839381,
+        -2189952366935576563,
+        -8296053720142702258,
+        4895486776531613948,
+    ]
 
 
 def test_a_later_date_settles_the_order_of_day_and_month(world):
