@@ -1,8 +1,11 @@
 """One HTTP request, bounded in time and size. Errors never repeat the URL, which may be secret."""
 
 import ssl
+import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Future
+from contextlib import contextmanager
 from functools import cache
 from urllib.parse import quote
 
@@ -12,6 +15,8 @@ from killgate.engine.reading.limits import MAX_BYTES
 from killgate.lever.errors import KillgateError
 from killgate.lever.text import span
 
+UNCOMPRESSED = {"Accept-Encoding": "identity"}  # so that the limit on size also bounds memory
+
 
 class StatusError(KillgateError):
     def __init__(self, response: httpx.Response) -> None:
@@ -19,10 +24,25 @@ class StatusError(KillgateError):
         self.status = response.status_code
 
 
+@contextmanager
+def setting_up() -> Iterator[None]:
+    """Around the making of a client, which reads proxy and certificates from the environment."""
+    try:
+        yield
+    except (ImportError, OSError, ValueError, httpx.InvalidURL) as error:
+        settings = "SSL_CERT_FILE and SSL_CERT_DIR" if isinstance(error, OSError) else "*_PROXY"
+        raise KillgateError(f"check {settings} in the environment: {error}") from None
+
+
 @cache
 def trust() -> ssl.SSLContext:
     """Loading the certificates takes far longer than a request on the loopback."""
     return httpx.create_ssl_context()
+
+
+def cause(error: Exception) -> str:
+    """Some of httpx's errors have no text."""
+    return str(error) or type(error).__name__
 
 
 def fetch(
@@ -37,26 +57,41 @@ def fetch(
 ) -> str:
     """The text of a 2xx answer. Anything else raises KillgateError."""
     bearer = {"Authorization": f"Bearer {key}"} if key else {}
-    sent = {"Accept-Encoding": "identity", **bearer, **(headers or {})}
-    deadline, content = time.monotonic() + timeout, bytearray()
+    with setting_up():
+        client = httpx.Client(timeout=timeout, verify=trust(), headers=UNCOMPRESSED)
+    answer, deadline = Future[str](), time.monotonic() + timeout
+
+    def exchange() -> None:
+        try:
+            sent = {**bearer, **(headers or {})}
+            with client, client.stream(method, url, headers=sent, json=body) as response:
+                if not response.is_success:
+                    raise StatusError(response)
+                answer.set_result("" if status_only else _text(response, deadline))
+        except Exception as error:
+            if not answer.done():
+                answer.set_exception(error)
+
+    # httpx times each read alone, and so bounds neither a name look-up nor trickled headers.
+    threading.Thread(target=exchange, daemon=True).start()
     try:
-        with httpx.stream(
-            method, url, headers=sent, json=body, timeout=timeout, verify=trust()
-        ) as response:
-            for chunk in () if status_only else response.iter_bytes():
-                content += chunk
-                if time.monotonic() > deadline:
-                    raise httpx.ReadTimeout("")
-                if len(content) > MAX_BYTES:
-                    raise KillgateError("the answer is over the limit of 1 MB")
-    except httpx.TimeoutException:
+        return answer.result(timeout)
+    except (TimeoutError, httpx.TimeoutException):
         raise KillgateError(f"no answer within {span(timeout)}") from None
     except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError, UnicodeError):
         raise KillgateError("the URL or its key is not valid") from None
     except httpx.HTTPError as error:
-        raise KillgateError(f"no answer: {error or type(error).__name__}") from None
-    if not response.is_success:
-        raise StatusError(response)
+        raise KillgateError(f"no answer: {cause(error)}") from None
+
+
+def _text(response: httpx.Response, deadline: float) -> str:
+    content = bytearray()
+    for chunk in response.iter_bytes():
+        content += chunk
+        if time.monotonic() > deadline:
+            raise TimeoutError
+        if len(content) > MAX_BYTES:
+            raise KillgateError("the answer is over the limit of 1 MB")
     return content.decode(errors="replace")
 
 

@@ -14,6 +14,7 @@ from killgate.engine.council import prompt
 from killgate.engine.council.reply import Reply
 from killgate.engine.council.settings import USUAL_KEYS, Seat
 from killgate.engine.secrets import Secrets
+from killgate.lever.errors import KillgateError
 from killgate.lever.home import Home
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ class Chamber:
     ) -> Iterator[Reply]:
         """Each seat's reply as it arrives, all within `timeout`. `request` is masked already."""
         over = threading.Event()
-        calls = [
+        calls = [  # programs first: they can start while the HTTP library loads
             asyncio.run_coroutine_threadsafe(self._ask(seat, request, timeout, over), self._loop)
             for seat in sorted(seats, key=lambda seat: seat.command is None)
         ]
@@ -67,7 +68,10 @@ class Chamber:
         if seat.provider in USUAL_KEYS:
             from killgate.engine.council import wire
 
-            client = self._connections()
+            try:
+                client = self._connections()
+            except KillgateError as error:
+                return Reply(seat.name, fault="unavailable", problem=str(error))
             began = time.monotonic()
             reply = await wire.ask(client, seat, key, prompt.for_model(seat, request), timeout)
         else:

@@ -1,12 +1,16 @@
 """What a reply cost. Unknown stays unknown."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
+from killgate.engine.council.parsing import cost_of
 from killgate.engine.council.providers.adapter import Completion
-from killgate.engine.council.providers.registry import ADAPTERS
+from killgate.engine.council.providers.registry import ADAPTERS, base_url
 from killgate.engine.council.settings import Seat
+
+_UNPRICED = (LookupError, ValueError, TypeError)  # an unknown model, or counts that make no sense
 
 
 def warm_up() -> None:
@@ -24,12 +28,22 @@ def cost(seat: Seat, completion: Completion, body: Mapping[str, Any]) -> Decimal
             return None
         asked = completion.tokens_in * seat.usd_per_million_in
         return (asked + (completion.tokens_out or 0) * seat.usd_per_million_out) / 1_000_000
-    from genai_prices import calc_price, extract_usage
+    return cost_of(_estimate(seat, completion, body))
 
-    provider, flavour = ADAPTERS[seat.provider].PRICED_AS
-    try:
+
+def _estimate(seat: Seat, completion: Completion, body: Mapping[str, Any]) -> Decimal | None:
+    from genai_prices import Usage, calc_price, extract_usage
+
+    adapter, model = ADAPTERS[seat.provider], str(seat.model)
+    if base_url(seat) != adapter.BASE_URL and completion.tokens_in is not None:
+        with suppress(*_UNPRICED):  # another company that serves the same API, at its own prices
+            usage = Usage(
+                input_tokens=completion.tokens_in, output_tokens=completion.tokens_out or 0
+            )
+            return calc_price(usage, model, provider_api_url=base_url(seat)).total_price
+    provider, flavour = adapter.PRICED_AS
+    with suppress(*_UNPRICED):
         used = extract_usage(body, provider_id=provider, api_flavor=flavour)
-        model = used.model.id if used.model else str(seat.model)
-        return calc_price(used.usage, model, provider_id=provider).total_price
-    except (LookupError, ValueError, TypeError):
-        return None
+        answered = used.model.id if used.model else model
+        return calc_price(used.usage, answered, provider_id=provider).total_price
+    return None

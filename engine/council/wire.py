@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import httpx
 
+from killgate.engine import web
 from killgate.engine.council import pricing
 from killgate.engine.council.parsing import text_of
 from killgate.engine.council.providers.adapter import Adapter, Advice, Prompt, ProviderError
@@ -22,8 +23,9 @@ from killgate.engine.reading.limits import MAX_BYTES
 from killgate.lever.text import span
 
 _TRIES = 4
-_PASSING = {408, 409, 429, 500, 502, 503, 504, 529}
-_HINTS = {401: "the key was refused", 402: "out of credit", 404: "no such model or address"}
+_LONGEST_MESSAGE = 20_000
+_PASSING = {408, 409, 429, *range(500, 600)}
+_HINTS = {401: "the key was refused", 402: "out of credit", 404: "no such model or base_url"}
 # A server that answers with another shape than its API's is a failure, not a crash.
 _MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError, ArithmeticError, RecursionError)
 
@@ -35,9 +37,13 @@ class _Failure(NamedTuple):
 
 
 def new_client() -> httpx.AsyncClient:
-    # Rounds are minutes apart, far beyond the default keep-alive of five seconds.
-    limits = httpx.Limits(max_connections=None, keepalive_expiry=900)
-    return httpx.AsyncClient(timeout=None, limits=limits, headers={"Accept-Encoding": "identity"})
+    """Raises KillgateError."""
+    # Rounds can be minutes apart. After four, some routers forget a connection without a word.
+    limits = httpx.Limits(max_connections=None, keepalive_expiry=200)
+    with web.setting_up():
+        return httpx.AsyncClient(
+            timeout=None, limits=limits, headers=web.UNCOMPRESSED, verify=web.trust()
+        )
 
 
 async def ask(
@@ -82,8 +88,8 @@ async def _try_once(
                 content += chunk
                 if len(content) > MAX_BYTES:
                     return Reply(seat.name, "", "invalid", "its reply is over the limit of 1 MB")
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
-        return _Failure(f"cannot reach {base_url(seat)}: {error or type(error).__name__}", True)
+    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+        return _Failure(f"cannot reach {base_url(seat)}: {web.cause(error)}", True)
     try:
         answer = json.loads(content, parse_float=Decimal)
         if not response.is_success:
@@ -128,8 +134,10 @@ def _failure(
     may_pass = status in _PASSING or (status == 402 and asked_wait is not None)
     may_pass = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), may_pass)
     hint = f", {_HINTS[status]}" if status in _HINTS else ""
-    problem = f"{opening or f'HTTP {status}'}{hint}: {message.strip()[:20_000]}"
-    return _Failure(problem, may_pass and not advice.final, asked_wait or advice.wait)
+    problem = f"{opening or f'HTTP {status}'}{hint}: {message.strip()[:_LONGEST_MESSAGE]}"
+    return _Failure(
+        problem.removesuffix(": "), may_pass and not advice.final, asked_wait or advice.wait
+    )
 
 
 def _retry_after(headers: httpx.Headers) -> float | None:

@@ -4,8 +4,13 @@ from decimal import Decimal
 
 import pytest
 
+from killgate.engine import web
+from killgate.engine.council import pricing
+from killgate.engine.council.providers.adapter import Completion
+from killgate.engine.council.settings import Seat
 from killgate.engine.deciding.records import Finding, finding_key
 from killgate.engine.theses import evaluating, observing, opening
+from killgate.lever.errors import KillgateError
 
 from support.council import CASES, no, table, yes
 from support.models import completion
@@ -14,6 +19,7 @@ from support.postgres import free_port
 YES = json.dumps(yes())
 PROVIDERS = ("openai", "anthropic", "gemini")
 KEY = "an-unusual-key-4f9a77"
+OWN_KEY = {"is_byok": True, "cost_details": {"upstream_inference_cost": 0.02}}
 
 
 def timeout(length):
@@ -76,6 +82,7 @@ SPEND_CAP = {"error": {"message": "cap", "details": {"error_code": "enforced_spe
         ("openai", (500, "oops", {"x-should-retry": "false"}), "unavailable", "oops"),
         ("openai", (307, "", {"Location": "/elsewhere"}), "unavailable", "307"),
         ("anthropic", completion("anthropic", YES, stop_reason="refusal"), "invalid", "refused"),
+        ("anthropic", completion("openai", YES), "invalid", "not in anthropic's format"),
         ("anthropic", (429, SPEND_CAP), "unavailable", "cap"),
         ("gemini", {"promptFeedback": {"blockReason": "SAFETY"}}, "invalid", "SAFETY"),
         ("gemini", {"candidates": [{"finishReason": "MAX_TOKENS"}]}, "invalid", "cut off"),
@@ -95,6 +102,7 @@ def test_a_final_failure_halts_with_its_cause(make_world, serve, provider, answe
     [
         ("openai", (429, {}, {"retry-after-ms": "10"})),
         ("openai", (402, {}, {"Retry-After": "0.01"})),
+        ("openai", (520, "", {"retry-after-ms": "10"})),
         ("openai", {"choices": None}),
         ("openai", choice("error")),
         ("anthropic", (529, {"error": {"message": "overloaded"}})),
@@ -197,6 +205,8 @@ def test_a_key_quoted_in_an_error_is_in_no_record_or_output(bare, serve):
     ("settings", "more", "cost"),
     [
         ({}, {"usage": {"prompt_tokens": 1, "cost": 0.00123}}, "0.00123"),
+        ({}, {"usage": {"cost": 0.001, **OWN_KEY}}, "0.021"),
+        ({}, {"usage": {"cost": 0.02, **OWN_KEY, "is_byok": False}}, "0.02"),
         ({"usd_per_million_in": 1, "usd_per_million_out": 5}, {}, "0.0002"),
         ({"model": "gpt-4o"}, {"model": "gpt-4o"}, "0.00045"),
     ],
@@ -204,6 +214,40 @@ def test_a_key_quoted_in_an_error_is_in_no_record_or_output(bare, serve):
 def test_cost_is_the_providers_figure_or_a_known_price(make_world, serve, settings, more, cost):
     server = serve(completion("openai", YES, **more))
     assert make_world(server.seat(**settings)).decide().cost_usd == Decimal(cost)
+
+
+def test_a_server_that_copies_the_api_is_priced_by_its_own_list():
+    def cost(base_url):
+        seat = Seat("a", "openai", "deepseek-chat", base_url)
+        return pricing.cost(seat, Completion(tokens_in=1000, tokens_out=100), {})
+
+    assert 0 < cost("https://api.deepseek.com/v1") < Decimal("0.01")
+    assert cost("http://127.0.0.1:11434/v1") is None
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "named"),
+    [
+        ("ALL_PROXY", "gopher://127.0.0.1", "*_PROXY"),
+        ("SSL_CERT_FILE", "gone.pem", "SSL_CERT_FILE"),
+    ],
+)
+def test_a_broken_setting_in_the_environment_is_named(bare, serve, name, value, named):
+    kg = bare.init(serve(completion("openai", YES)).seat())
+    [reason] = json.loads(kg("decide", "--json", "go", env={name: value}, code=77).stdout)[
+        "reasons"
+    ]
+    assert (reason["kind"], named in reason["detail"]) == ("unavailable", True)
+
+
+def test_a_request_ends_on_time_though_its_headers_trickle(serve):
+    def endless_header(handler):
+        handler.wfile.write(b"HTTP/1.1 200 OK\r\nServer: ")
+        while not handler.server.closing.wait(0.05):
+            handler.wfile.write(b"x")
+
+    with pytest.raises(KillgateError, match="no answer within"):
+        web.fetch("POST", serve(endless_header).url, timeout=0.5, body={})
 
 
 @pytest.mark.parametrize("source", ["file", "command", "hindsight", "a failing command"])

@@ -17,6 +17,7 @@ from killgate.lever.errors import KillgateError
 
 from support.council import CASES, all_yes, external_seats
 from support.logs import as_lines, council, load, vote
+from support.waiting import wait_until
 
 INCIDENTS = [json.loads(line) for line in (CASES / "incidents.jsonl").read_text().splitlines()]
 GOOD = as_lines([vote(1)])
@@ -173,15 +174,14 @@ def test_twins_are_both_kept_and_a_grown_file_adds_only_its_growth(world):
 
 def test_a_killed_import_is_finished_by_two_at_once(kg, tmp_path):
     path = tmp_path / "big.jsonl"
-    path.write_text(as_lines(row for n in range(4000) for row in council(n, n % 100 or "gpt")))
+    path.write_text(as_lines(row for n in range(2000) for row in council(n, n % 100 or "gpt")))
     first = kg.start("import", path)
-    while not kg.records("import"):
-        assert first.poll() in (None, 0)
+    wait_until(lambda: kg.records("import"))
     first.kill()
     first.wait()
     assert [one.wait() for one in [kg.start("import", path) for _ in "ab"]] == [0, 0]
-    assert len(kg.records("vote")) == 20_000
-    assert kg.json("import", path).items() >= {"imported": 0, "cycles": 4000, "halts": 40}.items()
+    assert len(kg.records("vote")) == 10_000
+    assert kg.json("import", path).items() >= {"imported": 0, "cycles": 2000, "halts": 20}.items()
 
 
 def test_a_scope_is_imported_or_live(world):

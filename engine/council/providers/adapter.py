@@ -49,7 +49,11 @@ class Adapter(Protocol):
     def advice(self, error: Mapping[str, Any]) -> Advice: ...
 
 
-CUT_OFF = "the answer was cut off at the token limit; raise the seat's max_tokens"
+def ending(reason: str | None, *, whole: str, cut_off: str) -> str:
+    """The problem with an answer that ended so. Any reason but `whole` is one, known or not."""
+    if reason == cut_off:
+        return "the answer was cut off at the token limit; raise the seat's max_tokens"
+    return "" if reason == whole else f"the answer ended with {reason or 'no reason given'}"
 
 
 def total(usage: object, *names: str) -> int | None:

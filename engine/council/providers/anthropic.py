@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from killgate.engine.council.providers.adapter import (
-    CUT_OFF,
     Advice,
     Completion,
     Prompt,
     ProviderError,
+    ending,
     total,
 )
 from killgate.engine.council.settings import Seat
@@ -35,14 +35,13 @@ def call(seat: Seat, prompt: Prompt) -> tuple[str, dict[str, Any]]:
 def completion(body: Mapping[str, Any]) -> Completion:
     if body.get("error"):
         raise ProviderError(body["error"])
-    stop, usage = body.get("stop_reason"), body.get("usage")
+    stop, usage = body["stop_reason"], body.get("usage")
     if stop == "refusal":
         details = body.get("stop_details") or {}
         why = details.get("explanation") or details.get("category") or "it gave no reason"
         problem = f"the model refused: {why}"
     else:
-        endings: dict[Any, str] = {"end_turn": "", "max_tokens": CUT_OFF}
-        problem = endings.get(stop, f"the answer ended with {stop}")
+        problem = ending(stop, whole="end_turn", cut_off="max_tokens")
     return Completion(
         "".join(block["text"] for block in body.get("content") or () if block["type"] == "text"),
         problem,

@@ -5,11 +5,11 @@ from typing import Any
 from urllib.parse import quote
 
 from killgate.engine.council.providers.adapter import (
-    CUT_OFF,
     Advice,
     Completion,
     Prompt,
     ProviderError,
+    ending,
     total,
 )
 from killgate.engine.council.settings import Seat
@@ -43,7 +43,7 @@ def completion(body: Mapping[str, Any]) -> Completion:
         raise ProviderError(body.get("error") or "the reply holds no candidates")
     candidate, usage = (body.get("candidates") or [{}])[0], body.get("usageMetadata")
     finish, parts = candidate.get("finishReason"), (candidate.get("content") or {}).get("parts")
-    problem = {"STOP": "", "MAX_TOKENS": CUT_OFF}.get(finish, f"the answer was blocked: {finish}")
+    problem = ending(finish, whole="STOP", cut_off="MAX_TOKENS")
     return Completion(
         "".join(part.get("text", "") for part in parts or () if not part.get("thought")),
         f"the prompt was blocked: {blocked}" if blocked else problem,

@@ -1,16 +1,17 @@
 """OpenAI's chat completions, and servers that copy them: OpenRouter, Ollama, llama.cpp, vLLM."""
 
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 from urllib.parse import urlsplit
 
 from killgate.engine.council.parsing import cost_of
 from killgate.engine.council.providers.adapter import (
-    CUT_OFF,
     Advice,
     Completion,
     Prompt,
     ProviderError,
+    ending,
     total,
 )
 from killgate.engine.council.settings import Seat
@@ -60,15 +61,24 @@ def completion(body: Mapping[str, Any]) -> Completion:
     if message.get("refusal"):
         problem = f"the model refused: {message['refusal']}"
     else:
-        problem = {"stop": "", "length": CUT_OFF}.get(finish, f"the answer ended with {finish}")
+        problem = ending(finish, whole="stop", cut_off="length")
     return Completion(
         message.get("content") or "",
         problem,
         total(usage, "prompt_tokens"),
         total(usage, "completion_tokens"),
-        cost_of(usage.get("cost")),
+        _cost(usage),
     )
 
 
 def advice(error: Mapping[str, Any]) -> Advice:
     return Advice(final="insufficient_quota" in (error.get("code"), error.get("type")))
+
+
+def _cost(usage: Mapping[str, Any]) -> Decimal | None:
+    """OpenRouter's figure. Where it calls with the user's own key, that is only its fee."""
+    charged = cost_of(usage.get("cost"))
+    if not usage.get("is_byok"):
+        return charged
+    upstream = cost_of((usage.get("cost_details") or {}).get("upstream_inference_cost"))
+    return None if upstream is None else upstream + (charged or 0)
