@@ -68,10 +68,10 @@ class Answers:
         return one
 
     def _confirm(self, one: EscalationView, verb: str, then: Then) -> Confirm:
-        now = self._app.stage.scene.clock
+        stage = self._app.stage
         return Confirm(
             f"{verb} {one.id}?",
-            lambda width: inbox.in_full(one, now, width),
+            lambda width: inbox.in_full(one, stage.scene.clock, width),
             verb,
             then,
             options=one.choices,

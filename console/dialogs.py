@@ -11,6 +11,7 @@ from killgate.console import keys
 from killgate.lever.errors import KillgateError
 from killgate.widgets import bars
 from killgate.widgets.field import Field
+from killgate.widgets.now import Now
 from killgate.widgets.page import Reading
 from killgate.widgets.pane import FRAME, Drawing, Pane
 from killgate.widgets.scene import Scene
@@ -18,6 +19,7 @@ from killgate.widgets.text import Row, Span, badge, joined, quiet, row, wrapped
 
 Rows = Callable[[int], list[Row]]
 Then = Callable[[str], Awaitable[None]]
+_MOST_REWRAPPED = 500  # rows
 
 
 class Aside(NamedTuple):
@@ -43,6 +45,7 @@ class Dialog(ModalScreen[None]):
         self.field: Field | None = None
         self._drawing = Drawing([], [])
         self._wrapped: tuple[int, list[Row]] = (0, [])
+        self._wrapped_at = Now()
 
     def compose(self) -> ComposeResult:
         yield self.pane
@@ -62,9 +65,15 @@ class Dialog(ModalScreen[None]):
             self.field.styles.offset, self.field.styles.width = (x + 2, y + 1), width - FRAME.width
         self.pane.redraw(Size(width, height))
 
+    def tick(self, scene: Scene) -> None:
+        """Its body may count down. A very long one takes too long to wrap again."""
+        if self._wrapped_at.is_outdated(scene.clock) and len(self._wrapped[1]) < _MOST_REWRAPPED:
+            self._wrapped = (0, [])
+            self.show(scene)
+
     def drawing(self, width: int) -> Drawing:
         if self._wrapped[0] != width:
-            self._wrapped = (width, self._body(width))
+            self._wrapped, self._wrapped_at = (width, self._body(width)), self.scene.clock
         return Drawing(
             [Span(self.heading)], self._wrapped[1], foot=self.offers(width), ink=self.ink
         )

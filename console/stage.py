@@ -89,6 +89,8 @@ class Stage:
             self.scene = self.scene.at(self.site.clock())
             with self._showing_faults():
                 self._app.desk.tick(self.scene.clock)
+                if dialog := self._app.dialog:
+                    dialog.tick(self.scene)
 
     def redraw_page(self) -> None:
         self._app.desk.page.show(self._composed())

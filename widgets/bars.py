@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from killgate.engine.views.hosts import HostView
 from killgate.engine.views.lever import HoldView
 from killgate.engine.views.words import GLOBAL, counted, scope_words, span
+from killgate.widgets.lever import holder
 from killgate.widgets.scene import Scene
 from killgate.widgets.text import (
     Row,
@@ -131,12 +132,11 @@ def _state(holds: Sequence[HoldView], now: float, roomy: bool) -> Row:
     words = f"■ {'KILLED' if killed else 'PAUSED'}" + f" {hold.scope}" * (hold.scope != GLOBAL)
     others = {one.scope: one.kind for one in holds if one.scope != hold.scope}
     also = (f"{scope}{' KILLED' * (kind == 'kill')}" for scope, kind in others.items())
-    by = f"by {hold.who}" if hold.kind == "operator" else f"({hold.kind})"
     return row(
         badge(words, "bad" if killed else "warn", "lever"),
         Span(f" (also {', '.join(also)})", "warn bold") if others else None,
         Span(" FLAG GONE", "bad bold") if any(one.flag_gone for one in holds) else None,
-        Span(f" {span(now - hold.since)}" + f" {by}" * roomy, "warn"),
+        Span(f" {span(now - hold.since)}" + f" {holder(hold)}" * roomy, "warn"),
         f' "{hold.reason}"' if hold.reason else None,
     )
 

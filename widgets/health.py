@@ -2,12 +2,13 @@
 
 from textual.geometry import Size
 
+from killgate.engine.sre.settings import BUDGET
 from killgate.engine.views.health import RepairView
 from killgate.engine.views.hosts import HostView
 from killgate.engine.views.signals import SignalView
 from killgate.engine.views.words import counted, span
 from killgate.widgets import charts, inks
-from killgate.widgets.page import titled
+from killgate.widgets.page import no_rows, titled
 from killgate.widgets.pane import Drawing
 from killgate.widgets.scene import Scene
 from killgate.widgets.table import Column, table
@@ -59,7 +60,7 @@ def signals(scene: Scene, room: Size) -> Drawing:
         if scene.sieve.admits(signal.name, signal.label, statuses=[signal.state], at=signal.at)
     ]
     head, rows = _signal_table(found, scene.now, room.width, headed=True)
-    ids = [signal.name for signal in found]
+    rows, ids = rows or no_rows(scene, room.width, "None."), [signal.name for signal in found]
     return Drawing(titled("Signals"), rows, _caption(scene), head=head, ids=ids)
 
 
@@ -83,7 +84,7 @@ def repairs(scene: Scene, room: Size) -> Drawing:
     found = [one for one in scene.view.repairs if _admits(scene, one)]
     if not found:
         step = "Fixes stand under [sre.fixes.NAME] in killgate.toml."
-        return Drawing(titled("Repairs"), inks.advice(room.width, f"None on record. {step}"))
+        return Drawing(titled("Repairs"), no_rows(scene, room.width, f"None on record. {step}"))
     columns = (Column("when"), Column("fix"), Column("for", spare=1), Column("result", 0))
     cells: list[list[Piece]] = [
         [quiet(inks.when(one.at, scene.now)), one.type, quiet(one.trigger), _result(one)]
@@ -200,12 +201,10 @@ def _age(signal: SignalView, now: float) -> Span | None:
 
 def _spark(signal: SignalView, length: int) -> Row:
     values = signal.recent[-length:] if signal.state != "unset" else ()
-    limit = (
-        signal.limit if signal.limit is not None else None if signal.name == "budget_burn" else 0
-    )
-    over = [value is not None and limit is not None and value > limit for value in values]
+    limit, uncapped = signal.limit or 0, signal.name == BUDGET and signal.limit is None
+    over = [value is not None and value > limit and not uncapped for value in values]
     shades = ["quiet" if signal.imported else "bad" if one else "accent" for one in over]
-    return charts.sparkline(values, shades, limit or 0)
+    return charts.sparkline(values, shades, limit)
 
 
 def _caption(scene: Scene) -> Row:

@@ -8,7 +8,7 @@ from killgate.engine.views import lever_text
 from killgate.engine.views.lever import HoldView, JobView, LeverView, RoutineView
 from killgate.engine.views.words import counted, scope_words, span
 from killgate.widgets import health, inks
-from killgate.widgets.page import titled
+from killgate.widgets.page import no_rows, titled
 from killgate.widgets.pane import Drawing
 from killgate.widgets.scene import Scene
 from killgate.widgets.table import Column, Table, table
@@ -31,14 +31,17 @@ def glance(scene: Scene, room: Size) -> Drawing:
 
 def hold_row(hold: HoldView, now: float) -> Row:
     killed = hold.kind == "kill"
-    by = f"by {hold.who}" if hold.kind == "operator" else f"({hold.kind})"
     return row(
         Span("KILLED" if killed else "PAUSED", "bad bold" if killed else "warn bold"),
         Span(f" {scope_words(hold.scope)}", "text bold"),
         Span(" FLAG GONE", "bad bold") if hold.flag_gone else None,
-        quiet(f" {span(now - hold.since)} {by}"),
+        quiet(f" {span(now - hold.since)} {holder(hold)}"),
         f" {hold.reason}" if hold.reason else None,
     )
+
+
+def holder(hold: HoldView) -> str:
+    return f"by {hold.who}" if hold.kind == "operator" else f"({hold.kind})"
 
 
 def hold_sentence(hold: HoldView, now: float) -> str:
@@ -77,7 +80,7 @@ def jobs(scene: Scene, room: Size) -> Drawing:
     ]
     if not found:
         said = ("No job runs under the lever.", "killgate run NAME -- COMMAND")
-        rows = inks.advice(room.width, *((_PAST,) if scene.travel else said))
+        rows = no_rows(scene, room.width, *((_PAST,) if scene.travel else said))
         return Drawing(titled("Jobs"), rows)
     head, rows = job_table(found, scene.now, room.width, headed=True)
     return Drawing(titled("Jobs", len(found)), rows, head=head)
@@ -111,7 +114,7 @@ def routines(scene: Scene, room: Size) -> Drawing:
     found = [one for one in (view.routines if view else ()) if _admits(scene, one)]
     if not found:
         said = "None has run yet. One shows here once it asks the lever."
-        return Drawing(titled("Routines"), inks.advice(room.width, said))
+        return Drawing(titled("Routines"), no_rows(scene, room.width, said))
     columns = (
         Column("routine"),
         Column("scope", spare=2),
@@ -139,8 +142,8 @@ def routines(scene: Scene, room: Size) -> Drawing:
 
 def coverage(scene: Scene, room: Size) -> Drawing:
     view, now, width = scene.view.lever, scene.now, room.width
-    if view is None or not view.live:
-        return Drawing(titled("Reach"), inks.advice(width, "Known only for the present."))
+    if view is None:
+        return Drawing(titled("Reach"), inks.advice(width, "Unknown."))
     rows = [
         line
         for gap in view.not_covered
@@ -166,8 +169,6 @@ def coverage(scene: Scene, room: Size) -> Drawing:
 
 
 def _counts(view: LeverView) -> list[Span]:
-    if not view.live:
-        return [quiet(_PAST)]
     failing = [one for one in view.routines if one.result == "failed"]
     unset = [one for one in view.mirrors if one.state == "missing"]
     counts = (
@@ -180,7 +181,10 @@ def _counts(view: LeverView) -> list[Span]:
         (len(view.exempt), "exempt", "text"),
     )
     spans = [Span(f"{count} {what}", ink) for count, what, ink in counts if count]
-    spans += [] if view.jobs else [quiet("no job runs")]
+    if not view.live:
+        spans.append(quiet("jobs unknown"))
+    elif not view.jobs:
+        spans.append(quiet("no job runs"))
     if view.audited_at is None:
         return [*spans, Span("never audited", "warn")]
     return [*spans, quiet(f"{view.guarded} guarded")]

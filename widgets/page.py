@@ -8,6 +8,7 @@ from textual.layout import ArrangeResult, Layout, WidgetPlacement
 from textual.widget import Widget
 
 from killgate.engine.views.overview import Focus
+from killgate.engine.views.sieve import EVERYTHING
 from killgate.widgets import inks
 from killgate.widgets.now import Now
 from killgate.widgets.pane import FRAME, Drawing, Pane
@@ -20,6 +21,7 @@ Draw = Callable[[Scene, Size], Drawing]
 NARROW = 72
 WIDE = 110
 VAST = 170
+TALL = 32
 _UNWRAPPED = 100_000
 EXCERPT = 4000  # characters of one text in a pane
 
@@ -198,6 +200,13 @@ def split(room: Size, share: float) -> tuple[Region, Region]:
 def titled(name: str, *more: object) -> Row:
     rest = "".join(f" · {part}" for part in more if part)
     return [Span(name), Span(rest)] if rest else [Span(name)]
+
+
+def no_rows(scene: Scene, width: int, state: str, step: str = "") -> list[Row]:
+    """For a list that the filter applies to, where empty need not mean that there is none."""
+    if scene.sieve != EVERYTHING:
+        return inks.advice(width, "None matches. Esc clears the filter.")
+    return inks.advice(width, state, step)
 
 
 def beside_or_below(room: Size, rows: int, share: float) -> Plan:

@@ -11,7 +11,7 @@ from killgate.engine.views.sieve import EVERYTHING
 from killgate.engine.views.stream import Line
 from killgate.engine.views.words import GLOBAL, counted, dollars, span
 from killgate.widgets import inks
-from killgate.widgets.page import titled
+from killgate.widgets.page import no_rows, titled
 from killgate.widgets.pane import Drawing, LazyRows
 from killgate.widgets.scene import Scene
 from killgate.widgets.table import Column, table
@@ -109,10 +109,8 @@ def _listed(scene: Scene, room: Size, title: str, noun: str, draw: Callable[[Any
         unseen = row(badge(f"{listing.unseen:,} unseen", "warn", "follow"))
         note = joined([note, unseen, scene.offer("follow", "follow")], " ")
     if not listing.found:
-        said = f"No {noun} matches. Esc clears the filter." if filtered else f"No {noun} yet."
-        step = 'killgate decide "TEXT"' * (not filtered)
-        rows = inks.advice(room.width, said, step) if listing.is_whole else []
-        return Drawing(titled(title), rows, note)
+        rows = no_rows(scene, room.width, f"No {noun} yet.", 'killgate decide "TEXT"')
+        return Drawing(titled(title), rows if listing.is_whole else [], note)
     ids = [seq for seq, _ in listing.found]
     lazy = LazyRows([one for _, one in listing.found], draw)
     return Drawing(titled(title), lazy, note, ids=ids, endless=not listing.is_whole, follows=True)

@@ -1,6 +1,5 @@
-"""A thesis: its legs as progress, its ballot as it is cast, its verdict to read."""
+"""A thesis: its legs as progress, and its ballot as it is cast."""
 
-import re
 from collections import Counter
 
 from textual.geometry import Size
@@ -112,45 +111,6 @@ def in_full(thesis: ThesisView, now: float, width: int) -> list[Row]:
             rows += wrapped(ballot.reasoning, width, "quiet", "  ") if ballot.reasoning else []
         rows += [[], *facts([Fact(name, what, "quiet") for name, what in CHOICES.items()], width)]
     return rows
-
-
-def markdown(page: str, width: int) -> list[Row]:
-    """As much of Markdown as killgate's own pages use. Nothing in it is a link."""
-    rows: list[Row] = []
-    for block in re.split(r"\n{2,}", page.strip()):
-        lines = block.split("\n")
-        rows += [[]] if rows and not (rows[-1] and rows[-1][0].ink == "accent bold") else []
-        if all(line.startswith("|") for line in lines) and len(lines) > 2:
-            rows += _grid([line for line in lines if line.strip("|-: ")], width)
-            continue
-        for line in lines:
-            if line.startswith("#"):
-                rows += wrapped(_unescaped(line.lstrip("# ")), width, "accent bold")
-            elif line.startswith(("- ", "> ")):
-                parts, lead = wrapped(_unescaped(line[2:]), width - 2), "•│"[line[0] == ">"]
-                rows += [
-                    row(quiet("  " if p else f"{lead} "), part) for p, part in enumerate(parts)
-                ]
-            elif not line.startswith("```"):
-                rows += wrapped(_unescaped(line), width)
-    return rows
-
-
-def _grid(lines: list[str], width: int) -> list[Row]:
-    """A table if it fits whole, or else a block for each of its rows."""
-    names, *cells = (
-        [_unescaped(cell.strip()) for cell in re.split(r"(?<!\\)\|", line)[1:-1]] for line in lines
-    )
-    cells = [(line + [""] * len(names))[: len(names)] for line in cells]
-    if sum(max(map(len, column)) + 2 for column in zip(names, *cells, strict=True)) <= width:
-        laid = table([Column(name, width) for name in names], cells, width)
-        return [laid.head, *laid.rows]
-    blocks = (facts([*map(Fact, names, line)], width) for line in cells)
-    return [line for block in blocks for line in ([], *block)][1:]
-
-
-def _unescaped(text: str) -> str:
-    return re.sub(r"\\(\W|_)|\*\*|`", lambda found: found[1] or "", text)
 
 
 def _name(leg: LegView, thesis: ThesisView) -> Row:

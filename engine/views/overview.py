@@ -86,7 +86,6 @@ class Present(Struct, frozen=True):
     edits_waiting: bool = False
     watch: WatchView | None = None
     outbox: OutboxView | None = None
-    hosts: tuple[HostView, ...] = ()
 
 
 def present(moment: Moment, home: Home, pending: tuple[EscalationView, ...]) -> Present:
@@ -99,7 +98,6 @@ def present(moment: Moment, home: Home, pending: tuple[EscalationView, ...]) -> 
         editing.edits_are_waiting(home, model.in_force(reader, moment.node)),
         health.watch_view(moment),
         health.outbox_view(moment),
-        hosts.host_views(moment),
     )
 
 

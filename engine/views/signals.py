@@ -56,7 +56,7 @@ def signal_view(
     name: str, reading: Reading, at: float, old: bool, history: Sequence[Reading]
 ) -> SignalView:
     value = reading.value
-    limit = "" if reading.limit is None else f"at most {_quantity(name, reading.limit)}"
+    limit = "" if reading.limit is None else f"at most {quantity(name, reading.limit)}"
     return SignalView(
         one_line(name),
         reading.state,
@@ -85,10 +85,10 @@ def short_text(name: str, reading: Reading) -> str:
         return str(value)
     cap = f"/{reading.limit:g}" if name == BUDGET and reading.limit is not None else ""
     in_cents = name == BUDGET and value >= 0.01 and reading.state != "breach"
-    return (f"${value:,.2f}" if in_cents else _quantity(name, value)) + cap
+    return (f"${value:,.2f}" if in_cents else quantity(name, value)) + cap
 
 
-def _quantity(name: str, amount: float) -> str:
+def quantity(name: str, amount: float) -> str:
     if name == BUDGET:
         return dollars(Decimal(str(amount)))
     return span(amount / 1000) if name == LOOP_LAG or amount >= 60_000 else f"{amount:.0f}ms"
@@ -105,8 +105,8 @@ def sentence(name: str, reading: Reading) -> str:
     value, limit = reading.value, reading.limit
     text = short_text(name, reading)
     if isinstance(value, int | float) and limit is not None:
-        over = f", over {_quantity(name, limit)}" if reading.state == "breach" else ""
-        text = _quantity(name, value) + over
+        over = f", over {quantity(name, limit)}" if reading.state == "breach" else ""
+        text = quantity(name, value) + over
     state = "in breach" if reading.state == "breach" else reading.state
     detail = "; ".join(filter(None, ("reported" * reading.reported, reading.detail)))
     return f"{name} is {state}{f': {text}' * (text != state)}{f' ({detail})' * bool(detail)}"

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -22,7 +22,7 @@ from killgate.store.reader import Reader
 from killgate.store.record import Record
 
 MarkKind = Literal["halt", "pause", "fix", "verdict"]
-_KINDS: tuple[MarkKind, ...] = ("halt", "pause", "fix", "verdict")
+_KINDS: tuple[MarkKind, ...] = get_args(MarkKind)
 _OWN = ("cycle_start", "proposal", "vote", "ruling", "outcome", "cycle_end")
 _STEP = 16
 
@@ -65,16 +65,12 @@ def timeline(moment: Moment, columns: int) -> Timeline:
     return Timeline(scale.last, scale.columns, tuple(Mark(*at, marks[at]) for at in sorted(marks)))
 
 
-def extent(moment: Moment, scope: str, cycle: int) -> Extent | None:
-    """The first and last `seq` of a cycle."""
-    return _first(moment.reader, filter(None, [cycles.extent(moment.reader, scope, cycle)]))
-
-
 def cycle_at(moment: Moment, seq: int, scope: str | None = None) -> Extent | None:
     """The cycle of the record `seq`, or else the last to begin before it."""
     record = moment.reader.at(seq)
     if record and record.cycle is not None and record.scope in cycles.scopes(moment.reader, scope):
-        return extent(moment, record.scope, record.cycle)
+        own = cycles.extent(moment.reader, record.scope, record.cycle)
+        return _trimmed(moment.reader, own) if own else None
     return _first(moment.reader, cycles.beside(moment.reader, seq + 1, 1, scope=scope))
 
 

@@ -170,6 +170,15 @@ async def test_an_answer_that_comes_too_late_says_so_and_touches_no_other(world)
     assert world.escalation(second).status == "pending"
 
 
+async def test_the_countdown_in_an_open_dialog_goes_on(world):
+    scenes.escalate(world, "ok?", hours=6)
+    async with opened(world) as user:
+        await user.press("a")
+        await user.sees("in 6h, it expires")
+        world.clock.advance(hours=5)
+        await user.sees("in 1h, it expires")
+
+
 async def test_a_choice_has_no_default(world):
     name = ask(world, choices={"A": "keep", "B": "pivot"})
     async with opened(world) as user:

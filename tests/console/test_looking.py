@@ -189,6 +189,21 @@ async def test_the_ledger_is_filtered(busy, typed, count):
         assert len(listed(user)) == count
 
 
+@pytest.mark.parametrize("page", "234567")
+async def test_a_filter_that_hides_all_does_not_say_that_there_is_none(busy, page):
+    async with opened(busy, (120, 40)) as user:
+        await user.type(f"{page}/zzz\n")
+        await user.sees("None matches")
+        for claim in (
+            "No job runs",
+            "None has run",
+            "None on record",
+            "No thesis",
+            "Nothing waits",
+        ):
+            assert claim not in user.screen()
+
+
 async def test_text_outside_ascii_is_found_in_any_case(world):
     scenes.escalate(world, "Überweisung an 顧客")
     async with opened(world) as user:

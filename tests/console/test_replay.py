@@ -51,6 +51,14 @@ async def test_every_pane_shows_its_time_and_the_present_stays_in_sight(world):
         await user.sees("NOW  PAUSED everything")
 
 
+async def test_replay_knows_what_a_pause_would_have_missed(busy):
+    async with opened(busy, (120, 40)) as user:
+        await user.press("r")
+        await user.sees("REPLAY", "1 NOT COVERED", "jobs unknown")
+        await user.press("6")
+        await user.sees("NOT COVERED sync-crm")
+
+
 async def test_replay_goes_to_a_time(busy):
     async with opened(busy) as user:
         await user.type("g01:35\n")

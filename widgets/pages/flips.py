@@ -6,7 +6,7 @@ from killgate.engine.history.whatif import Sweep
 from killgate.engine.views.words import counted, dollars
 from killgate.widgets import inks
 from killgate.widgets.page import Need, Page, Plan, Reading, stacked, titled
-from killgate.widgets.pane import Drawing
+from killgate.widgets.pane import FRAME, Drawing
 from killgate.widgets.scene import Scene
 from killgate.widgets.table import Column, table
 from killgate.widgets.text import Fact, Piece, facts, joined, quiet, row
@@ -19,7 +19,7 @@ class FlipsPage(Page):
         super().__init__("flips", {"summary": _summary, "list": _flipped}, "list")
 
     def plan(self, room: Size) -> Plan:
-        rows = len(_summary(self.scene, Size(max(8, room.width - 4), 1)).rows)
+        rows = len(_summary(self.scene, Size(max(8, room.width - FRAME.width), 1)).rows)
         return stacked(room.region, [Need("summary", 2, rows), Need("list", 2, 2)])
 
     def opened(self) -> Reading | str | None:

@@ -4,8 +4,7 @@ from functools import partial
 
 from textual.geometry import Size
 
-from killgate.engine.sre import records
-from killgate.engine.views.signals import SignalView, short_text
+from killgate.engine.views.signals import SignalView, quantity
 from killgate.widgets import charts, health
 from killgate.widgets.page import NARROW, Need, Page, Plan, Reading, stacked, titled
 from killgate.widgets.pane import Drawing
@@ -52,12 +51,7 @@ class HealthPage(Page):
         rows = health.signal_in_full(signal, scene.now, room.width)
         height = room.height - len(rows) - 1
         if height > 3 and signal.limit is not None and any(signal.recent):
-
-            def label(top: float) -> str:
-                return short_text(signal.name, records.Reading("ok", top, signal.limit)).partition(
-                    "/"
-                )[0]
-
+            label = partial(quantity, signal.name)
             ends = (f"{len(signal.recent)} checks ago", "latest")
             rows += [[], *charts.plot(signal.recent, (room.width, height), label, ends)]
         return Drawing(titled(signal.name), rows)

@@ -6,7 +6,7 @@ from textual.geometry import Size
 
 from killgate.engine.views.inbox import EscalationView
 from killgate.widgets import inbox, inks
-from killgate.widgets.page import EXCERPT, Page, Plan, Reading, beside_or_below, titled
+from killgate.widgets.page import EXCERPT, Page, Plan, Reading, beside_or_below, no_rows, titled
 from killgate.widgets.pane import Drawing
 from killgate.widgets.scene import Scene
 
@@ -63,9 +63,7 @@ class InboxPage(Page):
     def _list(self, scene: Scene, room: Size) -> Drawing:
         title = titled("Inbox", f"{len(scene.view.pending)} waiting")
         if not (found := self._found()):
-            hidden = scene.view.pending or scene.view.answered
-            said = "None matches. Esc clears the filter." if hidden else "Nothing waits for you."
-            return Drawing(title, inks.advice(room.width, said))
+            return Drawing(title, no_rows(scene, room.width, "Nothing waits for you."))
         head, rows = inbox.listed(found, scene.now, room.width, headed=True)
         return Drawing(title, rows, head=head, ids=[one.id for one in found])
 

@@ -4,6 +4,7 @@ from textual.geometry import Size
 
 from killgate.widgets import lever
 from killgate.widgets.page import VAST, Draw, Need, Page, Plan, Reading, split, stacked
+from killgate.widgets.pane import FRAME
 from killgate.widgets.text import Row
 
 _DRAWS: dict[str, Draw] = {
@@ -24,7 +25,7 @@ class LeverPage(Page):
         width = room.width // 2 if room.width >= VAST else room.width
         needs = {}
         for name, draw in _DRAWS.items():
-            drawing = draw(self.scene, Size(max(8, width - 4), 1))
+            drawing = draw(self.scene, Size(max(8, width - FRAME.width), 1))
             rows = len(drawing.rows) + bool(drawing.head)
             needs[name] = Need(name, min(rows, 2), rows)
         if room.width < VAST:

@@ -7,7 +7,7 @@ from textual.geometry import Size
 
 from killgate.engine.views.overview import Focus
 from killgate.widgets import council, health, inbox, lever, stream, theses
-from killgate.widgets.page import NARROW, VAST, Need, Page, Plan, Reading, split, stacked
+from killgate.widgets.page import NARROW, TALL, VAST, Need, Page, Plan, Reading, split, stacked
 from killgate.widgets.text import Row
 
 _LEADS_TO = {
@@ -19,7 +19,6 @@ _LEADS_TO = {
     "directives": "council",
     "scopes": "scope",
 }
-_TALL = 32
 
 
 class OverviewPage(Page):
@@ -54,7 +53,7 @@ class OverviewPage(Page):
                 *[Need("stream", 3, 3)] * (room.height > 30),
             ]
             return stacked(room.region, needs, "stream" if room.height > 30 else "council")
-        if room.height < _TALL:
+        if room.height < TALL:
             needs = [
                 Need("council", min(seats, 5 if room.height > 15 else 2), min(seats, 8)),
                 Need("thesis sre", max(1, min(3, room.height - 15)), max(pairs, legs)),

@@ -11,13 +11,11 @@ from killgate.engine.views.report_text import latency
 from killgate.engine.views.stats import Stats
 from killgate.engine.views.words import counted, dollars, span
 from killgate.widgets import charts, inks
-from killgate.widgets.page import NARROW, Draw, Need, Page, Plan, Reading, stacked, titled
+from killgate.widgets.page import NARROW, TALL, Draw, Need, Page, Plan, Reading, stacked, titled
 from killgate.widgets.pane import Drawing
 from killgate.widgets.scene import Scene
 from killgate.widgets.table import Column, table
 from killgate.widgets.text import Fact, Piece, Row, Span, facts, quiet, wrapped
-
-_TALL = 32
 
 
 class StatsPage(Page):
@@ -42,7 +40,7 @@ class StatsPage(Page):
             needs = [Need("totals", 5, 5), seats, Need("halts", 3, 5), causes, Need("cost", 3, 5)]
             return stacked(room.region, needs)
         needs = [Need("totals causes", 5, 6), Need("halts cost", 3, 5), seats]
-        needs += [Need("seat", 7, room.height // 4)] * (room.height >= _TALL)
+        needs += [Need("seat", 7, room.height // 4)] * (room.height >= TALL)
         return stacked(room.region, needs, "halts cost")
 
     def opened(self) -> Reading | str | None:

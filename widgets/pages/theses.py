@@ -4,8 +4,8 @@ from msgspec.structs import replace
 from textual.geometry import Size
 
 from killgate.engine.views.overview import Focus
-from killgate.widgets import inks, theses
-from killgate.widgets.page import Page, Plan, Reading, beside_or_below, titled
+from killgate.widgets import inks, markdown, theses
+from killgate.widgets.page import Page, Plan, Reading, beside_or_below, no_rows, titled
 from killgate.widgets.pane import Drawing
 from killgate.widgets.scene import Scene
 from killgate.widgets.table import Column, table
@@ -47,7 +47,7 @@ class ThesesPage(Page):
                 when, status = quiet(inks.when(past.at, scene.now)), inks.word(past.status)
                 cells[past.gate] = [past.thesis, quiet(past.scope), status, when, quiet(past.why)]
         if not cells:
-            return Drawing(titled("Theses"), inks.advice(room.width, *theses.NO_THESIS))
+            return Drawing(titled("Theses"), no_rows(scene, room.width, *theses.NO_THESIS))
         columns = (Column(""), Column("", spare=2), Column(""), Column(""), Column("", 0, spare=1))
         rows = table(columns, list(cells.values()), room.width, headed=False).rows
         return Drawing(titled("Theses and verdicts"), rows, ids=list(cells))
@@ -67,5 +67,5 @@ class ThesesPage(Page):
             if one.scope == picked:
                 return theses.in_full(one, self.scene.now, width)
         if view.verdict_page and view.verdict_page[0] == picked:
-            return theses.markdown(view.verdict_page[1], width)
+            return markdown.rendered(view.verdict_page[1], width)
         return inks.advice(width, "Reading…" if picked else _ABOUT)
