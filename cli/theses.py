@@ -1,6 +1,7 @@
 """`observe` and `thesis`."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
@@ -11,7 +12,14 @@ from killgate.engine.council import handed
 from killgate.engine.notify import courier
 from killgate.engine.site import Site
 from killgate.engine.theses import course, evaluating, observing, opening, publishing, verdicts
-from killgate.engine.views.thesis import LegView, ThesisView, leg_view, thesis_view, verdict_views
+from killgate.engine.views.thesis import (
+    BallotView,
+    LegView,
+    ThesisView,
+    leg_view,
+    thesis_view,
+    verdict_views,
+)
 from killgate.lever.errors import KillgateError
 from killgate.lever.home import Home
 from killgate.lever.text import counted
@@ -104,19 +112,18 @@ def _show(site: Site, scope: str, args: Namespace) -> int:
     if view is None:
         output.say(_NO_THESIS.format(scope))
         return output.YES
-    output.say(_headline(view), f"  {view.claim}", "", *_legs(view.legs))
+    output.say(_headline(view), *output.folded(view.claim, "  "), "", *_legs(view.legs))
     if view.ballots:
-        rows = ((b.seat, b.choice or "…", b.confidence, b.reasoning) for b in view.ballots)
-        output.say("", "Ballot", *output.table(rows, "  "))
+        output.say("", "Ballot", *_ballots(view.ballots))
     notes = [f"Intervention: {text}" for text in view.intervention]
     notes += [f"Successor: {view.successor}"] if view.successor else []
     notes += [f"Waiting: {view.waiting}."] if view.waiting else []
     notes += [f"Needs you: `killgate inbox {view.escalation}`"] if view.escalation else []
     if notes:
-        output.say("", *notes)
+        output.say("", *(line for note in notes for line in output.folded(note, later="  ")))
     if past:
-        rows_of_past = ((v.thesis, v.status, str(site.home.verdicts / v.file)) for v in past)
-        output.say("", "Verdicts", *output.table(rows_of_past, "  "))
+        rows = ((v.thesis, v.status, str(site.home.verdicts / v.file)) for v in past)
+        output.say("", "Verdicts", *output.table(rows, "  "))
     return output.YES
 
 
@@ -177,6 +184,13 @@ def _headline(view: ThesisView) -> str:
         view.left,
     )
     return f"Thesis {view.name}: {', '.join(filter(None, facts))}."
+
+
+def _ballots(ballots: tuple[BallotView, ...]) -> Iterator[str]:
+    rows = output.table(((b.seat, b.choice or "…", b.confidence) for b in ballots), "  ")
+    width = max(map(len, rows)) + 2
+    for row, ballot in zip(rows, ballots, strict=True):
+        yield from output.folded(ballot.reasoning, row.ljust(width), " " * width) or [row]
 
 
 def _legs(legs: tuple[LegView, ...]) -> list[str]:

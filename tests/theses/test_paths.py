@@ -41,6 +41,13 @@ def test_after_a_pivot_cycles_go_on_and_actions_wait_for_a_successor(strategy):
     assert v1.action() == "authorized"
 
 
+def test_what_the_seats_said_is_shown_whole_within_80_columns(strategy):
+    v1 = strategy(*"BB", reasoning="nobody replied to it " * 8 + "END")
+    v1.judge()
+    shown = v1.kg("thesis", "show", code=0).stdout.partition("Verdicts")[0]
+    assert max(map(len, shown.splitlines())) <= 80 and shown.count("END") == 2
+
+
 def test_a_kill_holds_until_it_is_revived(strategy):
     v1 = strategy(*"CC")
     assert v1.judge()["status"] == "kill"
