@@ -1,6 +1,5 @@
 """`import`."""
 
-import sys
 from argparse import ArgumentParser, Namespace
 from datetime import tzinfo
 from pathlib import Path
@@ -67,20 +66,21 @@ def _report(site: Site, args: Namespace, taken: Taken, *, first: bool) -> None:
         output.say(f"Imported {kinds}.")
     else:
         nothing = "Nothing is new." if taken.skipped or taken.bad else "The file holds no rows."
-        lines = (
-            f"Imported {kinds}." if kinds else nothing,
-            taken.skipped and f"Skipped {counted(taken.skipped, 'row')} that the scope had.",
-            taken.bad and f"Found {counted(taken.bad, 'bad row')}.",
-            kinds and taken.assumed_utc and "Times that name no zone were read as UTC.",
-            cycles
-            and f"Scope {args.scope} has {counted(cycles, 'cycle')} and {counted(halts, 'halt')}, "
-            "by the votes present.",
-            f"Following {args.file}. Ctrl-C stops."
-            if args.follow
-            else kinds and "Next: `killgate` to look, `killgate stats`, `killgate replay CYCLE`.",
-        )
-        output.say(*(line for line in lines if isinstance(line, str) and line))
-    sys.stdout.flush()
+        output.say(f"Imported {kinds}." if kinds else nothing)
+        if taken.skipped:
+            output.say(f"Skipped {counted(taken.skipped, 'row')} that the scope had.")
+        if taken.bad:
+            output.say(f"Found {counted(taken.bad, 'bad row')}.")
+        if kinds and taken.assumed_utc:
+            output.say("Times that name no zone were read as UTC.")
+        if cycles:
+            has = f"{counted(cycles, 'cycle')} and {counted(halts, 'halt')}"
+            output.say(f"Scope {args.scope} has {has}, by the votes present.")
+        if args.follow:
+            output.say(f"Following {args.file}. Ctrl-C stops.")
+        elif kinds:
+            output.say("Next: `killgate` to look, `killgate stats`, `killgate replay CYCLE`.")
+    print(end="", flush=True)  # unlike sys.stdout.flush(), safe if a scheduler has closed it
 
 
 def _zone(name: str | None) -> tzinfo | None:

@@ -109,7 +109,7 @@ def _attach(halts: list[tuple[Halt, Round]], rounds: list[Round]) -> None:
         if one is own:
             rounds.append(own)
         one.halt = halt
-        unheard = halt.blocking_model and halt.blocking_model not in one.roster
+        blamed = halt.blocking_model.strip()
+        unheard = blamed and blamed.casefold() not in map(str.casefold, one.roster)
         if unheard or not one.worked_out:
-            seat = halt.blocking_model or "the source"
-            one.worked_out += (Reason(seat, "dissent", halt.halt_reason),)
+            one.worked_out += (Reason(blamed or "the source", "dissent", halt.halt_reason),)

@@ -109,19 +109,22 @@ def rows_near(reader: Reader, scope: str, when: float) -> Iterator[Record]:
         seq = bisect_right(range(newest.seq + 1), when, key=starts) - 1
         chosen = [_heading(reader, scope, seq) or _following(reader, scope, 0)]
     else:
-        spans = {
-            (batch.earliest, batch.latest, record.seq)
-            for record in reader.scan(Batch.kind, scope=scope)
-            for batch in [record.read(Batch)]
-        }
-        across = [span for span in spans if span[0] <= when < span[1]]
-        ended = sorted((span for span in spans if span[1] <= when), key=lambda span: span[1:])
-        chosen = [reader.at(span[2]) for span in across + ended[-1:] or sorted(spans)[:1]]
+        chosen = [reader.at(seq) for seq in _batches_around(reader, scope, when)]
     for heading in filter(None, chosen):
         yield from reader.find(after=heading.seq, limit=heading.read(Batch).rows)
 
 
+def _batches_around(reader: Reader, scope: str, when: float) -> list[int]:
+    """Those that span `when` and the last to end by then, or else the one that begins first."""
+    headings = ((r.seq, r.read(Batch)) for r in reader.scan(Batch.kind, scope=scope))
+    spans = [(batch.earliest, batch.latest, seq) for seq, batch in headings]
+    across = [seq for earliest, latest, seq in spans if earliest <= when < latest]
+    ended = sorted((latest, seq) for _, latest, seq in spans if latest <= when)
+    return across + [seq for _, seq in ended[-1:]] or [seq for *_, seq in sorted(spans)[:1]]
+
+
 def _heading(reader: Reader, scope: str, seq: int) -> Record | None:
+    """The batch to which the record at `seq` belongs, or the last before it."""
     found = reader.find(key=tally.import_key(scope), before=seq + 1, limit=1, newest_first=True)
     return found[0] if found else None
 

@@ -141,7 +141,7 @@ def _read_vote(given: dict[str, Any]) -> tuple[Vote, str]:
     for name in _CONFIDENCES:
         try:
             if isinstance(given.get(name), str):
-                typed[name] = fields.number(given, name)
+                typed[name] = fields.number(name, given[name])
         except KillgateError as error:
             unreadable = str(error)
     if isinstance(truth := given.get("self_halt"), str):

@@ -27,7 +27,7 @@ def cycle(given: Fields) -> int | None:
 def cost(given: Fields) -> Decimal | None:
     if (value := given.get("cost_usd")) is None:
         return None
-    dollars = cost_of(number(given, "cost_usd") if isinstance(value, str) else value)
+    dollars = cost_of(number("cost_usd", value) if isinstance(value, str) else value)
     if dollars is None:
         raise KillgateError(f"cost_usd must be dollars from 0 up, not {text_of(value)[:60]}.")
     return dollars
@@ -40,20 +40,29 @@ def whole(given: Fields, name: str) -> int:
     elif isinstance(value, str) and value.isdecimal() and len(value) < 40:
         found = int(value)
     elif name == "latency_ms":
-        found = round(number(given, name))
+        found = _latency(value, given)
     elif isinstance(value, str) and (grouped := re.fullmatch(_GROUPED, value)):
         if value.endswith(".000"):
             raise KillgateError(f"{name}: {value!r} is ambiguous. Write it with digits alone.")
         found = int(grouped[1] + grouped[2])
     else:
-        found = number(given, name)
+        found = number(name, value)
     if not 0 <= found <= HIGHEST_CYCLE or found % 1:
         raise KillgateError(f"{name} must be a whole number from 0 up, not {text_of(value)[:60]}.")
     return int(found)
 
 
-def number(given: Fields, name: str) -> Decimal:
-    text = str(given[name])
+def _latency(value: object, given: Fields) -> int:
+    """It may have a fraction, so `1.250` is read by the decimal mark of the row's confidence."""
+    if isinstance(value, str) and re.fullmatch(_GROUPED, value):
+        confidence = str(given.get("confidence") or given.get("confidence_score"))
+        if decimal_mark := re.search("[,.]", confidence):
+            value = value.replace(value[-4], "." if value[-4] == decimal_mark[0] else "")
+    return round(number("latency_ms", value))
+
+
+def number(name: str, value: object) -> Decimal:
+    text = str(value)
     if len(text) < 40 and text.replace(".", "", 1).isdecimal():  # plain, as most are
         return Decimal(text)
     try:

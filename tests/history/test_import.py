@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import os
 from datetime import datetime
 from decimal import Decimal
 from zoneinfo import ZoneInfo
@@ -158,6 +159,20 @@ def test_fingerprints_stay_as_ledgers_hold_them(world):
     ]
 
 
+@pytest.mark.parametrize(
+    ("cells", "latency"),
+    [("0,9;1.250", 1250), ("0.9;1,250", 1250), ("0.9;843.617", 844), ("0,9;843,617", 844)],
+)
+def test_a_latency_is_read_by_the_decimal_mark_of_its_row(world, cells, latency):
+    load(world, f"cycle;model_id;verdict;confidence;latency_ms\n1;a;PASS;{cells}\n")
+    assert world.bodies(Vote)[0].latency_ms == latency
+
+
+def test_a_halt_record_knows_its_seat_in_any_letter_case(world):
+    load(world, [*council(1, "gpt"), {"blocking_model": " GPT", "cycle_id": 1}])
+    assert stats.stats(world.site.moment()).single_dissent_halts == 1
+
+
 def test_a_later_date_settles_the_order_of_day_and_month(world):
     load(world, HEADER + "1,a,PASS,81%,02/04/2026\n2,a,PASS,0.9,21/04/2026\n")
     first = world.bodies(Vote)[0]
@@ -230,6 +245,10 @@ def test_secrets_are_masked_and_a_pipe_is_read(kg):
     kg("import", "-", input=as_lines([vote(1, rationale=f"it used {key}")]), code=0)
     assert kg.records("vote")[0]["data"]["reasoning"] == "it used [masked]"
     assert key not in kg("import", "-", input=as_lines([vote(1, verdict=key)]), code=2).stderr
+
+
+def test_an_import_succeeds_with_its_output_closed(kg):
+    kg("import", CASES / "incidents.jsonl", preexec_fn=lambda: os.close(1), code=0)
 
 
 def test_skipping_a_bad_vote_never_makes_its_cycle_pass(kg):
