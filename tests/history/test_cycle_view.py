@@ -2,6 +2,7 @@ import os
 from decimal import Decimal
 
 import pytest
+from msgspec.structs import replace
 
 from killgate.engine.importing import importer
 from killgate.engine.views import cycle, timeline
@@ -47,7 +48,7 @@ def test_a_round_with_no_ruling_goes_silent(make_world):
     world.decide()
     asked = world.site.past(world.records("proposal")[0].seq)
     assert cycle.newest_decision(asked).gate == "VOTING"
-    assert cycle.newest_decision(asked._replace(now=asked.now + 600)).gate == "SILENT"
+    assert cycle.newest_decision(replace(asked, now=asked.now + 600)).gate == "SILENT"
 
 
 def test_authorised_is_not_done(world):
