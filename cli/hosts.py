@@ -53,5 +53,6 @@ def host_lines(views: Iterable[HostView], now: float) -> list[str]:
 def _pause(view: HostView) -> str:
     if not view.confirmed_pause:
         return "" if view.confirmed_pause is None else "pause NOT CONFIRMED"
-    jobs = () if view.is_here else ((view.frozen, "frozen"), (view.still_running, "STILL RUNNING"))
-    return ", ".join(["pause confirmed", *(f"{count} {what}" for count, what in jobs if count)])
+    jobs = {"ended": view.ended, "frozen": view.frozen, "STILL RUNNING": view.still_running}
+    counts = (f"{count} {what}" for what, count in jobs.items() if count and not view.is_here)
+    return ", ".join(["pause confirmed", *counts])

@@ -105,4 +105,5 @@ def _hosts(home: Home) -> tuple[HostView, ...] | None:
 def _host_text(host: HostView, now: float) -> str:
     if not host.confirmed_pause:
         return f"{host.name}: NOT CONFIRMED ({host.contact(now)})"
-    return f"{host.name}: paused, {host.frozen} frozen, {host.still_running} still running"
+    ended = f"{host.ended} ended, " if host.ended else ""
+    return f"{host.name}: paused, {ended}{host.frozen} frozen, {host.still_running} still running"

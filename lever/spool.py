@@ -40,7 +40,7 @@ def put(home: Home, kind: str, scope: str, data: Mapping[str, object]) -> str | 
     return name
 
 
-def put_hold(home: Home, kind: str, hold: Hold, **more: str) -> str | None:
+def put_hold(home: Home, kind: str, hold: Hold, **more: object) -> str | None:
     """A full disk still takes an empty file, so there the name carries all but the reasons."""
     if name := put(home, kind, hold.scope, {"hold": hold._asdict(), **more}):
         return name

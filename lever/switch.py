@@ -46,7 +46,7 @@ def pause(home: Home, hold: Hold, *, end: bool = False) -> Paused:
     faults, ended = [], []
     with flag_writer.flags_lock(home):
         listed = flag_writer.add(home, hold)
-        if not spool.put_hold(home, "pause", hold) and not listed:
+        if not spool.put_hold(home, "pause", hold, end=end) and not listed:
             faults.append("The flag is set, but the disk would not take this hold or its reason.")
         mirrored = mirrors.sync(home)
     try:

@@ -16,6 +16,7 @@ class HostView(Struct, frozen=True):
     confirmed_pause: bool | None  # None while nothing is paused
     frozen: int = 0
     still_running: int = 0
+    ended: int = 0
 
     def contact(self, now: float) -> str:
         if self.last_contact is None:
@@ -44,6 +45,7 @@ def host_views(moment: Moment) -> tuple[HostView, ...]:
                 held <= applied if held else None,
                 ack.frozen,
                 ack.still_running,
+                ack.ended,
             )
         )
     return tuple(views)

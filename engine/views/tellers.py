@@ -198,6 +198,8 @@ def _ack(record: Record) -> Said:
     if not ack["holds"]:
         return "quiet", f"{record.host} is not paused"
     jobs = f"{ack['frozen']} frozen, {ack['still_running']} still running"
+    if ended := ack.get("ended"):
+        jobs = f"{ended} ended, {jobs}"
     return "warn" if ack["still_running"] else "plain", f"{record.host} has paused: {jobs}"
 
 

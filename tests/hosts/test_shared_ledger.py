@@ -78,6 +78,17 @@ def test_a_pause_on_one_host_freezes_a_job_on_another(postgres, join):
     assert rows(url, "SELECT data FROM records WHERE kind = 'alarm'") == []
 
 
+def test_pause_end_on_one_host_ends_a_job_on_another_and_says_so(postgres, join):
+    url = postgres.new_url()
+    laptop, server = join("laptop", url), join("srv", url)
+    watched(server)
+    job = server.start("run", "job", "--", "sh", "-c", "touch begun; exec sleep 600")
+    wait_until(Path("begun").exists)
+    assert "srv: paused, 1 ended, 0 frozen, 0 still" in laptop("pause", "--end", code=0).stdout
+    assert job.wait(30) != 0
+    assert "pause confirmed, 1 ended" in laptop("hosts", code=0).stdout
+
+
 def test_a_host_with_no_watch_is_unconfirmed_and_still_refuses_gated_actions(postgres, join):
     url = postgres.new_url()
     laptop, server = join("laptop", url), join("srv", url)
