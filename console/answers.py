@@ -63,6 +63,8 @@ class Answers:
         if app.stage.scene.travel:
             raise KillgateError("The present is still being read. Try again.")
         one = next((one for one in view.pending if selected in (None, one.id)), None)
+        if one is None and app.stage.scene.fault:
+            raise KillgateError("What waits for you is unknown: the ledger cannot be read.")
         if one is None:
             app.say(f"{selected} is settled already." if selected else "Nothing waits for you.")
         return one

@@ -38,6 +38,8 @@ class Sheet(Widget):
         before, self.rows = self.rows, rows
         if len(before) != len(rows):
             self._strips.clear()
+            # Textual keeps the height that it measured, if this comes while a layout is pending.
+            self._box_model_cache.clear()
             self.refresh(layout=True)
         elif changed := [y for y, line in enumerate(rows) if line != before[y]]:
             for y in changed:

@@ -1,6 +1,7 @@
 """What goes wrong at 3 a.m."""
 
 import pytest
+from textual.app import App
 
 import killgate
 from killgate.console import source
@@ -10,6 +11,7 @@ from killgate.lever.flags import Hold
 from killgate.lever.text import span
 from killgate.store import bells
 from killgate.widgets.now import Now
+from killgate.widgets.sheet import Sheet
 
 from support import scenes
 from support.console import opened
@@ -140,11 +142,30 @@ async def test_with_no_ledger_from_the_start_nothing_reads_as_fine_and_the_lever
     world.home.ledger.write_bytes(b"junk" * 2000)
     async with opened(world) as user:
         await user.sees("LEDGER UNREADABLE", "Unknown: the ledger cannot be read")
+        await user.press("a")
+        await user.sees("What waits for you is unknown")
         assert "Nothing waits" not in user.screen()
         await user.press("p")
         await user.sees("■ PAUSED")
         await user.press("u", "y")
         await user.sees("● not paused")
+
+
+async def test_rows_that_are_added_while_a_layout_is_pending_are_shown():
+    class OneSheet(App):
+        CSS = "Sheet { height: auto; }"
+
+        def compose(self):
+            yield Sheet()
+
+    async with OneSheet().run_test() as pilot:
+        sheet = pilot.app.query_one(Sheet)
+        sheet.put([[]] * 2)
+        pilot.app.screen._refresh_layout()
+        sheet.put([[]] * 5)
+        await pilot.pause()
+        pilot.app.screen._refresh_layout()
+        assert sheet.size.height == 5
 
 
 async def test_a_home_that_vanishes_is_never_shown_as_not_paused(world):
