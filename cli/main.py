@@ -1,6 +1,7 @@
 """The entry point. It alone turns errors into messages and exit codes."""
 
 import gc
+import io
 import os
 import sys
 
@@ -16,6 +17,8 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000  # starting up makes about that many, and 
 def program() -> int:
     """`main` as a whole process, which loops start often."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a locale may lack the characters of a report
+        sys.stdout.reconfigure(errors="backslashreplace")
     code = main()
     if code == output.YES and sys.modules.keys().isdisjoint(("atexit", "threading")):
         os._exit(code)  # all is flushed, and Python would only take its modules apart

@@ -87,3 +87,9 @@ def test_other_shells_accept_their_completion(bare, shell):
     if not shutil.which(shell):
         pytest.skip(f"{shell} is not installed")
     subprocess.run([shell, "-n"], input=bare("completion", shell).stdout, text=True, check=True)
+
+
+def test_a_report_is_whole_where_the_locale_lacks_its_characters(kg):
+    kg("pause", "café ☕", code=0)
+    said = kg("status", env={"PYTHONIOENCODING": "ascii"}, code=0).stdout
+    assert r"caf\xe9 \u2615" in said
