@@ -1,5 +1,6 @@
 """The console beside two log viewers, each in a real 120x40 terminal."""
 
+import ctypes
 import json
 import os
 import random
@@ -24,6 +25,7 @@ from support.terminal import Terminal
 
 TOOLONG = Path(__file__).parent.parent / ".venv-toolong/bin/tl"
 _IDLE_SECONDS = 30
+_PERCENT = "{:.2%}".format
 _LNAV_FORMAT = {
     "$schema": "https://lnav.org/schemas/format-v1.schema.json",
     "ledger": {
@@ -83,9 +85,11 @@ def console(stage):
     (lag, cpu, memory), peer = live["killgate"], live["toolong"]
     for name in list(live)[1:]:
         row("Commit to screen", lag, name, live[name][0], faster=3)
-    row("Idle console, CPU", cpu, "toolong", peer[1], at_most=1.5, show="{:.2%}".format)
+    row("Idle console, CPU", cpu, "toolong", peer[1], at_most=1.5, show=_PERCENT)
     row("Idle console, memory", memory, "toolong", peer[2], at_most=0.75, show="{:.0f} MiB".format)
-    row("Idle watch, CPU", _idle_watch(env), "the console", cpu, at_most=0.5, show="{:.2%}".format)
+    watch, beside = _idle_watch(env)
+    row("Idle console beside a watch, CPU", beside, "toolong", peer[1], at_most=1.5, show=_PERCENT)
+    row("Idle watch, CPU", watch, "the console", beside, at_most=0.5, show=_PERCENT)
     site.close()
 
 
@@ -120,7 +124,7 @@ def _live(command, env, write):
     with Terminal(command, env, 120, 40) as terminal:
         viewer = psutil.Process(terminal.process.pid)
         terminal.listen(8)
-        cpu = _cpu_share(viewer, terminal.listen)
+        [cpu] = _cpu_shares([viewer.pid], terminal.listen)
         memory, lags = viewer.memory_info().rss / 2**20, []
         for _ in range(30):
             marker = "".join(random.choices(string.ascii_uppercase, k=10))
@@ -132,17 +136,31 @@ def _live(command, env, write):
 
 
 def _idle_watch(env):
-    with subprocess.Popen([PROGRAM, "watch"], env=env, stderr=subprocess.DEVNULL) as watch:
-        time.sleep(8)
-        share = _cpu_share(psutil.Process(watch.pid), time.sleep)
+    """Its share and the console's, which counts the seconds since the watch's last pass."""
+    with (
+        subprocess.Popen([PROGRAM, "watch"], env=env, stderr=subprocess.DEVNULL) as watch,
+        Terminal([PROGRAM], env, 120, 40) as terminal,
+    ):
+        terminal.listen(8)
+        shares = _cpu_shares([watch.pid, terminal.process.pid], terminal.listen)
         watch.terminate()
-    return share
+    return shares
 
 
-def _cpu_share(measured, wait):
-    before = sum(measured.cpu_times()[:4])
+def _cpu_shares(pids, wait):
+    before = [_cpu_seconds(pid) for pid in pids]
     wait(_IDLE_SECONDS)
-    return (sum(measured.cpu_times()[:4]) - before) / _IDLE_SECONDS
+    spent = (_cpu_seconds(pid) - was for pid, was in zip(pids, before, strict=True))
+    return [seconds / _IDLE_SECONDS for seconds in spent]
+
+
+def _cpu_seconds(pid):
+    """By the process's own CPU clock where there is one, as psutil counts in steps of 10 ms."""
+    times, clock = psutil.Process(pid).cpu_times(), ctypes.c_int()
+    find_clock = getattr(ctypes.CDLL(None), "clock_getcpuclockid", None)
+    if find_clock is None or find_clock(pid, ctypes.byref(clock)):
+        return sum(times[:4])
+    return time.clock_gettime(clock.value) + times.children_user + times.children_system
 
 
 def _line(text):

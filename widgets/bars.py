@@ -78,7 +78,7 @@ def banners(scene: Scene, width: int) -> list[Row]:
         found.append((badge("LEDGER UNREADABLE", "bad"), age, scene.offer("pause", "still pauses")))
     if scene.travel and (text := _meanwhile(scene)):
         found.append((badge("NOW", "warn"), text, scene.offer("replay", "go live")))
-    more = scene.offer("health", "more")
+    more = scene.offer("health", "details")
     found += [(badge("ALARM", "bad", "health"), text, more) for text in present.alarms]
     if present.outbox and (warning := present.outbox.warning(now)):
         found.append((badge("OUTBOX", "bad", "health"), warning, more))

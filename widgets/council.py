@@ -25,6 +25,7 @@ from killgate.widgets.text import (
     joined,
     quiet,
     row,
+    shortened,
     width_of,
     wrapped,
 )
@@ -56,10 +57,8 @@ def glance(scene: Scene, room: Size) -> Drawing:
     for place in sorted(range(len(seats)), key=lambda place: not seats[place].objects):
         extra[place] = max(0, min(spare, len(said[place]) - 1))
         spare -= extra[place]
-    for seat, head, lines, more in zip(seats, heads, said, extra, strict=True):
-        if more < len(lines) - 1:  # the last row runs on, and is cut with an ellipsis
-            tail = " ".join(line[0].text for line in lines[more:] if line)
-            lines = [*lines[:more], [Span(tail, _said_ink(seat))]]
+    for head, whole, more in zip(heads, said, extra, strict=True):
+        lines = shortened(whole, more + 1)
         margin = " " * width_of(head)
         rows += [row(margin if place else head, "  ", line) for place, line in enumerate(lines)]
     if rest:
@@ -218,7 +217,7 @@ def _seat_heads(
         ink = "bad" if seat.objects and seat.word != "PASS" else "good"
         ink = "warn" if seat.below_floor else ink
         share = None if seat.confidence is None else float(seat.confidence)
-        sure = Span(str(seat.confidence), ink if seat.below_floor else "text")
+        sure = "" if seat.confidence is None else inks.confidence(seat.confidence)
         waited = Span(span(now - seat.since), "accent") if seat.since is not None else None
         vote = "thinking" if seat.word == THINKING else seat.word
         roomy = whole or width >= 150
@@ -226,7 +225,7 @@ def _seat_heads(
             [
                 Span(seat.seat, "text bold" if seat.objects else "text"),
                 Span(vote, inks.ink_of(seat.word) + " bold" * seat.objects),
-                waited if share is None else sure,
+                waited if share is None else Span(sure, ink if seat.below_floor else "text"),
                 charts.gauge(share, gauge, ink, None if floor is None else float(floor)),
                 quiet(latency(seat.latency_ms)) if roomy and seat.latency_ms is not None else None,
                 quiet(dollars(seat.cost_usd)) if roomy and seat.cost_usd else None,
@@ -236,11 +235,7 @@ def _seat_heads(
 
 
 def _said(seat: SeatRow, width: int, most: int | None) -> list[Row]:
-    return wrapped(inks.excerpt(seat.explanation, most), width, _said_ink(seat))
-
-
-def _said_ink(seat: SeatRow) -> str:
-    return "text" if seat.objects else "quiet"
+    return wrapped(inks.excerpt(seat.explanation, most), width, "text" if seat.objects else "quiet")
 
 
 def _ruling(decision: DecisionView, now: float) -> Row:

@@ -163,7 +163,7 @@ def _signal_table(
         [
             _name(signal),
             _state(signal) if headed else None,
-            _value(signal),
+            None if headed and signal.text == signal.state else _value(signal),
             quiet(signal.threshold),
             _age(signal, now) if headed else None,
             _spark(signal, length),

@@ -1,6 +1,7 @@
 """The ink and the mark of each state, and how times are written."""
 
 import time
+from decimal import Decimal
 
 from killgate.widgets.text import Row, Span, quiet, wrapped
 
@@ -27,6 +28,11 @@ def word(state: str, text: str = "") -> Span:
 
 def mark(state: str) -> Span:
     return Span(_MARKS[state], f"{ink_of(state)} bold")
+
+
+def confidence(value: Decimal) -> str:
+    """With two places, so that a column lines up, and more if it has them."""
+    return f"{value:.2f}" if value == round(value, 2) else str(value)
 
 
 def when(at: float, now: float) -> str:

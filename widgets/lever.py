@@ -115,6 +115,7 @@ def routines(scene: Scene, room: Size) -> Drawing:
     if not found:
         said = "None has run yet. One shows here once it asks the lever."
         return Drawing(titled("Routines"), no_rows(scene, room.width, said))
+    begun = {job.name for job in view.jobs} if view else set()
     columns = (
         Column("routine"),
         Column("scope", spare=2),
@@ -128,7 +129,7 @@ def routines(scene: Scene, room: Size) -> Drawing:
         [
             one.name,
             quiet(one.scope or ""),
-            _last(one, scene.now),
+            _last(one, scene.now) or quiet("under way" if one.name in begun else "never ran"),
             f"{one.runs:,}",
             f"{one.skips:,}",
             Span(f"{one.failures:,}", "bad" if one.failures else "text"),
@@ -202,7 +203,7 @@ def _packed(spans: list[Span], width: int) -> list[Row]:
 
 def _last(one: RoutineView, now: float) -> Row:
     if one.result is None or one.at is None:
-        return [quiet("never ran")]
+        return []
     return [inks.word(one.result), quiet(f" {span(now - one.at)} ago")]
 
 

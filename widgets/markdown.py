@@ -18,11 +18,9 @@ def rendered(page: str, width: int) -> list[Row]:
             if line.startswith("#"):
                 rows += wrapped(_unescaped(line.lstrip("# ")), width, "accent bold")
             elif line.startswith(("- ", "> ")):
-                parts, lead = wrapped(_unescaped(line[2:]), width - 2), "•│"[line[0] == ">"]
-                rows += [
-                    row(quiet("  " if place else f"{lead} "), part)
-                    for place, part in enumerate(parts)
-                ]
+                first, *rest = wrapped(_unescaped(line[2:]), width - 2)
+                rows.append(row(quiet("• " if line[0] == "-" else "│ "), first))
+                rows += [row("  ", part) for part in rest]
             elif not line.startswith("```"):
                 rows += wrapped(_unescaped(line), width)
     return rows

@@ -54,7 +54,7 @@ def cycles(scene: Scene, room: Size) -> Drawing:
         left = row(
             fitted([Span(one.name)], named + 2),
             fitted([quiet(inks.when(one.at, scene.now))], timed and timed + 2),
-            fitted([inks.word(one.status)], 12),
+            fitted([inks.word(one.status, "no action" * (one.status == "none"))], 12),
             said or quiet("imported" * one.imported),
         )
         cost = fitted([quiet(dollars(one.cost_usd))], 9, right=True) if priced else []

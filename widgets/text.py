@@ -96,6 +96,11 @@ def wrapped(text: str, width: int, ink: str = "text", indent: str = "") -> list[
     return [row(indent, Span(line, ink)) for line in lines]
 
 
+def shortened(lines: list[Row], most: int) -> list[Row]:
+    """Of wrapped text. The last row runs on, so that it is cut with an ellipsis."""
+    return [*lines[: most - 1], joined(lines[most - 1 :], " ")] if len(lines) > most else lines
+
+
 class Fact(NamedTuple):
     label: str
     text: str | None

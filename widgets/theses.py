@@ -22,6 +22,7 @@ from killgate.widgets.text import (
     joined,
     quiet,
     row,
+    shortened,
     wrapped,
 )
 
@@ -55,7 +56,7 @@ def glance(scene: Scene, room: Size) -> Drawing:
         joined([f"{one.scope} {one.name}", inks.word(one.stage), score(one)]) for one in others
     ]
     if len(rows) < room.height:
-        rows += wrapped(thesis.claim, room.width, "quiet")[: room.height - len(rows)]
+        rows += shortened(wrapped(thesis.claim, room.width, "quiet"), room.height - len(rows))
     scope = f"{thesis.scope}/" * bool(others)
     return Drawing(
         [Span("Thesis"), Span(f" {scope}{thesis.name}")],

@@ -194,13 +194,7 @@ async def test_a_filter_that_hides_all_does_not_say_that_there_is_none(busy, pag
     async with opened(busy, (120, 40)) as user:
         await user.type(f"{page}/zzz\n")
         await user.sees("None matches")
-        for claim in (
-            "No job runs",
-            "None has run",
-            "None on record",
-            "No thesis",
-            "Nothing waits",
-        ):
+        for claim in ("No job", "None has run", "None on record", "No thesis", "Nothing waits"):
             assert claim not in user.screen()
 
 

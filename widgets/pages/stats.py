@@ -88,9 +88,10 @@ def _totals(stats: Stats, room: Size) -> Drawing:
     theses, asked = stats.theses, stats.escalations
     median = dollars(stats.median_halt_cost_usd).removeprefix("cost ")
     cost = dollars(stats.cost_usd).removeprefix("cost ") + "+" * bool(stats.unpriced_votes)
+    halted = f"{stats.halts:,}" + f"/{stats.judged:,}" * (stats.judged != stats.cycles)
     mean = stats.mean_block_confidence
     entries = [
-        Fact("Cycles", f"{stats.cycles:,}; {stats.halts:,} halted ({stats.halt_rate or 0:.1%})"),
+        Fact("Cycles", f"{stats.cycles:,}; {halted} halted ({stats.halt_rate or 0:.1%})"),
         Fact("Cost", "unknown" if stats.cost_usd is None else f"{cost}; {median} a halt"),
         Fact("Theses", f"{theses.fires} fired: {theses.pivots} pivot, {theses.kills} kill"),
         Fact(
@@ -143,7 +144,7 @@ def _over_time(
     step = stats.step_seconds * group
     form = "%m-%d %H:%M" if step * len(sums) < 3 * 86400 else "%Y-%m-%d"
     first, last = (time.strftime(form, time.localtime(stats.series[end].start)) for end in (0, -1))
-    rows = charts.plot(sums, room, label, (first, last), ink)
+    rows = charts.plot(sums, room, label, (first, last * (last != first)), ink)
     return Drawing([], rows, note=[quiet(f"per {span(step)}")])
 
 
@@ -154,7 +155,6 @@ def _seats(stats: Stats, room: Size) -> Drawing:
         Column("no", right=True),
         Column("alone", right=True),
         Column("upheld", right=True, spare=6),
-        Column("overruled", right=True, spare=6),
         Column("failed", right=True, spare=1),
         Column("latency", right=True, spare=3),
         Column("cost", right=True, spare=2),
@@ -166,10 +166,9 @@ def _seats(stats: Stats, room: Size) -> Drawing:
         [
             one.seat,
             f"{one.votes:,}",
-            *(
-                _count(n, "text")
-                for n in (one.blocks, one.lone_dissents, one.upheld, one.overruled)
-            ),
+            _count(one.blocks, "text"),
+            _count(one.lone_dissents, "text"),
+            f"{one.upheld} of {ruled}" if (ruled := one.upheld + one.overruled) else None,
             _count(one.unavailable + one.invalid, "bad"),
             None if one.median_latency_ms is None else latency(one.median_latency_ms),
             None if one.cost_usd is None else dollars(one.cost_usd),
@@ -191,7 +190,7 @@ def _count(number: int, ink: str) -> Span:
 
 def _range(one: SeatScore) -> str:
     lowest, highest = one.lowest_confidence, one.highest_confidence
-    return "" if lowest is None else f"{lowest}-{highest}"
+    return "-".join(inks.confidence(end) for end in (lowest, highest) if end is not None)
 
 
 def _shape(one: SeatScore) -> Row:
