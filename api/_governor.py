@@ -1,7 +1,7 @@
 """The Python way in to the kill gate."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -47,12 +47,12 @@ class Governor:
         """One turn of the loop. Raises Refused if the scope is paused, or a ballot binds it."""
         with self._link as gate:
             decision = gate.start_cycle(self.scope)
-        if decision.cycle is None:
+        if (number := decision.cycle) is None:
             raise Refused(decision)
         outer, failure, pid = self._cycle.get(), "", os.getpid()
-        self._cycle.set(decision.cycle)
+        self._cycle.set(number)
         try:
-            yield decision.cycle
+            yield number
         except Refused:
             raise
         except BaseException as error:
@@ -61,8 +61,7 @@ class Governor:
         finally:
             self._cycle.set(outer)
             if pid == os.getpid():  # a child that was forked in the cycle leaves it too
-                with self._link as gate:
-                    gate.end_cycle(self.scope, decision.cycle, failure)
+                self._link.record_end(lambda gate: gate.end_cycle(self.scope, number, failure))
 
     def observe(self, /, **metrics: object) -> None:
         """Record metrics for the thesis, as numbers or as text like "0.30%"."""
@@ -90,7 +89,7 @@ class Governor:
         text: str,
         *,
         payload: object = None,
-        votes: Sequence[Mapping[str, Any]] = (),
+        votes: Iterable[Mapping[str, Any]] = (),
         wait: bool = False,
     ) -> Guard:
         """For `with` or `async with`: the block runs only if authorised, else Refused is raised.
@@ -99,4 +98,4 @@ class Governor:
         """
         with plain_errors:
             proposed = action.propose(self.scope, text, payload=payload)
-        return Guard(self._link, Motion(proposed, votes or ()), self._cycle, payload, wait)
+        return Guard(self._link, Motion(proposed, tuple(votes or ())), self._cycle, payload, wait)

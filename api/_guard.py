@@ -1,10 +1,8 @@
 """A block that runs only if it is authorised, and whose outcome is recorded."""
 
-import logging
 import os
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import suppress
 from contextvars import ContextVar, copy_context
 from threading import Thread
 from typing import TypeVar
@@ -12,13 +10,11 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from killgate._errors import Refused
-from killgate._link import Link
+from killgate._link import Link, warn
 from killgate.engine.deciding import action, outcomes
 from killgate.engine.deciding.decision import Decision, Motion
 from killgate.engine.deciding.records import Result
-from killgate.engine.site import FAULTS
 from killgate.lever.errors import KillgateError
-from killgate.lever.text import one_line
 
 T = TypeVar("T")
 
@@ -50,7 +46,7 @@ class Guard:
         return decision
 
     def _tell(self, why: str) -> None:
-        logging.getLogger("killgate").warning("killgate: %s", one_line(why))
+        warn(why)
         self._link.send_notices()
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
@@ -76,14 +72,12 @@ class Guard:
 
     def _abandon(self, entered: Future[Decision]) -> None:
         if entered.exception() is None:
-            with suppress(*FAULTS):
-                self._finish("not_started", "its task was cancelled")
+            self._finish("not_started", "its task was cancelled")
 
     def _finish(self, result: Result, detail: str) -> None:
         pid, decision = self._entered.pop()
         if pid == os.getpid():  # a child that was forked in the block leaves it too
-            with self._link as gate:
-                gate.finish(decision, result, detail)
+            self._link.record_end(lambda gate: gate.finish(decision, result, detail))
 
     def _payload_changed(self) -> bool:
         if isinstance(self._payload, str | bytes | None):

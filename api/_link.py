@@ -1,12 +1,17 @@
 """A Governor's way to its home, from whichever process it finds itself in."""
 
+import logging
 import os
+from collections.abc import Callable
+from contextlib import suppress
 
 from killgate._errors import plain_errors
 from killgate.engine.gate import Gate
 from killgate.engine.notify import courier
 from killgate.engine.site import Site
+from killgate.lever.errors import KillgateError
 from killgate.lever.home import Home
+from killgate.lever.text import one_line
 from killgate.store import forking
 
 
@@ -17,6 +22,7 @@ class Link:
         self._home = home
         # A forked child has none of its parent's threads, so it needs a gate of its own.
         self._gates = {os.getpid(): self._new_gate()}
+        self._owed: list[tuple[int, Callable[[Gate], None]]] = []  # each with its process
 
     def __enter__(self) -> Gate:
         if (pid := os.getpid()) not in self._gates:
@@ -28,6 +34,18 @@ class Link:
         if self._gates[os.getpid()].site.has_posted:
             self.send_notices()
         plain_errors.__exit__(kind, error, trace)
+        if self._owed and error is None:
+            self._catch_up()
+
+    def record_end(self, record: Callable[[Gate], None]) -> None:
+        """A fault is only logged: a caller would take it for a refusal, and do the work again."""
+        try:
+            with self as gate:
+                record(gate)
+        except KillgateError as error:
+            warn(f"How a block ended could not be recorded. {error}")
+            if getattr(error.__cause__, "passing", False):
+                self._owed.append((os.getpid(), record))
 
     def send_notices(self) -> None:
         site = self._gates[os.getpid()].site
@@ -35,10 +53,24 @@ class Link:
         courier.hurry(site)
 
     def close(self) -> None:
+        self._catch_up()
         if gate := self._gates.get(os.getpid()):
             gate.site.close()
+
+    def _catch_up(self) -> None:
+        due = []
+        with suppress(IndexError):  # one by one, as other threads may take from it too
+            while True:
+                due.append(self._owed.pop(0))
+        for pid, record in due:
+            if pid == os.getpid():
+                self.record_end(record)
 
     def _new_gate(self) -> Gate:
         site = Site(self._home)
         forking.mind(site.ledger.backend)
         return Gate(site)
+
+
+def warn(message: str) -> None:
+    logging.getLogger("killgate").warning("killgate: %s", one_line(message, 1000))

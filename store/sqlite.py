@@ -79,8 +79,8 @@ def make_portable(path: Path) -> None:
 
 def uri(path: Path, *, read_only: bool) -> str:
     """Neither mode creates a file, and a read-only connection never checkpoints."""
-    escaped = str(path).replace("%", "%25").replace("?", "%3f").replace("#", "%23")
-    return f"file:{escaped}?mode={'ro' if read_only else 'rw'}"
+    escaped = str(path.absolute()).replace("%", "%25").replace("?", "%3f").replace("#", "%23")
+    return f"file://{escaped}?mode={'ro' if read_only else 'rw'}"
 
 
 def explain(path: Path, error: sqlite3.Error) -> LedgerError:
@@ -127,7 +127,8 @@ class Sqlite:
             raise LedgerError("The ledger is open read-only.")
         with self._mutex, self._lock() as held:
             if not held:
-                raise LedgerError(f"The ledger {self.path} is locked by another killgate process.")
+                why = f"The ledger {self.path} is locked by another killgate process."
+                raise LedgerError(why, passing=True)
             try:
                 connection = self._connected()
                 connection.execute("BEGIN IMMEDIATE")

@@ -62,6 +62,8 @@ def _working_folder() -> str:
 def _as_bytes(payload: object) -> bytes | None:
     if payload is None or isinstance(payload, bytes):
         return payload
+    if isinstance(payload, (bytearray, memoryview)):  # JSON would hide them in base64
+        return bytes(payload)
     if isinstance(payload, str):
         return _encoded(payload)
     try:

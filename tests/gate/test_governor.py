@@ -2,11 +2,15 @@ import asyncio
 import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 import killgate
+from killgate.engine.site import Site
+from killgate.lever.locks import Lock
 
 from support.council import all_but, all_yes, command_seat, no, says, yes
 from support.shell import PROGRAM
@@ -127,3 +131,29 @@ def test_a_mask_hides_a_token_and_not_the_code_around_it(gov, five):
     assert five.records("proposal")[0]["data"]["action"]["payload"] == (
         payload.replace(token, "[masked]").replace("hunter22", "[masked]")
     )
+
+
+def test_a_block_that_has_run_never_ends_in_a_killgate_error(gov, five, caplog):
+    with gov.cycle(), gov.guard("x", votes=all_yes()):
+        (five.home / "ledger.db").unlink()
+    assert "could not be recorded" in caplog.text
+
+
+def test_an_outcome_that_meets_a_locked_ledger_is_recorded_later(five, monkeypatch):
+    monkeypatch.setattr("killgate._link.Site", partial(Site, patience=0.05))
+    with killgate.Governor(home=five.home) as gov:
+        with ExitStack() as locks, pytest.raises(KeyError), gov.guard("x", votes=all_yes()):
+            locks.enter_context(Lock(five.home / "ledger.lock", 1))
+            raise KeyError("the block's own")
+        assert results(five) == []
+        with gov.guard("y", votes=iter(all_yes())):
+            assert results(five) == ["failed"]
+
+
+def test_a_directive_sees_into_a_bytearray(gov, five):
+    five("directive", "add", "Delete nothing", "--match", "rm -rf")
+    with (
+        pytest.raises(killgate.Refused),
+        gov.guard("x", payload=bytearray(b"rm -rf"), votes=all_yes()),
+    ):
+        pytest.fail("the action ran")
