@@ -52,9 +52,10 @@ def decide(args: Namespace) -> int:
         if args.wait and decision.status != "authorized":
             decision = gate.wait(motion, decision, tell=lambda why: _waiting(site, why))
             courier.hurry(site)
-        if decision.status == "authorized" and args.wrapped:
+        if decision.status == "authorized":
             changed = bool(rereadable) and _reread(args.payload) != payload
-            decision = gate.last_look(decision, changed=changed)
+            if changed or args.wrapped:
+                decision = gate.last_look(decision, changed=changed)
         if decision.status != "authorized" or not args.wrapped:
             _report(decision, args)
             return _CODES.get(decision.status, output.HELD)

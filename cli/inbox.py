@@ -1,7 +1,9 @@
 """`inbox`, `escalate`, `approve`, `deny` and `extend`."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import msgspec
 
@@ -13,6 +15,7 @@ from killgate.engine.notify import courier
 from killgate.engine.reading import durations
 from killgate.engine.site import FAULTS, Site
 from killgate.engine.views.inbox import EscalationView, escalation_view
+from killgate.lever.errors import TooLateError
 from killgate.lever.home import Home
 from killgate.lever.text import one_line, span
 
@@ -80,9 +83,7 @@ def approve_arguments(parser: ArgumentParser) -> None:
 
 
 def approve(args: Namespace) -> int:
-    with Site(Home.find(args.home)) as site:
-        escalation = answering.approve(site, args.id, choice=args.choice, note=args.note)
-        return _report(site, escalation, args)
+    return _answer(args, partial(answering.approve, choice=args.choice, note=args.note))
 
 
 def deny_arguments(parser: ArgumentParser) -> None:
@@ -91,8 +92,7 @@ def deny_arguments(parser: ArgumentParser) -> None:
 
 
 def deny(args: Namespace) -> int:
-    with Site(Home.find(args.home)) as site:
-        return _report(site, answering.deny(site, args.id, note=args.note), args)
+    return _answer(args, partial(answering.deny, note=args.note))
 
 
 def extend_arguments(parser: ArgumentParser) -> None:
@@ -101,8 +101,17 @@ def extend_arguments(parser: ArgumentParser) -> None:
 
 
 def extend(args: Namespace) -> int:
+    return _answer(args, partial(answering.extend, seconds=durations.seconds(args.more)))
+
+
+def _answer(args: Namespace, answer: Callable[[Site, str], Escalation]) -> int:
     with Site(Home.find(args.home)) as site:
-        return _report(site, answering.extend(site, args.id, durations.seconds(args.more)), args)
+        try:
+            return _report(site, answer(site, args.id), args)
+        except TooLateError:
+            if args.json:
+                _report(site, asking.require(site.moment(), args.id), args)
+            raise
 
 
 def _listed(site: Site, args: Namespace) -> list[Escalation]:

@@ -29,15 +29,25 @@ def refusal(home: Home) -> str | None:
 
 
 def terminal_job() -> str | None:
-    """Names the job in the foreground of a terminal, if this process is part of it.
+    """Names the shell's job that this process is part of, if its session has a terminal.
 
-    A shell makes each command that a person types a job of its own. A script is one job.
+    A shell makes each command that a person types a job of its own. A script is one job, in the
+    background too, and wherever its commands take their input from.
     """
     try:
-        in_front = os.tcgetpgrp(0) == os.getpgrp()
+        os.close(os.open("/dev/tty", os.O_RDONLY | os.O_NONBLOCK))
     except OSError:
         return None
-    return f"{identity.host()}:{os.getsid(0)}:{os.getpgrp()}" if in_front else None
+    return f"{identity.host()}:{os.getsid(0)}:{os.getpgrp()}"
+
+
+def borrows_terminal(job: str | None) -> bool:
+    """Whether this process is part of `job`, and reads from the terminal that it was started in."""
+    try:
+        os.tcgetpgrp(0)  # fails on any other input
+    except OSError:
+        return False
+    return job is not None and job == terminal_job()
 
 
 def has_token(home: Home) -> bool:

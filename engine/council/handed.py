@@ -37,7 +37,7 @@ def read_file(path: Path) -> Answers:
         except ValueError:
             raise KillgateError(f"{path}: this is not JSON: {whole}.") from None
     if isinstance(found, dict):
-        found = found.get("votes", found.get("ballots", [found]))
+        found = _listed_in(found, path)
     if not (isinstance(found, list) and found):
         raise KillgateError(f"{path}: expected a list of objects, one for each external seat.")
     return found
@@ -70,6 +70,17 @@ def match(answers: Answers, council: Council) -> list[Handed]:
             matched.append(Handed(seat.name, answer, twice))
             heard.add(seat.name)
     return matched
+
+
+def _listed_in(found: dict[str, Any], path: Path) -> object:
+    """An object that names a seat is that seat's answer, whatever others it may quote."""
+    keys = [key for key, _ in found.pairs] if isinstance(found, strict_json.Repeated) else found
+    lists = [key for key in keys if key in ("votes", "ballots")]
+    if not lists or "model_id" in map(str.lower, keys):
+        return [found]
+    if len(lists) > 1:
+        raise KillgateError(f"{path}: it has more than one list: {' and '.join(lists[:2])}.")
+    return found[lists[0]]
 
 
 def _model_id(answer: object, place: int) -> str:

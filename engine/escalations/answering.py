@@ -21,7 +21,7 @@ def approve(
 
     def record(tx: Writer, escalation: Escalation) -> None:
         asker = None if by_key or authority.has_token(site.home) else escalation.asked.terminal_job
-        if asker and asker == authority.terminal_job():
+        if authority.borrows_terminal(asker):
             raise KillgateError(
                 f"`approve` is refused: this script asked {escalation.id}, and cannot answer it. "
                 "Type the command yourself, or use the console."

@@ -147,3 +147,20 @@ def test_a_votes_file_may_keep_its_code_fence_and_a_quoted_number_is_named(five)
     votes.write_text(f"```json\n{votes.read_text()}\n```\n")
     [reason] = five.json("decide", "post", "--votes", votes, code=77)["reasons"]
     assert reason["detail"] == 'confidence must be a number from 0 to 1, not the text "0.9"'
+
+
+def test_a_vote_that_quotes_other_votes_is_still_one_vote(five):
+    votes = saved(Path("votes.json"), no("advocate", votes=all_yes()))
+    assert "advocate dissents" in five("decide", "x", "--votes", votes, code=77).stdout
+
+
+def test_an_answer_that_comes_too_late_still_prints_its_json(kg):
+    kg("escalate", "more credits?")
+    kg("deny", "e1", operator=True, code=0)
+    for words in (("approve", "e1"), ("deny", "e1"), ("extend", "e1", "1h")):
+        assert kg.json(*words, operator=True, code=1)["status"] == "denied"
+
+
+def test_a_path_may_start_with_two_slashes(kg):
+    kg("decide", "x", "--home", f"/{kg.home}", code=75)
+    kg("backup", f"/{Path('copy.db').absolute()}", code=0)

@@ -156,9 +156,10 @@ def test_a_waiting_caller_hears_a_denial(kg):
     assert (caller.wait(), runs()) == (77, 0)
 
 
-def test_a_payload_that_changes_while_it_waits_does_not_run(kg):
+@pytest.mark.parametrize("command", [("--", *APPEND), ()])
+def test_a_payload_that_changes_while_it_waits_is_not_authorised(kg, command):
     Path("draft").write_text("harmless")
-    caller = kg.start("decide", "mail", "--payload", "draft", "--wait", "--", *APPEND)
+    caller = kg.start("decide", "mail", "--payload", "draft", "--wait", *command)
     wait_until(lambda: pending(kg))
     Path("draft").write_text("something else")
     kg("approve", "e1", operator=True, code=0)
@@ -174,11 +175,12 @@ def test_a_governed_loop_cannot_approve_itself_even_with_the_token(kg):
     assert not Path("runs").exists()
 
 
-def test_a_script_in_the_operators_terminal_cannot_approve_what_it_asked(kg):
-    Path("agent.sh").write_text("killgate decide pay; killgate approve e1; echo exit=$?")
+@pytest.mark.parametrize(("source", "ending"), [("", ""), ("", "&"), ("< /dev/null", "")])
+def test_a_script_in_the_operators_terminal_cannot_approve_what_it_asked(kg, source, ending):
+    Path("agent.sh").write_text(f"killgate decide pay {source}; killgate approve e1; echo exit=$?")
     path = f"{Path(PROGRAM).parent}:{os.environ['PATH']}"
     with Terminal(["sh", "-i"], kg.environment(PATH=path), 200) as terminal:
-        terminal.type("sh agent.sh\n")
+        terminal.type(f"sh agent.sh {ending}\n")
         terminal.seen("exit=2")
         assert "this script asked e1" in terminal.text()
         terminal.type("killgate decide other; killgate approve e1; killgate approve e2\n")
@@ -234,6 +236,7 @@ def test_a_shell_passes_its_cycle_on_or_leaves_it_unsaid(five):
         (b"[1]", "not an object"),
         (b"[{}]", "model_id"),
         (b"\xff", "UTF-8"),
+        (b'{"votes": [{"model_id": "gpt"}], "votes": [{"model_id": "opus"}]}', "more than one"),
     ],
 )
 def test_a_broken_vote_file_is_an_error_and_records_nothing(five, content, told):
