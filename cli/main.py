@@ -37,21 +37,22 @@ def main() -> int:
         return output.CLOSED_PIPE
     except KeyboardInterrupt:
         return output.INTERRUPTED
-    except TooLateError as error:
-        output.warn(str(error))
-        return output.NO
-    except (KillgateError, LedgerError) as error:
-        output.warn(str(error))
-        return output.ERROR
-    except OSError as error:
-        output.warn(f"{error.filename}: {error.strerror}." if error.filename else str(error))
-        return output.ERROR
     except Exception as error:
-        if os.environ.get("KILLGATE_DEBUG"):
-            raise
-        output.warn(f"Internal error: {error!r}. KILLGATE_DEBUG=1 shows where.")
-        return output.ERROR
+        from killgate.cli.broken_streams import last_words
+
+        last_words(_explained(error))
+        return output.NO if isinstance(error, TooLateError) else output.ERROR
     return code
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, KillgateError | LedgerError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}." if error.filename else str(error)
+    if os.environ.get("KILLGATE_DEBUG"):
+        raise error
+    return f"Internal error: {error!r}. KILLGATE_DEBUG=1 shows where."
 
 
 def _without_parser(words: list[str]) -> int | None:

@@ -1,21 +1,22 @@
 """What `pause` and `resume` say once they have acted."""
 
-import sys
 import time
+from contextlib import suppress
 
 from killgate.cli import output
-from killgate.engine import pausing, storage
+from killgate.engine import pausing, storage, tally
+from killgate.engine.reading.hints import did_you_mean
 from killgate.engine.site import FAULTS
 from killgate.engine.views import lever
 from killgate.engine.views.hints import resumption
 from killgate.engine.views.hosts import HostView
 from killgate.engine.views.lever_text import hold_lines, job_text, listed, mirror_text, reach_lines
-from killgate.lever import switch
-from killgate.lever.home import GLOBAL, Home
+from killgate.lever import applied, registry, switch
+from killgate.lever.home import FLEET, GLOBAL, MAIN, Home
 from killgate.lever.text import counted, one_line
 
 
-def of_pause(home: Home, paused: switch.Paused, as_json: bool) -> bool:
+def of_pause(home: Home, scope: str, paused: switch.Paused, as_json: bool) -> bool:
     """Returns whether every host that shares the ledger has confirmed it."""
     fault = pausing.record_spooled(home)
     node = storage.node_of(home)
@@ -26,7 +27,7 @@ def of_pause(home: Home, paused: switch.Paused, as_json: bool) -> bool:
     if not as_json:
         output.say(*(line for hold in view.holds for line in hold_lines(hold, view.now)))
         output.say(*listed("Ended", ended), *reach_lines(view))
-        sys.stdout.flush()  # other hosts may take seconds to answer
+        print(end="", flush=True)  # other hosts may take seconds to answer
     hosts = _hosts(home) if storage.membership(home) else ()
     if as_json:
         output.emit(
@@ -47,6 +48,8 @@ def of_pause(home: Home, paused: switch.Paused, as_json: bool) -> bool:
     else:
         others = (host for host in hosts or () if not host.is_here)
         output.say(*listed("Hosts", [_host_text(host, view.now) for host in others]))
+    if scope not in (GLOBAL, MAIN, FLEET) and not hosts:
+        _mention_if_unused(home, scope, view, paused)
     for mirror in paused.mirrors:
         if mirror.state == "missing":
             output.warn(f"Cannot write the mirror {mirror.path}: {mirror.why}.")
@@ -90,6 +93,20 @@ def of_resume(resumed: switch.Resumed, scope: str, as_json: bool) -> None:
 
 def revival(scope: str) -> str:
     return f'{resumption(scope)} --revive "REASON"'
+
+
+def _mention_if_unused(
+    home: Home, scope: str, view: lever.LeverView, paused: switch.Paused
+) -> None:
+    """A mistyped scope is paused like any other, and stops nothing."""
+    known = {MAIN, FLEET, *(routine.scope for routine in view.routines if routine.scope)}
+    known.update(pausing.with_any_ledger(home, lambda r: tally.live_scopes(r) if r else []))
+    with suppress(*FAULTS):
+        known.update(*(job.flags for job in (*paused.ended, *registry.running(home))))
+        known.update(applied.read(home).mirrors)
+    if scope not in known:
+        hint = did_you_mean(scope, known) or "`killgate pause` stops every scope."
+        output.warn(f"Nothing is known to run in scope {scope}, so this may stop nothing. {hint}")
 
 
 def _hosts(home: Home) -> tuple[HostView, ...] | None:

@@ -25,9 +25,12 @@ def pause(args: Namespace) -> int:
     try:
         from killgate.cli import pause_reports
 
-        confirmed = pause_reports.of_pause(home, paused, args.json)
+        confirmed = pause_reports.of_pause(home, args.scope, paused, args.json)
+        print(end="", flush=True)
     except Exception as error:  # the flag is set all the same
-        output.warn(f"PAUSED, but the report failed: {error}")
+        from killgate.cli.broken_streams import last_words
+
+        last_words(f"PAUSED, but the report failed: {error}")
         confirmed = not home.membership.exists()
     return output.YES if confirmed else output.NO
 

@@ -114,6 +114,7 @@ class _Minder:
         number = received.number
         if number in signals.ENDING and not self._mailbox.was_ignored(number) and self._is_frozen():
             control.end(self._home, [self._job], number)
+            self._job.roots[0].send(number)  # the watch is spared by that, and must still hear it
         elif not (received.from_terminal and _shares_our_group(self._pid)):
             self._job.roots[0].send(number)
 

@@ -8,7 +8,8 @@ from pathlib import Path
 class Lock:
     """`with Lock(path, seconds) as held:` goes on either way; the caller decides what that means.
 
-    The path is a lock file, or a folder, which can be locked even on a full disk.
+    The path is a `.lock` file, which is made if need be, or a folder, which can be locked even on a
+    full disk.
     """
 
     def __init__(self, path: Path, patience: float) -> None:
@@ -20,6 +21,8 @@ class Lock:
         try:
             descriptor = os.open(self._path, os.O_RDONLY)
         except FileNotFoundError:
+            if self._path.suffix != ".lock":  # a file must not take a missing folder's place
+                raise
             descriptor = os.open(self._path, os.O_RDONLY | os.O_CREAT, 0o600)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
-from killgate.lever import authority, control, flag_writer, flags, mirrors, registry, spool
+from killgate.lever import authority, control, flag_writer, flags, mirrors, reasons, registry, spool
 from killgate.lever.control import Sighting
 from killgate.lever.errors import KillgateError
 from killgate.lever.flags import Hold
@@ -43,6 +43,7 @@ class Resumed(NamedTuple):
 def pause(home: Home, hold: Hold, *, end: bool = False) -> Paused:
     """Add a hold and stop the jobs under it. Anyone may. Raises only if the flag is not set."""
     home.require()
+    hold = hold._replace(why=reasons.masked(home, hold.why))
     faults, ended = [], []
     with flag_writer.flags_lock(home):
         listed = flag_writer.add(home, hold)

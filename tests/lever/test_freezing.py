@@ -245,3 +245,22 @@ def test_the_way_that_macos_waits_gives_ticks_and_signals():
         assert signals.wait_with_timer(0.01) is None
         signal.raise_signal(signal.SIGUSR1)
         assert signals.wait_with_timer(30).number == signal.SIGUSR1
+
+
+def test_a_home_that_was_moved_away_can_be_put_back(kg, jobs):
+    _, process = jobs.start()
+    away = kg.home.rename(kg.home.with_name("away"))
+    wait_until(lambda: is_frozen(process))
+    away.rename(kg.home)
+    wait_until(lambda: not is_frozen(process))
+
+
+def test_a_wrapped_watch_can_be_ended_during_a_pause(kg, jobs):
+    Path("killgate").write_text(
+        "import os, time; os.system('echo $PPID > watch.pid'); time.sleep(600)"
+    )
+    wrapper = kg.start("run", "watch", "--", sys.executable, "killgate", "watch")
+    jobs.named_in("watch.pid")
+    kg("pause")
+    wrapper.terminate()
+    assert wrapper.wait(30) == -signal.SIGTERM
