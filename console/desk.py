@@ -130,7 +130,7 @@ class Desk(Screen[None]):
 
     def _paint(self, at: Offset, strip: Strip) -> None:
         """Straight to the terminal: for one digit, Textual would render every pane on the page."""
-        if driver := self.app._driver:
+        if self.app.is_running and (driver := self.app._driver):
             driver.write(Control.move_to(*at).segment.text + strip.render(self.app.console))
 
     def _show_top(self, scene: Scene) -> None:

@@ -34,7 +34,7 @@ class Looking:
         elif to_the_end and page.lists() and page.is_active("list") and by < 0:
             self.follow()
         elif to_the_end and page.lists() and page.is_active("list") and pane:
-            await self._stage.pager.jump_to_oldest()
+            await self._stage.for_a_key(self._stage.pager.jump_to_oldest())
             self._stage.redraw_page()
             pane.move(by)
         else:
@@ -111,9 +111,10 @@ class Looking:
         opened = self._desk.page.opened()
         what, _, name = opened.partition(" ") if isinstance(opened, str) else ("", "", "")
         if what == "report":
-            return await apart(lambda: self._report(name))
+            return await self._stage.for_a_key(apart(lambda: self._report(name)))
         if what == "record":
-            text = await apart(lambda: paging.record_text(self._moment(), int(name)))
+            reading = apart(lambda: paging.record_text(self._moment(), int(name)))
+            text = await self._stage.for_a_key(reading)
             return Reading(f"Record {name}", lambda width: wrapped(text, width))
         return opened
 

@@ -118,7 +118,7 @@ class Replay:
     async def _move(self, find: Callable[[Moment, int], int | None], otherwise: str) -> None:
         stage = self._stage
         here = stage.travel.seq if stage.travel else 0
-        if seq := await apart(lambda: find(stage.site.moment(), here)):
+        if seq := await stage.for_a_key(apart(lambda: find(stage.site.moment(), here))):
             self.seek(seq)
         else:
             self._app.say(otherwise)

@@ -17,7 +17,7 @@ from killgate.store.feed import Feed, SqliteFeed
 from killgate.store.record import Record
 
 POLL = 10.0
-_HANG = 5.0
+HANG = 5.0
 _RETRY = 1.0
 _SETTLE = 0.05  # after a file has changed
 _AFTER_NEWS = 0.15  # the news is painted before the rest is read
@@ -51,7 +51,7 @@ class Source:
 
     @property
     def fault(self) -> str:
-        hangs = self._begun is not None and time.monotonic() - self._begun > _HANG
+        hangs = self._begun is not None and time.monotonic() - self._begun > HANG
         return self._fault or "It does not answer." * hangs
 
     def look_at(self, focus: Focus) -> None:

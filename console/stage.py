@@ -2,26 +2,29 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from killgate.console.keys import COMMANDS
 from killgate.console.pager import Pager, Query
-from killgate.console.source import POLL, Source
+from killgate.console.source import HANG, POLL, Source
 from killgate.console.studies import Studies, Subject
 from killgate.console.threads import apart, in_words
 from killgate.engine.history.whatif import Change
 from killgate.engine.site import Site
 from killgate.engine.views.overview import Focus
+from killgate.lever.errors import KillgateError
 from killgate.widgets.now import Now
 from killgate.widgets.scene import Scene, Travel
 
 if TYPE_CHECKING:
     from killgate.console.app import Console
 
+T = TypeVar("T")
 _AFTER_FIRST_PAINT = 0.3
+_BRIEFLY = 1.0
 
 
 class Stage:
@@ -59,6 +62,13 @@ class Stage:
             await asyncio.wait_for(
                 asyncio.gather(apart(self.site.close), apart(self._slow.close)), 1
             )
+
+    async def for_a_key(self, reading: Awaitable[T]) -> T:
+        """The next key waits for it, and may be `p`. So a reading that hangs is given up."""
+        try:
+            return await asyncio.wait_for(reading, _BRIEFLY if self.source.fault else HANG)
+        except TimeoutError:
+            raise KillgateError("The ledger does not answer.") from None
 
     def allows(self, name: str) -> bool:
         """Whether a command applies as things stand."""

@@ -1,7 +1,7 @@
 """Rule records out inside the database, so that a search reads only those that may match."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from killgate.store.backend import Backend
@@ -49,7 +49,7 @@ class Search(NamedTuple):
             return f"{column} {'ILIKE' if backend.shared else 'LIKE'} {bound(pattern)} ESCAPE '!'"
 
         terms = [f"seq > {bound(after)}", f"seq < {bound(before)}", outside("kind", self.hidden)]
-        terms += [like("kind", self.kind, "")] if self.kind else []
+        terms += [f"kind IN ({bound('', *_kinds(backend, self.kind))})"] if self.kind else []
         terms += [like("scope", self.scope, "")] if self.scope else []
         terms += [f"NOT {outside('scope', self.scopes)}"] if self.scopes else []
         if late := self.cutoff:
@@ -62,3 +62,12 @@ class Search(NamedTuple):
         sql = f"SELECT {COLUMNS} FROM records WHERE ({') AND ('.join(terms)}) ORDER BY seq"
         rows = backend.query(f"{sql}{' DESC' * newest_first} LIMIT {limit}", values)
         return [Record(*row) for row in rows]
+
+
+def _kinds(backend: Backend, start: str) -> Iterator[str]:
+    """Those in use that begin so. Named in full, their records are found by index."""
+    sql = "SELECT kind FROM records WHERE kind {} ? ORDER BY kind LIMIT 1"
+    rows = backend.query(sql.format(">="), [start])
+    while rows and (kind := rows[0][0]).startswith(start):
+        yield kind
+        rows = backend.query(sql.format(">"), [kind])

@@ -1,15 +1,18 @@
 """What goes wrong at 3 a.m."""
 
+import threading
+
 import pytest
 from textual.app import App
 
 import killgate
-from killgate.console import source
+from killgate.console import source, stage
 from killgate.engine import alarms, directives
 from killgate.lever import flags, switch
 from killgate.lever.flags import Hold
 from killgate.lever.text import span
 from killgate.store import bells
+from killgate.store.reader import Reader
 from killgate.widgets.now import Now
 from killgate.widgets.sheet import Sheet
 
@@ -166,6 +169,20 @@ async def test_rows_that_are_added_while_a_layout_is_pending_are_shown():
         await pilot.pause()
         pilot.app.screen._refresh_layout()
         assert sheet.size.height == 5
+
+
+@pytest.mark.parametrize("keys", ["/words\n", "r", "8"])
+async def test_p_does_not_wait_for_a_reading_that_hangs(world, monkeypatch, keys):
+    over = threading.Event()
+    find = Reader.find
+    monkeypatch.setattr(stage, "HANG", 0.1)
+    async with opened(world) as user:
+        monkeypatch.setattr(Reader, "find", lambda *a, **k: over.wait() and find(*a, **k))
+        try:
+            await user.type(f"{keys}p")
+            await user.until(lambda: flags.is_paused(world.home, None))
+        finally:
+            over.set()
 
 
 async def test_a_home_that_vanishes_is_never_shown_as_not_paused(world):

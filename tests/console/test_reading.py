@@ -15,6 +15,11 @@ from support import scenes
 from support.council import all_but, no, yes
 
 
+@pytest.fixture
+def store(either_store):
+    return either_store
+
+
 def searched(world, text):
     site, moment = world.site, world.site.moment()
     sifting, edge = sieve.parse(text, moment.now), moment.reader.head.seq + 1
@@ -35,6 +40,7 @@ def test_a_search_finds_every_word_that_a_line_shows(world):
     world.pause(), world.resume()
     records = world.records()[::-1]
     shown = " ".join(line.text for line in map(paging.admit, records) if line)
+    assert list(searched(world, "kind:r")) == [r.seq for r in records if r.kind[0] == "r"]
     for word in set(re.findall(r'[^\s"]+', shown)):
         sifting = sieve.parse(f'"{word}"', 0)
         expected = [record.seq for record in records if paging.admit(record, sifting)]
