@@ -37,7 +37,8 @@ def setting_up() -> Iterator[None]:
 @cache
 def trust() -> ssl.SSLContext:
     """Loading the certificates takes far longer than a request on the loopback."""
-    return httpx.create_ssl_context()
+    with setting_up():
+        return httpx.create_ssl_context()
 
 
 def cause(error: Exception) -> str:

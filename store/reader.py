@@ -83,12 +83,13 @@ class Reader:
             return sorted(found, key=lambda record: record.seq, reverse=newest_first)[:limit]
         newest = self.head.seq if before is None else min(self.head.seq, before - 1)
         terms, values = ["seq > ?", "seq <= ?"], list[object]((after, newest))
-        for column, value in (("key", key), ("scope", scope), ("cycle", cycle)):
+        # A concatenation keeps the planner off a column's index when a narrower one serves.
+        keyed = "key" if cycle is None else "key || ''"
+        for column, value in ((keyed, key), ("scope", scope), ("cycle", cycle)):
             if value is not None:
                 terms.append(f"{column} = ?")
                 values.append(value)
         if kinds:
-            # The concatenation keeps the planner off the kind's index when a narrower one serves.
             column = "kind || ''" if narrow else "kind"
             terms.append(f"{column} IN ({', '.join('?' * len(kinds))})")
             values += kinds
@@ -139,11 +140,6 @@ class Reader:
                 record = Record(*row)
                 record.read(shapes[record.kind])  # raises an error that names the record
             raise
-
-    def cycle_has_key(self, scope: str, cycle: int, key: str) -> bool:
-        """By the cycles' index, where `find` would walk every record under the key."""
-        sql = f"SELECT 1 {_IN_CYCLES} AND key || '' = ? LIMIT 1"
-        return bool(self._query(sql, [scope, cycle, cycle, self.head.seq, key]))
 
     def cycle_after(self, scope: str, cycle: int, skip: int = 0) -> int | None:
         """The cycle that is reached `skip` records past `cycle`, anywhere in the ledger."""

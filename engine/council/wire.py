@@ -15,7 +15,13 @@ import httpx
 from killgate.engine import web
 from killgate.engine.council import pricing
 from killgate.engine.council.parsing import text_of
-from killgate.engine.council.providers.adapter import Adapter, Advice, Prompt, ProviderError
+from killgate.engine.council.providers.adapter import (
+    Adapter,
+    Advice,
+    Prompt,
+    ProviderError,
+    shortening,
+)
 from killgate.engine.council.providers.registry import ADAPTERS, base_url
 from killgate.engine.council.reply import Reply
 from killgate.engine.council.settings import Seat
@@ -95,7 +101,7 @@ async def _try_once(
         if not response.is_success:
             error_body = (answer[0] if isinstance(answer, list) else answer).get("error", answer)
             return _failure(adapter, response.status_code, response.headers, error_body)
-        return await _reply(adapter, seat, answer)
+        return await _reply(adapter, seat, prompt, answer)
     except ProviderError as failed:
         code = failed.error.get("code") if isinstance(failed.error, dict) else None
         status = code if isinstance(code, int) else 502
@@ -107,13 +113,16 @@ async def _try_once(
         return Reply(seat.name, text, "invalid", f"the reply is not in {seat.provider}'s format")
 
 
-async def _reply(adapter: Adapter, seat: Seat, answer: Mapping[str, Any]) -> Reply:
+async def _reply(adapter: Adapter, seat: Seat, prompt: Prompt, answer: Mapping[str, Any]) -> Reply:
     completion = adapter.completion(answer)
+    # The providers' own servers refuse a prompt that is too long.
+    problem = shortening(prompt, completion.tokens_in) if seat.base_url else ""
+    problem = problem or completion.problem
     return Reply(
         seat.name,
         text_of(completion.text),
-        "invalid" if completion.problem else None,
-        text_of(completion.problem),
+        "invalid" if problem else None,
+        text_of(problem),
         await asyncio.to_thread(pricing.cost, seat, completion, answer),
         completion.tokens_in,
         completion.tokens_out,

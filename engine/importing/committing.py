@@ -153,6 +153,7 @@ def _haltings(
             own_floor[cycle] = floors.at(earlier[0].seq) if earlier else floor
         if not isinstance(body, Vote) or any(objections(body, own_floor[cycle])):
             settled.add(cycle)
-            if cycle in fresh or not reader.cycle_has_key(scope, cycle, batches.halted_key(scope)):
+            halted = batches.halted_key(scope)
+            if cycle in fresh or not reader.find(key=halted, scope=scope, cycle=cycle, limit=1):
                 places.append(place)
     return tuple(places)

@@ -74,9 +74,10 @@ def _timed(
     key = site.secrets.get(key_env) if key_env else None
     if key_env and not key:
         return _no_secret(key_env)
-    web.trust()  # not to be timed
-    method, limit_ms, began = "POST" if body else "GET", round(1000 * limit), time.monotonic()
+    method, limit_ms = "POST" if body else "GET", round(1000 * limit)
     try:
+        web.trust()  # not to be timed
+        began = time.monotonic()
         web.fetch(method, url, timeout=timeout, key=key, body=body, status_only=not body)
     except KillgateError as error:
         return Reading("breach", None, limit_ms, str(error))

@@ -55,6 +55,23 @@ def test_a_providers_usual_key_is_not_sent_to_another_server(make_world, serve, 
     assert "authorization" not in server.asked[0].headers
 
 
+@pytest.mark.parametrize(
+    ("payload", "counted", "status"),
+    [
+        pytest.param("word " * 9000, 4096, "halted", id="cut to the context"),
+        pytest.param("word " * 9000, 5000, "halted", id="cut to an odd context"),
+        pytest.param("Zm9v" * 9000, 2050, "halted", id="dense, and cut to half"),
+        pytest.param("word " * 9000, 10_000, "authorized", id="read whole"),
+        pytest.param("word " * 9000, 0, "authorized", id="not counted"),
+    ],
+)
+def test_a_yes_to_part_of_the_prompt_is_no_vote(make_world, serve, payload, counted, status):
+    server = serve(completion("openai", YES, usage={"prompt_tokens": counted}))
+    decision = make_world(server.seat()).decide(payload=payload)
+    assert decision.status == status
+    assert all("OLLAMA_CONTEXT_LENGTH" in reason.detail for reason in decision.reasons)
+
+
 def choice(finish, **message):
     return {"choices": [{"finish_reason": finish, "message": {"content": YES, **message}}]}
 

@@ -44,6 +44,7 @@ def serve(folder, stack):
     address = f"127.0.0.1:{free_port()}"
     env = {**os.environ, "HOME": str(folder), "OLLAMA_HOST": address, "OLLAMA_NO_CLOUD": "1"}
     env["OLLAMA_MODELS"] = str(folder / "models")
+    env["OLLAMA_CONTEXT_LENGTH"] = "2048"
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "env": env, "cwd": folder}
     stack.callback(stack.enter_context(subprocess.Popen(["ollama", "serve"], **quiet)).terminate)
     (folder / "model").mkdir()
@@ -63,6 +64,7 @@ def main():
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         model = {"provider": "openai", "model": "small", "base_url": serve(folder, stack)}
         seats = "".join(table("[council.seats]", name=n, max_tokens=600, **model) for n in NAMES)
+        one_seat = {"name": "alone", "max_tokens": 5, **model}
         kg = Shell(folder / "home").init(table("council", timeout="10m") + seats)
         console = stack.enter_context(Terminal([PROGRAM], kg.environment(), 100, 30))
         console.seen("killgate")
@@ -72,13 +74,18 @@ def main():
             console.listen(0.5)
         decision = json.loads(deciding.stdout.readline())
         console.seen("authorized" if decision["status"] == "authorized" else "halted")
+        (folder / "long.txt").write_text("the cat sat on the mat. " * 400)
+        kg.apply(table("council", timeout="10m") + table("[council.seats]", **one_seat))
+        [cut] = kg.json("decide", "post this", "--payload", folder / "long.txt")["votes"]
     print(console.text())
     valid = [vote for vote in decision["votes"] if not vote["fault"]]
     answered = [vote for vote in decision["votes"] if vote["tokens_out"]]
     print(
         f"{len(answered)} of 5 seats answered, {len(valid)} with a valid vote: {decision['status']}"
     )
-    sys.exit(len(answered) != len(NAMES) or not all(name in console.text() for name in NAMES))
+    print(f"A payload longer than the context: {cut['problem']}")
+    shown = all(name in console.text() for name in NAMES)
+    sys.exit(len(answered) != len(NAMES) or not shown or "cut the prompt" not in cut["problem"])
 
 
 if __name__ == "__main__":

@@ -56,6 +56,22 @@ def ending(reason: str | None, *, whole: str, cut_off: str) -> str:
     return "" if reason == whole else f"the answer ended with {reason or 'no reason given'}"
 
 
+def shortening(prompt: Prompt, tokens_read: int | None) -> str:
+    """The problem, if a server cut the prompt to fit its context. Ollama does, without a word.
+
+    The signs are fewer tokens than words, or a count that sits on a context's size or half of one.
+    """
+    if tokens_read is None or tokens_read < 1024:  # less than any context
+        return ""
+    words = len(prompt.system.split()) + len(prompt.user.split())
+    if tokens_read >= words and tokens_read % 2048 > 5:
+        return ""
+    return (
+        f"the server seems to have cut the prompt to {tokens_read:,} tokens; "
+        "raise its context length (for Ollama, OLLAMA_CONTEXT_LENGTH)"
+    )
+
+
 def total(usage: object, *names: str) -> int | None:
     """The sum of the counts that are there, or None if none is."""
     fields = usage if isinstance(usage, dict) else {}
