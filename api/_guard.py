@@ -93,7 +93,7 @@ class Guard:
 def failure_of(error: BaseException) -> str:
     if isinstance(error, SystemExit) and not error.code:
         return ""
-    return f"{type(error).__name__}: {error}"[:2000].encode(errors="replace").decode()
+    return f"{type(error).__name__}: {error}"
 
 
 def _in_a_thread(work: Callable[[], T]) -> Future[T]:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from killgate.engine.reading.limits import MAX_BYTES
 from killgate.lever import lineage
 from killgate.lever.home import Home
-from killgate.lever.text import one_line, span
+from killgate.lever.text import clipped, one_line, span
 
 _CALL = "KILLGATE_CALL"  # marks the program's descendants, even those that leave its session
 _GLANCE = 0.1
@@ -55,7 +55,7 @@ def run(
                 _end_all(process, call)
     stdout = out.decode(errors="replace")
     if len(out) > MAX_BYTES:
-        return Ran(stdout[:2000], "its output is over the limit of 1 MB", flooded=True)
+        return Ran(clipped(stdout, 2000), "its output is over the limit of 1 MB", flooded=True)
     if not finished:
         return Ran(stdout, f"no answer within {span(timeout) if timeout >= 1 else 'the timeout'}")
     return Ran(stdout, _failure(process.returncode, bytes(errors)), code=process.returncode)

@@ -27,7 +27,10 @@ _SHAPES = {
     "eyJ": rf"eyJ{_TAIL}{{8,}}+\.{_TAIL}{{8,}}+\.{_TAIL}*",
     "earer ": r"(?<=[Bb]earer )[A-Za-z0-9_+=.-]{16,}",
 }
-_URL_PASSWORD = r"(://[^\s/:@]{0,256}:)([A-Za-z0-9_+=%~.!*,#^-]{1,256})@"
+# Not inside a word, though it may follow an escape, as in a payload of JSON.
+_EDGE = r"(?:(?<![A-Za-z0-9_-])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
+# A password may hold @ or #. With both, a mask could hide the real host.
+_URL_PASSWORD = r"(://[^\s/:]{0,256}:)([\w+=%~.!*,^:@-]{1,256}|[\w+=%~.!*,^:#-]{1,256})@"
 
 
 class Masker:
@@ -54,5 +57,5 @@ class Masker:
                 text = text[:start] + MASK
         for clue, shape in _SHAPES.items():
             if clue in text:
-                text = re.sub(rf"(?<![A-Za-z0-9_-]){shape}", MASK, text)
+                text = re.sub(_EDGE + shape, MASK, text)
         return re.sub(_URL_PASSWORD, rf"\1{MASK}@", text) if "://" in text else text

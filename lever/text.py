@@ -6,6 +6,7 @@ _VISIBLE = {
     0x7F: "\u2421",
     **dict.fromkeys((*range(0x80, 0xA0), *_BIDI, 0x2028, 0x2029, *range(0xD800, 0xE000)), "\ufffd"),
 }
+_IN_A_TOKEN = "".join(filter(str.isalnum, map(chr, range(128)))) + "_+=%~.!*,#^/@-"
 _BLOCK = _VISIBLE | {0x09: "    ", 0x0A: "\n"}
 _LINE = _VISIBLE | {0x09: " ", 0x0A: " ", 0x0D: " "}
 
@@ -18,6 +19,13 @@ def plain(text: str) -> str:
 def one_line(text: str, limit: int = 300) -> str:
     line = text[:limit].translate(_LINE)
     return line if len(text) <= limit else line[:-1] + "…"
+
+
+def clipped(text: str, limit: int) -> str:
+    """Never cut inside a word: a mask would not know the first half of a secret."""
+    if len(text) <= limit:
+        return text
+    return text[: limit - 1].rstrip(_IN_A_TOKEN) + "…"
 
 
 def span(seconds: float) -> str:

@@ -12,6 +12,7 @@ from killgate.engine.council.settings import Council
 from killgate.engine.council.votes import Vote
 from killgate.engine.reading import limits, strict_json
 from killgate.lever.errors import KillgateError
+from killgate.lever.text import clipped
 
 Answers = Sequence[Mapping[str, Any]]
 
@@ -59,7 +60,9 @@ def match(answers: Answers, council: Council) -> list[Handed]:
         name = _model_id(answer, place)
         seat = seats.get(name.casefold())
         if seat is None:
-            matched.append(Handed(text_of(name)[:100], answer, "model_id is not on the roster"))
+            matched.append(
+                Handed(clipped(text_of(name), 100), answer, "model_id is not on the roster")
+            )
         elif seat.provider != "external":
             raise KillgateError(
                 f"A vote was handed in for {seat.name}, a seat that killgate asks itself "

@@ -9,6 +9,7 @@ from typing import Any
 
 from killgate.engine.council.votes import Vote
 from killgate.engine.reading import strict_json
+from killgate.lever.text import clipped
 
 _DECISIONS = {"vote": ("PROCEED", "HALT"), "verdict": ("PASS", "BLOCK")}
 _LEAD_IN = r"(?:sure[,.!] )?(?:here(?: is|'s) )?(?:my |the )?(?:final )?(?:vote|ballot|answer)"
@@ -52,11 +53,11 @@ def _unwrapped(text: str) -> dict[str, Any]:
 def fields_of(answer: Mapping[Any, Any]) -> dict[str, Any]:
     """With keys in lower case. Raises ValueError if one stands twice."""
     if isinstance(answer, strict_json.Repeated):
-        raise ValueError(f"{text_of(answer.key)[:60]} is given twice")
+        raise ValueError(f"{clipped(text_of(answer.key), 60)} is given twice")
     fields = {str(key).lower(): value for key, value in answer.items()}
     if len(fields) < len(answer):
         [(twice, _)] = Counter(str(key).lower() for key in answer).most_common(1)
-        raise ValueError(f"{text_of(twice)[:60]} is given twice")
+        raise ValueError(f"{clipped(text_of(twice), 60)} is given twice")
     return fields
 
 
@@ -98,7 +99,7 @@ def vote_from(
         problem,
         _raw(answer, raw) if problem else "",
         cost_of(fields.get("cost_usd")),
-        timestamp=text_of(timestamp)[:64] if timestamp else None,
+        timestamp=clipped(text_of(timestamp), 64) if timestamp else None,
         proposal=proposal,
     )
 
@@ -163,7 +164,7 @@ def _number(value: object) -> Decimal | None:
 def _wrong(fields: Mapping[str, Any], name: str, wanted: str) -> str:
     if name not in fields:
         return f"{name} is missing"
-    said = text_of(fields[name])[:60]
+    said = clipped(text_of(fields[name]), 60)
     if said and isinstance(fields[name], str):
         said = f'the text "{said}"'
     return f"{name} must be {wanted}, not {said or 'empty'}"

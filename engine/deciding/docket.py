@@ -24,6 +24,7 @@ from killgate.engine.site import Site
 from killgate.engine.tally import OpenRound, Running, Tally
 from killgate.lever.errors import KillgateError
 from killgate.lever.masking import MASK
+from killgate.lever.text import clipped
 from killgate.store.writer import Writer
 
 MOST_IN_FLIGHT = 256
@@ -175,7 +176,7 @@ class Docket:
             totals = totals.with_completion(tx.head.seq, tx.now)
         runner = self.motion.runner if call.status == "authorized" else None
         if runner:
-            text, wrapped = action.text[:200], bool(action.command)
+            text, wrapped = clipped(action.text, 200), bool(action.command)
             run = Running(self.proposal, self.cycle, text, tx.now, self._site.node, runner, wrapped)
             totals = replace(totals, running=(*totals.running, run))
         if call.status == "authorized":
@@ -183,7 +184,8 @@ class Docket:
         elif call.status == "halted":
             first = not tx.find(Halt.kind, scope=self.scope, cycle=self.cycle, limit=1)
             totals = replace(totals, halts=totals.halts + first)
-            call = self._enqueue(tx, call, Halt("", "", self.cycle, cost, action.text[:500]))
+            halt = Halt("", "", self.cycle, cost, clipped(action.text, 500))
+            call = self._enqueue(tx, call, halt)
         ruling = Ruling(
             self.proposal,
             call.status,

@@ -14,6 +14,7 @@ from killgate.engine.escalations.model import Asked
 from killgate.engine.moment import Moment
 from killgate.engine.tally import Running, Tallied
 from killgate.lever import processes
+from killgate.lever.text import clipped
 from killgate.store.writer import Writer
 
 _identify = lru_cache(maxsize=1)(processes.identify)
@@ -36,7 +37,7 @@ def record(
 ) -> None:
     totals = tally.of(tx, scope)
     rest = tuple(run for run in totals.running if run.proposal != proposal)
-    detail = detail[:2000].encode(errors="replace").decode()
+    detail = clipped(detail, 2000).encode(errors="replace").decode()
     outcome = Outcome(
         proposal, result, replace(totals, running=rest), detail, exit_code, escalation
     )

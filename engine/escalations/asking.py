@@ -13,6 +13,7 @@ from killgate.engine.reading.limits import MAX_BYTES
 from killgate.engine.site import Site
 from killgate.lever import authority
 from killgate.lever.errors import KillgateError
+from killgate.lever.text import clipped
 from killgate.store.writer import Writer
 
 MOST_PENDING = 500
@@ -36,7 +37,7 @@ def ask(
     asked = replace(asked, id=escalation_id, terminal_job=authority.terminal_job())
     tx.append(asked, scope, cycle, model.key(escalation_id))
     tx.include(PENDING, escalation_id, scope)
-    outbox.post(tx, announce_as, asked.text[:2000], scope, escalation_id)
+    outbox.post(tx, announce_as, clipped(asked.text, 2000), scope, escalation_id)
     return escalation_id
 
 

@@ -116,7 +116,9 @@ def test_a_secret_is_masked_where_a_summary_cuts_it_short(world):
     secret = "q7Zx81LmPq0Rt5Vw9Yb3Nc6Kd2Hf4Jg"
     world.home.secrets.write_text(f"KEY={secret}\n")
     world.decide("x" * 470 + secret, all_but(no("gpt")))
-    assert not any(secret[:12] in record.data for record in world.records())
+    world.decide("x " * 243 + f"db://u:{secret}@host", all_but(no("gpt")))
+    world.decide("y", all_but(yes("gpt", vote=f"{'The key was refused. ' * 2}{secret}")))
+    assert not any(secret[:6] in record.data for record in world.records())
 
 
 def test_plain_words_in_secrets_env_do_not_change_what_a_record_means(five):

@@ -19,3 +19,19 @@ def test_the_quick_look_misses_no_shape(shape, data):
     assert MASK in Masker()(text)
     assert Masker().suspects(text)
     assert Masker().suspects(json.dumps(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("redis://:p@ssword@cache", "redis://:[masked]@cache"),
+        ("smtp://me@example.org:pä:ss@mail", "smtp://me@example.org:[masked]@mail"),
+        ("https://u:p@real.example#@decoy", "https://u:[masked]@real.example#@decoy"),
+        ("https://u:$(reboot)@host", "https://u:$(reboot)@host"),
+        (json.dumps("key:\nsk-" + "a" * 16), '"key:\\n[masked]"'),
+        ("?auth=key%3Dsk-" + "a" * 16, "?auth=key%3D[masked]"),
+        ("task-" + "a" * 16, "task-" + "a" * 16),
+    ],
+)
+def test_a_mask_covers_the_secret_and_nothing_else(text, masked):
+    assert Masker()(text) == masked
