@@ -1,5 +1,6 @@
 """What the flags ask of each job, making it so, and seeing whether it is so."""
 
+import os
 import signal
 import time
 from collections.abc import Collection, Iterator
@@ -59,7 +60,8 @@ def freeze(home: Home, jobs: Collection[Job]) -> None:
     due = [job for job in jobs if order(home, job) == "freeze" and not is_ending(home, job)]
     for job in due:
         registry.mark(home, job, "frozen")
-    trees.stop(due)
+    # Even a reader takes SQLite's own write locks for an instant, as it opens the ledger.
+    trees.stop(due, unlocking=os.path.realpath(home.ledger))
 
 
 def thaw(home: Home, jobs: Collection[Job]) -> list[Job]:

@@ -83,6 +83,16 @@ def variable_at_start(name: str) -> str | None:
     return next((value for key, _, value in pairs if key == name), None)
 
 
+def has_write_lock(pid: int, prefix: str) -> bool:
+    """On a file whose path starts so. Only Linux tells."""
+    with suppress(OSError):
+        for number in os.listdir(f"/proc/{pid}/fd") if HAS_PROC else ():
+            is_ours = os.readlink(f"/proc/{pid}/fd/{number}").startswith(prefix)
+            if is_ours and b" WRITE " in _proc_file(f"{pid}/fdinfo/{number}"):
+                return True
+    return False
+
+
 def boot() -> str:
     """Linux counts `born` from the boot, so there a process is only known within one."""
     return _proc_file("sys/kernel/random/boot_id").decode()[:8] if HAS_PROC else ""

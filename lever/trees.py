@@ -13,6 +13,7 @@ from killgate.lever.registry import Job
 GRACE = 3.0  # seconds between asking a job to end and killing it
 _PATIENCE = 1.0
 _PARENT_PATIENCE = 0.2  # a process that waits for a disk cannot stop, and its children must
+_UNLOCK_PATIENCE = 0.5
 _WITH_VALUE = ("--home", "--scope")
 _SPARED = ("pause", "watch")
 
@@ -55,8 +56,12 @@ class Forest:
         return list(chain(*self.generations(jobs, also)))
 
 
-def stop(jobs: Collection[Job]) -> None:
-    """A parent that saw its child stop might act on it: a shell would take the terminal."""
+def stop(jobs: Collection[Job], unlocking: str) -> None:
+    """A parent that saw its child stop might act on it: a shell would take the terminal.
+
+    One that is caught with a write lock on a file whose path starts with `unlocking` gets a moment
+    to release it.
+    """
     deadline = time.monotonic() + _PATIENCE
     asked = {processes.identify(os.getpid())}
     while jobs:
@@ -64,7 +69,10 @@ def stop(jobs: Collection[Job]) -> None:
         for generation in Forest().generations(jobs):
             fresh = [s.process for s in generation if not s.stopped and s.process not in asked]
             asked.update(fresh)
-            _await_stops([process for process in fresh if process.send(signal.SIGSTOP)])
+            stopped = [process for process in fresh if process.send(signal.SIGSTOP)]
+            _await_stops([*stopped])
+            for process in stopped:
+                _let_unlock(process, unlocking)
         # Only a look that finds nothing new proves that no child was born meanwhile.
         if len(asked) == before or time.monotonic() > deadline:
             return
@@ -110,6 +118,15 @@ def see_out(jobs: Collection[Job], asked: list[Process]) -> None:
 def _others(jobs: Collection[Job], also: Iterable[Process]) -> list[Process]:
     members = Forest().members(jobs, also) if jobs else []
     return [seen.process for seen in members if seen.process.pid != os.getpid()]
+
+
+def _let_unlock(process: Process, prefix: str) -> None:
+    deadline = time.monotonic() + _UNLOCK_PATIENCE
+    while processes.has_write_lock(process.pid, prefix) and time.monotonic() < deadline:
+        process.send(signal.SIGCONT)
+        time.sleep(0.001)
+        process.send(signal.SIGSTOP)
+        _await_stops([process])
 
 
 def _await_stops(waiting: list[Process]) -> None:

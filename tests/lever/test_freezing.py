@@ -264,3 +264,23 @@ def test_a_wrapped_watch_can_be_ended_during_a_pause(kg, jobs):
     kg("pause")
     wrapper.terminate()
     assert wrapper.wait(30) == -signal.SIGTERM
+
+
+LOCKS_LIKE_SQLITE = """
+import fcntl, os, signal, sys, time
+with open(sys.argv[1], "a") as file:
+    signal.signal(signal.SIGCONT, lambda *_: fcntl.lockf(file, fcntl.LOCK_UN))
+    fcntl.lockf(file, fcntl.LOCK_EX)
+    os.system("echo $PPID > reader.pid")
+    time.sleep(600)
+"""
+
+
+@linux_only
+def test_a_job_that_is_caught_with_one_of_sqlites_locks_is_frozen_without_it(kg, jobs, home):
+    index = f"{home.ledger}-shm"
+    kg.start("run", "reader", "--", sys.executable, "-c", LOCKS_LIKE_SQLITE, index)
+    reader = jobs.named_in("reader.pid")
+    assert kg.json("pause")["recorded"]
+    assert is_frozen(reader)
+    kg("escalate", "the ledger takes writes", code=0)
