@@ -8,7 +8,7 @@ from functools import partial
 import msgspec
 
 from killgate.cli import output
-from killgate.engine import scopes
+from killgate.engine import scopes, tally
 from killgate.engine.escalations import answering, asking, model
 from killgate.engine.escalations.model import Escalation
 from killgate.engine.notify import courier
@@ -32,7 +32,9 @@ def inbox(args: Namespace) -> int:
         with suppress(*FAULTS), Site(home) as writable:
             if answering.mark_shown(writable, found, "inbox"):
                 found = _listed(site, args)
-        now = site.clock()
+        moment = site.moment()
+        lost = [(scope, run) for scope, run in tally.running(moment.reader) if moment.has_lost(run)]
+    now = moment.now
     views = [escalation_view(escalation) for escalation in found]
     if args.json:
         output.emit({"escalations": views})
@@ -50,8 +52,13 @@ def inbox(args: Namespace) -> int:
         )
         output.say(*output.table([("ID", "SCOPE", "STANDING", "ASKS"), *rows]))
         output.say("", "`killgate inbox ID` shows one in full. Answer with `approve` or `deny`.")
-    else:
+    elif not lost:
         output.say("Nothing waits for you.")
+    for scope, run in () if args.id else lost:
+        output.warn(
+            f"Outcome unknown in cycle {scope}/{run.cycle}: {one_line(run.text, 80)}. Its process "
+            "died. The watch, or the next `decide` in that scope, will put it to you."
+        )
     return output.YES
 
 

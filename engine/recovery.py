@@ -52,6 +52,7 @@ def backup(site: Site, target: Path, progress: Progress) -> Head:
         raise KillgateError(f"{target} exists, and a backup overwrites nothing.")
     if not target.absolute().parent.is_dir():
         raise KillgateError(f"There is no folder {target.parent}.")
+    site.ledger.require_whole()  # the copy has no head file, and would verify with its tail cut
     head = site.read().head
     draft = target.with_name(f".{target.name}.{os.getpid()}")
     try:

@@ -40,7 +40,12 @@ class Record(msgspec.Struct, frozen=True, gc=False):
     @property
     def at(self) -> float:
         """When it was recorded, in seconds since the epoch."""
-        return datetime.fromisoformat(self.time).timestamp()
+        try:
+            return datetime.fromisoformat(self.time).timestamp()
+        except (ValueError, TypeError):
+            raise LedgerError(
+                f"Record {self.seq} has no valid time. Run `killgate verify`."
+            ) from None
 
     @property
     def head(self) -> str:

@@ -166,3 +166,11 @@ def test_an_answer_that_comes_too_late_still_prints_its_json(kg):
 def test_a_path_may_start_with_two_slashes(kg):
     kg("decide", "x", "--home", f"/{kg.home}", code=75)
     kg("backup", f"/{Path('copy.db').absolute()}", code=0)
+
+
+def test_the_inbox_tells_of_a_lost_action_before_anything_has_recorded_it(five):
+    votes = saved(Path("votes.json"), all_yes())
+    five("decide", "pay", "--votes", votes, "--", "sh", "-c", "kill -9 $PPID")
+    shown = five("inbox", code=0)
+    assert "Outcome unknown in cycle main/1: pay" in shown.stderr
+    assert "Nothing waits" not in shown.stdout

@@ -224,3 +224,15 @@ def test_a_closed_pipe_ends_quietly(used):
     export = used.start("export")
     export.stdout.close()
     assert export.stderr.read() == ""
+
+
+def test_a_ledger_with_its_tail_cut_is_not_backed_up(kg):
+    kg("escalate", "x")
+    tamper(kg, "DELETE FROM records WHERE seq > 1")
+    assert "removed or replaced" in kg("backup", "copy.db", code=2).stderr
+
+
+def test_a_time_that_was_ruined_is_named(kg):
+    kg("escalate", "x")
+    tamper(kg, "UPDATE records SET time = 'x'")
+    assert "no valid time" in kg("inbox", code=2).stderr
