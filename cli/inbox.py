@@ -8,13 +8,13 @@ from functools import partial
 import msgspec
 
 from killgate.cli import output
-from killgate.engine import scopes, tally
+from killgate.engine import scopes
 from killgate.engine.escalations import answering, asking, model
 from killgate.engine.escalations.model import Escalation
 from killgate.engine.notify import courier
 from killgate.engine.reading import durations
 from killgate.engine.site import FAULTS, Site
-from killgate.engine.views.inbox import EscalationView, escalation_view
+from killgate.engine.views.inbox import EscalationView, escalation_view, lost_actions
 from killgate.lever.errors import TooLateError
 from killgate.lever.home import Home
 from killgate.lever.text import one_line, span
@@ -33,7 +33,7 @@ def inbox(args: Namespace) -> int:
             if answering.mark_shown(writable, found, "inbox"):
                 found = _listed(site, args)
         moment = site.moment()
-        lost = [(scope, run) for scope, run in tally.running(moment.reader) if moment.has_lost(run)]
+        lost = lost_actions(moment)
     now = moment.now
     views = [escalation_view(escalation) for escalation in found]
     if args.json:
@@ -54,11 +54,8 @@ def inbox(args: Namespace) -> int:
         output.say("", "`killgate inbox ID` shows one in full. Answer with `approve` or `deny`.")
     elif not lost:
         output.say("Nothing waits for you.")
-    for scope, run in () if args.id else lost:
-        output.warn(
-            f"Outcome unknown in cycle {scope}/{run.cycle}: {one_line(run.text, 80)}. Its process "
-            "died. The watch, or the next `decide` in that scope, will put it to you."
-        )
+    for sentence in () if args.id else lost:
+        output.warn(sentence)
     return output.YES
 
 

@@ -25,6 +25,7 @@ _SHAPES = {
     "npm_": r"npm_[A-Za-z0-9]{30,}",
     "kgt_": rf"kgt_{_TAIL}{{20,}}",
     "eyJ": rf"eyJ{_TAIL}{{8,}}+\.{_TAIL}{{8,}}+\.{_TAIL}*",
+    "assword=": r"(?<=[?&][Pp]assword=)[A-Za-z0-9_+=%~.-]{4,256}",
     "earer ": r"(?<=[Bb]earer )[A-Za-z0-9_+=.-]{16,}",
 }
 # Not inside a word, though it may follow an escape, as in a payload of JSON.

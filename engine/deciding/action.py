@@ -10,6 +10,8 @@ from killgate.engine.reading import strict_json
 from killgate.engine.reading.limits import MAX_BYTES
 from killgate.lever.errors import KillgateError
 
+_BINARY = (bytes, bytearray, memoryview)
+
 
 class Action(msgspec.Struct, frozen=True, omit_defaults=True):
     scope: str
@@ -32,7 +34,7 @@ def propose(
     """A payload is text, bytes, or anything that JSON can hold."""
     if not (isinstance(text, str) and text.strip()):
         raise KillgateError("Say in words what the action is.")
-    content = _as_bytes(payload)
+    content, legible = (None, None) if payload is None else _as_bytes(payload)
     words, argv = _encoded(text), [_encoded(word) for word in command]
     if len(words) + len(content or b"") + sum(map(len, argv)) > MAX_BYTES:
         raise KillgateError("The action with its payload is over the limit of 1 MB.")
@@ -45,7 +47,7 @@ def propose(
         _digest(scope, _encoded(named), content or None, argv)[:24],
         _shown(place),
         tuple(map(_shown, argv)),
-        None if content is None else _shown(content),
+        None if legible is None else _shown(legible),
     )
 
 
@@ -59,20 +61,29 @@ def _working_folder() -> str:
         ) from None
 
 
-def _as_bytes(payload: object) -> bytes | None:
-    if payload is None or isinstance(payload, bytes):
-        return payload
-    if isinstance(payload, (bytearray, memoryview)):  # JSON would hide them in base64
-        return bytes(payload)
-    if isinstance(payload, str):
-        return _encoded(payload)
+def _as_bytes(payload: object) -> tuple[bytes, bytes]:
+    """Exactly, and as it is to be read."""
+    if isinstance(payload, (str, *_BINARY)):
+        exact = _encoded(payload) if isinstance(payload, str) else bytes(payload)
+        return exact, exact
     try:
-        encoded = msgspec.json.encode(payload, order="deterministic")
-        if len(encoded) <= MAX_BYTES:
-            strict_json.loads(encoded.decode())
+        exact = msgspec.json.encode(payload, order="deterministic")
+        if len(exact) > MAX_BYTES:
+            return exact, exact
+        strict_json.loads(exact.decode())
+        data = msgspec.to_builtins(payload, builtin_types=_BINARY, order="deterministic")
+        return exact, msgspec.json.encode(_legible(data))
     except (TypeError, ValueError, RecursionError) as error:
         raise KillgateError(f"The payload must be text, bytes or JSON data: {error}.") from None
-    return encoded
+
+
+def _legible(value: object) -> object:
+    """JSON spells bytes in base64, which would hide them from seats, directives and masks."""
+    if isinstance(value, dict):
+        return {key: _legible(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_legible(item) for item in value]
+    return _shown(bytes(value)) if isinstance(value, _BINARY) else value
 
 
 def _encoded(text: str) -> bytes:

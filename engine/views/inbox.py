@@ -4,7 +4,9 @@ import shlex
 
 from msgspec import Struct
 
+from killgate.engine import tally
 from killgate.engine.escalations.model import Escalation, Status
+from killgate.engine.moment import Moment
 from killgate.lever.text import one_line, plain, span
 
 
@@ -93,3 +95,13 @@ def _answer(escalation: Escalation) -> str:
         escalation.used_by is not None and f" (used by cycle {escalation.used_by})",
     )
     return "".join(part for part in parts if part)
+
+
+def lost_actions(moment: Moment) -> tuple[str, ...]:
+    """A sentence for each whose process died, and that no writer has yet made an escalation."""
+    return tuple(
+        f"Outcome unknown in cycle {scope}/{run.cycle}: {one_line(run.text, 80)}. Its process "
+        "died. The watch, or the next decision in that scope, will put it to you."
+        for scope, run in tally.running(moment.reader)
+        if moment.has_lost(run)
+    )

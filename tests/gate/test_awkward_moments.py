@@ -174,3 +174,4 @@ def test_the_inbox_tells_of_a_lost_action_before_anything_has_recorded_it(five):
     shown = five("inbox", code=0)
     assert "Outcome unknown in cycle main/1: pay" in shown.stderr
     assert "Nothing waits" not in shown.stdout
+    assert "Outcome unknown in cycle main/1: pay" in five("status", code=0).stdout

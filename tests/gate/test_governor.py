@@ -150,10 +150,11 @@ def test_an_outcome_that_meets_a_locked_ledger_is_recorded_later(five, monkeypat
             assert results(five) == ["failed"]
 
 
-def test_a_directive_sees_into_a_bytearray(gov, five):
+@pytest.mark.parametrize("payload", [bytearray(b"rm -rf"), {"steps": [b"rm -rf"]}])
+def test_a_directive_sees_into_bytes(gov, five, payload):
     five("directive", "add", "Delete nothing", "--match", "rm -rf")
     with (
         pytest.raises(killgate.Refused),
-        gov.guard("x", payload=bytearray(b"rm -rf"), votes=all_yes()),
+        gov.guard("x", payload=payload, votes=all_yes()),
     ):
         pytest.fail("the action ran")

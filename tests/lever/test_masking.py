@@ -14,7 +14,8 @@ from killgate.lever.masking import MASK, Masker
 @settings(derandomize=True, max_examples=20, deadline=None)
 @given(data=st.data())
 def test_the_quick_look_misses_no_shape(shape, data):
-    token = data.draw(st.from_regex(shape.replace("(?<=[Bb]earer )", "Bearer "), fullmatch=True))
+    with_lead_in = shape.replace("(?<=", "(?:")
+    token = data.draw(st.from_regex(with_lead_in, fullmatch=True))
     text = f"é {token} ."
     assert MASK in Masker()(text)
     assert Masker().suspects(text)
