@@ -16,6 +16,7 @@ from killgate.engine.escalations import asking, model
 from killgate.engine.site import Site
 from killgate.engine.views import cycle, health, overview, report, timeline
 from killgate.lever.home import Home
+from killgate.store.export import json_lines
 
 SIZES = (1000, 1_000_000)
 _THOUSAND = "a thousand records"
@@ -32,7 +33,7 @@ _WHOLE = ("stats", "whatif --min-confidence 0.8", "export", "inbox --all", "back
 def verify(stage):
     large = stage.filled(1_000_000)
     with Site(Home(Path(large["KILLGATE_HOME"])), read_only=True) as site:
-        texts = [record.line().encode() for record in site.read().find(limit=1000)]
+        texts = b"".join(json_lines(site.read().find(limit=1000))).splitlines()
         # As long as what a hash covers: the line without its field names and its own hash.
         texts = [text[: -(64 + 90)] for text in texts]
 

@@ -10,7 +10,6 @@ from killgate.cli import output
 from killgate.engine.policy import editing
 from killgate.engine.views.health import HealthView
 from killgate.engine.views.lever_text import lever_lines, listed
-from killgate.engine.views.signals import MARKS
 from killgate.engine.views.status import StatusView, status_view
 from killgate.lever.home import Home
 from killgate.lever.text import counted, one_line, span
@@ -72,6 +71,6 @@ def _hosts(view: StatusView, now: float) -> list[str]:
 
 
 def _signals(health: HealthView, now: float) -> list[str]:
-    told = [f"{MARKS[s.state]} {s.label} {s.text}" for s in health.signals]
+    told = [f"{s.mark} {s.label} {s.text}" for s in health.signals]
     pairs = output.table(zip_longest(told[::2], told[1::2], fillvalue=""))
     return [*pairs, health.caption(now)]

@@ -60,6 +60,8 @@ class SqliteFeed:
         """A connection outlives its file, which `recover` replaces."""
         try:
             inode = self._path.stat().st_ino
+        except FileNotFoundError:
+            raise sqlite.missing(self._path) from None
         except OSError as error:
             raise LedgerError(
                 f"The ledger {self._path} cannot be opened: {error.strerror}."

@@ -60,12 +60,6 @@ class Record(msgspec.Struct, frozen=True, gc=False):
             ) from None
         return body
 
-    def line(self) -> str:
-        """As JSON, with `data` last and exactly as stored, so that the hash can be checked."""
-        fields = msgspec.structs.asdict(self)
-        fields["data"] = msgspec.Raw(fields.pop("data"))
-        return msgspec.json.encode(fields).decode()
-
 
 @cache
 def _decoder(shape: type) -> msgspec.json.Decoder[Any]:

@@ -83,6 +83,10 @@ def uri(path: Path, *, read_only: bool) -> str:
     return f"file://{escaped}?mode={'ro' if read_only else 'rw'}"
 
 
+def missing(path: Path) -> LedgerError:
+    return LedgerError(f"The ledger {path} is missing. {_RECOVER}")
+
+
 def explain(path: Path, error: sqlite3.Error) -> LedgerError:
     family = "_".join(getattr(error, "sqlite_errorname", "SQLITE_CORRUPT").split("_")[:2])
     advice = _ADVICE.get(family, "cannot be used").removesuffix(".")
@@ -176,7 +180,7 @@ class Sqlite:
         try:
             found = os.stat(self._name)
         except FileNotFoundError:
-            raise LedgerError(f"The ledger {self.path} is missing. {_RECOVER}") from None
+            raise missing(self.path) from None
         identity = (os.getpid(), found.st_ino)
         if self._connection and identity != self._opened_as:
             # Closing it would delete the new file's WAL, or undo the locks of a forked parent.

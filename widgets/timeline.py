@@ -64,8 +64,7 @@ def _what_if(scene: Scene, width: int) -> Row:
         here = [quiet(f"{one.cycle} stays {one.was}")]
     total = "judging…"
     if isinstance(sweep, Sweep):
-        flips = sweep.newly_halted + sweep.released + sweep.to_a_person
-        total = f"{flips:,} of {sweep.judged:,} flip"
+        total = f"{sweep.flips:,} of {sweep.judged:,} judged flip"
     change = str(scene.change).removeprefix("with a ").replace(" of ", " ")
     said = joined([change, here, quiet(one.why) if one and one.flips else None])
     left = row(" ", badge("WHAT IF", "accent", "flips"), " ", said)

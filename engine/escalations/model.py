@@ -133,11 +133,12 @@ def unanswered(moment: Moment) -> list[Escalation]:
 
 
 def pending(moment: Moment) -> list[Escalation]:
-    """The most urgent first: what would kill, what blocks a scope, then by deadline."""
-    return sorted(
-        (escalation for escalation in unanswered(moment) if escalation.status == "pending"),
-        key=lambda e: (("kill", "wait", "deny").index(e.asked.silence), e.deadline or 0, e.seq),
-    )
+    return sorted((one for one in unanswered(moment) if one.status == "pending"), key=urgency)
+
+
+def urgency(one: Escalation) -> tuple[int, float, int]:
+    """The most urgent sorts first: what would kill, what blocks a scope, then by deadline."""
+    return ("kill", "wait", "deny").index(one.asked.silence), one.deadline or 0, one.seq
 
 
 def latest(moment: Moment, limit: int | None = None) -> list[Escalation]:

@@ -1,6 +1,5 @@
 """Read a file of values that were measured elsewhere."""
 
-from difflib import get_close_matches
 from pathlib import Path
 
 from killgate.engine.reading import limits, strict_json
@@ -32,8 +31,8 @@ def _parsed(found: object, thresholds: Thresholds) -> Health:
     fields = {written.strip().lower(): value for written, value in found.items()}
     for key in fields:
         # Other keys are let be, but a misspelt signal would be a breach that nobody hears of.
-        if key not in names and get_close_matches(key[:100], names, cutoff=_MISSPELT):
-            raise KillgateError(f"unknown key {key[:60]}. {did_you_mean(key, names)}")
+        if key not in names and (hint := did_you_mean(key, names, _MISSPELT)):
+            raise KillgateError(f"unknown key {key[:60]}. {hint}")
     cycle = fields.get("cycle", fields.get("cycle_id"))
     digits = str(cycle).strip().removesuffix(".0")
     if cycle is not None and not (digits.isdecimal() and len(digits) < 18):

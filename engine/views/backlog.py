@@ -1,45 +1,50 @@
-"""The pending escalations, kept between readings, so that a commit need not load them all."""
+"""The pending escalations, kept between readings, so that a commit loads only what it changed."""
 
 import math
 
 from killgate.engine.escalations import model
 from killgate.engine.escalations.model import Answer, Escalation, Extension, Shown
-from killgate.engine.holds import Pause, Resume
 from killgate.engine.moment import Moment
 from killgate.engine.views.inbox import EscalationView, escalation_view
+from killgate.store.chain import GENESIS
 
-_CHANGES = (Answer.kind, Extension.kind, Shown.kind, Pause.kind, Resume.kind)
+_CHANGES = (Answer.kind, Extension.kind, Shown.kind)
+_MOST_CHANGES = 200
 
 
 class Backlog:
     def __init__(self) -> None:
         self.first_deadline = math.inf
-        self._loaded_at = math.inf
-        self._basis: object = None
+        self._head, self._now = GENESIS, 0.0
+        self._names: tuple[str, ...] = ()
         self._known: dict[str, tuple[Escalation, EscalationView]] = {}
+        self._pending: list[Escalation] = []
         self._views: tuple[EscalationView, ...] = ()
 
     def at(self, moment: Moment) -> tuple[EscalationView, ...]:
         """The most urgent first."""
-        reader = moment.reader
-        basis = reader.members(model.PENDING), reader.find(*_CHANGES, limit=1, newest_first=True)
-        if basis != self._basis or not self._loaded_at <= moment.now < self.first_deadline:
-            self._keep(model.pending(moment))
-            self._basis, self._loaded_at = basis, moment.now
-        elif stopped := self._stopped_clocks(moment):
-            self._keep([stopped.get(name, one) for name, (one, _) in self._known.items()])
+        names, stale = moment.reader.members(model.PENDING), self._stale(moment)
+        if stale or names != self._names:
+            known = {name: self._known[name] for name in self._known.keys() & set(names) - stale}
+            for one in filter(None, (model.load(moment, n) for n in names if n not in known)):
+                known[one.id] = one, escalation_view(one)
+            waiting = (one for one, _ in known.values() if one.status == "pending")
+            self._pending = sorted(waiting, key=model.urgency)
+            self._known, self._views = known, tuple(known[one.id][1] for one in self._pending)
+            deadlines = filter(None, (one.deadline for one in self._pending))
+            self.first_deadline = min(deadlines, default=math.inf)
+        self._names, self._head, self._now = names, moment.reader.head, moment.now
         return self._views
 
-    def _stopped_clocks(self, moment: Moment) -> dict[str, Escalation]:
-        """Where silence kills, a pause moves the deadline with no new record."""
-        killing = (one.id for one in self._views if one.silence == "kill" and one.deadline)
-        found = filter(None, (model.load(moment, name) for name in killing))
-        return {one.id: one for one in found if one != self._known[one.id][0]}
-
-    def _keep(self, pending: list[Escalation]) -> None:
-        known, self._known = self._known, {}
-        for one in pending:
-            before, view = known.get(one.id, (None, None))
-            self._known[one.id] = one, view if view and before == one else escalation_view(one)
-        self._views = tuple(view for _, view in self._known.values())
-        self.first_deadline = min(filter(None, (one.deadline for one in pending)), default=math.inf)
+    def _stale(self, moment: Moment) -> set[str]:
+        """Where silence kills, a pause moves the deadline, so those are always loaded again."""
+        reader = moment.reader
+        changes = reader.find(*_CHANGES, after=self._head.seq, limit=_MOST_CHANGES)
+        goes_on = moment.now >= self._now and reader.as_of(self._head.seq).head == self._head
+        if not goes_on or len(changes) == _MOST_CHANGES:
+            return set(self._known)
+        return {str(record.key).removeprefix(model.key("")) for record in changes} | {
+            one.id
+            for one in self._pending
+            if one.deadline and (one.deadline <= moment.now or one.asked.silence == "kill")
+        }

@@ -4,7 +4,7 @@ import shlex
 
 from msgspec import Struct
 
-from killgate.engine import tally
+from killgate.engine import alarms, tally
 from killgate.engine.escalations.model import Escalation, Status
 from killgate.engine.moment import Moment
 from killgate.lever.text import one_line, plain, span
@@ -95,6 +95,11 @@ def _answer(escalation: Escalation) -> str:
         escalation.used_by is not None and f" (used by cycle {escalation.used_by})",
     )
     return "".join(part for part in parts if part)
+
+
+def alarm_texts(moment: Moment) -> tuple[str, ...]:
+    sounding = (one_line(alarm.text, 1000) for alarm in alarms.sounding(moment.reader))
+    return (*sounding, *lost_actions(moment))
 
 
 def lost_actions(moment: Moment) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ from decimal import Decimal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from killgate.engine import alarms, tally
+from killgate.engine import tally
 from killgate.engine.escalations import model as escalations
 from killgate.engine.history import whatif
 from killgate.engine.history.whatif import Change, Rejudged
@@ -16,7 +16,7 @@ from killgate.engine.views.cycle import CycleView, Strip
 from killgate.engine.views.decision import DecisionView
 from killgate.engine.views.health import HealthView, OutboxView, RepairView, WatchView
 from killgate.engine.views.hosts import HostView
-from killgate.engine.views.inbox import EscalationView, escalation_view
+from killgate.engine.views.inbox import EscalationView, alarm_texts, escalation_view
 from killgate.engine.views.lever import HoldView, LeverView, hold_view, lever_view
 from killgate.engine.views.queue import DirectiveView, RetryView
 from killgate.engine.views.stream import Line
@@ -94,7 +94,7 @@ def present(moment: Moment, home: Home, pending: tuple[EscalationView, ...]) -> 
         reader.head.seq,
         tuple(map(hold_view, moment.holds())),
         tuple(one.id for one in pending),
-        tuple(one_line(alarm.text, 1000) for alarm in alarms.sounding(reader)),
+        alarm_texts(moment),
         editing.edits_are_waiting(home, model.in_force(reader, moment.node)),
         health.watch_view(moment),
         health.outbox_view(moment),

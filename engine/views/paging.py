@@ -18,6 +18,7 @@ from killgate.lever.home import GLOBAL
 from killgate.lever.text import plain
 from killgate.store.backend import Backend
 from killgate.store.errors import LedgerError
+from killgate.store.export import json_lines
 from killgate.store.record import Members, Record
 from killgate.store.search import Clue, Cutoff, Search
 
@@ -137,10 +138,11 @@ def record_text(moment: Moment, seq: int) -> str:
     record = moment.reader.at(seq)
     if record is None:
         raise LedgerError(f"The ledger has no record {seq}.")
+    line = b"".join(json_lines([record])).decode().rstrip()
     try:
-        fields = json.loads(record.line(), parse_float=_exact)
+        fields = json.loads(line, parse_float=_exact)
     except (ValueError, RecursionError):
-        return plain(record.line())
+        return plain(line)
     return plain(json.dumps(fields, indent=2, ensure_ascii=False))
 
 

@@ -65,7 +65,7 @@ def parse(text: str, now: float) -> Sieve:
         name, quoted, bare = (token[1] or "").lower(), token[2], token[3] or ""
         if name in TERMS:
             terms[name] = quoted or bare
-        elif name and (hint := did_you_mean(name, TERMS)):
+        elif name and (hint := did_you_mean(name, TERMS, likeness=0.75)):
             raise KillgateError(f'There is no {name}: term. {hint} For the text, "quote it".')
         elif cycle := re.fullmatch(r"(?:([\w-]*[a-z_-][\w-]*)/)?([0-9]{1,9})", token[0]):
             terms |= {"cycle": cycle[2], **({"scope": cycle[1]} if cycle[1] else {})}

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from killgate.engine import alarms
 from killgate.engine.escalations import model
 from killgate.engine.moment import Moment
 from killgate.engine.policy import editing
@@ -14,7 +13,7 @@ from killgate.engine.views import cycle
 from killgate.engine.views.decision import DecisionView
 from killgate.engine.views.health import HealthView, health_view
 from killgate.engine.views.hosts import HostView, host_views
-from killgate.engine.views.inbox import EscalationView, escalation_view, lost_actions
+from killgate.engine.views.inbox import EscalationView, alarm_texts, escalation_view
 from killgate.engine.views.lever import LeverView, lever_view
 from killgate.lever.home import Home
 from killgate.lever.text import one_line
@@ -54,7 +53,6 @@ def _from_ledger(site: Site) -> StatusView:
     site.ledger.require_whole()
     moment = site.moment()
     applied, strip = site.applied(moment.reader), cycle.strip(moment, 0)
-    sounding = (one_line(alarm.text, 1000) for alarm in alarms.sounding(moment.reader))
     return StatusView(
         lever_view(moment.reader, site.home, site.node, moment.now, live=True),
         head=str(moment.reader.head),
@@ -67,7 +65,7 @@ def _from_ledger(site: Site) -> StatusView:
         theses=_theses(moment),
         health=health_view(moment, recent=1),
         escalations=tuple(map(escalation_view, model.pending(moment))),
-        alarms=(*sounding, *lost_actions(moment)),
+        alarms=alarm_texts(moment),
         hosts=host_views(moment),
     )
 

@@ -3,7 +3,7 @@
 from textual.geometry import Size
 
 from killgate.engine.history.whatif import Sweep
-from killgate.engine.views.words import counted, dollars
+from killgate.engine.views.words import dollars
 from killgate.widgets import inks
 from killgate.widgets.page import Need, Page, Plan, Reading, stacked, titled
 from killgate.widgets.pane import FRAME, Drawing
@@ -45,7 +45,7 @@ def _summary(scene: Scene, room: Size) -> Drawing:
     )
     saved = dollars(sweep.saved_usd).removeprefix("cost ")
     entries = [
-        Fact("Halts", f"{before} → {after}, of {counted(sweep.judged, 'cycle')}", "text bold"),
+        Fact("Halts", f"{before} → {after}, of {sweep.among}", "text bold"),
         Fact("Stopped", f"{sweep.newly_halted:,} that were authorised"),
         Fact("Let through", f"{sweep.released:,} that were halted"),
         Fact("Sent to you", f"{sweep.to_a_person:,}" * bool(sweep.to_a_person)),
@@ -59,7 +59,7 @@ def _flipped(scene: Scene, room: Size) -> Drawing:
     sweep = scene.study.result
     if not isinstance(sweep, Sweep) or not sweep.flipped:
         return Drawing(titled("Flips"), inks.advice(room.width, "None." * bool(sweep)))
-    flips, flipped = sweep.newly_halted + sweep.released + sweep.to_a_person, sweep.flipped[::-1]
+    flips, flipped = sweep.flips, sweep.flipped[::-1]
     names = [f"{one.scope}/{one.cycle}" for one in flipped]
     cells: list[list[Piece]] = [
         [name, row(quiet("→ "), inks.word(one.would_be)), one.why]
