@@ -1,6 +1,8 @@
 """Faults that stand until they are over. Each is announced once."""
 
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
+
+from msgspec import Struct
 
 from killgate.engine.notify import outbox
 from killgate.lever.home import GLOBAL
@@ -18,7 +20,7 @@ class Alarm(Body, frozen=True):
     over: bool = False
 
 
-class Sounding(NamedTuple):
+class Sounding(Struct, frozen=True):
     name: str
     text: str
     since: float

@@ -1,7 +1,7 @@
 """The ledger's account of the holds. The flags stop things; this remembers them."""
 
 from collections.abc import Callable, Iterable
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import msgspec
 
@@ -42,7 +42,7 @@ class Resume(Body, frozen=True):
     reason: str = ""
 
 
-class Mismatch(NamedTuple):
+class Mismatch(msgspec.Struct, frozen=True):
     """How this home's flags differed from the ledger, before they were put right."""
 
     restored: list[Hold]  # they had vanished without a `resume`

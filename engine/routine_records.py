@@ -16,11 +16,15 @@ from killgate.store.writer import Writer
 
 
 class Run(Struct, frozen=True):
-    name: Annotated[str, Meta(pattern=r"\A[^\n\ud800-\udfff]+\Z", max_length=runs.MAX_NAME)]
+    name: Annotated[str, Meta(min_length=1, max_length=runs.MAX_NAME)]
     result: runs.Result
     at: Annotated[float, Meta(ge=0, lt=1e11)]
     code: int | None = None
     seconds: float | None = None
+
+    def __post_init__(self) -> None:
+        if not {*b"\n\0"}.isdisjoint(self.name.encode()):
+            raise ValueError("the name cannot be part of a key")
 
 
 class History(Body, frozen=True):

@@ -1,6 +1,8 @@
 """A notice is committed with whatever it announces, and waits here until it is delivered."""
 
-from typing import ClassVar, Literal, NamedTuple
+from typing import ClassVar, Literal
+
+from msgspec import Struct
 
 from killgate.engine.policy import model
 from killgate.lever.processes import Process
@@ -47,7 +49,7 @@ class Delivery(Body, frozen=True, omit_defaults=True):
         return not 0 < (self.retry_at or 0) - now <= LONGEST_BACK_OFF
 
 
-class Waiting(NamedTuple):
+class Waiting(Struct, frozen=True):
     id: str
     record: Record
     notice: Notice

@@ -6,27 +6,19 @@ from msgspec import Meta
 
 from killgate.lever.home import is_scope
 
+
+def _spelt(pattern: str, wanted: str) -> Meta:
+    """Checked when a file is read, and not again for the policy on record."""
+    return Meta(extra={"pattern": pattern, "wanted": wanted})
+
+
 Argv = Annotated[tuple[str, ...], Meta(min_length=1)]
 Words = Annotated[str, Meta(min_length=1)]
-# A refusal quotes the description in place of the pattern.
-Name = Annotated[
-    str,
-    Meta(
-        pattern=r"\A\w[\w\u0300-\u036f.:/@+ -]{0,99}\Z",
-        description="a name of up to 100 letters, digits, spaces and _ . : / @ + -",
-    ),
-]
-EnvName = Annotated[  # its key must end in `_env`
-    str,
-    Meta(
-        pattern=r"\A[A-Za-z_][A-Za-z0-9_]{0,99}\Z",
-        description="the name of a variable in the environment or secrets.env, not its value",
-    ),
-]
-Url = Annotated[
-    str,
-    Meta(pattern=r"\Ahttps?://[^\s/]+\S*\Z", description="a URL that starts http:// or https://"),
-]
+_NAME = "a name of up to 100 letters, digits, spaces and _ . : / @ + -"
+Name = Annotated[str, _spelt(r"\w[\w\u0300-\u036f.:/@+ -]{0,99}", _NAME)]
+_VARIABLE = "the name of a variable in the environment or secrets.env, not its value"
+EnvName = Annotated[str, _spelt(r"[A-Za-z_][A-Za-z0-9_]{0,99}", _VARIABLE)]  # its key ends `_env`
+Url = Annotated[str, _spelt(r"https?://[^\s/]\S*", "a URL that starts http:// or https://")]
 
 
 def require_scope(name: str) -> None:

@@ -51,8 +51,8 @@ def _tidy(value: Any, shape: inspect.Type, path: str) -> Any:
                 durations.seconds(str(value))
             except KillgateError as error:
                 raise ValueError(f"{path}: {error}") from None
-        case inspect.Metadata(inspect.StrType(pattern=str(pattern)), {"description": wanted}):
-            if isinstance(value, str) and not re.search(pattern, value):
+        case inspect.Metadata(extra={"pattern": pattern, "wanted": wanted}):
+            if isinstance(value, str) and not re.fullmatch(pattern, value):
                 raise ValueError(f"{path[:200]} must be {wanted}")
         case inspect.Metadata():
             return _tidy(value, shape.type, path)

@@ -7,7 +7,7 @@ A host's own records go under `health_key(node)` and `fix_key(node)`. Imported o
 
 from collections.abc import Mapping
 from decimal import Decimal
-from typing import ClassVar, Literal, NamedTuple
+from typing import ClassVar, Literal
 
 from msgspec import Struct
 
@@ -81,7 +81,7 @@ class Watching(Body, frozen=True, omit_defaults=True):
     seconds: float = 0  # of a sleep or clock jump; below zero if the clock went back
 
 
-class Thresholds(NamedTuple):
+class Thresholds(Struct, frozen=True):
     loop_lag_ms: int = 1_800_000
     hindsight_ping_ms: int = 5000
     budget_usd: Decimal | None = None

@@ -4,7 +4,7 @@ import operator
 import re
 from collections.abc import Callable
 from decimal import Decimal
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 from msgspec import Meta, Struct
 
@@ -25,7 +25,7 @@ _OTHER_SPELLINGS = {"≥": ">=", "=>": ">=", "≤": "<=", "=<": "<=", "=": "==",
 _Conditions = Annotated[tuple[str, ...], Meta(max_length=32)]
 
 
-class Condition(NamedTuple):
+class Condition(Struct, frozen=True):
     metric: str
     test: str
     threshold: Decimal

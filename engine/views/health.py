@@ -167,14 +167,14 @@ def repair_view(reader: Reader, record: Record) -> RepairView:
 
 def outbox_view(moment: Moment) -> OutboxView:
     reader, views = moment.reader, []
-    for name, record, notice in outbox.waiting(reader, _MOST_LISTED):
-        failed = outbox.failures(reader, name)
+    for owed in outbox.waiting(reader, _MOST_LISTED):
+        failed = outbox.failures(reader, owed.id)
         views.append(
             DeliveryView(
-                name,
-                notice.topic,
-                one_line(notice.text),
-                record.at,
+                owed.id,
+                owed.notice.topic,
+                one_line(owed.notice.text),
+                owed.record.at,
                 max((one.tries for one in failed), default=0),
                 one_line("; ".join(f"{one.target}: {one.receipt}" for one in failed)),
                 min((one.retry_at for one in failed if one.retry_at), default=None),

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from killgate.lever import runs
+from killgate.lever import runs, spool
 
 from support.shell import PROGRAM
 from support.terminal import Terminal
@@ -177,3 +177,10 @@ def test_an_error_is_folded_between_words_on_a_terminal(kg):
         terminal.seen("apply")
         assert "[routines.unheard-of]" in terminal.text().split()
         assert "killgate.toml" in terminal.text().split()
+
+
+@pytest.mark.parametrize("name", ["a\nb", "a\0b", ""])
+def test_a_spooled_run_that_no_key_can_name_blocks_no_writer(kg, home, name):
+    assert spool.put(home, "routine", "global", {"name": name, "result": "checked"})
+    kg("escalate", "go on?", code=0)
+    assert (kg.records("routine"), spool.names(home)) == ([], [])
