@@ -48,6 +48,7 @@ def of_pause(home: Home, scope: str, paused: switch.Paused, as_json: bool) -> bo
     else:
         others = (host for host in hosts or () if not host.is_here)
         output.say(*listed("Hosts", [_host_text(host, view.now) for host in others]))
+        output.say(*listed("To lift it", [resumption(scope)]))
     if scope not in (GLOBAL, MAIN, FLEET) and not hosts:
         _mention_if_unused(home, scope, view, paused)
     for mirror in paused.mirrors:

@@ -71,10 +71,12 @@ def objections(vote: Vote, floor: Decimal) -> Iterator[Reason]:
         yield Reason(vote.seat, "low_confidence", f"{vote.confidence} is below {floor}")
 
 
-def judge(votes: Sequence[Vote], roster: Iterable[str], floor: Decimal) -> list[Reason]:
+def judge(
+    votes: Sequence[Vote], roster: Iterable[str], floor: Decimal, silence: str = "no vote"
+) -> list[Reason]:
     """Every reason to halt. None means that every seat on the roster said a confident yes."""
     heard = {vote.seat for vote in votes}
-    absent = [Reason(seat, "unavailable", "no vote") for seat in roster if seat not in heard]
+    absent = [Reason(seat, "unavailable", silence) for seat in roster if seat not in heard]
     return [reason for vote in votes for reason in objections(vote, floor)] + absent
 
 

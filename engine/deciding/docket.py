@@ -29,6 +29,7 @@ from killgate.store.writer import Writer
 
 MOST_IN_FLIGHT = 256
 _GRACE = 60  # for a round to be recorded after its timeout
+_NOT_HANDED = "no vote was handed in, with --votes or votes=[...]"  # any other seat gets a record
 _BENCHED = "it is benched after a self-halt, until the watch restarts it"
 
 
@@ -162,7 +163,7 @@ class Docket:
             if given.seat not in excused:
                 self._record(tx, given.as_vote(self.proposal))
         council = self.applied.policy.council
-        reasons = tuple(judge(self.votes, self.roster, council.min_confidence))
+        reasons = tuple(judge(self.votes, self.roster, council.min_confidence, _NOT_HANDED))
         standing.note_votes(tx, self._site.node, council, self.votes)
         if self.motion.when_council_down and only_unavailable(reasons):
             note = f"allowed while the council is down: {summary(reasons)}"

@@ -54,10 +54,10 @@ class Review(Struct, frozen=True):
             return approval
         candidates = current if has_seats else exact
         if pending := next((e for e in candidates if e.status == "pending"), None):
-            return _waiting("it waits for a person", pending.id)
+            return _waiting("a person must approve or deny it", pending.id)
         if has_seats and not self.case.under_review:
             return None
-        return _waiting("it waits for a person", self._ask(self.case))
+        return _waiting("a person must approve or deny it", self._ask(self.case))
 
     def spend(self, approval: Escalation) -> None:
         self.tx.append(Release(approval.id), approval.scope, self.cycle, model.key(approval.id))
@@ -152,7 +152,7 @@ class Review(Struct, frozen=True):
 
 
 _ON_APPROVE = {
-    "run": "exactly this action runs once, when its caller next asks",
+    "run": "exactly this action runs once: at once if its caller waits, else when it next asks",
     "vote": "the council votes afresh; TRIGGERED cannot be overruled",
 }
 

@@ -100,6 +100,8 @@ def _flat(table: dict[str, Any], path: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in table.items():
         if key == "seats":
             value = {seat.pop("name"): seat for seat in value}
+        if key == "max_tokens" and table["provider"] in ("command", "external"):
+            continue  # only a model has a use for it
         if isinstance(value, dict):
             yield from _flat(value, f"{path}{key}.")
         else:

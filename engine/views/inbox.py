@@ -91,7 +91,7 @@ def _answer(escalation: Escalation) -> str:
         answer.status,
         escalation.answered_by and f" by {escalation.answered_by}",
         answer.choice and f", choosing {answer.choice}",
-        answer.note and f": {answer.note}",
+        answer.note and f', noting "{answer.note}"',
         escalation.used_by is not None and f" (used by cycle {escalation.used_by})",
     )
     return "".join(part for part in parts if part)

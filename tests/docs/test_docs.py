@@ -16,7 +16,7 @@ from killgate.cli.completion import words_of
 from killgate.engine.policy.model import Policy
 from killgate.engine.reading import toml_file
 
-from support.council import command_seat, says, yes
+from support.council import command_seat, external_seats, python_seat, says, yes
 from support.shell import PROGRAM
 
 ROOT = Path(__file__).parent.parent.parent
@@ -92,3 +92,12 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     assert [page for page in list(PAGES)[1:] if f"docs/{page}" not in TEXTS["README.md"]] == []
+
+
+def test_the_sample_seats_vote(bare):
+    [(_, seat)], [(_, votes), _] = blocks("council.md", "python"), blocks("council.md", "json")
+    Path("votes.json").write_text(votes)
+    kg = bare.init(python_seat("rules", seat) + external_seats(["opus"]))
+    kg("decide", "post it", "--votes", "votes.json", code=0)
+    assert "rules dissents" in kg("decide", "DROP TABLE x", "--votes", "votes.json", code=77).stdout
+    assert "--votes" in kg("decide", "post it", code=77).stdout

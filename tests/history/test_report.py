@@ -39,7 +39,7 @@ def test_a_first_halt_tells_of_the_retry_and_who_answered(world):
     text = told(world)
     assert "main/1 halted at attempt 1 (this cycle) main/2 halted at attempt 2" in text
     assert "main/3 authorised" in text and "main/4" not in text
-    assert "approved by" in text and "checked (used by cycle 3)" in text
+    assert "approved by" in text and 'noting "checked" (used by cycle 3)' in text
     assert "by a person's approval" in told(world, 3)
 
 
