@@ -8,7 +8,7 @@ from killgate.engine import pausing, storage, tally
 from killgate.engine.reading.hints import did_you_mean
 from killgate.engine.site import FAULTS
 from killgate.engine.views import lever
-from killgate.engine.views.hints import resumption
+from killgate.engine.views.hints import resumption, revival
 from killgate.engine.views.hosts import HostView
 from killgate.engine.views.lever_text import hold_lines, job_text, listed, mirror_text, reach_lines
 from killgate.lever import applied, registry, switch
@@ -90,10 +90,6 @@ def of_resume(resumed: switch.Resumed, scope: str, as_json: bool) -> None:
         output.say(f"  To lift it: {revival(name) if killed else resumption(name)}")
     if not staying:
         output.say("Nothing is paused.")
-
-
-def revival(scope: str) -> str:
-    return f'{resumption(scope)} --revive "REASON"'
 
 
 def _mention_if_unused(

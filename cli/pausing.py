@@ -47,12 +47,13 @@ def resume_arguments(parser: ArgumentParser) -> None:
 def resume(args: Namespace) -> int:
     from killgate.cli import pause_reports
     from killgate.engine import pausing
+    from killgate.engine.views.hints import revival
 
     reason = " ".join(filter(None, (args.reason, *args.words))).strip()
     if args.thaw and args.end:
         raise KillgateError("Frozen jobs are either thawed or ended. Give --thaw or --end.")
     if args.revive and not reason:
-        how = pause_reports.revival(args.scope)
+        how = revival(args.scope)
         raise KillgateError(f"A kill is lifted only with a reason: {how}")
     if args.words and not args.revive:  # `resume fleet` must not lift the global pause
         raise KillgateError(

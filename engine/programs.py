@@ -5,7 +5,7 @@ import selectors
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from killgate.lever.text import clipped, one_line, span
 
 _CALL = "KILLGATE_CALL"  # marks the program's descendants, even those that leave its session
 _GLANCE = 0.1
+_STOOD_STILL = 2.0  # a glance that takes this long means that this process was stopped
 _under_way: dict[str, "subprocess.Popen[bytes]"] = {}
 
 
@@ -48,7 +49,7 @@ def run(
         finished = False
         try:
             _under_way[call] = process
-            out, errors, finished = _converse(process, stdin, time.monotonic() + timeout, cancelled)
+            out, errors, finished = _converse(process, stdin, timeout, cancelled)
         finally:
             _under_way.pop(call, None)
             if not finished:
@@ -124,7 +125,7 @@ def _failure(code: int, errors: bytes) -> str:
 
 
 def _converse(
-    process: "subprocess.Popen[bytes]", stdin: bytes, deadline: float, cancelled: Callable[[], bool]
+    process: "subprocess.Popen[bytes]", stdin: bytes, timeout: float, cancelled: Callable[[], bool]
 ) -> tuple[bytearray, bytearray, bool]:
     """`communicate` would do, but that it keeps any amount of output."""
     assert process.stdin and process.stdout and process.stderr
@@ -134,8 +135,8 @@ def _converse(
         streams.register(process.stdin, selectors.EVENT_WRITE)
         streams.register(process.stdout, selectors.EVENT_READ, out)
         streams.register(process.stderr, selectors.EVENT_READ, errors)
-        while (left := deadline - time.monotonic()) > 0 and len(out) <= MAX_BYTES:
-            if cancelled():
+        for left in _countdown(timeout):
+            if len(out) > MAX_BYTES or cancelled():
                 break
             if not any(stream.data is not None for stream in streams.get_map().values()):
                 with suppress(subprocess.TimeoutExpired):
@@ -154,6 +155,15 @@ def _converse(
                 else:
                     streams.unregister(stream.fileobj)
     return out, errors, False
+
+
+def _countdown(left: float) -> Iterator[float]:
+    """The seconds that are left, not counting any for which this process stood still."""
+    while left > 0:
+        began = time.monotonic()
+        yield left
+        if (took := time.monotonic() - began) < _STOOD_STILL:
+            left -= took
 
 
 def _send(descriptor: int, unsent: memoryview) -> memoryview:

@@ -87,6 +87,7 @@ class Chamber:
         timeout: float,
         over: threading.Event,
     ) -> Reply:
+        due = time.monotonic() + timeout  # a late vote is none, though killgate itself stood still
         ran = programs.run(
             self._home,
             seat.command or (),
@@ -94,7 +95,7 @@ class Chamber:
             scope=request.get("scope"),
             stdin=msgspec.json.encode(prompt.for_command(seat, request)) + b"\n",
             extra_environment={seat.key_name: key} if seat.key_name and key else None,
-            cancelled=over.is_set,
+            cancelled=lambda: over.is_set() or time.monotonic() > due,
         )
         if not ran.problem:
             return Reply(seat.name, ran.stdout)

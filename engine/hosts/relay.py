@@ -44,7 +44,7 @@ def sync(site: Site) -> None:
 
 
 def _acknowledge(site: Site, tx: Writer, ack: roll.Ack) -> None:
-    if ack.holds != roll.acknowledged(tx, site.node).holds:
+    if ack.holds != roll.acknowledged(tx, site.node).holds or roll.is_forgotten(tx, site.node):
         tx.append(ack, GLOBAL, key=roll.ack_key(site.node), actor="killgate")
 
 

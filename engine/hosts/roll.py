@@ -33,12 +33,22 @@ class Ack(Body, frozen=True):
 
 
 def hosts(reader: Reader) -> list[Host]:
-    found = (reader.newest(f"host:{node}", Host) for node in reader.keys("host:"))
-    return sorted((host for host in found if host and not host.forgotten), key=lambda h: h.name)
+    nodes = (node for node in reader.keys("host:") if not is_forgotten(reader, node))
+    found = (reader.newest(f"host:{node}", Host) for node in nodes)
+    return sorted(filter(None, found), key=lambda host: host.name)
+
+
+def is_forgotten(reader: Reader, node: str) -> bool:
+    """Until its watch is heard from again. An agent's role can acknowledge, and cannot enrol."""
+    record = reader.last(f"host:{node}")
+    if record is None or not record.read(Host).forgotten:
+        return False
+    ack = reader.last(ack_key(node))
+    return ack is None or ack.seq < record.seq
 
 
 def enrol(tx: Writer, host: Host) -> None:
-    if tx.newest(f"host:{host.node}", Host) != host:
+    if host.forgotten or tx.newest(f"host:{host.node}", Host) != host:
         tx.append(host, GLOBAL, key=f"host:{host.node}")
 
 

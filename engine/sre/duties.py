@@ -36,6 +36,9 @@ class Duties:
         if policy.publish:
             shift.start("publishing", partial(errands.publish_verdicts, site))
         shift.every(seconds(policy.sre.audit_every), "the audit", partial(auditing.repeat, site))
+
+    def mind_outbox(self, applied: Applied) -> None:
+        site, shift = self._site, self._shift
         waiting = site.read().members(outbox.WAITING)
         self._targets = targets.of(site, applied) if waiting else []
         if waiting:

@@ -1,32 +1,48 @@
 """The watch's probes, each at its own pace, and the allowance that it makes after a sleep."""
 
 from functools import partial
+from typing import NamedTuple
 
 from killgate.engine.policy.model import Applied
 from killgate.engine.reading.durations import seconds
 from killgate.engine.sre import probes, seats
 from killgate.engine.sre.records import Reading
-from killgate.engine.sre.settings import LOOP_LAG, SESSION
+from killgate.engine.sre.settings import LOOP_LAG, SESSION, Sre
 from killgate.engine.sre.shift import Shift
 
 _WHILE_FAILING = 60  # at least this often, so that a recovery is soon seen
 _FIRST_READINGS = 15  # how long a judgement waits for them
+_FOR_THE_NETWORK = 60  # the longest that other duties wait after a sleep
+
+
+class Sleep(NamedTuple):
+    """The last one. What is allowed for it outlasts a new policy, and a shorter sleep after it."""
+
+    woke: float = 0
+    length: float = 0
+
+    def after_gap(self, now: float, gap: float, sre: Sre) -> "Sleep":
+        longest = max(seconds(sre.loop_lag), seconds(sre.silent_after))
+        unused = min(self.length, longest) - (now - gap - self.woke)
+        length = max(0, gap) + max(0, unused)
+        return Sleep(now, length) if length else Sleep()
 
 
 class Senses:
     """Made anew for each policy and after each sleep, so that no reading from before counts."""
 
-    def __init__(self, shift: Shift, applied: Applied, slept: float = 0) -> None:
+    def __init__(self, shift: Shift, applied: Applied, sleep: Sleep) -> None:
         self._shift = shift
         self._sre = applied.policy.sre
         self._gauges = probes.gauges(shift.site, applied)
         self._began = shift.site.clock()
-        self._slept = slept
+        self._sleep = sleep
+        self._settled = sleep.woke + seconds(self._sre.repair_gap) if sleep.length else 0
         self._unheard = {SESSION, *self._gauges}
         self.probed: dict[str, Reading] = {}
-        if slept:  # a seat that is not reached sounds an alarm at once
+        if self._began < self._settled:  # a seat that is not reached sounds an alarm at once
             self._unheard.discard(SESSION)
-            shift.again(f"probe {SESSION}", seconds(self._sre.repair_gap))
+            shift.again(f"probe {SESSION}", self._settled - self._began)
 
     def probe_due(self) -> None:
         for name in (SESSION, *self._gauges):
@@ -36,6 +52,10 @@ class Senses:
 
     def is_ready(self) -> bool:
         return not self._unheard or self._shift.site.clock() - self._began >= _FIRST_READINGS
+
+    def is_waking(self) -> bool:
+        """The network may not be back yet."""
+        return self._shift.site.clock() < min(self._settled, self._sleep.woke + _FOR_THE_NETWORK)
 
     def afresh(self, name: str, *, after_repair: bool = True) -> bool:
         """Whether its probe, if it has one, finds no breach."""
@@ -53,13 +73,13 @@ class Senses:
 
     def excused(self) -> set[str]:
         """On waking, the network needs a moment to come back, and the loop time for a cycle."""
-        if not self._slept:
+        sre, (woke, slept) = self._sre, self._sleep
+        if not slept:
             return set()
-        sre, awake = self._sre, self._shift.site.clock() - self._began
-        settled = self._began + seconds(sre.repair_gap)
-        found = {name for name, one in self.probed.copy().items() if (one.at or 0) < settled}
+        awake = self._shift.site.clock() - woke
+        found = {name for name, one in self.probed.copy().items() if (one.at or 0) < self._settled}
         waits = {LOOP_LAG: sre.loop_lag, SESSION: sre.silent_after}
-        return found | {n for n, wait in waits.items() if awake < min(self._slept, seconds(wait))}
+        return found | {n for n, wait in waits.items() if awake < min(slept, seconds(wait))}
 
     def _probe(self, name: str, every: float) -> None:
         try:

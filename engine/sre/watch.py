@@ -20,7 +20,7 @@ from killgate.engine.sre.journal import Journal
 from killgate.engine.sre.outage import Outage
 from killgate.engine.sre.records import Watching, watch_key
 from killgate.engine.sre.repairing import Repairer
-from killgate.engine.sre.sensing import Senses
+from killgate.engine.sre.sensing import Senses, Sleep
 from killgate.engine.sre.settings import Sre
 from killgate.engine.sre.shift import Shift
 from killgate.lever import processes, spool
@@ -43,6 +43,7 @@ class Watch:
         self._me = processes.identify(os.getpid())
         self._applied: Applied | None = None
         self._senses: Senses | None = None
+        self._sleep = Sleep()
         self._unrecorded = [Watching("started")]
         self._ticked = site.clock()
         self._seen: object = None
@@ -88,12 +89,13 @@ class Watch:
             self._journal.begin(tx)
             lever_duties.mind_flags(tx, site)
             applied = site.applied(tx)
-        slept = max((0, *(event.seconds for event in self._unrecorded)))
         if self._unrecorded:
+            gap = sum(event.seconds for event in self._unrecorded)
             self._record()
+            self._sleep = self._sleep.after_gap(site.clock(), gap, applied.policy.sre)
         if self._senses is None or self._applied is None or applied.id != self._applied.id:
             shift.forget_schedule()
-            self._senses, routine = Senses(shift, applied, slept), True
+            self._senses, routine = Senses(shift, applied, self._sleep), True
             shift.again("pass", seconds(applied.policy.sre.local_every))
         self._applied, senses = applied, self._senses
         senses.probe_due()
@@ -104,7 +106,9 @@ class Watch:
             shift.forget_old_faults()
         if senses.is_ready():
             shift.guarded("the health check", partial(self._check, senses, applied))
-        self._duties.start_due(applied)
+        if not senses.is_waking():
+            self._duties.start_due(applied)
+        self._duties.mind_outbox(applied)
         self._journal.catch_up(site.read(), site.node, site.author.host)
         return routine
 
@@ -113,7 +117,8 @@ class Watch:
         repairer = Repairer(self.site, senses.probed.copy, senses.afresh, self.shift.stopping)
         for name in check.to_repair:
             self.shift.start(f"the repair of {name}", partial(list, repairer.mend(name)))
-        self._duties.after_check(applied, check.readings)
+        if not senses.is_waking():
+            self._duties.after_check(applied, check.readings)
 
     def _glance(self) -> object:
         """Enough to tell that a flag, the spool or the ledger has changed, should no bell ring."""

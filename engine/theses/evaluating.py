@@ -40,12 +40,14 @@ def evaluate(site: Site, scope: str, *, early: str | None, answers: Answers) -> 
     course.advance(site, scope, asked_for=True, early=early or "", answers=answers)
     reader = site.read()
     # A pivot may have opened the successor, so the answer is about the gate, not the scope.
+    gate = None
     if concluded := reader.find(Judgement.kind, Verdict.kind, scope=scope, after=before.head.seq):
         last = concluded[-1]
-        return summary(
-            site, scope, last.read(Verdict).gate if last.kind == Verdict.kind else last.seq
-        )
-    return summary(site, scope)
+        gate = last.read(Verdict).gate if last.kind == Verdict.kind else last.seq
+    found = summary(site, scope, gate)
+    if found.verdict_file and not found.verdict_file.exists():  # another host judged it
+        course.write_verdict(site, gate or thesis.gate or 0)
+    return found
 
 
 def summary(site: Site, scope: str, gate: int | None = None) -> Summary:

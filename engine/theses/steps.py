@@ -82,7 +82,10 @@ class Steps(NamedTuple):
             return self._with_verdict(thesis, "floor", why, gate=gate)
         asking.withdraw(self.tx, plea, "the deadline passed")
         who = f"{plea.answered_by} denied" if plea.status == "denied" else "Nobody answered"
-        return self._killed(replace(thesis, gate=gate), f"{who} the call for a person's help")
+        why = f"{who} the call for a person's help"
+        if thesis.stage in ("ballot", "waiting"):  # a later gate has failed, and this settles it
+            thesis = self._with_verdict(thesis, "kill", why, announce=False)
+        return self._killed(replace(thesis, gate=gate), why)
 
     def _carried(self, thesis: Thesis, result: Result, why: str, *, plead: bool = False) -> Thesis:
         cast = ballots.cast(self.tx, thesis.gate or 0)
@@ -159,6 +162,7 @@ class Steps(NamedTuple):
         *,
         gate: int | None = None,
         final: bool = True,
+        announce: bool = True,
         bans: tuple[str, ...] = (),
     ) -> Thesis:
         gate, name = gate or thesis.gate or 0, thesis.spec.name
@@ -168,7 +172,7 @@ class Steps(NamedTuple):
             name, gate, status, why, file, self.roster, final, thesis.intervention, bans
         )
         self.tx.append(verdict, self.scope, key=verdicts.key(gate), actor="killgate")
-        if final:  # otherwise its escalation is the message
+        if final and announce:  # otherwise its escalation is the message
             topic: outbox.Topic = "kill" if status == "kill" else "verdict"
             outbox.post(self.tx, topic, f"Thesis {name} failed its gate. {why}", self.scope)
         return replace(thesis, unfiled=(*thesis.unfiled, gate))

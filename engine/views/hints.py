@@ -5,3 +5,7 @@ from killgate.lever.home import GLOBAL
 
 def resumption(scope: str) -> str:
     return "killgate resume" + ("" if scope == GLOBAL else f" --scope {scope}")
+
+
+def revival(scope: str) -> str:
+    return f'{resumption(scope)} --revive "REASON"'

@@ -7,7 +7,7 @@ import pytest
 from killgate.engine import holds, programs
 from killgate.engine.escalations import asking
 from killgate.engine.hosts import joining, relay, roll
-from killgate.engine.theses import observing, publishing
+from killgate.engine.theses import evaluating, observing, publishing
 from killgate.engine.views.hosts import host_views
 from killgate.lever import flag_writer, flags, spool
 from killgate.lever.errors import TooLateError
@@ -226,3 +226,33 @@ def test_the_homes_lock_which_a_pause_wants_is_not_held_while_connecting():
     server = backend.Postgres(lambda: url, lambda: pytest.fail("the lock was taken"), 1)
     with pytest.raises(LedgerError, match="cannot be used"), server.transaction():
         pytest.fail("there is no server")
+
+
+def test_a_forgotten_host_whose_watch_returns_must_confirm_pauses_again(host):
+    a, b = host("a"), host("b")
+    for _ in range(2):
+        with a.world.as_operator():
+            joining.forget(a.world.site, "b")
+        assert [view.name for view in host_views(a.world.site.moment())] == ["a"]
+        relay.sync(b.world.site)
+        assert [view.name for view in host_views(a.world.site.moment())] == ["a", "b"]
+
+
+def test_a_host_whose_clock_once_ran_ahead_does_not_disarm_the_dead_man_switch(host):
+    config = SLOW + table("sre.dead_man", after="2h")
+    a = host("a", config)
+    a.world.clock.advance(days=400)
+    a.world.apply(config + INBOX + NO_DISCOVERY + table("budget", usd_per_day=5))
+    a.operator_is_here()
+    a.tick()
+    a.world.clock.advance(days=-400)
+    a.operator_is_here()
+    run(a, steps=7, step=1800)
+    assert flags.is_set(a.world.home, "fleet")
+
+
+def test_evaluate_names_a_verdict_file_that_exists_on_any_host(host):
+    a, b = host("a", SLOW + command_seat("s", choosing("B"))), host("b")
+    open_thesis(a)
+    run(a, steps=2, step=1800)
+    assert evaluating.evaluate(b.world.site, "main", early=None, answers=()).verdict_file.exists()

@@ -76,6 +76,14 @@ def test_a_floor_that_needs_a_person_turns_on_their_answer(strategy, answer, the
     assert v1.action() == then
 
 
+def test_a_denied_plea_also_closes_the_verdict_of_a_later_gate_that_waits(strategy):
+    v1 = strategy("A", needs_person=True)
+    plea = v1.judge()["escalation"]
+    assert v1.judge()["status"] == "waiting"
+    v1.kg("deny", plea, operator=True, code=0)
+    assert [page.splitlines()[0] for page in v1.verdicts()] == ["# Thesis v1: killed"] * 2
+
+
 def test_a_shown_plea_kills_when_its_deadline_passes_with_nothing_running(strategy, monkeypatch):
     v1 = strategy("A", needs_person=True)
 

@@ -1,16 +1,19 @@
 import gc
 import os
 import subprocess
+import sys
 import tracemalloc
 
+import pytest
+
 from killgate.engine.escalations import asking
-from killgate.engine.theses import state
+from killgate.engine.theses import course, observing, opening, state
 from killgate.engine.views.health import watch_view
 from killgate.lever import flags, processes
 
-from support.council import all_yes, external_seats, table
-from support.strategies import THESIS
-from support.watching import NO_DISCOVERY, SLOW
+from support.council import all_yes, command_seat, external_seats, table
+from support.strategies import THESIS, choosing
+from support.watching import INBOX, NO_DISCOVERY, SLOW
 
 
 def test_a_flag_that_vanishes_is_put_back_with_an_alarm(watched):
@@ -51,6 +54,31 @@ def test_a_sign_of_life_ends_the_dead_mans_warning(watched):
     w.operator_is_here()
     w.run(days=1, step=3600)
     assert not w.alarms() and not flags.all_holds(w.world.home)
+
+
+def test_a_dead_man_switch_that_pauses_a_second_scope_says_so(watched):
+    w = watched(SLOW + table("sre.dead_man", after="1h"))
+    w.run(hours=2, step=1800)
+    w.world.apply(SLOW + INBOX + NO_DISCOVERY + table("sre.dead_man", after="1h", scope="global"))
+    w.run(hours=2, step=1800)
+    assert "Everything is paused" in w.sent()[-1]["text"]
+    w.world.resume("fleet")
+    w.operator_is_here()
+    w.restart()
+    w.tick()
+    assert ["Everything is paused" in alarm for alarm in w.alarms()] == [True]
+
+
+def test_a_sign_of_life_from_a_clock_that_ran_ahead_raises_an_alarm(watched):
+    w = watched(SLOW + table("sre.dead_man", after="2h"))
+    w.world.clock.advance(days=400)
+    w.operator_is_here()
+    w.world.clock.advance(days=-400)
+    w.run(hours=1, step=1800)
+    assert ["disarms the dead-man switch" in message["text"] for message in w.sent()] == [True]
+    w.operator_is_here()
+    w.run(1800, step=1800)
+    assert not w.alarms()
 
 
 def test_an_escalation_is_reminded_of_once_and_then_expires(watched):
@@ -164,3 +192,20 @@ def test_memory_stays_flat(watched):
         sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert sizes[1] - sizes[0] < 50_000
+
+
+def test_a_kill_whose_flag_is_yet_to_be_written_is_one_message(watched, monkeypatch):
+    w = watched(command_seat("a", choosing("C")))
+    (w.home / "t.toml").write_text(THESIS.format("v1"))
+    with w.world.as_operator():
+        opening.open_thesis(w.world.site, "main", opening.read_file(w.home / "t.toml"))
+    observing.observe(w.world.site, "main", [("views", 1)])
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(course, "_file", lambda *_: sys.exit("it dies after the commit"))
+        course.advance(w.world.site, "main", asked_for=True, early="we know enough")
+    w.tick()
+    assert flags.is_set(w.world.home, "main")
+    assert [message["topic"] for message in w.sent()] == ["kill"]
+    (w.home / "PAUSED.main").unlink()
+    w.tick()
+    assert "killgate resume --scope main --revive" in w.sent()[-1]["text"]
