@@ -31,7 +31,7 @@ def hosts(args: Namespace) -> int:
     if args.step == "move":
         with output.Progress("Moving") as progress:
             head = joining.move(home, progress)
-        output.warn(f"Moved {counted(head.seq, 'record')}. Restart the watch and any Governor.")
+        output.warn(f"Moved {counted(head.seq, 'record')}. Restart any program with a Governor.")
     with Site(home, read_only=args.step != "forget") as site:
         if args.step == "forget":
             joining.forget(site, args.name)

@@ -5,7 +5,6 @@ import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING
 
 from killgate.engine import detached, programs
 from killgate.engine.site import Site
@@ -18,9 +17,6 @@ from killgate.lever.processes import Process
 from killgate.store.bells import Bell
 from killgate.store.errors import LedgerError
 from killgate.store.writer import Writer
-
-if TYPE_CHECKING:
-    from killgate.engine.sre.watch import Watch
 
 LOG = "watch.log"
 _GLANCE = 0.5  # how often the flags are looked at
@@ -45,43 +41,46 @@ class _WatchSite(Site):
 
 def run(home: Home, say: Callable[[str], None]) -> None:
     """Until SIGTERM, SIGINT or SIGHUP."""
-    from killgate.engine.sre.crew import Crew
-    from killgate.engine.sre.watch import Watch
-
-    with ExitStack() as stack:
-        if not stack.enter_context(Lock(home.path / "watch.lock", 0)):
+    with Lock(home.path / "watch.lock", 0) as held:
+        if not held:
             other = running(home)
             raise KillgateError(
                 f"A watch already runs for this home{f' (pid {other.pid})' if other else ''}."
             )
+        caught: list[int] = []
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                signal.signal(number, lambda number, _: caught.append(number))
+        while not caught:
+            _keep_watch(home, say, caught)
+
+
+def _keep_watch(home: Home, say: Callable[[str], None], caught: list[int]) -> None:
+    """Until a signal is caught, or `hosts move` takes the ledger to a server."""
+    from killgate.engine.sre.crew import Crew
+    from killgate.engine.sre.watch import Watch
+
+    with ExitStack() as stack:
         site = _WatchSite(home, patience=1.0)
         stack.callback(site.close)
-        if site.ledger.backend.shared:
+        if shared := site.ledger.backend.shared:
             from killgate.engine.hosts.relay import Relay
 
             stack.enter_context(Relay(home))
         watch = Watch(site, Crew(), say)
         try:
-            _keep_watch(watch, stack.enter_context(Bell(home.bells)))
+            bell, rung = stack.enter_context(Bell(home.bells)), False
+            while not caught and (shared or not home.membership.exists()):
+                home.require()  # with its home gone, there is nothing left to watch
+                watch.tick(rung)
+                if rung:
+                    time.sleep(_BREATH)
+                rung = bell.wait(_GLANCE)
         finally:
             watch.stop(_PATIENCE)
             site.sealed = True
             programs.end_under_way()
             say("the watch stopped")
-
-
-def _keep_watch(watch: "Watch", bell: Bell) -> None:
-    caught: list[int] = []
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            signal.signal(number, lambda number, _: caught.append(number))
-    rung = False
-    while not caught:
-        watch.site.home.require()  # with its home gone, there is nothing left to watch
-        watch.tick(rung)
-        if rung:
-            time.sleep(_BREATH)
-        rung = bell.wait(_GLANCE)
 
 
 def running(home: Home) -> Process | None:

@@ -263,6 +263,17 @@ def test_a_sqlite_ledger_moves_with_the_same_hashes_and_backs_up_to_sqlite(postg
     assert not (kg.home / "ledger.db").exists()
 
 
+def test_a_running_watch_follows_the_ledger_to_the_server(postgres, bare):
+    quiet = table("audit", discover=False)
+    kg = bare.init(quiet)
+    kg.start("watch")
+    wait_until((kg.home / "watch.json").exists)
+    use(kg, postgres.new_url())
+    (kg.home / "killgate.toml").write_text(quiet + table("store", url_env="LEDGER_URL"))
+    kg("hosts", "move", operator=True, code=0)
+    wait_until(lambda: kg.json("hosts")["hosts"][0]["in_contact"])
+
+
 def test_an_edit_on_the_server_fails_verify(postgres, join):
     url = postgres.new_url()
     host = join("srv", url)
