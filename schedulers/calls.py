@@ -6,7 +6,7 @@ from collections import ChainMap
 from collections.abc import Callable, MutableMapping
 from typing import NamedTuple
 
-from killgate.lever.home import MAIN
+from killgate.lever.home import MAIN, is_scope
 from killgate.schedulers import flow
 from killgate.schedulers.flow import EITHER, FALSE, TRUE, Act, Node
 from killgate.schedulers.model import UNKNOWN, Place
@@ -27,18 +27,20 @@ class Name(NamedTuple):
 class Function(NamedTuple):
     """The script's own. Given the arguments, it translates the body."""
 
-    inline: Callable[[list["Value"], dict[str, "Value"]], Node]
-    suspends: bool = False  # it has an `await`
+    inline: Callable[[list["Value"], dict[str, "Value"]], "Result"]
+    suspends: bool = False  # it is `async`
 
 
 class Answer(NamedTuple):
     """A variable that holds the result of a check."""
 
     ask: Node
+    is_code: bool = False  # an exit code, or the process that holds one
+    nullable: bool = False  # null if the check could not start, so only a comparison tells
 
 
 class Context(NamedTuple):
-    """It does nothing until a `with` enters it."""
+    """It does nothing until a `with` enters it, or it is raised."""
 
     enter: Node
 
@@ -52,20 +54,31 @@ class Items(NamedTuple):
 Value = str | Name | Function | Answer | Context | Items
 Result = tuple[Node, Value]
 
+CHANGES_HOME = "it changes KILLGATE_HOME as it runs"
+FINALLY_RETURNS = "a `return` in its `finally` may undo a check"
 _EXISTS = ("os.path.exists", "os.path.lexists", "os.path.isfile", "fs.existsSync")
 _EXISTS_METHODS = ("Path.exists", "Path.is_file")
 _EXITS = ("sys.exit", "exit", "quit", "os._exit", "SystemExit", "process.exit", "Deno.exit")
-_TALK = re.compile(r"print|console\.\w+|\w+\.std(out|err)\.write|logging\.(\w+\.)?(info|warn\w*)")
+_TALK = re.compile(
+    r"print|console\.\w+|\w+\.std(out|err)\.(write|flush)|logging\.(\w+\.)?(info|warn\w*)"
+)
 _HARMLESS = re.compile(
     r"(os\.path|path|url|re|math|time|datetime|argparse|typing|dataclasses|collections|functools"
     r"|decimal|enum|logging|dotenv|Math|JSON|Object|Array|Date|Path)(\..*)?"
     r"|os\.(getpid|getcwd|environ\.\w+)|sys\.path\.\w+|json\.(loads|dumps)|asyncio\.sleep"
     r"|int|float|bool|len|list|dict|set|frozenset|tuple|range|isinstance|Exception"
     r"|Number|Boolean|parseInt|parseFloat|Map|Set|RegExp|Error|process\.(cwd|argv\.\w+)"
+    r"|signal\.(signal|SIG_\w+)|process\.on|(json\.load|fs\.readFileSync|open to read)(\..*)?"
+    r"|(warnings|zoneinfo|uuid|URL|Buffer)(\..*)?|socket\.gethostname|os\.hostname|util\.promisify"
     r"|\.(strip|trim|split|lower|upper|format|startswith|endswith|join)"
 )
 # Harmless, but what they return may be, or hold, any function.
-_OPAQUE_RESULTS = (".parse_args", ".parse_known_args", "functools.partial")
+_OPAQUE_RESULTS = re.compile(
+    r".*\.parse_(known_)?args|(functools|collections)\..*|Object\.(assign|create|freeze|seal)"
+)
+_TAKE_A_FUNCTION = (".forEach", ".map", "signal.signal", "process.on")
+# Harmless, but they raise on a bad setting or a missing file.
+_FALLIBLE = re.compile(r"int|float|json\..*|JSON\.parse|open to read|.*\.(read_text|readFileSync)")
 # Ways to run a command, and whether each raises if it fails.
 _STARTS = {
     **dict.fromkeys(("subprocess.run", "subprocess.call", "os.system"), False),
@@ -89,6 +102,13 @@ def few(value: Value) -> tuple[str, ...]:
     return value.words if isinstance(value, Items) and len(value.words) <= flow.MOST_TURNS else ()
 
 
+def joined(join: Callable[[Node, Node], Node], first: Value, second: Value) -> Value:
+    """The value of `a or b`, or of `a and b`."""
+    if isinstance(first, Answer) and isinstance(second, Answer):
+        return UNKNOWN if first.is_code or second.is_code else Answer(join(first.ask, second.ask))
+    return (first or second) if join is flow.either and isinstance(first, str | Name) else UNKNOWN
+
+
 def forget_answers(names: MutableMapping[str, Value]) -> None:
     """Inside a loop they grow stale."""
     names.update({name: UNKNOWN for name, value in names.items() if isinstance(value, Answer)})
@@ -107,32 +127,42 @@ def call(
     if scene.is_spent():
         return flow.Doubt(at, TOO_INTRICATE), UNKNOWN
     if isinstance(callee, Function):
-        return flow.Frame("function", callee.inline(given, named)), UNKNOWN
+        body, returned = callee.inline(given, named)
+        return flow.Frame("function", body), returned
     name = callee if isinstance(callee, Name) else Name("a call")
     words = list(map(text_of, given))
     options = {option: text_of(value) for option, value in named.items()}
+    if re.match(r"os\.environ\.(?!get)", name.dotted) and "KILLGATE_HOME" in (*words, *named):
+        return flow.Doubt(at, CHANGES_HOME, True), UNKNOWN
     if name.dotted == "Governor.guard":
         ask = scene.ask(name.home, [options.get("scope", MAIN)], at)
         return EITHER, Context(flow.raise_if(ask))
     if check := _check(scene, name, words, options, at):
         return check, Answer(check)
-    if name.dotted in _STARTS and (check := _started_check(scene, given, options, at)):
+    if name.dotted in _STARTS and (asked := _started_check(scene, given, options, at)):
+        check = flow.series(flow.Slip(), asked)  # the program may not be found
         raises = _STARTS[name.dotted] or options.get("check") == "True"
-        return (flow.raise_if(check), UNKNOWN) if raises else (check, Answer(check))
+        if name.dotted.endswith(".spawnSync"):
+            return flow.series(check, EITHER), Answer(asked, is_code=True, nullable=True)
+        return (flow.raise_if(check), UNKNOWN) if raises else (check, Answer(asked, is_code=True))
     if name.dotted in _EXITS:
         code = words[0] if words else "0"
-        return flow.Leave("process", {"0": TRUE, UNKNOWN: EITHER}.get(code, FALSE)), UNKNOWN
-    if (path := _path(scene, name.dotted, words)) is not None:
+        ends = flow.Leave("process", {"0": TRUE, "False": TRUE, UNKNOWN: EITHER}.get(code, FALSE))
+        return (EITHER, Context(ends)) if name.dotted == "SystemExit" else (ends, UNKNOWN)
+    default = [options["default"]] if "default" in options else []
+    if (path := _path(scene, name.dotted, words + default)) is not None:
         return EITHER, bounded(path)
     if _TALK.fullmatch(name.dotted):
         return flow.series(Act(at, f"{name.dotted}()", talk=True), EITHER), UNKNOWN
     if name.dotted == "killgate.Governor":
         return EITHER, Name("Governor", home=options.get("home", words[0] if words else ""))
-    called = (Function, Name) if name.dotted.endswith((".forEach", ".map")) else Function
-    callbacks = [flow.Aside(call(scene, f, [], {}, at)[0]) for f in given if isinstance(f, called)]
+    called = (Function, Name) if name.dotted.endswith(_TAKE_A_FUNCTION) else Function
+    handed = [*given[name.dotted == "signal.signal" :], named.get("key"), named.get("type")]
+    callbacks = [callback(scene, value, at) for value in handed if isinstance(value, called)]
     if _HARMLESS.fullmatch(name.dotted):
-        result = UNKNOWN if name.dotted.endswith(_OPAQUE_RESULTS) else Name(name.dotted)
-        return flow.series(*callbacks, EITHER), result
+        result = UNKNOWN if _OPAQUE_RESULTS.fullmatch(name.dotted) else Name(name.dotted)
+        slips = [flow.Slip()] if _FALLIBLE.fullmatch(name.dotted) else []
+        return flow.series(*slips, *callbacks, EITHER), result
     if name.dotted == "asyncio.run":
         return EITHER, UNKNOWN
     if name.dotted in ("setInterval", "setTimeout") and given:
@@ -140,6 +170,11 @@ def call(
         return flow.Aside(flow.Loop(EITHER, turn, name.dotted == "setInterval")), UNKNOWN
     shown = name.dotted if " " in name.dotted else f"{name.dotted.lstrip('.')}()"
     return flow.series(scene.act(at, shown, " ".join([name.dotted, *words])), *callbacks), UNKNOWN
+
+
+def callback(scene: Scene, function: Value, at: Place) -> Node:
+    """It may be called at any time, often to report."""
+    return flow.Aside(flow.series(flow.Mishap(), call(scene, function, [], {}, at)[0]))
 
 
 def _check(
@@ -157,10 +192,14 @@ def _check(
     if name.reader:
         ask = scene.ask_reader(name.reader, scopes, at)
     elif owner == "killgate":
-        ask = scene.ask(named.get("home"), scopes, at)
+        ask = scene.ask(named.get("home", "".join(words[exits + 1 :])), scopes, at)
     else:
         return None
-    return flow.exit_if(ask) if exits else ask
+    check = flow.exit_if(ask) if exits else ask
+    nameless = exits and not words and "name" not in named
+    if nameless or any(scope and UNKNOWN not in scope and not is_scope(scope) for scope in scopes):
+        return flow.series(flow.Slip(), check)
+    return check
 
 
 def _started_check(

@@ -60,6 +60,17 @@ class Mishap(NamedTuple):
     """Something has gone wrong, so what follows may print a complaint."""
 
 
+class Slip(NamedTuple):
+    """What comes next is harmless, but may raise."""
+
+
+class Rescue(NamedTuple):
+    """The handler may take over at any slip in the body."""
+
+    body: "Node"
+    handler: "Node"
+
+
 class Series(NamedTuple):
     nodes: tuple["Node", ...]
 
@@ -103,6 +114,8 @@ Node: TypeAlias = (
     | Exempt
     | Fixed
     | Mishap
+    | Slip
+    | Rescue
     | Series
     | If
     | Loop
@@ -146,17 +159,27 @@ def ask_of(command: Node) -> Ask | None:
     return None
 
 
-def compared(ask: Node, sign: str, number: str) -> Node:
-    """A test of a check's exit code, which is 1 while paused."""
-    equal, unequal = sign in ("-eq", "=", "==", "==="), sign in ("-ne", "!=", "!==")
-    if number not in ("0", "1") or not (equal or unequal):
+def compared(ask: Node, sign: str, number: str, at: Place) -> Node:
+    """A test of a check's exit code. Only 0 means go: a check that cannot run gives no 1."""
+    equal, unequal = sign in ("-eq", "=", "==", "==="), sign in ("-ne", "-gt", "!=", "!==")
+    if number == "1":
+        return Doubt(at, "it would go on if its check failed: compare the result with 0", True)
+    if number != "0" or not (equal or unequal):
         return EITHER
-    return ask if equal == (number == "1") else negated(ask)
+    return ask if unequal else negated(ask)
 
 
-def unrolled(turns: list[Node]) -> Node:
+def gives_up(node: Node) -> bool:
+    """It ends in an exit with an error."""
+    match node:
+        case Series((*_, last)) | If(last):
+            return gives_up(last)
+    return isinstance(node, Leave) and node == Leave("process", FALSE)
+
+
+def unrolled(turns: list[Node], unbroken: Node = EITHER) -> Node:
     """A loop over a few known items, such as the names of flags."""
-    return Frame("loop", series(*(Frame("turn", turn) for turn in turns), EITHER))
+    return Frame("loop", series(*(Frame("turn", turn) for turn in turns), unbroken))
 
 
 def one_of(nodes: list[Node]) -> Node:

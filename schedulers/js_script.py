@@ -15,7 +15,7 @@ from killgate.schedulers.model import UNKNOWN, Place
 from killgate.schedulers.scene import TOO_INTRICATE, Scene, is_reader
 
 _ENDINGS = ("", ".js", ".cjs", ".mjs", ".ts", "/index.js", "/index.ts")
-_DECLARATIONS = re.compile(r"(\w*class|interface|type_alias|\w*function|ambient)_declaration")
+_DECLARATIONS = re.compile(r"(interface|type_alias|\w*function|ambient)_declaration")
 
 
 class JavaScript(Expressions):
@@ -23,14 +23,16 @@ class JavaScript(Expressions):
         super().__init__(scene, origin, inline)
         self._calling: dict[int, bool] = {}  # whether each has called itself
         self._imported = {origin.file}
+        self._returned: Value = UNKNOWN
 
     def script(self, code: str) -> Node:
         statements = syntax.parts(syntax.parse("js", code))
         # Imports run first, wherever they stand.
-        return self._block(sorted(statements, key=lambda tree: tree.type != "import_statement"))
+        statements.sort(key=lambda tree: not tree.child_by_field_name("source"))
+        return flow.Frame("function", self._block(statements))
 
     def function(self, tree: Tree) -> Function:
-        return Function(partial(self._inlined, tree, self.names), "await" in syntax.text(tree))
+        return Function(partial(self._inlined, tree, self.names), tree.children[0].type == "async")
 
     def module(self, specifier: str) -> Result:
         """A module beside the script may be a reader, or may act as it is loaded."""
@@ -39,17 +41,22 @@ class JavaScript(Expressions):
         stem = os.path.normpath(os.path.join(self.folder, specifier))
         paths = [stem + ending for ending in _ENDINGS] + [re.sub(r"js$", "ts", stem)]
         path = next(filter(os.path.isfile, paths), stem)
-        code, name = self.scene.source(path), os.path.basename(stem).partition(".")[0]
+        code = self.scene.source(path)
         if code is None:
             return Doubt(self.origin, f"its module {specifier} cannot be read"), UNKNOWN
         if is_reader(code):
             return EITHER, Name("reader", code)
         if path in self._imported or path.endswith(".json"):
-            return EITHER, Name(f"./{name}")
+            return EITHER, Name(specifier)
         self._imported.add(path)
         inner = JavaScript(self.scene.deeper(), Place(path), inline=False)
         inner.is_main, inner._imported = False, self._imported
-        return inner.script(code), Name(f"./{name}")
+        node = inner.script(code)
+        exported = re.findall(r"(?m)^export (?:async )?(?:function|const) (\w+)", code)
+        for listed in re.findall(r"(?m)^(?:module\.exports ?=|export) ?\{([\w\s,]*)\}", code):
+            exported += map(str.strip, listed.split(","))
+        self.members |= {f"{specifier}.{n}": inner.names[n] for n in exported if n in inner.names}
+        return node, Name(specifier)
 
     def _block(self, trees: list[Tree]) -> Node:
         for tree in trees:  # functions are hoisted
@@ -84,11 +91,11 @@ class JavaScript(Expressions):
                 if tree.parent and tree.parent.type == "variable_declaration":  # a `var`
                     calls.forget(self.names, syntax.text(inner[0]))
                 self._bind(inner[0], value)
-                return node
+                return flow.series(self._defaults(inner[0]), node)
             case "if_statement":
                 test = self.test(field("condition"))
                 then, otherwise = field("consequence"), field("alternative")
-                return flow.If(test, self._statement(then), self._statement(otherwise))
+                return flow.If(test, self._maybe(then), self._maybe(otherwise))
             case "while_statement" | "do_statement" | "for_statement" | "for_in_statement":
                 body = field("body")
                 endless = bool(re.match(r"do\b|while\b|for\s*\([^;]*;\s*;", syntax.text(tree)[:80]))
@@ -96,7 +103,9 @@ class JavaScript(Expressions):
                     calls.forget_answers(self.names)
                 if tree.type == "while_statement":
                     return flow.Loop(self.test(field("condition")), self._statement(body), True)
-                head = [self._statement(part) for part in inner if part != body]
+                if turns := self._turns(tree):
+                    return flow.unrolled(turns)
+                head = [Aside(self._statement(part)) for part in inner if part != body]
                 return flow.series(*head, flow.Loop(EITHER, self._statement(body), endless))
             case "switch_statement":
                 cases = [self._statement(case) for case in syntax.parts(field("body"))]
@@ -108,25 +117,56 @@ class JavaScript(Expressions):
             case "labeled_statement" | "catch_clause" | "finally_clause":
                 return self._statement(field("body"))
             case "return_statement":
-                return Leave("function", self.test(inner[0]) if inner else FALSE)
+                node, self._returned = self.evaluate(inner[0]) if inner else (FALSE, UNKNOWN)
+                return Leave("function", node)
             case "throw_statement":
                 return Leave("try", flow.series(*map(self.test, inner), FALSE))
             case "break_statement" | "continue_statement":
                 return Leave("loop" if tree.type == "break_statement" else "turn", TRUE)
         return self.test(tree)
 
+    def _turns(self, loop: Tree) -> list[Node]:
+        """One for each item, if it is a `for ... of` over a short list."""
+        field, turns = loop.child_by_field_name, []
+        if syntax.text(field("operator")) == "of":
+            node, items = self.evaluate(field("right"))
+            for item in calls.few(items):
+                self.names = self.names.new_child({syntax.text(field("left")): item})
+                turns.append(flow.series(node, self._maybe(field("body"))))
+                self.names = self.names.parents
+        return turns
+
+    def _maybe(self, branch: Tree | None) -> Node:
+        imported = set(self._imported)
+        node = self._statement(branch)
+        self._imported &= imported
+        return node
+
     def _try(self, tree: Tree) -> Node:
+        if re.search(r"\breturn\b", syntax.text(tree.child_by_field_name("finalizer"))):
+            return Doubt(self.place(tree), calls.FINALLY_RETURNS)
         body, handler, last = (
             self._statement(tree.child_by_field_name(name))
             for name in ("body", "handler", "finalizer")
         )
         caught = flow.series(flow.Mishap(), handler)
         raised = caught if tree.child_by_field_name("handler") else Leave("try", FALSE)
-        tried = flow.If(flow.Frame("try", flow.series(body, TRUE)), flow.one_of([caught]), raised)
+        whole = flow.Frame("try", flow.series(body, TRUE))
+        tried: Node = flow.If(whole, flow.one_of([caught]), raised)
+        if tree.child_by_field_name("handler"):
+            tried = flow.Rescue(tried, caught)
         # A reader that fails to load leads straight to `catch`.
         if re.search(r"\b(require|import)\b", syntax.text(tree.child_by_field_name("body"))):
             tried = flow.If(EITHER, tried, caught)
         return flow.series(Aside(last), tried)
+
+    def _defaults(self, pattern: Tree) -> Node:
+        """What the default values in a pattern do."""
+        if pattern.type.endswith("assignment_pattern"):
+            return Aside(self.test(pattern.child_by_field_name("right")))
+        if pattern.type.endswith("_parameter") and (value := pattern.child_by_field_name("value")):
+            return Aside(flow.series(self.test(value), self._defaults(syntax.parts(pattern)[0])))
+        return flow.series(*map(self._defaults, syntax.parts(pattern)), EITHER)
 
     def _bind(self, pattern: Tree, value: Value) -> None:
         inner, written = syntax.parts(pattern), syntax.text(pattern)
@@ -145,19 +185,26 @@ class JavaScript(Expressions):
 
     def _inlined(
         self, tree: Tree, outer: ChainMap[str, Value], given: list[Value], _: dict[str, Value]
-    ) -> Node:
+    ) -> Result:
         if tree.id in self._calling:
             self._calling[tree.id] = True
-            return EITHER  # its body is being translated already
+            return EITHER, UNKNOWN  # its body is being translated already
         field = tree.child_by_field_name
         self._calling[tree.id] = False
         caller, self.names = self.names, outer.new_child()
         parameters = syntax.parts(field("parameters")) or tree.children_by_field_name("parameter")
+        defaults = [self._defaults(parameter) for parameter in parameters]
         for number, parameter in enumerate(parameters):
             self._bind(parameter, given[number] if number < len(given) else UNKNOWN)
         body = field("body")
-        node = self._statement(body)
+        if body and body.type == "statement_block":
+            node = flow.series(*defaults, self._statement(body), FALSE)
+            ends = [last.type for last in syntax.parts(body)[-1:]] == ["return_statement"]
+            value = self._returned if ends and syntax.text(body).count("return") == 1 else UNKNOWN
+        else:
+            node, value = self.evaluate(body)
+            node = flow.series(*defaults, node)
         self.names = caller
         if self._calling.pop(tree.id) and "setTimeout" in syntax.text(tree):  # it polls
-            return flow.Loop(EITHER, flow.Frame("function", node), True)
-        return flow.series(node, FALSE) if body and body.type == "statement_block" else node
+            return flow.Loop(EITHER, flow.Frame("function", node), True), UNKNOWN
+        return node, value

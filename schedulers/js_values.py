@@ -4,6 +4,7 @@ import os
 import re
 from abc import ABC, abstractmethod
 from collections import ChainMap
+from dataclasses import replace
 from functools import reduce
 
 from tree_sitter import Node as Tree
@@ -15,6 +16,7 @@ from killgate.schedulers.model import UNKNOWN, Place
 from killgate.schedulers.scene import Scene, bounded
 
 _ONLY_STREAMS = r"""\{(\s*(stdio|encoding): *["'][\w-]+["'],?)+\s*\}"""  # a child process's options
+_STATIC = r"(\w+ )?static\b"
 _TRANSPARENT = (
     *("parenthesized_expression", "await_expression", "as_expression", "non_null_expression"),
     *("template_substitution", "satisfies_expression", "expression_statement"),
@@ -29,6 +31,7 @@ class Expressions(ABC):
         self.folder = scene.folder if inline else os.path.dirname(os.path.realpath(origin.file))
         self.names = ChainMap[str, Value]({"__dirname": self.folder, "__filename": origin.file})
         self.is_main = True
+        self.members: dict[str, Value] = {}  # of the script's own modules, by dotted name
 
     @abstractmethod
     def function(self, tree: Tree) -> Function: ...
@@ -56,7 +59,9 @@ class Expressions(ABC):
                 return flow.Fixed(tree.type == "true"), UNKNOWN
             case "identifier" | "meta_property":
                 value = self.names.get(syntax.text(tree), Name(syntax.text(tree)))
-                return value.ask if isinstance(value, Answer) else EITHER, value
+                if isinstance(value, Answer) and not value.nullable:
+                    return value.ask, value
+                return EITHER, value
             case "member_expression":
                 node, owner = self.evaluate(field("object"))
                 if isinstance(owner, Answer) and syntax.text(field("property")) == "status":
@@ -66,7 +71,10 @@ class Expressions(ABC):
                 return self._call(tree)
             case "arrow_function" | "function_expression":
                 return EITHER, self.function(tree)
-            case "class" | "method_definition" | "generator_function":
+            case "class" | "class_declaration" | "abstract_class_declaration":
+                own = [m for m in syntax.parts(field("body")) if re.match(_STATIC, syntax.text(m))]
+                return flow.series(*map(self.test, own), EITHER), UNKNOWN
+            case "method_definition" | "generator_function":
                 return EITHER, UNKNOWN
             case "unary_expression" if operator == "!":
                 return flow.negated(self.test(field("argument"))), UNKNOWN
@@ -74,21 +82,26 @@ class Expressions(ABC):
                 return flow.If(*map(self.test, inner)), UNKNOWN
             case "binary_expression" if operator in ("&&", "||", "??"):
                 (left, value), (right, other) = map(self.evaluate, inner)
-                if operator == "&&":
-                    return flow.both(left, right), UNKNOWN
-                return flow.either(left, right), value or other
+                join = flow.both if operator == "&&" else flow.either
+                return join(left, right), calls.joined(join, value, other)
+            case "binary_expression" if operator in ("==", "===") and inner[-1].type == "true":
+                node, value = self.evaluate(inner[0])
+                tells = isinstance(value, Answer) and not value.is_code
+                return node if tells else flow.series(node, EITHER), UNKNOWN
             case "binary_expression" if syntax.text(tree) == "require.main === module":
                 return flow.Fixed(self.is_main), UNKNOWN
             case "binary_expression" if syntax.text(inner[-1]) in ("0", "1") and "=" in operator:
                 node, value = self.evaluate(inner[0])
                 if isinstance(value, Answer):
-                    return flow.compared(node, operator, syntax.text(inner[-1])), UNKNOWN
+                    at, number = self.place(tree), syntax.text(inner[-1])
+                    return flow.series(
+                        node, flow.compared(value.ask, operator, number, at)
+                    ), UNKNOWN
                 return flow.series(node, EITHER), UNKNOWN
             case "assignment_expression" | "augmented_assignment_expression":
                 target = syntax.text(field("left"))
-                if "env" in target and "KILLGATE_HOME" in target:
-                    why = "it changes KILLGATE_HOME as it runs"
-                    return flow.Doubt(self.place(tree), why, True), UNKNOWN
+                if re.search(r"env\W+(KILLGATE_)?HOME\b", target):
+                    return flow.Doubt(self.place(tree), calls.CHANGES_HOME, True), UNKNOWN
                 calls.forget(self.names, target)
             case kind if kind in _TRANSPARENT and inner:
                 return self.evaluate(inner[0])
@@ -108,7 +121,8 @@ class Expressions(ABC):
             return self.scene.environment.get(name, "")
         if owner.dotted == "import.meta":
             return self.folder if name == "dirname" else self.origin.file
-        return owner if name == "default" else owner.member(name)
+        member = owner if name == "default" else owner.member(name)
+        return self.members.get(member.dotted, member)
 
     def _few(self, method: Tree | None) -> tuple[str, ...]:
         return calls.few(self.evaluate(method and method.child_by_field_name("object"))[1])
@@ -118,21 +132,24 @@ class Expressions(ABC):
         first, callee = self.evaluate(field("function") or field("constructor"))
         results = [self.evaluate(argument) for argument in syntax.parts(field("arguments"))]
         given = [value for _, value in results]
-        if given and syntax.text(field("function")) in ("require", "import"):
+        awaited = tree.parent is not None and tree.parent.type == "await_expression"
+        if given and (loader := syntax.text(field("function"))) in ("require", "import"):
             node, value = self.module(text_of(given[0]))
+            if loader == "import" and not awaited:
+                node, value = flow.Aside(node), UNKNOWN
+        elif callee == Name("process.chdir") and self.is_main:
+            self.scene, node, value = replace(self.scene, folder=UNKNOWN), EITHER, UNKNOWN
         elif callee == Name("module.createRequire"):
             node, value = EITHER, UNKNOWN
-        elif callee in (Name(".catch"), Name(".then")):
-            handlers = [calls.call(self.scene, f, [], {}, self.place(tree))[0] for f in given]
-            start = flow.Mishap() if callee == Name(".catch") else EITHER
-            node, value = flow.Aside(flow.series(start, *map(flow.Aside, handlers))), UNKNOWN
+        elif callee in (Name(".catch"), Name(".then"), Name(".finally")):
+            handlers = [calls.callback(self.scene, f, self.place(tree)) for f in given]
+            node, value = flow.series(*handlers, EITHER), UNKNOWN
         elif callee == Name(".some") and given and (items := self._few(field("function"))):
             asks = (calls.call(self.scene, given[0], [i], {}, self.place(tree))[0] for i in items)
             node = reduce(flow.either, asks)
             value = Answer(node)
         else:
             node, value = calls.call(self.scene, callee, given, {}, self.place(tree))
-            awaited = tree.parent is not None and tree.parent.type == "await_expression"
             if isinstance(callee, Function) and callee.suspends and not awaited:
-                node = flow.series(flow.Aside(node), EITHER)  # its caller does not wait for it
+                node, value = flow.Aside(node), UNKNOWN  # its caller does not wait for it
         return flow.series(first, *(done for done, _ in results), node), value

@@ -27,6 +27,8 @@ _LAUNCHERS = {
     "chrt": ("", 1),
     **dict.fromkeys(("nohup", "setsid", "time", "chronic", "busybox", "npx", "uvx"), ("", 0)),
 }
+_PRELOADS = re.compile(r"(?<!\S)(-r|--require|--import|--loader)\b")
+_PRELOADED = "it loads other code before the script"
 _PROJECT_RUNNERS = ("uv", "poetry", "pipenv", "pdm", "pipx")
 # Of each family: its options that take a value, and the one that takes code.
 _INTERPRETERS = {
@@ -63,7 +65,7 @@ def translate(scene: Scene, argv: Sequence[str], at: Place) -> Node:
 
         return shell_tests.translate(scene, words, at)
     if family := _family(name):
-        return _interpreted(scene, family, name, words, at)
+        return _interpreted(scene, _dialect(scene, family, argv[0]), name, words, at)
     return _script(scene, _located(scene, argv[0]), None, words, at)
 
 
@@ -75,6 +77,12 @@ def _family(name: str) -> str | None:
     if name in ("node", "nodejs", "bun", "deno", "tsx", "ts-node"):
         return "js"
     return "other" if re.fullmatch(r"(perl|ruby|php|lua|Rscript)[\d.]*", name) else None
+
+
+def _dialect(scene: Scene, family: str, program: str) -> str:
+    """`sh` is dash on some machines and bash on others."""
+    found = _located(scene, program) if family == "shell" else UNKNOWN
+    return "dash" if UNKNOWN not in found and os.path.realpath(found).endswith("/dash") else family
 
 
 def _after_options(words: list[str], with_value: str) -> tuple[dict[str, str], list[str]]:
@@ -107,6 +115,8 @@ def _launched(scene: Scene, name: str, words: list[str], at: Place) -> Node:
     if name == "flock" and rest[:1] in (["-c"], ["--command"]):
         rest = ["/bin/sh", "-c", *rest[1:]]
     inner = translate(replace(scene, environment=environment, folder=folder), rest, at)
+    if name == "setsid":  # it may fork, and then tells nothing of how the command ended
+        return flow.Aside(inner)
     # These may fail without having run it, so failure tells nothing about the flags.
     return flow.both(flow.EITHER, inner) if name in ("flock", "timeout", "sudo") else inner
 
@@ -122,28 +132,36 @@ def _run_parts(scene: Scene, words: list[str], at: Place) -> Node:
 
 
 def _interpreted(scene: Scene, family: str, name: str, words: list[str], at: Place) -> Node:
-    with_value, inline = _INTERPRETERS[family]
+    with_value, inline = _INTERPRETERS["shell" if family == "dash" else family]
     if name in ("deno", "bun") and words[:1] == ["run"]:
         words = words[1:]
     options, rest = _after_options(words, with_value)
     if not rest:
         return Act(at, name)
-    if family == "js" and {"-r", "--require", "--import", "--loader"} & set(options):
-        return Doubt(at, f"{name} loads other code before the script")
+    if family == "js" and _PRELOADS.search(" ".join(options)):
+        return Doubt(at, _PRELOADED)
     if family == "python" and "-m" in options:
-        if rest[0] == "killgate":
-            return own_commands.translate(scene, rest[1:], at)
-        stem = scene.path(rest[0].replace(".", "/"))
-        rest[0] = (
-            f"{stem}/__main__.py" if os.path.isdir(stem.replace(UNKNOWN, "")) else f"{stem}.py"
-        )
-        if UNKNOWN in stem or not os.path.exists(rest[0]):
-            scene.trail.programs.append(os.path.basename(stem))
-            return Doubt(at, f"{name} runs an installed module, which the audit does not follow")
+        return _module(scene, name, rest[0], rest[1:], at)
     strict = any(re.fullmatch(r"-[a-z]*e[a-z]*", option) for option in options)
     if any(re.fullmatch(inline, option) for option in options):
         return _code(scene, family, rest[0], rest[1:] or [name], at, strict=strict, inline=True)
     return _script(scene, scene.path(rest[0]), family, rest[1:], at, strict)
+
+
+def _module(scene: Scene, python: str, dotted: str, words: list[str], at: Place) -> Node:
+    """`python -m` imports the module's packages first, and looks in the current folder."""
+    if dotted == "killgate":
+        return own_commands.translate(scene, words, at)
+    stem = scene.path(dotted.replace(".", "/"))
+    path = f"{stem}/__main__.py" if os.path.isdir(stem) else f"{stem}.py"
+    if not os.path.exists(path):
+        scene.trail.programs.append(os.path.basename(stem))
+        return Doubt(at, f"{python} runs an installed module, which the audit does not follow")
+    package = dotted if os.path.isdir(stem) else dotted.rpartition(".")[0]
+    imported = _code(scene, "python", package and f"import {package}", [], at, inline=True)
+    folders = f"{scene.folder}:{scene.environment.get('PYTHONPATH', '')}"
+    inner = replace(scene, environment={**scene.environment, "PYTHONPATH": folders})
+    return flow.series(imported, _script(inner, path, "python", words, at))
 
 
 def _located(scene: Scene, program: str) -> str:
@@ -179,31 +197,42 @@ def _script(
             scene.ask_reader(code, [own_commands.split(words)[1].get("--scope")], at)
         )
     if family is None:
-        shebang = code.partition("\n")[0][2:].split() if code.startswith("#!") else ["sh"]
-        family = next(filter(None, (_family(os.path.basename(word)) for word in shebang)), "other")
+        shebang = code.partition("\n")[0][2:].split() if code.startswith("#!") else ["/bin/sh"]
+        known = [(kind, word) for word in shebang if (kind := _family(os.path.basename(word)))]
+        family = _dialect(scene, *known[0]) if known else "other"
         strict = any(re.fullmatch(r"-[a-z]*e[a-z]*", word) for word in shebang)
     return _code(scene, family, code, [path, *words], Place(path), strict=strict, inline=False)
 
 
 def _code(
-    scene: Scene, family: str, code: str, argv: list[str], at: Place, *, strict: bool, inline: bool
+    scene: Scene,
+    family: str,
+    code: str,
+    argv: list[str],
+    at: Place,
+    *,
+    inline: bool,
+    strict: bool = False,
 ) -> Node:
     if len(code) > MAX_SCRIPT:
         return Doubt(at, TOO_INTRICATE)
     if UNKNOWN in code:
         return Doubt(at, "it runs code that is put together as it runs")
-    if family == "shell":
+    if family in ("shell", "dash"):
         from killgate.schedulers.shell import Shell
 
-        body = Shell(scene.deeper(), argv, strict).script(code, at, inline)
+        body = Shell(scene.deeper(), argv, strict, family == "dash").script(code, at, inline)
     elif family == "python":
         from killgate.schedulers.python_script import Python
 
-        body = Python(scene.deeper(), at, inline).script(code)
+        body = flow.series(Python(scene.deeper(), at, inline).script(code), flow.EITHER)
     elif family == "js":
+        shebang = code.partition("\n")[0] if code.startswith("#!") else ""
+        if _PRELOADS.search(f"{scene.environment.get('NODE_OPTIONS', '')} {shebang}"):
+            return Doubt(at, _PRELOADED)
         from killgate.schedulers.js_script import JavaScript
 
-        body = JavaScript(scene.deeper(), at, inline).script(code)
+        body = flow.series(JavaScript(scene.deeper(), at, inline).script(code), flow.EITHER)
     else:
         uncommented = re.sub(r"(?m)^[ \t]*(#|//).*", "", code)
         body = scene.act(at, "its code" if inline else os.path.basename(at.file), uncommented)

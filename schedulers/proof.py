@@ -2,13 +2,17 @@
 
 from typing import NamedTuple
 
+from killgate.lever.errors import KillgateError
 from killgate.schedulers import flow
 from killgate.schedulers.flow import Act, Ask, Doubt, Exempt, Node, Wrapped
+from killgate.schedulers.scene import TOO_INTRICATE
 
 # The flags that are known to be absent on a path. None: no path leads here.
 Known = frozenset[str] | None
 Outcome = tuple[Known, Known]  # after success, and after failure
 _NOTICED = "!paused"
+_MOST_STEPS = 1_000_000
+_JUMPS = ("loop", "turn")
 
 
 class Event(NamedTuple):
@@ -34,17 +38,21 @@ class _Walk:
     def __init__(self) -> None:
         self.events: list[Event] = []
         self._frames: list[tuple[flow.Frame, list[Outcome]]] = []
-        self._loops = 0
+        self._loops = self._steps = 0
+        self._slips: list[frozenset[str]] = []
         self._entered: list[flow.Frame] = []  # kept alive, so that no two share an id
 
     def run(self, node: Node, known: Known) -> Outcome:
         if known is None:
             return None, None
+        self._steps += 1
+        if self._steps > _MOST_STEPS:  # a node may stand in many places
+            raise KillgateError(TOO_INTRICATE)
         match node:
             case flow.Fixed(succeeds):
                 return None if succeeds is False else known, None if succeeds else known
             case flow.Series(nodes):
-                outcome: Outcome = known, None
+                outcome: Outcome = known | {_NOTICED} if flow.gives_up(node) else known, None
                 for inner in nodes:
                     outcome = self.run(inner, _meet(*outcome))
                 return outcome
@@ -62,13 +70,23 @@ class _Walk:
                     if frame.level == level or (level, frame.level) == ("try", "process"):
                         exits.append(outcome)
                         return None, None
-                    if frame.level == "process":
+                    if frame.level == "process" or (frame.level == "function" and level in _JUMPS):
                         break
                 return outcome
             case flow.Aside(body):
                 self._frame(flow.Frame("process", body), known)
             case flow.Mishap():
                 return known | {_NOTICED}, known | {_NOTICED}
+            case flow.Slip():
+                self._slips.append(known)
+            case flow.Rescue(body, handler):
+                earlier = len(self._slips)
+                first = self.run(body, known)
+                second = self.run(handler, _meet(*self._slips[earlier:]))
+                return _meet(first[0], second[0]), _meet(first[1], second[1])
+            case Wrapped():
+                self._note(node, known)
+                return known, known | {_NOTICED}
             case Ask():
                 self._note(node, known)
                 return known | {_NOTICED}, known | node.flags

@@ -2,12 +2,14 @@
 
 import ast
 import os
+import re
+import sys
 import warnings
 from collections import ChainMap
 from functools import lru_cache, partial
 
 from killgate.schedulers import calls, flow
-from killgate.schedulers.calls import Context, Function, Name, Value
+from killgate.schedulers.calls import Context, Function, Name, Result, Value
 from killgate.schedulers.flow import EITHER, FALSE, TRUE, Aside, Doubt, Leave, Node
 from killgate.schedulers.model import UNKNOWN, Place
 from killgate.schedulers.python_values import Expressions
@@ -22,6 +24,8 @@ _CATCHING_A_REFUSAL = (
     "CalledProcessError",
     "SubprocessError",
 )
+_SETS_HOME = re.compile(r"KILLGATE_HOME|environ\[.HOME")
+_CHECKS = ("exit_if_paused", "is_paused")
 _ENDLESS = ("itertools.count(", "itertools.cycle(", "count(", "cycle(")
 
 
@@ -29,7 +33,8 @@ class Python(Expressions):
     def __init__(self, scene: Scene, origin: Place, inline: bool) -> None:
         super().__init__(scene, origin, inline)
         self._calling: set[ast.AST] = set()
-        self._imported: set[str] = {origin.file}
+        self._imported = {origin.file: self.names}  # each module's names, by its path
+        self._returned: Value = UNKNOWN
         pythonpath = scene.environment.get("PYTHONPATH", "").split(":")
         own = scene.folder if inline else os.path.dirname(os.path.realpath(origin.file))
         self.folders = [own, *map(scene.path, filter(None, pythonpath))]
@@ -42,6 +47,10 @@ class Python(Expressions):
             return Doubt(self.origin, "the audit cannot parse this Python code")
         return self._block(module.body)
 
+    def function(self, tree: ast.Lambda | ast.FunctionDef | ast.AsyncFunctionDef) -> Function:
+        inline = partial(self._inlined, tree, self.names)
+        return Function(inline, isinstance(tree, ast.AsyncFunctionDef))
+
     def _block(self, statements: list[ast.stmt]) -> Node:
         return flow.series(*[self._statement(statement) for statement in statements])
 
@@ -51,20 +60,23 @@ class Python(Expressions):
         match tree:
             case ast.Import(names):
                 return flow.series(*[self._import(a.name, a.asname, None) for a in names])
-            case ast.ImportFrom(module, names):
-                return flow.series(*[self._import(module or "", a.asname, a.name) for a in names])
+            case ast.ImportFrom(module, names, up):
+                return flow.series(
+                    *[self._import(module or "", a.asname, a.name, up) for a in names]
+                )
             case ast.FunctionDef() | ast.AsyncFunctionDef():
-                inline = partial(self._inlined, tree, self.names)
-                function = self._opaque(tree) if tree.decorator_list else Function(inline)
+                function = self._opaque(tree) if tree.decorator_list else self.function(tree)
                 self.names[tree.name] = function
                 defaults = filter(None, [*tree.args.defaults, *tree.args.kw_defaults])
-                return flow.series(*map(self.test, defaults), EITHER)
+                return flow.series(*map(self.test, defaults), *self._decorating(tree), EITHER)
             case ast.Global(names) | ast.Nonlocal(names):
                 for name in names:
                     calls.forget(self.names, name)
             case ast.ClassDef():
                 self.names[tree.name] = self._opaque(tree)
-                return self._block([s for s in tree.body if not hasattr(s, "decorator_list")])
+                outer, self.names = self.names, self.names.new_child()
+                node, self.names = self._block(tree.body), outer
+                return flow.series(*map(self.test, tree.bases), node, *self._decorating(tree))
             case ast.Assign(targets, value):
                 return self._bind(targets, *self.evaluate(value))
             case ast.AnnAssign(target, _, value):
@@ -75,37 +87,62 @@ class Python(Expressions):
                 return flow.If(self.test(test), self._maybe(body), self._maybe(otherwise))
             case ast.While(test, body, otherwise):
                 calls.forget_answers(self.names)
+                self._forget_assigned(tree)
                 loop = flow.Loop(self.test(test), self._maybe(body), lasting=True)
-                return flow.series(loop, self._maybe(otherwise))
+                return flow.series(loop, flow.one_of([self._maybe(otherwise)]))
             case ast.For() | ast.AsyncFor():
                 if turns := self.turns(tree.target, tree.iter, partial(self._maybe, tree.body)):
-                    return flow.series(flow.unrolled(turns), self._maybe(tree.orelse))
+                    return flow.unrolled(turns, self._maybe(tree.orelse))
+                self._forget_assigned(tree)
                 items = self._bind([tree.target], self.test(tree.iter), UNKNOWN)
                 lasting = ast.unparse(tree.iter).startswith(_ENDLESS)
                 loop = flow.Loop(EITHER, self._maybe(tree.body), lasting)
-                return flow.series(items, loop, self._maybe(tree.orelse))
+                return flow.series(items, loop, flow.one_of([self._maybe(tree.orelse)]))
             case ast.With() | ast.AsyncWith():
                 return flow.series(*map(self._enter, tree.items), self._block(tree.body))
             case ast.Try() | ast.TryStar():
                 return self._try(tree)
             case ast.Match(subject, cases):
                 choices = flow.one_of([self._maybe(case.body) for case in cases])
-                return flow.series(self.test(subject), choices)
+                guards = [Aside(self.test(case.guard)) for case in cases if case.guard]
+                return flow.series(self.test(subject), *guards, choices)
+            case ast.Delete(targets):
+                return flow.series(*map(self.test, targets))
             case ast.Return(value):
-                return Leave("function", self.test(value) if value else FALSE)
+                node, self._returned = self.evaluate(value) if value else (FALSE, UNKNOWN)
+                return Leave("function", node)
             case ast.Raise(error):
                 self.scene.trail.raises += 1
-                return Leave("try", flow.series(self.test(error) if error else EITHER, FALSE))
+                node, raised = self.evaluate(error) if error else (EITHER, UNKNOWN)
+                if isinstance(raised, Context):
+                    return flow.series(node, raised.enter)
+                return Leave("try", flow.series(node, flow.Fixed(raised == Name("SystemExit"))))
             case ast.Break() | ast.Continue():
                 return Leave("loop" if isinstance(tree, ast.Break) else "turn", TRUE)
-            case ast.Expr(value) | ast.Assert(value):
+            case ast.Assert(value, message):  # no guard, as `python -O` skips it
+                return flow.If(self.test(value), EITHER, self.test(message) if message else EITHER)
+            case ast.Expr(value):
                 return self.test(value)
         return EITHER
 
     def _opaque(self, tree: ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef) -> Function:
         """A class, or a function that a decorator may have replaced."""
         act = self.scene.act(self.place(tree), f"{tree.name}()", ast.unparse(tree))
-        return Function(lambda given, named: act)
+        return Function(lambda given, named: (act, UNKNOWN))
+
+    def _decorating(
+        self, tree: ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef
+    ) -> list[Node]:
+        """The script's own decorators run at once. An installed one is trusted, like its import."""
+        named = [d.func if isinstance(d, ast.Call) else d for d in tree.decorator_list]
+        own = [value for _, value in map(self.evaluate, named) if isinstance(value, Function)]
+        return [calls.callback(self.scene, value, self.place(tree)) for value in own]
+
+    def _forget_assigned(self, loop: ast.stmt) -> None:
+        """One turn stands for all, so what any turn assigns is not known as it begins."""
+        for name in ast.walk(loop):
+            if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Store):
+                self.names[name.id] = UNKNOWN
 
     def _enter(self, item: ast.withitem) -> Node:
         node, value = self.evaluate(item.context_expr)
@@ -118,15 +155,17 @@ class Python(Expressions):
             for name in ast.walk(target):
                 if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Store):
                     self.names[name.id] = value if name is target else UNKNOWN
-            if not isinstance(target, ast.Name) and "KILLGATE_HOME" in ast.unparse(target):
-                return Doubt(self.place(target), "it changes KILLGATE_HOME as it runs", True)
+            if not isinstance(target, ast.Name) and _SETS_HOME.search(ast.unparse(target)):
+                return Doubt(self.place(target), calls.CHANGES_HOME, True)
             if isinstance(target, ast.Subscript | ast.Attribute):
                 node = flow.series(node, self.test(target))
         return node
 
     def _maybe(self, statements: list[ast.stmt]) -> Node:
-        before = dict(self.names.maps[0])
+        before, imported = dict(self.names.maps[0]), set(self._imported)
         node = self._block(statements)
+        for path in self._imported.keys() - imported:
+            del self._imported[path]
         changed = [name for name, value in before.items() if self.names[name] != value]
         self.names.update(dict.fromkeys(changed, UNKNOWN))
         return node
@@ -139,62 +178,94 @@ class Python(Expressions):
         raised: Node = Leave("try", FALSE)
         for handler in tree.handlers:
             caught = ast.unparse(handler.type) if handler.type else "BaseException"
+            caught += str(self.names.get(caught, ""))  # it may have been imported under a new name
             node = flow.series(flow.Mishap(), self._maybe(handler.body))
             (early if any(name in caught for name in _SWALLOWING) else late).append(node)
             if raises or any(name in caught for name in _CATCHING_A_REFUSAL):
                 raised = flow.If(EITHER, node, raised)
         tried: Node = flow.If(flow.Frame("try", flow.series(body, TRUE)), flow.one_of(late), raised)
+        for node in late:
+            tried = flow.Rescue(tried, node)
         for node in early:
             tried = flow.If(EITHER, tried, node)
+        if any(isinstance(last, ast.Return) for last in tree.finalbody):
+            return Doubt(self.place(tree), calls.FINALLY_RETURNS)
         return flow.series(Aside(self._block(tree.finalbody)), tried)  # it runs on any exit
 
     def _inlined(
         self,
-        tree: ast.FunctionDef | ast.AsyncFunctionDef,
+        tree: ast.Lambda | ast.FunctionDef | ast.AsyncFunctionDef,
         outer: ChainMap[str, Value],
         given: list[Value],
         named: dict[str, Value],
-    ) -> Node:
+    ) -> Result:
         if tree in self._calling or _is_generator(tree):
-            return flow.Act(self.place(tree), f"{tree.name}()")
+            return flow.Act(self.place(tree), f"{getattr(tree, 'name', 'lambda')}()"), UNKNOWN
         parameters = [arg.arg for arg in ast.walk(tree.args) if isinstance(arg, ast.arg)]
+        positional = [arg.arg for arg in (*tree.args.posonlyargs, *tree.args.args)]
         own: dict[str, Value] = dict.fromkeys(parameters, UNKNOWN)
-        own |= dict(zip(parameters, given, strict=False)) | named
+        own |= dict(zip(positional, given, strict=False)) | named
         self._calling.add(tree)
         caller, self.names = self.names, outer.new_child(own)
-        body = self._block(tree.body)
+        lines = (
+            [ast.copy_location(ast.Return(tree.body), tree)]
+            if isinstance(tree, ast.Lambda)
+            else tree.body
+        )
+        body = self._block([*lines])
         self.names = caller
         self._calling.discard(tree)
-        return flow.series(body, FALSE)
-
-    def _import(self, module: str, alias: str | None, member: str | None) -> Node:
-        """A module beside the script may be a reader, or may act as it is imported."""
-        dotted = ".".join(filter(None, (module, member)))
-        stems = [
-            f"{top}/{name.replace('.', '/')}" for name in (dotted, module) for top in self.folders
+        returns = [
+            part for line in lines for part in ast.walk(line) if isinstance(part, ast.Return)
         ]
-        paths = [path for stem in stems for path in (f"{stem}.py", f"{stem}/__init__.py")]
-        path = next(filter(os.path.isfile, paths), "")
-        code = self.scene.source(path) if path else ""
+        return flow.series(body, FALSE), self._returned if returns == lines[-1:] else UNKNOWN
+
+    def _import(self, module: str, alias: str | None, member: str | None, up: int = 0) -> Node:
+        """A module of the script's own may be a reader, or may act as it is imported."""
+        dotted = ".".join(filter(None, (module, member)))
         bound = alias or member or module.partition(".")[0]
-        reader = code if code and is_reader(code) else ""
-        self.names[bound] = Name(dotted if alias or member else bound, reader)
+        self.names[bound] = Name(dotted if alias or member else bound)
         if member == "*":
-            for name in ("exit_if_paused", "is_paused"):
-                self.names[name] = Name(f"{module}.{name}", reader)
+            self.names.update({name: Name(f"{module}.{name}") for name in _CHECKS})
+        tops = [os.path.normpath(self.origin.file + "/.." * up)] if up else self.folders
+        steps = dotted.split(".")
+        names = [".".join(steps[: depth + 1]) for depth in range(len(steps))]
+        found = {name: path for name in names if (path := _module_file(tops, name))}
+        if not found and steps[0] not in sys.stdlib_module_names:
+            if UNKNOWN in "".join(tops) and steps[0] != "killgate":
+                return Doubt(self.origin, f"{steps[0]} may be in a folder that is set as it runs")
+            return flow.Slip()  # it may not be installed
+        nodes = [self._load(name, path, bound, member) for name, path in found.items()]
+        return flow.series(*nodes, EITHER)
+
+    def _load(self, module: str, path: str, bound: str, member: str | None) -> Node:
+        code = self.scene.source(path)
         if code is None:
             return Doubt(Place(path), "this module cannot be read")
-        if reader or not code or path in self._imported:
+        if is_reader(code):
+            for name in _CHECKS if member == "*" else [bound]:
+                if isinstance(value := self.names[name], Name):
+                    self.names[name] = value._replace(reader=code)
             return EITHER
-        self._imported.add(path)
-        inner = Python(self.scene.deeper(), Place(path), inline=False)
-        inner.names["__name__"] = module
-        inner.folders, inner._imported = self.folders, self._imported
-        node = inner.script(code)
-        if member and member in inner.names:
-            self.names[bound] = inner.names[member]
-        self.members |= {f"{dotted}.{name}": value for name, value in inner.names.items()}
+        node: Node = EITHER
+        if (names := self._imported.get(path)) is None:
+            inner = Python(self.scene.deeper(), Place(path), inline=False)
+            inner.names["__name__"] = module
+            inner.folders, inner._imported = self.folders, self._imported
+            names = self._imported[path] = inner.names
+            node = inner.script(code)
+        if member == "*":
+            self.names.update({n: value for n, value in names.items() if n[0] != "_"})
+        elif member and member in names:
+            self.names[bound] = names[member]
+        self.members |= {f"{module}.{name}": value for name, value in names.items()}
         return node
+
+
+def _module_file(folders: list[str], dotted: str) -> str:
+    stems = [f"{folder}/{dotted.replace('.', '/')}" for folder in folders]
+    paths = (path for stem in stems for path in (f"{stem}/__init__.py", f"{stem}.py"))
+    return next(filter(os.path.isfile, paths), "")
 
 
 @lru_cache(maxsize=256)

@@ -2,32 +2,30 @@
 
 import re
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
 
 from tree_sitter import Node as Tree
 
-from killgate.schedulers import flow, shell_commands, shell_tests, syntax
-from killgate.schedulers.flow import EITHER, FALSE, TRUE, Act, Aside, Frame, Node
+from killgate.schedulers import flow, shell_commands, shell_files, shell_tests, syntax
+from killgate.schedulers.flow import EITHER, FALSE, TRUE, Aside, Frame, Node
 from killgate.schedulers.model import UNKNOWN, Place
 from killgate.schedulers.scene import TOO_INTRICATE, Scene
 from killgate.schedulers.shell_words import Words
 
-# Emptying these loses nothing that the job made.
-_EXPENDABLE = re.compile(
-    r"^/dev/|^/proc/|^\d$|^-$|(?<![a-z])(logs?|lock)(?![a-z])[^/]*$|/logs?/|\.(out|err)$"
-)
-_LOGS_ITS_INPUT = re.compile(r"(\S*/)?(logger( -[tp] [\w./-]+| -[is])*|tee( -a)? [\w./~-]*\.log)")
+_LOGS_ITS_INPUT = re.compile(r"""(\S*/)?logger( -[tp] ([\w./-]+|["'][\w ./-]+["'])| -[is])*""")
 _FOLLOWS = re.compile(r"\b(tail|journalctl)\b[^|]* -(\w*[fF]|-follow)|\binotifywait\b")
 _CAN_END_A_STRICT_SHELL = ("command", "pipeline", "subshell", "test_command")
 
 
 class Shell:
-    def __init__(self, scene: Scene, argv: list[str], strict: bool) -> None:
+    def __init__(self, scene: Scene, argv: list[str], strict: bool, dash: bool) -> None:
         self.words = Words(scene, argv, self._substitute)
         self.strict = strict  # set -e
+        self.dash = dash  # Debian's sh, which shrugs at bash's syntax and carries on
         self.functions: dict[str, list[Callable[[], Node]]] = {}  # the bodies that each may have
         self.reader = ""  # the text of one that it has sourced
         self.captured = False  # its output goes into a word
+        self.feeding = False  # its output goes into a file that is no log
         self.calling: set[str] = set()
         self._scene = scene
         self._origin, self._inline = Place(""), False
@@ -45,7 +43,11 @@ class Shell:
         return flow.series(*[self._listed(tree) for tree in trees])
 
     def _listed(self, tree: Tree) -> Node:
-        if tree.next_sibling and tree.next_sibling.type == "&":
+        # To dash, `a &> b` is `a &` and then `> b`.
+        split = self.dash and shell_files.has_both(tree)
+        if split and shell_files.has_both(tree.child_by_field_name("body") or tree):
+            return flow.Doubt(self.place(tree), shell_tests.LACKING.format("&>"))
+        if split or (tree.next_sibling and tree.next_sibling.type == "&"):
             return Aside(self._apart(partial(self._statement, tree)))
         return self._statement(tree)
 
@@ -60,29 +62,46 @@ class Shell:
             body = tree.child_by_field_name("body")
             redirects = [*(part for part in inner if part != body), *redirects]
             if body is None:
-                return flow.series(*self._redirected(redirects), EITHER)
+                return flow.series(*shell_files.opened(self, redirects), EITHER)
             return self._statement(body, redirects)
         if tree.type == "list":  # a redirection belongs to its last command
-            first = self._looked_at(partial(self._statement, inner[0]))
-            if any(child.type == "&&" for child in tree.children):
-                return flow.both(first, self._statement(inner[-1], redirects))
-            return flow.either(first, self._maybe(partial(self._statement, inner[-1], redirects)))
+            return self._list(tree, redirects)
         outer, self._substituted = self._substituted, []
         if tree.type == "command":
             redirects = [*tree.children_by_field_name("redirect"), *redirects]
-        opened = self._redirected(redirects)
-        captured, self.captured = self.captured, self.captured and not _to_file(redirects)
+        opened = shell_files.opened(self, redirects)
+        captured, self.captured = (
+            self.captured,
+            self.captured and not shell_files.to_file(redirects),
+        )
+        feeding, self.feeding = (
+            self.feeding,
+            self.feeding or shell_files.feed(self.words, redirects),
+        )
         node = self._plain(tree, inner, redirects)
-        if isinstance(node, Act) and node.talk and any(map(self._feeds_a_file, redirects)):
-            node = node._replace(talk=False)
         if tree.type == "variable_assignment" and self._substituted:  # it ends as its `$(...)` does
             node = Frame("process", self._substituted.pop().body)
         self.words.note_exit(flow.ask_of(node))
+        if any(shell_files.cannot_open(self.words, redirect) for redirect in redirects):
+            node = flow.both(EITHER, node)
         node = flow.series(*self._substituted, *opened, node)
-        self._substituted, self.captured = outer, captured
+        self._substituted, self.captured, self.feeding = outer, captured, feeding
         if self.strict and not self._tested and tree.type in _CAN_END_A_STRICT_SHELL:
             return flow.either(node, flow.Leave("process", FALSE))
         return node
+
+    def _list(self, tree: Tree, redirects: Sequence[Tree]) -> Node:
+        """A run of `&&` is one branch, so that a `cd` in it holds to its end and no further."""
+        join = flow.both if _is_and(tree) else flow.either
+        head, *rest = syntax.parts(tree)
+        while _is_and(tree) and _is_and(head):
+            head, *rest = *syntax.parts(head), *rest
+
+        def branch() -> Node:
+            tested = [self._looked_at(partial(self._statement, part)) for part in rest[:-1]]
+            return reduce(join, [*tested, self._statement(rest[-1], redirects)])
+
+        return join(self._looked_at(partial(self._statement, head)), self._maybe(branch))
 
     def _plain(self, tree: Tree, inner: list[Tree], redirects: Sequence[Tree]) -> Node:
         field = tree.child_by_field_name
@@ -94,9 +113,11 @@ class Shell:
             case "variable_assignment" | "variable_assignments" | "declaration_command":
                 shell_commands.declare(self.words, tree)
             case "unset_command":
-                for name in map(syntax.text, inner):
+                for name in map(self.words.value, inner):
                     self.words.values.pop(name, None)
             case "test_command":
+                if why := shell_tests.fault(tree, self.dash):
+                    return flow.Doubt(self.place(tree), why, True)
                 tested = shell_tests.words_of(tree, self.words)[1:]
                 return shell_tests.translate(self.words.scene(), tested, self.place(tree))
             case "negated_command":
@@ -113,6 +134,7 @@ class Shell:
                 return self._if(tree, [part for part in inner if part.type.endswith("_clause")])
             case "while_statement":
                 self.words.forget_answers()
+                self.words.forget_assigned(tree)
                 test = self._looked_at(partial(self.block, inner[:-1]))
                 test = flow.negated(test) if tree.children[0].type == "until" else test
                 lasting = not re.search(r"\b(read|getopts)\b|\$#| -l[te] ", syntax.text(inner[0]))
@@ -121,10 +143,11 @@ class Shell:
             case "for_statement" | "c_style_for_statement":
                 return self._for(tree, partial(self._maybe, partial(self.block, inner[-1:])))
             case "case_statement":
-                self.words.value(field("value"))
-                return flow.one_of([self._case(item) for item in inner if item.type == "case_item"])
+                items = [item for item in inner if item.type == "case_item"]
+                return self._cases(self.words.value(field("value")), items)
             case "function_definition":
-                body = partial(self.block, tree.children_by_field_name("body"))
+                own = [*tree.children_by_field_name("redirect"), *redirects]
+                body = partial(self._statement, tree.children_by_field_name("body")[0], own)
                 called = partial(self._within, self._origin, self._inline, body)
                 self.functions[syntax.text(field("name"))] = [called]
             case _:
@@ -138,6 +161,13 @@ class Shell:
         body = self._maybe(partial(self.block, [p for p in own if p.start_byte > then]))
         return flow.If(test, body, self._if(clauses[0], clauses[1:]) if clauses else TRUE)
 
+    def _cases(self, word: str, items: list[Tree]) -> Node:
+        bodies, ask = list(map(self._case, items)), self._scene.trail.answers.get(word)
+        patterns = [syntax.text(item).partition(")")[0].strip() for item in items]
+        if ask and patterns[:1] == ["0"] and patterns[-1] == "*":
+            return flow.If(ask, reduce(partial(flow.If, EITHER), bodies[1:]), bodies[0])
+        return flow.one_of(bodies)
+
     def _case(self, item: Tree) -> Node:
         patterns = item.children_by_field_name("value")
         return self._maybe(
@@ -148,6 +178,8 @@ class Shell:
         items = self.words.split(tree.children_by_field_name("value"))
         name, turns = syntax.text(tree.child_by_field_name("variable")), []
         known = 0 < len(items) <= flow.MOST_TURNS and not re.search(r"[\0*?[{]", "".join(items))
+        if not known:
+            self.words.forget_assigned(tree)
         for item in items if known else [UNKNOWN]:
             self.words.values[name] = item
             turns.append(body())
@@ -155,34 +187,12 @@ class Shell:
         endless = tree.type != "for_statement" and not tree.child_by_field_name("condition")
         return flow.unrolled(turns) if known else flow.Loop(EITHER, turns[0], endless)
 
-    def _redirected(self, redirects: Sequence[Tree]) -> list[Node]:
-        """The shell empties a file before the command, guard or not, has started."""
-        nodes: list[Node] = []
-        for redirect in redirects:
-            target = self.words.value(redirect.child_by_field_name("destination"))
-            empties = any(child.type in (">", ">|", "&>", ">&") for child in redirect.children)
-            if empties and not _EXPENDABLE.search(target):
-                nodes.append(Act(self.place(redirect), "emptying a file with >"))
-            for part in syntax.parts(redirect) if redirect.type != "file_redirect" else []:
-                if part.type.endswith("_redirect"):
-                    nodes += self._redirected([part])
-                elif part.type == "pipeline" or part == redirect.child_by_field_name("right"):
-                    nodes.append(Aside(self._statement(part)))
-                else:
-                    self.words.value(part)
-        return nodes
-
-    def _feeds_a_file(self, redirect: Tree) -> bool:
-        """Printing into a file that is no log may be the job's real work."""
-        appends = any(child.type in (">>", "&>>") for child in redirect.children)
-        destination = redirect.child_by_field_name("destination")
-        return appends and not _EXPENDABLE.search(self.words.value(destination))
-
     def _substitute(self, tree: Tree) -> None:
         captured, self.captured = self.captured, True
+        strict, self.strict = self.strict, False  # bash drops `set -e` in there
         node = self._apart(partial(self.block, syntax.parts(tree)))
         self._substituted.append(Aside(node))
-        self.captured = captured
+        self.captured, self.strict = captured, strict
 
     def _within(self, origin: Place, inline: bool, translate: Callable[[], Node]) -> Node:
         outer, self._origin, self._inline = (self._origin, self._inline), origin, inline
@@ -199,8 +209,11 @@ class Shell:
     def _maybe(self, translate: Callable[[], Node]) -> Node:
         """A branch that may not run, so what it changes is not known afterwards."""
         values, argv, strict = dict(self.words.values), self.words.argv, self.strict
-        functions = dict(self.functions)
+        functions, reader = dict(self.functions), self.reader
         node = translate()
+        self.reader = reader
+        for name in self.functions.keys() - functions.keys():
+            functions[name] = [partial(flow.Doubt, self._origin, f"{name} may not be defined")]
         self.words.forget_changes(values, argv)
         self.strict &= strict
         for name, earlier in functions.items():
@@ -211,16 +224,17 @@ class Shell:
     def _apart(self, translate: Callable[[], Node]) -> Node:
         """A subshell, whose changes end with it."""
         outer = dict(self.words.values), self.words.argv, dict(self.functions), self.strict
-        node = translate()
+        reader, node = self.reader, translate()
         self.words.values, self.words.argv, self.functions, self.strict = outer
+        self.reader = reader
         return node
+
+
+def _is_and(tree: Tree) -> bool:
+    return tree.type == "list" and any(child.type == "&&" for child in tree.children)
 
 
 def _is_fed_for_ever(loop: Tree) -> bool:
     whole = loop.parent
     fed = whole is not None and whole.type in ("pipeline", "redirected_statement")
     return fed and bool(_FOLLOWS.search(syntax.text(whole).replace(syntax.text(loop), "")[:4000]))
-
-
-def _to_file(redirects: Sequence[Tree]) -> bool:
-    return any(re.match(r"[\d&]?>>? *(?![&> ]|/dev/)", syntax.text(r)) for r in redirects)

@@ -7,17 +7,21 @@ from typing import TYPE_CHECKING
 
 from tree_sitter import Node as Tree
 
-from killgate.schedulers import flow, syntax
+from killgate.schedulers import flow, shell_tests, syntax
 from killgate.schedulers.flow import EITHER, FALSE, TRUE, Act, Doubt, Frame, Leave, Node
 from killgate.schedulers.model import UNKNOWN, Place
 from killgate.schedulers.scene import is_reader
+from killgate.schedulers.shell_files import EXPENDABLE
 from killgate.schedulers.shell_words import Words
 
 if TYPE_CHECKING:
     from killgate.schedulers.shell import Shell
 
 _EXPORT_ALL = "-a"  # kept among the variables, as a subshell forgets it with them
-_IDLE = ("umask", "ulimit", "shopt", "sleep", "wait", "alias", "hash", "type", "which", "let")
+_IDLE = (
+    *("umask", "ulimit", "shopt", "sleep", "wait", "alias", "hash", "type", "which", "let"),
+    *("pgrep", "pidof", "mountpoint"),
+)
 _TALK = ("echo", "printf", "logger", "date")
 # Harmless while their output only goes into a word.
 _READING = (
@@ -36,9 +40,14 @@ def declare(words: Words, tree: Tree) -> None:
             words.shadowed.setdefault(name, words.values.get(name, UNKNOWN))
         if part.type == "variable_assignment":
             value = words.value(part.child_by_field_name("value"))
-            words.values[name] = UNKNOWN if part.children[1].type == "+=" else value
+            name, indexed, _ = name.partition("[")
+            words.values[name] = UNKNOWN if indexed or part.children[1].type == "+=" else value
         else:
-            words.value(part)
+            name, assigns, value = words.value(part).partition("=")
+            if UNKNOWN in name:  # such as a whole .env file
+                name, assigns, value = "KILLGATE_HOME", "=", UNKNOWN
+            if assigns:
+                words.values[name] = value
         if exports or words.values.get(_EXPORT_ALL):
             words.exported.add(name)
 
@@ -66,13 +75,20 @@ def _command(shell: "Shell", argv: list[str], extra: dict[str, str], at: Place) 
     if shell.reader and name in ("exit_if_paused", "is_paused"):
         ask = scene.ask_reader(shell.reader, rest[name != "is_paused" :][:1], at)
         return ask if name == "is_paused" else flow.If(ask, Leave("process", TRUE), TRUE)
-    match name:
+    system = re.sub(r"^(/usr)?/bin/", "", name)  # a script may share a tool's name
+    match system:
         case ":" | "true" | "false":
             return FALSE if name == "false" else TRUE
         case "exit" | "return":
             code = rest[0] if rest else UNKNOWN
-            value = EITHER if UNKNOWN in code else TRUE if code == "0" else FALSE
+            value: Node = EITHER if UNKNOWN in code else TRUE if code == "0" else FALSE
+            if code in scene.trail.answers:
+                value = flow.negated(scene.trail.answers[code])
+            if name == "return":
+                words.at_returns.append(dict(words.values))
             return Leave("process" if name == "exit" else "function", value)
+        case "break" | "continue" if rest:
+            return Doubt(at, f"its `{name}` leaves several loops")
         case "break" | "continue":
             return Leave("loop" if name == "break" else "turn", TRUE)
         case "exec":
@@ -88,6 +104,8 @@ def _command(shell: "Shell", argv: list[str], extra: dict[str, str], at: Place) 
             words.argv = [words.argv[0], *([UNKNOWN] if rest else words.argv[2:])]
         case "read" | "getopts":
             words.values |= dict.fromkeys((word for word in rest if word.isidentifier()), UNKNOWN)
+        case "source" if shell.dash:
+            return Doubt(at, shell_tests.LACKING.format(name))
         case "." | "source":
             return _source(shell, rest[0] if rest else UNKNOWN, at)
         case "eval" | "trap":
@@ -95,13 +113,18 @@ def _command(shell: "Shell", argv: list[str], extra: dict[str, str], at: Place) 
             if UNKNOWN in code:
                 return Doubt(at, f"its `{name}` runs code that is put together as it runs")
             body = shell.script(code, at, inline=True)
-            return body if name == "eval" else flow.Aside(body)  # a trap fires on any exit
-        case "date" | "/bin/date" if any(word.startswith(("-s", "--set")) for word in rest):
+            # A trap fires on any exit.
+            return body if name == "eval" else flow.Aside(flow.series(flow.Mishap(), body))
+        case "date" if any(word.startswith(("-s", "--set")) for word in rest):
             return Act(at, "setting the clock")
-        case _ if name in _IDLE or (shell.captured and os.path.basename(name) in _READING):
+        case _ if system in _IDLE or (shell.captured and (system in _READING or argv == ["xargs"])):
             pass
-        case _ if os.path.basename(name) in _TALK:
-            return Act(at, os.path.basename(name), talk=True)
+        case "tee" if all(word == "-a" or EXPENDABLE.search(word) for word in rest):
+            pass
+        case "cat":
+            return flow.series(Act(at, system, talk=not shell.feeding), EITHER)
+        case _ if system in _TALK:
+            return Act(at, system, talk=not shell.feeding)
         case _:
             return scene.start(scene, argv, at)
     return EITHER
@@ -114,8 +137,10 @@ def _call(shell: "Shell", name: str, arguments: list[str], at: Place) -> Node:
     words = shell.words
     outer = words.argv, words.shadowed
     words.argv, words.shadowed = [words.argv[0], *arguments], {}
+    returns = len(words.at_returns)
     bodies = (translated() for translated in shell.functions[name])
     body = reduce(partial(flow.If, EITHER), bodies)
+    words.forget_after_returns(returns)
     words.values |= words.shadowed
     words.argv, words.shadowed = outer
     shell.calling.discard(name)
@@ -148,7 +173,9 @@ def _source(shell: "Shell", word: str, at: Place) -> Node:
     shell.calling.add(path)
     outer = shell.words.values.get("BASH_SOURCE", UNKNOWN)
     shell.words.values["BASH_SOURCE"] = path
+    returns = len(shell.words.at_returns)
     body = shell.script(code, Place(path), inline=False)
+    shell.words.forget_after_returns(returns)
     shell.words.values["BASH_SOURCE"] = outer
     shell.calling.discard(path)
     return Frame("function", body)

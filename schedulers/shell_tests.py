@@ -1,5 +1,6 @@
 """The shell's `test`, as far as it asks whether files exist."""
 
+import re
 from itertools import groupby
 
 from tree_sitter import Node as Tree
@@ -9,6 +10,8 @@ from killgate.schedulers.flow import Node
 from killgate.schedulers.model import Place
 from killgate.schedulers.scene import Scene
 from killgate.schedulers.shell_words import Words
+
+LACKING = "it is run by dash, which has no `{}`"
 
 
 def words_of(test: Tree, words: Words) -> list[str]:
@@ -23,6 +26,17 @@ def words_of(test: Tree, words: Words) -> list[str]:
         if leaf.start_byte == tilde_ends or syntax.text(leaf) == "~":
             tilde_ends = leaf.end_byte
     return found
+
+
+def fault(test: Tree, dash: bool) -> str:
+    """Why the shell would reject it, and carry on as if it were false."""
+    written, marks = syntax.text(test), {leaf.type for leaf in _leaves(test)}
+    if dash and (lacking := marks & {"[[", "(("} or marks & {"=="}):
+        return LACKING.format(min(lacking))
+    spaced = re.fullmatch(r"\[+\s.*\s\]+|\(\(.*", written, re.S)
+    if not spaced or ("[" in marks and marks & {"||", "&&"}):
+        return "its `[` lacks a space or a `]`"
+    return ""
 
 
 def _leaves(tree: Tree) -> list[Tree]:
@@ -55,8 +69,8 @@ def _term(scene: Scene, words: list[str], at: Place) -> Node:
         case ["-e" | "-f", path]:
             return scene.exists(path, at)
         case [code, sign, number] if code in scene.trail.answers:
-            return flow.compared(scene.trail.answers[code], sign, number)
-        case ["-L" | "-h" | "-d", _]:
+            return flow.compared(scene.trail.answers[code], sign, number, at)
+        case ["-L" | "-h" | "-d" | "-n" | "-z", _]:
             return flow.EITHER
     return _unclear(scene, words, at)
 

@@ -26,6 +26,7 @@ class Words:
         self.values = {**scene.environment, "PWD": scene.folder, "BASH_SOURCE": argv[0]}
         self.exported = set(scene.environment)
         self.shadowed: dict[str, str] = {}  # by the running function's locals: the outer values
+        self.at_returns: list[dict[str, str]] = []  # the values at each `return` so far
 
     def scene(self, extra: dict[str, str] | None = None) -> Scene:
         """What a child would inherit."""
@@ -41,6 +42,11 @@ class Words:
             if before.get(name) != self.values.get(name):
                 self.values[name] = UNKNOWN
 
+    def forget_after_returns(self, earlier: int) -> None:
+        """What follows a `return` may not have run."""
+        while len(self.at_returns) > earlier:
+            self.forget_changes(self.at_returns.pop(), self.argv)
+
     def note_exit(self, ask: Ask | None) -> None:
         """`$?` is unknown, but that of a check is a word by which a later test finds the check."""
         answers = self._scene.trail.answers
@@ -52,6 +58,11 @@ class Words:
         """Inside a loop they grow stale."""
         stale = [name for name, word in self.values.items() if word in self._scene.trail.answers]
         self.values |= dict.fromkeys(stale, UNKNOWN)
+
+    def forget_assigned(self, loop: Node) -> None:
+        """One turn stands for all, so what any turn assigns is not known as it begins."""
+        assigned = self.values.keys() & re.findall(r"\b(\w+)=", syntax.text(loop))
+        self.values |= dict.fromkeys(assigned, UNKNOWN)
 
     def split(self, nodes: list[Node]) -> list[str]:
         words = []
@@ -106,7 +117,8 @@ class Words:
         return "".join([*pieces, literal(-1)])
 
     def _variable(self, node: Node) -> str:
-        inner = [self.value(child, n == 1) for n, child in enumerate(syntax.parts(node))]
+        bare = node.parent is None or node.parent.type != "string"  # in quotes, `~` is just `~`
+        inner = [self.value(child, bare and n == 1) for n, child in enumerate(syntax.parts(node))]
         found = _VARIABLE.fullmatch(syntax.text(node).strip().removesuffix("}"))
         if not found:
             return UNKNOWN

@@ -29,7 +29,7 @@ def cases(text):
 
 LINES = r"""
 guarded     HOME=<home>; [ -e ~/PAUSED ] || a
-guarded     HOME=<home>; [[ -f ~/PAUSED.fleet || -f ~/PAUSED ]] || a
+guarded     HOME=<home> bash -c '[[ -f ~/PAUSED.fleet || -f ~/PAUSED ]] || a'
 guarded     killgate run x -- a 2>&1 | logger -t x
 guarded     killgate run x -- a > /tmp/x.out
 partial     killgate run x -- a | logger "$(b)"
@@ -97,6 +97,8 @@ unknown     killgate run x -- 'a
 unknown     . /not/there && killgate run x -- a
 unknown     ssh host killgate run x -- a
 unknown     python3 -m not_here
+unknown     NODE_OPTIONS="-r ./a.js" node -e "process.exit()"
+unguarded   setsid -f killgate check && a
 """
 
 
@@ -160,7 +162,7 @@ guarded     set -o errexit -- killgate check¶"$@"¶post
 unknown     set -- post¶if [ -n "$X" ]; then shift; fi¶"$@"¶killgate run x -- a
 guarded     F=<home>/PAUSED¶f() { local F=/x; }¶f¶[ -e $F ] && exit¶post
 unguarded   F=/x¶f() { local F=<home>/PAUSED; }¶f¶[ -e $F ] && exit¶post
-unguarded   if [ -n "$X" ]; then c() { :; }; else c() { killgate check || exit; }; fi¶c¶post
+unguarded   c() { :; }¶if [ -n "$X" ]; then :; else c() { killgate check || exit; }; fi¶c¶post
 unguarded   c() { :; }¶(c() { killgate check || exit; })¶c¶post
 """
 PYTHON = r"""
@@ -313,6 +315,11 @@ def test_what_lies_behind_a_check_need_not_be_followed_to_its_end(kg):
     doubling = "".join(f"def f{n + 1}(): f{n}(); f{n}()\n" for n in range(40))
     write("job.py", f"import killgate\n{doubling}killgate.exit_if_paused('x')\nf40()\n")
     assert status_of(kg, "python3 <here>/job.py") == "guarded"
+
+
+def test_an_answer_that_doubles_itself_is_not_followed_for_ever(kg):
+    write("job.py", "import killgate\na = killgate.is_paused()\n" + "a = a or a\n" * 60)
+    assert status_of(kg, "python3 <here>/job.py") == "unknown"
 
 
 def test_a_function_that_many_branches_define_anew_is_followed_once_for_each(kg):
