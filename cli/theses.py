@@ -142,6 +142,8 @@ def _evaluate(site: Site, scope: str, args: Namespace) -> int:
     output.say(f"Thesis {spec.name}: {result.status}. {score}.", *_legs(tuple(map(leg_view, legs))))
     if result.status == "observing":
         output.say("Its window is still open. To judge it now, give --early REASON.")
+    if result.status in ("continue", "floor"):
+        output.say("A new window has begun, in which the metrics are observed afresh.")
     if result.verdict_file:
         output.say(result.why, f"Verdict: {result.verdict_file}")
     if result.escalation:

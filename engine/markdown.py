@@ -10,6 +10,7 @@ _SPECIAL = re.compile(
     r"[\\`*\[\]|~&$]|<(?![= ])"  # emphasis, links, tables, entities, maths and tags
     r"|(?<![^\W_])_|_(?![^\W_])"  # inside a word, an underscore means nothing
     r"|^[-+=#>]|(?<=\d)[.)](?= )|:(?=//)"  # what would open a block, or a bare link
+    r"|(?<=[Ww]{3})\."
 )
 
 

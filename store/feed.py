@@ -64,7 +64,7 @@ class SqliteFeed:
             raise sqlite.missing(self._path) from None
         except OSError as error:
             raise LedgerError(
-                f"The ledger {self._path} cannot be opened: {error.strerror}."
+                f"The ledger cannot be opened: {error.strerror}. ({self._path})"
             ) from None
         if inode != self._inode:
             await self._disconnect()

@@ -84,13 +84,14 @@ def uri(path: Path, *, read_only: bool) -> str:
 
 
 def missing(path: Path) -> LedgerError:
-    return LedgerError(f"The ledger {path} is missing. {_RECOVER}")
+    return LedgerError(f"The ledger is missing. {_RECOVER} ({path})")
 
 
 def explain(path: Path, error: sqlite3.Error) -> LedgerError:
     family = "_".join(getattr(error, "sqlite_errorname", "SQLITE_CORRUPT").split("_")[:2])
     advice = _ADVICE.get(family, "cannot be used").removesuffix(".")
-    message = f"The ledger {path} {advice}. (SQLite: {error})"
+    # The cause comes first, as a banner has no room for it after a long path.
+    message = f"The ledger {advice}. ({path}: {error})"
     return LedgerError(message, passing=_RECOVER not in _ADVICE.get(family, ""))
 
 
@@ -131,7 +132,7 @@ class Sqlite:
             raise LedgerError("The ledger is open read-only.")
         with self._mutex, self._lock() as held:
             if not held:
-                why = f"The ledger {self.path} is locked by another killgate process."
+                why = f"The ledger is locked by another killgate process. ({self.path})"
                 raise LedgerError(why, passing=True)
             try:
                 connection = self._connected()
@@ -206,7 +207,7 @@ class Sqlite:
         parts = (f"{self._name}-wal", self._name)
         there = sum(os.stat(part).st_size for part in parts if os.path.exists(part))
         if application != _APPLICATION_ID or there < needed:
-            raise LedgerError(f"The ledger {self.path} is corrupt: it was cut short. {_RECOVER}")
+            raise LedgerError(f"The ledger is corrupt: it was cut short. {_RECOVER} ({self.path})")
 
     def _open(self) -> sqlite3.Connection:
         connection = sqlite3.connect(
@@ -221,12 +222,14 @@ class Sqlite:
             [(application,)] = connection.execute("PRAGMA application_id").fetchall()
             if version > FORMAT:
                 raise LedgerError(
-                    f"The ledger {self.path} has the newer format {version}, and this killgate "
+                    f"The ledger has the newer format {version}, and this killgate "
                     f"reads format {FORMAT}. Upgrade killgate, or set the ledger aside with "
-                    "`killgate recover`."
+                    f"`killgate recover`. ({self.path})"
                 )
             if application != _APPLICATION_ID:
-                raise LedgerError(f"{self.path} is empty, or is no killgate ledger. {_RECOVER}")
+                raise LedgerError(
+                    f"The ledger is empty, or is not killgate's. {_RECOVER} ({self.path})"
+                )
             connection.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
         except BaseException:
             connection.close()

@@ -61,6 +61,7 @@ class Docket:
         self._charged: int | None = (
             None  # votes that a sweep charged, if it took the round for dead
         )
+        self._due = 0.0  # for the ruling, if seats are asked
         self._fresh_vote: str | None = None  # the approval that granted this round
 
     def open(self, tx: Writer) -> Decision | None:
@@ -128,6 +129,8 @@ class Docket:
     def _overtaken(self, tx: Writer) -> Call | None:
         if self._site.applied(tx).id != self.applied.id:
             return Call("waiting", "the policy changed during the vote; propose it again")
+        if tx.now > self._due:  # as when the machine slept in the middle of it
+            return Call("waiting", "the votes are too old by now; propose it again")
         if self.review.case.under_review and not self._fresh_vote:
             pending = next((e.id for e in self.review.escalations if e.status == "pending"), None)
             return Call("waiting", "a review of it opened during the vote", escalation=pending)
@@ -142,8 +145,8 @@ class Docket:
                 policy.council.timeout,
                 *([policy.briefing.timeout] if policy.briefing else []),
             )
-            due = tx.now + sum(map(durations.seconds, waits)) + _GRACE
-            rounds = (*self._tally.rounds, OpenRound(self.proposal, self.cycle, due))
+            self._due = tx.now + sum(map(durations.seconds, waits)) + _GRACE
+            rounds = (*self._tally.rounds, OpenRound(self.proposal, self.cycle, self._due))
             carried = replace(self._tally, rounds=rounds)
         proposal = Proposal(
             self.motion.action,

@@ -60,6 +60,8 @@ def apply(site: Site) -> tuple[Applied, list[Change]]:
         raise KillgateError(f"{site.home.config}: `apply` cannot change the store. {advice}")
     with site.write() as tx:
         old = tx.newest(model.key(site.node), Applied)
+        if old and old.policy == edited.policy:  # a new release's defaults change the digest
+            edited = msgspec.structs.replace(edited, id=old.id)
         if old != edited:
             record(tx, site.node, edited)
     with site.write() as tx:  # under the lock, so that two applies cannot leave the older copy

@@ -18,6 +18,9 @@ _CLOSING = """
 # [budget]
 # usd_per_day = 20
 
+# [sre]
+# has_loop = false    # if half an hour with no decision is no cause for alarm
+
 # [notify]
 # urls_env = "NOTIFY_URLS"    # Apprise URLs, kept in secrets.env
 

@@ -100,6 +100,8 @@ def _answer_breaches(
         if not announced and all(clearance.word == "off" for clearance in clearances):
             more = f" Not repaired: {clearances[0].why}." if clearances else ""
             more += " Spending scopes are paused." * (name == BUDGET)
+            if name == LOOP_LAG and not (reading.reported or applied.policy.sre.loops):
+                more += " If no loop runs here, set has_loop = false under [sre]."
             text = f"{sentence(name, reading)}.{more}"
             told = not reading.reported and _told_elsewhere(moment, applied.policy, name)
             alarms.sound(tx, prefix + name, text, topic=None if told else "alarm")

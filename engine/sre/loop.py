@@ -17,6 +17,8 @@ from killgate.lever.text import span
 
 def lag(moment: Moment, sre: Sre, limit_ms: int) -> Reading:
     """That of the loop that lags most."""
+    if not sre.has_loop:
+        return Reading("unset")
     scopes = sre.loops or (_default_loop(moment, sre.scope),)
     lags = {scope: ms for scope in scopes if (ms := _lag_of(moment, scope)) is not None}
     unbegun = [scope for scope in scopes if scope not in lags]

@@ -81,6 +81,7 @@ class DeadMan(Struct, frozen=True):
 
 class Sre(Struct, frozen=True):
     scope: str = MAIN  # repairs are proposed in it, and its budget is the one that is read
+    has_loop: bool = True  # else nothing is expected to cycle, and `loop_lag` is unset
     loops: tuple[str, ...] = ()  # the scopes whose cycles must keep coming
     loop_lag: Duration = "30m"
     silent_after: Duration = "30m"
@@ -105,6 +106,8 @@ class Sre(Struct, frozen=True):
     def __post_init__(self) -> None:
         for scope in (self.scope, *self.loops):
             _require_work_scope(scope)
+        if self.loops and not self.has_loop:
+            raise ValueError("loops names scopes, so has_loop cannot be false")
         if seconds(self.local_every) > seconds(self.record_every):
             raise ValueError("local_every cannot be longer than record_every")
         if len(self.probes) > _MOST_PROBES:

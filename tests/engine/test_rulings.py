@@ -236,7 +236,9 @@ def test_cycles_overlap_and_a_halted_one_counts_once(world):
 
 
 @pytest.mark.parametrize("swept_after", [0, 1, 2])
-def test_a_round_that_was_taken_for_dead_is_charged_once(tmp_path, swept_after):
+def test_a_round_that_was_taken_for_dead_is_charged_once_and_authorises_nothing(
+    tmp_path, swept_after
+):
     seats = "".join(command_seat(name, "true") for name in "ab")
     world = World(tmp_path / "home", seats, Clock(1_800_000_000))
     with world.site.write() as tx:
@@ -249,5 +251,6 @@ def test_a_round_that_was_taken_for_dead_is_charged_once(tmp_path, swept_after):
             if seat:
                 docket.hear(tx, Vote(seat, True, Decimal(1), cost_usd=Decimal("0.25")))
     with world.site.write() as tx:
-        assert docket.close(tx).cost_usd == Decimal("0.50")
+        decision = docket.close(tx)
+        assert (decision.status, decision.cost_usd) == ("waiting", Decimal("0.50"))
         assert tally.of(tx, "main").spent == Decimal("0.50")

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from formats.make_ledger import ASKED, BROKEN, REST
 
 HEAD = "109:34e237883b28050b3c05a6359b350425ce09c69651db0ccfea6c8c8e5a66bcc4"
 
@@ -38,3 +39,9 @@ def test_format_1_goes_on_under_its_own_policy(old):
     assert old.json("decide", "a refund", code=77)["reasons"][0]["kind"] == "directive"
     assert len(old.json("decide", "post it", code=0)["votes"]) == 5
     old("verify", "--head", HEAD, code=0)
+
+
+def test_applying_the_same_settings_keeps_the_policy_that_approvals_are_under(old):
+    stored = old.records("policy")[-1]["data"]
+    (old.home / "killgate.toml").write_text(ASKED + REST + BROKEN)
+    assert old.json("apply", operator=True) == {"policy": stored["id"], "changes": []}

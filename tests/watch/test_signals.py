@@ -112,6 +112,13 @@ def test_loop_lag_is_of_the_worst_named_loop_or_else_the_liveliest(watched, loop
     assert w.signal("loop_lag").state == state and about in w.signal("loop_lag").detail
 
 
+def test_with_no_loop_an_occasional_action_raises_no_alarm(watched):
+    w = watched(external_seats() + table("sre", has_loop=False))
+    w.world.decide(votes=all_yes())
+    w.run(hours=1)
+    assert (w.signal("loop_lag").state, w.sent()) == ("unset", [])
+
+
 def test_a_silent_cycle_is_stale_until_a_later_one_completes(watched):
     w = watched(external_seats())
     w.world.gate.start_cycle("main")
