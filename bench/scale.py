@@ -12,9 +12,10 @@ import scratch
 from measuring import interleaved, process, row
 from scratch import PROGRAM
 
+from killgate.console.desk import PAGES
 from killgate.engine.escalations import asking, model
 from killgate.engine.site import Site
-from killgate.engine.views import cycle, health, overview, report, timeline
+from killgate.engine.views import cycle, health, overview, paging, report, sieve, timeline
 from killgate.lever.home import Home
 from killgate.store.export import json_lines
 
@@ -52,19 +53,31 @@ def verify(stage):
 def views(stage):
     """What the console asks the engine for."""
 
-    def first_screen(site, moment):
-        view = overview.with_news(overview.Overview(), moment, overview.Focus())
-        overview.with_rest(view, moment, site.home, overview.Focus())
+    def screen(site, moment, page="overview"):
+        focus = overview.Focus(page, queues=page == "council")
+        view = overview.with_news(overview.Overview(), moment, focus)
+        overview.with_rest(view, moment, site.home, focus)
+
+    def every_page(site):
+        for page in PAGES:
+            screen(site, site.moment(), page)
+
+    def search(site):
+        moment = site.moment()
+        wanted = sieve.parse("kind:ruling", moment.now)
+        paging.lines(site.ledger.backend, moment, wanted, None, moment.reader.head.seq, False)
 
     def jump(site):
         seq = timeline.locate(site.moment(), str(site.read().head.seq // 9))
-        first_screen(site, site.past(seq))
+        screen(site, site.past(seq))
 
     def halt(site):
         timeline.halt_beside(site.moment(), site.read().head.seq // 2, later=True)
 
     asked = {
-        "Overview": lambda site: first_screen(site, site.moment()),
+        "Overview": lambda site: screen(site, site.moment()),
+        "The nine pages in turn": every_page,
+        "Search by kind": search,
         "Replay jump": jump,
         "Next halt": halt,
         "Timeline": lambda site: timeline.timeline(site.moment(), 120),

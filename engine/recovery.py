@@ -56,17 +56,22 @@ def backup(site: Site, target: Path, progress: Progress) -> Head:
     head = site.read().head
     draft = target.with_name(f".{target.name}.{os.getpid()}")
     try:
-        _copy(site.ledger.backend, draft, head.seq, progress)
+        if isinstance(origin := site.ledger.backend, sqlite.Sqlite):
+            origin.copy_into(draft)
+        else:
+            _copy(origin, draft, head.seq, progress)
         with closing(sqlite.Sqlite(draft, _alone)) as copy:
-            finding = verify.verify(copy, [head])
+            finding = verify.verify(copy, [head], progress)
         if finding.bad is not None:
             raise LedgerError(f"No backup was made: record {finding.bad} {finding.problem}.")
         sqlite.make_portable(draft)
+        files.sync(draft)
         os.replace(draft, target)
-        files.sync_folder(target.absolute().parent)
+        files.sync(target.absolute().parent)
     finally:
-        draft.unlink(missing_ok=True)
-    return head
+        for suffix in ("", "-journal", "-wal", "-shm"):
+            Path(f"{draft}{suffix}").unlink(missing_ok=True)
+    return finding.sound
 
 
 def recover(site: Site, source: Path | None, progress: Progress) -> Break:
@@ -102,7 +107,7 @@ def recover(site: Site, source: Path | None, progress: Progress) -> Break:
                 os.rename(f"{home.ledger}{suffix}", f"{aside}{suffix}")
         head_file.write(home.head, head)
         os.replace(draft, home.ledger)
-        files.sync_folder(home.path)
+        files.sync(home.path)
     return mended
 
 

@@ -48,7 +48,7 @@ def put_hold(home: Home, kind: str, hold: Hold, **more: object) -> str | None:
     name = f"{_BETWEEN.join(map(str, (*facts, identity.user())))}.{kind}"
     try:
         (home.spool / name).touch(0o600)
-        files.sync_folder(home.spool)
+        files.sync(home.spool)
     except (OSError, ValueError):
         return None
     return name

@@ -121,6 +121,15 @@ class Sqlite:
     def lines_of(self, expression: str) -> str:
         return f"CAST(group_concat({expression}, '\n') AS BLOB)"
 
+    def copy_into(self, target: Path) -> None:
+        """All that is committed, as one new file. Not synced."""
+        target.touch(0o600, exist_ok=False)
+        with self._mutex:
+            try:
+                self._connected().execute("VACUUM INTO ?", [str(target.absolute())])
+            except sqlite3.Error as error:
+                raise LedgerError(f"Cannot copy the ledger to {target.parent}: {error}.") from None
+
     def structural_fault(self) -> str:
         """Damage to an index leaves the chain whole, and the ledger unusable."""
         [(said,)] = self.query("PRAGMA integrity_check(1)")
