@@ -68,7 +68,7 @@ def plan(
         obeyed = scope or verdict.scope
         options = [*(["--scope", obeyed] if obeyed else []), *["--quiet"] * quiet]
         guard = [*program, "run", routine_name(name), "--home", str(home.path), *options, "--"]
-        adoptee = Adoptee(finding, guard)
+        adoptee = Adoptee(finding, guard, obeyed)
         try:
             _vet(finding)
             if job.source.kind in ("crontab", "cron-d"):

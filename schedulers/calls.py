@@ -65,10 +65,10 @@ _TALK = re.compile(
 _HARMLESS = re.compile(
     r"(os\.path|path|url|re|math|time|datetime|argparse|typing|dataclasses|collections|functools"
     r"|decimal|enum|logging|dotenv|Math|JSON|Object|Array|Date|Path)(\..*)?"
-    r"|os\.(getpid|getcwd|environ\.\w+)|sys\.path\.\w+|json\.(loads|dumps)|asyncio\.sleep"
+    r"|os\.(getpid|getcwd|environ\.\w+)|sys\.path\.\w+|json\.dumps|asyncio\.sleep"
     r"|int|float|bool|len|list|dict|set|frozenset|tuple|range|isinstance|Exception"
     r"|Number|Boolean|parseInt|parseFloat|Map|Set|RegExp|Error|process\.(cwd|argv\.\w+)"
-    r"|signal\.(signal|SIG_\w+)|process\.on|(json\.load|fs\.readFileSync|open to read)(\..*)?"
+    r"|signal\.(signal|SIG_\w+)|process\.on|(json\.loads?|fs\.readFileSync|open to read)(\..*)?"
     r"|(warnings|zoneinfo|uuid|URL|Buffer)(\..*)?|socket\.gethostname|os\.hostname|util\.promisify"
     r"|\.(strip|trim|split|lower|upper|format|startswith|endswith|join)"
 )

@@ -6,7 +6,7 @@ import shlex
 
 from killgate.lever.errors import KillgateError
 from killgate.lever.masking import MASK
-from killgate.schedulers import crontab, disk, edits, secrecy, syntax
+from killgate.schedulers import crontab, disk, edits, own_commands, secrecy, syntax
 from killgate.schedulers.edits import Adoptee, CannotAdoptError, Edit
 from killgate.schedulers.model import Job
 
@@ -22,8 +22,10 @@ def wrapped(adoptee: Adoptee, raw: str) -> str:
     command, comment = _without_comment(command)
     guard = _escaped(shlex.join(adoptee.guard))
     first = _GUARD_FIRST.match(command)
-    if first and "--dry-run" not in first[0] and verdict.routine:  # widen it, do not add another
-        guard, command = first[0].rstrip(), command[first.end() :]
+    if first and verdict.routine and (widened := _widened(first[0], adoptee)):
+        guard, command = widened, command[first.end() :]
+        if re.match(r"(echo|printf|time|kill|pwd|test)\s", command):  # not the shell's own
+            command = f"env {command}"
     elif _PLAIN.fullmatch(command) and _starts_without_shell(command.split()[0]):
         return f"{guard} {command}{comment}{stdin}"
     shell = _escaped(shlex.quote(job.environment["SHELL"]))
@@ -58,6 +60,16 @@ def edit(adoptees: list[Adoptee]) -> Edit:
     names = [adoptee.finding.name for adoptee in adoptees]
     notes = ("Its last line has no line break, which cron needs.",) * bool(lines[-1])
     return Edit(source, file, names, edits.diff(file, hunks), before, "\n".join(lines), notes)
+
+
+def _widened(guard: str, adoptee: Adoptee) -> str:
+    """The line's own guard with the options asked for, so that it needs no second one."""
+    _, options, _ = own_commands.split(guard.split())
+    if "--dry-run" in options or options.get("--scope", adoptee.scope) != adoptee.scope:
+        return ""
+    more = [f"--scope {adoptee.scope}"] * bool(adoptee.scope and "--scope" not in options)
+    more += ["--quiet"] * ("--quiet" in adoptee.guard and "--quiet" not in options)
+    return " ".join([guard.rstrip().removesuffix("--").rstrip(), *more, "--"])
 
 
 def _hidden(raw: str, job: Job) -> str:

@@ -112,7 +112,9 @@ def _reason_not_to(home: Home, finding: Finding) -> str:
         return f"it runs as {job.user}"
     if not any(flags.is_set(home, scope) for scope in verdict.hears):
         return "no flag that it obeys is set"
-    if unset := next((path for path in verdict.mirrors if not os.path.lexists(path)), None):
+    if not any(os.path.isfile(home.flag(s)) for s in verdict.hears):
+        return "the flag is a folder or a broken link, which its own test may miss"
+    if unset := next((path for path in verdict.mirrors if not os.path.isfile(path)), None):
         return f"its mirror {unset} is not set"
     if any(os.path.lexists(path) for path, _ in job.absent if UNKNOWN not in path):
         return "systemd itself tests the flag"

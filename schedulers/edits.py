@@ -8,6 +8,7 @@ from killgate.schedulers.model import Finding, Source
 class Adoptee(NamedTuple):
     finding: Finding
     guard: list[str]  # `killgate run NAME ... --`
+    scope: str | None
 
     def guard_named(self, suffix: str) -> list[str]:
         name = self.guard.index("run") + 1

@@ -82,6 +82,8 @@ class Expressions(ABC):
                 return flow.If(*map(self.test, inner)), UNKNOWN
             case "binary_expression" if operator in ("&&", "||", "??"):
                 (left, value), (right, other) = map(self.evaluate, inner)
+                if operator == "??" and not isinstance(value, str):  # `false` is not passed over
+                    return flow.series(left, flow.Aside(right), EITHER), UNKNOWN
                 join = flow.both if operator == "&&" else flow.either
                 return join(left, right), calls.joined(join, value, other)
             case "binary_expression" if operator in ("==", "===") and inner[-1].type == "true":

@@ -2,7 +2,7 @@
 
 from killgate.lever.errors import KillgateError
 from killgate.schedulers import flow, programs, proof, secrecy, verdict
-from killgate.schedulers.flow import EITHER, FALSE, Leave, Node
+from killgate.schedulers.flow import EITHER, FALSE, Act, Leave, Node
 from killgate.schedulers.model import Job, Step, Verdict
 from killgate.schedulers.scene import TOO_INTRICATE, Lever, Scene, Trail
 
@@ -33,10 +33,13 @@ def _program(job: Job, scene: Scene) -> Node:
     steps = [_step(job, scene, step) for step in job.steps if step.setting != "ExecStopPost"]
     # systemd runs ExecStopPost= even after a failed ExecCondition= or ExecStartPre=.
     always = [_step(job, scene, step) for step in job.steps if step.setting == "ExecStopPost"]
-    return flow.series(*conditions, flow.Aside(flow.series(*steps)), *always)
+    opened = [Act(job.place, f"overwriting the file in {job.overwrites}=")] * bool(job.overwrites)
+    return flow.series(*conditions, *opened, flow.Aside(flow.series(*steps)), *always)
 
 
 def _step(job: Job, scene: Scene, step: Step) -> Node:
     node = scene.start(scene, step.argv, step.place)
-    ignored = "-" in step.prefix or job.passing & _PAUSED_CODES
+    # systemd waits for ExecStart= to end only in a oneshot.
+    unawaited = step.setting == "ExecStart" and job.settings.get("Type") != "oneshot"
+    ignored = unawaited or "-" in step.prefix or job.passing & _PAUSED_CODES
     return flow.either(node, EITHER if ignored else Leave("process", FALSE))

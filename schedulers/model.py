@@ -1,5 +1,6 @@
 """A scheduled job, whichever scheduler holds it, and what the audit makes of it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -9,6 +10,10 @@ Status = Literal["guarded", "exempt", "unguarded", "partial", "wrong_flag", "lat
 
 # Stands in a word for whatever is only known when the job runs. No real word can hold it.
 UNKNOWN = "\0"
+# Files whose emptying loses nothing that the job made.
+EXPENDABLE = re.compile(
+    r"^/dev/|^/proc/|^\d$|^-$|(?<![a-z])(logs?|lock)(?![a-z])[^/]*$|/logs?/|\.(out|err)$"
+)
 # The path of a source that is found, and not named.
 USER, SYSTEM = "user", "system"
 
@@ -54,6 +59,7 @@ class Job:
     stdin: str = field(default="", repr=False)
     restarts: bool = False  # started again whenever it exits, so it is meant to keep running
     absent: tuple[tuple[str, Place], ...] = ()  # files that keep it from starting
+    overwrites: str = ""  # the setting that has its output written over a file that is no log
     passing: frozenset[str] = frozenset()  # exit codes besides 0 that count as success
     settings: Mapping[str, str] = field(default_factory=dict, repr=False)
     unreadable: str = ""  # why nothing can be said of it

@@ -9,9 +9,8 @@ from tree_sitter import Node as Tree
 
 from killgate.schedulers import flow, shell_tests, syntax
 from killgate.schedulers.flow import EITHER, FALSE, TRUE, Act, Doubt, Frame, Leave, Node
-from killgate.schedulers.model import UNKNOWN, Place
+from killgate.schedulers.model import EXPENDABLE, UNKNOWN, Place
 from killgate.schedulers.scene import is_reader
-from killgate.schedulers.shell_files import EXPENDABLE
 from killgate.schedulers.shell_words import Words
 
 if TYPE_CHECKING:

@@ -9,16 +9,12 @@ from tree_sitter import Node as Tree
 
 from killgate.schedulers import syntax
 from killgate.schedulers.flow import Act, Aside, Node
-from killgate.schedulers.model import UNKNOWN
+from killgate.schedulers.model import EXPENDABLE, UNKNOWN
 from killgate.schedulers.shell_words import Words
 
 if TYPE_CHECKING:
     from killgate.schedulers.shell import Shell
 
-# Emptying these loses nothing that the job made.
-EXPENDABLE = re.compile(
-    r"^/dev/|^/proc/|^\d$|^-$|(?<![a-z])(logs?|lock)(?![a-z])[^/]*$|/logs?/|\.(out|err)$"
-)
 _DATA = (".csv", ".tsv", ".json", ".jsonl", ".ndjson")  # a line of `[paused]` would spoil these
 _EMPTIES, _APPENDS = (">", ">|", "&>", ">&"), (">>", "&>>")
 

@@ -7,12 +7,13 @@ from itertools import groupby
 
 from killgate.lever.errors import KillgateError
 from killgate.schedulers import disk, unit_file
-from killgate.schedulers.model import SYSTEM, UNKNOWN, Job, Place, Source, Step
+from killgate.schedulers.model import EXPENDABLE, SYSTEM, UNKNOWN, Job, Place, Source, Step
 from killgate.schedulers.unit_file import Setting
 from killgate.schedulers.unit_folders import Units, instance_of, template_of
 
 _PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _STARTING = ("ExecCondition", "ExecStartPre", "ExecStart", "ExecStartPost")
+_OUTPUTS = ("StandardOutput", "StandardError")
 _TRIGGERS = re.compile(r"On(Calendar|\w+Sec)|Path\w+|DirectoryNotEmpty")
 
 
@@ -71,6 +72,8 @@ def _job(source: Source, units: Units, unit: str, schedule: str) -> Job:
     specifiers = _specifiers(unit, manager)
     user = last.get("User", "root" if system else None)
     environment = disk.login(user, _PATH) | _environment(service, specifiers)
+    for name in (n for s in service if s.key == "UnsetEnvironment" for n in s.value.split()):
+        environment.pop(name, None)
     # A oneshot is stopped as soon as it has run, so its ExecStop= is part of every run.
     brief = last.get("Type") == "oneshot" and not is_on(last.get("RemainAfterExit", "no"))
     keys = (*_STARTING, *["ExecStop"] * brief, "ExecStopPost")
@@ -95,6 +98,7 @@ def _job(source: Source, units: Units, unit: str, schedule: str) -> Job:
         user=user,
         restarts=last.get("Restart") in ("always", "on-success"),
         absent=tuple(_conditions(settings, specifiers)),
+        overwrites=next((key for key in _OUTPUTS if _overwrites(last.get(key, ""))), ""),
         passing=frozenset(code for codes in passing for code in codes),
         settings={**last, "drop-ins": "\n".join(units.drop_ins(unit))},
     )
@@ -102,6 +106,11 @@ def _job(source: Source, units: Units, unit: str, schedule: str) -> Job:
 
 def is_on(value: str) -> bool:
     return value.lower() not in ("no", "false", "off", "0")
+
+
+def _overwrites(output: str) -> bool:
+    how, _, path = output.partition(":")
+    return how in ("file", "truncate") and not EXPENDABLE.search(path)
 
 
 def _steps(

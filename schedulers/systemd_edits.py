@@ -4,6 +4,7 @@ import os
 from dataclasses import replace
 from itertools import groupby
 
+from killgate.lever.home import GLOBAL
 from killgate.schedulers import disk, edits, judging, quoting, secrecy, systemd, unit_folders
 from killgate.schedulers.edits import Adoptee, CannotAdoptError, Edit
 from killgate.schedulers.model import SYSTEM, Job, Step
@@ -28,6 +29,10 @@ def vet(adoptee: Adoptee) -> None:
             "It forks away or is handed a socket, so a wrapper would not hold it. "
             "Have it ask a reader as it works."
         )
+    if systemd.is_on(job.settings.get("WatchdogSec") or "0"):
+        raise CannotAdoptError(
+            "Its watchdog would not hear it through a wrapper. Have it ask a reader as it works."
+        )
     if any(mark in step.prefix for step in job.steps for mark in "@|:"):
         raise CannotAdoptError("A wrapper cannot keep the `@`, `|` or `:` before its program.")
 
@@ -42,13 +47,21 @@ def edit(adoptee: Adoptee, lever: Lever) -> Edit:
             start = f"{setting}={step.prefix}{_guard(adoptee, step, lever)}"
             lines.append(start + step.raw)
             shown.append(start + secrecy.hidden(step.raw, job))
-    more = ["NotifyAccess=all"] * job.settings.get("Type", "").startswith("notify")
-    if job.restarts:  # a paused start exits at once, and must not use up its tries
+    notifies = job.settings.get("Type", "").startswith("notify")
+    more = ["NotifyAccess=all"] * notifies
+    # To exit without having said that it is ready is a failure.
+    if job.restarts or (notifies and job.settings.get("Restart") == "on-failure"):
+        # A paused start exits at once, and must not use up its tries
         more += ["RestartSec=10"] * ("RestartSec" not in job.settings)
         more += ["[Unit]", "StartLimitIntervalSec=0"]
         notes.append("If it starts during a pause, it tries again until you resume.")
     elif job.schedule == "service":
         notes.append("If it starts during a pause, it stays down until you start it again.")
+    if job.overwrites:  # systemd opens that file before it starts any guard
+        flags = [
+            lever.home.flag(scope) for scope in dict.fromkeys([GLOBAL, adoptee.scope or GLOBAL])
+        ]
+        more += ["[Unit]", *(f"ConditionPathExists=!{flag}".replace("%", "%%") for flag in flags)]
     user = "" if job.source.path == SYSTEM or "/systemd/system" in job.source.path else " --user"
     again = ", then restart it" * (job.schedule == "service")
     notes.append(f"To take effect, run `systemctl{user} daemon-reload`{again}.")
@@ -61,7 +74,7 @@ def edit(adoptee: Adoptee, lever: Lever) -> Edit:
 
 
 def _guard(adoptee: Adoptee, step: Step, lever: Lever) -> str:
-    alone = replace(adoptee.finding.job, steps=(step,), absent=())
+    alone = replace(adoptee.finding.job, steps=(step,), absent=(), overwrites="")
     if judging.judge(alone, lever).status == "guarded":
         return ""
     suffix = "" if step.setting == "ExecStart" else f".{step.setting.removeprefix('Exec').lower()}"

@@ -33,6 +33,7 @@ AWKWARD = [
     "/usr/bin/touch out",
     "echo a#b '# c' $# > out # it's a note",
     "<kg> run x -- echo a > out && echo b >> out",
+    r"<kg> run x -- echo 'a\nb' > out",
 ]
 
 
@@ -60,6 +61,15 @@ def test_an_adopted_line_does_exactly_what_it_did_and_nothing_while_paused(kg, l
     kg("audit", "--crontab", lines, code=0)
     kg("pause", code=0)
     assert effects() == (0, "[paused]\n", None)
+
+
+def test_a_guard_that_is_widened_takes_the_options_asked_for(kg):
+    lines = table(kg, "<kg> run x -- a; b", "<kg> run y --scope other -- a; b")
+    adopt(kg, "--crontab", lines, "--scope", "fleet", "--quiet")
+    kg("pause", "--scope", "fleet", code=0)
+    for finding in findings(kg, "crontab", lines):
+        [done] = run_job(finding.job)
+        assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
 
 
 def test_a_trailing_comment_stays_outside_the_quotes(kg):
@@ -194,12 +204,30 @@ def test_a_service_that_restarts_does_not_give_up_during_a_pause(kg):
     write("units/x.service", "[Service]\nRestart=always\nExecStart=/a\n")
     write("units/forks.service", "[Service]\nType=forking\nExecStart=/a\n")
     write("units/boxed.service", "[Service]\nProtectHome=yes\nExecStart=/a\n")
+    write("units/watched.service", "[Service]\nWatchdogSec=30\nExecStart=/a\n")
+    write("units/y.service", "[Service]\nType=notify\nRestart=on-failure\nExecStart=/a\n")
     done = kg.json("adopt", "--write", "--systemd", "units", operator=True)
-    assert [left["name"] for left in done["left"]] == ["boxed", "forks"]
+    assert [left["name"] for left in done["left"]] == ["boxed", "forks", "watched"]
+    assert "StartLimitIntervalSec=0" in done["edits"][1]["diff"]
     drop_in = Path(done["edits"][0]["file"])
     assert "RestartSec=10\n[Unit]\nStartLimitIntervalSec=0" in drop_in.read_text()
     drop_in.write_text(drop_in.read_text() + "# mine\n")
     assert "was edited" in kg("adopt", "--undo", operator=True, code=2).stderr
+
+
+@pytest.mark.parametrize(
+    "service",
+    [
+        "ExecStart=<kg> check --home <home>\nExecStartPost=/a",
+        "ExecStart=<kg> run x --home <home> -- /a\nStandardOutput=truncate:/srv/report",
+        "Environment=H=<home>\nUnsetEnvironment=H\nExecStart=/bin/sh -c '[ -e $H/PAUSED ] || a'",
+    ],
+)
+def test_what_systemd_does_in_spite_of_a_guard_is_a_gap_that_adopt_closes(kg, service):
+    write("units/x.service", filled(kg, f"[Service]\n{service}\n"))
+    assert statuses(kg, "systemd", "units") != {"x": "guarded"}
+    adopt(kg, "--systemd", "units")
+    assert statuses(kg, "systemd", "units") == {"x": "guarded"}
 
 
 def test_launchd_gets_a_patch_that_applies(kg):

@@ -57,6 +57,13 @@ def test_a_job_that_this_pause_does_not_reach_is_not_started(kg):
     assert not Path("ran").exists()
 
 
+def test_nothing_is_started_under_a_flag_that_a_plain_test_would_miss(kg):
+    lines = table(kg, "[ -f <home>/PAUSED ] || touch <here>/ran")
+    (kg.home / "PAUSED").mkdir()
+    assert results(kg, "--crontab", lines, code=1) == {"touch": "untested"}
+    assert not Path("ran").exists()
+
+
 def test_a_job_that_hangs_is_ended_and_fails(kg):
     lines = table(kg, "sleep 600; <kg> run slow -- true")
     kg("pause", code=0)

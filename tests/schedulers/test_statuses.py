@@ -228,6 +228,7 @@ unguarded   const fs = require("fs"), f = "/x";¶if (X) { const f = "<home>/PAUS
 unguarded   const fs = require("fs");¶let f = "<home>/PAUSED";¶function move() { f = "/x"; }¶move();¶if (fs.existsSync(f)) process.exit();¶post();
 unguarded   const fs = require("fs");¶var f = "<home>/PAUSED";¶if (X) { var f = "/x"; }¶if (fs.existsSync(f)) process.exit();¶post();
 guarded     var fs = require("fs");¶function main() { var f = "<home>/PAUSED"; if (!fs.existsSync(f)) post(); }¶main();
+unguarded   const fs = require("fs");¶if (fs.existsSync("/x") ?? fs.existsSync("<home>/PAUSED")) process.exit();¶post();
 unguarded   // exitIfPaused("x")¶post();
 unknown     exitIfPaused("x");¶post();
 """
