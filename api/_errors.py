@@ -2,6 +2,7 @@
 
 from killgate.engine.deciding.decision import Decision
 from killgate.lever.errors import KillgateError
+from killgate.lever.text import one_line
 from killgate.store.errors import LedgerError
 
 
@@ -15,6 +16,11 @@ class Refused(Exception):
         self.reasons = list(decision.reasons)
         self.cycle = decision.cycle
         self.escalation = decision.escalation
+
+    def __str__(self) -> str:
+        details = dict.fromkeys(reason.detail for reason in self.reasons)
+        why = "; ".join(d for d in details if d and d != self.decision.note)
+        return one_line(f"{self.decision} ({why})" if why else str(self.decision), 2000)
 
 
 class _OneErrorType:

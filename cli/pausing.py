@@ -30,7 +30,8 @@ def pause(args: Namespace) -> int:
     except Exception as error:  # the flag is set all the same
         from killgate.cli.broken_streams import last_words
 
-        last_words(f"PAUSED, but the report failed: {error}")
+        unread = isinstance(error, BrokenPipeError)  # as with `| head`
+        last_words("PAUSED" if unread else f"PAUSED, but the report failed: {error}")
         confirmed = not home.membership.exists()
     return output.YES if confirmed else output.NO
 

@@ -89,6 +89,9 @@ def _seats(site: Site, applied: Applied) -> Iterator[Finding]:
     for place, seat in enumerate(seats):
         if reply := replies.get(seat.name):
             yield _trial(seat, hearing.as_vote(reply, own_cost=bool(seat.command)), policy)
+        elif any(not fix.when_council_down for fix in policy.sre.fixes.values()):
+            text = "is external, so the watch cannot ask it, and its repairs wait for you"
+            yield Finding(seat.name, "advice", text)
         else:
             yield Finding(seat.name, "ok", "is external: its votes are handed in with --votes")
         if twin := next((s for s in seats[:place] if s.model and s.model == seat.model), None):

@@ -63,7 +63,7 @@ def _facts(moment: Moment, queued: Queued, readings: Readings) -> Iterator[str]:
         same = sum(record.read(Halt).blocking_model == seat for record in earlier)
         yield f"Recent halts before this one: {len(earlier)}, of which {seat} caused {same}."
     else:
-        yield f"This is the first halt in scope {queued.scope}."
+        yield f"No halt came before cycle {queued.halt.cycle_id} in scope {queued.scope}."
     breaches = [sentence(name, one) for name, one in readings.items() if one.state == "breach"]
     yield f"At the check after it, {'; '.join(breaches) or 'no signal was in breach'}."
 

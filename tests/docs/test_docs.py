@@ -99,5 +99,6 @@ def test_the_sample_seats_vote(bare):
     Path("votes.json").write_text(votes)
     kg = bare.init(python_seat("rules", seat) + external_seats(["opus"]))
     kg("decide", "post it", "--votes", "votes.json", code=0)
-    assert "rules dissents" in kg("decide", "DROP TABLE x", "--votes", "votes.json", code=77).stdout
+    risky = kg("decide", "tidy", "--votes", "votes.json", "--", "echo", "DROP", "TABLE", code=77)
+    assert "rules dissents" in risky.stderr
     assert "--votes" in kg("decide", "post it", code=77).stdout

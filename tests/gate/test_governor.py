@@ -38,7 +38,7 @@ def test_a_refusal_says_who_objected(gov):
     with pytest.raises(killgate.Refused) as refusal, gov.guard("x", votes=all_but(no("advocate"))):
         pytest.fail("the action ran")
     assert [reason.seat for reason in refusal.value.reasons] == ["advocate"]
-    assert str(refusal.value) == "halted: advocate dissents"
+    assert str(refusal.value) == "halted: advocate dissents (too risky)"
 
 
 def test_a_failing_block_is_recorded_and_its_error_passes_through(gov, five):
