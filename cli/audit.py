@@ -1,6 +1,7 @@
 """`audit`, `adopt` and `drill`."""
 
 from argparse import ArgumentParser, Namespace
+from contextlib import suppress
 
 from killgate.cli import audit_reports, output
 from killgate.lever import authority, coverage
@@ -34,6 +35,8 @@ def audit(args: Namespace) -> int:
         output.emit({"routines": list(map(audit_reports.described, findings)), "gaps": gaps})
     else:
         output.say(*audit_reports.audit(findings, len(everywhere.gaps) - gaps))
+        with suppress(KillgateError):  # then adopt has nothing to offer, and the audit still stands
+            output.say(*audit_reports.next_step(adoption.plan(home, findings)))
     return output.NO if gaps else output.YES
 
 

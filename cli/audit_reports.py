@@ -54,8 +54,18 @@ def audit(findings: list[Finding], gaps_elsewhere: int) -> Iterator[str]:
     yield _tally(findings)
     if gaps_elsewhere > 0:
         yield f"Earlier audits found {counted(gaps_elsewhere, 'more gap')} in other sources."
-    if any(finding.is_gap for finding in findings):
-        yield "`killgate adopt` shows the edits that would guard them."
+
+
+def next_step(plan: Plan) -> Iterator[str]:
+    """What `adopt` would do about an audit's gaps."""
+    guarded, left = sum(len(edit.names) for edit in plan.edits), len(plan.left)
+    jobs = counted(guarded, "job")
+    if guarded and left:
+        yield f"`killgate adopt` shows edits for {jobs}, and why it leaves {left:,} alone."
+    elif guarded:
+        yield f"`killgate adopt` shows the edits that would guard {jobs}."
+    elif left:
+        yield f"`killgate adopt` leaves {counted(left, 'job')} alone, and says why."
 
 
 def adoption(plan: Plan, written: dict[str, str | None], findings: list[Finding]) -> Iterator[str]:

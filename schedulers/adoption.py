@@ -5,15 +5,24 @@ import os
 import re
 import shlex
 from collections.abc import Collection
+from dataclasses import replace
 from typing import NamedTuple
 
 from killgate.lever import applied
 from killgate.lever.errors import KillgateError
 from killgate.lever.home import Home
 from killgate.lever.masking import MASK
-from killgate.schedulers import cron_edits, disk, hand_edits, quoting, secrecy, systemd_edits
+from killgate.schedulers import (
+    cron_edits,
+    disk,
+    hand_edits,
+    judging,
+    quoting,
+    secrecy,
+    systemd_edits,
+)
 from killgate.schedulers.edits import Adoptee, CannotAdoptError, Edit
-from killgate.schedulers.model import UNKNOWN, Finding
+from killgate.schedulers.model import UNKNOWN, Finding, Step
 from killgate.schedulers.scene import Lever
 from killgate.schedulers.survey import routine_name
 
@@ -73,6 +82,7 @@ def plan(
             _vet(finding)
             if job.source.kind in ("crontab", "cron-d"):
                 cron_edits.vet(adoptee)
+                _vet_start_up(adoptee, lever)
                 tables.setdefault(job.place.file, []).append(adoptee)
             else:
                 edits.append(_single(adoptee, lever))
@@ -102,6 +112,18 @@ def _vet(finding: Finding) -> None:
         raise CannotAdoptError(
             "Part of it must run during a pause. Make the rest a job of its own."
         )
+
+
+def _vet_start_up(adoptee: Adoptee, lever: Lever) -> None:
+    """cron's own shell starts before any guard in the line."""
+    job = adoptee.finding.job
+    if "BASH_ENV" in job.environment:
+        argv = (job.environment["SHELL"], "-c", shlex.join([*adoptee.guard, "true"]))
+        bare = replace(job, steps=(Step(argv, job.place),))
+        if Finding("", bare, judging.judge(bare, lever)).is_gap:
+            raise CannotAdoptError(
+                "Its BASH_ENV file runs before any guard. Source that file in the job instead."
+            )
 
 
 def _spared(finding: Finding) -> Left | None:

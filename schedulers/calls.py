@@ -9,7 +9,7 @@ from typing import NamedTuple
 from killgate.lever.home import MAIN, is_scope
 from killgate.schedulers import flow
 from killgate.schedulers.flow import EITHER, FALSE, TRUE, Act, Node
-from killgate.schedulers.model import UNKNOWN, Place
+from killgate.schedulers.model import EXPENDABLE, UNKNOWN, Place
 from killgate.schedulers.scene import TOO_INTRICATE, Scene, bounded
 
 
@@ -74,7 +74,8 @@ _HARMLESS = re.compile(
 )
 # Harmless, but what they return may be, or hold, any function.
 _OPAQUE_RESULTS = re.compile(
-    r".*\.parse_(known_)?args|(functools|collections)\..*|Object\.(assign|create|freeze|seal)"
+    r".*\.parse_(known_)?args|(functools|collections|dataclasses)\..*|typing\.cast"
+    r"|Object\.(assign|create|freeze|seal)"
 )
 _TAKE_A_FUNCTION = (".forEach", ".map", "signal.signal", "process.on")
 # Harmless, but they raise on a bad setting or a missing file.
@@ -154,6 +155,8 @@ def call(
         return EITHER, bounded(path)
     if _TALK.fullmatch(name.dotted):
         return flow.series(Act(at, f"{name.dotted}()", talk=True), EITHER), UNKNOWN
+    if _empties_a_file(name.dotted, words, options):
+        return Act(at, f"emptying a file with {name.dotted}()"), UNKNOWN
     if name.dotted == "killgate.Governor":
         return EITHER, Name("Governor", home=options.get("home", words[0] if words else ""))
     called = (Function, Name) if name.dotted.endswith(_TAKE_A_FUNCTION) else Function
@@ -175,6 +178,15 @@ def call(
 def callback(scene: Scene, function: Value, at: Place) -> Node:
     """It may be called at any time, often to report."""
     return flow.Aside(flow.series(flow.Mishap(), call(scene, function, [], {}, at)[0]))
+
+
+def _empties_a_file(function: str, words: list[str], named: dict[str, str]) -> bool:
+    """As with the shell's `>`, a file that is named as a log may be emptied."""
+    if not re.fullmatch(r"logging\.(basicConfig|(handlers\.Watched)?FileHandler)", function):
+        return False
+    given = dict(zip(("filename", "mode"), words, strict=False)) | named
+    mode = given.get("filemode", given.get("mode", "a"))
+    return "w" in mode and not EXPENDABLE.search(given.get("filename", "-"))
 
 
 def _check(

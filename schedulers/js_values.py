@@ -16,6 +16,7 @@ from killgate.schedulers.model import UNKNOWN, Place
 from killgate.schedulers.scene import Scene, bounded
 
 _ONLY_STREAMS = r"""\{(\s*(stdio|encoding): *["'][\w-]+["'],?)+\s*\}"""  # a child process's options
+_VARIABLE = re.compile(r"(\$\{)?process\.env\.\w+\}?")
 _STATIC = r"(\w+ )?static\b"
 _TRANSPARENT = (
     *("parenthesized_expression", "await_expression", "as_expression", "non_null_expression"),
@@ -74,6 +75,8 @@ class Expressions(ABC):
             case "class" | "class_declaration" | "abstract_class_declaration":
                 own = [m for m in syntax.parts(field("body")) if re.match(_STATIC, syntax.text(m))]
                 return flow.series(*map(self.test, own), EITHER), UNKNOWN
+            case "method_definition" if any(child.type == "get" for child in tree.children):
+                return calls.callback(self.scene, self.function(tree), self.place(tree)), UNKNOWN
             case "method_definition" | "generator_function":
                 return EITHER, UNKNOWN
             case "unary_expression" if operator == "!":
@@ -114,7 +117,11 @@ class Expressions(ABC):
         if tree.type == "object" and re.fullmatch(_ONLY_STREAMS, syntax.text(tree)):
             return done, ""
         joins = tree.type == "template_string" or operator == "+"
-        return done, bounded("".join(text_of(value) for _, value in results)) if joins else UNKNOWN
+        pieces = (  # an unset variable is joined as "undefined"
+            text_of(value) or UNKNOWN * bool(_VARIABLE.fullmatch(syntax.text(part)))
+            for part, (_, value) in zip(inner, results, strict=True)
+        )
+        return done, bounded("".join(pieces)) if joins else UNKNOWN
 
     def member(self, owner: Value, name: str) -> Value:
         if not isinstance(owner, Name):
@@ -154,4 +161,7 @@ class Expressions(ABC):
             node, value = calls.call(self.scene, callee, given, {}, self.place(tree))
             if isinstance(callee, Function) and callee.suspends and not awaited:
                 node, value = flow.Aside(node), UNKNOWN  # its caller does not wait for it
-        return flow.series(first, *(done for done, _ in results), node), value
+        arguments = [done for done, _ in results]
+        if "?." in syntax.text(tree).removesuffix(syntax.text(field("arguments"))):
+            arguments = list(map(flow.Aside, arguments))  # they may be skipped
+        return flow.series(first, *arguments, node), value

@@ -12,6 +12,7 @@ from killgate.schedulers.scene import MAX_SCRIPT, TOO_INTRICATE, Scene, is_reade
 
 _NOT_FOUND = "It may never start: killgate is not at that path, or on the scheduler's PATH."
 SHELLS = ("sh", "bash", "dash", "ash", "ksh", "zsh")
+_DIALECTS = ("shell", "bash", "dash", "zsh")
 # Programs that only start another: their options that take a value, and how many words follow.
 _LAUNCHERS = {
     "env": ("-u -C --unset --chdir", 0),
@@ -54,7 +55,7 @@ def translate(scene: Scene, argv: Sequence[str], at: Place) -> Node:
         return own_commands.translate(scene, words, at)
     if UNKNOWN in name:
         return Doubt(at, "it starts a program that is chosen as it runs")
-    if name in _LAUNCHERS:
+    if name in _LAUNCHERS and not _is_namesake(scene, argv[0]):
         return _launched(scene, name, words, at)
     if name in _PROJECT_RUNNERS and words[:1] == ["run"]:
         return translate(scene, _after_options(words[1:], "--with --project --python")[1], at)
@@ -69,6 +70,12 @@ def translate(scene: Scene, argv: Sequence[str], at: Place) -> Node:
     return _script(scene, _located(scene, argv[0]), None, words, at)
 
 
+def _is_namesake(scene: Scene, program: str) -> bool:
+    """A script of the job's own, such as `./env`, and not the installed tool."""
+    installed = "/" not in program or re.search(r"(bin|shims)/[^/]*$", program)
+    return not installed and scene.source(scene.path(program)) is not None
+
+
 def _family(name: str) -> str | None:
     if name in SHELLS:
         return "shell"
@@ -81,6 +88,8 @@ def _family(name: str) -> str | None:
 
 def _dialect(scene: Scene, family: str, program: str) -> str:
     """`sh` is dash on some machines and bash on others."""
+    if (name := os.path.basename(program)) in ("bash", "zsh"):
+        return name
     found = _located(scene, program) if family == "shell" else UNKNOWN
     return "dash" if UNKNOWN not in found and os.path.realpath(found).endswith("/dash") else family
 
@@ -132,12 +141,14 @@ def _run_parts(scene: Scene, words: list[str], at: Place) -> Node:
 
 
 def _interpreted(scene: Scene, family: str, name: str, words: list[str], at: Place) -> Node:
-    with_value, inline = _INTERPRETERS["shell" if family == "dash" else family]
+    with_value, inline = _INTERPRETERS["shell" if family in _DIALECTS else family]
     if name in ("deno", "bun") and words[:1] == ["run"]:
         words = words[1:]
     options, rest = _after_options(words, with_value)
     if not rest:
         return Act(at, name)
+    if ("-n" in options and family in _DIALECTS) or ("--check" in options and name == "node"):
+        return flow.EITHER  # it only parses the script
     if family == "js" and _PRELOADS.search(" ".join(options)):
         return Doubt(at, _PRELOADED)
     if family == "python" and "-m" in options:
@@ -218,10 +229,12 @@ def _code(
         return Doubt(at, TOO_INTRICATE)
     if UNKNOWN in code:
         return Doubt(at, "it runs code that is put together as it runs")
-    if family in ("shell", "dash"):
+    if family in _DIALECTS:
         from killgate.schedulers.shell import Shell
 
-        body = Shell(scene.deeper(), argv, strict, family == "dash").script(code, at, inline)
+        shell = Shell(scene.deeper(), argv, strict, family)
+        first = [shell.start_up(at)] if family == "bash" else []
+        body = flow.series(*first, shell.script(code, at, inline))
     elif family == "python":
         from killgate.schedulers.python_script import Python
 

@@ -98,6 +98,8 @@ class Scene:
                 return Doubt(at, f"it tests {name} in a folder that is set as it runs", True)
             return flow.EITHER
         path = _resolved(os.path.join(named, name))
+        if (path in self.lever.mirrors or _FLAG_LIKE.search(name)) and self._strays(folder):
+            return Doubt(at, f"its path to {name} has `..` after a link or a missing folder", True)
         if path in self.lever.mirrors:
             flags = frozenset(self.lever.mirrors[path])
             return Ask(at, flags, scope=min(flags - {GLOBAL}, default=None), mirror=path)
@@ -109,6 +111,14 @@ class Scene:
         if _FLAG_LIKE.search(name):
             return Ask(at, frozenset(), f"it tests {path}, which is not a flag or mirror of ours")
         return flow.EITHER
+
+    def _strays(self, folder: str) -> bool:
+        """Whether `..` leads anywhere but where the path's spelling suggests."""
+        climb = re.match(r".*/\.\.(?=/|$)", os.path.join(self.folder, folder))
+        if not climb or UNKNOWN in climb[0]:
+            return bool(climb)
+        real, spelled = os.path.realpath(climb[0]), os.path.realpath(self.path(climb[0]))
+        return disk.is_missing(climb[0]) or real != spelled
 
     def ask(self, named: str | None, scopes: Sequence[str | None], at: Place) -> Ask | Doubt:
         """killgate's own check, of the home that was named or else of the job's default one."""

@@ -6,7 +6,7 @@ from functools import partial, reduce
 
 from tree_sitter import Node as Tree
 
-from killgate.schedulers import flow, shell_commands, shell_files, shell_tests, syntax
+from killgate.schedulers import disk, flow, shell_commands, shell_files, shell_tests, syntax
 from killgate.schedulers.flow import EITHER, FALSE, TRUE, Aside, Frame, Node
 from killgate.schedulers.model import UNKNOWN, Place
 from killgate.schedulers.scene import TOO_INTRICATE, Scene
@@ -18,15 +18,16 @@ _CAN_END_A_STRICT_SHELL = ("command", "pipeline", "subshell", "test_command")
 
 
 class Shell:
-    def __init__(self, scene: Scene, argv: list[str], strict: bool, dash: bool) -> None:
-        self.words = Words(scene, argv, self._substitute)
+    def __init__(self, scene: Scene, argv: list[str], strict: bool, dialect: str) -> None:
+        self.words = Words(scene, argv, self._substitute, splits=dialect != "zsh")
         self.strict = strict  # set -e
-        self.dash = dash  # Debian's sh, which shrugs at bash's syntax and carries on
+        self.dash = dialect == "dash"  # Debian's sh, which shrugs at bash's syntax and carries on
         self.functions: dict[str, list[Callable[[], Node]]] = {}  # the bodies that each may have
         self.reader = ""  # the text of one that it has sourced
         self.captured = False  # its output goes into a word
         self.feeding = False  # its output goes into a file that is no log
         self.calling: set[str] = set()
+        self.trapped: set[str] = set()  # the functions that a trap may call
         self._scene = scene
         self._origin, self._inline = Place(""), False
         self._tested = False  # set -e does not act on a command whose result is looked at
@@ -35,6 +36,16 @@ class Shell:
     def script(self, code: str, origin: Place, inline: bool) -> Node:
         root = syntax.parse("shell", code + "\n")
         return self._within(origin, inline, partial(self.block, syntax.parts(root)))
+
+    def start_up(self, at: Place) -> Node:
+        """bash sources the file that `BASH_ENV` names before anything else."""
+        named = self._scene.environment.get("BASH_ENV", "")
+        path = self._scene.with_home(re.sub(r"^\$(HOME|\{HOME\})", "~", named))
+        if re.search(r"[\0$`]", path):
+            return flow.Doubt(at, "its BASH_ENV is set as it runs")
+        if not path or disk.is_missing(self._scene.path(path)):
+            return TRUE
+        return shell_commands.source(self, path, at)
 
     def place(self, tree: Tree) -> Place:
         return self._origin if self._inline else Place(self._origin.file, syntax.line(tree))
@@ -62,7 +73,8 @@ class Shell:
             body = tree.child_by_field_name("body")
             redirects = [*(part for part in inner if part != body), *redirects]
             if body is None:
-                return flow.series(*shell_files.opened(self, redirects), EITHER)
+                opened = shell_files.opened(self, redirects)
+                return flow.series(*opened, *shell_files.appended(self, redirects), EITHER)
             return self._statement(body, redirects)
         if tree.type == "list":  # a redirection belongs to its last command
             return self._list(tree, redirects)
@@ -79,6 +91,8 @@ class Shell:
             self.feeding or shell_files.feed(self.words, redirects),
         )
         node = self._plain(tree, inner, redirects)
+        if not isinstance(node, flow.Act | flow.Exempt):
+            opened += shell_files.appended(self, redirects)
         if tree.type == "variable_assignment" and self._substituted:  # it ends as its `$(...)` does
             node = Frame("process", self._substituted.pop().body)
         self.words.note_exit(flow.ask_of(node))
@@ -149,7 +163,10 @@ class Shell:
                 own = [*tree.children_by_field_name("redirect"), *redirects]
                 body = partial(self._statement, tree.children_by_field_name("body")[0], own)
                 called = partial(self._within, self._origin, self._inline, body)
-                self.functions[syntax.text(field("name"))] = [called]
+                name = syntax.text(field("name"))
+                self.functions[name] = [called]
+                if name in self.trapped:
+                    return flow.Doubt(self.place(tree), f"it defines {name} again after a trap")
             case _:
                 self.words.value(tree)
         return EITHER

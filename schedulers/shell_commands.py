@@ -21,7 +21,7 @@ _IDLE = (
     *("umask", "ulimit", "shopt", "sleep", "wait", "alias", "hash", "type", "which", "let"),
     *("pgrep", "pidof", "mountpoint"),
 )
-_TALK = ("echo", "printf", "logger", "date")
+_TALK = ("echo", "printf", "date")
 # Harmless while their output only goes into a word.
 _READING = (
     *("echo", "printf", "date", "dirname", "basename", "pwd", "readlink", "realpath", "cat"),
@@ -44,6 +44,7 @@ def declare(words: Words, tree: Tree) -> None:
         else:
             name, assigns, value = words.value(part).partition("=")
             if UNKNOWN in name:  # such as a whole .env file
+                words.forget_loaded(part)
                 name, assigns, value = "KILLGATE_HOME", "=", UNKNOWN
             if assigns:
                 words.values[name] = value
@@ -80,7 +81,8 @@ def _command(shell: "Shell", argv: list[str], extra: dict[str, str], at: Place) 
             return FALSE if name == "false" else TRUE
         case "exit" | "return":
             code = rest[0] if rest else UNKNOWN
-            value: Node = EITHER if UNKNOWN in code else TRUE if code == "0" else FALSE
+            zero = code.isdecimal() and int(code) % 256 == 0
+            value: Node = EITHER if UNKNOWN in code else TRUE if zero else FALSE
             if code in scene.trail.answers:
                 value = flow.negated(scene.trail.answers[code])
             if name == "return":
@@ -99,6 +101,8 @@ def _command(shell: "Shell", argv: list[str], extra: dict[str, str], at: Place) 
             words.values["PWD"] = UNKNOWN if target == "-" or name == "popd" else scene.path(target)
         case "set":
             _set(shell, rest)
+        case "shopt" if "errexit" in rest:
+            shell.strict = False
         case "shift":
             words.argv = [words.argv[0], *([UNKNOWN] if rest else words.argv[2:])]
         case "read" | "getopts":
@@ -106,12 +110,14 @@ def _command(shell: "Shell", argv: list[str], extra: dict[str, str], at: Place) 
         case "source" if shell.dash:
             return Doubt(at, shell_tests.LACKING.format(name))
         case "." | "source":
-            return _source(shell, rest[0] if rest else UNKNOWN, at)
+            return source(shell, rest[0] if rest else UNKNOWN, at)
         case "eval" | "trap":
             code = " ".join(rest if name == "eval" else rest[:1]).removeprefix("-")
             if UNKNOWN in code:
                 return Doubt(at, f"its `{name}` runs code that is put together as it runs")
             body = shell.script(code, at, inline=True)
+            if name == "trap":
+                shell.trapped.update(shell.functions)
             # A trap fires on any exit.
             return body if name == "eval" else flow.Aside(flow.series(flow.Mishap(), body))
         case "date" if any(word.startswith(("-s", "--set")) for word in rest):
@@ -120,7 +126,7 @@ def _command(shell: "Shell", argv: list[str], extra: dict[str, str], at: Place) 
             pass
         case "tee" if all(word == "-a" or EXPENDABLE.search(word) for word in rest):
             pass
-        case "cat":
+        case "cat" | "logger":  # these may fail
             return flow.series(Act(at, system, talk=not shell.feeding), EITHER)
         case _ if system in _TALK:
             return Act(at, system, talk=not shell.feeding)
@@ -160,7 +166,7 @@ def _set(shell: "Shell", arguments: list[str]) -> None:
             shell.words.values[_EXPORT_ALL] = "on" if on else ""
 
 
-def _source(shell: "Shell", word: str, at: Place) -> Node:
+def source(shell: "Shell", word: str, at: Place) -> Node:
     scene = shell.words.scene()
     path = scene.path(word)
     code = None if path in shell.calling else scene.source(path)

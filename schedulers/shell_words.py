@@ -13,14 +13,18 @@ from killgate.schedulers.model import UNKNOWN
 from killgate.schedulers.scene import Scene, bounded
 
 _EXPANSIONS = ("simple_expansion", "expansion", "command_substitution")
+_SELDOM_LOADED = {"HOME", "PATH", "PWD", "BASH_SOURCE"}
 _VARIABLE = re.compile(r"\$\{?(\w+|\?)(?:\[0\])?(?:(:?[-=?]|%/\*)(.*))?\}?", re.S)
 
 
 class Words:
     """One shell's variables and folder. `substitute` is told of each `$(...)` that it meets."""
 
-    def __init__(self, scene: Scene, argv: list[str], substitute: Callable[[Node], None]) -> None:
+    def __init__(
+        self, scene: Scene, argv: list[str], substitute: Callable[[Node], None], splits: bool
+    ) -> None:
         self._scene = scene
+        self._splits = splits  # a variable into words, which zsh does only if it is told to
         self._substitute = substitute
         self.argv = argv
         self.values = {**scene.environment, "PWD": scene.folder, "BASH_SOURCE": argv[0]}
@@ -64,13 +68,28 @@ class Words:
         assigned = self.values.keys() & re.findall(r"\b(\w+)=", syntax.text(loop))
         self.values |= dict.fromkeys(assigned, UNKNOWN)
 
+    def forget_loaded(self, word: Node) -> None:
+        """After `export $(cat .env)`: what the file names, or all, if no file can be read."""
+        scene = self.scene()
+        told, self._substitute = self._substitute, lambda _: None
+        paths = [scene.path(self.value(argument)) for argument in _arguments(word)]
+        self._substitute = told
+        texts = [text for text in map(scene.source, paths) if text is not None]
+        if texts and UNKNOWN not in "".join(paths):
+            names = set(re.findall(r"\b(\w+)=", "\n".join(texts)))
+        else:
+            names = set(filter(str.isidentifier, self.values)) - _SELDOM_LOADED
+        self.values |= dict.fromkeys(names & self.values.keys(), UNKNOWN)
+
     def split(self, nodes: list[Node]) -> list[str]:
         words = []
         for node in nodes:
             if syntax.text(node) in ('"$@"', "$@", '"${@}"', "$*"):
                 words += self.argv[1:]
             elif node.type in _EXPANSIONS:
-                words += self.value(node).split()
+                pieces = self.value(node).split()
+                certain = self._splits or len(pieces) < 2 or node.type == "command_substitution"
+                words += pieces if certain else [UNKNOWN]
             else:
                 words.append(self.value(node))
         return words
@@ -155,6 +174,12 @@ class Words:
             case [[_, program]] if syntax.text(commands[0]).startswith(("which ", "command -v ")):
                 return program
         return UNKNOWN
+
+
+def _arguments(tree: Node) -> list[Node]:
+    """Those of each command in it, and the files that it redirects."""
+    own = [*tree.children_by_field_name("argument"), *tree.children_by_field_name("destination")]
+    return own + [a for part in syntax.parts(tree) if part not in own for a in _arguments(part)]
 
 
 def _commands(statement: Node) -> list[Node]:

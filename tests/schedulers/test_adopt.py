@@ -137,6 +137,27 @@ def test_backups_renewals_and_others_jobs_are_left_alone_unless_named(kg, name):
     assert statuses(kg, "cron-d", lines) == {name: "guarded"}
 
 
+def test_an_audit_ends_with_what_adopt_would_really_do(kg):
+    def closing(*commands):
+        return kg("audit", "--crontab", table(kg, *commands)).stdout.splitlines()[-1]
+
+    assert closing("post") == "`killgate adopt` shows the edits that would guard 1 job."
+    assert closing("restic backup") == "`killgate adopt` leaves 1 job alone, and says why."
+    assert closing("post", "restic backup", "<kg> watch | mail me") == (
+        "`killgate adopt` shows edits for 1 job, and why it leaves 2 alone."
+    )
+    assert "adopt" not in closing("<kg> run x -- post")
+
+
+@pytest.mark.parametrize(("start_up", "status"), [("A=1", "guarded"), ("post", "unguarded")])
+def test_a_job_is_adopted_only_if_its_bash_env_does_not_act(kg, start_up, status):
+    before = f"SHELL=/bin/bash\nBASH_ENV={write('start-up', start_up)}\n* * * * * post\n"
+    lines = write("table", before)
+    adopt(kg, "--crontab", lines)
+    assert list(statuses(kg, "crontab", lines).values()) == [status]
+    assert (lines.read_text() == before) == (status == "unguarded")
+
+
 def test_what_a_wrapper_would_break_is_never_adopted(kg):
     kg.apply('[routines.keep]\ncommand = ["k"]\nexempt = "needed"')
     lines = table(

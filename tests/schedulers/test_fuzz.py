@@ -42,6 +42,7 @@ def survives(kg, kind, path):
     with suppress(KillgateError):
         found = findings(kg, kind, path)
         plan = adoption.plan(Home(kg.home), found)
+        assert bool([*audit_reports.next_step(plan)]) == any(f.is_gap for f in found)
         assert [*audit_reports.audit(found, 0), *audit_reports.adoption(plan, {}, found)]
 
 

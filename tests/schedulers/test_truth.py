@@ -43,6 +43,28 @@ acts   killgate check || ./logger§logger:#!/bin/sh¶post
 acts   python3 c.py && post§c.py:import killgate¶if killgate.is_paused(): raise SystemExit
 acts   python3 c.py && post§c.py:import killgate¶def main():¶ if killgate.is_paused(): return¶ exit(0)¶main()
 acts   python3 -m pkg§pkg/__init__.py:open("ran", "w")§pkg/__main__.py:import killgate¶killgate.exit_if_paused("x")
+acts   killgate run x -- true >> ran
+acts   exec >> ran¶killgate check || exit
+acts   >> ran¶killgate check || exit
+acts   BASH_ENV=e bash j§j:killgate check || exit§e:post
+acts   BASH_ENV='$PWD/e' bash j§j:killgate check || exit§e:post
+acts   export BASH_ENV=e¶./j§j:#!/usr/bin/env bash¶killgate check || exit§e:KILLGATE_HOME=<other>; post
+acts   export $(cat env)¶[ -e $F ] && exit¶post§env:F=/x
+acts   export $(echo F=/x)¶[ -e $F ] && exit¶post
+acts   [ -e $F ] && logger -p no.such paused && exit¶post
+acts   [ -e <home>/missing/../PAUSED ] || post
+acts   c() { :; }¶trap c EXIT¶c() { post; }¶killgate check || exit
+acts   bash -n j && post§j:killgate check
+acts   bash -norc j¶killgate check§j:post
+acts   ./timeout 5 killgate run x -- true§timeout:#!/bin/sh¶post
+acts   set -e¶shopt -uo errexit¶killgate check¶post
+acts   f() { [ -e $F ] && return 256; return 1; }¶f && post¶killgate check
+stops  killgate run x -- post >> x.txt 2>&1
+stops  BASH_ENV=e bash j§j:killgate check || exit¶post§e:export A=1
+stops  BASH_ENV=missing bash j§j:killgate check || exit¶post
+stops  export $(grep -v '^#' env | xargs)¶[ -e $F ] && exit¶post§env:A=1
+stops  [ -e $F ] && { logger -p no.such paused; exit; }¶post
+stops  [ -e <home>/../home/PAUSED ] || post
 stops  python3 c.py && post§c.py:import killgate, sys¶sys.exit(1 if killgate.is_paused() else 0)
 stops  cd . && . ./paused.sh && exit_if_paused x && post
 stops  die() { echo "$1" >&2; exit 1; }¶[ -n "$F" ] || die "no F"¶killgate check || exit¶post
@@ -52,6 +74,11 @@ stops  killgate check¶case $? in 0) ;; *) exit;; esac¶post
 stops  killgate check¶if [ $? -gt 0 ]; then exit; fi¶post
 stops  exec > >(tee -a x.log) 2>&1¶if [ -e $F ]; then cat $F; exit; fi¶post
 stops  pgrep -x none || killgate run x -- post || echo failed
+"""
+ZSH = r"""
+acts   T="test -e $F"¶$T && exit¶post
+acts   FLAGS="$F $F.fleet"¶for f in $FLAGS; do [ -e "$f" ] && exit; done¶post
+stops  [[ -e $F ]] && exit¶post
 """
 PYTHON = r"""
 acts   if os.system("killgate check") == 1: exit()¶post()
@@ -74,6 +101,11 @@ acts   for i in range(2):¶ if killgate.is_paused(): break¶else: exit()¶post()
 acts   for i in range(2):¶ if not os.path.exists(F): post()¶ F = "/x"
 acts   os.environ.update(KILLGATE_HOME="<other>")¶killgate.exit_if_paused("x")¶post()
 acts   killgate.exit_if_paused("x", None, "<other>")¶post()
+acts   import logging¶logging.basicConfig(filename="ran", filemode="w")¶killgate.exit_if_paused("x")
+acts   import logging¶logging.FileHandler("ran", "w")¶killgate.exit_if_paused("x")
+acts   import typing¶typing.cast(Path, Path("ran")).touch()¶killgate.exit_if_paused("x")
+acts   import dataclasses¶dataclasses.make_dataclass("A", ["p"])(Path("ran")).p.touch()¶killgate.exit_if_paused("x")
+stops  import logging¶logging.basicConfig(filename="x.log", filemode="w")¶killgate.exit_if_paused("x")¶post()
 stops  os.chdir("<here>")¶killgate.exit_if_paused("x")¶post()
 stops  import json¶with open("c.json") as f: C = json.load(f)¶killgate.exit_if_paused("x")¶post()§c.json:{}
 stops  if len(sys.argv) > 1: print("usage"); exit(2)¶killgate.exit_if_paused("x")¶post()
@@ -93,6 +125,10 @@ acts   const { a = post() } = {};¶exitIfPaused("x");
 acts   Object.freeze({ post }).post();¶exitIfPaused("x");
 acts   for (let i = 0; i < 1; exitIfPaused("x")) post();
 acts   import("./a.cjs");¶post();§a.cjs:require("./paused.cjs").exitIfPaused("x")
+acts   if (fs.existsSync(process.env.UNSET + F)) process.exit();¶post();
+acts   const o = { get a() { post(); } };¶o.a;¶exitIfPaused("x");
+acts   const x = null;¶x?.trim(exitIfPaused("x"));¶post();
+stops  const o = { get a() { return 1; } };¶exitIfPaused("x");¶post();
 stops  if (isPaused() === true) return;¶post();
 stops  for (const f of [F, F + ".a"]) if (fs.existsSync(f)) process.exit();¶post();
 stops  const c = JSON.parse(fs.readFileSync("c.json"));¶process.on("SIGTERM", () => process.exit());¶exitIfPaused("x");¶post();§c.json:{}
@@ -102,12 +138,13 @@ stops  require("./a.cjs").ask();¶post();§a.cjs:function ask() { require("./pau
 OPENINGS = {
     "dash": "F=<home>/PAUSED",
     "bash": "F=<home>/PAUSED",
+    "zsh": "F=<home>/PAUSED",
     "python3": 'import killgate, os, subprocess, sys¶from pathlib import Path¶F = "<home>/PAUSED"¶def post(): open("ran", "w")',
     "node": 'const fs = require("fs"), { isPaused, exitIfPaused } = require("./paused.cjs"), F = "<home>/PAUSED";¶function post() { fs.writeFileSync("ran", ""); }',
 }
 CASES = [
     (interpreter, *line.split(None, 1))
-    for interpreter, text in zip(OPENINGS, (DASH, BASH, PYTHON, NODE), strict=True)
+    for interpreter, text in zip(OPENINGS, (DASH, BASH, ZSH, PYTHON, NODE), strict=True)
     for line in text.strip().splitlines()
 ]
 
