@@ -73,8 +73,7 @@ class Shell:
             body = tree.child_by_field_name("body")
             redirects = [*(part for part in inner if part != body), *redirects]
             if body is None:
-                opened = shell_files.opened(self, redirects)
-                return flow.series(*opened, *shell_files.appended(self, redirects), EITHER)
+                return flow.series(*shell_files.opened(self, redirects), EITHER)
             return self._statement(body, redirects)
         if tree.type == "list":  # a redirection belongs to its last command
             return self._list(tree, redirects)
@@ -91,8 +90,6 @@ class Shell:
             self.feeding or shell_files.feed(self.words, redirects),
         )
         node = self._plain(tree, inner, redirects)
-        if not isinstance(node, flow.Act | flow.Exempt):
-            opened += shell_files.appended(self, redirects)
         if tree.type == "variable_assignment" and self._substituted:  # it ends as its `$(...)` does
             node = Frame("process", self._substituted.pop().body)
         self.words.note_exit(flow.ask_of(node))

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
 _DATA = (".csv", ".tsv", ".json", ".jsonl", ".ndjson")  # a line of `[paused]` would spoil these
 _EMPTIES, _APPENDS = (">", ">|", "&>", ">&"), (">>", "&>>")
-_ERRORS_TOO = re.compile(r"2> *&1")
 
 
 def opened(shell: "Shell", redirects: Sequence[Tree]) -> list[Node]:
@@ -37,17 +36,6 @@ def opened(shell: "Shell", redirects: Sequence[Tree]) -> list[Node]:
             else:
                 shell.words.value(part)
     return nodes
-
-
-def appended(shell: "Shell", redirects: Sequence[Tree]) -> list[Node]:
-    """`>>` makes the file, and `[paused]` goes into it. One that takes errors too is a log."""
-    if any(_ERRORS_TOO.match(syntax.text(redirect)) for redirect in redirects):
-        return []
-    return [
-        Act(shell.place(redirect), "adding with >> to a file that is no log")
-        for redirect in redirects
-        if re.match("1?>>", syntax.text(redirect)) and feed(shell.words, [redirect])
-    ]
 
 
 def feed(words: Words, redirects: Sequence[Tree]) -> bool:

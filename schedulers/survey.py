@@ -131,7 +131,8 @@ class _Names:
         if given := job.name or verdict.routine:
             return secrecy.hidden(given, job)
         program = secrecy.hidden(verdict.programs[0] if verdict.programs else job.command, job)
-        stem = routine_name(re.sub(r"\.(sh|py|[cm]?js|ts|php|rb|pl)$", "", program.split(" ")[0]))
+        file_name = program.split(" ")[0].rpartition("/")[2]
+        stem = routine_name(re.sub(r"\.(sh|py|[cm]?js|ts|php|rb|pl)$", "", file_name))
         while True:
             self._tries[stem] += 1
             name = stem if self._tries[stem] == 1 else f"{stem}-{self._tries[stem]}"

@@ -186,7 +186,7 @@ def rulings_are_not_stored(patch):
 
 
 def absent_seats_are_ignored(patch):
-    patch(docket, "judge", lambda cast, roster, floor: votes.judge(cast, (), floor))
+    patch(docket, "judge", lambda cast, roster, *rest: votes.judge(cast, (), *rest))
 
 
 def approvals_are_never_spent(patch):

@@ -43,9 +43,6 @@ acts   killgate check || ./logger§logger:#!/bin/sh¶post
 acts   python3 c.py && post§c.py:import killgate¶if killgate.is_paused(): raise SystemExit
 acts   python3 c.py && post§c.py:import killgate¶def main():¶ if killgate.is_paused(): return¶ exit(0)¶main()
 acts   python3 -m pkg§pkg/__init__.py:open("ran", "w")§pkg/__main__.py:import killgate¶killgate.exit_if_paused("x")
-acts   killgate run x -- true >> ran
-acts   exec >> ran¶killgate check || exit
-acts   >> ran¶killgate check || exit
 acts   BASH_ENV=e bash j§j:killgate check || exit§e:post
 acts   BASH_ENV='$PWD/e' bash j§j:killgate check || exit§e:post
 acts   export BASH_ENV=e¶./j§j:#!/usr/bin/env bash¶killgate check || exit§e:KILLGATE_HOME=<other>; post
@@ -59,7 +56,7 @@ acts   bash -norc j¶killgate check§j:post
 acts   ./timeout 5 killgate run x -- true§timeout:#!/bin/sh¶post
 acts   set -e¶shopt -uo errexit¶killgate check¶post
 acts   f() { [ -e $F ] && return 256; return 1; }¶f && post¶killgate check
-stops  killgate run x -- post >> x.txt 2>&1
+stops  killgate run x -- post >> x.txt
 stops  BASH_ENV=e bash j§j:killgate check || exit¶post§e:export A=1
 stops  BASH_ENV=missing bash j§j:killgate check || exit¶post
 stops  export $(grep -v '^#' env | xargs)¶[ -e $F ] && exit¶post§env:A=1
