@@ -25,7 +25,7 @@ _FLAT = (
     *("status", "check", "inbox", "log", "replay 100", "spec", "health", "thesis show", "doctor"),
     *("directive list", "observe views=1", "cycle start", "decide x --votes {folder}/votes.json"),
     *("escalate why", "approve {id}", "deny {id}", "extend {id} 1h", "alive", "apply", "init"),
-    *("run job -- true", "pause --scope other", "resume --scope other", "hosts", "reader sh"),
+    *("run job -- true", "pause --scope fleet", "resume --scope fleet", "hosts", "reader sh"),
     *(f"{name} --crontab {{folder}}/empty.crontab" for name in ("audit", "adopt")),
 )
 _WHOLE = ("stats", "whatif --min-confidence 0.8", "export", "inbox --all", "backup {new}")
@@ -106,13 +106,12 @@ def commands(stage):
         flat[line] = interleaved(cases, rounds=7)
     worst = max(flat, key=lambda line: flat[line][SIZES[1]] / flat[line][SIZES[0]])
     slowest = max(flat, key=lambda line: flat[line][SIZES[1]])
-    for line, which in ((worst, "grows most"), (slowest, "is slowest")):
+    shown = {line: f"`{line}`, a million records" for line in ("status", "inbox", "replay 100")}
+    for line, which in ((slowest, "is slowest"), (worst, "grows most")):
+        shown[line] = f"Of {len(flat)} commands on a million records, `{line.split()[0]}` {which}"
+    for line, work in shown.items():
         small, large = flat[line].values()
-        work = f"Of {len(flat)} commands on a million records, `{line.split()[0]}` {which}"
         row(work, large, _THOUSAND, small, at_most=2)
-    for line in ("status", "inbox", "replay 100"):
-        small, large = flat[line].values()
-        row(f"`{line}`, a million records", large, _THOUSAND, small, at_most=2)
     for line in _WHOLE:
         cases = {n: _command(stage, line, env) for n, env in zip(SIZES, homes, strict=True)}
         small, large = interleaved(cases, rounds=1).values()

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from killgate.engine.council.votes import Reason
 from killgate.engine.deciding.action import Action
 from killgate.engine.site import Site
-from killgate.lever import authority
 from killgate.lever.errors import KillgateError
 from killgate.lever.home import GLOBAL, checked_scope
 from killgate.store.reader import Reader
@@ -65,6 +64,8 @@ def record(tx: Writer, directive: Directive, actor: str | None = None) -> Direct
 
 
 def remove(site: Site, name: str) -> Directive:
+    from killgate.lever import authority
+
     authority.require_operator(site.home, "directive remove")
     wanted = f"d{name.strip().lower().removeprefix('d')}"
     with site.write() as tx:

@@ -5,7 +5,6 @@ Watching the database's files will not do: their events come before a commit is 
 
 import errno
 import os
-import select
 from contextlib import suppress
 from pathlib import Path
 
@@ -57,6 +56,8 @@ class Bell:
         return self._descriptor
 
     def wait(self, seconds: float) -> bool:
+        import select
+
         waiting = select.poll()
         waiting.register(self._descriptor, select.POLLIN)
         rung = bool(waiting.poll(max(0.0, seconds) * 1000))

@@ -11,7 +11,6 @@ from killgate.engine.moment import Moment
 from killgate.engine.notify import outbox
 from killgate.engine.reading.limits import MAX_BYTES
 from killgate.engine.site import Site
-from killgate.lever import authority
 from killgate.lever.errors import KillgateError
 from killgate.lever.text import clipped
 from killgate.store.writer import Writer
@@ -27,6 +26,8 @@ def ask(
     announce_as: outbox.Topic = "escalation",
 ) -> str:
     """Returns the new escalation's id."""
+    from killgate.lever import authority
+
     if asked.topic in ("question", "action") and len(tx.members(PENDING)) >= MOST_PENDING:
         raise KillgateError(
             f"{MOST_PENDING} escalations are waiting, which is the limit. See `killgate inbox`."

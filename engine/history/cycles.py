@@ -1,6 +1,5 @@
 """Find cycles. Across scopes, they stand in the order in which the ledger first heard of each."""
 
-import heapq
 import re
 from collections.abc import Iterator
 from itertools import islice
@@ -85,6 +84,8 @@ def beside(
         else _live(reader, name, seq, later, limit)
         for name in scopes(reader, scope)
     )
+    import heapq
+
     return list(islice(heapq.merge(*walks, key=lambda one: one.first, reverse=not later), limit))
 
 

@@ -12,7 +12,7 @@ from killgate.engine.policy import model
 from killgate.engine.policy.model import Applied, Policy, Store
 from killgate.engine.reading import limits
 from killgate.engine.site import Site
-from killgate.lever import authority, files
+from killgate.lever import files
 from killgate.lever.errors import KillgateError
 from killgate.lever.home import GLOBAL, Home
 from killgate.store.writer import Writer
@@ -53,6 +53,8 @@ def as_applied(policy: Policy, source: bytes) -> Applied:
 
 
 def apply(site: Site) -> tuple[Applied, list[Change]]:
+    from killgate.lever import authority
+
     authority.require_operator(site.home, "apply")
     edited, joined = read_file(site), storage.membership(site.home)
     if edited.policy.store.url_env != (joined and joined.url_env):

@@ -1,19 +1,22 @@
 """The lever as `pause`, `status` and the console all show it."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from killgate.engine import coverage_records, holds, routine_records, tally
 from killgate.engine.policy import model
 from killgate.engine.routine_records import History
-from killgate.lever import applied, control, coverage, flags, mirrors, processes
-from killgate.lever.control import Sighting, State
+from killgate.lever import applied, coverage, flags, mirrors, processes, registry
 from killgate.lever.errors import KillgateError
 from killgate.lever.flags import MAX_REASON, Hold, HoldKind
 from killgate.lever.home import GLOBAL, Home
 from killgate.lever.text import one_line
 from killgate.store.reader import Reader
+
+if TYPE_CHECKING:
+    from killgate.lever.control import Sighting, State
 
 
 class HoldView(Struct, frozen=True):
@@ -30,7 +33,7 @@ class JobView(Struct, frozen=True):
     name: str
     pid: int | None
     scope: str | None
-    state: State  # `running`: no pause is over it. `still_running`: one is
+    state: "State"  # `running`: no pause is over it. `still_running`: one is
     why: str  # it is exempt, or still running
     started: float
     frozen_since: float | None = None
@@ -111,7 +114,7 @@ def lever_view(reader: Reader | None, home: Home, node: str, now: float, live: b
     else:
         standing = holds.recorded(reader) if reader else []
         audit = coverage_records.at(reader, node) if reader else coverage.Coverage()
-    jobs = [job_view(seen) for seen in control.survey(home)] if live else []
+    jobs = _jobs(home) if live and registry.running(home) else []
     return LeverView(
         now,
         live,
@@ -131,7 +134,7 @@ def hold_view(hold: Hold, flag_gone: bool = False) -> HoldView:
     return HoldView(hold.id, hold.scope, hold.kind, who, why, hold.when, flag_gone)
 
 
-def job_view(seen: Sighting) -> JobView:
+def job_view(seen: "Sighting") -> JobView:
     job, since = seen.job, seen.frozen_since
     name, why, pid = one_line(job.name), one_line(seen.why), (*job.roots, job.wrapper)[0].pid
     return JobView(name, pid, job.scope, seen.state, why, job.started, since, seen.processes)
@@ -139,6 +142,12 @@ def job_view(seen: Sighting) -> JobView:
 
 def mirror_view(mirror: mirrors.Mirror) -> MirrorView:
     return MirrorView(one_line(mirror.path), mirror.state, one_line(mirror.why))
+
+
+def _jobs(home: Home) -> list[JobView]:
+    from killgate.lever import control
+
+    return [job_view(seen) for seen in control.survey(home)]
 
 
 def _guard_blocks(reader: Reader, node: str, standing: list[Hold], live: bool) -> Iterator[JobView]:

@@ -8,7 +8,6 @@ from killgate.engine.escalations import model
 from killgate.engine.moment import Moment
 from killgate.engine.policy import editing
 from killgate.engine.site import FAULTS, Site
-from killgate.engine.theses import state
 from killgate.engine.views import cycle
 from killgate.engine.views.decision import DecisionView
 from killgate.engine.views.health import HealthView, health_view
@@ -71,7 +70,8 @@ def _from_ledger(site: Site) -> StatusView:
 
 
 def _theses(moment: Moment) -> "tuple[ThesisView, ...]":
-    if not state.scopes(moment.reader):
+    """Most homes have none, and need not load what reads them."""
+    if not moment.reader.find("thesis", limit=1):
         return ()
     from killgate.engine.views.thesis import thesis_views
 
