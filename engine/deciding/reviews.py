@@ -152,7 +152,7 @@ class Review(Struct, frozen=True):
 
 
 _ON_APPROVE = {
-    "run": "exactly this action runs once: at once if its caller waits, else when it next asks",
+    "run": "exactly this action runs once: now if its caller waits, else when it next asks",
     "vote": "the council votes afresh; TRIGGERED cannot be overruled",
 }
 
