@@ -159,7 +159,12 @@ def _in_full(view: EscalationView, now: float) -> list[str]:
             ("Approve", view.on_approve),
             ("Deny", view.on_deny),
             ("Silence", view.on_silence),
+            ("To answer", f"killgate approve {view.id}" + _or_deny(view)),
         ]
     margin = "\n" + " " * 11
     lines = (label.ljust(11) + text.replace("\n", margin) for label, text in facts if text)
     return [f"{view.id}: {view.timing(now)}", *lines]
+
+
+def _or_deny(view: EscalationView) -> str:
+    return " --choice X" if view.choices else f", or killgate deny {view.id}"

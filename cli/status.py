@@ -58,7 +58,7 @@ def _council(view: StatusView, now: float) -> list[str]:
     if last := view.decision:
         what = one_line(last.action, 80) or "imported votes"
         lines.append(f"{last.gate} {span(now - last.at)} ago, cycle {last.name}: {what}")
-        lines += [last.why] if last.why else []
+        lines += [f"at the time: {last.why}"] if last.why else []
     return lines
 
 
