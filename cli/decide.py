@@ -123,7 +123,7 @@ def _run(gate: Gate, decision: Decision, args: Namespace) -> int:
     try:
         if args.json:
             output.emit(decision)
-        print(end="", flush=True)  # the streams are the command's from here on
+        output.flush()  # the streams are the command's from here on
     except OSError as error:
         gate.finish(decision, "not_started", f"its ruling could not be printed: {error}")
         raise

@@ -80,7 +80,7 @@ def _report(site: Site, args: Namespace, taken: Taken, *, first: bool) -> None:
             output.say(f"Following {args.file}. Ctrl-C stops.")
         elif kinds:
             output.say("Next: `killgate` to look, `killgate stats`, `killgate replay CYCLE`.")
-    print(end="", flush=True)  # unlike sys.stdout.flush(), safe if a scheduler has closed it
+    output.flush()
 
 
 def _zone(name: str | None) -> tzinfo | None:

@@ -33,7 +33,7 @@ def inbox(args: Namespace) -> int:
             if answering.mark_shown(writable, found, "inbox"):
                 found = _listed(site, args)
         moment = site.moment()
-        lost = lost_actions(moment)
+        lost = () if args.id else lost_actions(moment)
     now = moment.now
     views = [escalation_view(escalation) for escalation in found]
     if args.json:
@@ -54,7 +54,7 @@ def inbox(args: Namespace) -> int:
         output.say("", "`killgate inbox ID` shows one in full. Answer with `approve` or `deny`.")
     elif not lost:
         output.say("Nothing waits for you.")
-    for sentence in () if args.id else lost:
+    for sentence in lost:
         output.warn(sentence)
     return output.YES
 

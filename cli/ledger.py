@@ -50,7 +50,7 @@ def log(args: Namespace) -> int:
         if args.follow:
             with Bell(site.home.bells) as bell:
                 while True:
-                    print(end="", flush=True)
+                    output.flush()
                     bell.wait(1)
                     with WaitingOut():
                         later = site.read()

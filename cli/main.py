@@ -30,8 +30,7 @@ def main() -> int:
     try:
         quick = _without_parser(sys.argv[1:])
         code = _dispatch(sys.argv[1:]) if quick is None else quick
-        if sys.stdout:  # a scheduler may have closed it
-            sys.stdout.flush()
+        output.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python complains as it exits
         return output.CLOSED_PIPE

@@ -21,6 +21,11 @@ def say(*lines: str) -> None:
         print(plain(line))
 
 
+def flush() -> None:
+    if sys.stdout:  # a scheduler may have closed it
+        sys.stdout.flush()
+
+
 def warn(message: str) -> None:
     """Folded between words for a person; one line for a log."""
     if not sys.stderr:  # a scheduler has closed it, and `print` would fall back on stdout

@@ -27,7 +27,7 @@ def of_pause(home: Home, scope: str, paused: switch.Paused, as_json: bool) -> bo
     if not as_json:
         output.say(*(line for hold in view.holds for line in hold_lines(hold, view.now)))
         output.say(*listed("Ended", ended), *reach_lines(view))
-        print(end="", flush=True)  # other hosts may take seconds to answer
+        output.flush()  # other hosts may take seconds to answer
     hosts = _hosts(home) if storage.membership(home) else ()
     if as_json:
         output.emit(

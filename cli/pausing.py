@@ -26,7 +26,7 @@ def pause(args: Namespace) -> int:
         from killgate.cli import pause_reports
 
         confirmed = pause_reports.of_pause(home, args.scope, paused, args.json)
-        print(end="", flush=True)
+        output.flush()
     except Exception as error:  # the flag is set all the same
         from killgate.cli.broken_streams import last_words
 

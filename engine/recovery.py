@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 from typing import ClassVar
@@ -25,10 +25,9 @@ from killgate.store.chain import GENESIS, Head
 from killgate.store.copying import copy_records
 from killgate.store.errors import LedgerError
 from killgate.store.ledger import Ledger
+from killgate.store.progress import Progress
 from killgate.store.record import Body
 from killgate.store.writer import Writer
-
-Progress = Callable[[int, int], None]
 
 
 class Break(Body, frozen=True):

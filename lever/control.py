@@ -94,9 +94,12 @@ def is_ending(home: Home, job: Job) -> bool:
 
 
 def survey(home: Home) -> list[Sighting]:
+    jobs = registry.running(home)
+    return look_at(home, jobs) if jobs else []
+
+
+def look_at(home: Home, jobs: Collection[Job]) -> list[Sighting]:
     """Each job as it is seen now, whatever it was asked to do."""
-    if not (jobs := registry.running(home)):
-        return []
     forest = trees.Forest()
     sightings = []
     for job in jobs:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable
 from itertools import chain
 
 from killgate.lever import processes
+from killgate.lever.hook import governing
 from killgate.lever.processes import Process, Seen
 from killgate.lever.registry import Job
 
@@ -14,7 +15,6 @@ GRACE = 3.0  # seconds between asking a job to end and killing it
 _PATIENCE = 1.0
 _PARENT_PATIENCE = 0.2  # a process that waits for a disk cannot stop, and its children must
 _UNLOCK_PATIENCE = 0.5
-_WITH_VALUE = ("--home", "--scope")
 _SPARED = ("pause", "watch")
 
 
@@ -145,6 +145,5 @@ def _is_spared(pid: int) -> bool:
     names = [os.path.basename(word).lower() for word in words[:4]]
     if "killgate" not in names or not names[0].startswith(("python", "killgate")):
         return False
-    rest = words[names.index("killgate") + 1 :]
-    pairs = zip(["", *rest], rest, strict=False)
-    return next((w for last, w in pairs if w[:1] != "-" and last not in _WITH_VALUE), "") in _SPARED
+    command, *_ = governing.operands(words[names.index("killgate") + 1 :]) or [""]
+    return command in _SPARED

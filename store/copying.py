@@ -1,8 +1,7 @@
 """Copy records from one database to another, hashes and all."""
 
-from collections.abc import Callable
-
 from killgate.store.backend import Backend
+from killgate.store.progress import Progress, unwatched
 from killgate.store.record import COLUMNS
 
 _PAGE = 5000
@@ -12,7 +11,7 @@ def copy_records(
     source: Backend,
     target: Backend,
     upto: int,
-    progress: Callable[[int, int], None] = lambda done, total: None,
+    progress: Progress = unwatched,
 ) -> None:
     """Into an empty target, in one commit."""
     sql = f"SELECT {COLUMNS} FROM records WHERE seq > ? AND seq <= ? ORDER BY seq LIMIT {_PAGE}"

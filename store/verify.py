@@ -1,7 +1,7 @@
 """Check the whole chain, in flat memory, and name the first bad record."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from hashlib import sha256
@@ -12,6 +12,7 @@ from msgspec.structs import astuple
 from killgate.store.backend import Backend
 from killgate.store.chain import GENESIS, Head
 from killgate.store.errors import LedgerError
+from killgate.store.progress import Progress, unwatched
 
 _PAGE = 2000
 # Null hashes as the empty text. An empty text is never written, so here it reads as a mismatch.
@@ -32,7 +33,7 @@ class Finding(NamedTuple):
 def verify(
     backend: Backend,
     anchors: Iterable[Head] = (),
-    progress: Callable[[int, int], None] = lambda done, total: None,
+    progress: Progress = unwatched,
 ) -> Finding:
     """`anchors` are heads noted elsewhere. Only they can show a cut tail or a rewritten chain."""
     ends = "SELECT (SELECT min(seq) FROM records), (SELECT max(seq) FROM records)"

@@ -6,10 +6,10 @@ from operator import itemgetter
 
 from killgate.engine.council.votes import Reason, Vote, judge
 from killgate.engine.deciding.records import Halt, Outcome, Proposal, Ruling
-from killgate.engine.history.progress import Progress
 from killgate.engine.history.rounds import Round
 from killgate.engine.importing import batches
 from killgate.engine.reading.limits import MAX_SEATS
+from killgate.store.progress import Progress
 from killgate.store.reader import Excerpt, Reader
 from killgate.store.record import Body
 

@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
-from killgate.engine.council.votes import Reason, Vote, judge, known_cost
+from killgate.engine.council.votes import Reason, Vote, costs_of, judge, known_cost
 from killgate.engine.deciding.records import Halt, Outcome, Proposal, Ruling
 from killgate.store.reader import Reader
 from killgate.store.record import Record
@@ -66,7 +66,7 @@ class Round(Struct, gc=False):
         """Votes that may have cost something that is not in `cost`."""
         if self.halt and self.halt.cost_usd is not None:
             return 0
-        return len([v for v in self.votes if v.cost_usd is None and v.fault != "unavailable"])
+        return sum(cost is None for cost in costs_of(self.votes))
 
     @property
     def lone_dissenter(self) -> str | None:

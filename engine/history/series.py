@@ -27,7 +27,9 @@ class Series:
     def add(self, at: float, cycles: int, halts: int, cost: Decimal | None) -> None:
         start = int(at // self.step) * self.step
         is_new = start not in self._points
-        point = self._points.setdefault(start, Point(start)) if is_new else self._points[start]
+        if is_new:
+            self._points[start] = Point(start)
+        point = self._points[start]
         point.cycles += cycles
         point.halts += halts
         if cost is not None:

@@ -9,13 +9,13 @@ from msgspec import Struct
 from killgate.engine.council.votes import Reason, judge, known_cost, only_unavailable, summary
 from killgate.engine.history import cycles, rounds
 from killgate.engine.history.gathering import Gatherer, survey
-from killgate.engine.history.progress import Progress, unwatched
 from killgate.engine.history.rounds import Round, Status
 from killgate.engine.moment import Moment
 from killgate.engine.policy import model
 from killgate.engine.reading import numbers
 from killgate.lever.errors import KillgateError
 from killgate.lever.text import counted, one_line
+from killgate.store.progress import Progress, unwatched
 
 _NO_SEATS = "no seat is left, so a person decides"
 

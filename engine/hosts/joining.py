@@ -1,7 +1,6 @@
 """Join a shared ledger, bring a SQLite one along, or drop a host that is gone for good."""
 
 import os
-from collections.abc import Callable
 from contextlib import closing, nullcontext, suppress
 from typing import TYPE_CHECKING
 
@@ -19,6 +18,7 @@ from killgate.store import head_file, verify
 from killgate.store.chain import Head
 from killgate.store.copying import copy_records
 from killgate.store.errors import LedgerError
+from killgate.store.progress import Progress
 from killgate.store.writer import Author, Writer
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ def grants(site: Site, *, apply: bool) -> str:
     return script
 
 
-def move(home: Home, progress: Callable[[int, int], None]) -> Head:
+def move(home: Home, progress: Progress) -> Head:
     """Copy this home's ledger, hashes and all, to the empty one that killgate.toml names."""
     authority.require_operator(home, "hosts move")
     if storage.membership(home):
@@ -94,7 +94,7 @@ def forget(site: Site, name: str) -> None:
                 alarms.clear(tx, alarm.name)
 
 
-def _copy(old: Site, target: "Postgres", progress: Callable[[int, int], None]) -> Head:
+def _copy(old: Site, target: "Postgres", progress: Progress) -> Head:
     noted = head_file.read(old.home.head)
     head, bad, problem = verify.verify(old.ledger.backend, filter(None, [noted]), progress)
     if bad is not None:

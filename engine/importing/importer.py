@@ -16,7 +16,6 @@ from msgspec.structs import replace
 
 from killgate.engine.council.parsing import text_of
 from killgate.engine.deciding import budget
-from killgate.engine.history.progress import Progress, unwatched
 from killgate.engine.importing import committing, entries, staging
 from killgate.engine.importing.entries import Entry, Translator
 from killgate.engine.importing.formats import Cutter
@@ -25,6 +24,7 @@ from killgate.engine.reading import times
 from killgate.engine.site import Site
 from killgate.engine.sre.records import Thresholds
 from killgate.lever.errors import KillgateError
+from killgate.store.progress import Progress, unwatched
 from killgate.store.record import stamp
 
 DEFAULT_SCOPE = "imported"

@@ -114,7 +114,7 @@ def lever_view(reader: Reader | None, home: Home, node: str, now: float, live: b
     else:
         standing = holds.recorded(reader) if reader else []
         audit = coverage_records.at(reader, node) if reader else coverage.Coverage()
-    jobs = _jobs(home) if live and registry.running(home) else []
+    jobs = _jobs(home) if live else []
     return LeverView(
         now,
         live,
@@ -145,9 +145,11 @@ def mirror_view(mirror: mirrors.Mirror) -> MirrorView:
 
 
 def _jobs(home: Home) -> list[JobView]:
+    if not (jobs := registry.running(home)):
+        return []
     from killgate.lever import control
 
-    return [job_view(seen) for seen in control.survey(home)]
+    return [job_view(seen) for seen in control.look_at(home, jobs)]
 
 
 def _guard_blocks(reader: Reader, node: str, standing: list[Hold], live: bool) -> Iterator[JobView]:

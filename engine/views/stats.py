@@ -9,7 +9,6 @@ from killgate.engine import tally
 from killgate.engine.council.votes import Kind, known_cost
 from killgate.engine.escalations import model
 from killgate.engine.history import aftermath, cycles, gathering, rounds, scorecard
-from killgate.engine.history.progress import Progress, unwatched
 from killgate.engine.history.rounds import Round
 from killgate.engine.history.scorecard import Card, SeatScore
 from killgate.engine.history.series import Point, Series
@@ -17,6 +16,7 @@ from killgate.engine.moment import Moment
 from killgate.engine.theses import verdicts
 from killgate.engine.theses.judging import Judgement
 from killgate.lever.home import GLOBAL
+from killgate.store.progress import Progress, unwatched
 
 _GRAVEST_FIRST: tuple[Kind, ...] = (
     "triggered",
