@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-SOURCE := api cli console engine lever schedulers store themes widgets
+SOURCE := agents api audit cli console core engine lever rules store themes widgets
 INSTALL := $(BIN)/python -m pip install --quiet --config-settings editable_mode=strict
 
 .PHONY: demo test lint check install reliability ollama bench

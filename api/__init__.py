@@ -4,10 +4,10 @@ TYPE_CHECKING = False  # every command passes through here, and need not import 
 if TYPE_CHECKING:
     from killgate._errors import Refused
     from killgate._governor import Governor
+    from killgate.core.errors import KillgateError
     from killgate.engine.council.votes import Reason
     from killgate.engine.deciding.decision import Decision
     from killgate.lever.checking import exit_if_paused, is_paused
-    from killgate.lever.errors import KillgateError
 
 __all__ = [
     "Decision",
@@ -22,7 +22,7 @@ __all__ = [
 _MODULES = {
     "Decision": "engine.deciding.decision",
     "Governor": "_governor",
-    "KillgateError": "lever.errors",
+    "KillgateError": "core.errors",
     "Reason": "engine.council.votes",
     "Refused": "_errors",
     "exit_if_paused": "lever.checking",

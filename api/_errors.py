@@ -1,8 +1,8 @@
 """What programs catch."""
 
+from killgate.core.errors import KillgateError
+from killgate.core.text import one_line
 from killgate.engine.deciding.decision import Decision
-from killgate.lever.errors import KillgateError
-from killgate.lever.text import one_line
 from killgate.store.errors import LedgerError
 
 

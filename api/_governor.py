@@ -11,10 +11,10 @@ from killgate import _marking
 from killgate._errors import Refused, plain_errors
 from killgate._guard import Guard, failure_of
 from killgate._link import Link
+from killgate.core.home import Home
 from killgate.engine import scopes
 from killgate.engine.deciding import action
 from killgate.engine.deciding.decision import Motion
-from killgate.lever.home import Home
 
 
 class Governor:

@@ -11,10 +11,10 @@ from msgspec.structs import replace
 
 from killgate._errors import Refused
 from killgate._link import Link, warn
+from killgate.core.errors import KillgateError
 from killgate.engine.deciding import action, outcomes
 from killgate.engine.deciding.decision import Decision, Motion
 from killgate.engine.deciding.records import Result
-from killgate.lever.errors import KillgateError
 
 T = TypeVar("T")
 

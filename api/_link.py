@@ -6,12 +6,12 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from killgate._errors import plain_errors
+from killgate.core.errors import KillgateError
+from killgate.core.home import Home
+from killgate.core.text import one_line
 from killgate.engine.gate import Gate
 from killgate.engine.notify import courier
 from killgate.engine.site import Site
-from killgate.lever.errors import KillgateError
-from killgate.lever.home import Home
-from killgate.lever.text import one_line
 from killgate.store import forking
 
 

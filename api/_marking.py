@@ -4,7 +4,7 @@ import os
 import threading
 from pathlib import Path
 
-from killgate.lever import lineage
+from killgate.core import governed_env
 
 _changing = threading.Lock()
 _marks: list[str] = []
@@ -14,17 +14,19 @@ _before: dict[str, str | None] = {}
 def mark(home: Path, scope: str | None) -> str:
     with _changing:
         if not _marks:
-            _before.update({name: os.environ.get(name) for name in (lineage.MARK, lineage.TOKEN)})
-            os.environ.pop(lineage.TOKEN, None)
-        _marks.append(lineage.mark_for(home, scope))
-        os.environ[lineage.MARK] = _marks[-1]
+            _before.update(
+                {name: os.environ.get(name) for name in (governed_env.MARK, governed_env.TOKEN)}
+            )
+            os.environ.pop(governed_env.TOKEN, None)
+        _marks.append(governed_env.mark_for(home, scope))
+        os.environ[governed_env.MARK] = _marks[-1]
         return _marks[-1]
 
 
 def unmark(made: str) -> None:
     with _changing:
         _marks.remove(made)
-        for name, value in ({lineage.MARK: _marks[-1]} if _marks else _before).items():
+        for name, value in ({governed_env.MARK: _marks[-1]} if _marks else _before).items():
             if value is None:
                 os.environ.pop(name, None)
             else:

@@ -13,10 +13,10 @@ from measuring import interleaved, process, row
 from scratch import PROGRAM
 
 from killgate.console.desk import PAGES
+from killgate.core.home import Home
 from killgate.engine.escalations import asking, model
 from killgate.engine.site import Site
 from killgate.engine.views import cycle, health, overview, paging, report, sieve, timeline
-from killgate.lever.home import Home
 from killgate.store.export import json_lines
 
 SIZES = (1000, 1_000_000)

@@ -7,6 +7,7 @@ import sys
 import time
 from pathlib import Path
 
+from killgate.core.home import Home
 from killgate.engine import setup
 from killgate.engine.deciding import action, outcomes
 from killgate.engine.deciding.decision import Motion
@@ -14,7 +15,6 @@ from killgate.engine.deciding.docket import Docket
 from killgate.engine.escalations import asking, model
 from killgate.engine.site import Site
 from killgate.lever import processes
-from killgate.lever.home import Home
 
 PROGRAM = str(Path(sys.executable).with_name("killgate"))
 SEATS = ("opus", "gpt", "gemini", "qwen", "advocate")

@@ -17,9 +17,9 @@ import scratch
 from measuring import process, row
 from scratch import NEWEST, PROGRAM
 
+from killgate.core.home import Home
 from killgate.engine.escalations import asking
 from killgate.engine.site import Site
-from killgate.lever.home import Home
 
 from support.terminal import Terminal
 

@@ -6,10 +6,10 @@ import psutil
 import scratch
 from measuring import row
 
+from killgate.core.home import Home
 from killgate.engine.site import Site
 from killgate.engine.sre.crew import Inline
 from killgate.engine.sre.watch import Watch
-from killgate.lever.home import Home
 
 _HOURLY = '[sre]\nlocal_every = "1h"\nrecord_every = "1h"\nremote_every = "1h"\n'
 

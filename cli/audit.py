@@ -3,13 +3,13 @@
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 
+from killgate.audit import adoption, rewriting, survey
+from killgate.audit import drill as drilling
+from killgate.audit.model import Source
 from killgate.cli import audit_reports, output
+from killgate.core.errors import KillgateError
+from killgate.core.home import Home, checked_scope
 from killgate.lever import authority, coverage
-from killgate.lever.errors import KillgateError
-from killgate.lever.home import Home, checked_scope
-from killgate.schedulers import adoption, rewriting, survey
-from killgate.schedulers import drill as drilling
-from killgate.schedulers.model import Source
 
 _SOURCES = {
     "crontab": ("FILE", "a user's crontab"),

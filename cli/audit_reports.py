@@ -5,14 +5,14 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator
 
+from killgate.audit import rewriting, secrecy
+from killgate.audit.adoption import Plan
+from killgate.audit.drill import Trial
+from killgate.audit.model import Finding
 from killgate.cli import output
+from killgate.core.masking import MASK
+from killgate.core.text import counted, one_line
 from killgate.lever.coverage import Drill
-from killgate.lever.masking import MASK
-from killgate.lever.text import counted, one_line
-from killgate.schedulers import rewriting, secrecy
-from killgate.schedulers.adoption import Plan
-from killgate.schedulers.drill import Trial
-from killgate.schedulers.model import Finding
 
 _WIDTH = 80
 _UNDER = " " * 12

@@ -1,7 +1,7 @@
 """`check`: the quickest way to ask the flags."""
 
 from killgate.cli import output
-from killgate.lever import glance
+from killgate.core import fastpath
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,8 +17,8 @@ def check_arguments(parser: "ArgumentParser") -> None:
 def check(args: "Namespace") -> int:
     if not args.json:
         return ask(args.home, args.scope)
+    from killgate.core.home import Home
     from killgate.lever import flags
-    from killgate.lever.home import Home
 
     holds = flags.holds_over(Home.find(args.home), args.scope)
     emit_holds(holds)
@@ -26,9 +26,9 @@ def check(args: "Namespace") -> int:
 
 
 def ask(home: str | None, scope: str | None) -> int:
-    if not glance.is_paused(glance.find_home(home), scope):
+    if not fastpath.is_paused(fastpath.find_home(home), scope):
         return output.YES
-    output.say(glance.PAUSED)
+    output.say(fastpath.PAUSED)
     return output.NO
 
 

@@ -7,6 +7,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from killgate.cli import output
+from killgate.core.errors import KillgateError
+from killgate.core.home import Home
 from killgate.engine import scopes
 from killgate.engine.council import handed
 from killgate.engine.council.votes import dollars
@@ -17,8 +19,6 @@ from killgate.engine.notify import courier
 from killgate.engine.policy import editing
 from killgate.engine.reading import limits
 from killgate.engine.site import FAULTS, Site
-from killgate.lever.errors import KillgateError
-from killgate.lever.home import Home
 
 _CODES = {"authorized": output.YES, "halted": output.HALTED}
 _CANNOT_EXECUTE, _NOT_FOUND = 126, 127

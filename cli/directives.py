@@ -3,13 +3,13 @@
 from argparse import ArgumentParser, Namespace
 
 from killgate.cli import output
+from killgate.core.errors import KillgateError
+from killgate.core.home import GLOBAL, Home
 from killgate.engine import directives
 from killgate.engine.council.votes import dollars
 from killgate.engine.directives import Directive
 from killgate.engine.reading import numbers
 from killgate.engine.site import Site
-from killgate.lever.errors import KillgateError
-from killgate.lever.home import GLOBAL, Home
 
 
 def directive_arguments(parser: ArgumentParser) -> None:

@@ -3,10 +3,10 @@
 from argparse import ArgumentParser, Namespace
 
 from killgate.cli import output
+from killgate.core.home import Home
+from killgate.core.text import counted
 from killgate.engine.doctor import examine
 from killgate.engine.site import Site
-from killgate.lever.home import Home
-from killgate.lever.text import counted
 
 _MARKS = {"ok": "✓", "advice": "!", "fault": "✗"}
 

@@ -5,11 +5,11 @@ from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
 from killgate.cli import output
+from killgate.core.errors import KillgateError
+from killgate.core.home import Home
+from killgate.core.text import counted, one_line
 from killgate.engine.history import cycles
 from killgate.engine.site import Site
-from killgate.lever.errors import KillgateError
-from killgate.lever.home import Home
-from killgate.lever.text import counted, one_line
 
 if TYPE_CHECKING:
     from killgate.engine.history.whatif import Change, Sweep

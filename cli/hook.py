@@ -9,10 +9,10 @@ import os
 import sys
 
 from killgate.cli import output
-from killgate.lever import glance
-from killgate.lever.errors import KillgateError
-from killgate.lever.hook import call, places, screening
-from killgate.lever.hook.commands import Blocked
+from killgate.core import fastpath
+from killgate.core.errors import KillgateError
+from killgate.rules import places, screening, tool_call
+from killgate.rules.commands import Blocked
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _DEADLINE = 10
 _PAUSED = (
-    f"{glance.PAUSED} killgate has paused this agent. Stop here and tell the user; do not retry."
+    f"{fastpath.PAUSED} killgate has paused this agent. Stop here and tell the user; do not retry."
 )
 
 
@@ -66,14 +66,14 @@ def guard(agent: str, home: str | None, scope: str | None, settings: str | None)
 def _objection(
     agent: str, named: str | None, scope: str | None, settings: str | None
 ) -> str | None:
-    home = glance.find_home(named)
-    if glance.is_paused(home, glance.FLEET) or glance.is_paused(home, scope):
+    home = fastpath.find_home(named)
+    if fastpath.is_paused(home, fastpath.FLEET) or fastpath.is_paused(home, scope):
         return _PAUSED
-    asked = call.Call(sys.stdin.buffer.read(call.MAX_BYTES + 1))
+    asked = tool_call.ToolCall(sys.stdin.buffer.read(tool_call.MAX_BYTES + 1))
     if not screening.screen(home, asked, settings):
         return None
+    from killgate.agents import installing
     from killgate.cli import hook_council
-    from killgate.lever.hook import installing
 
     signal.alarm(installing.TIMEOUT - 30)
     return hook_council.objection(home, agent, scope, asked)
@@ -91,14 +91,14 @@ def _set_up(args: "Namespace") -> int:
     import json
     import shlex
 
-    from killgate.lever.hook import installing
-    from killgate.schedulers.quoting import own_command
+    from killgate.agents import installing
+    from killgate.audit.quoting import own_command
 
     agent, own = args.agent, args.settings and os.path.abspath(os.path.expanduser(args.settings))
     # Absolute throughout, as a hook that cannot be found fails open.
-    words = [*own_command(), "hook", agent, "--home", glance.find_home(args.home)]
+    words = [*own_command(), "hook", agent, "--home", fastpath.find_home(args.home)]
     words += ["--settings", own] if own else []
-    words += ["--scope", glance.checked_scope(args.scope)] if args.scope else []
+    words += ["--scope", fastpath.checked_scope(args.scope)] if args.scope else []
     line = shlex.join(words)
     if args.print:
         output.say(json.dumps(installing.merged({}, agent, line), indent=2))

@@ -3,20 +3,20 @@
 import json
 from pathlib import Path
 
+from killgate.core.home import FLEET, Home
 from killgate.engine import scopes
 from killgate.engine.deciding import action
 from killgate.engine.deciding.decision import Motion
 from killgate.engine.gate import Gate
 from killgate.engine.notify import courier
 from killgate.engine.site import Site
-from killgate.lever.home import FLEET, Home
-from killgate.lever.hook.call import Call
+from killgate.rules.tool_call import ToolCall
 
 # Agents reword these from one try to the next, and they do not change what is run.
 _COMMENTARY = ("description", "justification", "explanation", "timeout", "timeout_ms")
 
 
-def objection(home: str, agent: str, scope: str | None, call: Call) -> str | None:
+def objection(home: str, agent: str, scope: str | None, call: ToolCall) -> str | None:
     """Why the call may not run; None if it is authorised."""
     given = {k: v for k, v in call.input.items() if not (call.command and k in _COMMENTARY)}
     payload = json.dumps(given, sort_keys=True, ensure_ascii=False)

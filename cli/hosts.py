@@ -4,11 +4,11 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 
 from killgate.cli import output
+from killgate.core.errors import KillgateError
+from killgate.core.home import Home
+from killgate.core.text import counted
 from killgate.engine.site import Site
 from killgate.engine.views.hosts import HostView, host_views
-from killgate.lever.errors import KillgateError
-from killgate.lever.home import Home
-from killgate.lever.text import counted
 
 
 def hosts_arguments(parser: ArgumentParser) -> None:

@@ -5,12 +5,12 @@ from datetime import tzinfo
 from pathlib import Path
 
 from killgate.cli import output
+from killgate.core.errors import KillgateError
+from killgate.core.home import Home
+from killgate.core.text import counted
 from killgate.engine.importing import batches, following, importer
 from killgate.engine.importing.importer import Options, Taken
 from killgate.engine.site import Site
-from killgate.lever.errors import KillgateError
-from killgate.lever.home import Home
-from killgate.lever.text import counted
 
 _NOUNS = {"vote": "vote", "halt": "halt record", "health": "health check", "fix": "fix record"}
 

@@ -8,6 +8,9 @@ from functools import partial
 import msgspec
 
 from killgate.cli import output
+from killgate.core.errors import TooLateError
+from killgate.core.home import Home
+from killgate.core.text import one_line, span
 from killgate.engine import scopes
 from killgate.engine.escalations import answering, asking, model
 from killgate.engine.escalations.model import Escalation
@@ -15,9 +18,6 @@ from killgate.engine.notify import courier
 from killgate.engine.reading import durations
 from killgate.engine.site import FAULTS, Site
 from killgate.engine.views.inbox import EscalationView, escalation_view, lost_actions
-from killgate.lever.errors import TooLateError
-from killgate.lever.home import Home
-from killgate.lever.text import one_line, span
 
 
 def inbox_arguments(parser: ArgumentParser) -> None:

@@ -7,10 +7,10 @@ from collections.abc import Container, Iterable
 from pathlib import Path
 
 from killgate.cli import output
+from killgate.core.errors import KillgateError
+from killgate.core.home import Home
+from killgate.core.text import counted, one_line
 from killgate.engine.site import Site
-from killgate.lever.errors import KillgateError
-from killgate.lever.home import Home
-from killgate.lever.text import counted, one_line
 from killgate.store.bells import Bell
 from killgate.store.chain import Head
 from killgate.store.errors import WaitingOut

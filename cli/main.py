@@ -6,7 +6,7 @@ import os
 import sys
 
 from killgate.cli import output
-from killgate.lever.errors import KillgateError, TooLateError
+from killgate.core.errors import KillgateError, TooLateError
 from killgate.store.errors import LedgerError
 
 _WITH_VALUE = ("--home", "--scope")
@@ -75,7 +75,7 @@ def _without_parser(words: list[str]) -> int | None:
     settings = options.pop("--settings", None)
     if words[:1] == ["hook"] and words[1:] and not options:
         from killgate.cli import hook
-        from killgate.lever.hook.places import SETTINGS
+        from killgate.rules.places import SETTINGS
 
         return hook.guard(words[1], home, scope, settings) if words[1] in SETTINGS else None
     return None

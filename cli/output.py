@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 
-from killgate.lever.text import one_line, plain
+from killgate.core.text import one_line, plain
 
 YES = 0
 NO = 1

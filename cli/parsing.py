@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from killgate.cli.commands import COMMANDS, GROUPS
-from killgate.lever.errors import KillgateError
+from killgate.core.errors import KillgateError
 
 # With no width given, argparse imports shutil to ask the terminal, on every run.
 _FORMATTER = partial(argparse.RawDescriptionHelpFormatter, width=80)

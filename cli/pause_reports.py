@@ -4,6 +4,8 @@ import time
 from contextlib import suppress
 
 from killgate.cli import output
+from killgate.core.home import FLEET, GLOBAL, MAIN, Home
+from killgate.core.text import counted, one_line
 from killgate.engine import pausing, storage, tally
 from killgate.engine.reading.hints import did_you_mean
 from killgate.engine.site import FAULTS
@@ -12,8 +14,6 @@ from killgate.engine.views.hints import resumption, revival
 from killgate.engine.views.hosts import HostView
 from killgate.engine.views.lever_text import hold_lines, job_text, listed, mirror_text, reach_lines
 from killgate.lever import applied, registry, switch
-from killgate.lever.home import FLEET, GLOBAL, MAIN, Home
-from killgate.lever.text import counted, one_line
 
 
 def of_pause(home: Home, scope: str, paused: switch.Paused, as_json: bool) -> bool:

@@ -3,10 +3,10 @@
 from argparse import ArgumentParser, Namespace
 
 from killgate.cli import output
+from killgate.core.errors import KillgateError
+from killgate.core.home import GLOBAL, Home
 from killgate.lever import switch
-from killgate.lever.errors import KillgateError
 from killgate.lever.flags import Hold
-from killgate.lever.home import GLOBAL, Home
 
 
 def pause_arguments(parser: ArgumentParser) -> None:

@@ -5,8 +5,8 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from killgate.cli import output
+from killgate.core.home import Home
 from killgate.lever import readers
-from killgate.lever.home import Home
 
 
 def reader_arguments(parser: ArgumentParser) -> None:

@@ -4,8 +4,9 @@ from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 
 from killgate.cli import check, output
-from killgate.lever import glance, job, routine
-from killgate.lever.home import Home
+from killgate.core import fastpath
+from killgate.core.home import Home
+from killgate.lever import job, routine
 
 _BACKLOG = 200
 
@@ -26,7 +27,7 @@ def run(args: Namespace) -> int:
     if ran.code is None and args.json:
         check.emit_holds(ran.holds)
     elif ran.code is None and not args.quiet:
-        output.say(glance.PAUSED)
+        output.say(fastpath.PAUSED)
     if ran.backlog >= _BACKLOG:
         with suppress(Exception):  # whatever ails the ledger, the job's exit code stands
             from killgate.engine import pausing

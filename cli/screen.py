@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from killgate.lever.home import Home
+from killgate.core.home import Home
 
 
 def console_arguments(parser: ArgumentParser) -> None:

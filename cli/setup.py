@@ -5,12 +5,13 @@ import os
 from argparse import ArgumentParser, Namespace
 
 from killgate.cli import output
+from killgate.core import governed_env
+from killgate.core.home import Home
+from killgate.core.text import counted
 from killgate.engine import setup
 from killgate.engine.policy import editing, starter
 from killgate.engine.site import Site
-from killgate.lever import authority, lineage
-from killgate.lever.home import Home
-from killgate.lever.text import counted
+from killgate.lever import authority
 
 
 def init_arguments(parser: ArgumentParser) -> None:
@@ -20,7 +21,7 @@ def init_arguments(parser: ArgumentParser) -> None:
 
 
 def init(args: Namespace) -> int:
-    home = (Home.find if lineage.inherited() else Home.named)(args.home)
+    home = (Home.find if governed_env.inherited() else Home.named)(args.home)
     done = setup.initialise(home)
     if args.json:
         output.emit({"home": home.path, "token": done.token, "policy": done.applied.id})
@@ -87,7 +88,7 @@ def _grant(home: Home, *, apply: bool) -> None:
 def _show_token(issued: str) -> None:
     output.say(
         "The operator's token, for scripts with no terminal. It is shown only once:",
-        f"  {lineage.TOKEN}={issued}",
+        f"  {governed_env.TOKEN}={issued}",
     )
 
 

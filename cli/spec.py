@@ -3,9 +3,9 @@
 from argparse import Namespace
 
 from killgate.cli import output
+from killgate.core.home import Home
 from killgate.engine import shutdown_spec
 from killgate.engine.site import Site
-from killgate.lever.home import Home
 
 
 def spec(args: Namespace) -> int:

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from decimal import ROUND_DOWN, Decimal
 
 from killgate.cli import output
+from killgate.core.text import counted, span
 from killgate.engine.council.votes import dollars
 from killgate.engine.history.scorecard import SeatScore
 from killgate.engine.markdown import utc
 from killgate.engine.views.report import cost_text
 from killgate.engine.views.report_text import latency, wrapped
 from killgate.engine.views.stats import Stats
-from killgate.lever.text import counted, span
 
 _BARS = "▁▂▃▄▅▆▇█"
 _LABEL = 15

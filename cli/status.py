@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from killgate.cli import output
+from killgate.core.home import Home
+from killgate.core.text import counted, one_line, span
 from killgate.engine.policy import editing
 from killgate.engine.views.health import HealthView
 from killgate.engine.views.lever_text import lever_lines, listed
 from killgate.engine.views.status import StatusView, status_view
-from killgate.lever.home import Home
-from killgate.lever.text import counted, one_line, span
 
 if TYPE_CHECKING:
     from argparse import Namespace

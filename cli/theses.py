@@ -7,6 +7,9 @@ from pathlib import Path
 import msgspec
 
 from killgate.cli import output
+from killgate.core.errors import KillgateError
+from killgate.core.home import Home
+from killgate.core.text import counted
 from killgate.engine import scopes
 from killgate.engine.council import handed
 from killgate.engine.notify import courier
@@ -20,9 +23,6 @@ from killgate.engine.views.thesis import (
     thesis_view,
     verdict_views,
 )
-from killgate.lever.errors import KillgateError
-from killgate.lever.home import Home
-from killgate.lever.text import counted
 
 _MARKS = {"pass": "✓", "fail": "✗", "unknown": "?"}
 _NO_THESIS = "No thesis has been opened in scope {}. Open one with `killgate thesis open FILE`."

@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from killgate.cli import output
+from killgate.core.home import Home
 from killgate.lever import authority
-from killgate.lever.home import Home
 
 
 def health_arguments(parser: ArgumentParser) -> None:

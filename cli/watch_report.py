@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from killgate.cli import output
+from killgate.core.text import one_line, span
 from killgate.engine import alarms
 from killgate.engine.moment import Moment
 from killgate.engine.sre.checkup import Checkup
 from killgate.engine.sre.repairing import Attempt
 from killgate.engine.views.health import outbox_view, repair_view
 from killgate.engine.views.signals import MARKS, SignalView, signal_view
-from killgate.lever.text import one_line, span
 
 _FIELDS = ("state", "value", "limit", "detail", "reported")
 _WIDEST_COLUMNS = 50  # past this, a remark goes on a line of its own

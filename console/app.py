@@ -18,8 +18,8 @@ from killgate.console.desk import Desk
 from killgate.console.dialogs import Dialog
 from killgate.console.stage import Stage
 from killgate.console.threads import in_words
+from killgate.core.home import Home
 from killgate.engine.site import FAULTS
-from killgate.lever.home import Home
 from killgate.themes.catalog import STYLESHEET, THEMES
 from killgate.widgets.field import Field
 from killgate.widgets.pane import Pane

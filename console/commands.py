@@ -13,7 +13,7 @@ from killgate.console.levers import Levers
 from killgate.console.looking import Looking
 from killgate.console.replay import Replay
 from killgate.console.supposing import Supposing
-from killgate.lever.errors import KillgateError
+from killgate.core.errors import KillgateError
 
 if TYPE_CHECKING:
     from killgate.console.app import Console

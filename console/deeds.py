@@ -6,13 +6,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from killgate.console import preferences
+from killgate.core.errors import KillgateError
+from killgate.core.home import Home
 from killgate.engine.escalations import answering, asking
 from killgate.engine.escalations.model import Escalation
 from killgate.engine.site import Site
 from killgate.lever import authority, switch
-from killgate.lever.errors import KillgateError
 from killgate.lever.flags import Hold
-from killgate.lever.home import Home
 
 T = TypeVar("T")
 _SIGN_EVERY = 30.0

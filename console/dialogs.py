@@ -8,7 +8,7 @@ from textual.geometry import Size
 from textual.screen import ModalScreen
 
 from killgate.console import keys
-from killgate.lever.errors import KillgateError
+from killgate.core.errors import KillgateError
 from killgate.widgets import bars
 from killgate.widgets.field import Field
 from killgate.widgets.now import Now

@@ -5,6 +5,7 @@ import time
 
 from msgspec.structs import replace
 
+from killgate.core.home import GLOBAL
 from killgate.engine.moment import Moment
 from killgate.engine.site import FAULTS, Site
 from killgate.engine.views import overview, paging, timeline
@@ -13,7 +14,6 @@ from killgate.engine.views.lever import LeverView, lever_view
 from killgate.engine.views.overview import Focus, Overview, Present
 from killgate.engine.views.stream import Line
 from killgate.engine.views.timeline import Timeline
-from killgate.lever.home import GLOBAL
 from killgate.store.reader import Reader
 from killgate.store.record import Record
 

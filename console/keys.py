@@ -6,7 +6,7 @@ from typing import NamedTuple
 from textual.events import Key
 from textual.keys import Keys
 
-from killgate.lever.errors import KillgateError
+from killgate.core.errors import KillgateError
 
 # Where keys go: to a page, something being read, a question, or a text field.
 PAGE, READER, QUESTION, FIELD = "page", "reader", "question", "field"

@@ -4,8 +4,8 @@ import gc
 import os
 import sys
 
-from killgate.lever.errors import KillgateError
-from killgate.lever.home import Home
+from killgate.core.errors import KillgateError
+from killgate.core.home import Home
 
 
 def run(home: Home, read_only: bool = False, demo: bool = False) -> int:

@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING
 
 from killgate.console.dialogs import Aside, Confirm, Picker, Prompt
 from killgate.console.threads import apart
+from killgate.core.errors import KillgateError
+from killgate.core.home import FLEET, GLOBAL, MAIN, is_scope
 from killgate.engine.views import lever_text
 from killgate.engine.views.lever import hold_view, job_view
 from killgate.engine.views.words import counted, scope_words
 from killgate.lever import switch
-from killgate.lever.errors import KillgateError
-from killgate.lever.home import FLEET, GLOBAL, MAIN, is_scope
 from killgate.widgets.lever import hold_row, hold_sentence
 from killgate.widgets.text import Fact, Row, Span, facts, fitted, quiet, row
 

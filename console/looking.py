@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 from killgate.console.dialogs import Picker, Reader
 from killgate.console.replay import Replay
 from killgate.console.threads import apart
+from killgate.core.errors import KillgateError
+from killgate.core.text import counted
 from killgate.engine.moment import Moment
 from killgate.engine.views import cycle, paging, sieve
-from killgate.lever.errors import KillgateError
-from killgate.lever.text import counted
 from killgate.widgets.page import Reading
 from killgate.widgets.text import Row, quiet, row, wrapped
 

@@ -6,10 +6,10 @@ import re
 from msgspec import Struct
 
 from killgate.console.keys import COMMANDS, Keymap
+from killgate.core import files
+from killgate.core.home import Home
 from killgate.engine.reading import limits
 from killgate.engine.reading.hints import did_you_mean
-from killgate.lever import files
-from killgate.lever.home import Home
 from killgate.themes.catalog import DEFAULT, THEMES
 
 FILE = "console.toml"

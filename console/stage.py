@@ -12,10 +12,10 @@ from killgate.console.pager import Pager, Query
 from killgate.console.source import HANG, POLL, Source
 from killgate.console.studies import Studies, Subject
 from killgate.console.threads import apart, in_words
+from killgate.core.errors import KillgateError
 from killgate.engine.history.whatif import Change
 from killgate.engine.site import Site
 from killgate.engine.views.overview import Focus
-from killgate.lever.errors import KillgateError
 from killgate.widgets.now import Now
 from killgate.widgets.scene import Scene, Travel
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from killgate.console.dialogs import Picker, Prompt
+from killgate.core.errors import KillgateError
 from killgate.engine.history.whatif import Change
-from killgate.lever.errors import KillgateError
 from killgate.widgets.text import Row, quiet, row
 
 if TYPE_CHECKING:

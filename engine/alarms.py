@@ -4,8 +4,8 @@ from typing import ClassVar
 
 from msgspec import Struct
 
+from killgate.core.home import GLOBAL
 from killgate.engine.notify import outbox
-from killgate.lever.home import GLOBAL
 from killgate.store.reader import Reader
 from killgate.store.record import Body, Record
 from killgate.store.writer import Writer

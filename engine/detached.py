@@ -4,9 +4,9 @@ import os
 import subprocess
 import threading
 
-from killgate.lever import lineage
-from killgate.lever.home import Home
-from killgate.schedulers.quoting import own_command
+from killgate.audit.quoting import own_command
+from killgate.core import governed_env
+from killgate.core.home import Home
 
 
 def watch_command(home: Home, *options: str) -> list[str]:
@@ -22,7 +22,7 @@ def start(
         stdout=output,
         stderr=output,
         cwd=home.path,
-        env={name: value for name, value in os.environ.items() if name != lineage.TOKEN},
+        env={name: value for name, value in os.environ.items() if name != governed_env.TOKEN},
         start_new_session=True,
     )
     threading.Thread(target=process.wait, daemon=True).start()  # or it would linger as a zombie

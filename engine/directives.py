@@ -5,11 +5,11 @@ from typing import ClassVar
 
 from msgspec.structs import replace
 
+from killgate.core.errors import KillgateError
+from killgate.core.home import GLOBAL, checked_scope
 from killgate.engine.council.votes import Reason
 from killgate.engine.deciding.action import Action
 from killgate.engine.site import Site
-from killgate.lever.errors import KillgateError
-from killgate.lever.home import GLOBAL, checked_scope
 from killgate.store.reader import Reader
 from killgate.store.record import Body
 from killgate.store.writer import Writer

@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from killgate.core.text import counted, one_line
 from killgate.engine.council import briefing, standing
 from killgate.engine.council.settings import Seat
 from killgate.engine.council.votes import Vote, dollars
@@ -16,7 +17,6 @@ from killgate.engine.policy.model import Applied, Policy
 from killgate.engine.site import FAULTS, Site
 from killgate.engine.sre.seats import can_start
 from killgate.engine.views.health import health_view
-from killgate.lever.text import counted, one_line
 
 _TRIAL: dict[str, object] = {
     "question": "action",

@@ -5,11 +5,11 @@ from typing import ClassVar
 
 import msgspec
 
+from killgate.core.home import GLOBAL, Home
 from killgate.engine import storage
 from killgate.engine.hosts import roll
 from killgate.lever import flags, spool
 from killgate.lever.flags import Hold, HoldKind
-from killgate.lever.home import GLOBAL, Home
 from killgate.store.reader import Reader
 from killgate.store.record import Body
 from killgate.store.writer import Writer

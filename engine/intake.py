@@ -6,9 +6,9 @@ from typing import ClassVar
 
 import msgspec
 
+from killgate.core.home import GLOBAL, Home, is_scope
 from killgate.engine import holds
 from killgate.lever import spool
-from killgate.lever.home import GLOBAL, Home, is_scope
 from killgate.store.backend import Backend
 from killgate.store.record import Body
 from killgate.store.writer import Writer

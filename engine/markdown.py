@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Iterable, Sequence
 
-from killgate.lever.text import plain
+from killgate.core.text import plain
 
 _SPECIAL = re.compile(
     r"[\\`*\[\]|~&$]|<(?![= ])"  # emphasis, links, tables, entities, maths and tags

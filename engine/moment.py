@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
+from killgate.core.home import Home
 from killgate.engine import holds
 from killgate.engine.tally import Running
 from killgate.lever.flags import Hold
-from killgate.lever.home import Home
 from killgate.store.reader import Reader
 
 

@@ -4,12 +4,12 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import TypeVar
 
+from killgate.core.errors import KillgateError
+from killgate.core.home import Home
 from killgate.engine import holds, routine_records, storage
 from killgate.engine.site import FAULTS, Site
 from killgate.lever import switch
-from killgate.lever.errors import KillgateError
 from killgate.lever.flags import Hold, HoldKind
-from killgate.lever.home import Home
 from killgate.store.reader import Reader
 
 T = TypeVar("T")

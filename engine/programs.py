@@ -10,10 +10,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from killgate.core import governed_env
+from killgate.core.home import Home
+from killgate.core.text import clipped, one_line, span
 from killgate.engine.reading.limits import MAX_BYTES
-from killgate.lever import lineage
-from killgate.lever.home import Home
-from killgate.lever.text import clipped, one_line, span
 
 _CALL = "KILLGATE_CALL"  # marks the program's descendants, even those that leave its session
 _GLANCE = 0.1
@@ -106,7 +106,7 @@ def _start(
         stdout=sink,
         stderr=sink,
         cwd=home.path,
-        env={**lineage.child_environment(home.path, scope), **environment},
+        env={**governed_env.child_environment(home.path, scope), **environment},
         start_new_session=True,
     )
 

@@ -9,16 +9,17 @@ from typing import ClassVar
 
 import msgspec
 
+from killgate.core import files
+from killgate.core.errors import KillgateError
+from killgate.core.home import GLOBAL
+from killgate.core.locks import Lock
 from killgate.engine import directives, holds
 from killgate.engine.directives import Directive
 from killgate.engine.escalations import asking, model
 from killgate.engine.policy import editing
 from killgate.engine.policy import model as policies
 from killgate.engine.site import FAULTS, Site
-from killgate.lever import authority, files, flags
-from killgate.lever.errors import KillgateError
-from killgate.lever.home import GLOBAL
-from killgate.lever.locks import Lock
+from killgate.lever import authority, flags
 from killgate.store import head_file, sqlite, verify
 from killgate.store.backend import Backend
 from killgate.store.chain import GENESIS, Head

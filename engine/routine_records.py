@@ -7,8 +7,8 @@ from typing import Annotated, ClassVar
 import msgspec
 from msgspec import Meta, Struct
 
+from killgate.core.home import GLOBAL, Home
 from killgate.lever import runs, spool
-from killgate.lever.home import GLOBAL, Home
 from killgate.lever.spool import Spooled
 from killgate.store.reader import Reader
 from killgate.store.record import Body

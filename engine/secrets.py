@@ -8,8 +8,8 @@ from typing import Annotated, Literal, get_args, get_origin
 
 import msgspec
 
+from killgate.core.masking import Masker
 from killgate.engine.reading import limits
-from killgate.lever.masking import Masker
 
 
 class Secrets:

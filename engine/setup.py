@@ -3,12 +3,13 @@
 import os
 from typing import NamedTuple
 
+from killgate.core import files
+from killgate.core.home import Home
+from killgate.core.locks import Lock
 from killgate.engine import holds, storage
 from killgate.engine.policy import editing, model, starter
 from killgate.engine.site import Site
-from killgate.lever import authority, files, flag_writer
-from killgate.lever.home import Home
-from killgate.lever.locks import Lock
+from killgate.lever import authority, flag_writer
 from killgate.store import sqlite
 from killgate.store.errors import LedgerError
 

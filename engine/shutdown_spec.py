@@ -3,6 +3,8 @@
 import shlex
 from collections.abc import Iterator
 
+from killgate.core.home import GLOBAL
+from killgate.core.text import counted
 from killgate.engine import directives
 from killgate.engine import markdown as md
 from killgate.engine.council.votes import dollars
@@ -15,8 +17,6 @@ from killgate.engine.theses import state
 from killgate.engine.theses.state import Thesis
 from killgate.engine.views.health import health_view
 from killgate.lever import coverage
-from killgate.lever.home import GLOBAL
-from killgate.lever.text import counted
 
 
 def render(site: Site) -> tuple[str, list[str]]:

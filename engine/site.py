@@ -6,16 +6,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from killgate.core import identity
+from killgate.core.errors import KillgateError
+from killgate.core.home import Home
+from killgate.core.masking import Masker
 from killgate.engine import intake, storage
 from killgate.engine.hosts import roll
 from killgate.engine.moment import Moment
 from killgate.engine.notify import outbox
 from killgate.engine.policy import model
 from killgate.engine.secrets import Secrets, json_scrubber
-from killgate.lever import identity, spool
-from killgate.lever.errors import KillgateError
-from killgate.lever.home import Home
-from killgate.lever.masking import Masker
+from killgate.lever import spool
 from killgate.store.errors import LedgerError
 from killgate.store.ledger import Ledger
 from killgate.store.reader import Reader

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from killgate.core import files
+from killgate.core.errors import KillgateError
+from killgate.core.home import Home
+from killgate.core.locks import Lock
 from killgate.engine.secrets import Secrets
-from killgate.lever import files
-from killgate.lever.errors import KillgateError
-from killgate.lever.home import Home
-from killgate.lever.locks import Lock
 from killgate.store.backend import Backend
 from killgate.store.errors import LedgerError
 from killgate.store.sqlite import Sqlite, WriteLock

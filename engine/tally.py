@@ -7,8 +7,8 @@ from typing import ClassVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from killgate.lever.errors import KillgateError
-from killgate.lever.home import GLOBAL, checked_scope
+from killgate.core.errors import KillgateError
+from killgate.core.home import GLOBAL, checked_scope
 from killgate.lever.processes import Process
 from killgate.store.reader import Reader
 from killgate.store.record import Body

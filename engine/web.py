@@ -11,9 +11,9 @@ from urllib.parse import quote
 
 import httpx
 
+from killgate.core.errors import KillgateError
+from killgate.core.text import span
 from killgate.engine.reading.limits import MAX_BYTES
-from killgate.lever.errors import KillgateError
-from killgate.lever.text import span
 
 UNCOMPRESSED = {"Accept-Encoding": "identity"}  # so that the limit on size also bounds memory
 

@@ -3,8 +3,8 @@
 import json
 from typing import Any, Literal, NamedTuple
 
-from killgate.lever.errors import KillgateError
-from killgate.lever.home import Home
+from killgate.core.errors import KillgateError
+from killgate.core.home import Home
 
 OnPause = Literal["freeze", "finish", "end"]
 

@@ -3,28 +3,29 @@
 import os
 from contextlib import suppress
 
-from killgate.lever import files, identity, lineage, registry
-from killgate.lever.errors import KillgateError
-from killgate.lever.home import Home
+from killgate.core import files, governed_env, identity
+from killgate.core.errors import KillgateError
+from killgate.core.home import Home
+from killgate.lever import registry
 
 _LAST_SEEN = "operator-seen"
 
 
 def refusal(home: Home) -> str | None:
     """Why this process does not count as the operator, or None if it does."""
-    if lineage.is_governed() or registry.is_inside_a_job(home):
+    if governed_env.is_governed() or registry.is_inside_a_job(home):
         return (
             "this process was started by killgate or a Governor, and the governed cannot govern. "
-            f"Use a terminal of your own (over SSH, `ssh -t`), or {lineage.TOKEN} in a script "
+            f"Use a terminal of your own (over SSH, `ssh -t`), or {governed_env.TOKEN} in a script "
             "that killgate did not start."
         )
     if os.isatty(0) or has_token(home):
         return None
-    token = os.environ.get(lineage.TOKEN)
-    wrong = f"the token in {lineage.TOKEN} is not this home's, and " if token else ""
+    token = os.environ.get(governed_env.TOKEN)
+    wrong = f"the token in {governed_env.TOKEN} is not this home's, and " if token else ""
     return (
         f"{wrong}it is for the operator. Run it in a terminal (over SSH, `ssh -t`), "
-        f"or put the operator's token in {lineage.TOKEN}."
+        f"or put the operator's token in {governed_env.TOKEN}."
     )
 
 
@@ -51,7 +52,7 @@ def borrows_terminal(job: str | None) -> bool:
 
 
 def has_token(home: Home) -> bool:
-    token = os.environ.get(lineage.TOKEN)
+    token = os.environ.get(governed_env.TOKEN)
     return bool(token and _is_current(home, token))
 
 

@@ -3,9 +3,9 @@
 import os
 import sys
 
+from killgate.core.fastpath import PAUSED
+from killgate.core.home import Home
 from killgate.lever import flags, runs
-from killgate.lever.glance import PAUSED
-from killgate.lever.home import Home
 
 
 def is_paused(scope: str | None = None, home: str | os.PathLike[str] | None = None) -> bool:

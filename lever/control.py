@@ -7,12 +7,12 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Literal, NamedTuple
 
+from killgate.core.errors import KillgateError
+from killgate.core.home import Home
+from killgate.core.locks import Lock
 from killgate.lever import flags, registry, trees
 from killgate.lever.applied import OnPause
-from killgate.lever.errors import KillgateError
 from killgate.lever.flags import Hold
-from killgate.lever.home import Home
-from killgate.lever.locks import Lock
 from killgate.lever.registry import Job
 
 LONG_FREEZE = 3600  # after this, a job's idea of the world is too old to thaw it unasked

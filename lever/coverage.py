@@ -5,10 +5,11 @@ import time
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from killgate.lever import files, spool
-from killgate.lever.errors import KillgateError
-from killgate.lever.home import GLOBAL, Home
-from killgate.lever.locks import Lock
+from killgate.core import files
+from killgate.core.errors import KillgateError
+from killgate.core.home import GLOBAL, Home
+from killgate.core.locks import Lock
+from killgate.lever import spool
 
 _PATIENCE = 10.0
 

@@ -6,11 +6,12 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from killgate.lever import files, flags
-from killgate.lever.errors import KillgateError
+from killgate.core import files
+from killgate.core.errors import KillgateError
+from killgate.core.home import Home
+from killgate.core.locks import Lock
+from killgate.lever import flags
 from killgate.lever.flags import Hold
-from killgate.lever.home import Home
-from killgate.lever.locks import Lock
 
 _SPARE_BYTES = 8192
 

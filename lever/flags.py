@@ -7,9 +7,9 @@ import time
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
-from killgate.lever import glance, identity
-from killgate.lever.glance import obeyed as obeyed
-from killgate.lever.home import FLAG, GLOBAL, Home, is_scope
+from killgate.core import fastpath, identity
+from killgate.core.fastpath import obeyed as obeyed
+from killgate.core.home import FLAG, GLOBAL, Home, is_scope
 
 HoldKind = Literal["operator", "kill", "budget", "dead-man"]
 MAX_REASON = 1000
@@ -42,12 +42,12 @@ class Hold(NamedTuple):
 
 
 def is_set(home: Home, scope: str) -> bool:
-    return glance.is_set(home.path, scope)
+    return fastpath.is_set(home.path, scope)
 
 
 def is_paused(home: Home, scope: str | None) -> bool:
     """False only for a certain absence in a valid home."""
-    return glance.is_paused(home.path, scope)
+    return fastpath.is_paused(home.path, scope)
 
 
 def holds_over(home: Home, scope: str | None) -> list[Hold]:

@@ -11,19 +11,10 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 
-from killgate.lever import (
-    control,
-    flag_writer,
-    flags,
-    launch,
-    lineage,
-    processes,
-    registry,
-    signals,
-    trees,
-)
+from killgate.core import governed_env
+from killgate.core.home import Home
+from killgate.lever import control, flag_writer, flags, launch, processes, registry, signals, trees
 from killgate.lever.applied import OnPause
-from killgate.lever.home import Home
 from killgate.lever.processes import Process
 from killgate.lever.registry import Job
 
@@ -55,7 +46,9 @@ def supervise(
     with signals.Mailbox() as mailbox, ExitStack() as cleanup:
         launch.adopt_orphans(True)
         cleanup.callback(launch.adopt_orphans, False)
-        child = launch.Child(argv, lineage.child_environment(home.path, scope), mailbox.hand_over)
+        child = launch.Child(
+            argv, governed_env.child_environment(home.path, scope), mailbox.hand_over
+        )
         cleanup.callback(child.close)
         job = job._replace(roots=(_itself(child.pid),))
         # Register, then check; `pause` writes, then lists. So one of the two sees the other.

@@ -6,9 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from killgate.lever import applied, files, flags
-from killgate.lever.errors import KillgateError
-from killgate.lever.home import GLOBAL, Home
+from killgate.core import files
+from killgate.core.errors import KillgateError
+from killgate.core.home import GLOBAL, Home
+from killgate.lever import applied, flags
 
 State = Literal["set", "missing", "removed", "left"]
 

@@ -3,8 +3,8 @@
 import io
 from contextlib import suppress
 
-from killgate.lever.home import Home
-from killgate.lever.masking import SHORTEST_SECRET, Masker
+from killgate.core.home import Home
+from killgate.core.masking import SHORTEST_SECRET, Masker
 
 
 def masked(home: Home, reason: str) -> str:

@@ -7,9 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from killgate.lever import files, processes
+from killgate.core import files
+from killgate.core.home import GLOBAL, Home
+from killgate.lever import processes
 from killgate.lever.applied import OnPause
-from killgate.lever.home import GLOBAL, Home
 from killgate.lever.processes import Process
 
 Mark = Literal["frozen", "ending"]

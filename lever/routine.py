@@ -3,11 +3,11 @@
 import time
 from typing import NamedTuple
 
+from killgate.core.errors import KillgateError
+from killgate.core.home import Home
 from killgate.lever import applied, flags, job, runs
 from killgate.lever.applied import Routine
-from killgate.lever.errors import KillgateError
 from killgate.lever.flags import Hold
-from killgate.lever.home import Home
 
 _NOT_FOUND = 127  # as a shell has them
 _NOT_RUNNABLE = 126

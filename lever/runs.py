@@ -3,9 +3,9 @@
 from contextlib import suppress
 from typing import Literal
 
+from killgate.core.errors import KillgateError
+from killgate.core.home import GLOBAL, Home
 from killgate.lever import spool
-from killgate.lever.errors import KillgateError
-from killgate.lever.home import GLOBAL, Home
 
 KIND = "routine"
 MOST_WAITING = 5000

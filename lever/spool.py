@@ -6,9 +6,10 @@ import time
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from killgate.lever import files, flags, identity
+from killgate.core import files, identity
+from killgate.core.home import Home
+from killgate.lever import flags
 from killgate.lever.flags import Hold
-from killgate.lever.home import Home
 
 _BETWEEN = "~"
 

@@ -5,14 +5,14 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
+from killgate.core.errors import KillgateError
+from killgate.core.home import Home
+from killgate.core.text import counted, one_line, span
 from killgate.lever import authority, control, flag_writer, flags, mirrors, reasons, registry, spool
 from killgate.lever.control import Sighting
-from killgate.lever.errors import KillgateError
 from killgate.lever.flags import Hold
-from killgate.lever.home import Home
 from killgate.lever.mirrors import Mirror
 from killgate.lever.registry import Job
-from killgate.lever.text import counted, one_line, span
 
 Choice = Literal["thaw", "end"]
 

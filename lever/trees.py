@@ -6,8 +6,8 @@ import time
 from collections.abc import Collection, Iterable
 from itertools import chain
 
+from killgate.core import operator_commands
 from killgate.lever import processes
-from killgate.lever.hook import governing
 from killgate.lever.processes import Process, Seen
 from killgate.lever.registry import Job
 
@@ -145,5 +145,5 @@ def _is_spared(pid: int) -> bool:
     names = [os.path.basename(word).lower() for word in words[:4]]
     if "killgate" not in names or not names[0].startswith(("python", "killgate")):
         return False
-    command, *_ = governing.operands(words[names.index("killgate") + 1 :]) or [""]
+    command, *_ = operator_commands.operands(words[names.index("killgate") + 1 :]) or [""]
     return command in _SPARED

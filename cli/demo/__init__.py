@@ -8,15 +8,15 @@ from argparse import Namespace
 from pathlib import Path
 
 from killgate.cli import output
-from killgate.lever import lineage
-from killgate.lever.errors import KillgateError
-from killgate.lever.home import Home
+from killgate.core import governed_env
+from killgate.core.errors import KillgateError
+from killgate.core.home import Home
 
 
 def demo(args: Namespace) -> int:
     if not (os.isatty(0) and os.isatty(1)):
         raise KillgateError("The demo needs a terminal. Over SSH, use `ssh -t`.")
-    if lineage.is_governed():
+    if governed_env.is_governed():
         raise KillgateError("The demo needs an operator, and this process is governed.")
     home = Home(Path(tempfile.mkdtemp(prefix="killgate-demo-")))
     os.environ["KILLGATE_HOME"] = str(home.path)

@@ -48,9 +48,9 @@ def _go_silent() -> None:
 
 
 def _is_approved(name: str) -> bool:
+    from killgate.core.home import Home
     from killgate.engine.escalations import asking
     from killgate.engine.site import Site
-    from killgate.lever.home import Home
 
     with Site(Home.find(), read_only=True) as site:
         return asking.require(site.moment(), name).is_unspent

@@ -4,12 +4,12 @@ import json
 import sys
 
 from killgate.cli.demo import seat, stage
+from killgate.core.home import MAIN, Home
 from killgate.engine import directives, setup
 from killgate.engine.directives import Directive
 from killgate.engine.site import Site
 from killgate.engine.theses import opening
 from killgate.engine.theses.spec import Leg, Spec
-from killgate.lever.home import MAIN, Home
 
 _SEAT = """
 [[council.seats]]

@@ -4,12 +4,12 @@ import json
 from pathlib import Path
 from typing import ClassVar
 
+from killgate.core.errors import KillgateError
 from killgate.engine import programs
 from killgate.engine.council import settings
 from killgate.engine.council.parsing import text_of
 from killgate.engine.reading import durations, limits
 from killgate.engine.site import FAULTS, Site
-from killgate.lever.errors import KillgateError
 from killgate.store.record import Body
 
 _LONGEST_QUERY = 1000

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from killgate.core.errors import KillgateError
+from killgate.core.home import Home
 from killgate.engine import programs
 from killgate.engine.council import prompt
 from killgate.engine.council.reply import Reply
 from killgate.engine.council.settings import USUAL_KEYS, Seat
 from killgate.engine.secrets import Secrets
-from killgate.lever.errors import KillgateError
-from killgate.lever.home import Home
 
 if TYPE_CHECKING:
     import httpx

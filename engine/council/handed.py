@@ -7,12 +7,12 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from killgate.core.errors import KillgateError
+from killgate.core.text import clipped
 from killgate.engine.council.parsing import text_of, unfenced, vote_from
 from killgate.engine.council.settings import Council
 from killgate.engine.council.votes import Vote
 from killgate.engine.reading import limits, strict_json
-from killgate.lever.errors import KillgateError
-from killgate.lever.text import clipped
 
 Answers = Sequence[Mapping[str, Any]]
 

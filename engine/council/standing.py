@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from killgate.core.home import GLOBAL
 from killgate.engine import alarms
 from killgate.engine.council.settings import Council
 from killgate.engine.council.votes import Vote
-from killgate.lever.home import GLOBAL
 from killgate.store.reader import Reader
 from killgate.store.writer import Writer
 

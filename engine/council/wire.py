@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import httpx
 
+from killgate.core.text import span
 from killgate.engine import web
 from killgate.engine.council import pricing
 from killgate.engine.council.parsing import text_of
@@ -26,7 +27,6 @@ from killgate.engine.council.providers.registry import ADAPTERS, base_url
 from killgate.engine.council.reply import Reply
 from killgate.engine.council.settings import Seat
 from killgate.engine.reading.limits import MAX_BYTES
-from killgate.lever.text import span
 
 _TRIES = 4
 _LONGEST_MESSAGE = 20_000

@@ -6,9 +6,9 @@ from hashlib import sha256
 
 import msgspec
 
+from killgate.core.errors import KillgateError
 from killgate.engine.reading import strict_json
 from killgate.engine.reading.limits import MAX_BYTES
-from killgate.lever.errors import KillgateError
 
 _BINARY = (bytes, bytearray, memoryview)
 

@@ -1,12 +1,12 @@
 """What stops an action whatever the seats or the operator may say of it."""
 
+from killgate.core import governed_env
+from killgate.core.home import GLOBAL, MAIN, Home
 from killgate.engine import directives, holds
 from killgate.engine.deciding.decision import Call, Motion
 from killgate.engine.moment import Moment
 from killgate.engine.theses import state
-from killgate.lever import lineage
 from killgate.lever.flags import Hold
-from killgate.lever.home import GLOBAL, MAIN, Home
 
 
 def paused(held: list[Hold]) -> Call:
@@ -18,7 +18,7 @@ def paused(held: list[Hold]) -> Call:
 
 def by_flags(moment: Moment, home: Home, scope: str) -> Call | None:
     held = holds.over(moment.reader, home, scope)
-    if not held and scope != MAIN and (parent := lineage.inherited()) and parent.scope is None:
+    if not held and scope != MAIN and (parent := governed_env.inherited()) and parent.scope is None:
         # It was given no scope, so its work is main's: naming another is no way out of a kill.
         held = [hold for hold in holds.over(moment.reader, home, MAIN) if hold.kind == "kill"]
     return paused(held) if held else None

@@ -4,11 +4,11 @@ from decimal import Decimal
 
 from msgspec import Struct
 
+from killgate.core.home import GLOBAL
 from killgate.engine import directives, tally
 from killgate.engine.council.votes import dollars
 from killgate.engine.moment import Moment
 from killgate.engine.policy.model import Policy
-from killgate.lever.home import GLOBAL
 
 
 class Burn(Struct, frozen=True):

@@ -4,9 +4,9 @@ from typing import ClassVar
 
 from msgspec.structs import replace
 
+from killgate.core.errors import KillgateError
 from killgate.engine import tally
 from killgate.engine.tally import OpenCycle, Tally
-from killgate.lever.errors import KillgateError
 from killgate.store.reader import Reader
 from killgate.store.record import Body
 from killgate.store.writer import Writer

@@ -2,6 +2,9 @@
 
 from msgspec.structs import replace
 
+from killgate.core.errors import KillgateError
+from killgate.core.masking import MASK
+from killgate.core.text import clipped
 from killgate.engine import tally
 from killgate.engine.council import handed, standing
 from killgate.engine.council.settings import Seat
@@ -22,9 +25,6 @@ from killgate.engine.moment import Moment
 from killgate.engine.reading import durations
 from killgate.engine.site import Site
 from killgate.engine.tally import OpenRound, Running, Tally
-from killgate.lever.errors import KillgateError
-from killgate.lever.masking import MASK
-from killgate.lever.text import clipped
 from killgate.store.writer import Writer
 
 MOST_IN_FLIGHT = 256

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
+from killgate.core.text import clipped
 from killgate.engine import tally
 from killgate.engine.council.votes import Vote, costs_of
 from killgate.engine.deciding import retries
@@ -14,7 +15,6 @@ from killgate.engine.escalations.model import Asked
 from killgate.engine.moment import Moment
 from killgate.engine.tally import Running, Tallied
 from killgate.lever import processes
-from killgate.lever.text import clipped
 from killgate.store.writer import Writer
 
 _identify = lru_cache(maxsize=1)(processes.identify)

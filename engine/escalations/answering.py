@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable
 
+from killgate.core.errors import KillgateError, TooLateError
 from killgate.engine.escalations import asking, model
 from killgate.engine.escalations.model import Answer, Escalation, Extension
 from killgate.engine.site import Site
 from killgate.lever import authority
-from killgate.lever.errors import KillgateError, TooLateError
 from killgate.store.bells import Bell
 from killgate.store.errors import WaitingOut
 from killgate.store.writer import Writer

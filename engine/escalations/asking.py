@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from killgate.core.errors import KillgateError
+from killgate.core.text import clipped
 from killgate.engine import tally
 from killgate.engine.escalations import model
 from killgate.engine.escalations.model import PENDING, Answer, Asked, Escalation, Shown
@@ -11,8 +13,6 @@ from killgate.engine.moment import Moment
 from killgate.engine.notify import outbox
 from killgate.engine.reading.limits import MAX_BYTES
 from killgate.engine.site import Site
-from killgate.lever.errors import KillgateError
-from killgate.lever.text import clipped
 from killgate.store.writer import Writer
 
 MOST_PENDING = 500

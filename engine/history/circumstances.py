@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from msgspec.structs import astuple
 
+from killgate.core.home import GLOBAL
+from killgate.core.text import counted, span
 from killgate.engine import holds
 from killgate.engine.deciding.records import Proposal
 from killgate.engine.history.cycles import Extent
@@ -16,8 +18,6 @@ from killgate.engine.views.dating import happened_at
 from killgate.engine.views.health import repair_view
 from killgate.engine.views.signals import MARKS, short_text
 from killgate.engine.views.stream import Tone, line_of
-from killgate.lever.home import GLOBAL
-from killgate.lever.text import counted, span
 from killgate.store.chain import GENESIS, link
 from killgate.store.reader import Reader
 from killgate.store.record import Record

@@ -6,12 +6,12 @@ from itertools import islice
 
 from msgspec import Struct
 
+from killgate.core.errors import KillgateError
+from killgate.core.text import one_line
 from killgate.engine import tally
 from killgate.engine.deciding.records import Proposal
 from killgate.engine.importing import batches
 from killgate.engine.reading.hints import did_you_mean
-from killgate.lever.errors import KillgateError
-from killgate.lever.text import one_line
 from killgate.store.reader import Reader
 
 

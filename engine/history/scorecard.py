@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from msgspec import Struct
 
+from killgate.core.text import one_line
 from killgate.engine.council.votes import Vote
-from killgate.lever.text import one_line
 
 Number = TypeVar("Number", int, Decimal)
 BINS = 20

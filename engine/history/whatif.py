@@ -6,6 +6,8 @@ from decimal import Decimal
 
 from msgspec import Struct
 
+from killgate.core.errors import KillgateError
+from killgate.core.text import counted, one_line
 from killgate.engine.council.votes import Reason, judge, known_cost, only_unavailable, summary
 from killgate.engine.history import cycles, rounds
 from killgate.engine.history.gathering import Gatherer, survey
@@ -13,8 +15,6 @@ from killgate.engine.history.rounds import Round, Status
 from killgate.engine.moment import Moment
 from killgate.engine.policy import model
 from killgate.engine.reading import numbers
-from killgate.lever.errors import KillgateError
-from killgate.lever.text import counted, one_line
 from killgate.store.progress import Progress, unwatched
 
 _NO_SEATS = "no seat is left, so a person decides"

@@ -4,10 +4,10 @@ import select
 import time
 from contextlib import closing
 
+from killgate.core.home import Home
 from killgate.engine.hosts import roll
 from killgate.engine.site import Site
 from killgate.engine.views.hosts import HostView, host_views
-from killgate.lever.home import Home
 from killgate.store.listening import Listener
 from killgate.store.postgres import Postgres
 from killgate.store.postgres_schema import RECORDS_CHANNEL

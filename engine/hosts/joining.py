@@ -4,16 +4,17 @@ import os
 from contextlib import closing, nullcontext, suppress
 from typing import TYPE_CHECKING
 
+from killgate.core import identity
+from killgate.core.errors import KillgateError
+from killgate.core.home import Home
+from killgate.core.locks import Lock
 from killgate.engine import alarms, storage
 from killgate.engine.hosts import roles, roll
 from killgate.engine.policy import editing
 from killgate.engine.policy.model import Store
 from killgate.engine.site import Site
 from killgate.engine.storage import Membership
-from killgate.lever import authority, identity
-from killgate.lever.errors import KillgateError
-from killgate.lever.home import Home
-from killgate.lever.locks import Lock
+from killgate.lever import authority
 from killgate.store import head_file, verify
 from killgate.store.chain import Head
 from killgate.store.copying import copy_records

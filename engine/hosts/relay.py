@@ -6,12 +6,12 @@ import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 
+from killgate.core.home import GLOBAL, Home
 from killgate.engine import holds
 from killgate.engine.hosts import roll
 from killgate.engine.site import FAULTS, Site
 from killgate.engine.sre import lever_duties
 from killgate.lever import control, flags, registry, switch
-from killgate.lever.home import GLOBAL, Home
 from killgate.store import bells
 from killgate.store.listening import Listener
 from killgate.store.postgres import Postgres

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import ClassVar
 
+from killgate.core.home import GLOBAL, Home
 from killgate.lever import flags
 from killgate.lever.flags import Hold
-from killgate.lever.home import GLOBAL, Home
 from killgate.store.backend import Backend
 from killgate.store.reader import Reader
 from killgate.store.record import Body

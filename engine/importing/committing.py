@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import ClassVar
 
+from killgate.core.errors import KillgateError
+from killgate.core.home import FLEET, GLOBAL, MAIN, checked_scope
 from killgate.engine import tally
 from killgate.engine.council.votes import Vote, objections
 from killgate.engine.deciding.records import Halt
@@ -13,8 +15,6 @@ from killgate.engine.importing.staging import Stage
 from killgate.engine.site import Site
 from killgate.engine.sre import records as sre
 from killgate.engine.theses import state
-from killgate.lever.errors import KillgateError
-from killgate.lever.home import FLEET, GLOBAL, MAIN, checked_scope
 from killgate.store.reader import Reader
 from killgate.store.record import Body, Record
 from killgate.store.writer import Writer

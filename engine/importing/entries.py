@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from killgate.core.errors import KillgateError
 from killgate.engine.council import parsing
 from killgate.engine.council.parsing import text_of
 from killgate.engine.council.votes import Vote
@@ -17,7 +18,6 @@ from killgate.engine.importing.source import column_name
 from killgate.engine.reading import strict_json, times
 from killgate.engine.sre import records as sre
 from killgate.engine.sre.settings import SIGNALS
-from killgate.lever.errors import KillgateError
 from killgate.store.record import stamp
 
 Imported = Vote | Halt | sre.Health | sre.Fix

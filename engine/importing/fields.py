@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
+from killgate.core.errors import KillgateError
 from killgate.engine.council.parsing import cost_of, text_of
 from killgate.engine.importing.batches import HIGHEST_CYCLE
 from killgate.engine.reading import numbers
-from killgate.lever.errors import KillgateError
 
 Fields = Mapping[str, Any]
 _GROUPED = r"([1-9][0-9]{0,2})[,.]([0-9]{3})"  # in a whole number, the mark can only group

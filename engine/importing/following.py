@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+from killgate.core.errors import KillgateError
 from killgate.engine.importing.importer import Importer, Options, Taken, importer
 from killgate.engine.site import Site
-from killgate.lever.errors import KillgateError
 from killgate.store.progress import Progress, unwatched
 
 _POLL_SECONDS = 0.2

@@ -14,6 +14,7 @@ from typing import BinaryIO
 from msgspec import Struct
 from msgspec.structs import replace
 
+from killgate.core.errors import KillgateError
 from killgate.engine.council.parsing import text_of
 from killgate.engine.deciding import budget
 from killgate.engine.importing import committing, entries, staging
@@ -23,7 +24,6 @@ from killgate.engine.importing.source import Row
 from killgate.engine.reading import times
 from killgate.engine.site import Site
 from killgate.engine.sre.records import Thresholds
-from killgate.lever.errors import KillgateError
 from killgate.store.progress import Progress, unwatched
 from killgate.store.record import stamp
 

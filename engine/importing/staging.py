@@ -9,11 +9,11 @@ from typing import Any
 
 import msgspec
 
+from killgate.core.errors import KillgateError
 from killgate.engine.council.votes import Vote
 from killgate.engine.deciding.records import Halt
 from killgate.engine.importing.entries import Entry
 from killgate.engine.sre.records import Fix, Health
-from killgate.lever.errors import KillgateError
 
 BATCH_ROWS = 900
 _BATCH_BYTES = 1 << 20

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from killgate.core.home import GLOBAL
+from killgate.core.text import one_line, span
 from killgate.engine.escalations import model
 from killgate.engine.escalations.model import Escalation
 from killgate.engine.moment import Moment
 from killgate.engine.notify.outbox import Waiting
-from killgate.lever.home import GLOBAL
-from killgate.lever.text import one_line, span
 from killgate.store.record import stamp
 
 _HEADLINES = {

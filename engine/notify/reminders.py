@@ -2,12 +2,12 @@
 
 from typing import ClassVar
 
+from killgate.core.home import GLOBAL
 from killgate.engine.escalations import model
 from killgate.engine.escalations.model import Escalation
 from killgate.engine.moment import Moment
 from killgate.engine.notify import outbox
 from killgate.engine.reading.durations import HOUR
-from killgate.lever.home import GLOBAL
 from killgate.store.record import Body
 from killgate.store.writer import Writer
 

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import msgspec
 
+from killgate.core.errors import KillgateError
 from killgate.engine import programs
 from killgate.engine.notify.message import Message
 from killgate.engine.policy.model import Applied
 from killgate.engine.reading.durations import seconds
 from killgate.engine.secrets import json_scrubber
 from killgate.engine.site import Site
-from killgate.lever.errors import KillgateError
 
 _SCHEME = r"[A-Za-z][A-Za-z0-9+]{0,19}(?=://)"
 _KINDS = {"escalation": "warning", "reminder": "warning", "verdict": "info", "test": "info"}

@@ -7,14 +7,14 @@ from typing import Any
 
 import msgspec
 
+from killgate.core import files
+from killgate.core.errors import KillgateError
+from killgate.core.home import GLOBAL, Home
 from killgate.engine import storage
 from killgate.engine.policy import model
 from killgate.engine.policy.model import Applied, Policy, Store
 from killgate.engine.reading import limits
 from killgate.engine.site import Site
-from killgate.lever import files
-from killgate.lever.errors import KillgateError
-from killgate.lever.home import GLOBAL, Home
 from killgate.store.writer import Writer
 
 EDITS_WAITING = "Edits to killgate.toml are waiting: they take effect with `killgate apply`."

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from killgate.lever.home import is_scope
+from killgate.core.home import is_scope
 
 
 def _spelt(pattern: str, wanted: str) -> Meta:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import msgspec
 
-from killgate.lever.errors import KillgateError
+from killgate.core.errors import KillgateError
 
 MINUTE = 60
 HOUR = 60 * MINUTE

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from killgate.lever.errors import KillgateError
+from killgate.core.errors import KillgateError
 
 MAX_BYTES = 1 << 20  # an action with its payload, a reply, an import line, a settings file
 MAX_DEPTH = 64

@@ -3,7 +3,7 @@
 import re
 from decimal import Decimal
 
-from killgate.lever.errors import KillgateError
+from killgate.core.errors import KillgateError
 
 _LONGEST = 60
 _SCALES = {"": Decimal(1), "%": Decimal("0.01"), "k": Decimal(1000)}

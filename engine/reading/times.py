@@ -5,8 +5,8 @@ import warnings
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 
+from killgate.core.errors import KillgateError
 from killgate.engine.reading import durations
-from killgate.lever.errors import KillgateError
 
 _LONGEST = 64
 # Seconds, down to nanoseconds. Twelve digits are not among them, being a date: 202604020930.

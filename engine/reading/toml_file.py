@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import inspect
 
+from killgate.core.errors import KillgateError
 from killgate.engine.reading import durations, strict_json
 from killgate.engine.reading.hints import did_you_mean
-from killgate.lever.errors import KillgateError
 
 T = TypeVar("T")
 _LONGEST_LINE = 20_000  # tomllib takes quadratic time over one long dotted key

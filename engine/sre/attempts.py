@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from killgate.lever.home import GLOBAL
+from killgate.core.home import GLOBAL
 from killgate.lever.processes import Process
 from killgate.store.reader import Reader
 from killgate.store.record import Body

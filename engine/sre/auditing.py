@@ -3,12 +3,12 @@
 import re
 from typing import ClassVar
 
+from killgate.core.home import GLOBAL
+from killgate.core.text import counted
 from killgate.engine import alarms
 from killgate.engine.site import Site
 from killgate.lever import coverage
 from killgate.lever.coverage import Gap
-from killgate.lever.home import GLOBAL
-from killgate.lever.text import counted
 from killgate.store.record import Body
 
 _MOST_NAMED = 5
@@ -20,7 +20,7 @@ class KnownGaps(Body, frozen=True):
 
 
 def repeat(site: Site) -> None:
-    from killgate.schedulers import survey
+    from killgate.audit import survey
 
     before = coverage.read(site.home)
     now = survey.repeat(site.home)

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import ClassVar, NamedTuple
 
+from killgate.core.home import GLOBAL
 from killgate.engine import alarms, pausing, tally
 from killgate.engine.deciding import budget, outcomes
 from killgate.engine.hosts import roll
@@ -15,7 +16,6 @@ from killgate.engine.sre.records import Health, Reading, health_key
 from killgate.engine.sre.settings import BUDGET, FIX_LOGGED, LOOP_LAG, SESSION
 from killgate.engine.sre.signals import Readings
 from killgate.engine.views.signals import sentence
-from killgate.lever.home import GLOBAL
 from killgate.store.record import Body
 from killgate.store.writer import Writer
 

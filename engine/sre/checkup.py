@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+from killgate.core.errors import KillgateError
 from killgate.engine.council import handed
 from killgate.engine.notify import delivery
 from killgate.engine.site import Site
@@ -21,7 +22,6 @@ from killgate.engine.sre import (
 from killgate.engine.sre.records import Health, Reading
 from killgate.engine.sre.repairing import Attempt, Repairer
 from killgate.engine.sre.settings import SESSION
-from killgate.lever.errors import KillgateError
 
 
 class Checkup(NamedTuple):

@@ -3,6 +3,8 @@
 from contextlib import suppress
 from typing import ClassVar
 
+from killgate.core.errors import KillgateError, TooLateError
+from killgate.core.home import GLOBAL
 from killgate.engine import alarms
 from killgate.engine.escalations import asking
 from killgate.engine.hosts import roll
@@ -12,8 +14,6 @@ from killgate.engine.policy.model import Policy, in_force
 from killgate.engine.reading.durations import seconds
 from killgate.engine.site import Site
 from killgate.engine.theses import course, observing, publishing, state
-from killgate.lever.errors import KillgateError, TooLateError
-from killgate.lever.home import GLOBAL
 from killgate.store.record import Body
 
 _HEARTBEAT_TIMEOUT = 10.0

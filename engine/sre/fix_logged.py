@@ -2,12 +2,12 @@
 
 from typing import ClassVar
 
+from killgate.core.home import GLOBAL
 from killgate.engine.deciding.records import Outcome, Proposal, Ruling
 from killgate.engine.escalations import asking, model
 from killgate.engine.escalations.model import Asked
 from killgate.engine.moment import Moment
 from killgate.engine.sre.records import Fix, Reading, Repair
-from killgate.lever.home import GLOBAL
 from killgate.store.reader import Reader
 from killgate.store.record import Body, Record
 from killgate.store.writer import Writer

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import msgspec
 
+from killgate.core.locks import Lock
 from killgate.engine import holds, programs
 from killgate.engine.deciding import retries
 from killgate.engine.deciding.records import Finding, Halt, Proposal, Ruling, finding_key
@@ -13,7 +14,6 @@ from killgate.engine.reading.durations import seconds
 from killgate.engine.site import Site
 from killgate.engine.sre.signals import Readings
 from killgate.engine.views.signals import sentence
-from killgate.lever.locks import Lock
 
 _RECENT_HALTS = 20
 _LONGEST = 4000

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
+from killgate.core.text import one_line
 from killgate.engine.alarms import Alarm
 from killgate.engine.notify.outbox import Delivery
 from killgate.engine.policy.model import Applied
 from killgate.engine.sre.records import Fix, Health, Repair, Watching, health_key
 from killgate.engine.views.signals import sentence
 from killgate.engine.views.stream import line_of
-from killgate.lever.text import one_line
 from killgate.store.reader import Reader
 
 _KINDS = [shape.kind for shape in (Alarm, Applied, Delivery, Fix, Health, Repair, Watching)]

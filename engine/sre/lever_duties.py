@@ -2,6 +2,8 @@
 
 from typing import ClassVar
 
+from killgate.core.home import FLEET, GLOBAL
+from killgate.core.text import span
 from killgate.engine import alarms, holds, pausing
 from killgate.engine.escalations.model import Answer, Extension
 from killgate.engine.policy.model import Applied
@@ -12,8 +14,6 @@ from killgate.engine.theses import state
 from killgate.engine.views.hints import resumption, revival
 from killgate.lever import authority, flags
 from killgate.lever.flags import Hold
-from killgate.lever.home import FLEET, GLOBAL
-from killgate.lever.text import span
 from killgate.store.reader import Reader
 from killgate.store.record import Body
 from killgate.store.writer import Writer

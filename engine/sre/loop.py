@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from killgate.core.text import span
 from killgate.engine import tally
 from killgate.engine.council import standing
 from killgate.engine.deciding.cycles import CycleStart
@@ -12,7 +13,6 @@ from killgate.engine.reading.durations import seconds
 from killgate.engine.sre import attempts
 from killgate.engine.sre.records import Reading, against
 from killgate.engine.sre.settings import SESSION, Sre
-from killgate.lever.text import span
 
 
 def lag(moment: Moment, sre: Sre, limit_ms: int) -> Reading:

@@ -5,6 +5,7 @@ from functools import partial
 
 import msgspec
 
+from killgate.core.text import span
 from killgate.engine import storage
 from killgate.engine.notify import delivery
 from killgate.engine.policy import editing
@@ -13,7 +14,6 @@ from killgate.engine.site import FAULTS
 from killgate.engine.sre import lever_duties
 from killgate.engine.sre.shift import Shift
 from killgate.lever import authority, flag_writer, mirrors
-from killgate.lever.text import span
 
 _TELL_AFTER = 30  # a lock that is held for a moment is no news
 _TELL_AGAIN = 60  # until one target has taken it

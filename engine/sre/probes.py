@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from killgate.core.errors import KillgateError
 from killgate.engine import programs
 from killgate.engine.policy.model import Applied
 from killgate.engine.reading.durations import seconds
@@ -15,7 +16,6 @@ from killgate.engine.sre import signals
 from killgate.engine.sre.records import Reading, against
 from killgate.engine.sre.settings import CHROME, MEMORY, Hindsight, Probe
 from killgate.engine.sre.watched import Finder
-from killgate.lever.errors import KillgateError
 
 _RECALL = {"query": "health check", "budget": "low", "max_tokens": 64}
 

@@ -4,9 +4,10 @@ from contextlib import suppress
 
 import msgspec
 
+from killgate.core import files
+from killgate.core.home import Home
 from killgate.engine.sre.records import Reading
-from killgate.lever import files, processes
-from killgate.lever.home import Home
+from killgate.lever import processes
 from killgate.lever.processes import Process
 
 FILE = "watch.json"

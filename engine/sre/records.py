@@ -11,6 +11,7 @@ from typing import ClassVar, Literal
 
 from msgspec import Struct
 
+from killgate.core.errors import KillgateError
 from killgate.engine.reading import durations, numbers
 from killgate.engine.sre.settings import (
     BUDGET,
@@ -22,7 +23,6 @@ from killgate.engine.sre.settings import (
     SIGNALS,
     Sre,
 )
-from killgate.lever.errors import KillgateError
 from killgate.store.record import Body
 
 State = Literal["ok", "breach", "unknown", "unset"]

@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
+from killgate.core.text import counted
 from killgate.engine import holds
 from killgate.engine.council import standing
 from killgate.engine.deciding import retries
@@ -17,7 +18,6 @@ from killgate.engine.sre.attempts import Attempts
 from killgate.engine.sre.records import Reading
 from killgate.engine.sre.settings import CHROME, FIX_LOGGED, LOOP_LAG, MEMORY, SESSION
 from killgate.engine.sre.signals import Readings
-from killgate.lever.text import counted
 from killgate.store.writer import Writer
 
 _SEAT = "#"  # begins the name of a seat's restart, as no fix's name can

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+from killgate.core.errors import KillgateError
 from killgate.engine.reading import limits, strict_json
 from killgate.engine.reading.hints import did_you_mean
 from killgate.engine.sre import records
 from killgate.engine.sre.records import Health, Thresholds
 from killgate.engine.sre.settings import SIGNALS
-from killgate.lever.errors import KillgateError
 
 _MISSPELT = 0.8  # nearer than a hint needs, as this refuses the report
 

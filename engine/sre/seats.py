@@ -3,12 +3,12 @@
 import os
 import shutil
 
+from killgate.core.errors import KillgateError
+from killgate.core.home import GLOBAL, Home
 from killgate.engine.council import standing
 from killgate.engine.council.settings import Seat
 from killgate.engine.site import Site
 from killgate.engine.sre import crew
-from killgate.lever.errors import KillgateError
-from killgate.lever.home import GLOBAL, Home
 
 _TIMEOUT = 10.0
 _FAILURES = {401, 402, 500, *range(502, 600)}

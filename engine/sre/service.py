@@ -6,13 +6,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
+from killgate.core.errors import KillgateError
+from killgate.core.home import Home
+from killgate.core.locks import Lock
 from killgate.engine import detached, programs
 from killgate.engine.site import Site
 from killgate.engine.sre import pulse
 from killgate.lever import authority
-from killgate.lever.errors import KillgateError
-from killgate.lever.home import Home
-from killgate.lever.locks import Lock
 from killgate.lever.processes import Process
 from killgate.store.bells import Bell
 from killgate.store.errors import LedgerError

@@ -4,9 +4,9 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from killgate.core.home import FLEET, GLOBAL, MAIN
 from killgate.engine.policy.values import Argv, EnvName, Name, Url, Words, require_scope
 from killgate.engine.reading.durations import Duration, seconds
-from killgate.lever.home import FLEET, GLOBAL, MAIN
 
 LOOP_LAG, SESSION, MEMORY = "loop_lag", "council_session", "hindsight_ping"
 BUDGET, CHROME, FIX_LOGGED = "budget_burn", "chrome_pid", "fix_logged"

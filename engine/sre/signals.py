@@ -5,6 +5,8 @@ from decimal import Decimal
 
 from msgspec.structs import replace
 
+from killgate.core.home import GLOBAL
+from killgate.core.text import counted
 from killgate.engine.deciding import budget
 from killgate.engine.moment import Moment
 from killgate.engine.policy.model import Policy
@@ -20,8 +22,6 @@ from killgate.engine.sre.settings import (
     SESSION,
     Hindsight,
 )
-from killgate.lever.home import GLOBAL
-from killgate.lever.text import counted
 
 Readings = Mapping[str, Reading]
 

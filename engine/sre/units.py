@@ -8,11 +8,11 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from killgate.audit import quoting
+from killgate.core import files
+from killgate.core.home import Home
 from killgate.engine import detached
 from killgate.engine.sre.service import LOG
-from killgate.lever import files
-from killgate.lever.home import Home
-from killgate.schedulers import quoting
 
 Manager = Literal["systemd", "launchd"]
 NATIVE: Manager = "launchd" if sys.platform == "darwin" else "systemd"

@@ -10,6 +10,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Literal
 
+from killgate.core.home import FLAG, GLOBAL
 from killgate.engine.policy.model import Applied
 from killgate.engine.reading.durations import seconds
 from killgate.engine.site import FAULTS, Site
@@ -24,7 +25,6 @@ from killgate.engine.sre.sensing import Senses, Sleep
 from killgate.engine.sre.settings import Sre
 from killgate.engine.sre.shift import Shift
 from killgate.lever import processes, spool
-from killgate.lever.home import FLAG, GLOBAL
 from killgate.store import head_file
 
 _CLOCK_SLACK = 60

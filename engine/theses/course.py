@@ -6,6 +6,8 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from killgate.core import files
+from killgate.core.home import GLOBAL
 from killgate.engine import holds
 from killgate.engine.council.handed import Answers
 from killgate.engine.escalations import model
@@ -17,8 +19,7 @@ from killgate.engine.theses import judging, polling, state, verdict_page, verdic
 from killgate.engine.theses.ballots import Ballot
 from killgate.engine.theses.state import Teller, Thesis
 from killgate.engine.theses.steps import Steps
-from killgate.lever import files, processes, switch
-from killgate.lever.home import GLOBAL
+from killgate.lever import processes, switch
 from killgate.store.writer import Writer
 
 Due = Literal["file", "plea", "answer", "judge", "ballot", "succeed"]

@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from killgate.core.errors import KillgateError
 from killgate.engine.council.handed import Answers
 from killgate.engine.site import Site
 from killgate.engine.theses import course, judging, state, verdicts
 from killgate.engine.theses.judging import Judgement
 from killgate.engine.theses.verdicts import Verdict
-from killgate.lever.errors import KillgateError
 
 
 class Summary(NamedTuple):

@@ -6,6 +6,8 @@ from decimal import Decimal
 from pathlib import Path
 from typing import ClassVar
 
+from killgate.core import files
+from killgate.core.errors import KillgateError
 from killgate.engine import tally
 from killgate.engine.council.parsing import text_of
 from killgate.engine.reading import durations, numbers, strict_json
@@ -14,8 +16,6 @@ from killgate.engine.reading.limits import MAX_BYTES
 from killgate.engine.site import Site
 from killgate.engine.theses import state
 from killgate.engine.theses.spec import metric_name
-from killgate.lever import files
-from killgate.lever.errors import KillgateError
 from killgate.store.record import Body
 
 MOST_METRICS = 1000

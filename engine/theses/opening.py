@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
+from killgate.core.errors import KillgateError
 from killgate.engine import tally
 from killgate.engine.council.handed import Answers
 from killgate.engine.deciding import action
@@ -16,7 +17,6 @@ from killgate.engine.theses import course, state
 from killgate.engine.theses.spec import Spec
 from killgate.engine.theses.state import Thesis
 from killgate.lever import authority
-from killgate.lever.errors import KillgateError
 
 
 class Opening(NamedTuple):

@@ -1,5 +1,6 @@
 """Collect the ballots on a failed gate. A seat that has cast one is never asked again."""
 
+from killgate.core.errors import KillgateError
 from killgate.engine import tally
 from killgate.engine.council import handed, standing
 from killgate.engine.council.handed import Answers
@@ -9,7 +10,6 @@ from killgate.engine.theses import ballots, verdict_page
 from killgate.engine.theses.ballots import Ballot
 from killgate.engine.theses.judging import Judgement
 from killgate.engine.theses.observing import Evidence
-from killgate.lever.errors import KillgateError
 from killgate.store.reader import Reader
 from killgate.store.writer import Writer
 

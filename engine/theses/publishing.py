@@ -4,6 +4,7 @@ import hashlib
 import json
 from typing import ClassVar
 
+from killgate.core.errors import KillgateError, TooLateError
 from killgate.engine import alarms, holds, programs
 from killgate.engine.deciding import bars
 from killgate.engine.reading import durations
@@ -12,7 +13,6 @@ from killgate.engine.theses import verdict_page, verdicts
 from killgate.engine.theses.observing import Evidence
 from killgate.engine.theses.settings import Publish
 from killgate.engine.theses.verdicts import Verdict
-from killgate.lever.errors import KillgateError, TooLateError
 from killgate.lever.flags import Hold
 from killgate.store.reader import Reader
 from killgate.store.record import Body, Record

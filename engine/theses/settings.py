@@ -2,9 +2,9 @@
 
 from msgspec import Struct
 
+from killgate.core.home import MAIN
 from killgate.engine.policy.values import Argv, EnvName, require_scope
 from killgate.engine.reading.durations import Duration
-from killgate.lever.home import MAIN
 
 
 class Metrics(Struct, frozen=True):

@@ -8,9 +8,9 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from killgate.core.errors import KillgateError
 from killgate.engine.reading import numbers
 from killgate.engine.reading.durations import Duration
-from killgate.lever.errors import KillgateError
 
 _METRIC = r"[^\W\d][\w.-]{0,63}"
 _TESTS: dict[str, Callable[[Decimal, Decimal], bool]] = {

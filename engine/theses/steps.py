@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from killgate.core.home import Home
 from killgate.engine import directives, holds, tally
 from killgate.engine.directives import Directive
 from killgate.engine.escalations import asking, model
@@ -17,7 +18,6 @@ from killgate.engine.theses.spec import Spec
 from killgate.engine.theses.state import Result, Thesis, Window
 from killgate.engine.theses.verdicts import Verdict
 from killgate.lever.flags import Hold
-from killgate.lever.home import Home
 from killgate.store.writer import Writer
 
 

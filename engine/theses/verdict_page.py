@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 
+from killgate.core.errors import KillgateError
+from killgate.core.text import counted
 from killgate.engine import markdown as md
 from killgate.engine.theses import ballots, verdicts
 from killgate.engine.theses.ballots import Ballot
 from killgate.engine.theses.judging import Judgement
 from killgate.engine.theses.observing import Evidence, evidence_key
 from killgate.engine.theses.verdicts import Verdict
-from killgate.lever.errors import KillgateError
-from killgate.lever.text import counted
 from killgate.store.reader import Reader
 from killgate.store.record import Record
 

@@ -3,8 +3,8 @@
 import time
 from typing import ClassVar
 
+from killgate.core.home import Home
 from killgate.engine.theses.state import Result
-from killgate.lever.home import Home
 from killgate.store.reader import Reader
 from killgate.store.record import Body, Record
 

@@ -5,6 +5,7 @@ from decimal import Decimal
 
 from msgspec import Struct
 
+from killgate.core.text import one_line
 from killgate.engine import tally
 from killgate.engine.council.votes import explanation, known_cost
 from killgate.engine.deciding.cycles import CycleEnd
@@ -17,7 +18,6 @@ from killgate.engine.importing import batches
 from killgate.engine.moment import Moment
 from killgate.engine.views.dating import happened_at
 from killgate.engine.views.decision import DecisionView, decision_view
-from killgate.lever.text import one_line
 from killgate.store.reader import Reader
 from killgate.store.record import Record
 

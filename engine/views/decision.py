@@ -6,13 +6,13 @@ from typing import Literal
 
 from msgspec import Struct
 
+from killgate.core.text import one_line, plain
 from killgate.engine import tally
 from killgate.engine.council.votes import Kind, Vote, explanation, objections, only_unavailable
 from killgate.engine.escalations import model
 from killgate.engine.history.rounds import Round, Status
 from killgate.engine.moment import Moment
 from killgate.engine.views.dating import happened_at
-from killgate.lever.text import one_line, plain
 
 GateWord = Literal["VOTING", "CLEAR", "HALT", "TRIGGERED", "PAUSED", "WAITING", "SILENT"]
 # no: it was not authorised. untracked: it was, and killgate is not the one that runs it.

@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from killgate.core.text import counted, one_line, span
 from killgate.engine import tally
 from killgate.engine.moment import Moment
 from killgate.engine.notify import outbox
@@ -15,7 +16,6 @@ from killgate.engine.sre import pulse, records, signals
 from killgate.engine.sre.records import Fix, Health, Repair, State, Watching
 from killgate.engine.views.dating import happened_at
 from killgate.engine.views.signals import SignalView, signal_view
-from killgate.lever.text import counted, one_line, span
 from killgate.store.reader import Reader
 from killgate.store.record import Record
 

@@ -1,6 +1,6 @@
 """The commands that messages tell the operator to run."""
 
-from killgate.lever.home import GLOBAL
+from killgate.core.home import GLOBAL
 
 
 def resumption(scope: str) -> str:

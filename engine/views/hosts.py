@@ -2,10 +2,10 @@
 
 from msgspec import Struct
 
+from killgate.core.text import one_line, span
 from killgate.engine.hosts import roll
 from killgate.engine.moment import Moment
 from killgate.lever import flags
-from killgate.lever.text import one_line, span
 
 
 class HostView(Struct, frozen=True):

@@ -4,10 +4,10 @@ import shlex
 
 from msgspec import Struct
 
+from killgate.core.text import one_line, plain, span
 from killgate.engine import alarms, tally
 from killgate.engine.escalations.model import Escalation, Status
 from killgate.engine.moment import Moment
-from killgate.lever.text import one_line, plain, span
 
 
 class EscalationView(Struct, frozen=True):

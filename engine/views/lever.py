@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from killgate.core.errors import KillgateError
+from killgate.core.home import GLOBAL, Home
+from killgate.core.text import one_line
 from killgate.engine import coverage_records, holds, routine_records, tally
 from killgate.engine.policy import model
 from killgate.engine.routine_records import History
 from killgate.lever import applied, coverage, flags, mirrors, processes, registry
-from killgate.lever.errors import KillgateError
 from killgate.lever.flags import MAX_REASON, Hold, HoldKind
-from killgate.lever.home import GLOBAL, Home
-from killgate.lever.text import one_line
 from killgate.store.reader import Reader
 
 if TYPE_CHECKING:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from textwrap import wrap
 
+from killgate.core.home import GLOBAL
+from killgate.core.text import counted, span
 from killgate.engine.views.lever import HoldView, JobView, LeverView, MirrorView
-from killgate.lever.home import GLOBAL
-from killgate.lever.text import counted, span
 
 _MOST_LISTED = 8
 _WIDTH = 79

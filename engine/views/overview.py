@@ -5,6 +5,8 @@ from decimal import Decimal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from killgate.core.home import Home
+from killgate.core.text import one_line
 from killgate.engine import tally
 from killgate.engine.escalations import model as escalations
 from killgate.engine.history import whatif
@@ -21,8 +23,6 @@ from killgate.engine.views.lever import HoldView, LeverView, hold_view, lever_vi
 from killgate.engine.views.queue import DirectiveView, RetryView
 from killgate.engine.views.stream import Line
 from killgate.engine.views.thesis import ThesisView, VerdictView
-from killgate.lever.home import Home
-from killgate.lever.text import one_line
 
 _MOST_ANSWERED = 100
 

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from killgate.core.home import GLOBAL
+from killgate.core.text import plain
 from killgate.engine import tally
 from killgate.engine.council.votes import Vote
 from killgate.engine.history import cycles
@@ -14,8 +16,6 @@ from killgate.engine.views import cycle, timeline
 from killgate.engine.views.cycle import CycleRow
 from killgate.engine.views.sieve import EVERYTHING, Sieve
 from killgate.engine.views.stream import BOOKKEEPING, Line, line_of
-from killgate.lever.home import GLOBAL
-from killgate.lever.text import plain
 from killgate.store.backend import Backend
 from killgate.store.errors import LedgerError
 from killgate.store.export import json_lines

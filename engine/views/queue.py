@@ -4,11 +4,11 @@ from decimal import Decimal
 
 from msgspec import Struct
 
+from killgate.core.text import one_line, plain
 from killgate.engine import directives
 from killgate.engine.deciding import retries
 from killgate.engine.escalations import model
 from killgate.engine.moment import Moment
-from killgate.lever.text import one_line, plain
 
 
 class RetryView(Struct, frozen=True):

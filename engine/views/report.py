@@ -7,6 +7,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from killgate.core.errors import KillgateError
+from killgate.core.text import counted, plain
 from killgate.engine.council.briefing import Briefing
 from killgate.engine.council.votes import Reason, dollars
 from killgate.engine.deciding.records import Finding, finding_key
@@ -19,8 +21,6 @@ from killgate.engine.views.cycle import CycleView, cycle_view
 from killgate.engine.views.decision import DecisionView, SeatRow
 from killgate.engine.views.inbox import escalation_view
 from killgate.engine.views.stream import Tone
-from killgate.lever.errors import KillgateError
-from killgate.lever.text import counted, plain
 
 _STATUSES = {
     "authorized": "authorised",

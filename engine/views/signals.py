@@ -5,6 +5,7 @@ from decimal import Decimal
 
 from msgspec import Struct
 
+from killgate.core.text import one_line, span
 from killgate.engine.council.votes import dollars
 from killgate.engine.sre.records import Reading, State, Value
 from killgate.engine.sre.settings import (
@@ -15,7 +16,6 @@ from killgate.engine.sre.settings import (
     MEMORY,
     SESSION,
 )
-from killgate.lever.text import one_line, span
 
 MARKS: dict[State, str] = {"ok": "✓", "breach": "✗", "unknown": "?", "unset": "·"}
 _LABELS = {

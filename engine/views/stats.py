@@ -5,6 +5,7 @@ from decimal import Decimal
 
 from msgspec import Struct
 
+from killgate.core.home import GLOBAL
 from killgate.engine import tally
 from killgate.engine.council.votes import Kind, known_cost
 from killgate.engine.escalations import model
@@ -15,7 +16,6 @@ from killgate.engine.history.series import Point, Series
 from killgate.engine.moment import Moment
 from killgate.engine.theses import verdicts
 from killgate.engine.theses.judging import Judgement
-from killgate.lever.home import GLOBAL
 from killgate.store.progress import Progress, unwatched
 
 _GRAVEST_FIRST: tuple[Kind, ...] = (

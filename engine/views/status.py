@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from killgate.core.home import Home
+from killgate.core.text import one_line
 from killgate.engine.escalations import model
 from killgate.engine.moment import Moment
 from killgate.engine.policy import editing
@@ -14,8 +16,6 @@ from killgate.engine.views.health import HealthView, health_view
 from killgate.engine.views.hosts import HostView, host_views
 from killgate.engine.views.inbox import EscalationView, alarm_texts, escalation_view
 from killgate.engine.views.lever import LeverView, lever_view
-from killgate.lever.home import Home
-from killgate.lever.text import one_line
 
 if TYPE_CHECKING:
     from killgate.engine.views.thesis import ThesisView

@@ -4,9 +4,9 @@ import time
 
 from msgspec import Struct
 
+from killgate.core.text import one_line
 from killgate.engine.views.dating import happened_at
 from killgate.engine.views.tellers import Tone, tell
-from killgate.lever.text import one_line
 from killgate.store.errors import LedgerError
 from killgate.store.record import Record
 

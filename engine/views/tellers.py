@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any, Literal
 
+from killgate.core.text import counted, span
 from killgate.engine.council.votes import Vote, explanation
 from killgate.engine.coverage_records import Audited, Drilled
 from killgate.engine.deciding.records import Halt, Outcome, Proposal, Ruling
@@ -17,7 +18,6 @@ from killgate.engine.theses.ballots import Ballot
 from killgate.engine.theses.judging import Judgement
 from killgate.engine.theses.state import Thesis
 from killgate.engine.views.signals import short_text
-from killgate.lever.text import counted, span
 from killgate.store.record import Record
 
 Tone = Literal["plain", "quiet", "good", "warn", "bad"]

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from killgate.core.text import counted, one_line, span
 from killgate.engine.moment import Moment
 from killgate.engine.policy import model
 from killgate.engine.reading import numbers
@@ -9,7 +10,6 @@ from killgate.engine.theses import ballots, judging, state, verdicts
 from killgate.engine.theses.judging import Judgement, LegResult, Reading, State
 from killgate.engine.theses.state import Thesis
 from killgate.engine.theses.verdicts import Verdict
-from killgate.lever.text import counted, one_line, span
 
 
 class ReadingView(Struct, frozen=True):

@@ -8,6 +8,7 @@ from typing import Literal, get_args
 from msgspec import Struct
 from msgspec.structs import replace
 
+from killgate.core.errors import KillgateError
 from killgate.engine import tally
 from killgate.engine.deciding.records import Halt, Ruling
 from killgate.engine.history import cycles
@@ -17,7 +18,6 @@ from killgate.engine.moment import Moment
 from killgate.engine.reading import times
 from killgate.engine.views.dating import happened_at
 from killgate.engine.views.stream import BOOKKEEPING
-from killgate.lever.errors import KillgateError
 from killgate.store.reader import Reader
 from killgate.store.record import Record
 

@@ -1,8 +1,8 @@
 """The wording that views share with the widgets, which may not import the lever."""
 
+from killgate.core.home import GLOBAL
+from killgate.core.text import counted, one_line, plain, span
 from killgate.engine.council.votes import dollars
-from killgate.lever.home import GLOBAL
-from killgate.lever.text import counted, one_line, plain, span
 
 __all__ = ["GLOBAL", "counted", "dollars", "one_line", "plain", "scope_words", "span"]
 

@@ -5,8 +5,8 @@ import re
 import shlex
 from pathlib import Path
 
+from killgate.core.home import Home
 from killgate.lever import runs
-from killgate.lever.home import Home
 
 LANGUAGES = ("sh", "js", "ts", "python")
 _TYPES = "«(.*?)»"  # what the JavaScript template holds for TypeScript alone

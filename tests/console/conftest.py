@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from killgate.lever import identity
+from killgate.core import identity
 
 from support import scenes
 from support.world import Clock

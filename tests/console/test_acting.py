@@ -6,12 +6,13 @@ import signal
 import pytest
 
 from killgate.console.deeds import Deeds
+from killgate.core import governed_env
+from killgate.core.errors import KillgateError
 from killgate.engine import pausing
 from killgate.engine.escalations import asking
 from killgate.engine.escalations.model import Asked
 from killgate.engine.sre import service
-from killgate.lever import authority, control, flags, lineage
-from killgate.lever.errors import KillgateError
+from killgate.lever import authority, control, flags
 
 from support import scenes
 from support.console import opened
@@ -215,7 +216,7 @@ async def test_only_the_operator_gives_signs_of_life(world, who, monkeypatch):
     name = ask(world, silence="kill")
     os.utime(world.home.marker, (0, 0))
     (world.home.path / "operator-seen").unlink(missing_ok=True)
-    monkeypatch.setattr(lineage, "is_governed", lambda: who == "governed")
+    monkeypatch.setattr(governed_env, "is_governed", lambda: who == "governed")
     async with opened(world, read_only=who == "read-only") as user:
         await user.sees("go on?")
         await user.press("j")

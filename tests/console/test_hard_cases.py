@@ -7,10 +7,10 @@ from textual.app import App
 
 import killgate
 from killgate.console import source, stage
+from killgate.core.text import span
 from killgate.engine import alarms, directives
 from killgate.lever import flags, switch
 from killgate.lever.flags import Hold
-from killgate.lever.text import span
 from killgate.store import bells
 from killgate.store.reader import Reader
 from killgate.widgets.now import Now

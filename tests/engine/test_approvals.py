@@ -1,10 +1,10 @@
 import pytest
 
 from killgate import KillgateError
+from killgate.core.errors import TooLateError
 from killgate.engine import directives
 from killgate.engine.directives import Directive
 from killgate.engine.escalations import answering, asking, model
-from killgate.lever.errors import TooLateError
 
 from support.council import table
 

@@ -9,13 +9,14 @@ from unittest import mock
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
+from killgate.core import identity
 from killgate.engine import directives, recovery
 from killgate.engine.deciding import action
 from killgate.engine.directives import Directive
 from killgate.engine.escalations import asking
 from killgate.engine.importing import importer
 from killgate.engine.theses import evaluating, observing, opening, publishing, verdicts
-from killgate.lever import checking, identity, processes
+from killgate.lever import checking, processes
 
 from support.council import CASES, NAMES, all_but, command_seat, no, says, table, yes
 from support.watching import NO_DISCOVERY, Watched, fix

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import killgate
+from killgate.core.locks import Lock
 from killgate.engine.site import Site
-from killgate.lever.locks import Lock
 
 from support.council import all_but, all_yes, command_seat, no, says, yes
 from support.shell import PROGRAM

@@ -4,13 +4,13 @@ from decimal import Decimal
 
 import pytest
 
+from killgate.core.errors import KillgateError
 from killgate.engine import web
 from killgate.engine.council import pricing
 from killgate.engine.council.providers.adapter import Completion
 from killgate.engine.council.settings import Seat
 from killgate.engine.deciding.records import Finding, finding_key
 from killgate.engine.theses import evaluating, observing, opening
-from killgate.lever.errors import KillgateError
 
 from support.council import CASES, no, table, yes
 from support.models import completion

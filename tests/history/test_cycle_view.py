@@ -4,9 +4,9 @@ from decimal import Decimal
 import pytest
 from msgspec.structs import replace
 
+from killgate.core.errors import KillgateError
 from killgate.engine.importing import importer
 from killgate.engine.views import cycle, timeline
-from killgate.lever.errors import KillgateError
 from killgate.lever.processes import identify
 
 from support.council import CASES, NAMES, all_but, all_yes, command_seat, no, says, yes

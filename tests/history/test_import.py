@@ -10,11 +10,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from killgate.core.errors import KillgateError
 from killgate.engine.council.votes import Vote
 from killgate.engine.history import cycles
 from killgate.engine.importing import staging
 from killgate.engine.views import cycle, health, stats, timeline
-from killgate.lever.errors import KillgateError
 
 from support.council import CASES, all_yes, external_seats
 from support.logs import as_lines, council, load, vote

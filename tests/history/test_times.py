@@ -2,8 +2,8 @@ from datetime import datetime
 
 import pytest
 
+from killgate.core.errors import KillgateError
 from killgate.engine.reading import times
-from killgate.lever.errors import KillgateError
 
 NOW = datetime(2026, 5, 19, 3, 14)  # a Tuesday
 

@@ -4,13 +4,13 @@ import os
 
 import pytest
 
+from killgate.core.errors import TooLateError
 from killgate.engine import holds, programs
 from killgate.engine.escalations import asking
 from killgate.engine.hosts import joining, relay, roll
 from killgate.engine.theses import evaluating, observing, publishing
 from killgate.engine.views.hosts import host_views
 from killgate.lever import flag_writer, flags, spool
-from killgate.lever.errors import TooLateError
 from killgate.lever.flags import Hold
 from killgate.store import postgres as backend
 from killgate.store.errors import LedgerError

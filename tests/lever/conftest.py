@@ -1,6 +1,6 @@
 import pytest
 
-from killgate.lever.home import Home
+from killgate.core.home import Home
 
 from support.jobs import Jobs
 

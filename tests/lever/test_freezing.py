@@ -9,10 +9,10 @@ from pathlib import Path
 import psutil
 import pytest
 
+from killgate.core.locks import Lock
 from killgate.engine import pausing
 from killgate.lever import job, processes, registry, signals, switch, trees
 from killgate.lever.flags import Hold
-from killgate.lever.locks import Lock
 
 from support.jobs import is_frozen, is_gone, names
 from support.shell import PROGRAM
@@ -106,7 +106,7 @@ def test_a_busy_writer_is_never_frozen_with_the_lock(kg, home, jobs):
     Path("writer.py").write_text(
         "import os\n"
         "from killgate.engine.site import Site\n"
-        "from killgate.lever.home import Home\n"
+        "from killgate.core.home import Home\n"
         "site = Site(Home.find())\n"
         "print(os.getpid(), file=open('writer.pid', 'w'), flush=True)\n"
         "while True:\n"

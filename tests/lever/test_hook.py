@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from killgate.lever.hook import call
+from killgate.rules import tool_call
 
 from support.hooks import event
 from support.waiting import wait_until
@@ -42,7 +42,7 @@ def test_cursors_other_events_are_read(kg):
         (["claude"], "[]"),
         (["claude"], "[" * 100_000),
         (["claude"], '{"tool_name": "Bash", "tool_input": {"command": "%s"}}' % ("$(" * 5000)),
-        (["claude"], '{"tool_name": "Write", "x": "%s"}' % ("x" * call.MAX_BYTES)),
+        (["claude"], '{"tool_name": "Write", "x": "%s"}' % ("x" * tool_call.MAX_BYTES)),
         (["clod"], '{"tool_name": "Read"}'),
         ([], '{"tool_name": "Read"}'),
         (["claude", "--nonsense"], '{"tool_name": "Read"}'),

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given as given_any
 from hypothesis import strategies
 
-from killgate.lever.hook import call, screening
-from killgate.lever.hook.commands import Blocked
+from killgate.rules import screening, tool_call
+from killgate.rules.commands import Blocked
 
 from support.hooks import event
 
@@ -263,7 +263,7 @@ def screen():
     (user / ".killgate/applied.json").write_text(json.dumps(policy))
 
     def screened(tool="Bash", **given):
-        asked = call.Call(event(tool, f"{user}/project", **given).encode())
+        asked = tool_call.ToolCall(event(tool, f"{user}/project", **given).encode())
         return screening.screen(f"{user}/.killgate", asked, None)
 
     return screened

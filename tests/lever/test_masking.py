@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from killgate.lever import masking
-from killgate.lever.masking import MASK, Masker
+from killgate.core import masking
+from killgate.core.masking import MASK, Masker
 
 
 @pytest.mark.parametrize("shape", masking._SHAPES.values())

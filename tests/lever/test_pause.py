@@ -8,12 +8,13 @@ from pathlib import Path
 
 import pytest
 
+from killgate.core import files
+from killgate.core.errors import KillgateError
 from killgate.engine import holds, pausing
 from killgate.engine.site import Site
 from killgate.engine.views.lever import lever_view
 from killgate.engine.views.lever_text import lever_lines
-from killgate.lever import files, flags, spool, switch
-from killgate.lever.errors import KillgateError
+from killgate.lever import flags, spool, switch
 from killgate.lever.flags import Hold
 
 from support.jobs import names

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from killgate.core.home import Home
 from killgate.engine import routine_records
 from killgate.lever import readers, runs
-from killgate.lever.home import Home
 
 from support.shell import PROGRAM
 

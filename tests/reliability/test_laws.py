@@ -13,6 +13,7 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
+from killgate.core.errors import TooLateError
 from killgate.engine.council import votes
 from killgate.engine.deciding import docket
 from killgate.engine.deciding.reviews import Review
@@ -21,7 +22,6 @@ from killgate.engine.site import Site
 from killgate.engine.views import status
 from killgate.engine.views.lever import LeverView
 from killgate.lever import flags, switch
-from killgate.lever.errors import TooLateError
 from killgate.store import head_file
 from killgate.store.errors import LedgerError
 from killgate.store.sqlite import Sqlite

@@ -5,8 +5,8 @@ import subprocess
 from pathlib import Path
 from textwrap import dedent
 
-from killgate.lever.home import Home
-from killgate.schedulers import survey
+from killgate.audit import survey
+from killgate.core.home import Home
 
 from support.shell import PROGRAM
 

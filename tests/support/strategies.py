@@ -3,9 +3,9 @@
 import time
 from pathlib import Path
 
+from killgate.core.home import Home
 from killgate.engine.site import Site
 from killgate.engine.theses import evaluating
-from killgate.lever.home import Home
 
 from support.council import command_seat, says, yes
 

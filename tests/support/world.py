@@ -5,6 +5,7 @@ import time
 from contextlib import contextmanager
 from unittest import mock
 
+from killgate.core.home import Home
 from killgate.engine import pausing, setup
 from killgate.engine.deciding import action
 from killgate.engine.deciding.decision import Motion
@@ -14,7 +15,6 @@ from killgate.engine.policy import editing
 from killgate.engine.site import Site
 from killgate.lever import switch
 from killgate.lever.flags import Hold
-from killgate.lever.home import Home
 
 
 class Clock:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from killgate.core.home import Home
 from killgate.engine.site import Site
 from killgate.engine.theses import publishing
-from killgate.lever.home import Home
 
 from support.council import table
 from support.models import ModelServer

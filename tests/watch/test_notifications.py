@@ -158,7 +158,7 @@ def test_an_empty_outbox_costs_the_caller_no_import(bare):
     kg = bare.init(INBOX)
     code = (
         "import sys; from killgate.engine.notify import courier; "
-        "from killgate.lever.home import Home; site = courier.Site(Home.find()); site.read(); "
+        "from killgate.core.home import Home; site = courier.Site(Home.find()); site.read(); "
         "before = set(sys.modules); courier.hurry(site); print(set(sys.modules) - before)"
     )
     done = subprocess.run([sys.executable, "-c", code], env=kg.environment(), capture_output=True)

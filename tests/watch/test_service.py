@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pytest
 
+from killgate.core.home import Home
 from killgate.engine.site import Site
 from killgate.engine.sre import pulse, service
 from killgate.engine.views.health import watch_view
 from killgate.lever import processes
-from killgate.lever.home import Home
 
 from support.council import command_seat, table
 from support.waiting import wait_until

@@ -1,0 +1,1 @@
+"""The doors for agents that were not written for killgate: the coding-agent hook."""

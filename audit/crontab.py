@@ -1,0 +1,124 @@
+"""Read crontabs, in the user's format and in the system's, which has a user column."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator
+
+from killgate.audit import disk
+from killgate.audit.model import SYSTEM, USER, Job, Place, Source, Step
+from killgate.core.errors import KillgateError
+
+INSTALLED = "crontab"  # stands for the file that only the `crontab` program may touch
+_SYSTEM_TABLES = ("/etc/crontab", "/etc/cron.d", "/usr/local/etc/cron.d")
+_SPOOLS = ("/var/spool/cron/crontabs", "/var/spool/cron", "/var/cron/tabs", "/usr/lib/cron/tabs")
+_PATH = "/usr/bin:/bin"
+_NAMES = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|sun|mon|tue|wed|thu|fri|sat"
+_NUMBERS = r"[\d*~][\d*~,/-]*+"
+_WORDS = rf"(?:[\d*~,/#?LW-]|(?:{_NAMES})[a-z]*+)++"
+_NICKNAMES = "reboot|yearly|annually|monthly|weekly|daily|midnight|hourly|every_minute|every_second"
+_WHEN = rf"[ \t]*+-?(@(?:{_NICKNAMES}|\d+)|{_NUMBERS}[ \t]+{_NUMBERS}(?:[ \t]+{_WORDS}){{3}})[ \t]+"
+_OPTIONS = r"(?:-[nqs][ \t]+)*+"
+_USER_JOB = re.compile(rf"{_WHEN}(){_OPTIONS}(?=\S)", re.I)
+_SYSTEM_JOB = re.compile(rf"{_WHEN}([\w.@$-]++)(?:[:/]\S+)?[ \t]+{_OPTIONS}(?=\S)", re.I)
+_VARIABLE = re.compile(r"""\s*+(["']?)([A-Za-z_][\w.-]*+)\1\s*+=(.*)""")
+_COMMAND = re.compile(r"(?:\\.?|[^\\%])*+")  # up to the first bare %, quoted or not
+_NEVER_READ = re.compile(r"^[.#]|(~|\.rpm(save|orig|new)|\.dpkg-\w+)$")
+
+
+def read(source: Source) -> Iterator[Job]:
+    if source.path == USER:
+        yield from parse(installed(), INSTALLED, source)
+        return
+    tops = _SYSTEM_TABLES if source.kind == "cron-d" else _SPOOLS
+    for top in filter(os.path.exists, tops) if source.path == SYSTEM else [source.path]:
+        if not os.path.isdir(top):
+            yield from parse(disk.text(top), top, source)
+            continue
+        for path in disk.listing(top):
+            name = os.path.basename(path)
+            owner = name if source == ("crontab", SYSTEM) else None
+            if _NEVER_READ.search(name) or not os.path.isfile(path):
+                continue
+            if owner and disk.is_me(owner):  # read through `crontab -l`
+                continue
+            try:
+                yield from parse(disk.text(path), path, source, owner)
+            except KillgateError as error:
+                yield Job(source, name, Place(path), unreadable=str(error))
+
+
+def parse(text: str, file: str, source: Source, owner: str | None = None) -> Iterator[Job]:
+    variables: dict[str, str] = {}
+    shape = _SYSTEM_JOB if source.kind == "cron-d" else _USER_JOB
+    for number, ended in enumerate(disk.lines(text, file), 1):
+        line, place = ended.removesuffix("\r"), Place(file, number)
+        if not line.strip() or line.lstrip().startswith("#"):
+            continue
+        if setting := _VARIABLE.fullmatch(line):
+            variables[setting[2]] = _unquoted(setting[3].strip())
+        elif start := shape.match(line):
+            yield _job(source, place, start, variables, start[2] or owner)
+        else:  # its text is not shown: it may be the torn half of a secret
+            wanted = "a user and a command" if source.kind == "cron-d" else "a command"
+            why = f"Not a cron line: it needs five time fields or an @word, then {wanted}."
+            yield Job(source, f"line-{number}", place, unreadable=why)
+
+
+def split(raw: str) -> tuple[str, str]:
+    """The command as written, and the rest from the `%` that begins its input."""
+    found = _COMMAND.match(raw)
+    end = found.end() if found else 0
+    return raw[:end], raw[end:]
+
+
+def installed() -> str:
+    if shutil.which("crontab") is None:
+        return ""
+    done = _crontab("-l")
+    if done.returncode and not re.search(rb"no crontab|No such file", done.stderr):
+        raise KillgateError(f"`crontab -l` failed: {done.stderr.decode(errors='replace').strip()}")
+    return disk.decoded(done.stdout, "Your crontab")
+
+
+def install(text: str) -> None:
+    done = _crontab("-", disk.encoded(text))
+    if done.returncode:  # its complaint may quote a line, secrets and all
+        raise KillgateError(f"`crontab -` refused the new table, with exit code {done.returncode}.")
+
+
+def _crontab(option: str, table: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+    environment = {**os.environ, "LC_ALL": "C"}
+    try:
+        return subprocess.run(
+            ["crontab", option], input=table, capture_output=True, timeout=30, env=environment
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise KillgateError(f"Cannot run `crontab {option}`: {error}.") from None
+
+
+def _job(
+    source: Source, place: Place, start: re.Match[str], variables: dict[str, str], user: str | None
+) -> Job:
+    raw = start.string[start.end() :]
+    command, rest = split(raw)
+    environment = {"SHELL": "/bin/sh", **disk.login(user, _PATH), **variables}
+    argv = (environment["SHELL"], "-c", command.replace("\\%", "%"))
+    stdin = re.sub(r"\\.|%", lambda m: {"%": "\n", "\\%": "%"}.get(m[0], m[0]), rest[1:])
+    return Job(
+        source,
+        "",
+        place,
+        command=argv[2].rstrip(),
+        schedule=" ".join(start[1].split()),
+        steps=(Step(argv, place, raw=raw),),
+        environment=environment,
+        folder=environment["HOME"],
+        user=user,
+        stdin=stdin,
+    )
+
+
+def _unquoted(value: str) -> str:
+    return value[1:-1] if len(value) > 1 and value[0] == value[-1] in "'\"" else value

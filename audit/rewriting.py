@@ -1,0 +1,150 @@
+"""Write adopt's edits, each after its backup is safely on disk, and undo them."""
+
+import json
+import os
+import stat
+import time
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from killgate.audit import crontab, disk
+from killgate.audit.edits import Edit
+from killgate.audit.model import Source
+from killgate.core import files
+from killgate.core.errors import KillgateError
+from killgate.core.home import Home
+from killgate.core.locks import Lock
+from killgate.lever import authority
+
+
+class Saved(NamedTuple):
+    """One file of one adoption. What it held before is in the file beside this one's."""
+
+    batch: int
+    source: str
+    file: str
+    after: str
+
+
+def can_write(edit: Edit) -> bool:
+    if edit.after is None or edit.file == crontab.INSTALLED:
+        return edit.after is not None
+    path = Path(os.path.realpath(edit.file))
+    folder = next(parent for parent in path.parents if parent.exists())
+    if path.exists() and os.geteuid() not in (0, path.stat().st_uid):
+        return False
+    # Root may write anything, but a file that was made read-only is meant to stay as it is.
+    places = [place for place in (path, folder) if place.exists()]
+    return all(os.access(p, os.W_OK) and p.stat().st_mode & stat.S_IWUSR for p in places)
+
+
+def write(home: Home, edits: list[Edit]) -> dict[str, str | None]:
+    """Returns the files that were written, each with its backup unless it is new."""
+    written: dict[str, str | None] = {}
+    with _backups(home, "adopt --write") as folder:
+        batch = max([time.time_ns(), *(saved.batch + 1 for saved in _saved(folder).values())])
+        for number, edit in enumerate(filter(can_write, edits)):
+            assert edit.after is not None
+            backup = folder / f"{batch}-{number}-{os.path.basename(edit.file)[:100]}.before"
+            record = backup.with_suffix(".json")
+            if edit.before is not None:
+                files.replace(backup, disk.encoded(edit.before))
+            saved = Saved(batch, edit.source.key, edit.file, edit.after)
+            files.replace(record, json.dumps(saved).encode())
+            try:
+                if _get(edit.file) != edit.before:
+                    raise KillgateError(f"{edit.file} changed while it was being read.")
+                _put(edit.file, edit.after)
+            except (KillgateError, OSError) as error:
+                if _get(edit.file) != edit.after:
+                    record.unlink()
+                done = " `killgate adopt --undo` takes back the files before it." * bool(written)
+                raise KillgateError(f"{edit.file} was not written: {error}{done}") from None
+            written[edit.file] = None if edit.before is None else str(backup)
+    return written
+
+
+def undo(home: Home, sources: Collection[Source] = ()) -> list[Saved]:
+    """Take back the newest adoption, in these sources or in any. Later edits are kept."""
+    keys = {source.key for source in sources}
+    with _backups(home, "adopt --undo") as folder:
+        known = {path: s for path, s in _saved(folder).items() if not keys or s.source in keys}
+        if not known:
+            raise KillgateError("There is no adoption to undo.")
+        newest = max(saved.batch for saved in known.values())
+        batch = {path: saved for path, saved in known.items() if saved.batch == newest}
+        restored = {path: _restored(saved, path) for path, saved in batch.items()}
+        for record, content in restored.items():
+            _put(batch[record].file, content)
+            record.unlink()
+    return list(batch.values())
+
+
+def _restored(saved: Saved, record: Path) -> str | None:
+    backup, now = record.with_suffix(".before"), _get(saved.file)
+    is_table = not saved.source.startswith("systemd:")
+    before = disk.text(str(backup)) if is_table or backup.exists() else None
+    if now is None:
+        return None
+    if now in (saved.after, before):
+        return before
+    if before is None or not is_table:
+        raise KillgateError(
+            f"{saved.file} was edited after adopt wrote it, so nothing was undone. "
+            "Save what you need from it, delete it, and undo again."
+        )
+    originals = dict(zip(saved.after.split("\n"), before.split("\n"), strict=False))
+    return "\n".join(originals.get(line, line) for line in now.split("\n"))
+
+
+@contextmanager
+def _backups(home: Home, deed: str) -> Iterator[Path]:
+    authority.require_operator(home, deed)
+    folder = home.path / "adopted"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    with Lock(folder, 10) as held:
+        if not held:
+            raise KillgateError("Another `killgate adopt` is writing. Try again.")
+        yield folder
+
+
+def _saved(folder: Path) -> dict[Path, Saved]:
+    found = {}
+    for path in sorted(folder.glob("*.json")):
+        try:
+            found[path] = Saved(*json.loads(path.read_bytes()))
+        except (ValueError, TypeError):
+            raise KillgateError(f"{path} is damaged. Move it away, and try again.") from None
+    return found
+
+
+def _get(file: str) -> str | None:
+    if file == crontab.INSTALLED:
+        return crontab.installed()
+    return disk.text(file) if os.path.exists(file) else None
+
+
+def _put(file: str, content: str | None) -> None:
+    if file == crontab.INSTALLED:
+        crontab.install(content or "")
+        return
+    path = Path(os.path.realpath(file))
+    if content is None:
+        path.unlink(missing_ok=True)
+        if path.parent.name.endswith(".service.d"):
+            with suppress(OSError):  # it holds other drop-ins
+                path.parent.rmdir()
+        return
+    old = path.stat() if path.exists() else None
+    path.parent.mkdir(parents=True, exist_ok=True)
+    files.replace(path, disk.encoded(content))  # private, as a command may hold a secret
+    if old:
+        with suppress(PermissionError):  # a group that we are not in
+            os.chown(path, old.st_uid, old.st_gid)
+        path.chmod(stat.S_IMODE(old.st_mode))
+    else:
+        unit = path.parent.with_suffix("")
+        if unit.is_file():
+            path.chmod(stat.S_IMODE(unit.stat().st_mode) & 0o644)
