@@ -9,7 +9,7 @@ from killgate.store import bells, head_file
 from killgate.store.backend import Backend
 from killgate.store.chain import GENESIS, Head
 from killgate.store.errors import LedgerError
-from killgate.store.reader import Reader
+from killgate.store.reader import Cache, Reader
 from killgate.store.record import Record
 from killgate.store.writer import Author, Writer
 
@@ -24,16 +24,16 @@ class Ledger:
         self._bells = str(bells_folder)
         self._mutex = RLock()
         # What the last transaction looked up is brought up to date, not looked up again.
-        self._remembered: tuple[Head, dict[str, Record | None]] = (GENESIS, {})
+        self._remembered: tuple[Head, Cache] = (GENESIS, Cache())
 
     def read(self, upto: int | None = None) -> Reader:
-        return Reader(self.backend, self._head(upto), {})
+        return Reader(self.backend, self._head(upto))
 
     @contextmanager
     def write(self, author: Author, clock: Callable[[], float]) -> Iterator[Writer]:
         """The clock is read once the lock is held, so a long wait cannot revive a deadline."""
         with self._mutex:
-            (known, newest), self._remembered = self._remembered, (GENESIS, {})
+            (known, cache), self._remembered = self._remembered, (GENESIS, Cache())
             most = _MOST_CAUGHT_UP if known.seq else 1
             with self.backend.transaction(known.seq, most) as rows:
                 noted = head_file.read(self._head_file)
@@ -41,18 +41,17 @@ class Ledger:
                 head, oldest = heads or [self._head()] * 2
                 if noted != oldest:
                     self._require_reached(head, noted)
-                if oldest != known or len(newest) > _MOST_REMEMBERED:
-                    newest = {}
-                elif head != known:
-                    others = (Record(*row) for row in reversed(rows[:-1]) if row[5] in newest)
-                    newest.update((str(record.key), record) for record in others)
-                writer = Writer(self.backend, head, newest, author, clock())
+                if oldest == known:
+                    _catch_up(cache, [Record(*row) for row in reversed(rows[:-1])])
+                else:
+                    cache = Cache()
+                writer = Writer(self.backend, head, cache, author, clock())
                 yield writer
                 if writer.head != head:
                     writer.flush()
                     self.backend.commit()
                     head_file.write(self._head_file, writer.head)
-            self._remembered = (writer.head, newest)
+            self._remembered = (writer.head, cache)
         if writer.head != head:
             bells.ring(self._bells)
 
@@ -77,3 +76,12 @@ class Ledger:
                 "written: records were removed or replaced. Run `killgate verify`, then "
                 "`killgate recover`."
             )
+
+
+def _catch_up(cache: Cache, others: list[Record]) -> None:
+    """Take in what other writers have committed since the cache was last used, oldest first."""
+    if len(cache.newest) > _MOST_REMEMBERED:
+        cache.newest.clear()
+    for record in others:
+        if record.key in cache.newest:
+            cache.newest[record.key] = record

@@ -8,28 +8,48 @@ import msgspec
 from killgate.store.backend import Backend, Row
 from killgate.store.chain import GENESIS, Head
 from killgate.store.record import COLUMNS, Body, Members, Record
+from killgate.store.sets import SetState, set_key
 
 T = TypeVar("T")
 Excerpt = tuple[int, int, str, Body]  # a record's cycle, `seq`, time and body
 PAGE = 2000
 # The sum keeps the planner on the cycles' index.
 _IN_CYCLES = "FROM records WHERE scope = ? AND cycle >= ? AND cycle <= ? AND seq + 0 <= ?"
+# A set's records after some `seq`, leaving out those that a later `set` record restates.
+_SET_RECORDS = f"""
+SELECT {COLUMNS} FROM records WHERE key = ? AND seq <= ? AND seq >= coalesce((
+    SELECT seq FROM records WHERE key = ? AND seq <= ? AND seq > ? AND kind || '' = '{Members.kind}'
+    ORDER BY seq DESC LIMIT 1
+), ?) ORDER BY seq
+"""
+
+
+class Cache:
+    """What a reader has looked up. A writer's is brought up to date for the next transaction."""
+
+    def __init__(self) -> None:
+        self.newest: dict[str, Record | None] = {}  # by key
+        self.sets: dict[str, SetState] = {}  # by key; each catches up when it is next read
 
 
 class Reader:
-    def __init__(self, backend: Backend, head: Head, newest: dict[str, Record | None]) -> None:
+    """Looks up records at or before `head`. Later commits do not change what it sees."""
+
+    def __init__(self, backend: Backend, head: Head, cache: Cache | None = None) -> None:
+        cache = cache or Cache()
         self._backend = backend
-        self._newest = newest  # by key; it stays true, as nothing at or before `head` changes
+        self._newest = cache.newest
+        self._sets = cache.sets
         self.head = head
 
     def as_of(self, seq: int) -> "Reader":
         """The same ledger at an earlier `seq`."""
         found = self.find(before=seq + 1, limit=1, newest_first=True)
-        return Reader(self._backend, Head(found[0].seq, found[0].hash) if found else GENESIS, {})
+        return Reader(self._backend, Head(found[0].seq, found[0].hash) if found else GENESIS)
 
     def ahead(self, scope: str, kind: str, within: int) -> list[Record]:
         """In replay, what the next few records will bring. Live, there is nothing."""
-        later = Reader(self._backend, Head(self.head.seq + within, ""), {})
+        later = Reader(self._backend, Head(self.head.seq + within, ""))
         return later.find(kind, scope=scope, after=self.head.seq)
 
     def last(self, key: str) -> Record | None:
@@ -43,8 +63,16 @@ class Reader:
         return record.read(shape) if record else None
 
     def members(self, name: str) -> tuple[str, ...]:
-        found = self.newest(f"set:{name}", Members)
-        return found.members if found else ()
+        """The members of a named set, in the order in which they were added."""
+        return tuple(self._set(name).members)
+
+    def has_member(self, name: str, member: str) -> bool:
+        """Whether a named set holds `member`."""
+        return member in self._set(name).members
+
+    def count_members(self, name: str) -> int:
+        """The size of a named set."""
+        return len(self._set(name).members)
 
     def at(self, seq: int) -> Record | None:
         return next(iter(self.find(after=seq - 1, before=seq + 1)), None)
@@ -146,6 +174,17 @@ class Reader:
         sql = "SELECT cycle FROM records WHERE scope = ? AND cycle > ? ORDER BY cycle"
         rows = self._query(f"{sql} LIMIT 1 OFFSET {int(skip)}", [scope, cycle])
         return rows[0][0] if rows else None
+
+    def _set(self, name: str) -> SetState:
+        key = set_key(name)
+        state = self._sets.get(key) or SetState()
+        last = self.last(key)
+        if last and last.seq > state.seq:
+            values = [key, last.seq, key, last.seq, state.seq, state.seq + 1]
+            for row in self._query(_SET_RECORDS, values):
+                state.apply(Record(*row))
+        self._sets[key] = state  # only now, so that another thread never sees it half read
+        return state
 
     def _query(self, sql: str, values: list[object]) -> list[Row]:
         return self._backend.query(sql, values)

@@ -19,10 +19,27 @@ class Body(msgspec.Struct, frozen=True):
 
 
 class Members(Body, frozen=True):
-    """The new value of a named set, written in the same commit as whatever changed it."""
+    """A whole set, oldest member first. In format 1, every change was recorded this way."""
 
     kind: ClassVar[str] = "set"
     members: tuple[str, ...]
+
+
+class MemberAdded(Body, frozen=True):
+    """One member joins a set, at its end."""
+
+    kind: ClassVar[str] = "set_add"
+    member: str
+
+
+class MemberRemoved(Body, frozen=True):
+    """One member leaves a set."""
+
+    kind: ClassVar[str] = "set_remove"
+    member: str
+
+
+SET_KINDS = frozenset({Members.kind, MemberAdded.kind, MemberRemoved.kind})
 
 
 class Record(msgspec.Struct, frozen=True, gc=False):

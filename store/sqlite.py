@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 
-from killgate.store.backend import FORMAT, NEWEST, Row
+from killgate.store.backend import NEWEST, Row
 from killgate.store.errors import LedgerError
 
 # Taken around every write, checkpoint and close. Before SQLite 3.51.3, two of those at the same
 # instant can lose part of a commit. It yields whether it was got.
 WriteLock = Callable[[], AbstractContextManager[bool]]
 
+FORMAT = 2
 _APPLICATION_ID = 0x4B474154
 _REFUSE = "BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END"
 _SCHEMA = f"""
@@ -98,6 +99,7 @@ def explain(path: Path, error: sqlite3.Error) -> LedgerError:
 class Sqlite:
     shared = False
     may_govern = True
+    format = FORMAT  # of what it writes: an older file is migrated by its first commit
 
     def __init__(self, path: Path, lock: WriteLock | None = None, patience: float = 5.0) -> None:
         """With no lock it is read-only."""
@@ -110,6 +112,7 @@ class Sqlite:
         self._opened_as = (0, 0)
         self._seen_whole = (0, 0, 0)
         self._writing = False
+        self._is_migrated = False
 
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
         with self._mutex:
@@ -159,7 +162,12 @@ class Sqlite:
         self._connected().executemany("INSERT INTO records VALUES (?,?,?,?,?,?,?,?,?,?)", rows)
 
     def commit(self) -> None:
-        self._connected().execute("COMMIT")
+        connection = self._connected()
+        if not self._is_migrated:
+            # Format 2 only adds kinds of record, so the number is all that there is to change.
+            connection.execute(f"PRAGMA user_version = {FORMAT}")
+        connection.execute("COMMIT")
+        self._is_migrated = True
 
     def close(self) -> None:
         with self._mutex:
@@ -239,6 +247,7 @@ class Sqlite:
                 raise LedgerError(
                     f"The ledger is empty, or is not killgate's. {_RECOVER} ({self.path})"
                 )
+            self._is_migrated = version == FORMAT
             connection.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
         except BaseException:
             connection.close()

@@ -8,8 +8,9 @@ from msgspec import Struct
 from killgate.store.backend import Backend, Row
 from killgate.store.chain import Head, link
 from killgate.store.errors import LedgerError
-from killgate.store.reader import Reader
-from killgate.store.record import Body, Members, Record, stamp
+from killgate.store.reader import Cache, Reader
+from killgate.store.record import Body, MemberAdded, MemberRemoved, Members, Record, stamp
+from killgate.store.sets import set_key
 
 Scrub = Callable[[str, type, str], str]  # a record's JSON, its body's type and its scope
 _ENCODER = msgspec.json.Encoder(decimal_format="number")
@@ -25,11 +26,11 @@ class Writer(Reader):
         self,
         backend: Backend,
         head: Head,
-        newest: dict[str, Record | None],
+        cache: Cache,
         author: Author,
         now: float,
     ) -> None:
-        super().__init__(backend, head, newest)
+        super().__init__(backend, head, cache)
         self.author = author
         self.scrub: Scrub = lambda data, shape, scope: data  # of each record, before it is stored
         self._began = head.seq
@@ -63,23 +64,44 @@ class Writer(Reader):
         return record
 
     def include(self, name: str, member: str, scope: str) -> None:
-        if member not in (members := self.members(name)):
-            self.append(Members((*members, member)), scope, key=f"set:{name}")
+        """Add a member to the end of a named set, unless it is there already."""
+        if self.has_member(name, member):
+            return
+        if self._in_format_1:
+            self._change_set(name, Members((*self.members(name), member)), scope)
+        else:
+            self._change_set(name, MemberAdded(member), scope)
 
     def exclude(self, name: str, member: str, scope: str) -> None:
-        if member in (members := self.members(name)):
-            rest = tuple(other for other in members if other != member)
-            self.append(Members(rest), scope, key=f"set:{name}")
+        """Remove a member from a named set, if it is there."""
+        if not self.has_member(name, member):
+            return
+        if self._in_format_1:
+            rest = tuple(other for other in self.members(name) if other != member)
+            self._change_set(name, Members(rest), scope)
+        else:
+            self._change_set(name, MemberRemoved(member), scope)
+            if self._set(name).needs_restating:
+                self._change_set(name, Members(self.members(name)), scope)
 
     def changed(self, name: str) -> bool:
         """Whether this transaction has changed that set. It asks the database nothing."""
-        record = self._newest.get(f"set:{name}")
+        record = self._newest.get(set_key(name))
         return record is not None and record.seq > self._began
 
     def flush(self) -> None:
         if self._unsent:
             self._backend.insert(self._unsent)
             self._unsent = []
+
+    @property
+    def _in_format_1(self) -> bool:
+        """A shared ledger stays in format 1 until the owner of its table migrates it."""
+        return getattr(self._backend, "format", 1) == 1
+
+    def _change_set(self, name: str, change: Body, scope: str) -> None:
+        state = self._set(name)
+        state.apply(self.append(change, scope, key=set_key(name)))
 
     def _query(self, sql: str, values: list[object]) -> list[Row]:
         self.flush()

@@ -8,12 +8,13 @@ from killgate.core.text import one_line
 from killgate.engine.views.dating import happened_at
 from killgate.engine.views.tellers import Tone, tell
 from killgate.store.errors import LedgerError
-from killgate.store.record import Record
+from killgate.store.record import SET_KINDS, Record
 
 __all__ = ["BOOKKEEPING", "Line", "Tone", "line_of"]
 # Kinds that only carry a set or a total, or repeat what a record beside them says.
 BOOKKEEPING = frozenset(
-    {"set", "intake", "tally", "retry", "halt", "release", "briefing"}
+    SET_KINDS
+    | {"intake", "tally", "retry", "halt", "release", "briefing"}
     | {"fingerprints", "attempts", "mended", "sending", "reminded"}
     | {"unlogged", "overspent", "operator_seen", "gaps", "collecting"}
 )
