@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 
 from killgate.core.home import GLOBAL, Home
 from killgate.lever import runs, spool
+from killgate.lever.runs import KIND, Result
 from killgate.lever.spool import Spooled
 from killgate.store.reader import Reader
 from killgate.store.record import Body
@@ -17,7 +18,7 @@ from killgate.store.writer import Writer
 
 class Run(Struct, frozen=True):
     name: Annotated[str, Meta(min_length=1, max_length=runs.MAX_NAME)]
-    result: runs.Result
+    result: Result
     at: Annotated[float, Meta(ge=0, lt=1e11)]
     code: int | None = None
     seconds: float | None = None
@@ -30,10 +31,10 @@ class Run(Struct, frozen=True):
 class History(Body, frozen=True):
     """One run, with the routine's totals after it."""
 
-    kind: ClassVar[str] = runs.KIND
+    kind: ClassVar[str] = KIND
     name: str
     scope: str
-    result: runs.Result = "checked"
+    result: Result = "checked"
     at: float = 0.0
     code: int | None = None
     seconds: float | None = None
@@ -117,4 +118,4 @@ def _prefix(node: str) -> str:
 
 
 # By the kind of spooled entry. Each is given the transaction and this home's node.
-TAKERS: dict[str, Callable[[Writer, str, Spooled], None]] = {runs.KIND: take_run}
+TAKERS: dict[str, Callable[[Writer, str, Spooled], None]] = {KIND: take_run}

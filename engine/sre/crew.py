@@ -3,7 +3,11 @@
 import threading
 import time
 from collections.abc import Callable, Iterable
+from concurrent.futures import wait
+from functools import partial
 from typing import TypeVar
+
+from killgate.core.threads import run_in_thread
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -43,21 +47,7 @@ class Inline(Crew):
 
 
 def side_by_side(items: Iterable[T], work: Callable[[T], R]) -> list[R]:
-    """The results in order. The threads are daemons, so an interrupt need not wait for them."""
-    results: dict[int, R] = {}
-    errors: list[Exception] = []
-
-    def one(place: int, item: T) -> None:
-        try:
-            results[place] = work(item)
-        except Exception as error:
-            errors.append(error)
-
-    threads = [threading.Thread(target=one, args=pair, daemon=True) for pair in enumerate(items)]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
-    if errors:
-        raise errors[0]
-    return [results[place] for place in sorted(results)]
+    """Work on all the items at once, and return the results in order when all have ended."""
+    futures = [run_in_thread(partial(work, item)) for item in items]
+    wait(futures)
+    return [future.result() for future in futures]
