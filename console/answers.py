@@ -26,6 +26,7 @@ class Answers:
         if one := self._target():
 
             async def confirmed(choice: str) -> None:
+                self._move_on(one)
                 self._report(one, self._app.deeds.approve(one.id, choice or None, dialog.note))
 
             dialog = self._confirm(one, "Approve", confirmed)
@@ -38,6 +39,7 @@ class Answers:
                 raise KillgateError(f"{one.id} is a choice, not a yes or no. {key} picks one.")
 
             async def confirmed(_: str) -> None:
+                self._move_on(one)
                 self._report(one, self._app.deeds.deny(one.id, dialog.note))
 
             dialog = self._confirm(one, "Deny", confirmed)
@@ -53,7 +55,9 @@ class Answers:
 
             about = f"{one_line(one.text, 200)}\nAs it stands: {one.timing(app.stage.scene.clock)}."
             example = f"{_USUAL_EXTENSION} longer, or type 30m, 2d…"
-            await app.ask(Prompt(f"Extend {one.id}", about, typed, example=example))
+            prompt = Prompt(f"Extend {one.id}", about, typed, example=example)
+            prompt.closes_on_typing = True
+            await app.ask(prompt)
 
     def _target(self) -> EscalationView | None:
         """The selected one, else the most urgent."""
@@ -68,6 +72,18 @@ class Answers:
         if one is None:
             app.say(f"{selected} is settled already." if selected else "Nothing waits for you.")
         return one
+
+    def _move_on(self, answered: EscalationView) -> None:
+        page = self._app.desk.page
+        if page.selected_escalation() != answered.id:
+            return
+        pane = page.panes["list" if page.id == "inbox" else "needs"]
+        waiting = {one.id for one in self._app.stage.scene.view.pending}
+        places = [*range(pane.place + 1, len(pane.drawing.ids)), *reversed(range(pane.place))]
+        for place in places:
+            if pane.drawing.ids[place] in waiting:
+                pane.select(place)
+                return
 
     def _confirm(self, one: EscalationView, verb: str, then: Then) -> Confirm:
         stage = self._app.stage
@@ -99,7 +115,5 @@ class Answers:
             held = any(hold.scope in (GLOBAL, view.scope) for hold in scene.present.holds)
             paused = view.status == "approved" and escalation.asked.grants and held
             app.say(said + " An approval never overrides a pause." * bool(paused), "good")
-            if app.desk.page.selected_escalation() == view.id:
-                app.desk.page.release()  # so that the next key is for the next one
 
         app.report(deed, done, f"{asked.id} is not changed")

@@ -18,6 +18,7 @@ from killgate.console.desk import Desk
 from killgate.console.dialogs import Dialog
 from killgate.console.stage import Stage
 from killgate.console.threads import in_words
+from killgate.console.typing_guard import TypingGuard
 from killgate.core.home import Home
 from killgate.engine.site import FAULTS
 from killgate.themes.catalog import STYLESHEET, THEMES
@@ -58,6 +59,7 @@ class Console(App[None], inherit_bindings=False):
         self.desk = Desk()
         self.stage = Stage(self, clock)
         self.commands = Commands(self)
+        self.guard = TypingGuard()
         self._said_at = 0.0
         self._left = False
         self._ticker: asyncio.TimerHandle | None = None
@@ -101,11 +103,31 @@ class Console(App[None], inherit_bindings=False):
         field, self.desk.message = self.field, None
         place = keys.FIELD if field else self.dialog.PLACE if self.dialog else keys.PAGE
         found = self.keymap.commands_for(event, place) if isinstance(event, events.Key) else []
-        if found:
+        self.guard.note(event, moves=any(name in keys.MOVING for name in found))
+        self.stage.mark_shown()
+        if self._is_stray(found):
+            self.say("That looked like typing, so nothing was done.", "warn")
+            self.stage.draw()
+        elif found:
             await self.perform(next((n for n in found if self.stage.allows(n)), found[0]))
         elif field:
             await field.take(event)
             await self.perform("typed")
+        self.stage.mark_shown()
+
+    def _is_stray(self, found: list[str]) -> bool:
+        dialog = self.dialog
+        if not self.guard.is_typing:
+            if dialog:
+                dialog.closes_on_typing = dialog.PLACE == keys.QUESTION
+            if "yes" in found:
+                self.guard.forget()
+            return False
+        if dialog and dialog.closes_on_typing:
+            if found != ["yes"]:
+                dialog.close()
+            return "pause" not in found
+        return any(name in keys.DELIBERATE for name in found)
 
     async def on_pressed(self, message: Pressed) -> None:
         self.desk.message = None

@@ -41,6 +41,7 @@ class Dialog(ModalScreen[None]):
         super().__init__()
         self.heading, self.ink, self._body = title, ink, body
         self.scene = Scene()
+        self.closes_on_typing = self.PLACE == keys.QUESTION
         self.pane = Pane("dialog", lambda _: self._drawing)
         self.field: Field | None = None
         self._drawing = Drawing([], [])

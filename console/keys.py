@@ -96,6 +96,8 @@ GROUPS: dict[str, dict[str, Command]] = {
     },
 }
 COMMANDS = {name: command for group in GROUPS.values() for name, command in group.items()}
+DELIBERATE = ("resume", "approve", "deny", "extend", "start_watch")  # stray typing never runs these
+MOVING = (*GROUPS["Views"], "up", "down", "last")
 # In replay the first of each pair takes the keys that they share.
 _SHARING = ({"earlier", "previous"}, {"later", "next"})
 _NAMED = {key.value for key in Keys} | {"space", "backspace"}

@@ -1,7 +1,6 @@
 """Puts what has been read on the screen, and tells the readers what is being looked at."""
 
 import asyncio
-import time
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from killgate.console.keys import COMMANDS
 from killgate.console.pager import Pager, Query
-from killgate.console.source import HANG, POLL, Source
+from killgate.console.source import HANG, Source
 from killgate.console.studies import Studies, Subject
 from killgate.console.threads import apart, in_words
 from killgate.core.errors import KillgateError
@@ -42,7 +41,7 @@ class Stage:
         self.change: Change | None = None
         self._tasks: list[asyncio.Task[None]] = []
         self._troubles: set[str] | None = None
-        self._marking: tuple[Future[bool], float] | None = None
+        self._marking: Future[bool] | None = None
 
     def start(self) -> None:
         async def watch_files() -> None:
@@ -89,7 +88,6 @@ class Stage:
                 app.dialog.show(self.scene)
             self._aim()  # drawing may have moved the selection
         self._ring()
-        self._mark_shown()
 
     def tick(self) -> None:
         """A reading that hangs and a study's progress send no word, so they are looked at."""
@@ -166,18 +164,18 @@ class Stage:
             self._app.bell()
         self._troubles = troubles
 
-    def _mark_shown(self) -> None:
-        """The clock of an escalation whose silence kills starts once it is really on the screen."""
+    def mark_shown(self) -> None:
+        """The clock of an escalation whose silence kills starts at a key press while it shows."""
         app, scene = self._app, self.scene
         unseen = {
             one.id for one in scene.view.pending if one.silence == "kill" and not one.deadline
         }
         if not unseen or app.read_only or app.dialog or scene.travel or scene.fault:
             return
-        if self._marking and not (self._marking[0].done() and time.monotonic() > self._marking[1]):
+        if self._marking and not self._marking.done():
             return
         page = app.desk.page
         in_sight = (one for name in page.placed for one in page.panes[name].in_sight())
         shown = unseen.intersection(in_sight) if page.id in ("overview", "inbox") else None
         if shown:
-            self._marking = (app.deeds.mark_shown(shown), time.monotonic() + POLL)
+            self._marking = app.deeds.mark_shown(shown)

@@ -5,6 +5,7 @@ import re
 from typing import Any, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from killgate.core.home import GLOBAL
 from killgate.core.text import plain
@@ -121,7 +122,7 @@ def cycle_rows(moment: Moment, sieve: Sieve, scope: str | None, edge: int, later
     elif begun := cycles.beside(reader, edge, _CYCLES, later=True, scope=scope):
         rows = cycle.page(moment, len(begun), before=begun[-1].first + 1, scope=scope)
         reached = begun[-1].first if len(begun) == _CYCLES else reached
-    return Stretch([(row.first, row) for row in rows if _admits(sieve, row)], reached)
+    return Stretch([(row.first, row) for row in rows if _admits(moment, sieve, row)], reached)
 
 
 def settled(moment: Moment, seq: int) -> int:
@@ -164,16 +165,55 @@ def _exact(digits: str) -> float | str:
     return float(digits) if repr(float(digits)) == digits or len(digits) < 16 else digits
 
 
-def _admits(sieve: Sieve, row: CycleRow) -> bool:
-    return sieve.admits(
-        row.action,
-        row.why,
-        scope=row.scope,
-        seats=row.objectors,
-        statuses=(row.status,),
-        cycle=row.cycle,
-        at=row.at,
-    )
+def _admits(moment: Moment, sieve: Sieve, row: CycleRow) -> bool:
+    """Words may be anywhere in the cycle. Its records are read only if the row cannot decide."""
+
+    def admits(wanted: Sieve, *texts: str) -> bool:
+        return wanted.admits(
+            row.action,
+            row.why,
+            *texts,
+            scope=row.scope,
+            seats=row.objectors,
+            statuses=(row.status,),
+            cycle=row.cycle,
+            at=row.at,
+        )
+
+    if admits(sieve):
+        return True
+    if not admits(replace(sieve, words=())):
+        return False
+    records = moment.reader.find(scope=row.scope, cycle=row.cycle)
+    return admits(sieve, *(text for record in records for text in _texts(record.data)))
+
+
+def _texts(document: str) -> list[str]:
+    """The values in a JSON document, without its field names and its escapes."""
+    texts, unread = [], [_decoded(document)]
+    while unread:
+        value = unread.pop()
+        if isinstance(value, dict):
+            unread.extend(value.values())
+        elif isinstance(value, list):
+            if all(isinstance(item, str) for item in value):  # a command, as it would be typed
+                texts.append(" ".join(value))
+            else:
+                unread.extend(value)
+        elif isinstance(value, str):
+            texts.append(value)
+            if "\\" in value and value.lstrip().startswith(("{", "[", '"')):  # JSON in a payload
+                texts.append(json.dumps(_decoded(value), ensure_ascii=False))
+        elif value is not None and not isinstance(value, bool):
+            texts.append(str(value))
+    return texts
+
+
+def _decoded(document: str) -> object:
+    try:
+        return json.loads(document)
+    except (ValueError, RecursionError):
+        return document
 
 
 def _search(moment: Moment, sieve: Sieve, scope: str | None) -> Search:

@@ -1,6 +1,7 @@
 """The console's filter: free text, and terms such as `scope:fleet status:halted since:2h`."""
 
 import re
+import unicodedata
 from collections.abc import Collection
 
 from msgspec import Struct
@@ -51,8 +52,8 @@ class Sieve(Struct, frozen=True):
             return False
         if not self.words:
             return True
-        whole = " ".join(map(str, (*texts, scope, kind, *seats, *statuses))).lower()
-        return all(word in whole for word in self.words)
+        whole = _folded(" ".join(map(str, (*texts, scope, kind, *seats, *statuses))))
+        return all(_folded(word) in whole for word in self.words)
 
 
 EVERYTHING = Sieve()
@@ -79,6 +80,11 @@ def parse(text: str, now: float) -> Sieve:
     status = status.replace("authoris", "authoriz")
     cycle_number = int(number) if number else None
     return Sieve(tuple(words), scope, seat, status, kind, cycle_number, since, until)
+
+
+def _folded(text: str) -> str:
+    """So that letter case, and how an accent was typed, make no difference."""
+    return unicodedata.normalize("NFC", text.casefold())
 
 
 def _begins(names: Collection[str], start: str) -> bool:

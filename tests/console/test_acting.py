@@ -211,6 +211,32 @@ async def test_showing_an_escalation_whose_silence_kills_starts_its_clock(world)
         await user.sees("1d, then KILL")
 
 
+async def test_the_clock_of_a_kill_waits_for_a_key_press_while_it_is_shown(world):
+    async with opened(world) as user:
+        await user.press("5")
+        name = ask(world, silence="kill")
+        await user.sees("not seen yet; KILL")
+        scenes.escalate(world, "a later one")
+        await user.sees("a later one")
+    assert world.escalation(name).deadline is None
+    async with opened(world) as user:
+        await user.sees("not seen yet; KILL")
+        await user.press("z")
+        await user.sees("1d, then KILL")
+
+
+@pytest.mark.parametrize("select", [("5", "down"), ("down", "down")])
+async def test_after_an_answer_the_cursor_moves_to_the_next_that_waits(world, select):
+    names = [scenes.escalate(world, "ok?", hours) for hours in (1, 2, 3, 4)]
+    async with opened(world) as user:
+        await user.press(*select, "a", "y")
+        await user.sees("e2 approved")
+        await user.press("d", "y")
+        await user.sees("e3 denied", "▌e4")
+    statuses = [world.escalation(name).status for name in names]
+    assert statuses == ["pending", "approved", "denied", "pending"]
+
+
 @pytest.mark.parametrize("who", ["operator", "read-only", "governed"])
 async def test_only_the_operator_gives_signs_of_life(world, who, monkeypatch):
     name = ask(world, silence="kill")

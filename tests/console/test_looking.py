@@ -1,5 +1,6 @@
 """Finding things out."""
 
+import json
 import threading
 
 import pytest
@@ -203,6 +204,20 @@ async def test_text_outside_ascii_is_found_in_any_case(world):
     async with opened(world) as user:
         await user.type("/ÜBERWEISUNG 顧客\n")
         await user.sees("1 found")
+
+
+@pytest.mark.parametrize(
+    "typed", ["alice", "ZOË", "zoe\u0308", "顧客", "BOB", "bob alice", '"mail --to"', '"4711"']
+)
+async def test_cycles_are_found_by_any_text_of_their_decisions(world, typed):
+    payload = json.dumps({"to": "Alice", "cc": "Zoë", "order": 4711})
+    votes = all_but(yes("qwen", reasoning="Bob and the 顧客 agreed"))
+    world.decide("send it", votes, command=["mail", "--to", "x"], payload=payload)
+    world.decide("another", all_yes())
+    async with opened(world) as user:
+        await user.type(f"2/{typed}\n")
+        await user.sees(" 1 found")
+        assert [row.action for row in listed(user)] == ["send it"]
 
 
 async def test_a_mistyped_filter_names_the_nearest_term(world):

@@ -18,6 +18,12 @@ def console(kg, *options, **env):
     return Terminal([PROGRAM, *options], kg.environment(**env))
 
 
+def on_purpose(terminal, *keys):
+    for key in keys:
+        terminal.listen(1 / 3)
+        terminal.type(key)
+
+
 def raw_output(terminal, keys, pattern):
     """The bytes that follow some keys, once they match."""
     terminal.type(keys)
@@ -80,12 +86,54 @@ def test_a_terminal_is_enough_to_approve_and_q_changes_nothing(kg):
     kg("escalate", "buy credits")
     with console(kg) as terminal:
         terminal.seen("buy credits")
-        terminal.type("ay")
+        on_purpose(terminal, "a", "y")
         terminal.seen("e1 approved")
         before = kg.records()
         terminal.type("q")
         assert terminal.exit_code() == 0
     assert kg.records() == before
+
+
+STRAY = ("okay", "ay", "deny", "busy day", "all\r", "done\r", "e\r", "e2h\r", "uy", "a\t\r", "dy")
+
+
+@pytest.mark.parametrize("gap", [0, 0.1], ids=["in one burst", "at ten keys a second"])
+def test_stray_typing_answers_resumes_and_extends_nothing(kg, gap):
+    kg("escalate", "buy credits")
+    kg("pause")
+    before = kg.records()
+    with console(kg) as terminal:
+        terminal.seen("buy credits")
+        for words in STRAY:
+            for keys in words if gap else [words]:
+                terminal.type(keys)
+                terminal.listen(gap)
+            on_purpose(terminal, "\x1b")
+            terminal.listen(1 / 3)
+        on_purpose(terminal, "a", "\x1b[200~y\x1b[201~", "\x1b", "7")
+        terminal.seen("Ledger ─")
+        assert kg.records() == before
+        on_purpose(terminal, "a", "y")
+        terminal.seen("e1 approved")
+
+
+def test_a_word_and_then_enter_after_a_thought_extends_nothing(kg):
+    kg("escalate", "buy credits")
+    before = kg.records()
+    with console(kg) as terminal:
+        terminal.seen("buy credits")
+        on_purpose(terminal, "move", "\r", "\x1b", "oka", "y", "q")
+        assert terminal.exit_code() == 0
+    assert kg.records() == before
+
+
+@pytest.mark.parametrize("words", ["help", "apple", "up"])
+def test_p_pauses_even_in_the_middle_of_a_word(kg, words):
+    kg("escalate", "buy credits")
+    with console(kg) as terminal:
+        terminal.seen("buy credits")
+        terminal.type(words)
+        terminal.seen("■ PAUSED")
 
 
 def test_signs_and_arrows_work_as_a_terminal_sends_them(kg):
@@ -144,7 +192,7 @@ def test_a_governed_console_can_pause_and_cannot_approve(kg):
     kg("escalate", "buy credits")
     with console(kg, "run", "agent", "--", PROGRAM) as terminal:
         terminal.seen("buy credits")
-        terminal.type("ay")
+        on_purpose(terminal, "a", "y")
         terminal.seen("governed")
         terminal.type("Pfleet\r")
         terminal.seen("PAUSED fleet")

@@ -18,13 +18,19 @@ class Operator:
         return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
 
     async def press(self, *keys):
-        await self.pilot.press(*keys)
+        """Each on purpose, after a look at the screen."""
+        for key in keys:
+            self.app.guard.forget()
+            await self.pilot.press(key)
 
     async def type(self, text):
-        """In one burst, as over a slow link. A line break is Enter."""
+        """Keys pressed a second apart, which queue up behind a busy console. \\n is Enter."""
         named = {"\n": "enter", " ": "space", "\b": "backspace"}
-        for letter in text:
-            self.app.post_message(events.Key(named.get(letter, letter), letter))
+        self.app.guard.forget()
+        for age, letter in enumerate(text, -len(text)):
+            key = events.Key(named.get(letter, letter), letter)
+            key.time += age
+            self.app.post_message(key)
         done = asyncio.Event()
         self.app.call_later(done.set)
         await done.wait()
