@@ -20,7 +20,7 @@ from killgate.engine.views.stream import BOOKKEEPING, Line, line_of
 from killgate.store.backend import Backend
 from killgate.store.errors import LedgerError
 from killgate.store.export import json_lines
-from killgate.store.record import Members, Record
+from killgate.store.record import SET_KINDS, Record
 from killgate.store.search import Clue, Cutoff, Search
 
 _STRETCH = 20_000  # records that the database looks through in one go
@@ -128,7 +128,7 @@ def cycle_rows(moment: Moment, sieve: Sieve, scope: str | None, edge: int, later
 def settled(moment: Moment, seq: int) -> int:
     """With the sets that follow a record, without which a pause or an escalation would not show."""
     for record in moment.reader.find(after=seq, limit=8):
-        if record.kind != Members.kind:
+        if record.kind not in SET_KINDS:
             break
         seq = record.seq
     return seq
