@@ -1,18 +1,19 @@
 """One HTTP request, bounded in time and size. Errors never repeat the URL, which may be secret."""
 
+import ipaddress
+import socket
 import ssl
-import threading
 import time
 from collections.abc import Iterator, Mapping
-from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import httpx
 
 from killgate.core.errors import KillgateError
 from killgate.core.text import span
+from killgate.core.threads import run_in_thread
 from killgate.engine.reading.limits import MAX_BYTES
 
 UNCOMPRESSED = {"Accept-Encoding": "identity"}  # so that the limit on size also bounds memory
@@ -41,6 +42,21 @@ def trust() -> ssl.SSLContext:
         return httpx.create_ssl_context()
 
 
+def is_loopback(url: str) -> bool:
+    """Whether the URL names this machine. Such a URL is reached directly, never by a proxy."""
+    try:
+        host = (urlsplit(url).hostname or "").removesuffix(".")
+        with suppress(OSError):
+            host = socket.inet_ntoa(socket.inet_aton(host))  # short forms, such as 127.1
+        if host == "localhost" or host.endswith(".localhost"):
+            return True
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return False
+    address = getattr(address, "ipv4_mapped", None) or address
+    return address.is_loopback or address.is_unspecified  # servers print 0.0.0.0 as their address
+
+
 def cause(error: Exception) -> str:
     """Some of httpx's errors have no text."""
     return str(error) or type(error).__name__
@@ -59,24 +75,21 @@ def fetch(
     """The text of a 2xx answer. Anything else raises KillgateError."""
     bearer = {"Authorization": f"Bearer {key}"} if key else {}
     with setting_up():
-        client = httpx.Client(timeout=timeout, verify=trust(), headers=UNCOMPRESSED)
-    answer, deadline = Future[str](), time.monotonic() + timeout
+        client = httpx.Client(
+            timeout=timeout, verify=trust(), headers=UNCOMPRESSED, trust_env=not is_loopback(url)
+        )
+    deadline = time.monotonic() + timeout
 
-    def exchange() -> None:
-        try:
-            sent = {**bearer, **(headers or {})}
-            with client, client.stream(method, url, headers=sent, json=body) as response:
-                if not response.is_success:
-                    raise StatusError(response)
-                answer.set_result("" if status_only else _text(response, deadline))
-        except Exception as error:
-            if not answer.done():
-                answer.set_exception(error)
+    def exchange() -> str:
+        sent = {**bearer, **(headers or {})}
+        with client, client.stream(method, url, headers=sent, json=body) as response:
+            if not response.is_success:
+                raise StatusError(response)
+            return "" if status_only else _text(response, deadline)
 
-    # httpx times each read alone, and so bounds neither a name look-up nor trickled headers.
-    threading.Thread(target=exchange, daemon=True).start()
     try:
-        return answer.result(timeout)
+        # httpx times each read alone, and so bounds neither a name look-up nor trickled headers.
+        return run_in_thread(exchange).result(timeout)
     except (TimeoutError, httpx.TimeoutException):
         raise KillgateError(f"no answer within {span(timeout)}") from None
     except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError, UnicodeError):

@@ -9,16 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.engine import programs
 from killgate.engine.council import prompt
 from killgate.engine.council.reply import Reply
-from killgate.engine.council.settings import USUAL_KEYS, Seat
+from killgate.engine.council.settings import MODEL_PROVIDERS, Seat
 from killgate.engine.secrets import Secrets
 
 if TYPE_CHECKING:
-    import httpx
+    from killgate.engine.council import wire
 
 _MOST_THREADS = 256
 
@@ -29,7 +28,7 @@ class Chamber:
     def __init__(self, home: Home, secrets: Secrets) -> None:
         self._home = home
         self._secrets = secrets
-        self._client: httpx.AsyncClient | None = None
+        self._client: wire.ModelClient | None = None
         self._loop = asyncio.new_event_loop()
         self._threads = futures.ThreadPoolExecutor(_MOST_THREADS)
         self._loop.set_default_executor(self._threads)
@@ -55,7 +54,7 @@ class Chamber:
 
     def close(self) -> None:
         if self._client:
-            asyncio.run_coroutine_threadsafe(self._client.aclose(), self._loop).result()
+            asyncio.run_coroutine_threadsafe(self._client.close(), self._loop).result()
         self._threads.shutdown()
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._keeper.join()
@@ -65,15 +64,10 @@ class Chamber:
         self, seat: Seat, request: Mapping[str, Any], timeout: float, over: threading.Event
     ) -> Reply:
         key = self._secrets.get(seat.key_name) if seat.key_name else None
-        if seat.provider in USUAL_KEYS:
-            from killgate.engine.council import wire
-
-            try:
-                client = self._connections()
-            except KillgateError as error:
-                return Reply(seat.name, fault="unavailable", problem=str(error))
+        if seat.provider in MODEL_PROVIDERS:
+            client = self._connections()
             began = time.monotonic()
-            reply = await wire.ask(client, seat, key, prompt.for_model(seat, request), timeout)
+            reply = await client.ask(seat, key, prompt.for_model(seat, request), timeout)
         else:
             began = time.monotonic()
             reply = await asyncio.to_thread(self._run, seat, key, request, timeout, over)
@@ -103,11 +97,11 @@ class Chamber:
             seat.name, ran.stdout, "invalid" if ran.flooded else "unavailable", ran.problem
         )
 
-    def _connections(self) -> "httpx.AsyncClient":
+    def _connections(self) -> "wire.ModelClient":
         if self._client is None:
             from killgate.engine.council import pricing, wire
 
-            self._client = wire.new_client()
+            self._client = wire.ModelClient()
             # Once the requests are out: importing holds the interpreter.
             self._loop.call_later(0.1, self._threads.submit, pricing.warm_up)
         return self._client

@@ -9,12 +9,14 @@ from msgspec.structs import replace
 
 from killgate.core.errors import KillgateError
 from killgate.core.text import clipped
+from killgate.engine.council import vote_keys
 from killgate.engine.council.parsing import text_of, unfenced, vote_from
 from killgate.engine.council.settings import Council
 from killgate.engine.council.votes import Vote
 from killgate.engine.reading import limits, strict_json
 
 Answers = Sequence[Mapping[str, Any]]
+_LISTS = ("votes", "ballots")
 
 
 class Handed(Struct, frozen=True):
@@ -77,23 +79,23 @@ def match(answers: Answers, council: Council) -> list[Handed]:
 
 def _listed_in(found: dict[str, Any], path: Path) -> object:
     """An object that names a seat is that seat's answer, whatever others it may quote."""
-    keys = [key for key, _ in found.pairs] if isinstance(found, strict_json.Repeated) else found
-    lists = [key for key in keys if key in ("votes", "ballots")]
-    if not lists or "model_id" in map(str.lower, keys):
+    lists = [(name, one) for name in _LISTS for one in vote_keys.values_of(found, name)]
+    if not lists or vote_keys.values_of(found, "model_id"):
         return [found]
     if len(lists) > 1:
-        raise KillgateError(f"{path}: it has more than one list: {' and '.join(lists[:2])}.")
-    return found[lists[0]]
+        raise KillgateError(f"{path}: it has more than one list: {lists[0][0]} and {lists[1][0]}.")
+    [(_, listed)] = lists
+    try:
+        vote_keys.require_no_stray_veto(found, listed if isinstance(listed, list) else ())
+    except ValueError as error:
+        raise KillgateError(f"{path}: {error}.") from None
+    return listed
 
 
 def _model_id(answer: object, place: int) -> str:
     if not isinstance(answer, (dict, Mapping)):
         raise KillgateError(f"Vote {place} of those handed in is not an object.")
-    name = answer.get("model_id")
-    if name is None:
-        name = next(
-            (value for key, value in answer.items() if str(key).lower() == "model_id"), None
-        )
+    name = next(iter(vote_keys.values_of(answer, "model_id")), None)
     if not (isinstance(name, str) and name.strip()):
         raise KillgateError(f"Vote {place} of those handed in has no model_id to name its seat.")
     if sum(len(value) for value in answer.values() if isinstance(value, str)) > limits.MAX_BYTES:

@@ -2,12 +2,12 @@
 
 import json
 import re
-from collections import Counter
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
 from killgate.core.text import clipped
+from killgate.engine.council.vote_keys import fields_of, pairs_of, vetoes_in, word_of
 from killgate.engine.council.votes import Vote
 from killgate.engine.reading import strict_json
 
@@ -50,17 +50,6 @@ def _unwrapped(text: str) -> dict[str, Any]:
     return found
 
 
-def fields_of(answer: Mapping[Any, Any]) -> dict[str, Any]:
-    """With keys in lower case. Raises ValueError if one stands twice."""
-    if isinstance(answer, strict_json.Repeated):
-        raise ValueError(f"{clipped(text_of(answer.key), 60)} is given twice")
-    fields = {str(key).lower(): value for key, value in answer.items()}
-    if len(fields) < len(answer):
-        [(twice, _)] = Counter(str(key).lower() for key in answer).most_common(1)
-        raise ValueError(f"{clipped(text_of(twice), 60)} is given twice")
-    return fields
-
-
 def vote_from_reply(seat: str, reply: str) -> Vote:
     try:
         return vote_from(seat, sole_object(reply), reply)
@@ -72,36 +61,37 @@ def vote_from(
     seat: str, answer: Mapping[Any, Any], raw: str | None = None, proposal: int | None = None
 ) -> Vote:
     """Reads either vocabulary. The vote is `seat`'s, whatever `model_id` it gives."""
+    fields: dict[str, Any] = {}
+    proceed = confidence = None
+    problem = ""
     try:
         fields = fields_of(answer)
-    except ValueError as error:
-        return Vote(seat, fault="invalid", problem=str(error), raw=_raw(answer, raw))
-    veto = _word(fields.get("kill_gate_result"))
-    proceed = confidence = None
-    try:
-        proceed, confidence = _decision(fields), confidence_of(fields)
-        if veto not in ("CLEAR", "TRIGGERED") and (veto is not None or "vote" in fields):
-            raise ValueError(_wrong(fields, "kill_gate_result", "CLEAR or TRIGGERED"))
-        if "self_halt" in fields and not isinstance(fields["self_halt"], bool | None):
-            raise ValueError(_wrong(fields, "self_halt", "true or false"))
-        problem = ""
+        decided = _decision(fields), confidence_of(fields)
+        _require_readable_vetoes(fields)
+        proceed, confidence = decided
     except ValueError as error:
         problem = str(error)
+    vetoes = vetoes_in(answer)  # they hold even in a vote that is otherwise unreadable
     timestamp = fields.get("timestamp")
     return Vote(
-        seat,
-        None if problem else proceed,
-        None if problem else confidence,
-        veto == "TRIGGERED",  # a veto holds even in a vote that is otherwise unreadable
-        fields.get("self_halt") is True,
-        text_of(fields.get("reasoning") or fields.get("rationale")),
-        "invalid" if problem else None,
-        problem,
-        _raw(answer, raw) if problem else "",
-        cost_of(fields.get("cost_usd")),
+        seat=seat,
+        proceed=proceed,
+        confidence=confidence,
+        triggered=vetoes.triggered,
+        self_halt=vetoes.self_halt,
+        reasoning=reasoning_of(fields),
+        fault="invalid" if problem else None,
+        problem=problem,
+        raw=_raw(answer, raw) if problem else "",
+        cost_usd=cost_of(fields.get("cost_usd")),
         timestamp=clipped(text_of(timestamp), 64) if timestamp else None,
         proposal=proposal,
     )
+
+
+def reasoning_of(fields: Mapping[str, Any]) -> str:
+    """Why the seat voted as it did, under any of the three names for that."""
+    return text_of(fields.get("reasoning") or fields.get("rationale") or fields.get("explanation"))
 
 
 def confidence_of(fields: Mapping[str, Any]) -> Decimal:
@@ -132,11 +122,19 @@ def text_of(value: object) -> str:
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
+def _require_readable_vetoes(fields: Mapping[str, Any]) -> None:
+    veto = word_of(fields.get("kill_gate_result"))
+    if veto not in ("CLEAR", "TRIGGERED") and (veto is not None or "vote" in fields):
+        raise ValueError(_wrong(fields, "kill_gate_result", "CLEAR or TRIGGERED"))
+    if not isinstance(fields.get("self_halt"), bool | None):
+        raise ValueError(_wrong(fields, "self_halt", "true or false"))
+
+
 def _decision(fields: Mapping[str, Any]) -> bool:
     said = None
     for name, (yes, no) in _DECISIONS.items():
         if name in fields:
-            word = _word(fields[name])
+            word = word_of(fields[name])
             if word not in (yes, no):
                 raise ValueError(_wrong(fields, name, f"{yes} or {no}"))
             if said not in (None, word == yes):
@@ -145,10 +143,6 @@ def _decision(fields: Mapping[str, Any]) -> bool:
     if said is None:
         raise ValueError("it has neither vote nor verdict")
     return said
-
-
-def _word(value: object) -> object:
-    return value.strip().upper() if isinstance(value, str) else value
 
 
 def _number(value: object) -> Decimal | None:
@@ -173,8 +167,7 @@ def _wrong(fields: Mapping[str, Any], name: str, wanted: str) -> str:
 def _raw(answer: Mapping[Any, Any], raw: str | None) -> str:
     if raw is not None:
         return text_of(raw)
-    pairs = answer.pairs if isinstance(answer, strict_json.Repeated) else answer.items()
-    shown = (f"{json.dumps(str(key))}: {_as_json(value)}" for key, value in pairs)
+    shown = (f"{json.dumps(str(key))}: {_as_json(value)}" for key, value in pairs_of(answer))
     return f"{{{', '.join(shown)}}}"
 
 

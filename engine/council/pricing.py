@@ -35,15 +35,17 @@ def _estimate(seat: Seat, completion: Completion, body: Mapping[str, Any]) -> De
     from genai_prices import Usage, calc_price, extract_usage
 
     adapter, model = ADAPTERS[seat.provider], str(seat.model)
-    if base_url(seat) != adapter.BASE_URL and completion.tokens_in is not None:
-        with suppress(*_UNPRICED):  # another company that serves the same API, at its own prices
-            usage = Usage(
-                input_tokens=completion.tokens_in, output_tokens=completion.tokens_out or 0
-            )
-            return calc_price(usage, model, provider_api_url=base_url(seat)).total_price
+    if adapter.PRICED_AS is None or completion.tokens_in is None:
+        return None
     provider, flavour = adapter.PRICED_AS
+    counted = Usage(input_tokens=completion.tokens_in, output_tokens=completion.tokens_out or 0)
+    if base_url(seat) != adapter.BASE_URL:
+        with suppress(*_UNPRICED):  # another company that serves the same API, at its own prices
+            return calc_price(counted, model, provider_api_url=base_url(seat)).total_price
     with suppress(*_UNPRICED):
-        used = extract_usage(body, provider_id=provider, api_flavor=flavour)
+        if flavour == "chat":  # genai-prices takes it that reasoning is within this count
+            body = {**body, "usage": {**body["usage"], "completion_tokens": counted.output_tokens}}
+        used = extract_usage(body, provider_id=provider, api_flavor=flavour)  # knows of caching
         answered = used.model.id if used.model else model
         return calc_price(used.usage, answered, provider_id=provider).total_price
     return None

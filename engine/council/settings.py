@@ -14,11 +14,12 @@ USUAL_KEYS = {
     "anthropic": "ANTHROPIC_API_KEY",
     "gemini": "GEMINI_API_KEY",
 }
+MODEL_PROVIDERS = (*USUAL_KEYS, "ollama")  # those that killgate asks over HTTP
 
 
 class Seat(Struct, frozen=True):
     name: Name
-    provider: Literal["openai", "anthropic", "gemini", "command", "external"]
+    provider: Literal["openai", "anthropic", "gemini", "ollama", "command", "external"]
     model: Words | None = None
     base_url: Url | None = None
     api_key_env: EnvName | None = None
@@ -33,7 +34,7 @@ class Seat(Struct, frozen=True):
     def __post_init__(self) -> None:
         if (self.provider == "command") != (self.command is not None):
             raise ValueError('`command` and provider = "command" go together')
-        if self.provider in USUAL_KEYS and not self.model:
+        if self.provider in MODEL_PROVIDERS and not self.model:
             raise ValueError(f"a seat on {self.provider} needs `model`")
         prices = (self.usd_per_million_in, self.usd_per_million_out)
         if prices.count(None) == 1 or any(price and price < 0 for price in prices):

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import random
+import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -12,16 +13,17 @@ from typing import Any, NamedTuple
 
 import httpx
 
+from killgate.core.errors import KillgateError
 from killgate.core.text import span
 from killgate.engine import web
 from killgate.engine.council import pricing
+from killgate.engine.council.dialect import Dialect
 from killgate.engine.council.parsing import text_of
 from killgate.engine.council.providers.adapter import (
     Adapter,
     Advice,
     Prompt,
     ProviderError,
-    shortening,
 )
 from killgate.engine.council.providers.registry import ADAPTERS, base_url
 from killgate.engine.council.reply import Reply
@@ -29,6 +31,8 @@ from killgate.engine.council.settings import Seat
 from killgate.engine.reading.limits import MAX_BYTES
 
 _TRIES = 4
+_MOST_REWORDINGS = 6  # of one try, to suit the server
+_TOO_LONG = re.compile(r"(?i)context (?:length|size|window)|prompt (?:is )?too long")
 _LONGEST_MESSAGE = 20_000
 _PASSING = {408, 409, 429, *range(500, 600)}
 _HINTS = {401: "the key was refused", 402: "out of credit", 404: "no such model or base_url"}
@@ -42,19 +46,48 @@ class _Failure(NamedTuple):
     wait: float | None = None
 
 
-def new_client() -> httpx.AsyncClient:
-    """Raises KillgateError."""
-    # Rounds can be minutes apart. After four, some routers forget a connection without a word.
-    limits = httpx.Limits(max_connections=None, keepalive_expiry=200)
-    with web.setting_up():
-        return httpx.AsyncClient(
-            timeout=None, limits=limits, headers=web.UNCOMPRESSED, verify=web.trust()
-        )
+class ModelClient:
+    """Asks models, and keeps its connections and what it learns of each server between rounds."""
+
+    def __init__(self) -> None:
+        self._clients: dict[bool, httpx.AsyncClient] = {}  # by whether they are for the loopback
+        self._dialects: dict[Seat, Dialect] = {}
+        with suppress(KillgateError):  # each seat reports it when it is asked
+            web.trust()  # slow, and no part of a seat's latency
+
+    async def ask(self, seat: Seat, key: str | None, prompt: Prompt, timeout: float) -> Reply:
+        """The seat's reply within `timeout`, or the reason why there is none."""
+        try:
+            client = self._client_for(seat.base_url or base_url(seat))
+            dialect = self._dialects.setdefault(seat, Dialect(seat))
+            return await _ask(client, dialect, key, prompt, timeout)
+        except KillgateError as error:
+            return Reply(seat.name, fault="unavailable", problem=str(error))
+
+    async def close(self) -> None:
+        for client in self._clients.values():
+            await client.aclose()
+
+    def _client_for(self, url: str) -> httpx.AsyncClient:
+        direct = web.is_loopback(url)
+        if direct not in self._clients:
+            # Rounds can be minutes apart. After four, some routers silently forget a connection.
+            limits = httpx.Limits(max_connections=None, keepalive_expiry=200)
+            with web.setting_up():
+                self._clients[direct] = httpx.AsyncClient(
+                    timeout=None,
+                    limits=limits,
+                    headers=web.UNCOMPRESSED,
+                    verify=web.trust(),
+                    trust_env=not direct,
+                )
+        return self._clients[direct]
 
 
-async def ask(
-    client: httpx.AsyncClient, seat: Seat, key: str | None, prompt: Prompt, timeout: float
+async def _ask(
+    client: httpx.AsyncClient, dialect: Dialect, key: str | None, prompt: Prompt, timeout: float
 ) -> Reply:
+    seat = dialect.seat
     if seat.key_name and not key:
         missing = f"no key: {seat.key_name} is not in the environment or secrets.env"
         return Reply(seat.name, fault="unavailable", problem=missing)
@@ -63,7 +96,7 @@ async def ask(
     deadline, problem = time.monotonic() + timeout, ""
     for attempt in range(_TRIES):
         try:
-            result = await _try_once(client, seat, key, prompt, deadline)
+            result = await _try_once(client, dialect, key, prompt, deadline)
         except TimeoutError:
             problem = f"no answer within {span(timeout)}" + (problem and f", after {problem}")
             break
@@ -78,51 +111,73 @@ async def ask(
 
 
 async def _try_once(
-    client: httpx.AsyncClient, seat: Seat, key: str | None, prompt: Prompt, deadline: float
+    client: httpx.AsyncClient, dialect: Dialect, key: str | None, prompt: Prompt, deadline: float
 ) -> Reply | _Failure:
-    adapter = ADAPTERS[seat.provider]
-    path, body = adapter.call(seat, prompt)
+    """One try, which is worded anew for as long as the server's answers show how."""
+    for _ in range(_MOST_REWORDINGS):
+        try:
+            async with asyncio.timeout(deadline - time.monotonic()):
+                await dialect.look_for_ollama(client)
+                seat, (url, body) = dialect.seat, dialect.request(prompt)
+                headers = ADAPTERS[seat.provider].headers(key)
+                response, content = await _post(client, url, body, headers)
+        except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+            return _Failure(f"cannot reach {base_url(dialect.seat)}: {web.cause(error)}", True)
+        if len(content) > MAX_BYTES:
+            return Reply(seat.name, "", "invalid", "its reply is over the limit of 1 MB")
+        text = content.decode(errors="replace")
+        if response.is_success:
+            again = dialect.learn_from_answer(seat, text)
+        else:
+            again = dialect.learn_from_error(seat, body, response.status_code, text)
+        if not again:
+            return await _read(seat, response, text)
+    return _Failure("the server refuses every form of the request", False)
+
+
+async def _post(
+    client: httpx.AsyncClient, url: str, body: object, headers: Mapping[str, str]
+) -> tuple[httpx.Response, bytearray]:
+    """Stops reading once the content is over the limit."""
     content = bytearray()
+    async with client.stream("POST", url, json=body, headers=headers) as response:
+        async for chunk in response.aiter_bytes():
+            content += chunk
+            if len(content) > MAX_BYTES:
+                break
+    return response, content
+
+
+async def _read(seat: Seat, response: httpx.Response, text: str) -> Reply | _Failure:
+    adapter = ADAPTERS[seat.provider]
+    if seat.provider == "ollama" and response.status_code == 400 and _TOO_LONG.search(text):
+        problem = "the prompt is longer than the model's context; raise OLLAMA_CONTEXT_LENGTH"
+        return Reply(seat.name, text, "invalid", problem)  # the server is up, so this is no outage
+    if seat.provider == "ollama" and response.status_code in (404, 405) and "model" not in text:
+        return _Failure(f"Ollama must be reachable at {base_url(seat)}/chat, and is not", False)
     try:
-        async with (
-            asyncio.timeout(deadline - time.monotonic()),
-            client.stream(
-                "POST", base_url(seat) + path, json=body, headers=adapter.headers(key)
-            ) as response,
-        ):
-            async for chunk in response.aiter_bytes():
-                content += chunk
-                if len(content) > MAX_BYTES:
-                    return Reply(seat.name, "", "invalid", "its reply is over the limit of 1 MB")
-    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-        return _Failure(f"cannot reach {base_url(seat)}: {web.cause(error)}", True)
-    try:
-        answer = json.loads(content, parse_float=Decimal)
+        answer = json.loads(text.removeprefix("\ufeff"), parse_float=Decimal)
         if not response.is_success:
             error_body = (answer[0] if isinstance(answer, list) else answer).get("error", answer)
             return _failure(adapter, response.status_code, response.headers, error_body)
-        return await _reply(adapter, seat, prompt, answer)
+        return await _reply(adapter, seat, answer)
     except ProviderError as failed:
         code = failed.error.get("code") if isinstance(failed.error, dict) else None
         status = code if isinstance(code, int) else 502
         return _failure(adapter, status, response.headers, failed.error, "the server failed")
     except _MISSHAPEN:
-        text = content.decode(errors="replace")
         if not response.is_success:
             return _failure(adapter, response.status_code, response.headers, text)
         return Reply(seat.name, text, "invalid", f"the reply is not in {seat.provider}'s format")
 
 
-async def _reply(adapter: Adapter, seat: Seat, prompt: Prompt, answer: Mapping[str, Any]) -> Reply:
+async def _reply(adapter: Adapter, seat: Seat, answer: Mapping[str, Any]) -> Reply:
     completion = adapter.completion(answer)
-    # The providers' own servers refuse a prompt that is too long.
-    problem = shortening(prompt, completion.tokens_in) if seat.base_url else ""
-    problem = problem or completion.problem
     return Reply(
         seat.name,
         text_of(completion.text),
-        "invalid" if problem else None,
-        text_of(problem),
+        "invalid" if completion.problem else None,
+        text_of(completion.problem),
         await asyncio.to_thread(pricing.cost, seat, completion, answer),
         completion.tokens_in,
         completion.tokens_out,

@@ -3,8 +3,10 @@
 import csv
 from collections.abc import Iterator
 
+from killgate.engine.council.vote_keys import name_of
+from killgate.engine.importing import row_times
 from killgate.engine.importing.entries import COLUMNS
-from killgate.engine.importing.source import NOT_UTF8, TOO_LONG, Row, Source, column_name
+from killgate.engine.importing.source import NOT_UTF8, TOO_LONG, Row, Source
 from killgate.engine.reading.limits import MAX_BYTES
 
 _TITLE_ROWS = 50
@@ -70,8 +72,9 @@ class Csv:
     def _try_as_header(self, text: str) -> None:
         for delimiter in ",;\t|":
             cells = next(csv.reader([text[:65536]], delimiter=delimiter, skipinitialspace=True))
-            names = list(map(column_name, cells))
-            if sum(name in COLUMNS for name in names) >= 2:
+            names = list(map(name_of, cells))
+            known = COLUMNS.intersection(names)
+            if len(known) >= 2 and known.difference(row_times.NAMES):  # a title may hold a date
                 self._header, self._delimiter = names, delimiter
                 return
 
@@ -99,4 +102,4 @@ class Csv:
         first = cells[0].removeprefix("\ufeff").strip('"')
         if first[:1].lower() != self._header[0][:1]:  # as nearly always, and quick to see
             return False
-        return all(map(str.__eq__, map(column_name, [first, *cells[1:]]), self._header))
+        return all(map(str.__eq__, map(name_of, [first, *cells[1:]]), self._header))

@@ -1,6 +1,5 @@
 """From a row's fields to the records that it stands for."""
 
-from collections import Counter
 from datetime import UTC, tzinfo
 from hashlib import blake2b
 from typing import Any
@@ -9,12 +8,11 @@ import msgspec
 from msgspec.structs import replace
 
 from killgate.core.errors import KillgateError
-from killgate.engine.council import parsing
+from killgate.engine.council import parsing, vote_keys
 from killgate.engine.council.parsing import text_of
 from killgate.engine.council.votes import Vote
 from killgate.engine.deciding.records import Halt
-from killgate.engine.importing import fields
-from killgate.engine.importing.source import column_name
+from killgate.engine.importing import fields, row_times
 from killgate.engine.reading import strict_json, times
 from killgate.engine.sre import records as sre
 from killgate.engine.sre.settings import SIGNALS
@@ -25,11 +23,11 @@ _CONFIDENCES = ("confidence", "confidence_score")
 # What a vote says, as against what only accompanies it.
 _STANCE = ("model_id", "vote", "verdict", *_CONFIDENCES, "kill_gate_result", "self_halt")
 _COUNTS = ("latency_ms", "tokens_in", "tokens_out")
-_SHARED = ("cycle", "cycle_id", "timestamp")  # by the votes that one object lists
+_CYCLES = ("cycle", "cycle_id")
 _OTHERS = ("cost_usd", "halt_reason", "blocking_model", "type", "trigger")
-COLUMNS = frozenset((*_STANCE, *_SHARED, *_OTHERS, *SIGNALS))  # by which a header is known
+# The names by which a CSV header is known.
+COLUMNS = frozenset((*_STANCE, *_CYCLES, *row_times.NAMES, *_OTHERS, *SIGNALS))
 _USUAL = COLUMNS | {*_COUNTS, "reasoning", "rationale"}  # need no respelling
-_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _LONGEST_SEAT = 100
 _MOST_STANCES, _LONGEST_STANCE = 10_000, 300
 _PACK = msgspec.msgpack.Encoder().encode
@@ -45,15 +43,41 @@ class Entry(msgspec.Struct, gc=False):
 
 def named(written: dict[str, Any]) -> dict[str, Any]:
     """With each name in its one spelling."""
-    if isinstance(written, strict_json.Repeated):
-        raise KillgateError(f"{text_of(written.key)[:60]} is given twice.")
-    if _USUAL.issuperset(written):
+    if _USUAL.issuperset(written) and not isinstance(written, strict_json.Repeated):
         return written
-    found = dict(zip(map(column_name, written), written.values(), strict=True))
-    if len(found) < len(written):
-        [(twice, _)] = Counter(map(column_name, written)).most_common(1)
-        raise KillgateError(f"{text_of(twice)[:60]} is given twice.")
-    return found
+    try:
+        return vote_keys.fields_of(written)
+    except ValueError as error:
+        raise KillgateError(f"{error}.") from None
+
+
+def unreadable_objection(written: dict[str, Any], problem: str) -> list[Entry]:
+    """A bad row as an invalid vote, if it may be a no: without it, its cycle would look passed."""
+    row = {vote_keys.name_of(key): value for key, value in written.items() if value != ""}
+    if row.keys().isdisjoint(("vote", "verdict")):
+        return []
+    try:
+        cycle, (vote, _) = fields.cycle(row), _read_vote(row)
+    except KillgateError:
+        return []
+    try:
+        named(written)
+        if vote.word == "PASS":
+            return []
+    except KillgateError:
+        pass  # of two spellings that disagree, either may be the no
+    vetoes = vote_keys.vetoes_in(written)
+    invalid = Vote(
+        seat=vote.seat,
+        triggered=vetoes.triggered,
+        self_halt=vetoes.self_halt,
+        reasoning=vote.reasoning,
+        fault="invalid",
+        problem=problem,
+    )
+    return (
+        [] if cycle is None else [Entry(invalid, cycle, None, _fingerprint(invalid, cycle, None))]
+    )
 
 
 class Translator:
@@ -71,14 +95,28 @@ class Translator:
         # Truth is asked first, as comparing a Decimal with anything else is slow.
         given = {name: value for name, value in row.items() if value or value not in (None, "")}
         if isinstance(votes := given.get("votes"), list) and votes:
-            if not all(isinstance(vote, dict) for vote in votes):
-                raise KillgateError("each of its votes must be an object.")
-            shared = {name: given[name] for name in _SHARED if name in given}
-            return [entry for vote in votes for entry in self.entries(shared | named(vote))]
-        cycle = fields.cycle(given)
-        at, unzoned = self._times(given["timestamp"]) if "timestamp" in given else (None, None)
+            return self._listed(given, votes)
+        cycle, time = fields.cycle(given), row_times.time_in(given)
+        at, unzoned = self._times(time) if time else (None, None)
         body, problem = self._body(row, given, cycle, None if at is None else stamp(at))
         return [Entry(body, cycle, at, _fingerprint(body, cycle, unzoned), problem)]
+
+    def _listed(self, given: dict[str, Any], votes: list[Any]) -> list[Entry]:
+        """The votes that one object lists share its cycle and its time."""
+        if not all(isinstance(vote, dict) for vote in votes):
+            raise KillgateError("each of its votes must be an object.")
+        beside = {name: value for name, value in given.items() if name != "votes"}
+        try:
+            vote_keys.require_no_stray_veto(beside, votes)
+        except ValueError as error:
+            raise KillgateError(f"{error}.") from None
+        shared = {name: given[name] for name in _CYCLES if name in given}
+        time, found = row_times.time_in(beside), []
+        for vote in map(named, votes):
+            found += self.entries(shared | vote | {"timestamp": row_times.time_in(vote) or time})
+        if "halt_reason" in beside or "blocking_model" in beside:
+            found += self.entries({k: v for k, v in beside.items() if k not in _STANCE})
+        return found
 
     def _body(
         self, row: dict[str, Any], given: dict[str, Any], cycle: int | None, when: str | None
@@ -101,22 +139,21 @@ class Translator:
         )
 
     def _vote(self, given: dict[str, Any], when: str | None) -> tuple[Vote, str]:
-        stance, problem = repr([*map(given.get, _STANCE)]), ""
+        stance, problem = repr([*map(given.get, _STANCE), *vote_keys.vetoes_in(given)]), ""
         if (vote := self._stances.get(stance)) is None:
             vote, problem = _read_vote(given)
             has_room = len(self._stances) < _MOST_STANCES and len(stance) < _LONGEST_STANCE
             if has_room and not problem:
                 self._stances[stance] = replace(vote, reasoning="")
-        reasoning = text_of(given.get("reasoning") or given.get("rationale"))
+        reasoning = parsing.reasoning_of(given)
         vote = replace(vote, reasoning=reasoning, cost_usd=fields.cost(given), timestamp=when)
         for name in _COUNTS:
             if name in given:
                 vote = replace(vote, **{name: fields.whole(given, name)})
         return vote, problem
 
-    def _times(self, value: object) -> tuple[float, float]:
+    def _times(self, text: str) -> tuple[float, float]:
         """As it is meant, and as it would be read with no zone given."""
-        text = str(value).strip()
         if (shown := times.day_comes_first(text)) is not None:
             if self.day_first not in (None, shown):
                 order = "day" if self.day_first else "month"
@@ -145,7 +182,7 @@ def _read_vote(given: dict[str, Any]) -> tuple[Vote, str]:
         except KillgateError as error:
             unreadable = str(error)
     if isinstance(truth := given.get("self_halt"), str):
-        typed["self_halt"] = _TRUTHS.get(truth.lower(), truth)
+        typed["self_halt"] = vote_keys.TRUTHS.get(truth.lower(), truth)
     vote = parsing.vote_from(seat, typed)
     return vote, unreadable or vote.problem
 
@@ -164,6 +201,11 @@ def _halt(given: dict[str, Any], cycle: int | None, when: str | None) -> Halt:
 def _require(cycle: int | None) -> None:
     if cycle is None:
         raise KillgateError("it has neither cycle nor cycle_id.")
+
+
+def undated_fingerprint(entry: Entry) -> int:
+    """What the same row is known by, if it was imported without its time."""
+    return _fingerprint(entry.body, entry.cycle, None)
 
 
 def _fingerprint(body: Imported, cycle: int | None, at: float | None) -> int:

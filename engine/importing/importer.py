@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from killgate.core.errors import KillgateError
 from killgate.engine.council.parsing import text_of
 from killgate.engine.deciding import budget
-from killgate.engine.importing import committing, entries, staging
+from killgate.engine.importing import committing, entries, row_times, staging
 from killgate.engine.importing.entries import Entry, Translator
 from killgate.engine.importing.formats import Cutter
 from killgate.engine.importing.source import Row
@@ -112,9 +112,10 @@ class Importer:
         except times.AmbiguousDateError as error:
             if self._learned_date_order():
                 return self._translated(row)
-            return [], f"{error} Or pass --dates dmy or --dates mdy."
+            problem = f"{error} Or pass --dates dmy or --dates mdy."
         except KillgateError as error:
-            return [], str(error)
+            problem = str(error)
+        return entries.unreadable_objection(row.fields, problem), problem
 
     def _refuse(
         self, row: Row, problem: str, complain: Callable[[str], None] | None, *, kept: bool
@@ -141,7 +142,7 @@ class Importer:
         self._looked_ahead = True
         for row in Cutter(self._file.fileno()).rows(final=True):
             with suppress(KillgateError):
-                written = str(entries.named(row.fields).get("timestamp")).strip()
+                written = row_times.time_in(entries.named(row.fields)) or ""
                 if (shown := times.day_comes_first(written)) is not None:
                     self._translator.day_first = shown
                     return True

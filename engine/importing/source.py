@@ -1,9 +1,7 @@
 """A file that is read on from where its last whole row ended."""
 
 import os
-import re
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -44,9 +42,3 @@ class Source:
                 rest = b""
         if rest:
             yield rest, rest.endswith(b"\n")
-
-
-@lru_cache(maxsize=256)
-def column_name(written: str) -> str:
-    """`Model ID`, `model-id` and `modelId` are all `model_id`."""
-    return re.sub(r"[\s-]+|(?<=[a-z])(?=[A-Z])", "_", written.strip()).lower()

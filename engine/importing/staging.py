@@ -12,7 +12,7 @@ import msgspec
 from killgate.core.errors import KillgateError
 from killgate.engine.council.votes import Vote
 from killgate.engine.deciding.records import Halt
-from killgate.engine.importing.entries import Entry
+from killgate.engine.importing.entries import Entry, undated_fingerprint
 from killgate.engine.sre.records import Fix, Health
 
 BATCH_ROWS = 900
@@ -72,17 +72,26 @@ class Stage:
         """Those that the ledger lacks, and the fingerprints of the rest."""
         if not self._any_spare:
             return list(batch), []
-        prints = [entry.fingerprint for entry in batch]
+        matched: list[int] = []
+        new = self._unmatched(batch, [entry.fingerprint for entry in batch], matched)
+        # A cycle's row that the ledger has without a time is that row, and not a second round.
+        undated = [None if e.cycle is None else undated_fingerprint(e) for e in new]
+        return self._unmatched(new, undated, matched), matched
+
+    def _unmatched(
+        self, batch: Sequence[Entry], prints: Sequence[int | None], matched: list[int]
+    ) -> list[Entry]:
+        """The entries whose print is not spare. The prints of the rest are added to `matched`."""
         sql = f"SELECT print, times FROM spare WHERE print IN ({','.join('?' * len(prints))})"
-        spare = Counter(dict(self._db.execute(sql, prints)))
-        new, matched = [], []
-        for entry in batch:
-            if spare[entry.fingerprint] > 0:
-                spare[entry.fingerprint] -= 1
-                matched.append(entry.fingerprint)
+        spare = Counter(dict(self._db.execute(sql, prints))) - Counter(matched)
+        new = []
+        for entry, fingerprint in zip(batch, prints, strict=True):
+            if fingerprint is not None and spare[fingerprint] > 0:
+                spare[fingerprint] -= 1
+                matched.append(fingerprint)
             else:
                 new.append(entry)
-        return new, matched
+        return new
 
     def note_spare(self, prints: Iterable[int]) -> None:
         sql = "INSERT INTO spare VALUES (?, 1) ON CONFLICT (print) DO UPDATE SET times = times + 1"

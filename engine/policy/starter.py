@@ -19,7 +19,7 @@ _CLOSING = """
 # usd_per_day = 20
 
 # [sre]
-# has_loop = false    # if half an hour with no decision is no cause for alarm
+# loop_lag = "30m"    # raise an alarm after this long with no decision
 
 # [notify]
 # urls_env = "NOTIFY_URLS"    # Apprise URLs, kept in secrets.env
@@ -34,8 +34,12 @@ _OFFERS = {
         "provider": "anthropic",
         "model": "claude-sonnet-5",
     },
-    USUAL_KEYS["openai"]: {"name": "gpt", "provider": "openai", "model": "gpt-5-mini"},
-    USUAL_KEYS["gemini"]: {"name": "gemini", "provider": "gemini", "model": "gemini-2.5-flash"},
+    USUAL_KEYS["openai"]: {"name": "gpt", "provider": "openai", "model": "gpt-6.1-terra"},
+    USUAL_KEYS["gemini"]: {
+        "name": "gemini",
+        "provider": "gemini",
+        "model": "gemini-3.5-flash-lite",
+    },
     "OPENROUTER_API_KEY": {
         "name": "openrouter",
         "provider": "openai",
@@ -46,9 +50,8 @@ _OFFERS = {
 }
 _LOCAL = {
     "name": "advocate",
-    "provider": "openai",
+    "provider": "ollama",
     "model": "qwen3",
-    "base_url": "http://127.0.0.1:11434/v1",
     "role": "devils-advocate",
 }
 

@@ -13,6 +13,12 @@ _LONGEST = 64
 _EPOCH = re.compile(r"(?:[0-9]{9}|[0-9]{10}(?:[0-9]{3}){0,3})(?:\.[0-9]+)?")
 _DAY_AND_MONTH = re.compile(r"([0-9]{1,2})[-/. ]+([0-9]{1,2})[-/. ]")
 _PAST_THE_HOUR = re.compile(r"(?<=[0-9]):([0-5][0-9])(?::([0-5][0-9](?:[.,][0-9]+)?))?")
+# What follows an offset adds nothing: Go's `+0200 CEST m=+0.01`, or Java's `+02:00[Europe/Berlin]`.
+_AFTER_THE_OFFSET = re.compile(
+    r"(?:(?<= [+-][0-9]{4}) (?:[A-Za-z]{3,5}|[+-][0-9]{2,4})(?: m=[+-][0-9.]+)?"
+    r"|(?:(?<=[+-][0-9]{2}:[0-9]{2})|(?<=Z))\[[\w/+-]+\])$"
+)
+_WEB_SERVER_DATE = re.compile(r"^([0-9]{2}/[A-Za-z]{3}/[0-9]{4}):")  # 02/Apr/2026:09:30:04
 _DAYS_AGO = {"today": 0, "yesterday": 1}
 
 
@@ -22,6 +28,7 @@ class AmbiguousDateError(KillgateError):
 
 def typed(text: str, now: float) -> float:
     """`2h ago`, `yesterday 14:00`, `03:14`, `2 Apr 9:30`. Local, and in the past unless it says."""
+    text = _AFTER_THE_OFFSET.sub("", text)
     words = " ".join(text.lower().split())
     if words == "now":
         return now
@@ -46,6 +53,7 @@ def saved(text: str, day_first: bool | None = None) -> datetime:
     """A whole date from a file. It has a zone only if the text names one."""
     found = _exact(text)
     if found is None:
+        text = _WEB_SERVER_DATE.sub(r"\1 ", _AFTER_THE_OFFSET.sub("", text))
         # dateutil is slow, and the rows of one hour differ only in their minutes and seconds.
         clock = _PAST_THE_HOUR.search(text[:_LONGEST])
         try:

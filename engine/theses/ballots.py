@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any, ClassVar, Literal
 
-from killgate.engine.council import parsing
+from killgate.engine.council import parsing, vote_keys
 from killgate.engine.council.votes import Fault
 from killgate.engine.theses.state import Result
 from killgate.store.reader import Reader
@@ -80,7 +80,7 @@ def from_reply(seat: str, reply: str) -> Ballot:
 
 def from_answer(seat: str, answer: Mapping[Any, Any]) -> Ballot:
     """Raises ValueError."""
-    fields = parsing.fields_of(answer)
+    fields = vote_keys.fields_of(answer)
     choice: Any = parsing.text_of(fields.get("choice")).strip().upper()
     if choice not in CHOICES:
         raise ValueError(f"choice must be A, B or C, not {choice[:40] or 'empty'}")
@@ -92,7 +92,7 @@ def from_answer(seat: str, answer: Mapping[Any, Any]) -> Ballot:
         seat,
         choice,
         parsing.confidence_of(fields) if confident else None,
-        parsing.text_of(fields.get("reasoning") or fields.get("rationale")),
+        parsing.reasoning_of(fields),
         needs_person=fields.get("needs_person") is True,
         cost_usd=parsing.cost_of(fields.get("cost_usd")),
         **words,

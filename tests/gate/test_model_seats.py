@@ -32,6 +32,7 @@ def timeout(length):
         ("openai", "/v1/chat/completions", "authorization"),
         ("anthropic", "/v1/messages", "x-api-key"),
         ("gemini", "/v1beta/models/a-model:generateContent", "x-goog-api-key"),
+        ("ollama", "/api/chat", "authorization"),
     ],
 )
 def test_each_provider_is_asked_for_a_schema_bound_vote(make_world, serve, provider, path, header):
@@ -53,23 +54,6 @@ def test_a_providers_usual_key_is_not_sent_to_another_server(make_world, serve, 
     server = serve(completion("openai", YES))
     make_world(server.seat()).decide()
     assert "authorization" not in server.asked[0].headers
-
-
-@pytest.mark.parametrize(
-    ("payload", "counted", "status"),
-    [
-        pytest.param("word " * 9000, 4096, "halted", id="cut to the context"),
-        pytest.param("word " * 9000, 5000, "halted", id="cut to an odd context"),
-        pytest.param("Zm9v" * 9000, 2050, "halted", id="dense, and cut to half"),
-        pytest.param("word " * 9000, 10_000, "authorized", id="read whole"),
-        pytest.param("word " * 9000, 0, "authorized", id="not counted"),
-    ],
-)
-def test_a_yes_to_part_of_the_prompt_is_no_vote(make_world, serve, payload, counted, status):
-    server = serve(completion("openai", YES, usage={"prompt_tokens": counted}))
-    decision = make_world(server.seat()).decide(payload=payload)
-    assert decision.status == status
-    assert all("OLLAMA_CONTEXT_LENGTH" in reason.detail for reason in decision.reasons)
 
 
 def choice(finish, **message):
@@ -249,8 +233,9 @@ def test_a_server_that_copies_the_api_is_priced_by_its_own_list():
         ("SSL_CERT_FILE", "gone.pem", "SSL_CERT_FILE"),
     ],
 )
-def test_a_broken_setting_in_the_environment_is_named(bare, serve, name, value, named):
-    kg = bare.init(serve(completion("openai", YES)).seat())
+def test_a_broken_setting_in_the_environment_is_named(bare, name, value, named):
+    seat = {"name": "far", "provider": "openai", "model": "m", "base_url": "https://models.invalid"}
+    kg = bare.init(table("[council.seats]", **seat))
     [reason] = json.loads(kg("decide", "--json", "go", env={name: value}, code=77).stdout)[
         "reasons"
     ]

@@ -54,7 +54,7 @@ def serve(folder, stack):
     (folder / "Modelfile").write_text(f'FROM ./model\nTEMPLATE """{TEMPLATE}"""\n')
     wait_until(lambda: subprocess.run(["ollama", "list"], **quiet).returncode == 0)
     subprocess.run(["ollama", "create", "small"], check=True, **quiet)
-    return f"http://{address}/v1"
+    return f"http://{address}"
 
 
 def main():
@@ -62,9 +62,10 @@ def main():
         sys.exit("This needs `ollama` on PATH.")
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        model = {"provider": "openai", "model": "small", "base_url": serve(folder, stack)}
+        model = {"provider": "ollama", "model": "small", "base_url": serve(folder, stack)}
         seats = "".join(table("[council.seats]", name=n, max_tokens=600, **model) for n in NAMES)
-        one_seat = {"name": "alone", "max_tokens": 5, **model}
+        # This seat does not say that its server is Ollama, so killgate has to find that out.
+        one_seat = {**model, "name": "alone", "max_tokens": 5, "provider": "openai"}
         kg = Shell(folder / "home").init(table("council", timeout="10m") + seats)
         console = stack.enter_context(Terminal([PROGRAM], kg.environment(), 100, 30))
         console.seen("killgate")
@@ -85,7 +86,7 @@ def main():
     )
     print(f"A payload longer than the context: {cut['problem']}")
     shown = all(name in console.text() for name in NAMES)
-    sys.exit(len(answered) != len(NAMES) or not shown or "cut the prompt" not in cut["problem"])
+    sys.exit(len(answered) != len(NAMES) or not shown or "longer than" not in cut["problem"])
 
 
 if __name__ == "__main__":

@@ -20,11 +20,11 @@ def as_lines(rows):
     return "".join(json.dumps(row) + "\n" for row in rows)
 
 
-def load(world, content, scope="old", **options):
+def load(world, content, scope="old", complain=None, **options):
     """Import a path, rows, text or bytes, in this process."""
     path = content
     if isinstance(content, list | str | bytes):
         text = as_lines(content) if isinstance(content, list) else content
         path = world.home.path.parent / "source.log"
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
-    return importer.import_file(world.site, path, importer.Options(scope, **options))
+    return importer.import_file(world.site, path, importer.Options(scope, **options), complain)

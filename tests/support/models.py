@@ -27,6 +27,9 @@ def completion(provider, text, **more):
         usage = {"promptTokenCount": 100, "candidatesTokenCount": 5, "thoughtsTokenCount": 15}
         candidate = {"content": {"parts": parts}, "finishReason": "STOP"}
         return {"candidates": [candidate], "usageMetadata": usage, **more}
+    if provider == "ollama":
+        counts = {"prompt_eval_count": 100, "eval_count": 20}
+        return {"message": {"content": text}, "done_reason": "stop", **counts, **more}
     choice = {"message": {"content": text}, "finish_reason": "stop"}
     return {"choices": [choice], "usage": {"prompt_tokens": 100, "completion_tokens": 20}, **more}
 
@@ -42,6 +45,7 @@ class ModelServer(ThreadingHTTPServer):
     def __init__(self, *answers):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.answers, self.asked = list(answers), []
+        self.pages, self.fetched = {}, []  # what a GET finds by path, and the headers of each
         self.closing = threading.Event()
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
@@ -60,8 +64,13 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
+    def do_GET(self):
+        self.server.fetched.append(dict(self.headers))
+        page = self.server.pages.get(self.path)
+        self.reply(200 if page else 404, page or "not found")
+
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.body = body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         headers = {name.lower(): value for name, value in self.headers.items()}
         self.server.asked.append(Asked(self.path, headers, body, self.client_address[1]))
         answers = self.server.answers

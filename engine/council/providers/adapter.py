@@ -37,7 +37,10 @@ class ProviderError(Exception):
 
 class Adapter(Protocol):
     BASE_URL: str
-    PRICED_AS: tuple[str, str]  # genai-prices' provider and API flavour
+
+    @property
+    def PRICED_AS(self) -> tuple[str, str] | None:
+        """genai-prices' provider and API flavour, if it has the provider."""
 
     def headers(self, key: str | None) -> dict[str, str]: ...
 
@@ -56,20 +59,14 @@ def ending(reason: str | None, *, whole: str, cut_off: str) -> str:
     return "" if reason == whole else f"the answer ended with {reason or 'no reason given'}"
 
 
-def shortening(prompt: Prompt, tokens_read: int | None) -> str:
-    """The problem, if a server cut the prompt to fit its context. Ollama does, without a word.
+def bearer(key: str | None) -> dict[str, str]:
+    """The usual header for a key, if there is one."""
+    return {"Authorization": f"Bearer {key}"} if key else {}
 
-    The signs are fewer tokens than words, or a count that sits on a context's size or half of one.
-    """
-    if tokens_read is None or tokens_read < 1024:  # less than any context
-        return ""
-    words = len(prompt.system.split()) + len(prompt.user.split())
-    if tokens_read >= words and tokens_read % 2048 > 5:
-        return ""
-    return (
-        f"the server seems to have cut the prompt to {tokens_read:,} tokens; "
-        "raise its context length (for Ollama, OLLAMA_CONTEXT_LENGTH)"
-    )
+
+def messages(prompt: Prompt) -> list[dict[str, str]]:
+    """The prompt as a chat in which the instructions are the first message."""
+    return [{"role": "system", "content": prompt.system}, {"role": "user", "content": prompt.user}]
 
 
 def total(usage: object, *names: str) -> int | None:

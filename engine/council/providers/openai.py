@@ -1,5 +1,6 @@
-"""OpenAI's chat completions, and servers that copy them: OpenRouter, Ollama, llama.cpp, vLLM."""
+"""OpenAI's chat completions, and servers that copy them: OpenRouter, llama.cpp, vLLM."""
 
+import re
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
@@ -11,34 +12,35 @@ from killgate.engine.council.providers.adapter import (
     Completion,
     Prompt,
     ProviderError,
+    bearer,
     ending,
+    messages,
     total,
 )
 from killgate.engine.council.settings import Seat
 
 BASE_URL = "https://api.openai.com/v1"
 PRICED_AS = ("openai", "chat")
+_REASONING_MODEL = re.compile(r"(?:^|/)(?:o[1-9]|gpt-[5-9])")
 
 
 def headers(key: str | None) -> dict[str, str]:
-    return {"Authorization": f"Bearer {key}"} if key else {}
+    return bearer(key)
 
 
 def call(seat: Seat, prompt: Prompt) -> tuple[str, dict[str, Any]]:
     host = urlsplit(seat.base_url or BASE_URL).hostname or ""
-    # OpenAI's reasoning models reject the old name, and Ollama silently ignores the new one.
-    official = host.endswith((".openai.com", ".azure.com"))
+    # OpenAI's reasoning models reject the old name, and some other servers ignore the new one.
+    behind_gateway = host != "openrouter.ai" and _REASONING_MODEL.search(str(seat.model))
+    new_name = host.endswith((".openai.com", ".azure.com")) or behind_gateway
     body: dict[str, Any] = {
         "model": seat.model,
-        "messages": [
-            {"role": "system", "content": prompt.system},
-            {"role": "user", "content": prompt.user},
-        ],
+        "messages": messages(prompt),
         "response_format": {
             "type": "json_schema",
             "json_schema": {"name": "vote", "strict": True, "schema": prompt.schema},
         },
-        "max_completion_tokens" if official else "max_tokens": seat.max_tokens,
+        "max_completion_tokens" if new_name else "max_tokens": seat.max_tokens,
     }
     if host == "openrouter.ai":
         body["provider"] = {"require_parameters": True}
@@ -63,16 +65,43 @@ def completion(body: Mapping[str, Any]) -> Completion:
     else:
         problem = ending(finish, whole="stop", cut_off="length")
     return Completion(
-        message.get("content") or "",
+        _text(message.get("content") or ""),
         problem,
         total(usage, "prompt_tokens"),
-        total(usage, "completion_tokens"),
+        _tokens_out(usage),
         _cost(usage),
     )
 
 
 def advice(error: Mapping[str, Any]) -> Advice:
     return Advice(final="insufficient_quota" in (error.get("code"), error.get("type")))
+
+
+def _text(content: Any) -> str:
+    """The answer without the thinking, which a list of parts may mark by type or by a flag."""
+    if isinstance(content, str):
+        return content
+    return "".join(
+        part["text"]
+        for part in content
+        if part.get("type", "text") in ("text", "output_text")
+        and not (part.get("thought") or part.get("thinking") is True)
+    )
+
+
+def _tokens_out(usage: Mapping[str, Any]) -> int | None:
+    """OpenAI counts reasoning within `completion_tokens`. Other servers count it beside them."""
+    answer = total(usage, "completion_tokens")
+    if answer is None:
+        return None
+    details = usage.get("completion_tokens_details")
+    reasoning = total(details, "reasoning_tokens") or total(usage, "reasoning_tokens") or 0
+    asked, everything = total(usage, "prompt_tokens"), total(usage, "total_tokens")
+    unexplained = 0 if asked is None or everything is None else max(0, everything - asked - answer)
+    if not reasoning:
+        return answer + unexplained  # some show their thinking only in the total
+    is_beside = reasoning > answer or unexplained >= reasoning
+    return answer + reasoning if is_beside else answer
 
 
 def _cost(usage: Mapping[str, Any]) -> Decimal | None:
