@@ -66,6 +66,7 @@ GROUPS: dict[str, dict[str, Command]] = {
         "export": Command("ledger", "print every record as JSON Lines", "> ledger.jsonl"),
         "verify": Command("ledger", "check the hash chain", ""),
         "backup": Command("ledger", "copy the ledger to a SQLite file", "backup.db"),
+        "redact": Command("redact", "remove a leaked secret from the records", "--matching -"),
         "recover": Command("ledger", "set a damaged ledger aside and go on", "backup.db"),
     },
     "Set up": {

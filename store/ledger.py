@@ -10,7 +10,7 @@ from killgate.store.backend import Backend
 from killgate.store.chain import GENESIS, Head
 from killgate.store.errors import LedgerError
 from killgate.store.reader import Cache, Reader
-from killgate.store.record import Record
+from killgate.store.record import Record, Redaction
 from killgate.store.writer import Author, Writer
 
 _MOST_REMEMBERED = 1000
@@ -51,6 +51,7 @@ class Ledger:
                     writer.flush()
                     self.backend.commit()
                     head_file.write(self._head_file, writer.head)
+            cache.trim()
             self._remembered = (writer.head, cache)
         if writer.head != head:
             bells.ring(self._bells)
@@ -80,8 +81,8 @@ class Ledger:
 
 def _catch_up(cache: Cache, others: list[Record]) -> None:
     """Take in what other writers have committed since the cache was last used, oldest first."""
-    if len(cache.newest) > _MOST_REMEMBERED:
+    if len(cache.newest) > _MOST_REMEMBERED or any(r.kind == Redaction.kind for r in others):
         cache.newest.clear()
     for record in others:
         if record.key in cache.newest:
-            cache.newest[record.key] = record
+            cache.remember(record.key, record)

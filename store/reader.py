@@ -7,12 +7,14 @@ import msgspec
 
 from killgate.store.backend import Backend, Row
 from killgate.store.chain import GENESIS, Head
+from killgate.store.errors import LedgerError
 from killgate.store.record import COLUMNS, Body, Members, Record
 from killgate.store.sets import SetState, set_key
 
 T = TypeVar("T")
 Excerpt = tuple[int, int, str, Body]  # a record's cycle, `seq`, time and body
 PAGE = 2000
+_BULKY = 64_000  # characters
 # The sum keeps the planner on the cycles' index.
 _IN_CYCLES = "FROM records WHERE scope = ? AND cycle >= ? AND cycle <= ? AND seq + 0 <= ?"
 # A set's records after some `seq`, leaving out those that a later `set` record restates.
@@ -30,16 +32,26 @@ class Cache:
     def __init__(self) -> None:
         self.newest: dict[str, Record | None] = {}  # by key
         self.sets: dict[str, SetState] = {}  # by key; each catches up when it is next read
+        self._bulky: list[str] = []
+
+    def remember(self, key: str, record: Record | None) -> None:
+        """Note the newest record under a key."""
+        self.newest[key] = record
+        if record and len(record.data) > _BULKY:
+            self._bulky.append(key)
+
+    def trim(self) -> None:
+        """Forget large records, which would stay in memory for as long as a writer is open."""
+        while self._bulky:
+            self.newest.pop(self._bulky.pop(), None)
 
 
 class Reader:
     """Looks up records at or before `head`. Later commits do not change what it sees."""
 
     def __init__(self, backend: Backend, head: Head, cache: Cache | None = None) -> None:
-        cache = cache or Cache()
         self._backend = backend
-        self._newest = cache.newest
-        self._sets = cache.sets
+        self._cache = cache or Cache()
         self.head = head
 
     def as_of(self, seq: int) -> "Reader":
@@ -54,13 +66,24 @@ class Reader:
 
     def last(self, key: str) -> Record | None:
         """The newest record under a key."""
-        if key not in self._newest:
-            self._newest[key] = next(iter(self.find(key=key, limit=1, newest_first=True)), None)
-        return self._newest[key]
+        if key not in self._cache.newest:
+            found = self.find(key=key, limit=1, newest_first=True)
+            self._cache.remember(key, found[0] if found else None)
+        return self._cache.newest[key]
 
     def newest(self, key: str, shape: type[T]) -> T | None:
+        """The body of the newest record under a key."""
         record = self.last(key)
-        return record.read(shape) if record else None
+        while record:
+            try:
+                return record.read(shape)
+            except LedgerError:
+                if not self._backend.shared:
+                    raise  # the file is damaged
+            # One host's malformed record must not stop every other host.
+            earlier = self.find(key=key, before=record.seq, limit=1, newest_first=True)
+            record = earlier[0] if earlier else None
+        return None
 
     def members(self, name: str) -> tuple[str, ...]:
         """The members of a named set, in the order in which they were added."""
@@ -73,6 +96,11 @@ class Reader:
     def count_members(self, name: str) -> int:
         """The size of a named set."""
         return len(self._set(name).members)
+
+    @property
+    def backend(self) -> Backend:
+        """The database itself, for what lies past `head`."""
+        return self._backend
 
     def at(self, seq: int) -> Record | None:
         return next(iter(self.find(after=seq - 1, before=seq + 1)), None)
@@ -177,13 +205,13 @@ class Reader:
 
     def _set(self, name: str) -> SetState:
         key = set_key(name)
-        state = self._sets.get(key) or SetState()
+        state = self._cache.sets.get(key) or SetState()
         last = self.last(key)
         if last and last.seq > state.seq:
             values = [key, last.seq, key, last.seq, state.seq, state.seq + 1]
             for row in self._query(_SET_RECORDS, values):
                 state.apply(Record(*row))
-        self._sets[key] = state  # only now, so that another thread never sees it half read
+        self._cache.sets[key] = state  # only now, so that no other thread sees it half read
         return state
 
     def _query(self, sql: str, values: list[object]) -> list[Row]:

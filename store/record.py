@@ -42,6 +42,14 @@ class MemberRemoved(Body, frozen=True):
 SET_KINDS = frozenset({Members.kind, MemberAdded.kind, MemberRemoved.kind})
 
 
+class Redaction(Body, frozen=True):
+    """Lists the records whose text was removed. Whoever has cached older records drops them."""
+
+    kind: ClassVar[str] = "redaction"
+    rows: dict[int, str]  # by `seq`, the hash of the new content
+    reason: str = ""
+
+
 class Record(msgspec.Struct, frozen=True, gc=False):
     seq: int
     time: str

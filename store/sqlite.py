@@ -17,6 +17,7 @@ WriteLock = Callable[[], AbstractContextManager[bool]]
 FORMAT = 2
 _APPLICATION_ID = 0x4B474154
 _REFUSE = "BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END"
+NO_UPDATE = f"CREATE TRIGGER no_update BEFORE UPDATE ON records {_REFUSE}"
 _SCHEMA = f"""
 PRAGMA page_size = 2048;  -- a commit rewrites a page of each index, so small pages sync sooner
 BEGIN;
@@ -37,7 +38,7 @@ CREATE TABLE records (
 CREATE INDEX by_kind ON records (kind);
 CREATE INDEX by_key ON records (key) WHERE key IS NOT NULL;
 CREATE INDEX by_cycle ON records (scope, cycle) WHERE cycle IS NOT NULL;
-CREATE TRIGGER no_update BEFORE UPDATE ON records {_REFUSE};
+{NO_UPDATE};
 CREATE TRIGGER no_delete BEFORE DELETE ON records {_REFUSE};
 CREATE TRIGGER no_replace BEFORE INSERT ON records
     WHEN EXISTS (SELECT 1 FROM records WHERE seq = NEW.seq) {_REFUSE};
@@ -140,23 +141,25 @@ class Sqlite:
 
     @contextmanager
     def transaction(self, since: int = 0, most: int = 0) -> Iterator[list[Row]]:
-        if self._lock is None:
-            raise LedgerError("The ledger is open read-only.")
-        with self._mutex, self._lock() as held:
-            if not held:
-                why = f"The ledger is locked by another killgate process. ({self.path})"
-                raise LedgerError(why, passing=True)
+        with self._locked() as connection:
+            connection.execute("BEGIN IMMEDIATE")
+            self._writing = True
             try:
-                connection = self._connected()
-                connection.execute("BEGIN IMMEDIATE")
-                self._writing = True
-                try:
-                    yield connection.execute(NEWEST, (since, most)).fetchall()
-                finally:
-                    self._writing = False
-                    connection.rollback()
-            except sqlite3.Error as error:
-                raise explain(self.path, error) from None
+                yield connection.execute(NEWEST, (since, most)).fetchall()
+            finally:
+                self._writing = False
+                connection.rollback()
+
+    def rebuild(self) -> None:
+        """Write the file afresh and empty the WAL, so that neither keeps a row's old content."""
+        with self._locked() as connection:
+            connection.execute("VACUUM")
+            [(is_busy, _, _)] = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+        if is_busy:
+            raise LedgerError("Another program is in the middle of reading it.", passing=True)
+
+    def storable(self, data: str) -> str:
+        return data
 
     def insert(self, rows: Sequence[Row]) -> None:
         self._connected().executemany("INSERT INTO records VALUES (?,?,?,?,?,?,?,?,?,?)", rows)
@@ -191,6 +194,19 @@ class Sqlite:
                 self.close()
             yield
 
+    @contextmanager
+    def _locked(self) -> Iterator[sqlite3.Connection]:
+        if self._lock is None:
+            raise LedgerError("The ledger is open read-only.")
+        with self._mutex, self._lock() as held:
+            if not held:
+                why = f"The ledger is locked by another killgate process. ({self.path})"
+                raise LedgerError(why, passing=True)
+            try:
+                yield self._connected()
+            except sqlite3.Error as error:
+                raise explain(self.path, error) from None
+
     def _connected(self) -> sqlite3.Connection:
         """A connection outlives its file, so each use checks that the file is still the same."""
         if self._writing and self._connection:
@@ -223,6 +239,8 @@ class Sqlite:
         # The WAL first: a checkpoint moves pages from there to the file.
         parts = (f"{self._name}-wal", self._name)
         there = sum(os.stat(part).st_size for part in parts if os.path.exists(part))
+        if there < needed:  # a rebuild may have shrunk it in between
+            [(needed,)] = connection.execute(sql).fetchall()
         if application != _APPLICATION_ID or there < needed:
             raise LedgerError(f"The ledger is corrupt: it was cut short. {_RECOVER} ({self.path})")
 

@@ -1,7 +1,7 @@
 """Check the whole chain, in flat memory, and name the first bad record."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from hashlib import sha256
@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import astuple
 
+from killgate.store import redaction
 from killgate.store.backend import Backend
 from killgate.store.chain import GENESIS, Head
 from killgate.store.errors import LedgerError
@@ -36,6 +37,28 @@ def verify(
     progress: Progress = unwatched,
 ) -> Finding:
     """`anchors` are heads noted elsewhere. Only they can show a cut tail or a rewritten chain."""
+    anchors, redacted = sorted(anchors), _redacted(backend)
+    while True:
+        finding = _verify(backend, anchors, redacted, progress)
+        if finding.bad is None:
+            return finding
+        known, redacted = redacted, _redacted(backend)
+        if redacted == known:  # or else rows were redacted while they were being read
+            return finding
+
+
+def _redacted(backend: Backend) -> dict[int, str]:
+    try:
+        return redaction.listed(backend)
+    except LedgerError as error:
+        if error.passing:
+            raise
+        return {}  # the walk along the chain finds the damage
+
+
+def _verify(
+    backend: Backend, anchors: list[Head], redacted: Mapping[int, str], progress: Progress
+) -> Finding:
     ends = "SELECT (SELECT min(seq) FROM records), (SELECT max(seq) FROM records)"
     [(first, last)] = backend.query(ends)
     if last is None:
@@ -44,17 +67,17 @@ def verify(
         return Finding(GENESIS, first, "stands before the start of the chain")
     sound = GENESIS
     for page in _pages(backend, last):
-        reached = _follow(sound, page)
+        reached = _follow(sound, page, redacted)
         if isinstance(reached, str):  # the fault is in this page: find which record has it
             for seq in range(page.after, page.upto):
-                reached = _follow(sound, _fetch(backend, seq, seq + 1))
+                reached = _follow(sound, _fetch(backend, seq, seq + 1), redacted)
                 if isinstance(reached, str):
                     return Finding(sound, seq + 1, reached)
                 sound = reached
         else:
             sound = reached
         progress(sound.seq, last)
-    for seq, digest in map(astuple, sorted(anchors)):
+    for seq, digest in map(astuple, anchors):
         if seq > sound.seq:
             return Finding(sound, sound.seq + 1, f"is missing: the ledger once reached {seq}")
         if backend.query("SELECT hash FROM records WHERE seq = ?", [seq]) != [(digest,)]:
@@ -104,7 +127,7 @@ def _fetch(backend: Backend, after: int, upto: int) -> _Page:
     return _Page(after, upto, [text or b"" for text in texts], missing)
 
 
-def _follow(start: Head, page: _Page) -> Head | str:
+def _follow(start: Head, page: _Page, redacted: Mapping[int, str]) -> Head | str:
     """The head at the page's end, or what is wrong with the page."""
     if page.problem:
         return page.problem
@@ -112,6 +135,18 @@ def _follow(start: Head, page: _Page) -> Head | str:
     if all(len(column) == page.upto - page.after for column in columns):
         texts = map(b"\n".join, zip([start.hash.encode(), *hashes[:-1]], *fields, strict=True))
         worked_out = b"".join([sha256(text).digest() for text in texts]).hex("\n", 32)
-        if worked_out.encode() == page.columns[-1]:
+        expected = _expected(page, columns, redacted) if redacted else page.columns[-1]
+        if worked_out.encode() == expected:
             return Head(page.upto, hashes[-1].decode())
     return "does not match its hash: it was altered"
+
+
+def _expected(page: _Page, columns: list[list[bytes]], redacted: Mapping[int, str]) -> bytes:
+    """The page's hashes, with the listed one in place of each redacted row's own."""
+    _, _, kinds, *_, data, hashes = columns
+    expected = hashes.copy()
+    for seq in redacted.keys() & range(page.after + 1, page.upto + 1):
+        row = seq - page.after - 1
+        kind, text = (column[row].decode(errors="replace") for column in (kinds, data))
+        expected[row] = redacted[seq].encode() if redaction.could_be_redacted(kind, text) else b""
+    return b"\n".join(expected)

@@ -60,7 +60,7 @@ class Writer(Reader):
         self._unsent.append(row := (*fields, self.head.hash))
         record = Record(*row)
         if key is not None:
-            self._newest[key] = record
+            self._cache.remember(key, record)
         return record
 
     def include(self, name: str, member: str, scope: str) -> None:
@@ -86,8 +86,12 @@ class Writer(Reader):
 
     def changed(self, name: str) -> bool:
         """Whether this transaction has changed that set. It asks the database nothing."""
-        record = self._newest.get(set_key(name))
-        return record is not None and record.seq > self._began
+        state = self._cache.sets.get(set_key(name))
+        return state is not None and state.seq > self._began
+
+    def forget(self) -> None:
+        """Drop the records that were looked up, as some have been redacted."""
+        self._cache.newest.clear()
 
     def flush(self) -> None:
         if self._unsent:

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from msgspec.structs import astuple
-
 from killgate.core.home import GLOBAL
 from killgate.core.text import counted, span
 from killgate.engine import holds
@@ -18,7 +16,8 @@ from killgate.engine.views.dating import happened_at
 from killgate.engine.views.health import repair_view
 from killgate.engine.views.signals import MARKS, short_text
 from killgate.engine.views.stream import Tone, line_of
-from killgate.store.chain import GENESIS, link
+from killgate.store import redaction
+from killgate.store.chain import GENESIS
 from killgate.store.reader import Reader
 from killgate.store.record import Record
 
@@ -59,16 +58,19 @@ def chain(reader: Reader, scope: str, cycle: int) -> tuple[list[Note], bool]:
     """The cycle's place in the ledger, and whether each of its records still matches its hash."""
     records = reader.find(scope=scope, cycle=cycle)
     known = {0: GENESIS.hash} | {record.seq: record.hash for record in records}
+    redacted = redaction.listed(reader.backend)
     bad = []
     for record in records:
         previous = known.get(record.seq - 1) or reader.as_of(record.seq - 1).head.hash
-        if link(previous, *astuple(record)[:-1]) != record.hash:
+        if not redaction.is_intact(record, previous, redacted):
             bad.append(record.seq)
     first, last = records[0], records[-1]
     place = (
         f"{counted(len(records), 'record')}, from {first.seq} to {last.seq} of {reader.head.seq}"
     )
     check: Note = ("Hashes", "each matches its record and the one before", "good")
+    if changed := [record for record in records if record.seq in redacted]:
+        check = ("Hashes", f"each matches, with {counted(len(changed), 'record')} redacted", "good")
     if bad:
         check = ("Hashes", f"BROKEN at record {bad[0]}. Run `killgate verify`.", "bad")
     return [("Place", place, "plain"), check, ("Last record", last.head, "quiet")], not bad

@@ -18,7 +18,7 @@ from killgate.engine.theses.ballots import Ballot
 from killgate.engine.theses.judging import Judgement
 from killgate.engine.theses.state import Thesis
 from killgate.engine.views.signals import short_text
-from killgate.store.record import Record
+from killgate.store.record import Record, Redaction
 
 Tone = Literal["plain", "quiet", "good", "warn", "bad"]
 Said = tuple[Tone, str]
@@ -128,6 +128,12 @@ def _repair(record: Record) -> Said:
     return "good" if helped else "warn", text.removesuffix(": ")
 
 
+def _redaction(record: Record) -> Said:
+    redaction = record.read(Redaction)
+    what = f"{counted(len(redaction.rows), 'record')} redacted by {record.actor}"
+    return "warn", f"{what}: {redaction.reason}".removesuffix(": ")
+
+
 def _watch(record: Record) -> Said:
     watch = record.read(Watching)
     if watch.event != "gap":
@@ -214,6 +220,7 @@ def _by_fields(record: Record) -> Said:
 
 _TELLERS: dict[str, Callable[[Record], Said]] = {
     "proposal": _proposal,
+    "redaction": _redaction,
     "vote": _vote,
     "ruling": _ruling,
     "outcome": _outcome,
