@@ -154,7 +154,26 @@ def recover(args: Namespace) -> int:
     output.say(f"Recovered, with {counted(mended.kept, 'record')} kept and the break on record.")
     if mended.set_aside:
         output.say(f"The old ledger is kept in the home as {mended.set_aside}.")
-    output.say("No earlier approval can be used. Check your directives and thesis.")
+    if mended.policy_restored:
+        output.say(
+            "The backup's policy is in force. Put its keys in secrets.env: no backup has them."
+        )
+    if mended.config_set_aside:
+        output.say(
+            f"killgate.toml now holds that policy. The old one is {mended.config_set_aside}."
+        )
+    output.say(
+        "Denials, unknown outcomes, directives, theses and holds that could be read still stand.",
+        "No earlier approval can be used.",
+    )
+    if mended.lost:
+        output.say(
+            "",
+            "PAUSED: everything, because this could not be read and may be lost:",
+            *(f"  {part}" for part in mended.lost),
+            f"It may have held {recovery.AT_RISK}.",
+            "Check the inbox, your directives and your theses. Then run `killgate resume`.",
+        )
     return output.YES
 
 

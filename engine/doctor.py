@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from killgate.core.text import counted, one_line
+from killgate.engine import recovery
 from killgate.engine.council import briefing, standing
 from killgate.engine.council.settings import Seat
 from killgate.engine.council.votes import Vote, dollars
@@ -17,6 +18,7 @@ from killgate.engine.policy.model import Applied, Policy
 from killgate.engine.site import FAULTS, Site
 from killgate.engine.sre.seats import can_start
 from killgate.engine.views.health import health_view
+from killgate.store.progress import unwatched
 
 _TRIAL: dict[str, object] = {
     "question": "action",
@@ -46,16 +48,34 @@ def examine(site: Site, *, send_test: bool = False) -> Iterator[Finding]:
     try:
         with site.write() as tx:
             applied, mask = site.applied(tx), site.masker(tx)
+        damage = recovery.diagnose(site, unwatched)
     except FAULTS as error:
         yield Finding("ledger", "fault", str(error))
         return
-    yield Finding("ledger", "ok", f"takes writes, with {counted(tx.head.seq, 'record')}")
-    checks = [_config, _secrets, _seats, _briefing, _programs, _watch]
+    if damage:
+        yield Finding("ledger", "fault", f"is damaged: {damage}. Run `killgate recover`")
+        return
+    records = counted(tx.head.seq, "record")
+    yield Finding("ledger", "ok", f"verifies and takes writes, with {records}")
+    checks = [_last_recovery, _config, _secrets, _seats, _briefing, _programs, _watch]
     if send_test:
         checks.append(_test_message)
     for check in checks:
         for finding in check(site, applied):
             yield Finding(finding.subject, finding.state, one_line(mask(finding.text), 600))
+
+
+def _last_recovery(site: Site, applied: Applied) -> Iterator[Finding]:
+    """A fault until the operator lifts the pause that it left, and a reminder after that."""
+    moment = site.moment()
+    for record in moment.reader.find(recovery.Break.kind, limit=1, newest_first=True):
+        mended = record.read(recovery.Break)
+        lost = (f"whatever followed record {mended.kept}",) if mended.lost is None else mended.lost
+        if lost:
+            is_paused = any(hold.id == mended.hold for hold in moment.holds())
+            text = f"on {record.time[:10]} could not read {'; '.join(lost)}"
+            text += f", so {recovery.AT_RISK} may be lost"
+            yield Finding("recovery", "fault" if is_paused else "advice", text)
 
 
 def _config(site: Site, applied: Applied) -> Iterator[Finding]:

@@ -53,6 +53,7 @@ def record(tx: Writer, hold: Hold, actor: str | None = None, *, end: bool = Fals
     """A hold that is known already, even as lifted, is left as it is."""
     if tx.last(_key(hold.id)) is None:
         tx.append(Pause.of(hold, end=end), hold.scope, key=_key(hold.id), actor=actor)
+    if not _was_lifted(tx, hold):  # a recovery may have kept its record, and not the set's
         tx.include(_STANDING, hold.id, hold.scope)
 
 

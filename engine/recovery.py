@@ -1,34 +1,41 @@
 """Verify, back up and recover the ledger."""
 
 import os
+import sqlite3
 import time
-from collections.abc import Iterable
-from contextlib import closing, nullcontext, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, nullcontext, suppress
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import msgspec
 
 from killgate.core import files
 from killgate.core.errors import KillgateError
-from killgate.core.home import GLOBAL
+from killgate.core.home import GLOBAL, Home
 from killgate.core.locks import Lock
-from killgate.engine import directives, holds
-from killgate.engine.directives import Directive
-from killgate.engine.escalations import asking, model
-from killgate.engine.policy import editing
+from killgate.engine import holds
+from killgate.engine.carry_over import CarryOver
+from killgate.engine.hosts import roll
+from killgate.engine.policy import editing, restoring
 from killgate.engine.policy import model as policies
+from killgate.engine.restrictions import Restrictions
 from killgate.engine.site import FAULTS, Site
-from killgate.lever import authority, flags
-from killgate.store import head_file, sqlite, verify
+from killgate.lever import authority, flag_writer, switch
+from killgate.lever.flags import Hold
+from killgate.store import head_file, salvage, sqlite, verify
 from killgate.store.backend import Backend
-from killgate.store.chain import GENESIS, Head
+from killgate.store.chain import Head
 from killgate.store.copying import copy_records
 from killgate.store.errors import LedgerError
 from killgate.store.ledger import Ledger
 from killgate.store.progress import Progress
+from killgate.store.reader import Reader
 from killgate.store.record import Body
 from killgate.store.writer import Writer
+
+AT_RISK = "a denial, an action that ran, a directive, a thesis, a hold or spending"
+_MOST_LISTED = 10
 
 
 class Break(Body, frozen=True):
@@ -40,14 +47,29 @@ class Break(Body, frozen=True):
     kept: int  # records carried over
     source: str | None
     set_aside: str | None
+    lost: tuple[str, ...] | None = None  # what could not be read; None if nobody looked
+    hold: str | None = None  # the pause that was set because of it
+    policy_restored: bool = False  # from the backup, into a new home
+    config_set_aside: str | None = None
+
+
+class _Salvaged(NamedTuple):
+    """All that could be read of the home's old ledger."""
+
+    ledger: Ledger
+    unproven: set[int]
+    noted: Head | None  # in the head file
+    problem: str
 
 
 def check(site: Site, anchors: Iterable[Head], progress: Progress) -> verify.Finding:
+    """Verify the chain, and hold it to the head file and to `anchors`."""
     noted = head_file.read(site.home.head)  # first: it is written after the commit that it names
     return verify.verify(site.ledger.backend, [*anchors, *filter(None, [noted])], progress)
 
 
 def backup(site: Site, target: Path, progress: Progress) -> Head:
+    """Copy the ledger to a new SQLite file, and verify the copy."""
     if os.path.lexists(target):
         raise KillgateError(f"{target} exists, and a backup overwrites nothing.")
     if not target.absolute().parent.is_dir():
@@ -60,6 +82,7 @@ def backup(site: Site, target: Path, progress: Progress) -> Head:
             origin.copy_into(draft)
         else:
             _copy(origin, draft, head.seq, progress)
+            _note_origin(draft, site.node)
         with closing(sqlite.Sqlite(draft, _alone)) as copy:
             finding = verify.verify(copy, [head], progress)
         if finding.bad is not None:
@@ -69,136 +92,243 @@ def backup(site: Site, target: Path, progress: Progress) -> Head:
         os.replace(draft, target)
         files.sync(target.absolute().parent)
     finally:
-        for suffix in ("", "-journal", "-wal", "-shm"):
-            Path(f"{draft}{suffix}").unlink(missing_ok=True)
+        _delete(draft)
     return finding.sound
 
 
+def diagnose(site: Site, progress: Progress) -> str:
+    """What is wrong with the chain or with the file that holds it. Empty if nothing is."""
+    try:
+        finding = check(site, [], progress)
+        if finding.problem:
+            return f"record {finding.bad} {finding.problem}"
+        if site.ledger.backend.shared:
+            return ""
+        with closing(sqlite.Sqlite(site.home.ledger)) as backend:
+            return backend.structural_fault()
+    except LedgerError as error:
+        if error.passing:
+            raise
+        return str(error)
+
+
 def recover(site: Site, source: Path | None, progress: Progress) -> Break:
-    """Go on from a backup, or else from as much of the damaged chain as still verifies."""
+    """Go on from a backup, or else from as much of the damaged chain as still verifies.
+
+    Whatever forbids something in the rest of the old ledger is carried over. If part of that
+    cannot be read, everything is left paused.
+    """
     home = site.home
     authority.require_operator(home, "recover")
     if site.ledger.backend.shared:
         raise KillgateError("This ledger is on PostgreSQL. Restore it with the server's own tools.")
-    with Lock(home.ledger_lock, 10) as held:
+    with Lock(home.ledger_lock, 10) as held, ExitStack() as cleanup:
         if not held:
             raise LedgerError("The ledger is locked by another killgate process. Try again.")
-        noted = head_file.read(home.head)
-        problem, sound = _diagnose(site, progress)
+        problem = diagnose(site, progress)
         if not problem and source is None:
             raise KillgateError("The ledger verifies, so there is nothing to recover from.")
-        if source is not None:
-            sound = _verified_backup(source, progress)
-        draft = home.path / ".ledger.recovered"
-        with closing(sqlite.Sqlite(source or home.ledger)) as origin:
-            _copy(origin, draft, sound.seq, progress)
-        aside = home.path / f"ledger.damaged-{time.strftime('%Y%m%dT%H%M%S')}-{os.getpid()}.db"
-        mended = Break(
-            problem or "the operator restored a backup",
-            str(noted) if noted else None,
-            sound.seq,
-            str(source.absolute()) if source else None,
-            aside.name if home.ledger.exists() else None,
-        )
-        head = _mend(site, draft, mended, _last_directives(site))
         site.ledger.close()
+        draft, scratch = home.path / ".ledger.recovered", home.path / ".ledger.salvaged"
+        for path in (draft, scratch):
+            cleanup.callback(_delete, path)
+        old = _salvage(home, scratch, problem)
+        cleanup.callback(old.ledger.close)
+        if source is None:
+            sound = verify.verify(old.ledger.backend, (), progress).sound
+            _copy(old.ledger.backend, draft, sound.seq, progress)
+        else:
+            _copy_backup(source, draft, progress)
+        mended, head = _mend(site, draft, old, source)
         for suffix in ("", "-wal", "-shm"):
             with suppress(FileNotFoundError):
-                os.rename(f"{home.ledger}{suffix}", f"{aside}{suffix}")
+                aside = mended.set_aside or _name_for_damaged()
+                os.rename(f"{home.ledger}{suffix}", home.path / f"{aside}{suffix}")
         head_file.write(home.head, head)
         os.replace(draft, home.ledger)
         files.sync(home.path)
     return mended
 
 
-def _diagnose(site: Site, progress: Progress) -> tuple[str, Head]:
-    try:
-        finding = check(site, [], progress)
-    except LedgerError as error:
-        if error.passing:
-            raise
-        return str(error), GENESIS
-    if finding.problem:
-        return f"record {finding.bad} {finding.problem}", finding.sound
-    try:
-        with closing(sqlite.Sqlite(site.home.ledger)) as backend:
-            return backend.structural_fault(), finding.sound
-    except LedgerError as error:
-        return str(error), finding.sound
+def _salvage(home: Home, scratch: Path, problem: str) -> _Salvaged:
+    _create(scratch)
+    ledger = _scratch_ledger(scratch)
+    unproven = salvage.copy_readable(home.ledger, ledger.backend)
+    return _Salvaged(ledger, unproven, head_file.read(home.head), problem)
 
 
-def _verified_backup(source: Path, progress: Progress) -> Head:
+def _copy_backup(source: Path, draft: Path, progress: Progress) -> None:
     if not source.is_file():
         raise KillgateError(f"There is no backup at {source}.")
     with closing(sqlite.Sqlite(source.absolute())) as backend:
         finding = verify.verify(backend, (), progress)
-    if finding.bad is not None:
-        raise KillgateError(f"{source} is damaged too: record {finding.bad} {finding.problem}.")
-    return finding.sound
+        if finding.bad is not None:
+            raise KillgateError(f"{source} is damaged too: record {finding.bad} {finding.problem}.")
+        _copy(backend, draft, finding.sound.seq, progress)
+
+
+def _mend(site: Site, draft: Path, old: _Salvaged, source: Path | None) -> tuple[Break, Head]:
+    """The draft is whole before it takes the ledger's place, so nobody sees it half mended."""
+    home = site.home
+    with Site(home, clock=site.clock) as staged:
+        staged.ledger = _scratch_ledger(draft)
+        kept, later = staged.read(), old.ledger.read()
+        fork = _last_in_common(kept, later)
+        is_new_home = source is not None and not fork and _began_afresh(old, kept)
+        found = Restrictions(site.clock())
+        found.read_kept(kept)
+        found.read_later(later, fork, old.unproven)
+        lost = tuple(_losses(old, kept, fork, is_new_home))
+        policy = _policy(site, kept, later, source if is_new_home else None)
+        hold = None
+        if lost:
+            hold = Hold.new(GLOBAL, f"the ledger was recovered, and may lack {AT_RISK}")
+            found.holds[hold.id] = hold
+        replaces_config = is_new_home or not home.config.exists()
+        mended = Break(
+            problem=old.problem or "the operator restored a backup",
+            last_known_head=str(old.noted) if old.noted else None,
+            kept=kept.head.seq,
+            source=str(source.absolute()) if source else None,
+            set_aside=_name_for_damaged() if home.ledger.exists() else None,
+            lost=lost,
+            hold=hold.id if hold else None,
+            policy_restored=is_new_home,
+            config_set_aside=(
+                restoring.write_config(site, policy) if policy and replaces_config else None
+            ),
+        )
+        with staged.ledger.write(staged.author, site.clock) as tx:
+            tx.append(mended, GLOBAL)
+            if policy:
+                _put_in_force(staged, tx, policy)
+            for host in roll.hosts(tx):  # of the shared ledger that the backup was made from
+                roll.enrol(tx, msgspec.structs.replace(host, forgotten=True))
+            CarryOver(tx, staged.moment(tx), found, kept.head.seq).write(home)
+            with flag_writer.flags_lock(home):
+                switch.follow(home, restore=holds.standing(tx, home))
+    return mended, tx.head
+
+
+def _last_in_common(kept: Reader, later: Reader) -> int:
+    """The last `seq` at which both have the same hash, and so the same history."""
+    before = min(kept.head.seq, later.head.seq) + 1
+    while page := later.find(before=before, limit=500, newest_first=True):
+        hashes = {record.hash for record in kept.find(after=page[-1].seq - 1, before=before)}
+        for record in page:
+            if record.hash in hashes:
+                return record.seq
+        before = page[-1].seq
+    return 0
+
+
+def _began_afresh(old: _Salvaged, kept: Reader) -> bool:
+    """Whether the home's ledger, which shares no record with the backup, was made by `init`."""
+    if first := old.ledger.read().at(1):
+        return first.kind != Break.kind
+    noted = kept.at(old.noted.seq) if old.noted else None
+    return noted is not None and noted.head != str(old.noted)
+
+
+def _losses(old: _Salvaged, kept: Reader, fork: int, is_new_home: bool) -> Iterator[str]:
+    """In words, the records that are neither kept nor readable."""
+    later = old.ledger.read()
+    start = kept.head.seq if fork == min(kept.head.seq, later.head.seq) else fork
+    gaps, last = [], start
+    for record in later.scan(after=start):
+        if record.seq not in old.unproven:
+            if record.seq > last + 1:
+                gaps.append(_span(last + 1, record.seq - 1))
+            last = record.seq
+    if old.noted and old.noted.seq > last:
+        gaps.append(_span(last + 1, old.noted.seq))
+    yield from gaps[:_MOST_LISTED]
+    if gaps[_MOST_LISTED:]:
+        yield f"{len(gaps) - _MOST_LISTED} more stretches of records"
+    newest = kept.at(kept.head.seq)
+    if is_new_home and newest:
+        yield f"whatever was recorded after the backup's last record, of {newest.time}"
+    elif old.problem and not _ends_as_noted(old, kept, last):
+        yield f"whatever was recorded after record {max(last, old.noted.seq if old.noted else 0)}"
+    elif "newer format" in old.problem:
+        yield "whatever only the newer killgate understands"
+
+
+def _ends_as_noted(old: _Salvaged, kept: Reader, last: int) -> bool:
+    """Whether the head file tells where the old ledger ended. It may be missing, or lag."""
+    later = old.ledger.read()
+    if old.noted is None or later.head.seq > max(last, old.noted.seq):
+        return False
+    noted = (reader.at(old.noted.seq) for reader in (kept, later))
+    return old.noted.seq > last or any(r and r.head == str(old.noted) for r in noted)
+
+
+def _span(first: int, last: int) -> str:
+    return f"record {first}" if first == last else f"records {first} to {last}"
+
+
+def _policy(
+    site: Site, kept: Reader, later: Reader, backup_file: Path | None
+) -> policies.Policy | None:
+    """The one in force, never killgate.toml, whose edits nobody has applied.
+
+    In a new home it is that of the host that made the backup, or else the last to be applied.
+    """
+    if backup_file is None:
+        with suppress(OSError, msgspec.DecodeError):
+            return msgspec.json.decode(site.home.applied.read_bytes(), type=policies.Policy)
+    node = _origin(backup_file) if backup_file else site.node
+    for reader in (kept,) if backup_file else (later, kept):
+        with suppress(*FAULTS):
+            policy = policies.in_force(reader, node).policy
+            return msgspec.structs.replace(policy, store=policies.Store())
+    return None
+
+
+def _put_in_force(site: Site, tx: Writer, policy: policies.Policy) -> None:
+    applied = restoring.as_in_force(site, policy)
+    if tx.newest(policies.key(site.node), policies.Applied) != applied:
+        editing.record(tx, site.node, applied)
+    editing.copy_for_lever(site.home, policy)
+
+
+def _note_origin(backup_file: Path, node: str) -> None:
+    """Each host on a shared ledger has a policy of its own, and a restore must pick one."""
+    with closing(sqlite3.connect(backup_file)) as connection, connection:
+        connection.execute("CREATE TABLE origin (node TEXT NOT NULL)")
+        connection.execute("INSERT INTO origin VALUES (?)", [node])
+
+
+def _origin(backup_file: Path) -> str:
+    with closing(sqlite.Sqlite(backup_file.absolute())) as backend, suppress(LedgerError):
+        return str(backend.query("SELECT node FROM origin")[0][0])
+    return ""
+
+
+def _name_for_damaged() -> str:
+    return f"ledger.damaged-{time.strftime('%Y%m%dT%H%M%S')}-{os.getpid()}.db"
 
 
 def _alone() -> nullcontext[bool]:
     return nullcontext(True)
 
 
+def _scratch_ledger(path: Path) -> Ledger:
+    return Ledger(sqlite.Sqlite(path, _alone), Path(f"{path}-head"), path.parent / "bells")
+
+
+def _create(path: Path) -> None:
+    _delete(path)
+    sqlite.create(path)
+
+
+def _delete(path: Path) -> None:
+    for suffix in ("", "-journal", "-wal", "-shm", "-head"):
+        Path(f"{path}{suffix}").unlink(missing_ok=True)
+
+
 def _copy(origin: Backend, target: Path, upto: int, progress: Progress) -> None:
-    for suffix in ("-wal", "-shm"):
-        Path(f"{target}{suffix}").unlink(missing_ok=True)
-    sqlite.create(target)
+    _create(target)
     if upto:
         with closing(sqlite.Sqlite(target, _alone)) as copy:
             copy_records(origin, copy, upto, progress)
-
-
-def _last_directives(site: Site) -> list[Directive]:
-    """Anyone may add one, so those past the break are believed: they can only forbid more."""
-    with suppress(*FAULTS):
-        return directives.standing(site.read())
-    return []
-
-
-def _mend(site: Site, draft: Path, mended: Break, forbidden: list[Directive]) -> Head:
-    """The draft is whole before it takes the ledger's place, so nobody sees it half mended."""
-    scratch_head = draft.with_suffix(".head")
-    scratch_head.unlink(missing_ok=True)
-    with Site(site.home, clock=site.clock) as staged:
-        staged.ledger = Ledger(sqlite.Sqlite(draft, _alone), scratch_head, site.home.bells)
-        with staged.ledger.write(staged.author, site.clock) as tx:
-            tx.append(mended, GLOBAL)
-            _restore_policy(staged, tx)
-            _revive_nothing(staged, tx)
-            for directive in forbidden:
-                directives.record(tx, msgspec.structs.replace(directive, id=""), "killgate")
-    scratch_head.unlink(missing_ok=True)
-    return tx.head
-
-
-def _restore_policy(site: Site, tx: Writer) -> None:
-    """From the lever's copy, never from killgate.toml, whose edits nobody has applied."""
-    with suppress(*FAULTS, msgspec.DecodeError):
-        policy = msgspec.json.decode(site.home.applied.read_bytes(), type=policies.Policy)
-        applied = editing.as_applied(policy, source=b"")
-        with suppress(*FAULTS):
-            if (edited := editing.read_file(site)).id == applied.id:
-                applied = edited
-        if tx.newest(policies.key(site.node), policies.Applied) != applied:
-            editing.record(tx, site.node, applied)
-
-
-def _revive_nothing(site: Site, tx: Writer) -> None:
-    """What came after the kept records is lost, so whatever was open in them may be long over."""
-    moment = site.moment(tx)
-    for escalation in model.latest(moment):
-        if escalation.asked.grants and escalation.is_unspent:
-            release = model.Release(escalation.id)
-            tx.append(release, escalation.scope, None, model.key(escalation.id), "killgate")
-        elif escalation.asked.grants:
-            asking.withdraw(tx, escalation, "the ledger was recovered; propose it again")
-    on_flags = flags.all_holds(site.home)
-    for hold in holds.recorded(tx):  # the flags are the newer account
-        if all(hold.id != other.id for other in on_flags):
-            holds.lift(
-                tx, hold, tx.now, "its flag was gone when the ledger was recovered", "killgate"
-            )
-    for hold in on_flags:
-        holds.record(tx, hold)

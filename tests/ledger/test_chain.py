@@ -117,8 +117,10 @@ def test_a_damaged_ledger_refuses_decisions_but_not_the_lever_and_can_be_recover
     used("resume", operator=True, code=0)
     used("recover", code=2)
     used("recover", operator=True, code=0)
+    decide(used, 75)
+    used("resume", operator=True, code=0)
     assert decide(used, 0).stderr == ""
-    assert len(used.records("recovery", "pause", "resume")) == 3
+    assert len(used.records("recovery", "pause", "resume")) == 5
     used("verify", code=0)
 
 
@@ -194,7 +196,8 @@ def test_restoring_a_backup_revives_no_approval(kg):
     kg(*pay, code=0)
     damage(kg, "corrupt")
     kg("recover", "copy.db", operator=True, code=0)
-    kg(*pay, code=75)
+    kg("resume", operator=True, code=0)
+    assert kg.json(*pay, code=75)["status"] == "waiting"
     assert [path.name for path in Path().glob("*copy.db*")] == ["copy.db"]
 
 
