@@ -9,10 +9,10 @@ from collections.abc import Iterable
 
 from killgate.core import operator_commands
 from killgate.core.fastpath import FLAG, SECRETS
-from killgate.core.shell import ENTER, LEAVE, UNKNOWN, Script, Simple
 from killgate.rules import programs, walks
 from killgate.rules.places import Places, way_down
 from killgate.rules.programs import cut, only_reads, operands_of, values
+from killgate.rules.words import ENTER, LEAVE, UNKNOWN, Script, Simple
 
 _DEEPEST = 8
 _MOST_ARGUMENTS = 32  # that are looked at after each `killgate` in another program's words

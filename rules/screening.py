@@ -1,7 +1,6 @@
 """Judge one tool call by the flags and the applied policy."""
 
 import json
-import re
 
 from killgate.core import fastpath
 from killgate.core.errors import KillgateError
@@ -37,8 +36,11 @@ def screen(home: str, call: ToolCall, settings: str | None) -> bool:
         inspector.changes(paths, sweeping=any(verb in tool for verb in _SWEEPING))
         for code in (text for key, text in strings if key in ("code", "script")):
             inspector.code(code)
-    texts = (call.tool, call.summary, *(text for _, text in strings)) if patterns else ()
-    return any(re.search(pattern, text, re.I | re.M) for pattern in patterns for text in texts)
+    if not patterns:
+        return False
+    from killgate.rules import matching
+
+    return matching.matches(patterns, matching.call_texts(call))
 
 
 def _only_reads(tool: str, call: ToolCall) -> bool:

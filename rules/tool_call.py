@@ -1,4 +1,4 @@
-"""One tool call, as any of the four agents describes it."""
+"""One tool call, as any of the four coding agents describes it."""
 
 import json
 import os
@@ -7,8 +7,24 @@ from killgate.core.errors import KillgateError
 
 MAX_BYTES = 8_000_000
 
+# Under these keys, any tool takes text for people.
+_PROSE_KEYS = ("description", "justification", "explanation", "commit_message")
+# What the tools that write files, notes and plans put in them.
+_CONTENT_KEYS = (
+    *("content", "contents", "text", "file_text", "old_string", "new_string", "old_str", "new_str"),
+    *("oldtext", "newtext", "new_source", "code_edit", "instruction", "instructions", "message"),
+    *("body", "title", "plan", "todos", "prompt"),
+)
+_WRITING_TOOLS = (
+    *("write", "edit", "replace", "file", "commit", "pull_request", "issue", "plan", "task"),
+    "agent",
+)
+_PATCH_HEADERS = ("*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:")
+
 
 class ToolCall:
+    """A tool's name, its input, and the folder that it would run in. Made from a hook's JSON."""
+
     def __init__(self, content: bytes) -> None:
         if len(content) > MAX_BYTES:
             raise KillgateError(f"The tool call is larger than {MAX_BYTES:,} bytes.")
@@ -28,32 +44,76 @@ class ToolCall:
         self.folder = os.path.abspath(os.path.join(str(folder), os.path.expanduser(within)))
 
     @property
-    def command(self) -> str:
-        """The shell text that it would run, if any."""
-        given = self.input.get("command") or self.input.get("cmd") or self.input.get("chars") or ""
-        if isinstance(given, list):
-            import shlex
-
-            return shlex.join(map(str, given))
-        return str(given)
+    def name(self) -> str:
+        """The tool's name in lower case, without an MCP server's prefix."""
+        return self.tool.lower().rpartition("__")[2]
 
     @property
-    def summary(self) -> str:
-        return f"{self.tool}: {self.command or json.dumps(self.input, ensure_ascii=False)}"
+    def command(self) -> str:
+        """The shell text that it would run, if any. A patch tool gives its patch the same way."""
+        return command_in(self.input)
+
+    @property
+    def is_shell(self) -> bool:
+        """Whether it runs shell text."""
+        return bool(self.command) and "patch" not in self.name
 
     def strings(self) -> list[tuple[str, str]]:
         """Every string in the input, with the key that it stands under."""
-        found = []
-        pending = list(self.input.items())
-        while pending:
-            key, value = pending.pop()
-            if isinstance(value, dict):
-                pending += value.items()
-            elif isinstance(value, list):
-                pending += ((key, item) for item in value)
-            elif isinstance(value, str):
-                found.append((key.lower(), value))
-        return found
+        return _strings(self.input)
+
+    def without_prose(self) -> dict[str, object]:
+        """The input without descriptions, or the contents of a file or message being written."""
+        if "patch" in self.name:
+            return {"files": patched_files("\n".join(text for _, text in self.strings()))}
+        writes = any(word in self.name for word in _WRITING_TOOLS)
+        return _without(self.input, _PROSE_KEYS + _CONTENT_KEYS if writes else _PROSE_KEYS)
+
+    def acting_strings(self) -> list[str]:
+        """The strings of `without_prose`, apart from the shell text."""
+        given = self.without_prose()
+        if self.is_shell:
+            given = _without(given, ("command", "cmd", "chars"))
+        return [text for _, text in _strings(given)]
+
+
+def command_in(fields: dict[str, object]) -> str:
+    """The shell text among a tool's arguments, if there is any."""
+    given = fields.get("command") or fields.get("cmd") or fields.get("chars") or ""
+    if isinstance(given, list):
+        import shlex
+
+        return shlex.join(map(str, given))
+    return str(given)
+
+
+def patched_files(patch: str) -> list[str]:
+    """The files that a patch in Codex's format changes."""
+    lines = (line.strip() for line in patch.split("\n"))
+    return [line.partition(":")[2].strip() for line in lines if line.startswith(_PATCH_HEADERS)]
+
+
+def _strings(fields: dict[str, object]) -> list[tuple[str, str]]:
+    found = []
+    pending = list(fields.items())
+    while pending:
+        key, value = pending.pop()
+        if isinstance(value, dict):
+            pending += value.items()
+        elif isinstance(value, list):
+            pending += ((key, item) for item in value)
+        elif isinstance(value, str):
+            found.append((key.lower(), value))
+    return found
+
+
+def _without(fields: dict[str, object], keys: tuple[str, ...]) -> dict[str, object]:
+    def cleaned(value: object) -> object:
+        if isinstance(value, list):
+            return [cleaned(item) for item in value]
+        return _without(value, keys) if isinstance(value, dict) else value
+
+    return {key: cleaned(value) for key, value in fields.items() if key.lower() not in keys}
 
 
 def _as_object(given: object) -> dict[str, object]:

@@ -2,8 +2,8 @@
 
 import os
 
-from killgate.core import shell
 from killgate.rules import programs
+from killgate.rules import words as shell
 from killgate.rules.programs import Options, values
 
 Filter = tuple[bool, str]  # whether it lets a name through, and the pattern for that name

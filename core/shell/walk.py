@@ -1,0 +1,339 @@
+"""List the simple commands of shell text in the order that they would run.
+
+Every branch is taken, and the folder and variables are carried along. The walk goes into
+substitutions, functions, launchers, `sh -c`, `find -exec` and text that is piped into a shell.
+"""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+
+from killgate.core.shell import interpreters, launchers, options, parser, tree
+from killgate.core.shell.command import ShellCommand, listed_paths
+from killgate.core.shell.expansion import SEPARATOR, Expander
+from killgate.core.shell.tree import UNKNOWN, Statement, TooComplexError
+
+Lister = Callable[[ShellCommand], list[str]]
+
+_MOST_STEPS = 100_000  # a step is one command, one word, or _STEP_LENGTH characters
+_STEP_LENGTH = 500
+_MOST_DEPTH = 80
+_MOST_TURNS = 32
+_DECLARING = ("export", "local", "declare", "typeset", "readonly")
+_RUN_THEIR_INPUT = ("at", "batch", "ssh", "su", "fish", "source", ".")
+
+
+def commands(
+    line: str | Sequence[str],
+    folder: str = UNKNOWN,
+    environment: Mapping[str, str] | None = None,
+    lister: Lister = listed_paths,
+) -> list[ShellCommand]:
+    """The simple commands of a shell line, or of an argv. Raises TooComplexError.
+
+    File name patterns are expanded only if the folder is known. `lister` says which paths an `ls`
+    or a `find` hands to the commands after it.
+    """
+    walker = _Walker({**(environment or {}), "PWD": folder}, lister)
+    if isinstance(line, str):
+        walker.script(line)
+    else:
+        walker.run(walker.new_command(list(line)))
+    return walker.found
+
+
+class _Walker:
+    def __init__(self, variables: dict[str, str], lister: Lister) -> None:
+        self.found: list[ShellCommand] = []
+        self._words = Expander(variables, self._substitute)
+        self._lister = lister
+        self._streams = ShellCommand([], UNKNOWN, None)  # what the next command inherits
+        self._functions: dict[str, Statement] = {}
+        self._written: dict[str, str] = {}  # the text of files that the line itself has written
+        self._steps = self._depth = 0
+
+    def script(self, text: str) -> None:
+        self._spend(len(text) // _STEP_LENGTH)
+        self._block(parser.parse(tree.Source(text)))
+
+    def new_command(self, argv: list[str]) -> ShellCommand:
+        self._spend(1 + len(argv) // 10 + sum(map(len, argv)) // _STEP_LENGTH)
+        return ShellCommand(argv, self._words.variables["PWD"], self._streams)
+
+    def _spend(self, steps: int) -> None:
+        self._steps += steps
+        if self._steps > _MOST_STEPS or self._depth > _MOST_DEPTH:
+            raise TooComplexError("The shell text is too long or nested too deeply to be read.")
+
+    def _inside(self, streams: ShellCommand, walk: Callable[[], None], *, apart: bool) -> None:
+        """Walk with other streams. If `apart`, in a process whose variables end with it."""
+        outer, variables = self._streams, self._words.variables
+        self._streams = streams
+        self._depth += 1
+        self._spend(1 + len(variables) // _STEP_LENGTH)
+        if apart:
+            self._words.variables = dict(variables)
+        walk()
+        self._depth -= 1
+        self._streams, self._words.variables = outer, variables
+
+    def _block(self, statements: Sequence[Statement]) -> None:
+        for statement in statements:
+            if isinstance(statement, tree.Simple):
+                self._simple(statement)
+            else:
+                self._enclosed(statement)
+
+    def _enclosed(self, statement: Statement) -> None:
+        streams = self.new_command([])
+        if statement.redirects:
+            self._redirect(streams, statement.redirects)
+            self.found.append(streams)
+        apart = isinstance(statement, tree.Subshell | tree.Detached | tree.FunctionDefinition)
+        self._inside(streams, lambda: self._compound(statement), apart=apart)
+
+    def _compound(self, statement: Statement) -> None:
+        match statement:
+            case tree.Group():
+                self._block(statement.body)
+            case tree.AndOr():
+                self._block([statement.first, *(later for _, later in statement.rest)])
+            case tree.Pipeline():
+                for stage in statement.stages:
+                    self._stage(stage)
+            case tree.IfClause():
+                for test, body in statement.branches:
+                    self._block(test + body)
+                self._block(statement.otherwise)
+            case tree.CaseClause():
+                self._words.value(statement.subject)
+                for _, body in statement.branches:
+                    self._block(body)
+            case tree.ForLoop():
+                self._loop(statement.name, self._expanded(statement.items), statement.body)
+            case tree.WhileLoop():
+                self._block(statement.test)
+                last = self.found[-1] if self.found else self._streams
+                name = last.argv[-1] if last.program == "read" else ""
+                self._loop(name, self._piped_words(last) if name else [], statement.body)
+            case tree.FunctionDefinition():
+                self._block([statement.body])  # a trap or a later call may run it unseen
+                self._functions[statement.name] = statement.body
+
+    def _stage(self, stage: Statement) -> None:
+        """One stage of a pipeline, which then feeds the next."""
+        self._inside(self._streams, lambda: self._block([stage]), apart=True)
+        self._streams = self.new_command([])
+        self._streams.feeder = self.found[-1] if self.found else None
+        self._streams.inputs, self._streams.reads = [], []
+
+    def _loop(self, name: str, items: list[str], body: list[Statement]) -> None:
+        """One turn for each item. In a long loop, the last turn takes all the rest at once."""
+        single = _MOST_TURNS if self._steps < _MOST_STEPS // 20 else 0
+        rest = [SEPARATOR.join(items[single:])] if items[single:] else []
+        for item in items[:single] + rest or [UNKNOWN]:
+            self._words.variables[name] = item
+            self._block(body)
+
+    def _expanded(self, words: list[tree.Word]) -> list[str]:
+        declares = bool(words) and words[0].text in _DECLARING
+        argv: list[str] = []
+        for word in words:
+            if declares and parser.is_assignment(word.text):
+                argv.append(self._words.value(word))
+            else:
+                argv += self._words.arguments(word)
+            self._spend(1 + len(argv) // _MOST_STEPS)
+        return argv
+
+    def _simple(self, statement: tree.Simple) -> None:
+        command = self.new_command(self._expanded(statement.words))
+        for word in statement.assignments:
+            command.assignments.append(self._words.value(word))
+            if not command.argv:
+                self._assign(command.assignments[-1:])
+        self._redirect(command, statement.redirects)
+        self.run(command)
+
+    def _redirect(self, command: ShellCommand, redirects: Sequence[tree.Redirect]) -> None:
+        for redirect in redirects:
+            self._spend(len(command.inputs + command.reads + command.overwrites + command.appends))
+            if redirect.operator.startswith("<<"):
+                command.inputs = [*command.inputs, self._words.value(redirect.target)]
+                self._spend(len(command.inputs[-1]) // _STEP_LENGTH)
+                continue
+            paths = self._words.arguments(redirect.target)
+            if redirect.operator.endswith("&") and all(p.isdecimal() or p == "-" for p in paths):
+                continue  # it only copies or closes a descriptor
+            if redirect.operator == "<":
+                command.reads = [*command.reads, *paths]
+            elif redirect.operator.endswith((">>", "<>")):
+                command.appends = [*command.appends, *paths]
+            else:
+                command.overwrites = [*command.overwrites, *paths]
+
+    def _assign(self, assignments: Sequence[str]) -> None:
+        variables = self._words.variables
+        for assignment in filter(parser.is_assignment, assignments):
+            name, _, value = assignment.partition("=")
+            if name.endswith("+"):
+                name = name.removesuffix("+")
+                value = variables.get(name, "") + value
+            self._spend(len(value) // _STEP_LENGTH)
+            variables[name.partition("[")[0]] = UNKNOWN if "[" in name else value
+
+    def _substitute(self, substitution: tree.Substitution) -> str:
+        streams, first = ShellCommand([], UNKNOWN, None), len(self.found)
+        streams.parent, streams.captured = self._streams.parent, True
+        self._inside(streams, lambda: self._block(substitution.body), apart=True)
+        if substitution.is_file or len(self.found) == first:
+            return UNKNOWN
+        last = self.found[-1]
+        listings = [stage for stage in (last, *last.feeders()) if stage.program in ("ls", "find")]
+        if listings:
+            return SEPARATOR.join(self._lister(listings[0])) or UNKNOWN
+        return last.output().rstrip("\n")
+
+    def _piped_words(self, command: ShellCommand) -> list[str]:
+        """What `xargs` or `read` would take from its input."""
+        for stage in command.feeders():
+            if stage.program in ("ls", "find"):
+                return self._lister(stage) or [UNKNOWN]
+        return command.input_text().split() or [UNKNOWN]
+
+    def run(self, command: ShellCommand) -> None:
+        """Note a command, what it does to the shell, and the commands that it starts."""
+        self.found.append(command)
+        self._change_state(command)
+        command.launch = launchers.launch_of(command.argv)
+        streams = ShellCommand([], command.folder, command)
+        streams.parent = command
+        same_shell = command.program in ("eval", "source", ".", "command", "builtin")
+        same_shell = same_shell or command.program in self._functions
+        if command.argv:
+            self._inside(streams, lambda: self._start(command), apart=not same_shell)
+
+    def _change_state(self, command: ShellCommand) -> None:
+        variables = self._words.variables
+        operands = [word for word in command.arguments if word == "-" or word[:1] != "-"]
+        if command.program in ("cd", "pushd", "popd"):
+            target = operands[0] if operands else variables.get("HOME", UNKNOWN)
+            if target == "-" or command.program == "popd":
+                target = variables.get("OLDPWD", UNKNOWN)
+            variables["OLDPWD"] = command.folder
+            self._enter(target)
+        elif command.program in _DECLARING:
+            self._assign(operands)
+        elif command.program == "unset":
+            variables.update({name: "" for name in operands if name != "PWD"})
+        elif command.program == "read" and operands:
+            variables.update(dict.fromkeys(filter(str.isidentifier, operands), UNKNOWN))
+            variables[operands[-1]] = SEPARATOR.join(self._piped_words(command))
+        elif command.program in ("cat", "tee", "echo", "printf"):
+            is_tee = command.program == "tee"
+            for path in command.overwrites + command.appends + (operands if is_tee else []):
+                text = command.input_text() if is_tee else command.output()
+                self._written[os.path.normpath(command.path(path))] = text
+
+    def _enter(self, folder: str) -> None:
+        variables = self._words.variables
+        path = os.path.join(variables["PWD"], folder)
+        known = UNKNOWN not in path and len(path) <= 4096
+        variables["PWD"] = os.path.normpath(path) if known else path[:4096] + UNKNOWN
+
+    def _start(self, command: ShellCommand) -> None:
+        self._assign(command.assignments)
+        invocation = interpreters.invocation_of(command.argv)
+        if command.launch:
+            self._launch(command, command.launch)
+        elif command.argv[0] in self._functions:
+            body = self._functions.pop(command.argv[0])  # so that one that calls itself ends
+            self._set_positional(command.argv)
+            self._block([body])
+            self._functions[command.argv[0]] = body
+        elif invocation and invocation.family == "shell":
+            self._shell(command, invocation)
+        elif command.program in ("source", ".") and command.arguments:
+            self._written_script(command, command.arguments[0])
+        elif command.program in _RUN_THEIR_INPUT:
+            self._run_input(command)
+        elif command.program == "trap":
+            self._run_code(command, command.arguments[:1])
+        elif command.program == "find":
+            self._find(command)
+        elif command.program == "killgate" and "--" in command.argv:
+            self.run(self.new_command(command.argv[command.argv.index("--") + 1 :]))
+        elif "/" in command.argv[0]:
+            self._written_script(command, command.argv[0])
+
+    def _launch(self, command: ShellCommand, launch: launchers.Launch) -> None:
+        self._assign(launch.assignments)
+        if launch.launcher.elsewhere:
+            self._words.variables["PWD"] = UNKNOWN
+        elif launch.folder:
+            self._enter(launch.folder)
+        if launch.code:
+            self._run_code(command, launch.code)
+        elif launch.name == "xargs":
+            marks = options.values(launch.options, "-I", "-J")
+            self._streams.feeder, self._streams.inputs = None, []
+            items = self._piped_words(command)
+            self._run_on(
+                launch.argv if marks else [*launch.argv, "{}"], (marks or ["{}"])[0], items
+            )
+        else:
+            self.run(self.new_command(launch.argv))
+
+    def _find(self, command: ShellCommand) -> None:
+        argv: list[str] | None = None
+        for word in [*command.arguments, ";"]:
+            if argv is None:
+                argv = [] if word in ("-exec", "-execdir", "-ok", "-okdir") else None
+            elif word in (";", "+"):
+                self._run_on(argv, "{}", self._lister(command) or [UNKNOWN])
+                argv = None
+            else:
+                argv.append(word)
+
+    def _run_on(self, argv: list[str], mark: str, items: list[str]) -> None:
+        """Run a command in which `mark` stands for each of the items."""
+        if any(mark in word and word != mark for word in argv):
+            for item in items:
+                self.run(
+                    self.new_command([w.replace(mark, item) if mark in w else w for w in argv])
+                )
+        else:
+            self.run(self.new_command([x for w in argv for x in (items if w == mark else [w])]))
+
+    def _shell(self, command: ShellCommand, invocation: interpreters.Invocation) -> None:
+        if invocation.has("-n"):  # it only checks the syntax
+            return
+        if invocation.code is not None:
+            self._set_positional(invocation.arguments)
+            self._run_code(command, [invocation.code])
+        elif invocation.script:
+            self._set_positional([invocation.script, *invocation.arguments])
+            self._written_script(command, invocation.script)
+        else:
+            self._run_input(command)
+
+    def _set_positional(self, argv: list[str]) -> None:
+        numbered = {str(n): argv[n] if n < len(argv) else "" for n in range(10)}
+        self._words.variables.update(numbered, **{"@": SEPARATOR.join(argv[1:])})
+
+    def _run_code(self, command: ShellCommand, words: list[str]) -> None:
+        command.code = words
+        self.script(" ".join(words))
+
+    def _run_input(self, command: ShellCommand) -> None:
+        command.code = command.fed()
+        self._streams.feeder, self._streams.inputs = None, []
+        self.script(command.input_text())
+
+    def _written_script(self, command: ShellCommand, path: str) -> None:
+        """A script that an earlier part of the same line wrote."""
+        text = self._written.pop(os.path.normpath(command.path(path)), "")
+        first_line = text.partition("\n")[0]
+        if not first_line.startswith("#!") or "shell" in map(
+            interpreters.family_of, first_line.split()
+        ):
+            self.script(text)

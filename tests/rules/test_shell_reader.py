@@ -1,0 +1,94 @@
+"""The shell reader: which commands a line runs, and which script files."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from killgate.core.shell import launchers, walk
+from killgate.core.shell.mentions import script_files
+from killgate.core.shell.tree import UNKNOWN, TooComplexError
+
+WORDS = r"""
+a "b c" 'd'"e"\ f '' ""
+$A "$A" x${A}y "${NONE:-one two}" ${NONE:-"one two"} ${EMPTY} "$EMPTY"
+$'a\tb\'c' "a\"b\$c\d" "it's $B" '$B'
+{a,b}{1,2} "{a,b}" ~ ~/x "~" a~
+*.txt "*.txt" ?.txt [ab].txt *.none
+"$(echo "a  b")" $(echo a b) `echo c` $(dirname /a/b) ${B%/*}
+"${LIST[@]}" ${LIST[1]} a#b # comment
+""".strip().splitlines()
+
+
+@pytest.mark.parametrize("words", WORDS)
+def test_words_expand_as_they_do_in_bash(words, tmp_path):
+    (tmp_path / "a.txt").touch()
+    (tmp_path / "b.txt").touch()
+    line = f"A='1 2'; B=/x/y; EMPTY=; LIST=(p 'q r'); printf '%s\\n' {words}"
+    environment = {"HOME": str(tmp_path)}
+    bash = subprocess.run(
+        ["/bin/bash", "-c", line], cwd=tmp_path, env=environment, capture_output=True, text=True
+    )
+    printf = walk.commands(line, str(tmp_path), environment)[-1]
+    assert printf.argv[2:] == bash.stdout.splitlines()
+
+
+def test_the_folder_and_variables_carry_along_but_not_out_of_a_subshell():
+    line = "cd api; D=x; (cd /tmp; D=y; rm $D); rm $D $NOT_SET > out; env -C db rm z"
+    found = [(c.folder, c.arguments) for c in walk.commands(line, "/p") if c.program == "rm"]
+    assert found == [("/tmp", ["y"]), ("/p/api", ["x", UNKNOWN]), ("/p/api/db", ["z"])]
+
+
+def test_a_command_knows_its_launchers_and_its_streams():
+    psql = walk.commands("echo 'select 1' | sudo ssh db 'psql >> log 2>&1'", "/p")[-1]
+    assert [launch.name for launch in psql.launchers] == ["sudo", "ssh"]
+    assert (psql.elsewhere, psql.folder) == (launchers.HOST, UNKNOWN)
+    assert (psql.fed(), psql.appends, psql.overwrites) == (["select 1"], ["log"], [])
+
+
+def test_commands_around_a_syntax_error_are_still_found():
+    found = walk.commands("first\nfi ) ;; done\nif second; then third")
+    assert [command.program for command in found if command.argv] == ["first", "second", "third"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "$(" * 5000,
+        '"${a:-' * 5000,
+        "if a; then " * 5000,
+        "sudo " * 5000 + "ls",
+        "eval " * 100 + "ls",
+        "a=xx; " + "a=$a$a; " * 60,
+        "f0() { :; }; " + "".join(f"f{n + 1}() {{ f{n}; f{n}; }}; " for n in range(25)),
+    ],
+    ids=lambda line: line[:12],
+)
+def test_text_that_nests_or_grows_without_bound_is_refused(line):
+    with pytest.raises(TooComplexError):
+        walk.commands(line)
+
+
+@pytest.mark.parametrize(
+    ("command", "script"),
+    [
+        (["./s.sh"], "s.sh"),
+        (["bash", "-eo", "pipefail", "s.sh", "data.csv"], "s.sh"),
+        (["python3.12", "-W", "ignore", "x.py"], "x.py"),
+        (["uv", "run", "python", "-m", "x"], "x.py"),
+        (["sudo", "-u", "me", "node", "x.js"], "x.js"),
+        (["psql", "-d", "shop", "--file=x.sql"], "x.sql"),
+        (["sh", "-c", "cd sub && source ./env"], "sub/env"),
+        (["make", "deploy"], "Makefile"),
+        ("psql < x.sql", "x.sql"),
+        ("cat s.sh | sh", "s.sh"),
+        ('flock lock "$JOB"', "s.sh"),
+        ("cat s.sh; ssh host ./s.sh; ./missing.sh; /bin/ls", None),
+    ],
+)
+def test_the_scripts_that_a_command_would_run(command, script, tmp_path):
+    (tmp_path / "sub").mkdir()
+    for name in ("s.sh", "x.py", "x.js", "x.sql", "sub/env", "Makefile", "data.csv"):
+        (tmp_path / name).write_text("text\n")
+    found = script_files(command, str(tmp_path), {"JOB": "./s.sh", "PATH": ""})
+    assert list(map(Path, found)) == ([tmp_path / script] if script else [])
