@@ -1,9 +1,11 @@
 PYTHON ?= python3
-BIN := .venv/bin
+# For another Python beside the usual one: make test PYTHON=python3.14 VENV=.venv-3.14
+VENV ?= .venv
+BIN := $(VENV)/bin
 SOURCE := agents api audit cli console core engine lever rules store themes widgets
 INSTALL := $(BIN)/python -m pip install --quiet --config-settings editable_mode=strict
 
-.PHONY: demo test lint check install reliability ollama bench
+.PHONY: demo test lint check install lowest reliability ollama bench
 
 demo: install
 	$(BIN)/killgate demo
@@ -20,16 +22,28 @@ lint: install
 check: lint test
 
 # A strict editable install links files one by one, so it is redone when the list changes.
-install: .venv/ready
-	@find $(SOURCE) -type f ! -name '*.pyc' | sort > .venv/files.new
-	@cmp -s .venv/files.new .venv/files || $(INSTALL) --no-deps --no-build-isolation -e .
-	@mv .venv/files.new .venv/files
+install: $(VENV)/ready
+	@find $(SOURCE) -type f ! -name '*.pyc' | sort > $(VENV)/files.new
+	@cmp -s $(VENV)/files.new $(VENV)/files || $(INSTALL) --no-deps --no-build-isolation -e .
+	@mv $(VENV)/files.new $(VENV)/files
 
-.venv/ready: pyproject.toml
-	@echo 'Installing into .venv, which takes about a minute the first time.'
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+$(VENV)/ready: pyproject.toml
+	@echo 'Installing into $(VENV), which takes about a minute the first time.'
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	$(INSTALL) -e '.[dev]'
 	touch $@
+
+# Installs the oldest release that pyproject.toml allows of each dependency, and runs tests that
+# use them all.
+LOWEST_TESTS := tests/setup tests/gate/test_model_seats.py tests/watch/test_notifications.py \
+	tests/watch/test_signals.py tests/lever/test_freezing.py tests/audit/test_sources.py \
+	tests/audit/test_statuses.py tests/console/test_acting.py
+lowest: install
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-lowest
+	$(BIN)/uv pip install --quiet --python .venv-lowest --resolution lowest-direct \
+		-r pyproject.toml --extra postgres
+	$(BIN)/uv pip install --quiet --python .venv-lowest '.[dev]'
+	.venv-lowest/bin/pytest -q $(LOWEST_TESTS) $(ARGS)
 
 # The long form of the crash, law and broken-home tests. `make test` runs a short one.
 reliability: install

@@ -48,8 +48,9 @@ def test_the_types_of_every_struct_resolve():
     assert modules()
     found = set(structs())
     assert len(found) > 100
-    imported_for_typing = {struct.__name__: struct for struct in found}
+    # Some names are imported for the type checker alone, and are quoted where they are used.
+    everywhere = {name: value for module in modules() for name, value in vars(module).items()}
     for struct in found:
-        names = imported_for_typing | vars(sys.modules[struct.__module__])
+        names = everywhere | vars(sys.modules[struct.__module__])
         hints = typing.get_type_hints(struct, names)
         assert set(struct.__struct_fields__) <= set(hints), struct
