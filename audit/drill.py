@@ -1,13 +1,11 @@
 """Under a pause that the operator has set, start the guarded jobs and see them stop."""
 
 import os
-import signal
 import subprocess
 import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Collection
-from contextlib import suppress
 from typing import IO, Literal, NamedTuple
 
 from killgate.audit import disk, judging, quoting, survey
@@ -16,10 +14,11 @@ from killgate.audit.scene import Lever
 from killgate.core import governed_env
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
-from killgate.lever import applied, coverage, flags, spool
+from killgate.lever import applied, coverage, flags, spool, trees
 
 Result = Literal["stopped", "failed", "exempt", "untested"]
 PATIENCE = 20.0
+_STEP = "KILLGATE_DRILL"  # marks what a step starts, so that it can be ended
 _HEARD = 1_000_000  # bytes of a job's output
 
 
@@ -133,6 +132,7 @@ def _start(home: Home, job: Job, heard: IO[bytes], deadline: float) -> int | Non
     known = {k: v for k, v in job.environment.items() if UNKNOWN not in k + v and "=" not in k}
     known.pop(governed_env.TOKEN, None)
     for step in job.steps:
+        known[_STEP] = os.urandom(8).hex()
         process = subprocess.Popen(
             step.argv,
             cwd=job.folder,
@@ -148,8 +148,7 @@ def _start(home: Home, job: Job, heard: IO[bytes], deadline: float) -> int | Non
             return None
         finally:
             if process.poll() is None:
-                with suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
+                trees.kill_marked(_STEP, known[_STEP], group=process.pid)
                 process.wait()
         if process.returncode and "-" not in step.prefix:
             return process.returncode

@@ -2,7 +2,6 @@
 
 import os
 import selectors
-import signal
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,6 +13,7 @@ from killgate.core import governed_env
 from killgate.core.home import Home
 from killgate.core.text import clipped, one_line, span
 from killgate.engine.reading.limits import MAX_BYTES
+from killgate.lever import trees
 
 _CALL = "KILLGATE_CALL"  # marks the program's descendants, even those that leave its session
 _GLANCE = 0.1
@@ -53,7 +53,7 @@ def run(
         finally:
             _under_way.pop(call, None)
             if not finished:
-                _end_all(process, call)
+                trees.kill_marked(_CALL, call, group=process.pid)
     stdout = out.decode(errors="replace")
     if len(out) > MAX_BYTES:
         return Ran(clipped(stdout, 2000), "its output is over the limit of 1 MB", flooded=True)
@@ -79,7 +79,7 @@ def run_leaving_daemons(home: Home, argv: Sequence[str], *, timeout: float, log:
     except (OSError, ValueError) as error:
         return _unstarted(argv, error)
     except subprocess.TimeoutExpired:
-        _end_all(process, call)
+        trees.kill_marked(_CALL, call, group=process.pid)
         process.wait()
         return Ran(problem=f"it did not exit within {span(timeout)}, and was ended")
     finally:
@@ -89,7 +89,7 @@ def run_leaving_daemons(home: Home, argv: Sequence[str], *, timeout: float, log:
 def end_under_way() -> None:
     """For a process that is about to exit while its threads still wait in `run`."""
     for call, process in list(_under_way.items()):
-        _end_all(process, call)
+        trees.kill_marked(_CALL, call, group=process.pid)
 
 
 def _start(
@@ -171,14 +171,3 @@ def _send(descriptor: int, unsent: memoryview) -> memoryview:
         return unsent[os.write(descriptor, unsent) :]
     except BrokenPipeError:  # it need not read what it is sent
         return unsent[:0]
-
-
-def _end_all(process: "subprocess.Popen[bytes]", call: str) -> None:
-    import psutil
-
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(process.pid, signal.SIGKILL)
-    for other in psutil.process_iter():
-        with suppress(psutil.Error, OSError):
-            if other.environ().get(_CALL) == call:
-                other.kill()

@@ -4,6 +4,7 @@ import os
 import signal
 import time
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from itertools import chain
 
 from killgate.core import operator_commands
@@ -113,6 +114,30 @@ def see_out(jobs: Collection[Job], asked: list[Process]) -> None:
                 return
         asked = left
         time.sleep(min(0.05, 0.002 + waited / 4))
+
+
+def kill_marked(
+    variable: str, value: str, *, group: int | None = None, sparing: Collection[int] = ()
+) -> None:
+    """Kill a process group, and every process that has this value in its environment.
+
+    This is for programs that are not jobs, and so have no wrapper. Their descendants inherit
+    the variable, which finds even those that have left the group or lost their parent.
+    """
+    import psutil
+
+    if group is not None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(group, signal.SIGKILL)
+    deadline = time.monotonic() + GRACE
+    found = True
+    while found and time.monotonic() < deadline:  # one may have forked as it was being killed
+        found = False
+        for process in psutil.process_iter():
+            with suppress(psutil.Error, OSError):
+                if process.pid not in sparing and process.environ().get(variable) == value:
+                    process.kill()
+                    found = True
 
 
 def _others(jobs: Collection[Job], also: Iterable[Process]) -> list[Process]:

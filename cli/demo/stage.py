@@ -4,9 +4,8 @@ import os
 import shutil
 import subprocess
 import sys
-from contextlib import suppress
 
-import psutil
+from killgate.lever import trees
 
 KILLGATE = (sys.executable, "-m", "killgate")
 TICKING = ("sh", "-c", "while sleep 1; do :; done")
@@ -26,17 +25,7 @@ def begin(home: str) -> None:
 
 def clear(home: str, audience: int) -> None:
     """The scratch home's name is in the environment of all that the demo started, and no other."""
-    spared = (os.getpid(), audience)
-    while True:
-        ours = []
-        for process in psutil.process_iter():
-            with suppress(psutil.Error, OSError):
-                if process.pid not in spared and process.environ().get("KILLGATE_HOME") == home:
-                    process.kill()
-                    ours.append(process)
-        if not ours:
-            break
-        psutil.wait_procs(ours, timeout=0.1)
+    trees.kill_marked("KILLGATE_HOME", home, sparing=(os.getpid(), audience))
     shutil.rmtree(home, ignore_errors=True)
 
 
