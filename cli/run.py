@@ -6,9 +6,7 @@ from contextlib import suppress
 from killgate.cli import check, output
 from killgate.core import fastpath
 from killgate.core.home import Home
-from killgate.lever import job, routine
-
-_BACKLOG = 200
+from killgate.lever import job, routine, runs
 
 
 def run_arguments(parser: ArgumentParser) -> None:
@@ -28,7 +26,7 @@ def run(args: Namespace) -> int:
         check.emit_holds(ran.holds)
     elif ran.code is None and not args.quiet:
         output.say(fastpath.PAUSED)
-    if ran.backlog >= _BACKLOG:
+    if runs.has_backlog(home):
         with suppress(Exception):  # whatever ails the ledger, the job's exit code stands
             from killgate.engine import pausing
 

@@ -17,7 +17,6 @@ class Ran(NamedTuple):
     code: int | None  # None if a pause kept it from starting
     holds: list[Hold]  # which did that
     complaint: str | None  # why it could not be started
-    backlog: int  # runs that wait for the ledger
 
 
 def run(
@@ -44,9 +43,8 @@ def run(
         return _skipped(home, name, scope, also)
     result: runs.Result = "dry_run" if dry_run else "failed" if code else "ran"
     seconds = round(time.monotonic() - began, 3)
-    return Ran(
-        code, [], complaint, runs.note(home, name, scope, result, code=code, seconds=seconds)
-    )
+    runs.note(home, name, scope, result, code=code, seconds=seconds)
+    return Ran(code, [], complaint)
 
 
 def _choose(
@@ -70,4 +68,5 @@ def _choose(
 
 def _skipped(home: Home, name: str, scope: str | None, also: str | None = None) -> Ran:
     holds = list(dict.fromkeys(flags.holds_over(home, scope) + flags.holds_over(home, also)))
-    return Ran(None, holds, None, runs.note(home, name, scope, "skipped"))
+    runs.note(home, name, scope, "skipped")
+    return Ran(None, holds, None)

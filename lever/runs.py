@@ -1,6 +1,7 @@
 """Spool each routine's runs, skips and failures."""
 
-from contextlib import suppress
+import os
+from itertools import islice
 from typing import Literal
 
 from killgate.core.errors import KillgateError
@@ -8,8 +9,8 @@ from killgate.core.home import GLOBAL, Home
 from killgate.lever import spool
 
 KIND = "routine"
-MOST_WAITING = 5000
 MAX_NAME = 200
+_BACKLOG = 200
 # `checked`: it asked the flags itself and went on, so its end is not known.
 Result = Literal["ran", "failed", "skipped", "checked", "dry_run"]
 
@@ -30,16 +31,19 @@ def note(
     *,
     code: int | None = None,
     seconds: float | None = None,
-) -> int:
-    """Never raises. Returns how many runs now wait for the ledger."""
+) -> None:
+    """Leave a run for the ledger's next writer. Never raises, and never looks at earlier ones."""
     data = {"name": name, "result": result, "code": code, "seconds": seconds}
     spool.put(home, KIND, scope or GLOBAL, data)
-    with suppress(OSError):
-        entries = waiting(home)
-        for oldest in entries[:-MOST_WAITING]:  # a ledger that stays broken must not fill the disk
-            spool.discard(home, oldest)
-        return len(entries)
-    return 0
+
+
+def has_backlog(home: Home) -> bool:
+    """Whether so many records wait that it is worth opening the ledger for them."""
+    try:
+        with os.scandir(home.spool) as entries:
+            return any(islice(entries, _BACKLOG - 1, None))
+    except OSError:
+        return False
 
 
 def waiting(home: Home) -> list[str]:

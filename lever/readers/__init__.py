@@ -6,7 +6,6 @@ import shlex
 from pathlib import Path
 
 from killgate.core.home import Home
-from killgate.lever import runs
 
 LANGUAGES = ("sh", "js", "ts", "python")
 _TYPES = "«(.*?)»"  # what the JavaScript template holds for TypeScript alone
@@ -19,7 +18,7 @@ const fs = typeof require === "function" ? require("fs") : process.getBuiltinMod
 
 def source(home: Home, language: str, *, esm: bool = False) -> str:
     path = str(home.path)
-    fields = {"LANGUAGE": language, "MOST_WAITING": str(runs.MOST_WAITING)}
+    fields = {"LANGUAGE": language}
     if language == "sh":
         text, fields["HOME"] = _template("sh"), shlex.quote(path)
     elif language == "python":

@@ -119,6 +119,13 @@ def test_runs_and_skips_reach_the_routines_history(reader):
     assert (past.name, past.scope, past.runs, past.skips) == ('a "job"', "fleet", 1, 1)
 
 
+def test_a_run_is_noted_behind_a_long_backlog(reader):
+    for number in range(5200):
+        (reader.home / "spool" / f"{number}.routine").touch()
+    reader.in_routine()
+    assert len(runs.waiting(Home(reader.home))) == 5201
+
+
 @pytest.mark.parametrize("language", readers.LANGUAGES)
 def test_the_command_prints_a_reader_that_says_what_it_is(kg, language):
     printed = kg("reader", language, code=0).stdout

@@ -8,6 +8,9 @@ from pathlib import Path
 
 import pytest
 
+import killgate
+from killgate.engine import pausing, routine_records
+from killgate.engine.site import Site
 from killgate.lever import runs, spool
 
 from support.shell import PROGRAM
@@ -154,11 +157,14 @@ def test_a_long_spool_is_taken_in_by_the_next_run(kg, home):
     assert (last["runs"], last["failures"], last["code"]) == (201, 1, 1)
 
 
-def test_the_spool_is_bounded_when_no_ledger_takes_it(home, monkeypatch):
-    monkeypatch.setattr(runs, "MOST_WAITING", 3)
-    for _ in range(5):
-        runs.note(home, "x", None, "ran")
-    assert len(runs.waiting(home)) == 3
+def test_no_run_is_lost_however_many_wait_for_the_ledger(kg, home):
+    for _ in range(5200):
+        killgate.exit_if_paused("poll", home=kg.home)
+    while runs.waiting(home):
+        assert pausing.record_spooled(home) is None
+    with Site(home) as site:
+        [history] = routine_records.histories(site.read(), site.node)
+    assert history.runs == 5200
 
 
 def test_a_job_cannot_govern_even_with_a_clean_environment_and_the_token(kg):
