@@ -2,14 +2,20 @@
 
 import json
 import os
+import shlex
+import shutil
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from killgate.core import files
 from killgate.core.errors import KillgateError
+from killgate.core.text import span
+from killgate.lever import agent_hooks
+from killgate.lever.agent_hooks import FAIL_CLOSED, TIMEOUT
 
-TIMEOUT = 600  # seconds; the hook gives up before this, as an agent would let the call run
+_ENV = "/usr/bin/env"
 _EVENTS = {
     "claude": "PreToolUse",
     "codex": "PreToolUse",
@@ -63,10 +69,33 @@ def install(file: str, agent: str, line: str) -> Installed:
     return Installed(True, backup)
 
 
+def faults() -> Iterator[tuple[str, str]]:
+    """Each agent whose hook, as installed for this user or folder, could fail open, and why."""
+    for agent in agent_hooks.FAILING_OPEN:
+        for hook in agent_hooks.installed(agent, os.environ, os.getcwd()):
+            if problem := _problem(hook):
+                again = f"killgate hook {agent} --install --settings {shlex.quote(hook.file)}"
+                yield agent, f"its hook {problem}. Run `{again}`, and restart the agent"
+
+
+def _problem(hook: agent_hooks.InstalledHook) -> str:
+    if not hook.command.endswith(FAIL_CLOSED):
+        return "lets every tool run if the killgate program moves or cannot start"
+    if hook.timeout < TIMEOUT:
+        return f"lets the tool run if it is held up for {span(hook.timeout)}"
+    try:
+        program = shlex.split(hook.command.removeprefix(_ENV))[0]
+    except ValueError:
+        return "is not a valid command line"
+    return "" if shutil.which(program) else f"blocks every tool, as {program} is gone"
+
+
 def _entry(agent: str, line: str) -> Settings:
     if agent == "cursor":
         return {"command": line, "timeout": TIMEOUT, "failClosed": True}
-    hook: Settings = {"type": "command", "command": line, "timeout": TIMEOUT}
+    if agent == "codex":  # it uses the user's shell, and fish gives up at a missing program
+        line = f"{_ENV} {line}"
+    hook: Settings = {"type": "command", "command": line + FAIL_CLOSED, "timeout": TIMEOUT}
     if agent == "claude":
         return {"matcher": "*", "hooks": [hook | {"onFailure": "block"}]}
     if agent == "gemini":  # it counts milliseconds
@@ -76,7 +105,6 @@ def _entry(agent: str, line: str) -> Settings:
 
 def _without(entry: Settings, agent: str) -> Settings | None:
     if "hooks" not in entry:
-        line = str(entry.get("command")).replace("'", "")
-        return None if f"killgate hook {agent}" in line else entry
+        return None if agent_hooks.is_ours(str(entry.get("command")), agent) else entry
     kept = [hook for hook in entry["hooks"] if _without(hook, agent) is not None]
     return {**entry, "hooks": kept} if kept or not entry["hooks"] else None

@@ -1,11 +1,13 @@
 """`doctor`."""
 
 from argparse import ArgumentParser, Namespace
+from itertools import chain
 
+from killgate.agents import installing
 from killgate.cli import output
 from killgate.core.home import Home
 from killgate.core.text import counted
-from killgate.engine.doctor import examine
+from killgate.engine.doctor import Finding, examine
 from killgate.engine.site import Site
 
 _MARKS = {"ok": "✓", "advice": "!", "fault": "✗"}
@@ -17,8 +19,9 @@ def doctor_arguments(parser: ArgumentParser) -> None:
 
 def doctor(args: Namespace) -> int:
     findings = []
+    hooks = (Finding(agent, "fault", text) for agent, text in installing.faults())
     with Site(Home.find(args.home)) as site:
-        for finding in examine(site, send_test=args.notify):
+        for finding in chain(examine(site, send_test=args.notify), hooks):
             findings.append(finding)
             if not args.json:
                 opening = f"{_MARKS[finding.state]} {finding.subject:<10} "

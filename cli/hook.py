@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from argparse import ArgumentParser, Namespace
 
 _DEADLINE = 10
+_LONGEST_VOTE = 570
 _PAUSED = (
     f"{fastpath.PAUSED} killgate has paused this agent. Stop here and tell the user; do not retry."
 )
@@ -72,11 +73,19 @@ def _objection(
     asked = tool_call.ToolCall(sys.stdin.buffer.read(tool_call.MAX_BYTES + 1))
     if not screening.screen(home, asked, settings):
         return None
-    from killgate.agents import installing
+    _give_up_before_the_agent(agent, settings)
     from killgate.cli import hook_council
 
-    signal.alarm(installing.TIMEOUT - 30)
     return hook_council.objection(home, agent, scope, asked)
+
+
+def _give_up_before_the_agent(agent: str, settings: str | None) -> None:
+    from killgate.lever import agent_hooks, processes
+
+    allowed = agent_hooks.time_to_answer(agent, os.environ, os.getcwd(), settings)
+    itself = processes.identify(os.getpid())
+    left = min(allowed, _LONGEST_VOTE) - (processes.age(itself) if itself else 0)
+    signal.setitimer(signal.ITIMER_REAL, max(left, 0.001))
 
 
 def _give_up(number: int, _: object) -> None:
@@ -108,7 +117,12 @@ def _set_up(args: "Namespace") -> int:
     output.say(f"The hook is {'now' if done.changed else 'already'} in {file}.")
     if done.backup:
         output.say(f"The file as it was: {done.backup}")
-    if agent == "codex":
-        output.say("Codex skips a new hook until you trust it: open /hooks there.")
+    if agent == "codex" and done.changed:
+        output.say(
+            "Codex is NOT COVERED until you trust the hook: open /hooks there.",
+            "It skips a new or changed hook without a word, even if you trusted an earlier one.",
+        )
+    elif agent == "codex":
+        output.say("Codex is not covered until you trust the hook: see /hooks there.")
     output.say("To try it: `killgate pause --scope fleet`, then ask the agent to run a command.")
     return output.YES

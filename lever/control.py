@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.core.locks import Lock
-from killgate.lever import flags, registry, trees
+from killgate.lever import agent_hooks, flags, registry, trees
 from killgate.lever.applied import OnPause
 from killgate.lever.flags import Hold
 from killgate.lever.registry import Job
@@ -65,8 +65,14 @@ def freeze(home: Home, jobs: Collection[Job]) -> None:
 
 
 def thaw(home: Home, jobs: Collection[Job]) -> list[Job]:
-    """Thaw those that no flag holds, and return them. The caller holds `flags_lock`."""
+    """Thaw those that no flag holds, and return them. The caller holds `flags_lock`.
+
+    Any that is `past_hook_timeout` is ended instead.
+    """
     free = [job for job in jobs if order(home, job) is None]
+    unsafe = past_hook_timeout(home, free)
+    end(home, unsafe)
+    free = [job for job in free if job not in unsafe]
     if free:
         trees.thaw(free, but=[job for job in registry.running(home) if _stays(home, job, free)])
     for job in free:
@@ -75,8 +81,19 @@ def thaw(home: Home, jobs: Collection[Job]) -> list[Job]:
 
 
 def thaws_unasked(home: Home, job: Job) -> bool:
-    since = registry.marked_at(home, job, "frozen")
-    return since is None or time.time() - since < LONG_FREEZE
+    return _frozen_for(home, job) < LONG_FREEZE
+
+
+def past_hook_timeout(home: Home, jobs: Collection[Job]) -> list[Job]:
+    """The jobs in which a coding agent, if it went on, would run a tool with no ruling."""
+    if not jobs:
+        return []
+    forest, found = trees.Forest(), []
+    for job in jobs:
+        members = [seen.process for seen in forest.members([job])]
+        if agent_hooks.has_timed_out(members, _frozen_for(home, job)):
+            found.append(job)
+    return found
 
 
 def end(home: Home, jobs: Collection[Job], first: int = signal.SIGTERM) -> list[Job]:
@@ -84,7 +101,11 @@ def end(home: Home, jobs: Collection[Job], first: int = signal.SIGTERM) -> list[
     if not jobs:
         return []
     unasked = [job for job in jobs if registry.mark(home, job, "ending")]
-    trees.see_out(jobs, trees.ask_to_end(unasked, first))
+    # A job must be continued to hear SIGTERM, and these would run their tool meanwhile.
+    unsafe = past_hook_timeout(home, unasked)
+    asked = trees.ask_to_end(unsafe, signal.SIGKILL)
+    asked += trees.ask_to_end([job for job in unasked if job not in unsafe], first)
+    trees.see_out(jobs, asked)
     forest = trees.Forest()
     return [job for job in jobs if not forest.members([job])]
 
@@ -125,6 +146,12 @@ def _sighting(home: Home, job: Job, count: int, moving: int) -> Sighting:
     else:
         why = f"{moving} of {count} processes not seen stopped"
     return Sighting(job, "still_running", why, None, count)
+
+
+def _frozen_for(home: Home, job: Job) -> float:
+    """A mark that is dated ahead was made under a wrong clock, and may be as old."""
+    since = registry.marked_at(home, job, "frozen")
+    return 0.0 if since is None else abs(time.time() - since)
 
 
 def _stays(home: Home, job: Job, thawing: Collection[Job]) -> bool:

@@ -5,6 +5,7 @@ Linux is read through /proc, as importing psutil would take longer than a whole 
 
 import os
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
@@ -71,6 +72,13 @@ def command_line(pid: int) -> list[str]:
         return psutil.Process(pid).cmdline()
     except psutil.Error:
         return []
+
+
+def age(process: Process) -> float:
+    """The seconds since it started, any that the machine slept included."""
+    if sys.platform == "linux":
+        return time.clock_gettime(time.CLOCK_BOOTTIME) - process.born / 100
+    return abs(time.time() - process.born / 100)
 
 
 def variable_at_start(name: str) -> str | None:
@@ -140,7 +148,10 @@ def _look_with_psutil(pid: int) -> Seen | None:
         found = psutil.Process(pid)
         if (status := found.status()) == psutil.STATUS_ZOMBIE:
             return None
-        process = Process(pid, round(found.create_time() * 100))
+        # On macOS, create_time() moves when the clock is set. The time by which psutil itself
+        # tells processes apart does not, but has no public name.
+        _, started = found._ident  # type: ignore[attr-defined]
+        process = Process(pid, round((started or found.create_time()) * 100))
         return Seen(process, found.ppid(), os.getpgid(pid), status == psutil.STATUS_STOPPED)
     except (psutil.Error, ProcessLookupError, PermissionError):
         return None

@@ -116,7 +116,7 @@ def resume(
             "Add --thaw to let that happen, or --end to end them instead."
         )
     jobs = [sighting.job for sighting in plan.frozen]
-    ended = control.end(home, jobs) if choice == "end" else []
+    ended = control.end(home, jobs if choice == "end" else control.past_hook_timeout(home, jobs))
     with flag_writer.flags_lock(home, patience=5.0) as held:
         if not held:
             raise KillgateError("Another process is changing the flags. Try again.")
@@ -179,4 +179,4 @@ def _marked(home: Home) -> list[Job]:
 
 def _longest(home: Home, frozen: list[Sighting]) -> float:
     starts = (s.frozen_since or registry.marked_at(home, s.job, "frozen") for s in frozen)
-    return max((time.time() - start for start in starts if start), default=0.0)
+    return max((abs(time.time() - start) for start in starts if start), default=0.0)

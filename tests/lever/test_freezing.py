@@ -11,7 +11,7 @@ import pytest
 
 from killgate.core.locks import Lock
 from killgate.engine import pausing
-from killgate.lever import job, processes, registry, signals, switch, trees
+from killgate.lever import control, job, processes, registry, signals, switch, trees
 from killgate.lever.flags import Hold
 
 from support.jobs import is_frozen, is_gone, names
@@ -238,6 +238,27 @@ def test_the_way_that_macos_is_read_finds_the_same_tree(jobs, monkeypatch):
     monkeypatch.setattr(processes, "HAS_PROC", False)
     found = registry.Job(processes.identify(wrapper.pid), (), "x", None, (), "freeze", None, 0)
     assert [member.process.pid for member in trees.Forest().members([found])] == [process.pid]
+
+
+def test_on_macos_a_job_is_still_frozen_after_the_clock_steps(kg, jobs, home, monkeypatch):
+    wrapper, process = jobs.start()
+    monkeypatch.setattr(processes, "HAS_PROC", False)
+    itself = processes.identify(wrapper.pid)
+    registry.enter(home, registry.Job(itself, (), "mac", None, ("global",), "freeze", None, 0))
+    before = psutil.Process.create_time
+    monkeypatch.setattr(psutil.Process, "create_time", lambda self: before(self) + 2)
+    [found] = [one for one in registry.running(home) if one.name == "mac"]
+    trees.stop([found], unlocking=str(home.ledger))
+    assert is_frozen(process)
+
+
+def test_a_freeze_that_is_dated_ahead_is_not_taken_for_a_short_one(kg, home, jobs):
+    jobs.start()
+    kg("pause")
+    for mark in home.jobs.glob("*.frozen"):
+        os.utime(mark, (time.time() + 30 * 86400,) * 2)
+    [frozen] = registry.running(home)
+    assert not control.thaws_unasked(home, frozen)
 
 
 def test_the_way_that_macos_waits_gives_ticks_and_signals():

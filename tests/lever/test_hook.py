@@ -92,9 +92,9 @@ def test_a_matching_call_waits_for_the_council_and_runs_once(kg):
 def test_the_printed_command_works_with_no_environment(kg, agent):
     [[entry]] = json.loads(kg("hook", agent, "--print", code=0).stdout)["hooks"].values()
     hook = entry.get("hooks", [entry])[0]
-    assert hook["timeout"] == (600_000 if agent == "gemini" else 600)
+    assert hook["timeout"] == 7 * 86400 * (1000 if agent == "gemini" else 1)
     kg("pause")
-    done = subprocess.run(shlex.split(hook["command"]), env={}, input=b"", capture_output=True)
+    done = subprocess.run(hook["command"], shell=True, env={}, input=b"", capture_output=True)
     assert (done.returncode, done.stderr[:8]) == (2, b"[paused]")
 
 

@@ -1,0 +1,126 @@
+"""How long a coding agent waits for killgate's hook.
+
+Codex and Gemini CLI run the tool once that time has passed, even if they spent it frozen. So the
+hook must give up earlier, and an agent that was frozen past it must never be continued.
+"""
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from killgate.lever import processes
+from killgate.lever.processes import Process
+
+TIMEOUT = 7 * 24 * 3600  # the seconds that `hook --install` writes
+# Follows the hook's command, so that it blocks even if the program is missing or crashes. Codex
+# also needs some text on stderr. The agent picks the shell, and fish reads this too.
+FAIL_CLOSED = " || ! echo 'The killgate hook did not allow this call.' >&2 || exit 2"
+_TIMEOUT_WITHOUT_FAIL_CLOSED = 600  # what killgate 0.2 installed
+_LONGEST_MARGIN = 30
+
+
+class _Agent(NamedTuple):
+    file: str  # under the user's folder, or a project's
+    moved_by: str  # the variable that names another folder for the user's file
+    event: str
+    unit: float  # of `timeout`, in seconds
+    default_timeout: float
+
+
+FAILING_OPEN = {
+    "codex": _Agent(".codex/hooks.json", "CODEX_HOME", "PreToolUse", 1, 600),
+    "gemini": _Agent(".gemini/settings.json", "", "BeforeTool", 0.001, 60),
+}
+
+
+class InstalledHook(NamedTuple):
+    """killgate's entry in one of an agent's settings files."""
+
+    file: str
+    command: str
+    timeout: float  # in seconds
+
+
+def is_ours(command: str, agent: str) -> bool:
+    """Whether a command line starts killgate's hook for this agent."""
+    return f"killgate hook {agent}" in command.replace("'", "").replace('"', "")
+
+
+def installed(
+    agent: str, environment: Mapping[str, str], folder: str, named: str | None = None
+) -> Iterator[InstalledHook]:
+    """The hooks that an agent in `FAILING_OPEN` finds there, and in the file that is `named`."""
+    facts = FAILING_OPEN[agent]
+    users = os.path.join(environment.get("HOME") or os.path.expanduser("~"), facts.file)
+    if moved := environment.get(facts.moved_by):
+        users = os.path.join(moved, os.path.basename(facts.file))
+    for file in dict.fromkeys((users, os.path.join(folder, facts.file), named or users)):
+        # The agent cannot use a file that is missing or misshapen either.
+        with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+            with open(file, "rb") as opened:
+                entries = json.load(opened)["hooks"][facts.event]
+            for hook in (hook for entry in entries for hook in entry.get("hooks", ())):
+                if is_ours(str(hook.get("command")), agent):
+                    timeout = hook.get("timeout", 0) * facts.unit or facts.default_timeout
+                    yield InstalledHook(file, hook["command"], timeout)
+
+
+def time_to_answer(
+    agent: str, environment: Mapping[str, str], folder: str, named: str | None = None
+) -> float:
+    """The seconds from its start within which a hook's answer is sure to count."""
+    if agent not in FAILING_OPEN:
+        return TIMEOUT - _LONGEST_MARGIN
+    timeouts = [hook.timeout for hook in installed(agent, environment, folder, named)]
+    return _less_margin(min(timeouts, default=FAILING_OPEN[agent].default_timeout))
+
+
+def has_timed_out(members: Sequence[Process], frozen_for: float) -> bool:
+    """Whether an agent among a job's processes may have given up waiting for its hook."""
+    # The hook may have answered in the instant of the freeze, and that answer is still unread.
+    is_past_every_timeout = frozen_for >= _less_margin(TIMEOUT)
+    for process in members:
+        words = processes.command_line(process.pid)
+        for agent in FAILING_OPEN:
+            if is_past_every_timeout and agent in map(os.path.basename, words[:2]):
+                return True
+            if _is_hook(words, agent) and processes.age(process) >= _allowed(process, agent):
+                return True
+    return False
+
+
+def _is_hook(words: list[str], agent: str) -> bool:
+    """The hook itself, or the shell that starts it. A prompt that mentions it is neither."""
+    is_shell = words[1:2] in (["-c"], ["-lc"])
+    if is_shell and FAIL_CLOSED in "".join(words[2:3]):
+        return is_ours(words[2], agent)
+    names = [os.path.basename(word) for word in words[:6]]
+    return any(names[start : start + 3] == ["killgate", "hook", agent] for start in range(4))
+
+
+def _allowed(hook: Process, agent: str) -> float:
+    import psutil
+
+    try:
+        found = psutil.Process(hook.pid)
+        words, environment, folder = found.cmdline(), found.environ(), found.cwd()
+        line = " ".join(processes.command_line(found.ppid()) + words)
+    except psutil.Error:
+        return _less_margin(FAILING_OPEN[agent].default_timeout)
+    if FAIL_CLOSED in "".join(words[2:3]):
+        with suppress(ValueError):
+            words = shlex.split(words[2])
+    named = re.search("\0--settings[\0=]([^\0]+)", "\0".join(words))
+    allowed = time_to_answer(agent, environment, folder, named[1] if named else None)
+    if FAIL_CLOSED in line:
+        return allowed
+    # An agent keeps the settings that it started with, whatever has been installed since.
+    return min(allowed, _less_margin(_TIMEOUT_WITHOUT_FAIL_CLOSED))
+
+
+def _less_margin(timeout: float) -> float:
+    return timeout - min(_LONGEST_MARGIN, timeout / 4)
