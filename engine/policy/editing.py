@@ -27,11 +27,17 @@ class Change(msgspec.Struct, frozen=True):
 
 
 def read_file(site: Site) -> Applied:
+    import tomllib
+
     from killgate.engine.reading import toml_file
 
     path = site.home.config
     content = limits.read_bytes(path)
-    policy = toml_file.load(limits.as_text(content, path), Policy, path)
+    text = limits.as_text(content, path)
+    policy = toml_file.load(text, Policy, path)
+    if "loop_lag" in tomllib.loads(text).get("sre", {}):
+        sre = msgspec.structs.replace(policy.sre, loop_lag_is_set=True)
+        policy = msgspec.structs.replace(policy, sre=sre)
     edited = as_applied(policy, content)
     mask = site.secrets.masker(edited.secret_names)
     for key, value in _settings(policy).items():

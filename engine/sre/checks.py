@@ -99,9 +99,10 @@ def _answer_breaches(
         announced = name == FIX_LOGGED or (reading.value == "DOWN" and not reading.reported)
         if not announced and all(clearance.word == "off" for clearance in clearances):
             more = f" Not repaired: {clearances[0].why}." if clearances else ""
-            more += " Spending scopes are paused." * (name == BUDGET)
-            if name == LOOP_LAG and not (reading.reported or applied.policy.sre.loops):
-                more += " If no loop runs here, set has_loop = false under [sre]."
+            if name == BUDGET:
+                more += " Spending scopes are paused."
+            if name == LOOP_LAG and not (reading.reported or applied.policy.sre.expects_cycles):
+                more += " If the loop has ended for good, set has_loop = false under [sre]."
             text = f"{sentence(name, reading)}.{more}"
             told = not reading.reported and _told_elsewhere(moment, applied.policy, name)
             alarms.sound(tx, prefix + name, text, topic=None if told else "alarm")
@@ -116,7 +117,7 @@ def _told_elsewhere(moment: Moment, policy: Policy, name: str) -> bool:
     for host in roll.hosts(reader):
         alarm = alarms.record_of(reader, f"signal:{host.node}:{name}")
         # An old one may be left over from a host that has since died.
-        if alarm and moment.now - alarm.at < seconds(sre.record_every):
+        if alarm and abs(moment.now - alarm.at) < seconds(sre.record_every):
             theirs = in_force(reader, host.node).policy.sre
             if (theirs.scope, theirs.loops) == (sre.scope, sre.loops):
                 return True

@@ -10,14 +10,13 @@ from killgate.engine.council import handed
 from killgate.engine.notify import delivery
 from killgate.engine.site import Site
 from killgate.engine.sre import (
-    auditing,
     checks,
     crew,
-    errands,
     investigating,
     lever_duties,
     probes,
     seats,
+    tasks,
 )
 from killgate.engine.sre.records import Health, Reading
 from killgate.engine.sre.repairing import Attempt, Repairer
@@ -54,27 +53,22 @@ def run(site: Site, report: Health | None = None, votes: handed.Answers = ()) ->
     repairer = Repairer(site, probed.copy, probe, threading.Event(), votes, paced=False)
     attempts: list[Attempt] = []
     breaches = [name for name, reading in readings.items() if reading.state == "breach"]
-    duties: list[Callable[[], object]] = [
-        # The session first, as the other repairs need its votes.
-        *(
-            partial(attempts.extend, repairer.mend(name))
-            for name in sorted(breaches, key=lambda name: name != SESSION)
-        ),
-        lambda: attempts and checks.check(site, probed),  # alarms follow what the repairs left
-        partial(investigating.investigate_due, site, readings),
-        *(partial(errands.collect, site, name) for name in policy.metrics),
-        partial(errands.mind_deadlines, site),
-        partial(errands.advance_theses, site),
-        partial(errands.publish_verdicts, site),
-        partial(auditing.repeat, site),
-    ]
-    if policy.sre.heartbeat_url_env:
-        duties.append(partial(errands.send_heartbeat, site, policy.sre.heartbeat_url_env))
-    duties.append(partial(delivery.deliver_due, site, at_once=True))
-    faults = []
-    for duty in duties:
+    faults: list[str] = []
+
+    def carry_out(duty: Callable[[], object]) -> None:
         try:
             duty()
         except (KillgateError, OSError) as error:
             faults.append(str(error))
+
+    # The session first, as the other repairs need its votes.
+    for name in sorted(breaches, key=lambda name: name != SESSION):
+        carry_out(partial(attempts.extend, repairer.mend(name)))
+    if attempts:  # alarms follow what the repairs left
+        carry_out(partial(checks.check, site, probed))
+    carry_out(partial(investigating.investigate_due, site, readings))
+    carry_out(partial(tasks.mind_deadlines, site))
+    for task in tasks.due(site, policy, checked=True, is_running=lambda name: False):
+        carry_out(task.run)
+    carry_out(partial(delivery.deliver_due, site, at_once=True))
     return Checkup(readings, attempts, faults)

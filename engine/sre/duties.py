@@ -6,11 +6,9 @@ from killgate.engine.deciding.retries import Case
 from killgate.engine.notify import delivery, outbox, targets
 from killgate.engine.notify.targets import Target
 from killgate.engine.policy.model import Applied
-from killgate.engine.reading.durations import seconds
-from killgate.engine.sre import auditing, errands, investigating
+from killgate.engine.sre import investigating, tasks
 from killgate.engine.sre.shift import Shift
 from killgate.engine.sre.signals import Readings
-from killgate.engine.theses import course
 
 _TIDY_EVERY = 60
 
@@ -24,18 +22,14 @@ class Duties:
         self._offered: dict[str, str] = {}  # by target, the newest notice that it was started on
         self._investigated = 0  # up to this record of the retry queue
 
-    def start_due(self, applied: Applied) -> None:
-        site, shift, policy = self._site, self._shift, applied.policy
-        moment = site.moment()
-        for name in errands.metrics_due(moment, policy):
-            shift.start(f"metrics.{name}", partial(errands.collect, site, name))
-        # A gate is not judged on old figures while fresh ones are on their way.
-        awaited = {m.scope for n, m in policy.metrics.items() if shift.crew.is_busy(f"metrics.{n}")}
-        for scope in set(errands.theses_due(moment, policy)).difference(awaited):
-            shift.start(f"the thesis of {scope}", partial(course.advance, site, scope))
-        if policy.publish:
-            shift.start("publishing", partial(errands.publish_verdicts, site))
-        shift.every(seconds(policy.sre.audit_every), "the audit", partial(auditing.repeat, site))
+    def start_due(self, applied: Applied, readings: Readings | None) -> None:
+        """`readings` are those of this pass's health check, if one went through."""
+        site, shift = self._site, self._shift
+        checked = readings is not None
+        for task in tasks.due(site, applied.policy, checked=checked, is_running=shift.crew.is_busy):
+            shift.every(task.every, task.name, task.run)
+        if readings is not None:
+            self._investigate(readings)
 
     def mind_outbox(self, applied: Applied) -> None:
         site, shift = self._site, self._shift
@@ -55,14 +49,10 @@ class Duties:
                 self._offered[name] = self._newest_notice
                 self._shift.start(name, partial(self._deliver, name, target))
 
-    def after_check(self, applied: Applied, readings: Readings) -> None:
-        sre = applied.policy.sre
+    def _investigate(self, readings: Readings) -> None:
         newest = self._site.read().find(Case.kind, limit=1, newest_first=True)
         if newest and newest[0].seq != self._investigated:
             self._shift.start("an investigation", partial(self._look_into, newest[0].seq, readings))
-        if sre.heartbeat_url_env:
-            ping = partial(errands.send_heartbeat, self._site, sre.heartbeat_url_env)
-            self._shift.every(seconds(sre.remote_every), "the heartbeat", ping)
 
     def _deliver(self, name: str, target: Target) -> None:
         retry_at = delivery.deliver_to(self._site, target, stopping=self._shift.stopping.is_set)

@@ -25,7 +25,7 @@ class Pulse(msgspec.Struct, frozen=True):
         return bool(self.process and self.boot == processes.boot() and self.process.is_alive())
 
     def is_late(self, now: float) -> bool:
-        return now - self.at > 2 * self.every + 30
+        return abs(now - self.at) > 2 * self.every + 30
 
 
 def read(home: Home) -> Pulse | None:

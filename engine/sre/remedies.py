@@ -103,7 +103,7 @@ def clearance(
             return Clearance("wait", f"it waits for a person: killgate inbox {review.id}")
         # An answer on an unknown outcome says what happened, and neither allows nor forbids.
         if review.asked.topic != "outcome":
-            if review.status == "denied" and moment.now - (review.answered_at or 0) < DAY:
+            if review.status == "denied" and abs(moment.now - (review.answered_at or 0)) < DAY:
                 return Clearance("off", f"{review.answered_by} denied the repair in {review.id}")
             if review.is_unspent:
                 return Clearance("go")

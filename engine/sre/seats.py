@@ -46,12 +46,12 @@ def _problem_of(site: Site, seat: Seat) -> str:
     if seat.command:
         return "" if can_start(site.home, seat.command[0]) else f"cannot start {seat.command[0]}"
     from killgate.engine import web
-    from killgate.engine.council.providers.registry import ADAPTERS, base_url
+    from killgate.engine.council.providers.registry import ADAPTERS, models_url
 
     key = site.secrets.get(seat.key_name) if seat.key_name else None
     if seat.key_name and not key:
         return f"no key: {seat.key_name} is not in the environment or secrets.env"
-    headers, url = ADAPTERS[seat.provider].headers(key), f"{base_url(seat)}/models"
+    headers, url = ADAPTERS[seat.provider].headers(key), models_url(seat)
     try:
         web.fetch("GET", url, timeout=_TIMEOUT, headers=headers, status_only=True)
     except web.StatusError as error:

@@ -24,7 +24,7 @@ class Sleep(NamedTuple):
     def after_gap(self, now: float, gap: float, sre: Sre) -> "Sleep":
         longest = max(seconds(sre.loop_lag), seconds(sre.silent_after))
         unused = min(self.length, longest) - (now - gap - self.woke)
-        length = max(0, gap) + max(0, unused)
+        length = gap + max(0, unused)
         return Sleep(now, length) if length else Sleep()
 
 

@@ -12,6 +12,7 @@ LOOP_LAG, SESSION, MEMORY = "loop_lag", "council_session", "hindsight_ping"
 BUDGET, CHROME, FIX_LOGGED = "budget_burn", "chrome_pid", "fix_logged"
 SIGNALS = (LOOP_LAG, SESSION, MEMORY, BUDGET, CHROME, FIX_LOGGED)
 _MOST_PROBES = 64
+_DEFAULT_LOOP_LAG = "30m"
 
 
 def _require_work_scope(scope: str) -> None:
@@ -83,7 +84,8 @@ class Sre(Struct, frozen=True):
     scope: str = MAIN  # repairs are proposed in it, and its budget is the one that is read
     has_loop: bool = True  # else nothing is expected to cycle, and `loop_lag` is unset
     loops: tuple[str, ...] = ()  # the scopes whose cycles must keep coming
-    loop_lag: Duration = "30m"
+    loop_lag: Duration = _DEFAULT_LOOP_LAG
+    loop_lag_is_set: bool = False  # the file names it; a stored policy lists the defaults too
     silent_after: Duration = "30m"
     hindsight_ping: Duration = "5s"
     local_every: Duration = "15s"
@@ -102,6 +104,13 @@ class Sre(Struct, frozen=True):
     dead_man: DeadMan = DeadMan()
     probes: dict[Name, Probe] = {}
     fixes: dict[Name, Remedy] = {}
+
+    @property
+    def expects_cycles(self) -> bool:
+        """Whether the policy asks for `loop_lag` even of a scope that never marks its cycles."""
+        is_set = self.loop_lag_is_set or self.loop_lag != _DEFAULT_LOOP_LAG
+        has_fix = any(fix.when == LOOP_LAG for fix in self.fixes.values())
+        return is_set or has_fix or bool(self.loops)
 
     def __post_init__(self) -> None:
         for scope in (self.scope, *self.loops):

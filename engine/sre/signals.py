@@ -100,10 +100,12 @@ def _with_earlier(
 ) -> Reading:
     """A breach that only a report or a dead round told of stands until something answers it."""
     at = earlier.at or 0
-    if name == FIX_LOGGED or (own.at or 0) > at:
+    is_outdated = abs(moment.now - at) > 2 * seconds(policy.sre.record_every)
+    # A report that is dated ahead must not outrank every probe until that date comes.
+    if name == FIX_LOGGED or (own.at and (own.at > at or at > moment.now)):
         return own
     if name == BUDGET:
-        if at // DAY < moment.now // DAY or earlier.value is None:
+        if at // DAY != moment.now // DAY or earlier.value is None:
             return own
         judged = against(Decimal(str(earlier.value)), limits.budget_usd)  # the cap may have moved
         spent = replace(judged, at=at, reported=True, seq=earlier.seq)
@@ -114,7 +116,7 @@ def _with_earlier(
         return own
     if attempts.mended(moment.reader, moment.node, name) > earlier.seq:
         why = "repaired, and not reported since"
-    elif earlier.state != "breach" and moment.now - at > 2 * seconds(policy.sre.record_every):
+    elif earlier.state != "breach" and is_outdated:
         why = "the last report is too old"
     else:
         return earlier

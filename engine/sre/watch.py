@@ -14,7 +14,7 @@ from killgate.core.home import FLAG, GLOBAL
 from killgate.engine.policy.model import Applied
 from killgate.engine.reading.durations import seconds
 from killgate.engine.site import FAULTS, Site
-from killgate.engine.sre import checks, errands, lever_duties, pulse
+from killgate.engine.sre import checks, lever_duties, pulse, tasks
 from killgate.engine.sre.crew import Crew
 from killgate.engine.sre.duties import Duties
 from killgate.engine.sre.journal import Journal
@@ -24,6 +24,7 @@ from killgate.engine.sre.repairing import Repairer
 from killgate.engine.sre.sensing import Senses, Sleep
 from killgate.engine.sre.settings import Sre
 from killgate.engine.sre.shift import Shift
+from killgate.engine.sre.signals import Readings
 from killgate.lever import processes, spool
 from killgate.store import head_file
 
@@ -43,9 +44,13 @@ class Watch:
         self._me = processes.identify(os.getpid())
         self._applied: Applied | None = None
         self._senses: Senses | None = None
+        self._readings: Readings | None = None  # of this pass, once its check has gone through
         self._sleep = Sleep()
         self._unrecorded = [Watching("started")]
         self._ticked = site.clock()
+        # Time off is treated like a sleep, since services may be starting along with the watch.
+        last_pass = pulse.read(site.home)
+        self._time_off = abs(self._ticked - last_pass.at) if last_pass else 0.0
         self._seen: object = None
 
     def tick(self, rung: bool = False) -> None:
@@ -90,7 +95,8 @@ class Watch:
             lever_duties.mind_flags(tx, site)
             applied = site.applied(tx)
         if self._unrecorded:
-            gap = sum(event.seconds for event in self._unrecorded)
+            gap = self._time_off + sum(abs(event.seconds) for event in self._unrecorded)
+            self._time_off = 0.0
             self._record()
             self._sleep = self._sleep.after_gap(site.clock(), gap, applied.policy.sre)
         if self._senses is None or self._applied is None or applied.id != self._applied.id:
@@ -102,23 +108,23 @@ class Watch:
         if routine:
             switch = applied.policy.sre.dead_man
             shift.start("the dead-man switch", partial(lever_duties.mind_dead_man, site, switch))
-            shift.guarded("deadlines", partial(errands.mind_deadlines, site))
+            shift.guarded("deadlines", partial(tasks.mind_deadlines, site))
             shift.forget_old_faults()
+        self._readings = None
         if senses.is_ready():
-            shift.guarded("the health check", partial(self._check, senses, applied))
+            shift.guarded("the health check", partial(self._check, senses))
         if not senses.is_waking():
-            self._duties.start_due(applied)
+            self._duties.start_due(applied, self._readings)
         self._duties.mind_outbox(applied)
         self._journal.catch_up(site.read(), site.node, site.author.host)
         return routine
 
-    def _check(self, senses: Senses, applied: Applied) -> None:
+    def _check(self, senses: Senses) -> None:
         check = checks.check(self.site, senses.probed.copy(), excused=senses.excused())
         repairer = Repairer(self.site, senses.probed.copy, senses.afresh, self.shift.stopping)
         for name in check.to_repair:
             self.shift.start(f"the repair of {name}", partial(list, repairer.mend(name)))
-        if not senses.is_waking():
-            self._duties.after_check(applied, check.readings)
+        self._readings = check.readings
 
     def _glance(self) -> object:
         """Enough to tell that a flag, the spool or the ledger has changed, should no bell ring."""

@@ -101,19 +101,21 @@ def health_view(moment: Moment, recent: int = RECENT) -> HealthView:
     if not checks and (scope := _only_imported(reader)):
         checks = _newest(reader, records.imported_health_key(scope), recent)
         at = happened_at(checks[0])
-        views = _views(checks[0].read(Health).signals, checks, at, math.inf)
+        views = _views(checks[0].read(Health).signals, checks, at, -math.inf)
         marked = tuple(replace(view, imported=True) for view in views)
         return HealthView(marked, at, one_line(scope), *rest)
     probed = {name: one for name, one in signals.recorded(moment).items() if not one.reported}
     checked_at = checks[0].at if checks else None
     beat = pulse.read(moment.home) if moment.home else None
     if beat and not beat.problem:
-        checked_at = max(beat.at, checked_at or 0)
-        both = sorted((*probed.items(), *beat.probed.items()), key=lambda pair: pair[1].at or 0)
+        # The nearest to now is the newest: one that is dated ahead was taken under a wrong clock.
+        checked_at = min(beat.at, checked_at or 0, key=lambda at: abs(moment.now - at))
+        both = [*probed.items(), *beat.probed.items()]
+        both.sort(key=lambda pair: -abs(moment.now - (pair[1].at or 0)))
         probed = dict(both)
-    overdue = moment.now - 2 * seconds(policy.sre.record_every)
+    fresh_for = 2 * seconds(policy.sre.record_every)
     readings = signals.read(moment, policy, probed)
-    return HealthView(_views(readings, checks, moment.now, overdue), checked_at, None, *rest)
+    return HealthView(_views(readings, checks, moment.now, fresh_for), checked_at, None, *rest)
 
 
 def watch_view(moment: Moment) -> WatchView:
@@ -197,7 +199,7 @@ def _only_imported(reader: Reader) -> str | None:
 
 
 def _views(
-    readings: signals.Readings, checks: list[Record], at: float, overdue: float
+    readings: signals.Readings, checks: list[Record], at: float, fresh_for: float
 ) -> tuple[SignalView, ...]:
     history = [record.read(Health).signals for record in reversed(checks)]
     return tuple(
@@ -205,7 +207,7 @@ def _views(
             name,
             reading,
             reading.at or at,
-            (reading.at or at) < overdue,
+            abs(at - (reading.at or at)) > fresh_for,
             [check[name] for check in history if name in check],
         )
         for name, reading in readings.items()

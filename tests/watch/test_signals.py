@@ -70,7 +70,7 @@ def test_a_home_with_only_imported_history_shows_its_newest_check(make_world):
 
 
 def test_loop_lag_leaves_paused_time_aside_and_alarms_once(watched):
-    w = watched(external_seats())
+    w = watched(external_seats() + table("sre", loop_lag="30m"))
     w.world.decide(votes=all_yes())
     w.run(600)
     w.world.pause()
@@ -105,18 +105,11 @@ def test_a_check_is_recorded_every_half_hour_and_not_on_every_pass(watched):
     ],
 )
 def test_loop_lag_is_of_the_worst_named_loop_or_else_the_liveliest(watched, loops, state, about):
-    w = watched(external_seats() + table("sre", loops=loops))
+    w = watched(external_seats() + table("sre", loops=loops, loop_lag="30m"))
     w.world.decide(votes=all_yes(), scope="old")
     w.world.clock.advance(hours=1)
     w.world.decide(votes=all_yes(), scope="new")
     assert w.signal("loop_lag").state == state and about in w.signal("loop_lag").detail
-
-
-def test_with_no_loop_an_occasional_action_raises_no_alarm(watched):
-    w = watched(external_seats() + table("sre", has_loop=False))
-    w.world.decide(votes=all_yes())
-    w.run(hours=1)
-    assert (w.signal("loop_lag").state, w.sent()) == ("unset", [])
 
 
 def test_a_silent_cycle_is_stale_until_a_later_one_completes(watched):

@@ -1,7 +1,9 @@
-"""The watch's smaller duties: deadlines, gates, metrics and the heartbeat."""
+"""The recurring work that the watch and `killgate health` share."""
 
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import ClassVar
+from functools import partial
+from typing import ClassVar, NamedTuple
 
 from killgate.core.errors import KillgateError, TooLateError
 from killgate.core.home import GLOBAL
@@ -13,6 +15,7 @@ from killgate.engine.notify import reminders
 from killgate.engine.policy.model import Policy, in_force
 from killgate.engine.reading.durations import seconds
 from killgate.engine.site import Site
+from killgate.engine.sre import auditing
 from killgate.engine.theses import course, observing, publishing, state
 from killgate.store.record import Body
 
@@ -23,6 +26,37 @@ _HEARTBEAT_TRIES = 2
 class Collecting(Body, frozen=True):
     kind: ClassVar[str] = "collecting"
     name: str
+
+
+class Task(NamedTuple):
+    """One piece of slow work. Its name goes into the alarm if it fails."""
+
+    name: str
+    run: Callable[[], object]
+    every: float = 0  # the seconds that the watch leaves between runs
+
+
+def due(
+    site: Site, policy: Policy, *, checked: bool, is_running: Callable[[str], bool]
+) -> Iterator[Task]:
+    """The tasks that are called for, in order. Start each before asking for the next.
+
+    `checked` tells whether a health check has just gone through.
+    """
+    sre = policy.sre
+    for name in metrics_due(site.moment(), policy):
+        yield Task(f"metrics.{name}", partial(collect, site, name))
+    # A gate is not judged on old figures while fresh ones are on their way.
+    awaited = {one.scope for name, one in policy.metrics.items() if is_running(f"metrics.{name}")}
+    for scope in theses_due(site.moment(), policy):
+        if scope not in awaited:
+            yield Task(f"the thesis of {scope}", partial(course.advance, site, scope))
+    if policy.publish:
+        yield Task("publishing", partial(publish_verdicts, site))
+    yield Task("the audit", partial(auditing.repeat, site), seconds(sre.audit_every))
+    if checked and sre.heartbeat_url_env:
+        ping = partial(send_heartbeat, site, sre.heartbeat_url_env)
+        yield Task("the heartbeat", ping, seconds(sre.remote_every))
 
 
 def mind_deadlines(site: Site) -> None:
@@ -47,12 +81,6 @@ def theses_due(moment: Moment, policy: Policy) -> list[str]:
         if any(in_force(moment.reader, node).policy.council.roster for node in others):
             return []
     return due
-
-
-def advance_theses(site: Site) -> None:
-    moment = site.moment()
-    for scope in theses_due(moment, site.policy(moment.reader)):
-        course.advance(site, scope)
 
 
 def publish_verdicts(site: Site) -> None:
