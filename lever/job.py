@@ -30,6 +30,7 @@ def supervise(
     on_pause: OnPause = "freeze",
     exempt: str | None = None,
     also: str | None = None,
+    is_routine: bool = False,
 ) -> int | None:
     """The job's exit code, or minus the signal that ended it. None if a pause kept it unstarted.
 
@@ -50,7 +51,7 @@ def supervise(
             argv, governed_env.child_environment(home.path, scope), mailbox.hand_over
         )
         cleanup.callback(child.close)
-        job = job._replace(roots=(_itself(child.pid),))
+        job = job._replace(roots=(_itself(child.pid),), owes_history=is_routine)
         # Register, then check; `pause` writes, then lists. So one of the two sees the other.
         registry.enter(home, job)
         cleanup.callback(_deregister, home, job)
@@ -147,7 +148,7 @@ def _deregister(home: Home, job: Job) -> None:
     with signals.not_suspended():
         (control.end if control.is_ending(home, job) else control.enforce)(home, [job])
     if left := tuple(seen.process for seen in trees.Forest().members([job])):
-        registry.enter(home, job._replace(roots=left))
+        registry.enter(home, job._replace(roots=left, owes_history=False))
     else:
         registry.leave(home, job)
 

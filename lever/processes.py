@@ -101,6 +101,14 @@ def has_write_lock(pid: int, prefix: str) -> bool:
     return False
 
 
+def namespace() -> int:
+    """Tells a container from its host, since neither sees the other's process ids."""
+    try:
+        return os.stat("/proc/self/ns/pid").st_ino
+    except OSError:
+        return 0
+
+
 def boot() -> str:
     """Linux counts `born` from the boot, so there a process is only known within one."""
     return _proc_file("sys/kernel/random/boot_id").decode()[:8] if HAS_PROC else ""

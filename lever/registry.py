@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from killgate.core import files
 from killgate.core.home import GLOBAL, Home
-from killgate.lever import processes
+from killgate.lever import processes, runs
 from killgate.lever.applied import OnPause
 from killgate.lever.processes import Process
 
@@ -27,6 +27,8 @@ class Job(NamedTuple):
     exempt: str | None
     started: float
     outsiders: tuple[Process, ...] = ()  # children that the wrapper had before the job
+    owes_history: bool = False  # it is a routine, and its wrapper has yet to note this run
+    namespace: int = processes.namespace()
 
     def is_alive(self) -> bool:
         return any(process.is_alive() for process in (self.wrapper, *self.roots))
@@ -57,11 +59,15 @@ def running(home: Home) -> list[Job]:
 
 
 def sweep(home: Home) -> None:
-    """Delete what killed wrappers and earlier boots left behind."""
+    """Delete what killed wrappers and earlier boots left behind, and note the runs they owed."""
     for name in _names(home):
         if not _living(home, name.partition(".")[0]):
+            job = _read(home, name, any_boot=True) if "." not in name else None
             with suppress(OSError):
-                os.unlink(home.jobs / name)
+                os.unlink(home.jobs / name)  # of two who sweep at once, only one gets past this
+                # One in another container only looks dead from here.
+                if job and job.owes_history and job.namespace == processes.namespace():
+                    runs.note(home, job.name, job.scope, "checked", at=job.started)
 
 
 def is_inside_a_job(home: Home) -> bool:
@@ -108,10 +114,10 @@ def _living(home: Home, name: str) -> Job | None:
     return None
 
 
-def _read(home: Home, name: str) -> Job | None:
+def _read(home: Home, name: str, *, any_boot: bool = False) -> Job | None:
     pid, _, rest = name.partition("-")
     born, _, boot = rest.partition("-")
-    if not (pid.isdecimal() and born.isdecimal() and boot == _BOOT):
+    if not (pid.isdecimal() and born.isdecimal() and (any_boot or boot == _BOOT)):
         return None
     wrapper = Process(int(pid), int(born))
     try:

@@ -34,7 +34,14 @@ def run(
     began, complaint = time.monotonic(), None
     try:
         code = job.supervise(
-            home, argv, name=name, scope=scope, also=also, on_pause=routine.on_pause, exempt=exempt
+            home,
+            argv,
+            name=name,
+            scope=scope,
+            also=also,
+            on_pause=routine.on_pause,
+            exempt=exempt,
+            is_routine=True,
         )
     except OSError as error:
         code = _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_RUNNABLE

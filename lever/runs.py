@@ -11,7 +11,7 @@ from killgate.lever import spool
 KIND = "routine"
 MAX_NAME = 200
 _BACKLOG = 200
-# `checked`: it asked the flags itself and went on, so its end is not known.
+# `checked`: it went ahead and its end is not known. It had no wrapper, or that was killed.
 Result = Literal["ran", "failed", "skipped", "checked", "dry_run"]
 
 
@@ -31,10 +31,11 @@ def note(
     *,
     code: int | None = None,
     seconds: float | None = None,
+    at: float | None = None,
 ) -> None:
     """Leave a run for the ledger's next writer. Never raises, and never looks at earlier ones."""
     data = {"name": name, "result": result, "code": code, "seconds": seconds}
-    spool.put(home, KIND, scope or GLOBAL, data)
+    spool.put(home, KIND, scope or GLOBAL, data if at is None else {**data, "at": at})
 
 
 def has_backlog(home: Home) -> bool:

@@ -16,8 +16,12 @@ _FAMILIES = {
 _OPTIONS = {
     "shell": ("-o +o -O +O --rcfile", ""),
     "python": ("-W -X", ""),
-    "js": ("--env-file --input-type --config -r --require --import --loader", "-e --eval -p"),
-    "other": ("-d -I", "-e -E -r"),
+    "js": (
+        "--env-file --input-type --config -r --require --import --loader --experimental-loader "
+        "--preload -C --conditions --title --tsconfig --disable-warning --unhandled-rejections",
+        "-e --eval -p",
+    ),
+    "other": ("-d -I -M", "-e -E -r"),
 }
 
 
@@ -56,6 +60,8 @@ def invocation_of(argv: Sequence[str]) -> Invocation | None:
     if os.path.basename(argv[0]) in ("deno", "bun") and words[:1] == ["run"]:
         words = words[1:]
     with_value, with_code = _OPTIONS[family]
+    if os.path.basename(argv[0]).startswith("ruby"):  # its -r names a library, where PHP's is code
+        with_value, with_code = "-I -r -C -E", "-e"
     if family == "python":
         return _python(words, with_value)
     given, rest = options.leading(words, f"{with_value} {with_code}")

@@ -4,24 +4,11 @@ import os
 import re
 from pathlib import Path
 
+from killgate.core.shell import interpreters, launchers
 from killgate.engine.sre.records import Reading
 from killgate.lever import processes
 from killgate.lever.processes import Process
 
-# For each interpreter: its options that take the next word, and those that run code, not a script.
-_INTERPRETERS = {
-    r"(python|pypy)[\d.]*[tw]?": ("-W -X --check-hash-based-pycs", "-c"),
-    "node|nodejs|tsx|ts-node|bun|deno": (
-        "-r --require --import --loader --experimental-loader --preload -C --conditions --cwd "
-        "--env-file --env-file-if-exists --config --import-map --tsconfig --title --watch-path "
-        "--input-type --inspect-port --disable-warning --unhandled-rejections -c",
-        "-e --eval -p --print",
-    ),
-    "(ba|da|k|z)?sh": ("-o +o -O +O --rcfile --init-file", "-c"),
-    r"ruby[\d.]*": ("-I -r -C -E", "-e"),
-    r"perl[\d.]*": ("-I", "-e -E"),
-    r"php[\d.]*": ("-d -c -z", "-r"),
-}
 _SLACK = 5.0  # a process's start is known only roughly on the wall clock
 
 
@@ -74,43 +61,16 @@ class Finder:
 
 
 def _program_names(words: list[str]) -> list[str]:
-    """The program and, under an interpreter, its script. An editor's argument is neither."""
+    """The program, and the script or module that it runs. An editor's argument is neither."""
     names = words[:1]
-    for pattern, (with_value, with_code) in _INTERPRETERS.items():
-        if words and re.fullmatch(pattern, os.path.basename(words[0]), re.IGNORECASE):
-            names += _script_names(words[1:], with_value.split(), with_code.split())
+    while (launch := launchers.launch_of(words)) and launch.launcher.direct:
+        words = launch.argv
+        names += words[:1]
+    if invocation := interpreters.invocation_of(words):
+        names.append(invocation.script)
+        if invocation.module:
+            names += [invocation.module, invocation.module.replace(".", "/") + ".py"]
     return [*names, *map(os.path.basename, names)]
-
-
-def _script_names(arguments: list[str], with_value: list[str], with_code: list[str]) -> list[str]:
-    """What an interpreter runs. A module that `-m` names also goes by the name of its file."""
-    words = iter(arguments)
-    for word in words:
-        if word == "run" and "--eval" in with_code:  # deno and bun
-            continue
-        if not word.startswith(("-", "+")):
-            return [word]
-        for option, rest in _options_in(word):
-            if option in with_code:
-                return []
-            if option == "-m" and "-W" in with_value:  # Python
-                module = rest or next(words, "")
-                return [module, module.replace(".", "/") + ".py"]
-            if option in with_value:
-                if not rest:
-                    next(words, None)
-                break
-    return []
-
-
-def _options_in(word: str) -> list[tuple[str, str]]:
-    """Each option in `-uWignore` or `--title=bot`, with what follows it in the word."""
-    if word.startswith("--"):
-        option, _, value = word.partition("=")
-        return [(option, value)]
-    if word[1:2] == "M":  # a module for Perl, whose letters are not options
-        return []
-    return [(word[0] + word[at], word[at + 1 :]) for at in range(1, len(word))]
 
 
 def _started(pid: int) -> float:

@@ -13,6 +13,7 @@ from killgate.engine import pausing, routine_records
 from killgate.engine.site import Site
 from killgate.lever import runs, spool
 
+from support.jobs import is_gone
 from support.shell import PROGRAM
 from support.terminal import Terminal
 from support.waiting import wait_until
@@ -165,6 +166,19 @@ def test_no_run_is_lost_however_many_wait_for_the_ledger(kg, home):
     with Site(home) as site:
         [history] = routine_records.histories(site.read(), site.node)
     assert history.runs == 5200
+
+
+def test_a_run_whose_wrapper_was_killed_is_still_in_the_history(kg, jobs):
+    wrapper, process = jobs.start("poster")
+    wrapper.kill()
+    wrapper.wait()
+    process.kill()
+    wait_until(lambda: is_gone(process))
+    kg("run", "other", "--", "true", code=0)
+    kg("pause")
+    kg("pause")
+    noted = [(one["data"]["name"], one["data"]["code"]) for one in kg.records("routine")]
+    assert sorted(noted) == [("other", 0), ("poster", None)]
 
 
 def test_a_job_cannot_govern_even_with_a_clean_environment_and_the_token(kg):
