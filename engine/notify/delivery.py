@@ -132,7 +132,8 @@ def _is_claimed(moment: Moment, key: str) -> bool:
     claim = record.read(Claim)
     if claim.node == moment.node and claim.process and not claim.process.is_alive():
         return False
-    return moment.now < claim.until
+    # One that was made far ahead of now was made under a wrong clock.
+    return record.at - _CLAIM_GRACE < moment.now < claim.until
 
 
 def _is_moot(moment: Moment, waiting: Waiting) -> bool:

@@ -4,6 +4,8 @@ from typing import ClassVar, Literal
 
 from msgspec import Struct
 
+from killgate.engine.notify import floods
+from killgate.engine.notify.floods import Flood
 from killgate.engine.policy import model
 from killgate.lever.processes import Process
 from killgate.store.reader import Reader
@@ -12,6 +14,11 @@ from killgate.store.writer import Writer
 
 Topic = Literal["escalation", "reminder", "triggered", "self-halt", "verdict", "kill", "alarm"]
 WAITING = "outbox"
+_STREAMS: dict[str, floods.Stream] = {
+    "escalation": "escalation",
+    "triggered": "escalation",
+    "reminder": "reminder",
+}
 LONGEST_BACK_OFF = 600
 
 
@@ -90,7 +97,43 @@ def is_wanted(reader: Reader) -> bool:
 
 
 def post(tx: Writer, topic: Topic, text: str, scope: str, escalation: str | None = None) -> None:
-    if is_wanted(tx):
-        notice_id = str(tx.head.seq + 1)
-        tx.append(Notice(topic, text, escalation), scope, key=key(notice_id), actor="killgate")
-        tx.include(WAITING, notice_id, scope)
+    """Queue a notice. In a flood of questions from its scope, a digest may stand in for it."""
+    if not is_wanted(tx):
+        return
+    stream = _STREAMS.get(topic)
+    if stream is None or (escalation and _silence_kills(tx, escalation)):
+        _queue(tx, Notice(topic, text, escalation), scope)
+        return
+    flood = (tx.newest(floods.key(stream, scope), Flood) or Flood()).with_question(tx.now)
+    if not flood.is_high:
+        _queue(tx, Notice(topic, text, escalation), scope)
+    _save_flood(tx, flood, stream, scope)
+
+
+def post_digests(tx: Writer, scope: str) -> None:
+    """Tell of the questions that came after a flood's last digest, once the next is due."""
+    for stream in ("escalation", "reminder"):
+        flood = tx.newest(floods.key(stream, scope), Flood)
+        if flood and flood.is_digest_due(tx.now):
+            _save_flood(tx, flood, stream, scope)
+
+
+def _save_flood(tx: Writer, flood: Flood, stream: floods.Stream, scope: str) -> None:
+    if flood.is_digest_due(tx.now):
+        # It names no escalation, so delivering it does not count as showing one.
+        _queue(tx, Notice(stream, flood.digest(stream, scope)), scope)
+        flood = flood.with_digest(tx.now)
+    tx.append(flood, scope, key=floods.key(stream, scope), actor="killgate")
+
+
+def _queue(tx: Writer, notice: Notice, scope: str) -> None:
+    notice_id = str(tx.head.seq + 1)
+    tx.append(notice, scope, key=key(notice_id), actor="killgate")
+    tx.include(WAITING, notice_id, scope)
+
+
+def _silence_kills(reader: Reader, escalation: str) -> bool:
+    from killgate.engine.escalations import model as escalations  # which imports this module
+
+    found = reader.find(escalations.Asked.kind, key=escalations.key(escalation), limit=1)
+    return bool(found) and found[0].read(escalations.Asked).silence == "kill"

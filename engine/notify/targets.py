@@ -1,16 +1,21 @@
 """Where notices go: the notify command, and each Apprise URL on its own."""
 
+import os
 import re
+import threading
 from collections.abc import Callable
 from functools import partial
 from hashlib import sha256
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 import msgspec
+from msgspec.structs import replace
 
 from killgate.core.errors import KillgateError
 from killgate.engine import programs
-from killgate.engine.notify.message import Message
+from killgate.engine.notify.fitting import fit
+from killgate.engine.notify.message import Draft, Message
 from killgate.engine.policy.model import Applied
 from killgate.engine.reading.durations import seconds
 from killgate.engine.secrets import json_scrubber
@@ -20,11 +25,15 @@ _SCHEME = r"[A-Za-z][A-Za-z0-9+]{0,19}(?=://)"
 _KINDS = {"escalation": "warning", "reminder": "warning", "verdict": "info", "test": "info"}
 # Chat services act on these even in plain text: mentions, and links that hide their address.
 _LIVE_MARKUP = re.compile(r"@(?=everyone|here|channel|all|room)|<(?=[@!#]|https?:)|\](?=\()")
+# In bytes, with the title. A webhook or a command may lead to a chat that refuses over 2,000.
+_LONGEST = 1900
+_SHORTEST_TOPIC = 20  # a word this long is no server's name
+_PROXY_LOCK = threading.Lock()
 
 
 class Target(NamedTuple):
     name: str  # safe to record: it gives away nothing of the URL but its scheme
-    send: Callable[[Message], str]  # returns a receipt, or raises KillgateError
+    send: Callable[[Draft], str]  # returns a receipt, or raises KillgateError
 
 
 class Sent(NamedTuple):
@@ -49,37 +58,79 @@ def of(site: Site, applied: Applied) -> list[Target]:
     return found
 
 
-def send(site: Site, applied: Applied, target: Target, message: Message) -> Sent:
+def send(site: Site, applied: Applied, target: Target, draft: Draft) -> Sent:
     mask = site.secrets.masker(applied.secret_names)
-    masked = json_scrubber(mask)(msgspec.json.encode(message).decode())
+    masked = json_scrubber(mask)(msgspec.json.encode(draft.message).decode())
+    lines = [line._replace(quoted=mask(line.quoted)) for line in draft.lines]
     try:
-        ok, receipt = True, target.send(msgspec.json.decode(masked, type=Message))
+        ok, receipt = True, target.send(Draft(msgspec.json.decode(masked, type=Message), lines))
     except KillgateError as error:
         ok, receipt = False, str(error)
     return Sent(target.name, ok, mask(receipt).strip()[:500])
 
 
-def _by_command(site: Site, command: tuple[str, ...], timeout: float, message: Message) -> str:
-    stdin = msgspec.json.encode(message) + b"\n"
+def _by_command(site: Site, command: tuple[str, ...], timeout: float, draft: Draft) -> str:
+    body = fit(draft.lines, _room(_LONGEST, draft.message))
+    stdin = msgspec.json.encode(replace(draft.message, message=body)) + b"\n"
     ran = programs.run(site.home, command, timeout=timeout, stdin=stdin)
     if ran.problem:
         raise KillgateError(ran.problem)
     return ran.stdout.strip() or "exited 0"
 
 
-def _by_apprise(url: str, message: Message) -> str:
+def _by_apprise(url: str, draft: Draft) -> str:
     import apprise
 
     service = apprise.Apprise(asset=apprise.AppriseAsset(async_mode=False))
     if not service.add(url):
         raise KillgateError("Apprise does not understand this URL")
+    plugin, message = service[0], draft.message
+    if url.lower().startswith("ntfy") and getattr(plugin, "mode", None) == "cloud":
+        _require_public_on_purpose(url)
+    _bypass_proxy_for_loopback(url)
     # A space of no width disarms the markup, and leaves the text looking the same.
-    body = _LIVE_MARKUP.sub("\\g<0>\u200b", message.message)
+    lines = [
+        line._replace(quoted=_LIVE_MARKUP.sub("\\g<0>\u200b", line.quoted)) for line in draft.lines
+    ]
+    body = fit(lines, _room(min(plugin.body_maxlen or _LONGEST, _LONGEST), message))
+    if plugin.body_max_line_count:  # Apprise would drop the later lines, which say how to answer
+        body = re.sub(r"\n+", " | ", body)
     kind = apprise.NotifyType(_KINDS.get(message.topic, "failure"))
     if not service.notify(body, message.title, kind, body_format=apprise.NotifyFormat.TEXT):
         raise KillgateError("the service could not be reached, or refused the message")
     return "accepted"
 
 
-def _missing(_: Message) -> str:
+def _room(limit: int, message: Message) -> int:
+    """What is left for the body, since many services count the title against the same limit."""
+    return limit - len(f"{message.title}\r\n".encode())
+
+
+def _require_public_on_purpose(url: str) -> None:
+    """Apprise takes the `nas` of `ntfy://nas` for a topic on ntfy.sh, which anyone can read."""
+    parts = urlsplit(url)
+    word = parts.netloc.rpartition("@")[2]
+    is_topic = len(word) >= _SHORTEST_TOPIC and ":" not in word and not parts.path.strip("/")
+    if not (is_topic or parts.hostname == "ntfy.sh" or "mode=cloud" in parts.query.lower()):
+        raise KillgateError(
+            "this URL would send to the public ntfy.sh. Write ntfy://SERVER/TOPIC?mode=private "
+            "for your own server, or ntfys://ntfy.sh/TOPIC if you mean the public one"
+        )
+
+
+def _bypass_proxy_for_loopback(url: str) -> None:
+    """Apprise sends with requests, which it lets take proxies only from the environment."""
+    from urllib.request import getproxies_environment
+
+    from killgate.engine import web
+
+    with _PROXY_LOCK:
+        proxies = getproxies_environment()
+        exempt = proxies.pop("no", "")
+        if proxies and exempt != "*" and web.is_loopback(url):
+            hosts = [host for host in exempt.split(",") if host]
+            os.environ["no_proxy"] = ",".join(dict.fromkeys([*hosts, str(urlsplit(url).hostname)]))
+
+
+def _missing(_: Draft) -> str:
     raise KillgateError("it is not in the environment or secrets.env")

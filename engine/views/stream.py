@@ -15,7 +15,7 @@ __all__ = ["BOOKKEEPING", "Line", "Tone", "line_of"]
 BOOKKEEPING = frozenset(
     SET_KINDS
     | {"intake", "tally", "retry", "halt", "release", "briefing"}
-    | {"fingerprints", "attempts", "mended", "sending", "reminded"}
+    | {"fingerprints", "attempts", "mended", "sending", "reminded", "flood"}
     | {"unlogged", "overspent", "operator_seen", "gaps", "collecting"}
 )
 
