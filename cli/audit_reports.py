@@ -10,7 +10,7 @@ from killgate.audit.adoption import Plan
 from killgate.audit.drill import Trial
 from killgate.audit.model import Finding
 from killgate.cli import output
-from killgate.core.masking import MASK
+from killgate.core.masking import MASK, MASK_START
 from killgate.core.text import counted, one_line
 from killgate.lever.coverage import Drill
 
@@ -79,7 +79,8 @@ def adoption(plan: Plan, written: dict[str, str | None], findings: list[Finding]
         elif rewriting.can_write(edit):
             waiting += len(edit.names)
         else:
-            masked = f", with the real values for {MASK}" * any(MASK in s for s in edit.shown)
+            has_masks = any(MASK_START in line for line in edit.shown)
+            masked = f", with the real values for {MASK}" if has_masks else ""
             notes.insert(0, f"killgate does not edit this file. Apply this by hand{masked}.")
         for note in notes:
             yield from _folded(note)
@@ -90,7 +91,8 @@ def adoption(plan: Plan, written: dict[str, str | None], findings: list[Finding]
         if exemption:
             yield "  To exempt it, add this to killgate.toml and run `killgate apply`:"
             yield textwrap.indent(exemption, "    ")
-            yield from [f"  Put the real value in place of each {MASK}."] * (MASK in exemption)
+            if MASK_START in exemption:
+                yield f"  Put the real value in place of each {MASK}."
         yield ""
     if waiting:
         yield f"Nothing was changed. With --write, this guards {counted(waiting, 'job')}."

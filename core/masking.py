@@ -1,62 +1,173 @@
-"""Mask secrets. A mask covers token characters only, so it cannot hide code from a reader."""
+"""Replaces secrets with `[masked]`, or with `[masked:NAME]` where their variable is known.
 
+A mask never covers what could be a command, SQL or a host, and masking twice changes nothing more.
+"""
+
+import json
 import re
-from collections.abc import Iterable
+from bisect import bisect_right
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from killgate.core import secret_patterns
+from killgate.core.known_secrets import KnownSecret, secrets_in
+from killgate.core.secret_values import Span, is_code, is_ordinary, maskable, suggests_a_secret
 
 MASK = "[masked]"
-SHORTEST_SECRET = 8  # anything shorter would also match ordinary words
-_TELLING = 12  # so much of a secret's start is masked too, where a text was cut short in it
-_RUN = r"[A-Za-z0-9_+=%~.-]+"
-_TAIL = r"[A-Za-z0-9_-]"
+MASK_START = "[masked"  # of every mask: search for this
+_ANY_MASK = r"\[masked(?::[\w.-]{1,64})?\]"
+_ROUNDS = 4  # of masking what a mask has uncovered, and of JSON inside JSON
 
-# Well-known token shapes, each under a literal that a plain substring search finds quickly.
-_SHAPES = {
-    "sk-": rf"sk-{_TAIL}{{16,}}",
-    "k_live_": rf"[sr]k_live_{_TAIL}{{16,}}",
-    "k_test_": rf"[sr]k_test_{_TAIL}{{16,}}",
-    **{f"gh{kind}_": rf"gh{kind}_[A-Za-z0-9]{{20,}}" for kind in "pousr"},
-    "github_pat_": rf"github_pat_{_TAIL}{{20,}}",
-    "glpat-": rf"glpat-{_TAIL}{{20,}}",
-    "xox": rf"xox[abeprs]-{_TAIL}{{10,}}",
-    "AKIA": r"AKIA[A-Z0-9]{16}",
-    "ASIA": r"ASIA[A-Z0-9]{16}",
-    "AIza": rf"AIza{_TAIL}{{30,}}",
-    "hf_": r"hf_[A-Za-z0-9]{30,}",
-    "npm_": r"npm_[A-Za-z0-9]{30,}",
-    "kgt_": rf"kgt_{_TAIL}{{20,}}",
-    "eyJ": rf"eyJ{_TAIL}{{8,}}+\.{_TAIL}{{8,}}+\.{_TAIL}*",
-    "assword=": r"(?<=[?&][Pp]assword=)[A-Za-z0-9_+=%~.-]{4,256}",
-    "earer ": r"(?<=[Bb]earer )[A-Za-z0-9_+=.-]{16,}",
-}
-# Not inside a word, though it may follow an escape, as in a payload of JSON.
-_EDGE = r"(?:(?<![A-Za-z0-9_-])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
-# A password may hold @ or #. With both, a mask could hide the real host.
-_URL_PASSWORD = r"(://[^\s/:]{0,256}:)([\w+=%~.!*,^:@-]{1,256}|[\w+=%~.!*,^:#-]{1,256})@"
+
+def mask_for(variable: str) -> str:
+    """The mask that stands for a variable's value."""
+    return f"{MASK_START}:{variable}]" if re.fullmatch(r"[\w.-]{1,64}", variable) else MASK
+
+
+def is_readable(variable: str, value: str) -> bool:
+    """Whether a value is a plain word, a host or a path, under a name that suggests no secret."""
+    return is_ordinary(value) and not suggests_a_secret(variable)
+
+
+class _Found(NamedTuple):
+    start: int
+    end: int
+    variable: str = ""
 
 
 class Masker:
-    def __init__(self, secrets: Iterable[str] = ()) -> None:
-        values = {word for secret in secrets for word in secret.split()}
-        values |= {found[2] for value in values for found in re.finditer(_URL_PASSWORD, value)}
-        long_enough = (value for value in values if len(value) >= SHORTEST_SECRET)
-        self._secrets = sorted(long_enough, key=len, reverse=True)
-        runs = (max(re.findall(_RUN, secret), key=len, default="") for secret in self._secrets)
-        self._runs = [run for run in runs if run]
-        self._clues = (*_SHAPES, "://", *(run[:_TELLING] for run in self._runs))
+    """Masks the values of the given variables, and whatever else looks like a secret.
+
+    `stored` is what secrets.env holds, and `named` the variables that the policy names.
+    `inherited` comes from an environment, which the governed program may have set, so it is
+    trusted less. `every_variable` also masks the value of any `NAME=value`.
+    """
+
+    def __init__(
+        self,
+        stored: Mapping[str, str] | None = None,
+        *,
+        named: Collection[str] = (),
+        inherited: Mapping[str, str] | None = None,
+        every_variable: bool = False,
+    ) -> None:
+        values = list((stored or {}).items())
+        for name, value in (inherited or {}).items():
+            if is_code(value):
+                values += [(name, word) for word in re.findall(r"[^\W_]{16,}", value)]
+            else:
+                spans = [(0, len(value))] if "://" in value else maskable(value)
+                values += [(name, value[start:end]) for start, end in spans]
+        self._known: list[KnownSecret] = []
+        for name, value in values:
+            self._known += secrets_in(name, value, surely=name in named or suggests_a_secret(name))
+        self._every_variable = every_variable
+        self._known_clues = {clue for secret in self._known for clue in secret.clues}
 
     def suspects(self, text: str) -> bool:
         """False only if there is certainly nothing to mask, in plain text or in its JSON."""
-        return any(map(text.__contains__, self._clues))
+        folded = text.casefold()
+        if self._every_variable or any(map(folded.__contains__, self._known_clues)):
+            return True
+        # Most records hold one of these words, and neither names a secret.
+        folded = folded.replace('"tokens_', "").replace('"authorized"', "")
+        return "\\u" in folded or any(map(folded.__contains__, secret_patterns.CLUES))
 
     def __call__(self, text: str) -> str:
-        for secret in self._secrets:
-            if secret in text:
-                text = text.replace(secret, re.sub(_RUN, MASK, secret))
-        for run in self._runs:
-            start = text.rfind(run[:_TELLING]) if len(run) > _TELLING else -1
-            if start >= 0 and run[:-1].startswith(text[start:].removesuffix("…")):
-                text = text[:start] + MASK
-        for clue, shape in _SHAPES.items():
-            if clue in text:
-                text = re.sub(_EDGE + shape, MASK, text)
-        return re.sub(_URL_PASSWORD, rf"\1{MASK}@", text) if "://" in text else text
+        return self._text(text, depth=0)
+
+    def words(self, words: Sequence[str]) -> list[str]:
+        """Masks a command, where a secret may be told only by the word before it."""
+        joined = "".join(f"\0{word}" for word in words) + "\0"
+        if not self.suspects(joined):
+            return list(words)
+        found = iter(self._find(joined))
+        secret, offset, masked = next(found, None), 1, []
+        for word in words:
+            end, inside = offset + len(word), []
+            while secret and secret.start < end:
+                start, stop = max(secret.start, offset), min(secret.end, end)
+                if start < stop:
+                    inside.append(_Found(start - offset, stop - offset, secret.variable))
+                if secret.end > end:
+                    break
+                secret = next(found, None)
+            masked.append(self(_replaced(word, inside)))
+            offset = end + 1
+        return masked
+
+    def field(self, name: str, value: str) -> str:
+        """Masks the value of a variable or a field, whose name may say that it is a secret."""
+        if self.suspects(name) and (spans := list(secret_patterns.in_field(name, value))):
+            value = _replaced(value, self._find(value, spans))
+        return self(value)
+
+    def data(self, value: Any) -> Any:
+        """Masks every string in JSON data. A list of strings is taken for a command."""
+        if isinstance(value, str):
+            return self(value)
+        if isinstance(value, Mapping):
+            return {
+                self(name): self.field(name, item) if isinstance(item, str) else self.data(item)
+                for name, item in value.items()
+            }
+        if isinstance(value, list | tuple):
+            is_command = all(isinstance(item, str) for item in value)
+            return self.words(value) if is_command else [self.data(item) for item in value]
+        return value
+
+    def _text(self, text: str, depth: int) -> str:
+        if not self.suspects(text):
+            return text
+        if "\\" in text and depth < _ROUNDS:
+            strings = r'"(?:[^"\\\n]++|\\.)*+"?'
+            text = re.sub(strings, lambda found: self._json_string(found[0], depth), text)
+        for _ in range(_ROUNDS):
+            found = self._find(text)
+            if not found:
+                break
+            text = _replaced(text, found)
+        return text
+
+    def _json_string(self, literal: str, depth: int) -> str:
+        """Escapes can hide a secret or its edges, so the string is masked as it reads."""
+        if "\\" not in literal or not self.suspects(literal):
+            return literal
+        try:
+            text = json.loads(literal)
+        except ValueError:
+            return literal
+        masked = self._text(text, depth + 1)
+        if masked == text:
+            return literal
+        spelt = json.dumps(masked, ensure_ascii=literal.isascii())
+        return spelt.encode(errors="backslashreplace").decode()
+
+    def _find(self, text: str, also: Iterable[Span] = ()) -> list[_Found]:
+        """In order, with those that touch merged, and none that overlaps an earlier mask."""
+        folded = text.casefold()
+        spans = secret_patterns.find(text, folded, every_variable=self._every_variable)
+        found = [_Found(*span) for span in (*spans, *also)]
+        for secret in self._known:
+            if any(map(folded.__contains__, secret.clues)):
+                found += [_Found(*span, secret.variable) for span in secret.find(text)]
+        masks = [mask.span() for mask in re.finditer(_ANY_MASK, text)] if found else []
+        ends = [end for _, end in masks]
+        merged: list[_Found] = []
+        for one in sorted(found):
+            next_mask = bisect_right(ends, one.start)
+            if next_mask < len(masks) and masks[next_mask][0] < one.end:
+                continue
+            if merged and one.start <= merged[-1].end:
+                last = merged.pop()
+                one = _Found(last.start, max(last.end, one.end), last.variable or one.variable)
+            merged.append(one)
+        return merged
+
+
+def _replaced(text: str, found: Iterable[_Found]) -> str:
+    pieces, done = [], 0
+    for start, end, variable in found:
+        pieces += [text[done:start], mask_for(variable)]
+        done = end
+    return "".join(pieces) + text[done:]

@@ -1,24 +1,61 @@
 """Text from users and models stays text on a terminal."""
 
+import re
+
 _BIDI = (0x061C, 0x200E, 0x200F, *range(0x202A, 0x202F), *range(0x2066, 0x206A))
 _VISIBLE = {
     **{code: chr(0x2400 + code) for code in range(0x20)},  # the Unicode control pictures
     0x7F: "\u2421",
     **dict.fromkeys((*range(0x80, 0xA0), *_BIDI, 0x2028, 0x2029, *range(0xD800, 0xE000)), "\ufffd"),
 }
-_IN_A_TOKEN = "".join(filter(str.isalnum, map(chr, range(128)))) + "_+=%~.!*,#^/@-"
 _BLOCK = _VISIBLE | {0x09: "    ", 0x0A: "\n"}
 _LINE = _VISIBLE | {0x09: " ", 0x0A: " ", 0x0D: " "}
+_IN_A_TOKEN = "".join(chr(code) for code in range(0x21, 0x7F) if chr(code) not in "\"'")
+
+# Characters that draw nothing, or that reorder the text round them.
+_INVISIBLE = (
+    "[\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e"
+    "\u2060-\u206f\u3164\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufffb\U0001bca0-\U0001bca3"
+    "\U0001d173-\U0001d17a\U000e0000-\U000e0fff]"
+)
+_EMOJI = (
+    "[\xa9\xae\u203c\u2049\u2122\u2139\u2194-\u2bff\u3030\u303d\u3297\u3299\U0001f000-\U0001faff]"
+)
+_JOINING = "[\u0620-\u06ff\u0710-\u08ff\u0900-\u0dff\u1000-\u109f\u1780-\u17b3\u17b6-\u17ff]"
+_FLAGS = "|".join(
+    "".join(chr(0xE0000 + ord(letter)) for letter in region)
+    for region in ("gbeng", "gbsct", "gbwls")
+)
+# Where one of them is part of the spelling: in an emoji, or in a script such as Persian or Hindi.
+_NEEDED = (
+    f"\U0001f3f4(?:{_FLAGS})\U000e007f|[0-9#*]\ufe0f\u20e3"
+    f"|{_EMOJI}[\ufe0e\ufe0f]?(?:\u200d(?={_EMOJI}))?|{_JOINING}[\u200c\u200d](?![!-~])"
+)
+
+
+def visible(text: str, backslash: str = "\\") -> str:
+    r"""Spell out zero-width, direction and tag characters as escapes, such as `\u200b`."""
+    if text.isascii() or not re.search(_INVISIBLE, text):
+        return text
+
+    def spelt(found: re.Match[str]) -> str:
+        if not found[1]:
+            return found[0]
+        code = ord(found[1])
+        return f"{backslash}u{code:04x}" if code <= 0xFFFF else f"{backslash}U{code:08x}"
+
+    return re.sub(f"{_NEEDED}|({_INVISIBLE})", spelt, text)
 
 
 def plain(text: str) -> str:
     """Keep the lines, and make every control character visible and harmless."""
-    return text.replace("\r\n", "\n").translate(_BLOCK)
+    return visible(text.replace("\r\n", "\n").translate(_BLOCK))
 
 
 def one_line(text: str, limit: int = 300) -> str:
-    line = text[:limit].translate(_LINE)
-    return line if len(text) <= limit else line[:-1] + "…"
+    """As `plain`, on one line of at most `limit` characters."""
+    line = visible(text[: limit + 1].translate(_LINE))
+    return line if len(line) <= limit else line[:limit][:-1] + "…"
 
 
 def clipped(text: str, limit: int) -> str:

@@ -1,80 +1,75 @@
-"""Keys come from the environment or secrets.env. The file's values never enter the environment."""
+"""Masks whole records and messages, without changing what they mean."""
 
-import os
+import re
 from collections.abc import Callable
 from functools import cache, partial
-from pathlib import Path
-from typing import Annotated, Literal, get_args, get_origin
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 import msgspec
 
 from killgate.core.masking import Masker
-from killgate.engine.reading import limits
+from killgate.core.text import visible
+from killgate.lever.secrets import Secrets as Secrets
 
-
-class Secrets:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._name = str(path)
-        self._version: tuple[int, int] | None = None
-        self._stored: dict[str, str] = {}
-        self._masker: tuple[object, Masker] = (None, Masker())
-
-    def get(self, name: str) -> str | None:
-        return os.environ.get(name, "").strip() or self._file().get(name)
-
-    def is_stored(self, name: str) -> bool:
-        return name in self._file()
-
-    def masker(self, names: tuple[str, ...]) -> Masker:
-        """Masks all that the file holds, and the named variables of the environment."""
-        values = (*self._file().values(), *(os.environ.get(name, "") for name in names))
-        if values != self._masker[0]:
-            self._masker = (values, Masker(values))
-        return self._masker[1]
-
-    def _file(self) -> dict[str, str]:
-        try:
-            found = os.stat(self._name)
-        except FileNotFoundError:
-            return {}
-        if (version := (found.st_mtime_ns, found.st_size)) != self._version:
-            self._stored, self._version = self._parsed() if found.st_size else {}, version
-        return self._stored
-
-    def _parsed(self) -> dict[str, str]:
-        from io import StringIO
-
-        from dotenv import dotenv_values
-
-        values = dotenv_values(stream=StringIO(limits.read_text(self._path)), interpolate=False)
-        return {name: value for name, value in values.items() if value}
+# Fields that rules compare or look up. `apply` and `directive add` refuse a secret in theirs.
+_EXACT_FIELDS = frozenset(
+    ("id", "digest", "case", "scope", "members", "alarms", "match", "policy", "secret_names")
+)
+# Fields that hold a name, which stays if it reads as one, even where a password is the same word.
+_NAME_FIELDS = frozenset(("name", "seat", "roster", "routine", "signal", "node", "host"))
+_NAME = r"[a-z]{1,20}\d{0,4}(?:[_.:-][a-z]{0,20}\d{0,4}){0,6}"
+_DECODER = msgspec.json.Decoder(float_hook=msgspec.Raw)  # numbers keep their digits
 
 
 def json_scrubber(mask: Masker) -> Callable[..., str]:
+    """A function that masks a JSON text, given the type of the record that it holds and its scope.
+
+    With no type, the text is a message for a seat or a person, and invisible characters in it are
+    spelt out as well. The ledger keeps those as they are.
+    """
     return partial(_scrubbed, mask)
 
 
-def _scrubbed(mask: Masker, text: str, shape: type = object, scope: str = "") -> str:
-    """Masks the strings inside a JSON text, where an escape could hide a secret's edge.
+def _scrubbed(mask: Masker, text: str, shape: type | None = None, scope: str = "") -> str:
+    if mask.suspects(text):
+        masked = _Record(mask, shape, scope).masked(_DECODER.decode(text))
+        text = msgspec.json.encode(masked).decode()
+    return text if shape else visible(text, backslash="\\\\")
 
-    secrets.env may also hold a plain word, such as `operator` or `production`. Where that is the
-    record's scope or one of its shape's own words, a mask would change what the record means.
-    """
-    if not mask.suspects(text):
-        return text
-    own_words = _own_words(shape)
 
-    def walk(value: object) -> object:
+class _Record:
+    """Masks the free text of one record, and leaves its field names, states, ids and scope."""
+
+    def __init__(self, mask: Masker, shape: type | None, scope: str) -> None:
+        self._mask = mask
+        self._scope = scope
+        self._own_words = _own_words(shape)
+
+    def masked(self, value: Any, field: str = "") -> Any:
         if isinstance(value, dict):
-            return {walk(key): walk(item) for key, item in value.items()}
+            is_struct = self._own_words.issuperset(value)
+            return dict(self._entry(name, item, is_struct) for name, item in value.items())
         if isinstance(value, list):
-            return [walk(item) for item in value]
-        if isinstance(value, str) and value != scope and value not in own_words:
-            return mask(value)
-        return value
+            if field not in _NAME_FIELDS and all(isinstance(item, str) for item in value):
+                pairs = zip(value, self._mask.words(value), strict=True)
+                return [word if self._stays(word) else masked for word, masked in pairs]
+            return [self.masked(item, field) for item in value]
+        if not isinstance(value, str) or self._stays(value, field):
+            return value
+        return self._mask(value)
 
-    return msgspec.json.encode(walk(_EXACT.decode(text))).decode()
+    def _entry(self, name: str, item: Any, is_struct: bool) -> tuple[str, Any]:
+        if is_struct:
+            return name, item if name in _EXACT_FIELDS else self.masked(item, name)
+        key = name if re.fullmatch(r"[a-z_]{1,20}", name) else self.masked(name, "name")
+        if isinstance(item, str) and not (name == "scope" and item == self._scope):
+            return key, self._mask.field(name, item)
+        return key, self.masked(item)
+
+    def _stays(self, text: str, field: str = "") -> bool:
+        if text == self._scope or text in self._own_words:
+            return True
+        return field in _NAME_FIELDS and bool(re.fullmatch(_NAME, text))
 
 
 @cache
@@ -89,6 +84,3 @@ def _own_words(shape: object) -> frozenset[object]:
         fields = {field.encode_name: field.type for field in msgspec.structs.fields(shape)}
         return frozenset(fields).union(*map(_own_words, fields.values()))
     return frozenset().union(*map(_own_words, parts))
-
-
-_EXACT = msgspec.json.Decoder(float_hook=msgspec.Raw)

@@ -1,0 +1,77 @@
+"""Keys come from the environment or secrets.env. The file's values never enter the environment."""
+
+import io
+import os
+import re
+from pathlib import Path
+
+from killgate.core.errors import KillgateError
+from killgate.core.home import Home
+from killgate.core.masking import Masker
+
+_MAX_BYTES = 1 << 20
+
+
+class Secrets:
+    """The one reader of secrets.env. It reads the file again whenever that changes."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = str(path)
+        self._version: tuple[int, int] | None = None
+        self._stored: dict[str, str] = {}
+        self._masker: tuple[object, Masker] = (None, Masker())
+
+    def get(self, name: str) -> str | None:
+        """The variable's value. The environment comes before the file."""
+        return os.environ.get(name, "").strip() or self._file().get(name)
+
+    def is_stored(self, name: str) -> bool:
+        """Whether the file gives the variable a value."""
+        return name in self._file()
+
+    def masker(self, names: tuple[str, ...]) -> Masker:
+        """Masks the secrets in the file, and the named variables of the environment."""
+        stored = self._file()
+        inherited = {name: os.environ.get(name, "") for name in names}
+        if (stored, inherited) != self._masker[0]:
+            self._masker = ((stored, inherited), Masker(stored, named=names, inherited=inherited))
+        return self._masker[1]
+
+    def _file(self) -> dict[str, str]:
+        try:
+            found = os.stat(self._path)
+        except FileNotFoundError:
+            return {}
+        version = (found.st_mtime_ns, found.st_size)
+        if version != self._version:
+            if found.st_size > _MAX_BYTES:
+                raise KillgateError(f"{self._path}: the file is over the limit of 1 MB.")
+            self._stored, self._version = self._parsed() if found.st_size else {}, version
+        return self._stored
+
+    def _parsed(self) -> dict[str, str]:
+        from dotenv import dotenv_values  # slow to import, and an empty file does not need it
+
+        try:
+            text = Path(self._path).read_text("utf-8-sig")
+        except UnicodeDecodeError as error:
+            raise KillgateError(
+                f"{self._path}: byte {error.start} is not UTF-8 text. Save the file as UTF-8."
+            ) from None
+        values = dotenv_values(stream=io.StringIO(text), interpolate=False)
+        return {name: value for name, value in values.items() if value}
+
+
+def masker(home: Home) -> Masker:
+    """For work that needs no ledger and must not fail: it does without what it cannot read."""
+    try:
+        return Secrets(home.secrets).masker(_named_by_policy(home))
+    except (OSError, KillgateError):
+        return Masker()
+
+
+def _named_by_policy(home: Home) -> tuple[str, ...]:
+    try:
+        return tuple(re.findall(r'"\w+_env": *"(\w+)"', home.applied.read_text("utf-8")))
+    except (OSError, ValueError):
+        return ()
