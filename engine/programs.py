@@ -9,11 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from killgate.core import governed_env
 from killgate.core.home import Home
 from killgate.core.text import clipped, one_line, span
 from killgate.engine.reading.limits import MAX_BYTES
 from killgate.lever import trees
+from killgate.lever.secrets import child_environment
 
 _CALL = "KILLGATE_CALL"  # marks the program's descendants, even those that leave its session
 _GLANCE = 0.1
@@ -106,7 +106,7 @@ def _start(
         stdout=sink,
         stderr=sink,
         cwd=home.path,
-        env={**governed_env.child_environment(home.path, scope), **environment},
+        env={**child_environment(home, scope), **environment},
         start_new_session=True,
     )
 

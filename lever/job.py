@@ -11,12 +11,12 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 
-from killgate.core import governed_env
 from killgate.core.home import Home
 from killgate.lever import control, flag_writer, flags, launch, processes, registry, signals, trees
 from killgate.lever.applied import OnPause
 from killgate.lever.processes import Process
 from killgate.lever.registry import Job
+from killgate.lever.secrets import child_environment
 
 _TICK = 0.2  # `pause` and `resume` act on the job themselves; this is for `touch` and `rm`
 
@@ -47,9 +47,7 @@ def supervise(
     with signals.Mailbox() as mailbox, ExitStack() as cleanup:
         launch.adopt_orphans(True)
         cleanup.callback(launch.adopt_orphans, False)
-        child = launch.Child(
-            argv, governed_env.child_environment(home.path, scope), mailbox.hand_over
-        )
+        child = launch.Child(argv, child_environment(home, scope), mailbox.hand_over)
         cleanup.callback(child.close)
         job = job._replace(roots=(_itself(child.pid),), owes_history=is_routine)
         # Register, then check; `pause` writes, then lists. So one of the two sees the other.

@@ -1,10 +1,12 @@
 """Keys come from the environment or secrets.env. The file's values never enter the environment."""
 
 import io
+import json
 import os
 import re
 from pathlib import Path
 
+from killgate.core import governed_env
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.core.masking import Masker
@@ -68,6 +70,25 @@ def masker(home: Home) -> Masker:
         return Secrets(home.secrets).masker(_named_by_policy(home))
     except (OSError, KillgateError):
         return Masker()
+
+
+def child_environment(home: Home, scope: str | None) -> dict[str, str]:
+    """For anything that killgate starts: marked, and with nothing of the operator's."""
+    withheld = _operators_variables(home)
+    environment = {name: value for name, value in os.environ.items() if name not in withheld}
+    mark = governed_env.mark_for(home.path, scope)
+    return environment | {governed_env.MARK: mark, "KILLGATE_HOME": str(home.path)}
+
+
+def _operators_variables(home: Home) -> tuple[str, ...]:
+    """The token, and a shared ledger's URL where it overrides the one in secrets.env."""
+    try:
+        url_env = json.loads(home.membership.read_bytes())["url_env"]
+        if url_env in os.environ and Secrets(home.secrets).is_stored(url_env):
+            return governed_env.TOKEN, url_env
+    except (OSError, ValueError, KeyError, KillgateError):
+        pass
+    return (governed_env.TOKEN,)
 
 
 def _named_by_policy(home: Home) -> tuple[str, ...]:

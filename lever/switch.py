@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.core.text import counted, one_line, span
-from killgate.lever import authority, control, flag_writer, flags, mirrors, reasons, registry, spool
+from killgate.lever import authority, control, flag_writer, flags, mirrors, registry, secrets, spool
 from killgate.lever.control import Sighting
 from killgate.lever.flags import Hold
 from killgate.lever.mirrors import Mirror
@@ -43,7 +43,7 @@ class Resumed(NamedTuple):
 def pause(home: Home, hold: Hold, *, end: bool = False) -> Paused:
     """Add a hold and stop the jobs under it. Anyone may. Raises only if the flag is not set."""
     home.require()
-    hold = hold._replace(why=reasons.masked(home, hold.why))
+    hold = hold._replace(why=secrets.masker(home)(hold.why))
     faults, ended = [], []
     with flag_writer.flags_lock(home):
         listed = flag_writer.add(home, hold)
@@ -159,6 +159,7 @@ def _lift(home: Home, scope: str, holds: list[Hold], reason: str) -> None:
     """The records go first, or the watch could take this for a flag that vanished."""
     if not holds:
         return
+    reason = secrets.masker(home)(reason)
     spooled = [spool.put_hold(home, "resume", hold, reason=reason) for hold in holds]
     try:
         if not all(spooled):

@@ -10,6 +10,7 @@ import msgspec
 from killgate.core import files
 from killgate.core.errors import KillgateError
 from killgate.core.home import GLOBAL, Home
+from killgate.core.masking import Masker
 from killgate.engine import storage
 from killgate.engine.policy import model
 from killgate.engine.policy.model import Applied, Policy, Store
@@ -40,14 +41,29 @@ def read_file(site: Site) -> Applied:
         policy = msgspec.structs.replace(policy, sre=sre)
     edited = as_applied(policy, content)
     mask = site.secrets.masker(edited.secret_names)
+    recorded = _settings_in_force(site.home)  # refusing these now would take nothing back
     for key, value in _settings(policy).items():
-        if mask(str(value)) != str(value):
+        if value != recorded.get(key) and _holds_a_secret(mask, key, value):
             raise KillgateError(
                 f"{path}: {key} holds a secret, and the policy goes on the ledger for good. "
                 "Keep the secret in secrets.env or the environment, and name it in an `_env` key "
                 "or read it in a script."
             )
     return edited
+
+
+def _holds_a_secret(mask: Masker, key: str, value: object) -> bool:
+    data = msgspec.json.decode(msgspec.json.encode(value))
+    if key.startswith("hook.") and isinstance(data, list):  # patterns, not the words of a command
+        return any(mask.data(item) != item for item in data)
+    return bool(mask.data(data) != data)
+
+
+def _settings_in_force(home: Home) -> dict[str, Any]:
+    try:
+        return _settings(msgspec.json.decode(home.applied.read_bytes(), type=Policy))
+    except (OSError, msgspec.DecodeError):
+        return {}
 
 
 def as_applied(policy: Policy, source: bytes) -> Applied:

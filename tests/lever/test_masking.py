@@ -239,6 +239,7 @@ def test_a_later_secret_does_not_change_a_pattern_or_the_policy(kg):
     kg.apply(table("routines.swordfish", command=["echo", "swordfish"]))
     kg("directive", "add", "no fish", "--match", "swordfish", code=0)
     (kg.home / "secrets.env").write_text("DB_PASSWORD=swordfish\n")
+    kg.apply(table("routines.swordfish", command=["echo", "swordfish"]) + "# edited\n")
     assert kg("run", "swordfish", code=0).stdout == "swordfish\n"
     kg("decide", "catch a swordfish", code=77)
     kg("directive", "remove", "d1", operator=True, code=0)

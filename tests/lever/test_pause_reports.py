@@ -14,7 +14,7 @@ def test_a_secret_in_the_reason_reaches_no_reader(kg):
         kg("check", "--json").stdout,
         kg("decide", "x").stdout,
     ):
-        assert "production leaked [masked] and [masked]" in shown
+        assert "production leaked [masked:MY_KEY] and [masked]" in " ".join(shown.split())
 
 
 def test_an_unreadable_secrets_file_stops_no_pause(kg):
