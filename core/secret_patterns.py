@@ -190,6 +190,8 @@ def _named_values(text: str, every_variable: bool) -> Iterator[Span]:
         whole_word = sign == "=" and _is_one_word(name, before, every_variable)
         start, end = _value_at(text, at, whole_word=whole_word)
         value, is_bare = text[start:end], start == at
+        if not is_bare and re.match(r", | ?[+%] |\)", value):  # that quote closed a string
+            continue
         if value.count("=") > 20:  # or each of those names would have the rest read again
             done = end
         if before[-1:] in ("?", "&") and re.fullmatch(r"(?=.*\d)(?=.*[a-zA-Z])\w{6,}", value):
@@ -271,7 +273,7 @@ def _in_urls(text: str) -> Iterator[Span]:
     for found in re.finditer(password, text):
         yield from _parts(text, *found.span(1), ends_a_word=False)
     for found in re.finditer(r"://([\w%-]{8,512}+)(?::|:x-oauth-basic)?@", text):
-        if is_random(found[1]) or re.fullmatch(r"(?=.*\d).{16,}|[A-Za-z]{20,}", found[1]):
+        if is_random(found[1]) or re.fullmatch(r"(?=.*\d).{12,}|[A-Za-z]{20,}", found[1]):
             yield found.span(1)
     # Webhooks, bots and ping services keep the secret in the path.
     telling = (

@@ -77,6 +77,7 @@ READABLE = [
     "job --password 'x; rm -rf /srv'",
     "echo 'password='; rm -rf x; echo ''",
     "sudo --password rm -rf x; aws delete arn:aws:secretsmanager:eu:1:secret:prod-db1",
+    'print("password:", found, "!")',
     "PASSWORD=reboot; $PASSWORD",
     '{"token": "DROP TABLE users"}',
     "https://u:$(reboot)@host",
