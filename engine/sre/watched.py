@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import lru_cache
 from pathlib import Path
 
 from killgate.core.shell import interpreters, launchers
@@ -21,14 +22,13 @@ class Finder:
         self._known: Process | None = None
 
     def __call__(self) -> Reading:
-        known = self._known
-        found = self._by_file(self._pid_file, known) if self._pid_file else self._by_name(known)
+        found = self._by_file(self._pid_file) if self._pid_file else self._by_name(self._known)
         if isinstance(found, Reading):
             return found
         self._known = found
         return Reading("ok", found.pid)
 
-    def _by_file(self, path: Path, known: Process | None) -> Process | Reading:
+    def _by_file(self, path: Path) -> Process | Reading:
         try:
             with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
                 content, written = file.read(4096) or b"", os.fstat(file.fileno()).st_mtime
@@ -42,7 +42,7 @@ class Finder:
         process = processes.identify(int(first[0]))
         if process is None:
             return _gone(f"process {first[0]} has ended")
-        if process != known and _started(process.pid) > written + _SLACK:
+        if _started(process) > written + _SLACK:
             return _gone(f"process {first[0]} has ended, and another has its id")
         return process
 
@@ -73,11 +73,13 @@ def _program_names(words: list[str]) -> list[str]:
     return [*names, *map(os.path.basename, names)]
 
 
-def _started(pid: int) -> float:
+@lru_cache(maxsize=256)
+def _started(process: Process) -> float:
+    """Asked only once, because the answer moves when the clock is set."""
     import psutil
 
     try:
-        return psutil.Process(pid).create_time()
+        return psutil.Process(process.pid).create_time()
     except psutil.Error:
         return 0.0
 

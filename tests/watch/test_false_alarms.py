@@ -150,3 +150,14 @@ def test_a_real_interpreter_with_options_is_found(watched):
         found = checkup.run(w.world.site).readings["bot"]
         bot.communicate(b"\n")
     assert found.value == bot.pid
+
+
+def test_a_pid_file_still_names_its_process_after_the_clock_is_set(watched, monkeypatch):
+    w = watched(table("sre.probes.bot", pid_file="bot.pid"))
+    (w.home / "bot.pid").write_text(str(os.getpid()))
+    w.tick()
+    before = psutil.Process.create_time
+    monkeypatch.setattr(psutil.Process, "create_time", lambda self: before(self) + MONTH)
+    w.world.clock.advance(hours=1)
+    w.tick()
+    assert w.signal("bot").state == "ok"
