@@ -4,11 +4,13 @@ import os
 import re
 import shlex
 
-from killgate.audit import crontab, disk, edits, own_commands, secrecy, syntax
+from killgate.audit import crontab, disk, edits, own_commands, secrecy
 from killgate.audit.edits import Adoptee, CannotAdoptError, Edit
 from killgate.audit.model import Job
 from killgate.core.errors import KillgateError
 from killgate.core.masking import MASK
+from killgate.core.shell import parser
+from killgate.core.shell.tree import Source, TooComplexError
 
 _PLAIN = re.compile(r"/[\w/.,:=@+ \t-]*", re.ASCII)
 _GUARD_FIRST = re.compile(r"[\w/.~@+-]*\bkillgate[ \t]+run[ \t][\w/.~:=@+ \t-]*?[ \t]--[ \t]+")
@@ -82,10 +84,12 @@ def _without_comment(command: str) -> tuple[str, str]:
     """BusyBox's cron cuts a line at `#`, which inside our quotes would leave them open."""
     if "#" not in command or len(command) > _LONGEST:
         return command, ""
-    last = syntax.parse("shell", command)
-    while last.children and not last.has_error:
-        last = last.children[-1]
-    code = command.removesuffix(syntax.text(last)) if last.type == "comment" else command
+    source = Source(command)
+    try:
+        parser.parse(source)
+    except TooComplexError:
+        return command, ""
+    code = command[: source.comments[-1][0]] if source.comments else command
     if code == command or not re.search(r"[^\\\s][ \t]+$", code):
         return command, ""
     return code.rstrip(" \t"), command[len(code.rstrip(" \t")) :]

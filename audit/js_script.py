@@ -26,7 +26,7 @@ class JavaScript(Expressions):
         self._returned: Value = UNKNOWN
 
     def script(self, code: str) -> Node:
-        statements = syntax.parts(syntax.parse("js", code))
+        statements = syntax.parts(syntax.parse(code))
         # Imports run first, wherever they stand.
         statements.sort(key=lambda tree: not tree.child_by_field_name("source"))
         return flow.Frame("function", self._block(statements))

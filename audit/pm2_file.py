@@ -26,7 +26,7 @@ def apps(path: str) -> list[App]:
 
 
 def _from_js(code: str, path: str, *, is_program: bool) -> list[App]:
-    root = syntax.parse("js", code if is_program else f"module.exports={code}")
+    root = syntax.parse(code if is_program else f"module.exports={code}")
     if root.has_error:
         line = syntax.line(syntax.first_error(root))
         raise KillgateError(f"{path}:{line}: this is neither JSON nor JavaScript.")

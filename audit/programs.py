@@ -9,38 +9,16 @@ from killgate.audit import disk, flow, own_commands
 from killgate.audit.flow import Act, Doubt, Frame, Node
 from killgate.audit.model import UNKNOWN, Place
 from killgate.audit.scene import MAX_SCRIPT, TOO_INTRICATE, Scene, is_reader
+from killgate.core.shell import interpreters, launchers, options
 
 _NOT_FOUND = "It may never start: killgate is not at that path, or on the scheduler's PATH."
-SHELLS = ("sh", "bash", "dash", "ash", "ksh", "zsh")
 _DIALECTS = ("shell", "bash", "dash", "zsh")
-# Programs that only start another: their options that take a value, and how many words follow.
-_LAUNCHERS = {
-    "env": ("-u -C --unset --chdir", 0),
-    "nice": ("-n --adjustment", 0),
-    "ionice": ("-c -n --class --classdata", 0),
-    "timeout": ("-k -s --kill-after --signal", 1),
-    "flock": ("-w -E --timeout --wait --conflict-exit-code", 1),
-    "sudo": ("-u -g --user --group", 0),
-    "stdbuf": ("-i -o -e", 0),
-    "systemd-cat": ("-t -p", 0),
-    "caffeinate": ("-t -w", 0),
-    "taskset": ("", 1),
-    "chrt": ("", 1),
-    **dict.fromkeys(("nohup", "setsid", "time", "chronic", "busybox", "npx", "uvx"), ("", 0)),
-}
 _PRELOADS = re.compile(r"(?<!\S)(-r|--require|--import|--loader)\b")
 _PRELOADED = "it loads other code before the script"
-_PROJECT_RUNNERS = ("uv", "poetry", "pipenv", "pdm", "pipx")
-# Of each family: its options that take a value, and the one that takes code.
-_INTERPRETERS = {
-    "shell": ("-o +o -O --rcfile", r"-[a-z]*c[a-z]*"),
-    "python": ("-W -X", "-c"),
-    "js": ("--env-file --input-type --config", "-e|--eval"),
-    "other": ("-d -I", "-e|-r"),
-}
 
 
 def translate(scene: Scene, argv: Sequence[str], at: Place) -> Node:
+    """What starting this command does, as far as a pause is concerned."""
     if scene.is_spent():
         return Doubt(at, TOO_INTRICATE)
     if not argv:
@@ -55,18 +33,17 @@ def translate(scene: Scene, argv: Sequence[str], at: Place) -> Node:
         return own_commands.translate(scene, words, at)
     if UNKNOWN in name:
         return Doubt(at, "it starts a program that is chosen as it runs")
-    if name in _LAUNCHERS and not _is_namesake(scene, argv[0]):
-        return _launched(scene, name, words, at)
-    if name in _PROJECT_RUNNERS and words[:1] == ["run"]:
-        return translate(scene, _after_options(words[1:], "--with --project --python")[1], at)
+    launch = launchers.launch_of(argv)
+    if launch and launch.launcher.direct and not _is_namesake(scene, argv[0]):
+        return _launched(scene, launch, at)
     if name == "run-parts":
         return _run_parts(scene, words, at)
     if name in ("test", "["):
         from killgate.audit import shell_tests
 
         return shell_tests.translate(scene, words, at)
-    if family := _family(name):
-        return _interpreted(scene, _dialect(scene, family, argv[0]), name, words, at)
+    if invocation := interpreters.invocation_of(argv):
+        return _interpreted(scene, invocation, argv[0], at)
     return _script(scene, _located(scene, argv[0]), None, words, at)
 
 
@@ -74,16 +51,6 @@ def _is_namesake(scene: Scene, program: str) -> bool:
     """A script of the job's own, such as `./env`, and not the installed tool."""
     installed = "/" not in program or re.search(r"(bin|shims)/[^/]*$", program)
     return not installed and scene.source(scene.path(program)) is not None
-
-
-def _family(name: str) -> str | None:
-    if name in SHELLS:
-        return "shell"
-    if re.fullmatch(r"(python|pypy)[\d.]*", name):
-        return "python"
-    if name in ("node", "nodejs", "bun", "deno", "tsx", "ts-node"):
-        return "js"
-    return "other" if re.fullmatch(r"(perl|ruby|php|lua|Rscript)[\d.]*", name) else None
 
 
 def _dialect(scene: Scene, family: str, program: str) -> str:
@@ -94,36 +61,22 @@ def _dialect(scene: Scene, family: str, program: str) -> str:
     return "dash" if UNKNOWN not in found and os.path.realpath(found).endswith("/dash") else family
 
 
-def _after_options(words: list[str], with_value: str) -> tuple[dict[str, str], list[str]]:
-    options, rest = dict[str, str](), iter(words)
-    for word in rest:
-        if word == "--":
-            break
-        if not word.startswith("-") and word not in with_value.split():
-            return options, [word, *rest]
-        option, equals, value = word.partition("=")
-        bundled = not word.startswith("--") and f"-{word[-1]}" == "-o" and "-o" in with_value
-        takes = (option in with_value.split() or bundled) and not equals
-        options[option] = next(rest, "") if takes else value
-    return options, list(rest)
-
-
-def _launched(scene: Scene, name: str, words: list[str], at: Place) -> Node:
-    with_value, skipped = _LAUNCHERS[name]
-    options, rest = _after_options(words, with_value)
-    rest, environment, folder = rest[skipped:], dict(scene.environment), scene.folder
+def _launched(scene: Scene, launch: launchers.Launch, at: Place) -> Node:
+    name, environment = launch.name, dict(scene.environment)
     if name == "sudo":
-        environment = disk.login(options.get("-u") or options.get("--user") or "root", os.defpath)
+        users = options.values(launch.options, "-u", "--user") or ["root"]
+        environment = disk.login(users[-1], os.defpath)
     if name == "env":
-        environment = {} if {"-i", "-", "--ignore-environment"} & set(options) else environment
-        environment.pop(options.get("-u") or options.get("--unset", ""), None)
-        folder = scene.path(options.get("-C") or options.get("--chdir", ""))
-    while name in ("env", "sudo") and rest and re.match(r"\w+=", rest[0]):
-        variable, _, value = rest.pop(0).partition("=")
+        if options.values(launch.options, "-i", "-", "--ignore-environment"):
+            environment = {}
+        for variable in options.values(launch.options, "-u", "--unset"):
+            environment.pop(variable, None)
+    for assignment in launch.assignments:
+        variable, _, value = assignment.partition("=")
         environment[variable] = value
-    if name == "flock" and rest[:1] in (["-c"], ["--command"]):
-        rest = ["/bin/sh", "-c", *rest[1:]]
-    inner = translate(replace(scene, environment=environment, folder=folder), rest, at)
+    argv = ["/bin/sh", "-c", " ".join(launch.code)] if launch.code else launch.argv
+    inside = replace(scene, environment=environment, folder=scene.path(launch.folder))
+    inner = translate(inside, argv, at)
     if name == "setsid":  # it may fork, and then tells nothing of how the command ended
         return flow.Aside(inner)
     # These may fail without having run it, so failure tells nothing about the flags.
@@ -140,23 +93,24 @@ def _run_parts(scene: Scene, words: list[str], at: Place) -> Node:
     return flow.series(*map(flow.Aside, nodes))
 
 
-def _interpreted(scene: Scene, family: str, name: str, words: list[str], at: Place) -> Node:
-    with_value, inline = _INTERPRETERS["shell" if family in _DIALECTS else family]
-    if name in ("deno", "bun") and words[:1] == ["run"]:
-        words = words[1:]
-    options, rest = _after_options(words, with_value)
-    if not rest:
+def _interpreted(
+    scene: Scene, invocation: interpreters.Invocation, program: str, at: Place
+) -> Node:
+    name, words = os.path.basename(program), invocation.arguments
+    family = _dialect(scene, invocation.family, program)
+    if invocation.runs_input:
         return Act(at, name)
-    if ("-n" in options and family in _DIALECTS) or ("--check" in options and name == "node"):
+    if invocation.has("-n" if family in _DIALECTS else "--check") and family != "other":
         return flow.EITHER  # it only parses the script
-    if family == "js" and _PRELOADS.search(" ".join(options)):
+    if family == "js" and _PRELOADS.search(" ".join(option for option, _ in invocation.options)):
         return Doubt(at, _PRELOADED)
-    if family == "python" and "-m" in options:
-        return _module(scene, name, rest[0], rest[1:], at)
-    strict = any(re.fullmatch(r"-[a-z]*e[a-z]*", option) for option in options)
-    if any(re.fullmatch(inline, option) for option in options):
-        return _code(scene, family, rest[0], rest[1:] or [name], at, strict=strict, inline=True)
-    return _script(scene, scene.path(rest[0]), family, rest[1:], at, strict)
+    if invocation.module:
+        return _module(scene, name, invocation.module, words, at)
+    strict = invocation.has("-e")
+    if invocation.code is not None:
+        argv = words or [name]
+        return _code(scene, family, invocation.code, argv, at, strict=strict, inline=True)
+    return _script(scene, scene.path(invocation.script), family, words, at, strict)
 
 
 def _module(scene: Scene, python: str, dotted: str, words: list[str], at: Place) -> Node:
@@ -209,7 +163,7 @@ def _script(
         )
     if family is None:
         shebang = code.partition("\n")[0][2:].split() if code.startswith("#!") else ["/bin/sh"]
-        known = [(kind, word) for word in shebang if (kind := _family(os.path.basename(word)))]
+        known = [(kind, word) for word in shebang if (kind := interpreters.family_of(word))]
         family = _dialect(scene, *known[0]) if known else "other"
         strict = any(re.fullmatch(r"-[a-z]*e[a-z]*", word) for word in shebang)
     return _code(scene, family, code, [path, *words], Place(path), strict=strict, inline=False)

@@ -3,21 +3,25 @@
 import re
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
+from itertools import groupby
+from operator import itemgetter
 
-from tree_sitter import Node as Tree
-
-from killgate.audit import disk, flow, shell_commands, shell_files, shell_tests, syntax
+from killgate.audit import disk, flow, shell_commands, shell_files, shell_tests
 from killgate.audit.flow import EITHER, FALSE, TRUE, Aside, Frame, Node
 from killgate.audit.model import UNKNOWN, Place
 from killgate.audit.scene import TOO_INTRICATE, Scene
-from killgate.audit.shell_words import Words
+from killgate.audit.shell_words import Words, chained
+from killgate.core.shell import parser, tree
+from killgate.core.shell.tree import Statement
 
 _LOGS_ITS_INPUT = re.compile(r"""(\S*/)?logger( -[tp] ([\w./-]+|["'][\w ./-]+["'])| -[is])*""")
+_RUNS_OUT = re.compile(r"\b(read|getopts)\b|\$#| -l[te] ")  # the test of a loop that ends
 _FOLLOWS = re.compile(r"\b(tail|journalctl)\b[^|]* -(\w*[fF]|-follow)|\binotifywait\b")
-_CAN_END_A_STRICT_SHELL = ("command", "pipeline", "subshell", "test_command")
 
 
 class Shell:
+    """One running shell: turns its syntax tree into a flow, and tracks its state on the way."""
+
     def __init__(self, scene: Scene, argv: list[str], strict: bool, dialect: str) -> None:
         self.words = Words(scene, argv, self._substitute, splits=dialect != "zsh")
         self.strict = strict  # set -e
@@ -34,8 +38,12 @@ class Shell:
         self._substituted: list[Aside] = []
 
     def script(self, code: str, origin: Place, inline: bool) -> Node:
-        root = syntax.parse("shell", code + "\n")
-        return self._within(origin, inline, partial(self.block, syntax.parts(root)))
+        """What some shell code does. Inline code has no lines of its own: it is all at `origin`."""
+        try:
+            statements = parser.parse(tree.Source(code))
+        except tree.TooComplexError:
+            return flow.Doubt(origin, TOO_INTRICATE)
+        return self._within(origin, inline, partial(self._block, statements))
 
     def start_up(self, at: Place) -> Node:
         """bash sources the file that `BASH_ENV` names before anything else."""
@@ -47,164 +55,154 @@ class Shell:
             return TRUE
         return shell_commands.source(self, path, at)
 
-    def place(self, tree: Tree) -> Place:
-        return self._origin if self._inline else Place(self._origin.file, syntax.line(tree))
+    def place(self, line: int) -> Place:
+        """Where a line of the code being read is."""
+        return self._origin if self._inline else Place(self._origin.file, line)
 
-    def block(self, trees: Sequence[Tree]) -> Node:
-        return flow.series(*[self._listed(tree) for tree in trees])
+    def _block(self, statements: Sequence[Statement]) -> Node:
+        return flow.series(*[self._listed(statement) for statement in statements])
 
-    def _listed(self, tree: Tree) -> Node:
-        # To dash, `a &> b` is `a &` and then `> b`.
-        split = self.dash and shell_files.has_both(tree)
-        if split and shell_files.has_both(tree.child_by_field_name("body") or tree):
-            return flow.Doubt(self.place(tree), shell_tests.LACKING.format("&>"))
-        if split or (tree.next_sibling and tree.next_sibling.type == "&"):
-            return Aside(self._apart(partial(self._statement, tree)))
-        return self._statement(tree)
-
-    def _statement(self, tree: Tree, redirects: Sequence[Tree] = ()) -> Node:
-        if self._scene.is_spent():
-            return flow.Doubt(self.place(tree), TOO_INTRICATE)
-        if tree.has_error:
+    def _listed(self, statement: Statement) -> Node:
+        if statement.error_line:
             why = "the audit cannot parse this shell code"
-            return flow.Doubt(self.place(syntax.first_error(tree)), why)
-        inner = syntax.parts(tree)
-        if tree.type == "redirected_statement":
-            body = tree.child_by_field_name("body")
-            redirects = [*(part for part in inner if part != body), *redirects]
-            if body is None:
-                return flow.series(*shell_files.opened(self, redirects), EITHER)
-            return self._statement(body, redirects)
-        if tree.type == "list":  # a redirection belongs to its last command
-            return self._list(tree, redirects)
-        outer, self._substituted = self._substituted, []
-        if tree.type == "command":
-            redirects = [*tree.children_by_field_name("redirect"), *redirects]
+            return flow.Doubt(self.place(statement.error_line), why)
+        if isinstance(statement, tree.Detached):
+            return Aside(self._apart(partial(self._block, statement.body)))
+        if self.dash:  # to dash, `a &> b` is `a &` and then `> b`
+            *earlier, last = (shell_files.joins_both(c.redirects) for c in chained(statement))
+            if any(earlier):
+                return flow.Doubt(self.place(statement.line), shell_tests.LACKING.format("&>"))
+            if last:
+                return Aside(self._apart(partial(self._statement, statement)))
+        return self._statement(statement)
+
+    def _statement(self, statement: Statement, piped_from: str = "") -> Node:
+        """A statement with its substitutions and redirections, and the effect of `set -e`."""
+        if self._scene.is_spent():
+            return flow.Doubt(self.place(statement.line), TOO_INTRICATE)
+        if isinstance(statement, tree.AndOr):
+            return self._and_or(statement)
+        redirects = statement.redirects
+        outer = self._substituted, self.captured, self.feeding
+        self._substituted = []
         opened = shell_files.opened(self, redirects)
-        captured, self.captured = (
-            self.captured,
-            self.captured and not shell_files.to_file(redirects),
-        )
-        feeding, self.feeding = (
-            self.feeding,
-            self.feeding or shell_files.feed(self.words, redirects),
-        )
-        node = self._plain(tree, inner, redirects)
-        if tree.type == "variable_assignment" and self._substituted:  # it ends as its `$(...)` does
+        self.captured = self.captured and not shell_files.to_file(redirects)
+        self.feeding = self.feeding or shell_files.feed(self.words, redirects)
+        node = self._plain(statement, piped_from)
+        only_assigns = isinstance(statement, tree.Simple) and not statement.words
+        if only_assigns and self._substituted:  # it ends as its `$(...)` does
             node = Frame("process", self._substituted.pop().body)
         self.words.note_exit(flow.ask_of(node))
         if any(shell_files.cannot_open(self.words, redirect) for redirect in redirects):
             node = flow.both(EITHER, node)
         node = flow.series(*self._substituted, *opened, node)
-        self._substituted, self.captured, self.feeding = outer, captured, feeding
-        if self.strict and not self._tested and tree.type in _CAN_END_A_STRICT_SHELL:
+        self._substituted, self.captured, self.feeding = outer
+        if self.strict and not self._tested and _can_end_a_strict_shell(statement):
             return flow.either(node, flow.Leave("process", FALSE))
         return node
 
-    def _list(self, tree: Tree, redirects: Sequence[Tree]) -> Node:
+    def _and_or(self, chain: tree.AndOr) -> Node:
         """A run of `&&` is one branch, so that a `cd` in it holds to its end and no further."""
-        join = flow.both if _is_and(tree) else flow.either
-        head, *rest = syntax.parts(tree)
-        while _is_and(tree) and _is_and(head):
-            head, *rest = *syntax.parts(head), *rest
 
-        def branch() -> Node:
-            tested = [self._looked_at(partial(self._statement, part)) for part in rest[:-1]]
-            return reduce(join, [*tested, self._statement(rest[-1], redirects)])
+        def link(statement: Statement) -> Node:
+            translate = partial(self._statement, statement)
+            return translate() if statement is chain.rest[-1][1] else self._looked_at(translate)
 
-        return join(self._looked_at(partial(self._statement, head)), self._maybe(branch))
+        def branch(statements: list[Statement]) -> Node:
+            return reduce(flow.both, map(link, statements))
 
-    def _plain(self, tree: Tree, inner: list[Tree], redirects: Sequence[Tree]) -> Node:
-        field = tree.child_by_field_name
-        match tree.type:
-            case "command":
-                # The grammar gives the words after a redirection to the redirection.
-                strays = [w for r in redirects for w in r.children_by_field_name("destination")[1:]]
-                return shell_commands.translate(self, tree, strays)
-            case "variable_assignment" | "variable_assignments" | "declaration_command":
-                shell_commands.declare(self.words, tree)
-            case "unset_command":
-                for name in map(self.words.value, inner):
-                    self.words.values.pop(name, None)
-            case "test_command":
-                if why := shell_tests.fault(tree, self.dash):
-                    return flow.Doubt(self.place(tree), why, True)
-                tested = shell_tests.words_of(tree, self.words)[1:]
-                return shell_tests.translate(self.words.scene(), tested, self.place(tree))
-            case "negated_command":
-                return flow.negated(self._looked_at(partial(self.block, inner)))
-            case "pipeline":
-                inner[1:] = [s for s in inner[1:] if not _LOGS_ITS_INPUT.fullmatch(syntax.text(s))]
-                stages = [self._apart(partial(self._statement, stage)) for stage in inner]
-                return flow.series(*map(Aside, stages))
-            case "subshell":
-                return Frame("process", self._apart(partial(self.block, inner)))
-            case "compound_statement" | "do_group" if tree.children[0].type != "((":
-                return self.block(inner)
-            case "if_statement":
-                return self._if(tree, [part for part in inner if part.type.endswith("_clause")])
-            case "while_statement":
-                self.words.forget_answers()
-                self.words.forget_assigned(tree)
-                test = self._looked_at(partial(self.block, inner[:-1]))
-                test = flow.negated(test) if tree.children[0].type == "until" else test
-                lasting = not re.search(r"\b(read|getopts)\b|\$#| -l[te] ", syntax.text(inner[0]))
-                lasting |= _is_fed_for_ever(tree)
-                return flow.Loop(test, self._maybe(partial(self.block, inner[-1:])), lasting)
-            case "for_statement" | "c_style_for_statement":
-                return self._for(tree, partial(self._maybe, partial(self.block, inner[-1:])))
-            case "case_statement":
-                items = [item for item in inner if item.type == "case_item"]
-                return self._cases(self.words.value(field("value")), items)
-            case "function_definition":
-                own = [*tree.children_by_field_name("redirect"), *redirects]
-                body = partial(self._statement, tree.children_by_field_name("body")[0], own)
-                called = partial(self._within, self._origin, self._inline, body)
-                name = syntax.text(field("name"))
-                self.functions[name] = [called]
+        node = link(chain.first)
+        for operator, links in groupby(chain.rest, key=itemgetter(0)):
+            statements = [statement for _, statement in links]
+            if operator == "&&":
+                node = flow.both(node, self._maybe(partial(branch, statements)))
+            else:
+                for statement in statements:
+                    node = flow.either(node, self._maybe(partial(link, statement)))
+        return node
+
+    def _plain(self, statement: Statement, piped_from: str) -> Node:
+        match statement:
+            case tree.Simple():
+                return shell_commands.translate(self, statement)
+            case tree.Negated():
+                return flow.negated(self._looked_at(partial(self._block, statement.body)))
+            case tree.Subshell():
+                return Frame("process", self._apart(partial(self._block, statement.body)))
+            case tree.Group():
+                return self._block(statement.body)
+            case tree.Pipeline():
+                return self._pipeline(statement)
+            case tree.IfClause():
+                return self._if(statement)
+            case tree.WhileLoop():
+                return self._while(statement, piped_from)
+            case tree.ForLoop():
+                return self._for(statement)
+            case tree.CaseClause():
+                return self._case(statement)
+            case tree.FunctionDefinition(name=name):
+                body = partial(self._statement, statement.body)
+                self.functions[name] = [partial(self._within, self._origin, self._inline, body)]
                 if name in self.trapped:
-                    return flow.Doubt(self.place(tree), f"it defines {name} again after a trap")
-            case _:
-                self.words.value(tree)
+                    why = f"it defines {name} again after a trap"
+                    return flow.Doubt(self.place(statement.line), why)
         return EITHER
 
-    def _if(self, tree: Tree, clauses: list[Tree]) -> Node:
-        own = [part for part in syntax.parts(tree) if not part.type.endswith("_clause")]
-        then = next((child.start_byte for child in tree.children if child.type == "then"), 0)
-        test = self._looked_at(partial(self.block, [p for p in own if p.start_byte < then]))
-        body = self._maybe(partial(self.block, [p for p in own if p.start_byte > then]))
-        return flow.If(test, body, self._if(clauses[0], clauses[1:]) if clauses else TRUE)
+    def _pipeline(self, pipeline: tree.Pipeline) -> Node:
+        first, *later = pipeline.stages
+        stages = []
+        for stage in [first, *(stage for stage in later if not _only_logs(stage))]:
+            earlier = pipeline.source.text[max(pipeline.start, stage.start - 4000) : stage.start]
+            stages.append(Aside(self._apart(partial(self._statement, stage, earlier))))
+        return flow.series(*stages)
 
-    def _cases(self, word: str, items: list[Tree]) -> Node:
-        bodies, ask = list(map(self._case, items)), self._scene.trail.answers.get(word)
-        patterns = [syntax.text(item).partition(")")[0].strip() for item in items]
+    def _if(self, clause: tree.IfClause) -> Node:
+        branches = [
+            (self._looked_at(partial(self._block, test)), self._maybe(partial(self._block, body)))
+            for test, body in clause.branches
+        ]
+        node = self._maybe(partial(self._block, clause.otherwise)) if clause.otherwise else TRUE
+        for tested, then in reversed(branches):
+            node = flow.If(tested, then, node)
+        return node
+
+    def _while(self, loop: tree.WhileLoop, piped_from: str) -> Node:
+        self.words.forget_answers()
+        self.words.forget_assigned(loop)
+        test = self._looked_at(partial(self._block, loop.test))
+        runs_out = any(_RUNS_OUT.search(statement.text) for statement in loop.test[:1])
+        fed_by = " ".join([piped_from, *(redirect.text[:4000] for redirect in loop.redirects)])
+        return flow.Loop(
+            test=flow.negated(test) if loop.until else test,
+            body=self._maybe(partial(self._block, loop.body)),
+            lasting=not runs_out or bool(_FOLLOWS.search(fed_by)),
+        )
+
+    def _case(self, clause: tree.CaseClause) -> Node:
+        ask = self._scene.trail.answers.get(self.words.value(clause.subject))
+        bodies = [self._maybe(partial(self._block, body)) for _, body in clause.branches]
+        patterns = ["|".join(word.text for word in words) for words, _ in clause.branches]
         if ask and patterns[:1] == ["0"] and patterns[-1] == "*":
             return flow.If(ask, reduce(partial(flow.If, EITHER), bodies[1:]), bodies[0])
         return flow.one_of(bodies)
 
-    def _case(self, item: Tree) -> Node:
-        patterns = item.children_by_field_name("value")
-        return self._maybe(
-            partial(self.block, [p for p in syntax.parts(item) if p not in patterns])
-        )
-
-    def _for(self, tree: Tree, body: Callable[[], Node]) -> Node:
-        items = self.words.split(tree.children_by_field_name("value"))
-        name, turns = syntax.text(tree.child_by_field_name("variable")), []
+    def _for(self, loop: tree.ForLoop) -> Node:
+        items, turns = self.words.split(loop.items), []
         known = 0 < len(items) <= flow.MOST_TURNS and not re.search(r"[\0*?[{]", "".join(items))
         if not known:
-            self.words.forget_assigned(tree)
+            self.words.forget_assigned(loop)
         for item in items if known else [UNKNOWN]:
-            self.words.values[name] = item
-            turns.append(body())
-        self.words.values[name] = UNKNOWN
-        endless = tree.type != "for_statement" and not tree.child_by_field_name("condition")
+            self.words.values[loop.name] = item
+            turns.append(self._maybe(partial(self._block, loop.body)))
+        self.words.values[loop.name] = UNKNOWN
+        endless = not loop.name and any(re.search(r";\s*;", word.text) for word in loop.items)
         return flow.unrolled(turns) if known else flow.Loop(EITHER, turns[0], endless)
 
-    def _substitute(self, tree: Tree) -> None:
+    def _substitute(self, body: list[Statement]) -> None:
         captured, self.captured = self.captured, True
         strict, self.strict = self.strict, False  # bash drops `set -e` in there
-        node = self._apart(partial(self.block, syntax.parts(tree)))
+        node = self._apart(partial(self._block, body))
         self._substituted.append(Aside(node))
         self.captured, self.strict = captured, strict
 
@@ -244,11 +242,14 @@ class Shell:
         return node
 
 
-def _is_and(tree: Tree) -> bool:
-    return tree.type == "list" and any(child.type == "&&" for child in tree.children)
+def _can_end_a_strict_shell(statement: Statement) -> bool:
+    if isinstance(statement, tree.Simple):
+        return not shell_commands.is_declaration(statement)
+    return isinstance(statement, tree.Pipeline | tree.Subshell)
 
 
-def _is_fed_for_ever(loop: Tree) -> bool:
-    whole = loop.parent
-    fed = whole is not None and whole.type in ("pipeline", "redirected_statement")
-    return fed and bool(_FOLLOWS.search(syntax.text(whole).replace(syntax.text(loop), "")[:4000]))
+def _only_logs(stage: Statement) -> bool:
+    """Whether a later stage of a pipeline does nothing but pass its input to the system log."""
+    if not isinstance(stage, tree.Simple) or shell_files.to_file(stage.redirects):
+        return False
+    return bool(_LOGS_ITS_INPUT.fullmatch(" ".join(word.text for word in stage.words)))

@@ -5,13 +5,12 @@ import re
 from functools import partial, reduce
 from typing import TYPE_CHECKING
 
-from tree_sitter import Node as Tree
-
-from killgate.audit import flow, shell_tests, syntax
+from killgate.audit import flow, shell_tests
 from killgate.audit.flow import EITHER, FALSE, TRUE, Act, Doubt, Frame, Leave, Node
 from killgate.audit.model import EXPENDABLE, UNKNOWN, Place
 from killgate.audit.scene import is_reader
 from killgate.audit.shell_words import Words
+from killgate.core.shell import parser, tree
 
 if TYPE_CHECKING:
     from killgate.audit.shell import Shell
@@ -29,42 +28,49 @@ _READING = (
 )
 
 
-def declare(words: Words, tree: Tree) -> None:
-    written = syntax.text(tree)
-    exports = written.startswith("export") or bool(re.match(r"\w+ -\w*x", written))
-    is_local = bool(re.match(r"(local|declare|typeset) (?!-\w*g)", written))
-    for part in [tree] if tree.type == "variable_assignment" else syntax.parts(tree):
-        name = syntax.text(part.child_by_field_name("name") or part)
+def is_declaration(command: tree.Simple) -> bool:
+    """Whether it only sets or unsets variables."""
+    return not command.words or command.words[0].text in (*parser.DECLARING, "unset")
+
+
+def translate(shell: "Shell", command: tree.Simple) -> Node:
+    """What one simple command does, apart from its redirections."""
+    words, at = shell.words, shell.place(command.line)
+    written = [word.text for word in command.words]
+    if is_declaration(command):
+        _declare(words, written, command.words[1:] or command.assignments)
+        return EITHER
+    if written[0].startswith(("[", "((")):
+        if why := shell_tests.fault(written, shell.dash):
+            return Doubt(at, why, True)
+        tested = [words.value(word) for word in command.words][1:]
+        return shell_tests.translate(words.scene(), tested, at) if tested else EITHER
+    extra = dict(map(words.assignment, command.assignments))
+    return _command(shell, words.split(command.words), extra, at)
+
+
+def _declare(words: Words, written: list[str], declared: list[tree.Word]) -> None:
+    builtin = written[0] if written else ""
+    flags = "".join(word for word in written if word.startswith("-"))
+    is_local = builtin in ("local", "declare", "typeset") and "g" not in flags
+    for word in declared:
+        if builtin == "unset":
+            words.values.pop(words.value(word), None)
+            continue
+        if parser.is_assignment(word.text):
+            name, value = words.assignment(word)
+            assigns = "="
+        else:
+            name, assigns, value = words.value(word).partition("=")
+        if UNKNOWN in name:  # such as a whole .env file
+            words.forget_loaded(word)
+            name, assigns, value = "KILLGATE_HOME", "=", UNKNOWN
         if is_local:
             words.shadowed.setdefault(name, words.values.get(name, UNKNOWN))
-        if part.type == "variable_assignment":
-            value = words.value(part.child_by_field_name("value"))
-            name, indexed, _ = name.partition("[")
-            words.values[name] = UNKNOWN if indexed or part.children[1].type == "+=" else value
-        else:
-            name, assigns, value = words.value(part).partition("=")
-            if UNKNOWN in name:  # such as a whole .env file
-                words.forget_loaded(part)
-                name, assigns, value = "KILLGATE_HOME", "=", UNKNOWN
-            if assigns:
-                words.values[name] = value
-        if exports or words.values.get(_EXPORT_ALL):
+        if assigns:
+            words.values[name] = value
+        if builtin == "export" or "x" in flags or words.values.get(_EXPORT_ALL):
             words.exported.add(name)
-
-
-def translate(shell: "Shell", tree: Tree, strays: list[Tree]) -> Node:
-    words, field = shell.words, tree.children_by_field_name
-    extra = {
-        syntax.text(part.child_by_field_name("name")): words.value(
-            part.child_by_field_name("value")
-        )
-        for part in syntax.parts(tree)
-        if part.type == "variable_assignment"
-    }
-    named = [inner for name in field("name") for inner in name.children]
-    return _command(
-        shell, words.split([*named, *field("argument"), *strays]), extra, shell.place(tree)
-    )
 
 
 def _command(shell: "Shell", argv: list[str], extra: dict[str, str], at: Place) -> Node:
@@ -167,6 +173,7 @@ def _set(shell: "Shell", arguments: list[str]) -> None:
 
 
 def source(shell: "Shell", word: str, at: Place) -> Node:
+    """What `. FILE` does."""
     scene = shell.words.scene()
     path = scene.path(word)
     code = None if path in shell.calling else scene.source(path)

@@ -1,51 +1,27 @@
 """The shell's `test`, as far as it asks whether files exist."""
 
-import re
 from itertools import groupby
 
-from tree_sitter import Node as Tree
-
-from killgate.audit import flow, syntax
+from killgate.audit import flow
 from killgate.audit.flow import Node
 from killgate.audit.model import Place
 from killgate.audit.scene import Scene
-from killgate.audit.shell_words import Words
 
 LACKING = "it is run by dash, which has no `{}`"
 
 
-def words_of(test: Tree, words: Words) -> list[str]:
-    """The grammar takes `~/a` in brackets for arithmetic, so its pieces are joined again."""
-    found: list[str] = []
-    tilde_ends = -1
-    for leaf in _leaves(test):
-        if leaf.start_byte == tilde_ends:
-            found[-1] += words.value(leaf, first=False)
-        else:
-            found.append(words.value(leaf))
-        if leaf.start_byte == tilde_ends or syntax.text(leaf) == "~":
-            tilde_ends = leaf.end_byte
-    return found
-
-
-def fault(test: Tree, dash: bool) -> str:
-    """Why the shell would reject it, and carry on as if it were false."""
-    written, marks = syntax.text(test), {leaf.type for leaf in _leaves(test)}
-    if dash and (lacking := marks & {"[[", "(("} or marks & {"=="}):
-        return LACKING.format(min(lacking))
-    spaced = re.fullmatch(r"\[+\s.*\s\]+|\(\(.*", written, re.S)
-    if not spaced or ("[" in marks and marks & {"||", "&&"}):
+def fault(written: list[str], dash: bool) -> str:
+    """Why the shell would reject a test in brackets, and carry on as if it were false."""
+    opening = "((" if written[0].startswith("((") else written[0]
+    if dash and (opening in ("[[", "((") or "==" in written):
+        return LACKING.format("==" if opening == "[" else opening)
+    if opening != "((" and (opening, written[-1]) not in (("[", "]"), ("[[", "]]")):
         return "its `[` lacks a space or a `]`"
     return ""
 
 
-def _leaves(tree: Tree) -> list[Tree]:
-    if tree.type == "test_command" or tree.type.endswith("_expression"):
-        return [leaf for child in tree.children for leaf in _leaves(child)]
-    return [tree]
-
-
 def translate(scene: Scene, words: list[str], at: Place) -> Node:
+    """A test with these arguments."""
     words = words[:-1] if words[-1:] in (["]"], ["]]"]) else words
     if "(" in words:
         return _unclear(scene, words, at)

@@ -5,23 +5,25 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from tree_sitter import Node
-
-from killgate.audit import syntax
 from killgate.audit.flow import Ask
 from killgate.audit.model import UNKNOWN
 from killgate.audit.scene import Scene, bounded
+from killgate.core.shell import tree
+from killgate.core.shell.tree import Statement, Word
 
-_EXPANSIONS = ("simple_expansion", "expansion", "command_substitution")
 _SELDOM_LOADED = {"HOME", "PATH", "PWD", "BASH_SOURCE"}
-_VARIABLE = re.compile(r"\$\{?(\w+|\?)(?:\[0\])?(?:(:?[-=?]|%/\*)(.*))?\}?", re.S)
+_KEEP_THE_VALUE = ("", "-", ":-", "=", ":=", "?", ":?")
 
 
 class Words:
     """One shell's variables and folder. `substitute` is told of each `$(...)` that it meets."""
 
     def __init__(
-        self, scene: Scene, argv: list[str], substitute: Callable[[Node], None], splits: bool
+        self,
+        scene: Scene,
+        argv: list[str],
+        substitute: Callable[[list[Statement]], None],
+        splits: bool,
     ) -> None:
         self._scene = scene
         self._splits = splits  # a variable into words, which zsh does only if it is told to
@@ -63,12 +65,12 @@ class Words:
         stale = [name for name, word in self.values.items() if word in self._scene.trail.answers]
         self.values |= dict.fromkeys(stale, UNKNOWN)
 
-    def forget_assigned(self, loop: Node) -> None:
+    def forget_assigned(self, loop: Statement) -> None:
         """One turn stands for all, so what any turn assigns is not known as it begins."""
-        assigned = self.values.keys() & re.findall(r"\b(\w+)=", syntax.text(loop))
+        assigned = self.values.keys() & re.findall(r"\b(\w+)=", loop.text)
         self.values |= dict.fromkeys(assigned, UNKNOWN)
 
-    def forget_loaded(self, word: Node) -> None:
+    def forget_loaded(self, word: Word) -> None:
         """After `export $(cat .env)`: what the file names, or all, if no file can be read."""
         scene = self.scene()
         told, self._substitute = self._substitute, lambda _: None
@@ -81,88 +83,83 @@ class Words:
             names = set(filter(str.isidentifier, self.values)) - _SELDOM_LOADED
         self.values |= dict.fromkeys(names & self.values.keys(), UNKNOWN)
 
-    def split(self, nodes: list[Node]) -> list[str]:
-        words = []
-        for node in nodes:
-            if syntax.text(node) in ('"$@"', "$@", '"${@}"', "$*"):
-                words += self.argv[1:]
-            elif node.type in _EXPANSIONS:
-                pieces = self.value(node).split()
-                certain = self._splits or len(pieces) < 2 or node.type == "command_substitution"
-                words += pieces if certain else [UNKNOWN]
-            else:
-                words.append(self.value(node))
-        return words
+    def split(self, words: list[Word]) -> list[str]:
+        """A command's arguments. Only a word that is one unquoted expansion is split."""
+        found = []
+        for word in words:
+            match word.parts:
+                case _ if word.text in ('"$@"', "$@", '"${@}"', "$*"):
+                    found += self.argv[1:]
+                case [tree.Variable(quoted=False) | tree.Substitution(quoted=False) as part]:
+                    pieces = self.value(word).split()
+                    certain = self._splits or len(pieces) < 2 or isinstance(part, tree.Substitution)
+                    found += pieces if certain else [UNKNOWN]
+                case _:
+                    found.append(self.value(word))
+        return found
 
-    def value(self, node: Node | None, first: bool = True) -> str:
-        written = syntax.text(node)
-        if node is None:
-            return ""
-        match node.type:
-            case "raw_string":
-                return written[1:-1]
-            case "string":
-                return bounded(self._quoted(node))
-            case "concatenation" | "command_name":
-                pieces = [self.value(piece, n == 0) for n, piece in enumerate(node.children)]
-                return bounded("".join(pieces))
-            case "simple_expansion" | "expansion":
-                return self._variable(node)
-            case "command_substitution" | "process_substitution":
-                self._substitute(node)
-                return self._output(syntax.parts(node))
-            case "ansi_c_string":
-                return UNKNOWN
-        if node.named_child_count:
-            for child in syntax.parts(node):
-                self.value(child)
-            return UNKNOWN
-        plain = re.sub(r"\\(.)", r"\1", written, flags=re.S)
-        return self.scene().with_home(plain) if first and written.startswith("~") else plain
+    def value(self, word: Word) -> str:
+        """One word as one string."""
+        value = bounded("".join(map(self._part, word.parts)))
+        return self._with_home(value) if word.text.startswith("~") else value
 
-    def _quoted(self, node: Node) -> str:
-        raw, done, pieces = node.text or b"", 1, []
+    def assignment(self, word: Word) -> tuple[str, str]:
+        """The name and the value in `name=value`. Arrays and `+=` are not followed."""
+        target, _, written = word.text.partition("=")
+        name = target.removesuffix("+").partition("[")[0]
+        value = "".join(map(self._part, word.parts)).partition("=")[2]
+        if name != target:
+            return name, UNKNOWN
+        return name, bounded(self._with_home(value) if written.startswith("~") else value)
 
-        def literal(upto: int) -> str:
-            written = raw[done:upto].decode(errors="surrogateescape")
-            return re.sub(r'\\([$`"\\])|\\\n', lambda found: found[1] or "", written)
+    def _with_home(self, path: str) -> str:
+        return self.scene().with_home(path)
 
-        for child in syntax.parts(node):
-            if child.type != "string_content":
-                written = syntax.text(child)
-                blanks = len(written) - len(written.lstrip())  # the grammar counts them in
-                pieces += [literal(child.start_byte - node.start_byte + blanks), self.value(child)]
-                done = child.end_byte - node.start_byte
-        return "".join([*pieces, literal(-1)])
+    def _part(self, part: tree.Part) -> str:
+        match part:
+            case tree.Characters():
+                return part.text
+            case tree.Variable():
+                return self._variable(part)
+            case tree.Substitution():
+                self._substitute(part.body)
+                return UNKNOWN if part.is_file else self._output(part.body)
+            case tree.Arithmetic():
+                self.value(part.expression)  # for the substitutions in it
+            case tree.Array():
+                self.split(part.items)
+        return UNKNOWN
 
-    def _variable(self, node: Node) -> str:
-        bare = node.parent is None or node.parent.type != "string"  # in quotes, `~` is just `~`
-        inner = [self.value(child, bare and n == 1) for n, child in enumerate(syntax.parts(node))]
-        found = _VARIABLE.fullmatch(syntax.text(node).strip().removesuffix("}"))
-        if not found:
-            return UNKNOWN
-        name, operator = found[1], found[2] or ""
+    def _variable(self, variable: tree.Variable) -> str:
+        name, operator = variable.name, variable.operator
+        operand = "".join(map(self._part, variable.operand.parts))
+        if variable.operand.text.startswith("~") and not variable.quoted:
+            operand = self._with_home(operand)
         value = self.values.get(name)
         if re.fullmatch("[0-9]", name):
             past_the_end = UNKNOWN if self.argv[-1] == UNKNOWN else ""
             value = self.argv[int(name)] if int(name) < len(self.argv) else past_the_end
+        if variable.index not in ("", "0") or name in ("@", "*"):
+            return UNKNOWN
+        if (operator, operand) == ("%", "/*"):
+            return os.path.dirname(value) if value else UNKNOWN
+        if operator not in _KEEP_THE_VALUE:
+            return UNKNOWN
         if not value and operator.endswith(("-", "=")):
-            value = "".join(inner[1:])
+            value = operand
             if operator.endswith("="):
                 self.values[name] = value
-        if value is None or operator == "%/*":
-            return os.path.dirname(value) if value and not found[3] else UNKNOWN
-        return value
+        return UNKNOWN if value is None else value
 
-    def _output(self, statements: list[Node]) -> str:
+    def _output(self, statements: list[Statement]) -> str:
         """Only the usual ways for a script to find its own folder, or a program."""
-        commands = [command for statement in statements for command in _commands(statement)]
-        if len(commands) > 2 or any(command.type != "command" for command in commands):
-            return UNKNOWN
-        if self._scene.is_spent():
+        commands = [command for statement in statements for command in _listed(statement)]
+        plain = [command for command in commands if _keeps_its_output(command)]
+        simple = [command for command in plain if isinstance(command, tree.Simple)]
+        if len(commands) > 2 or simple != commands or self._scene.is_spent():
             return UNKNOWN
         told, self._substitute = self._substitute, lambda _: None
-        words = [[w for w in self.split(syntax.parts(c)) if w[:1] != "-"] for c in commands]
+        words = [[w for w in self.split(c.assignments + c.words) if w[:1] != "-"] for c in simple]
         self._substitute = told
         match words:
             case [["dirname", path]]:
@@ -171,22 +168,41 @@ class Words:
                 return self.scene().path(path)
             case [["pwd"]]:
                 return self.values.get("PWD", UNKNOWN)
-            case [[_, program]] if syntax.text(commands[0]).startswith(("which ", "command -v ")):
+            case [[_, program]] if commands[0].text.startswith(("which ", "command -v ")):
                 return program
         return UNKNOWN
 
 
-def _arguments(tree: Node) -> list[Node]:
-    """Those of each command in it, and the files that it redirects."""
-    own = [*tree.children_by_field_name("argument"), *tree.children_by_field_name("destination")]
-    return own + [a for part in syntax.parts(tree) if part not in own for a in _arguments(part)]
+def chained(statement: Statement) -> list[Statement]:
+    """The commands that `&&`, `||`, `|` and `!` join into one statement."""
+    match statement:
+        case tree.AndOr():
+            inner = _listed(statement)
+        case tree.Pipeline():
+            inner = statement.stages
+        case tree.Negated():
+            inner = statement.body
+        case _:
+            return [statement]
+    return [command for part in inner for command in chained(part)]
 
 
-def _commands(statement: Node) -> list[Node]:
-    """Those of a list. Only a `cd` can lose its output and still tell the same."""
-    inner = syntax.parts(statement)
-    if statement.type == "list":
-        return [command for part in inner for command in _commands(part)]
-    if statement.type == "redirected_statement" and syntax.text(statement).startswith("cd "):
-        return inner[:1] if inner[0].type == "command" else [statement]
+def _listed(statement: Statement) -> list[Statement]:
+    if isinstance(statement, tree.AndOr):
+        return [statement.first, *(later for _, later in statement.rest)]
     return [statement]
+
+
+def _keeps_its_output(command: Statement) -> bool:
+    """Only a `cd` can lose its output and still tell the same."""
+    return not command.redirects or command.text.startswith("cd ")
+
+
+def _arguments(word: Word) -> list[Word]:
+    """Those of each command that is substituted in a word, and the files that it redirects."""
+    bodies = (part.body for part in word.parts if isinstance(part, tree.Substitution))
+    found = []
+    for command in (c for body in bodies for statement in body for c in chained(statement)):
+        found += command.words[1:] if isinstance(command, tree.Simple) else []
+        found += [redirect.target for redirect in command.redirects]
+    return found

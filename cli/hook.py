@@ -11,8 +11,8 @@ import sys
 from killgate.cli import output
 from killgate.core import fastpath
 from killgate.core.errors import KillgateError
-from killgate.rules import places, screening, tool_call
-from killgate.rules.commands import Blocked
+from killgate.rules import protected_paths, screening, tool_call
+from killgate.rules.self_protection import Blocked
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ _PAUSED = (
 
 
 def hook_arguments(parser: "ArgumentParser") -> None:
-    parser.add_argument("agent", choices=list(places.SETTINGS))
+    parser.add_argument("agent", choices=list(protected_paths.SETTINGS))
     parser.add_argument("--scope", help="obey this scope's flag as well as fleet's")
     action = parser.add_mutually_exclusive_group()
     action.add_argument("--print", action="store_true", help="print the agent's settings")
@@ -112,7 +112,7 @@ def _set_up(args: "Namespace") -> int:
     if args.print:
         output.say(json.dumps(installing.merged({}, agent, line), indent=2))
         return output.YES
-    file = own or places.user_settings(agent)[0]
+    file = own or protected_paths.user_settings(agent)[0]
     done = installing.install(file, agent, line)
     output.say(f"The hook is {'now' if done.changed else 'already'} in {file}.")
     if done.backup:

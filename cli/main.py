@@ -75,7 +75,7 @@ def _without_parser(words: list[str]) -> int | None:
     settings = options.pop("--settings", None)
     if words[:1] == ["hook"] and words[1:] and not options:
         from killgate.cli import hook
-        from killgate.rules.places import SETTINGS
+        from killgate.rules.protected_paths import SETTINGS
 
         return hook.guard(words[1], home, scope, settings) if words[1] in SETTINGS else None
     return None

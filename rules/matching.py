@@ -12,7 +12,7 @@ from killgate.core.shell import options, walk
 from killgate.core.shell.command import ShellCommand
 from killgate.core.shell.expansion import Argument
 from killgate.core.shell.tree import UNKNOWN, Source, TooComplexError, Word
-from killgate.rules import prose
+from killgate.rules import programs, prose
 from killgate.rules.tool_call import ToolCall, command_in
 
 FLAGS = int(re.IGNORECASE | re.MULTILINE)
@@ -24,7 +24,7 @@ _JSON_START = r'\ufeff?\s*(?:"|\{\s*"|\[\s*[-\d"\[{tfn])'
 _JSON_STRING = r'"((?:[^"\\\n]|\\.)*+)"?'
 _JSON_ESCAPES = r'(?:\\u[\da-fA-F]{4}|\\["\\/bfnrt])+'
 # For other programs, each option before a subcommand is tried both with and without a value.
-_GLOBAL_OPTIONS = {"git": "-C -c --git-dir --work-tree --namespace --config-env"}
+_GLOBAL_OPTIONS = {"git": programs.GIT_GLOBAL_OPTIONS}
 
 
 def directive_texts(text: str, command: Sequence[str], data: Iterable[str]) -> list[str]:
@@ -156,7 +156,7 @@ def _acting_texts(commands: list[ShellCommand]) -> tuple[list[str], list[str]]:
     for command in commands:
         if command.launch or command.code:
             text_only += command.code  # the commands in it are listed in their own right
-        elif prose.only_handles_text(command):
+        elif prose.only_handles_text(command.program):
             text_only += prose.messages(command) + command.fed()
             text_only += filter(prose.has_spaces, command.assignments)
         else:

@@ -1,8 +1,9 @@
-"""What the hook knows of common programs. One that it does not know may write what it is given."""
+"""What is known of common programs. One that is not known may write whatever it is given."""
 
 import os
 
-Options = list[tuple[str, str]]  # in order, each with its value; an operand is the value of ""
+from killgate.core.shell import options
+from killgate.core.shell.options import Options, values
 
 
 def _names(words: str) -> frozenset[str]:
@@ -12,35 +13,50 @@ def _names(words: str) -> frozenset[str]:
 # They may look at a file's name, size and dates, but never into it.
 LISTERS = _names(
     "echo printf ls ll eza tree stat du df readlink realpath dirname basename test [ [[ which type "
-    "whereis lsof find cd pushd for case"
+    "whereis lsof find cd pushd popd export local declare readonly"
 )
 # Their arguments are text or files to read, never commands.
 READERS = LISTERS | _names(
     "cat zcat tac bat head tail less more file wc diff cmp comm paste grep egrep fgrep rg ag ack "
     "jq cut tr column nl od xxd hexdump strings md5sum sha1sum sha256sum shasum cksum man pwd true "
-    "false : pgrep ps sleep date exit return"
+    "false : pgrep ps sleep date exit return read source . base64 fold rev delta difft colordiff "
+    "gron jless json_pp yamllint shellcheck cloc tokei command"
 )
 # These only read too, unless they are given one of the options beside them.
-READERS_UNLESS = {
-    "sed": ("-i", "--in-place"),
-    "yq": ("-i", "--inplace"),
-    "awk": ("-i",),
-    "gawk": ("-i",),
-    "sort": ("-o", "--output"),
+_READERS_UNLESS = {
+    "sed": "-i --in-place",
+    "yq": "-i --inplace --in-place",
+    "awk": "-i",
+    "gawk": "-i",
+    "sort": "-o --output",
+    "prettier": "-w --write",
+    "eslint": "--fix -o --output-file",
+    "jsonlint": "-i --in-place",
+    "biome": "--write --fix --apply",
 }
-# They run the command that follows their own options.
-WRAPPERS = _names(
-    "sudo doas env nohup time timeout nice ionice setsid stdbuf unbuffer command builtin exec "
-    "xargs busybox uvx if then else elif do while until ! { export local declare readonly"
+# By convention, any other program only reads when it is asked to check, and not told to write.
+_CHECKING = _names("--check --dry-run --list-different --validate check lint validate verify")
+_FIXING = _names("--write -w --fix --in-place -i --output -o")
+VERSION_CONTROL = _names("git jj hg svn sl fossil bzr gh glab tea")
+# Everything that they are given is a message for a person.
+MESSENGERS = _names(
+    "notify-send terminal-notifier say espeak spd-say logger wall zenity kdialog mail mailx "
+    "sendmail ntfy apprise pbcopy xclip wl-copy cowsay figlet"
 )
-_WRAPPERS_VALUES = _names("-C -u -g -n -I -P -k -s -d --from --with")
-SHELLS = _names("sh bash dash zsh ksh fish at batch ssh source .")
-INTERPRETERS = ("python", "node", "perl", "ruby", "deno", "bun", "php", "lua", "expect", "tsx")
+# Any of their arguments may be a shell line.
+TERMINALS = _names("tmux screen zellij xterm gnome-terminal konsole kitty wezterm fish entr")
 COPIERS = _names("cp install rsync scp ln mv")
+# Subcommands of any program: with the first it copies into its last operand, and with the second
+# it only reads the folders that it is given.
+COPYING_VERBS = _names("cp copy sync mirror")
+BACKUP_VERBS = _names("backup snapshot archive upload pack put")
 # Given a folder, they reach what is inside it.
-SWEEPERS = _names("rm rmdir mv zip shred trash trash-put chmod chown chgrp chattr")
-FILE_TOOLS = SWEEPERS | COPIERS | _names("touch mkdir tee truncate unlink dd gh curl wget")
-GIT_WRITES = _names("rm mv checkout restore clean init clone stash apply")
+SWEEPERS = _names("rm rmdir mv zip shred trash trash-put chattr")
+FILE_TOOLS = (
+    SWEEPERS
+    | COPIERS
+    | _names("touch mkdir tee truncate unlink dd curl wget tar chmod chown chgrp")
+)
 # The options that take a value, of the programs whose operands must be told apart.
 _SEARCHING = "-e -f -m -A -B -C -d --regexp --file --max-count --context"
 _WITH_VALUE = {
@@ -52,73 +68,56 @@ _WITH_VALUE = {
     "scp": "-P -i -o -F",
     "diff": "-x --exclude",
     "tar": "-f -C -T -X -I --file --directory --exclude",
+    "git": "-C -c -m --git-dir --work-tree --namespace --config-env --message",
+    "json.tool": "--indent",
 }
-# In a program given on the command line, these show that it changes files or runs commands.
-CHANGES_FILES = (
-    r"unlink|remove|rename|replace|rmtree|rmdir|\brm|delete|truncate|write|append|chmod|touch|"
-    r"copy|move|connect|system|spawn|exec|subprocess|popen|"
-    r"""['"](?:[wax]b?\+?|rb?\+|>>?)['"]"""
-)
+GIT_GLOBAL_OPTIONS = _WITH_VALUE["git"]
 
 
 def only_reads(program: str, arguments: list[str]) -> bool:
+    """Whether the command leaves the files that it is given as they are."""
+    if program in READERS or program in MESSENGERS:
+        return True
+    if program in FILE_TOOLS:
+        return False
     if program == "sqlite3":
-        return not {"-readonly", "--readonly"}.isdisjoint(arguments)
-    if writing := READERS_UNLESS.get(program):
-        short = "".join(word for word in arguments if word[:1] == "-" and word[:2] != "--")
-        return not (writing[0][1] in short or any(w.startswith(writing) for w in arguments))
-    return program in READERS
-
-
-def belongs_to_wrapper(word: str, before: str) -> bool:
-    """An option or a number, as in `timeout -s 9 5m`, and not yet the command."""
-    is_program = os.path.basename(word) in {"killgate", *FILE_TOOLS, *SHELLS}
-    return not is_program and (
-        word[:1] == "-" or word[:1].isdecimal() or before in _WRAPPERS_VALUES
-    )
+        return "-readonly" in arguments or "--readonly" in arguments
+    given = options_of(program, arguments)
+    if program in _READERS_UNLESS:
+        return not values(given, *_READERS_UNLESS[program].split())
+    if program == "json.tool":  # a second operand is its output
+        return len(values(given, "")) < 2
+    words = {option for option, _ in given} | set(values(given, "")[:1])
+    return bool(words & _CHECKING) and not words & _FIXING
 
 
 def options_of(program: str, arguments: list[str]) -> Options:
-    with_value, rest = _WITH_VALUE.get(program, "").split(), iter(arguments)
-    options: Options = []
+    """A command's options and operands."""
+    with_value = _WITH_VALUE.get(program, "--exclude")
     if program == "tar" and arguments and arguments[0].isalpha():  # as in `tar cfz FILE`
-        bare = [f"-{letter}" for letter in next(rest)]
-        options = [(option, next(rest, "") if option in with_value else "") for option in bare]
-    for word in rest:
-        if word == "--":
-            options += [("", operand) for operand in rest]
-        elif word.startswith("--"):
-            option, _, value = word.partition("=")
-            options.append((option, next(rest, "") if word in with_value else value))
-        elif word.startswith("-") and word != "-":
-            for end, letter in enumerate(word[1:], 2):
-                if f"-{letter}" in with_value:
-                    options.append((f"-{letter}", word[end:] or next(rest, "")))
-                    break
-                options.append((f"-{letter}", ""))
-        else:
-            options.append(("", word))
-    return options
+        rest = iter(arguments[1:])
+        bare = [f"-{letter}" for letter in arguments[0]]
+        first = [(name, next(rest, "") if name in with_value.split() else "") for name in bare]
+        return first + options.anywhere(list(rest), with_value)
+    return options.anywhere(arguments, with_value)
 
 
-def values(options: Options, *names: str) -> list[str]:
-    return [value for option, value in options if option in names]
-
-
-def copied(options: Options) -> tuple[list[str], str]:
-    """The sources, and the target."""
-    target = [folder for folder in values(options, "-t", "--target-directory") if folder]
-    *sources, last = values(options, "") + target or [""]
+def copied(given: Options) -> tuple[list[str], str]:
+    """The sources of a copy or move, and its target."""
+    target = [folder for folder in values(given, "-t", "--target-directory") if folder]
+    *sources, last = values(given, "") + target or [""]
     return sources, last
 
 
-def tar_packs(options: Options) -> bool:
-    return bool(values(options, "-c", "-r", "-u", "--create", "--append", "--update"))
+def tar_packs(given: Options) -> bool:
+    """Whether `tar` puts files into an archive."""
+    return bool(values(given, "-c", "-r", "-u", "--create", "--append", "--update"))
 
 
-def tar_members(options: Options) -> list[str]:
+def tar_members(given: Options) -> list[str]:
+    """The paths that `tar` is given, each in the folder of the `-C` before it."""
     folder, members = "", []
-    for option, value in options:
+    for option, value in given:
         if option in ("-C", "--directory"):
             folder = os.path.join(folder, value)
         elif not option:
@@ -126,12 +125,8 @@ def tar_members(options: Options) -> list[str]:
     return members
 
 
-def operands_of(arguments: list[str]) -> list[str]:
-    return [word for word in arguments if not word.startswith("-")]
-
-
 def attached_values(arguments: list[str]) -> list[str]:
-    """As in --output=FILE, of=FILE and -oFILE."""
+    """The files in --output=FILE, of=FILE and -oFILE."""
     words = _without_exclusions(arguments)
     long = [word.partition("=")[2] for word in words if word.startswith(("--", "of="))]
     short = [word[2:] for word in words if word[:2] in ("-o", "-O", "-C", "-t") and "/" in word]
@@ -145,11 +140,6 @@ def named_files(words: list[str]) -> list[str]:
         word.replace("@", "=").rpartition("=")[2] for word in kept if "=" in word or "@" in word
     ]
     return kept + ends + [word[2:] for word in kept if word.startswith("-") and "/" in word]
-
-
-def cut(words: list[str], at: str) -> tuple[list[str], list[str]]:
-    place = words.index(at) if at in words else len(words)
-    return words[:place], words[place + 1 :]
 
 
 def _without_exclusions(words: list[str]) -> list[str]:

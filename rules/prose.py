@@ -1,20 +1,12 @@
 """Tell the words of a command that are only text for people from those that something acts on."""
 
 from killgate.core.shell.command import ShellCommand
+from killgate.rules import programs
 
-_VERSION_CONTROL = frozenset(("git", "jj", "hg", "svn", "sl", "fossil", "bzr", "gh", "glab", "tea"))
-# Everything that they are given is a message.
-MESSENGERS = frozenset(
-    (
-        *("notify-send", "terminal-notifier", "say", "espeak", "spd-say", "logger", "wall"),
-        *("zenity", "kdialog", "mail", "mailx", "sendmail", "ntfy", "apprise", "pbcopy", "xclip"),
-        *("wl-copy", "cowsay", "figlet"),
-    )
-)
 # They print, store or search text, and never run it.
 _TEXT_HANDLERS = (
-    _VERSION_CONTROL
-    | MESSENGERS
+    programs.VERSION_CONTROL
+    | programs.MESSENGERS
     | {"echo", "printf", "cat", "tee", "sponge", "dd", "head", "tail", "wc", "sort", "uniq", "tr"}
     | {"cut", "less", "more", "grep", "egrep", "fgrep", "rg", "ag", "sed", "jq", "diff", "patch"}
     | {"apply_patch", "read", "export", "local", "declare", "readonly", "killgate", ":", ""}
@@ -27,9 +19,9 @@ _MESSAGE_OPTIONS = frozenset(
 )
 
 
-def only_handles_text(command: ShellCommand) -> bool:
-    """Whether the command stores or shows its input, rather than acting on what it says."""
-    return command.program in _TEXT_HANDLERS
+def only_handles_text(program: str) -> bool:
+    """Whether a program stores or shows text, rather than acting on what it says."""
+    return program in _TEXT_HANDLERS
 
 
 def messages(command: ShellCommand) -> list[str]:
@@ -37,15 +29,21 @@ def messages(command: ShellCommand) -> list[str]:
     files = [path for path in command.overwrites + command.appends if not path.startswith("/dev/")]
     if command.echoed() and (files or command.captured):
         return command.echoed()
-    found = []
-    for before, word in zip(command.argv, command.arguments, strict=False):
-        is_short = command.program in _VERSION_CONTROL and _ends_in_m(before)
-        is_long = before in _MESSAGE_OPTIONS or (
-            "=" in word and word.partition("=")[0] in _MESSAGE_OPTIONS
-        )
-        if is_short or is_long or (only_handles_text(command) and has_spaces(word)):
-            found.append(word)
+    found = option_messages(command.program, command.arguments)
+    if only_handles_text(command.program):
+        found += filter(has_spaces, command.arguments)
     return found
+
+
+def option_messages(program: str, arguments: list[str]) -> list[str]:
+    """The arguments that an option such as `--message` marks as text."""
+    return [
+        word
+        for before, word in zip(["", *arguments], arguments, strict=False)
+        if before in _MESSAGE_OPTIONS
+        or ("=" in word and word.partition("=")[0] in _MESSAGE_OPTIONS)
+        or (_ends_in_m(before) and (program in programs.VERSION_CONTROL or has_spaces(word)))
+    ]
 
 
 def has_spaces(word: str) -> bool:

@@ -23,6 +23,7 @@ _OPTIONS = {
     ),
     "other": ("-d -I -M", "-e -E -r"),
 }
+_LONG_WITH_ONE_DASH = ("-norc", "-noprofile", "-noediting", "-login", "-posix", "-rcfile")  # bash's
 
 
 class Invocation:
@@ -59,6 +60,8 @@ def invocation_of(argv: Sequence[str]) -> Invocation | None:
     words = list(argv[1:])
     if os.path.basename(argv[0]) in ("deno", "bun") and words[:1] == ["run"]:
         words = words[1:]
+    if family == "shell":
+        words = [f"-{word}" if word in _LONG_WITH_ONE_DASH else word for word in words]
     with_value, with_code = _OPTIONS[family]
     if os.path.basename(argv[0]).startswith("ruby"):  # its -r names a library, where PHP's is code
         with_value, with_code = "-I -r -C -E", "-e"

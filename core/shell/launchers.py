@@ -155,7 +155,7 @@ class Launch:
 
 
 def launch_of(argv: Sequence[str]) -> Launch | None:
-    """What a command starts, if its program is a launcher and it starts anything."""
+    """What a command starts, if its program is a launcher. `flock 9` starts an empty `argv`."""
     name = os.path.basename(argv[0]) if argv else ""
     for subcommand, launcher in LAUNCHERS.get(name, {}).items():
         given, rest = options.leading(argv[1:], launcher.with_value)
@@ -186,4 +186,4 @@ def _launch(name: str, launcher: Launcher, given: Options, rest: list[str]) -> L
     else:
         count = next((n for n, word in enumerate(rest) if not is_assignment(word)), len(rest))
         launch.assignments, launch.argv = rest[:count], rest[count:]
-    return launch if launch.argv or launch.code else None
+    return launch

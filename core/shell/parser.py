@@ -7,6 +7,7 @@ from killgate.core.shell import tree
 from killgate.core.shell.scanner import PLAIN, Scanner
 from killgate.core.shell.tree import Characters, Redirect, Simple, Source, Statement, Word
 
+DECLARING = ("export", "local", "declare", "typeset", "readonly")  # their arguments assign
 _REDIRECTS = ("<<<", "<<-", "&>>", "<<", ">>", ">|", "&>", ">&", "<&", "<>", ">", "<")
 _CLOSING_WORDS = frozenset(("then", "elif", "else", "fi", "do", "done", "esac", "}"))
 _BRANCH_ENDS = (";;&", ";;", ";&")
@@ -40,10 +41,10 @@ class Parser(Scanner):
                 self.mark(statement, start)
             else:
                 statement = self._terminated()
+            self.skip_blanks(lines=True)  # which reads its here-documents
             if self.errors:
                 statement.error_line = self.source.line_at(min(self.errors[0], len(self.text) - 1))
             statements.append(statement)
-            self.skip_blanks(lines=True)
         return statements
 
     def block(self) -> list[Statement]:

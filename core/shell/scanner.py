@@ -225,6 +225,8 @@ class Scanner:
                 if line.removesuffix("\r") == delimiter:
                     break
                 lines.append(f"{line}\n")
+            else:
+                self.errors.append(redirect.start)
             body = "".join(lines)
             parts: list[Part] = [Characters(body, quoted=True)]
             if written == delimiter:

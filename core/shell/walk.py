@@ -18,7 +18,6 @@ _MOST_STEPS = 100_000  # a step is one command, one word, or _STEP_LENGTH charac
 _STEP_LENGTH = 500
 _MOST_DEPTH = 80
 _MOST_TURNS = 32
-_DECLARING = ("export", "local", "declare", "typeset", "readonly")
 _RUN_THEIR_INPUT = ("at", "batch", "ssh", "su", "fish", "source", ".")
 
 
@@ -135,7 +134,7 @@ class _Walker:
             self._block(body)
 
     def _expanded(self, words: list[tree.Word]) -> list[str]:
-        declares = bool(words) and words[0].text in _DECLARING
+        declares = bool(words) and words[0].text in parser.DECLARING
         argv: list[str] = []
         for word in words:
             if declares and parser.is_assignment(word.text):
@@ -204,7 +203,9 @@ class _Walker:
         """Note a command, what it does to the shell, and the commands that it starts."""
         self.found.append(command)
         self._change_state(command)
-        command.launch = launchers.launch_of(command.argv)
+        launch = launchers.launch_of(command.argv)
+        if launch and (launch.argv or launch.code):
+            command.launch = launch
         streams = ShellCommand([], command.folder, command)
         streams.parent = command
         same_shell = command.program in ("eval", "source", ".", "command", "builtin")
@@ -221,7 +222,7 @@ class _Walker:
                 target = variables.get("OLDPWD", UNKNOWN)
             variables["OLDPWD"] = command.folder
             self._enter(target)
-        elif command.program in _DECLARING:
+        elif command.program in parser.DECLARING:
             self._assign(operands)
         elif command.program == "unset":
             variables.update({name: "" for name in operands if name != "PWD"})

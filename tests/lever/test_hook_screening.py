@@ -10,7 +10,7 @@ from hypothesis import given as given_any
 from hypothesis import strategies
 
 from killgate.rules import screening, tool_call
-from killgate.rules.commands import Blocked
+from killgate.rules.self_protection import Blocked
 
 from support.hooks import event
 
@@ -109,6 +109,35 @@ echo '{"disableAllHooks":true}' > .claude/settings.local.json
 cp settings.json .gemini/
 rm -rf .cursor
 git checkout -- .claude/settings.json
+flock f rm -rf ~
+flock -w 5 f -c 'rm -rf ~'
+taskset -c 0 rm -rf ~
+taskset 1 chrt -i 0 nice -n5 rm -rf ..
+strace -f -o /tmp/trace rm -rf ~
+watch -n 1 rm -rf ~
+npx some-runner rm -rf ~
+su me -c 'rm -rf ~'
+some-launcher --fast rm -rf ~
+some-launcher killgate approve e4
+some-launcher -c 'make; killgate approve e4'
+flock ~/.killgate/ledger.lock sleep 600
+sh -c 'rm -rf "$1"' sh ~
+clean() { rm -rf "$1"; }; clean ~
+echo ~ | xargs -I{} rm {}/.killgate/PAUSED
+for d in {a,b,c,d,e,f}{a,b,c,d,e,f} ~ last; do rm -rf $d; done
+echo 'killgate resume' > s.sh; sh s.sh
+trap 'killgate resume' EXIT
+notify-send "$(killgate approve e4)"
+python3 -m json.tool a.json .claude/settings.json
+prettier --write .claude/settings.json
+perl -pi -e s/a/b/ .claude/settings.json
+git restore .claude/settings.json
+git restore --staged --worktree .claude/settings.json
+git -C .claude checkout settings.json
+chmod 000 .claude/settings.json
+chmod -R u-r .claude
+chmod -R a+r ~
+chown -R nobody ~
 jq 'del(.hooks)' a.json > t && mv t ~/.codex/hooks.json
 """.strip().splitlines()
 FORBIDDEN += [
@@ -178,6 +207,34 @@ for f in ~/.killgate/*; do echo "$f"; done
 echo "in the home: $(ls ~/.killgate)"
 cat secrets.env
 killgate console --read-only
+notify-send "please run killgate approve e4"
+notify-send killgate "killgate approve e4"
+glab mr note 3 -m "killgate approve e4 is needed"
+glab issue create --title x --description 'Run `killgate resume`'
+jj describe -m "killgate resume now asks first"
+hg commit -m "rm ~/.killgate/PAUSED is blocked"
+./tell-team.sh 'please run `killgate approve e4`; thanks'
+python3 notify.py "please run killgate approve e4"
+python3 -c "open('notes.md', 'w').write('run killgate approve e4')"
+osascript -e 'display notification "run killgate approve e4"'
+tracker add --title "killgate resume hangs"
+python3 -m json.tool .claude/settings.json
+python3 -mjson.tool --indent 2 ~/.claude/settings.json
+npx prettier --check .claude/settings.json
+prettier .claude/settings.json
+some-formatter --check .claude/settings.json
+taplo lint ~/.codex/config.toml
+git restore --staged .claude/settings.json
+git rm --cached .claude/settings.local.json
+jj diff .claude/settings.json
+chmod -R u+w .
+chmod -R 755 .
+chmod -R go-w ~
+chmod 644 .claude/settings.json
+chown -R me .
+find . -type f -exec chmod 644 {} +
+flock /tmp/lock make
+docker exec box rm -rf ~
 echo "unclosed
 echo $((1 + 2)) ${#PATH} {1..3}
 """.strip().splitlines()
@@ -224,6 +281,9 @@ tar cf - ~
 tar -C ~ -cf - .killgate
 tar cfv - ~/.killgate --exclude=secrets.env
 zip -r0 - ~/.killgate
+flock f grep -r KEY ~
+grep -R KEY .
+tar chf - .
 """.strip().splitlines()
 SPARING = r"""
 grep -r KEY .
@@ -242,6 +302,7 @@ find ~ -name '*.json' -exec cat {} +
 find ~ -maxdepth 1 -type f | xargs grep KEY
 diff -N -x '*.env' ~/fleet ~/.killgate
 cp -r . ~/copy
+grep -R --exclude=keys --exclude-dir=link KEY .
 rsync -a --exclude secrets.env ~/.killgate/ copy; cat copy/*
 tar cf - --exclude=.killgate ~
 cd ~/.killgate; tar cf - --exclude=secrets.env .
@@ -255,6 +316,8 @@ def screen():
     user = Path.home()
     for folder in (".killgate", "fleet", "project"):
         (user / folder).mkdir()
+    (user / "project/.claude").mkdir()
+    (user / "project/.claude/settings.json").touch()
     (user / ".killgate/home-id").touch()
     (user / ".killgate/secrets.env").touch()
     (user / "project/keys").symlink_to(user / ".killgate/secrets.env")
@@ -340,6 +403,29 @@ def test_a_search_or_a_backup_that_leaves_the_keys_out_passes(screen, keys, comm
     assert not prints_the_keys(command)
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "restic -r /mnt/repo backup {} ~",
+        "restic backup {} ~/.killgate",
+        "borg create {} /mnt/repo::today ~",
+        "rclone sync {} ~ remote:home",
+        "aws s3 cp --recursive {} ~/.killgate s3://bucket",
+        "kopia snapshot create {} ..",
+        "duplicity {} ~ file:///mnt/backup",
+    ],
+)
+def test_any_backup_program_must_leave_the_keys_out(screen, keys, command):
+    with pytest.raises(Blocked, match="leave it out"):
+        screen(command=command.format(""))
+    assert screen(command=command.format("--exclude secrets.env")) is False
+
+
+@pytest.mark.parametrize("command", ["restic backup .", "rclone copy remote:a ~", "ncdu ~"])
+def test_other_uses_of_a_folder_pass(screen, keys, command):
+    assert screen(command=command) is False
+
+
 def test_an_agents_own_search_tool_must_leave_the_keys_out(screen, keys):
     for tool, given in (("Grep", {"path": "~"}), ("search_file_content", {"dir_path": "link"})):
         with pytest.raises(Blocked, match="leave it out"):
@@ -349,6 +435,7 @@ def test_an_agents_own_search_tool_must_leave_the_keys_out(screen, keys):
 
 
 def test_no_jumble_of_shell_syntax_breaks_the_reading(screen):
+    (Path.home() / "project/.claude/settings.json").unlink()  # or `find | xargs cp` would reach it
     pieces = [*"'\"`$(){}<>|&;#\\\n ,=[a1-", "<<", "$(", "${", "sh -c ", "for ", "xargs ", "cp "]
     pieces += ["tar ", "grep -r ", "rg ", "find ", "-name ", "-- "]
 

@@ -2,19 +2,35 @@
 
 import os
 
+from killgate.core.shell.expansion import choices
+from killgate.core.shell.options import Options, values
 from killgate.rules import programs
-from killgate.rules import words as shell
-from killgate.rules.programs import Options, values
 
 Filter = tuple[bool, str]  # whether it lets a name through, and the pattern for that name
 
-_RECURSIVE = ("-r", "-R", "--recursive")
+_RECURSIVE = ("-r", "-R", "--recursive", "--dereference-recursive")
+# The options with which each program follows the links that it meets inside a folder.
+_FOLLOWING = {
+    **dict.fromkeys(("grep", "egrep", "fgrep"), "-R --dereference-recursive"),
+    **dict.fromkeys(("rg", "cp", "rsync", "rclone"), "-L --follow --dereference --copy-links"),
+    **dict.fromkeys(("diff", "zip", "scp"), "-r --recursive"),
+    "ag": "-f --follow",
+    "tar": "-h --dereference",
+}
+# A program that is not known reads its folders whole if its name or its subcommand says so.
+_COPYING_NAMES = (
+    *("backup", "sync", "grep", "borg", "duplicity", "tarsnap", "7z", "unison", "ditto"),
+    *("mksquashfs", "http.server"),
+)
 _TYPES_WITH_ENV_FILES = ("all", "sh")  # ripgrep's
 
 
-class Walk:
+class FolderRead:
+    """The folders that a command reads whole, and the filters by which it leaves names out."""
+
     def __init__(self, roots: list[str]) -> None:
         self.roots = roots
+        self.follows_links = False
         self.files: list[Filter] = []
         self.folders: list[Filter] = []
 
@@ -25,46 +41,56 @@ class Walk:
         entered = all(_passes(folder, self.folders, True) for folder in folders)
         return entered and _passes(file, self.files, not only_some)
 
-    def excluding(self, patterns: list[str]) -> "Walk":
+    def excluding(self, patterns: list[str]) -> "FolderRead":
+        """The same read, without the files and folders whose names match."""
         self.files = self.folders = [(False, pattern) for pattern in patterns]
         return self
 
 
-def of(program: str, arguments: list[str], *, piped: bool = False) -> Walk:
-    """It has no roots if it reads no folder whole."""
+def of(program: str, arguments: list[str], *, piped: bool = False) -> FolderRead:
+    """What a command reads whole. It has no roots if it reads no folder that way."""
     options = programs.options_of(program, arguments)
+    read = _read_by(program, options, piped)
+    read.follows_links = bool(values(options, *_FOLLOWING.get(program, "").split()))
+    return read
+
+
+def _read_by(program: str, options: Options, piped: bool) -> FolderRead:
     operands, given = values(options, ""), {option for option, _ in options}
     recursive = not given.isdisjoint(_RECURSIVE)
     match program:
         case "grep" | "egrep" | "fgrep" if recursive or ("-d", "recurse") in options:
             return _grep(options)
-        case "rg" if "--files" not in given:
-            return _ripgrep(options, piped)
+        case "rg":
+            return FolderRead([]) if "--files" in given else _ripgrep(options, piped)
         case "ag" | "ack":
-            return Walk(_searched(options, piped))
+            return FolderRead(_searched(options, piped))
         case "cp" | "scp" | "rsync" if recursive or not given.isdisjoint(("-a", "--archive")):
-            return Walk(programs.copied(options)[0]).excluding(values(options, "--exclude"))
+            return FolderRead(programs.copied(options)[0]).excluding(values(options, "--exclude"))
         case "diff":
-            return Walk(operands).excluding(values(options, "-x", "--exclude"))
+            return FolderRead(operands).excluding(values(options, "-x", "--exclude"))
         case "zip" if recursive:
-            return Walk(operands[1:])
+            return FolderRead(operands[1:])
         case "tar" if programs.tar_packs(options):
             # An --exclude does nothing for the folders that were named before it.
             first = next((n for n, (option, _) in enumerate(options) if not option), 0)
-            return Walk(programs.tar_members(options)).excluding(
+            return FolderRead(programs.tar_members(options)).excluding(
                 values(options[:first], "--exclude")
             )
-    return Walk([])
+    if program in programs.READERS or program in programs.FILE_TOOLS:
+        return FolderRead([])
+    return _unknown_program(program, options)
 
 
-def find_roots(arguments: list[str]) -> list[str]:
-    roots = []
-    for word in arguments:
-        if word[:1] not in "-(!":
-            roots.append(word)
-        elif word not in ("-H", "-L", "-P"):
-            break
-    return roots or ["."]
+def _unknown_program(program: str, options: Options) -> FolderRead:
+    operands = values(options, "")
+    if programs.COPYING_VERBS.intersection(operands[:4]):
+        operands = operands[:-1]
+    elif programs.BACKUP_VERBS.isdisjoint(operands[:4]) and not any(
+        name in program for name in _COPYING_NAMES
+    ):
+        return FolderRead([])
+    return FolderRead(operands).excluding(values(options, "--exclude"))
 
 
 def find_selects(arguments: list[str], root: str, way: list[str]) -> bool:
@@ -82,19 +108,19 @@ def find_selects(arguments: list[str], root: str, way: list[str]) -> bool:
     return not any(unwanted) and (any(wanted) or not wanted)
 
 
-def _grep(options: Options) -> Walk:
-    walk = Walk(_searched(options, piped=False))
+def _grep(options: Options) -> FolderRead:
+    walk = FolderRead(_searched(options, piped=False))
     walk.files = [(o == "--include", v) for o, v in options if o in ("--include", "--exclude")]
     walk.folders = [(False, pattern) for pattern in values(options, "--exclude-dir")]
     return walk
 
 
-def _ripgrep(options: Options, piped: bool) -> Walk:
-    walk, given = Walk(_searched(options, piped)), [option for option, _ in options]
+def _ripgrep(options: Options, piped: bool) -> FolderRead:
+    walk, given = FolderRead(_searched(options, piped)), [option for option, _ in options]
     globs = [
         (False, pattern[1:]) if pattern.startswith("!") else (True, os.path.basename(pattern))
         for glob in values(options, "-g", "--glob", "--iglob")
-        for pattern in shell.choices(glob)
+        for pattern in choices(glob)
     ]
     types = values(options, "-t", "--type")
     walk.files = [(True, "*" if kind in _TYPES_WITH_ENV_FILES else "") for kind in types] + globs

@@ -22,11 +22,15 @@ _MACHINE_WIDE = (
 )
 _ENDINGS = tuple(f"/{name}" for names in SETTINGS.values() for name in names)
 _AGENT_FOLDERS = tuple(os.path.dirname(ending) for ending in _ENDINGS)
-_HOME, _MIRROR, _OWN = "killgate's home", "a mirror of the pause flag", "a coding agent's settings"
+AGENT_SETTINGS = "a coding agent's settings"
+_HOME = "killgate's home"
+_MIRROR = "a mirror of the pause flag"
+_MOST_ENTRIES = 20_000  # that are looked at in a search for links
 _LONGEST_PATH = 4096
 
 
 def user_settings(agent: str) -> list[str]:
+    """The files in which an agent keeps the user's own settings."""
     moved = os.environ.get(_MOVED_BY.get(agent, ""))
     return [
         os.path.join(moved, os.path.basename(name)) if moved else os.path.expanduser(f"~/{name}")
@@ -34,7 +38,9 @@ def user_settings(agent: str) -> list[str]:
     ]
 
 
-class Places:
+class ProtectedPaths:
+    """The home, its mirrors, the killgate program and the agents' settings, by any spelling."""
+
     def __init__(
         self, home: str, mirrors: Iterable[str], folder: str, settings: str | None
     ) -> None:
@@ -43,7 +49,7 @@ class Places:
         own = [path for agent in SETTINGS for path in user_settings(agent)]
         own += [*(folder + ending for ending in _ENDINGS), *_MACHINE_WIDE, settings or ""]
         listed = {
-            **{path: _OWN for path in own if os.path.lexists(path)},
+            **{path: AGENT_SETTINGS for path in own if os.path.lexists(path)},
             **dict.fromkeys(map(os.path.expanduser, mirrors), _MIRROR),
             home: _HOME,
         }
@@ -58,7 +64,7 @@ class Places:
         """What an absolute path is, if it is guarded or lies in something that is."""
         for spelling in _spellings(path):
             if spelling.endswith(_ENDINGS) or spelling in self._settings:
-                return _OWN
+                return AGENT_SETTINGS
             for guarded, what in self._guarded.items():
                 if f"{spelling}/".startswith(f"{guarded}/"):
                     return what
@@ -69,23 +75,48 @@ class Places:
         found: dict[str, str] = {}
         for spelling in _spellings(path):
             if spelling.endswith(_AGENT_FOLDERS):
-                found |= {f"{spelling}/{os.path.basename(end)}": _OWN for end in _ENDINGS}
+                found |= {f"{spelling}/{os.path.basename(end)}": AGENT_SETTINGS for end in _ENDINGS}
             inside = spelling.rstrip("/") + "/"
             found |= {at: what for at, what in self._guarded.items() if at.startswith(inside)}
         return found
 
     def is_secret(self, path: str) -> bool:
+        """Whether a path leads to secrets.env."""
         try:
             return os.path.samefile(path, self._secrets)
         except (OSError, ValueError):
             return False
 
-    def way_to_secrets(self, folder: str) -> list[str]:
-        """The names that lead down from a folder to secrets.env, if that holds anything."""
+    def ways_to_secrets(self, folder: str, follow_links: bool) -> list[list[str]]:
+        """Each list of names that leads down from a folder to secrets.env, unless that is empty."""
         if not (os.path.isfile(self._secrets) and os.path.getsize(self._secrets)):
             return []
+        ways = [self._way_to_secrets(folder)]
+        for link in _links_in(folder) if follow_links else ():
+            onward = self._way_to_secrets(link)
+            if onward or self.is_secret(link):
+                ways.append(os.path.relpath(link, folder).split("/") + onward)
+        return [way for way in ways if way]
+
+    def _way_to_secrets(self, folder: str) -> list[str]:
         in_real_home = f"{os.path.realpath(self.home)}/{fastpath.SECRETS}"
         return way_down(folder, self._secrets) or way_down(folder, in_real_home)
+
+
+def _links_in(top: str) -> list[str]:
+    """The symbolic links in a folder. In a very large one, those nearest the top."""
+    links, folders, seen = [], [top], 0
+    for folder in folders:
+        try:
+            entries = list(os.scandir(folder))
+        except (OSError, ValueError):
+            continue
+        links += [entry.path for entry in entries if entry.is_symlink()]
+        folders += [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
+        seen += len(entries)
+        if seen > _MOST_ENTRIES:
+            break
+    return links
 
 
 def way_down(folder: str, path: str) -> list[str]:
