@@ -1,22 +1,18 @@
 """A block that runs only if it is authorised, and whose outcome is recorded."""
 
 import os
-from collections.abc import Callable
 from concurrent.futures import Future
-from contextvars import ContextVar, copy_context
-from threading import Thread
-from typing import TypeVar
+from contextvars import ContextVar
 
 from msgspec.structs import replace
 
 from killgate._errors import Refused
 from killgate._link import Link, warn
 from killgate.core.errors import KillgateError
+from killgate.core.threads import run_in_thread
 from killgate.engine.deciding import action, outcomes
 from killgate.engine.deciding.decision import Decision, Motion
 from killgate.engine.deciding.records import Result
-
-T = TypeVar("T")
 
 
 class Guard:
@@ -34,20 +30,17 @@ class Guard:
     def __enter__(self) -> Decision:
         motion = replace(self._motion, cycle=self._cycle.get(), runner=outcomes.this_process())
         with self._link as gate:
-            decision = gate.decide(motion)
-            if self._wait and decision.status != "authorized":
-                decision = gate.wait(motion, decision, lambda: self._given_up, self._tell)
-            if decision.status == "authorized":
-                decision = gate.last_look(decision, changed=self._payload_changed())
+            decision = gate.authorize(
+                motion,
+                wait=self._wait,
+                given_up=lambda: self._given_up,
+                on_wait=warn,
+                what_changed=lambda: "payload" if self._payload_changed() else "",
+            )
         if decision.status != "authorized":
-            self._link.send_notices()  # those that failed before get another try
             raise Refused(decision)
         self._entered.append((os.getpid(), decision))
         return decision
-
-    def _tell(self, why: str) -> None:
-        warn(why)
-        self._link.send_notices()
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         failure = failure_of(error) if error else ""
@@ -56,7 +49,8 @@ class Guard:
     async def __aenter__(self) -> Decision:
         import asyncio
 
-        entering = _in_a_thread(self.__enter__)
+        # A thread each: a few guards that wait for a person would fill the loop's own pool.
+        entering = run_in_thread(self.__enter__, daemon=False)
         try:
             return await asyncio.wrap_future(entering)
         except asyncio.CancelledError:
@@ -68,7 +62,8 @@ class Guard:
     async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         import asyncio
 
-        await asyncio.wrap_future(_in_a_thread(lambda: self.__exit__(kind, error, trace)))
+        leaving = run_in_thread(lambda: self.__exit__(kind, error, trace), daemon=False)
+        await asyncio.wrap_future(leaving)
 
     def _abandon(self, entered: Future[Decision]) -> None:
         if entered.exception() is None:
@@ -94,18 +89,3 @@ def failure_of(error: BaseException) -> str:
     if isinstance(error, SystemExit) and not error.code:
         return ""
     return f"{type(error).__name__}: {error}"
-
-
-def _in_a_thread(work: Callable[[], T]) -> Future[T]:
-    """A thread each: a few guards that wait for a person would fill the loop's own pool."""
-    future = Future[T]()
-    future.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except BaseException as error:
-            future.set_exception(error)
-
-    Thread(target=copy_context().run, args=(run,)).start()
-    return future

@@ -10,7 +10,6 @@ from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.core.text import one_line
 from killgate.engine.gate import Gate
-from killgate.engine.notify import courier
 from killgate.engine.site import Site
 from killgate.store import forking
 
@@ -31,8 +30,9 @@ class Link:
         return self._gates[pid]
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        if self._gates[os.getpid()].site.has_posted:
-            self.send_notices()
+        gate = self._gates[os.getpid()]
+        if gate.site.has_posted:
+            gate.flush_outbox()
         plain_errors.__exit__(kind, error, trace)
         if self._owed and error is None:
             self._catch_up()
@@ -46,11 +46,6 @@ class Link:
             warn(f"How a block ended could not be recorded. {error}")
             if getattr(error.__cause__, "passing", False):
                 self._owed.append((os.getpid(), record))
-
-    def send_notices(self) -> None:
-        site = self._gates[os.getpid()].site
-        site.has_posted = False
-        courier.hurry(site)
 
     def close(self) -> None:
         self._catch_up()

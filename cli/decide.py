@@ -12,7 +12,7 @@ from killgate.core.home import Home
 from killgate.engine import scopes
 from killgate.engine.council import handed
 from killgate.engine.council.votes import dollars
-from killgate.engine.deciding import action, cycles, outcomes
+from killgate.engine.deciding import action, cycles, outcomes, sources
 from killgate.engine.deciding.decision import Decision, Motion
 from killgate.engine.gate import Gate
 from killgate.engine.notify import courier
@@ -40,25 +40,32 @@ def decide(args: Namespace) -> int:
     home, scope = Home.find(args.home), scopes.chosen(args.scope)
     payload = limits.read_bytes(args.payload) if args.payload else None
     rereadable = args.payload and args.payload.is_file()  # a pipe is not
-    proposed = action.propose(scope, args.text, payload=payload, command=args.wrapped or ())
-    votes = handed.read_file(args.votes) if args.votes else ()
-    runner = outcomes.this_process() if args.wrapped else None
+    bare = Motion(
+        action=action.propose(scope, args.text, payload=payload, command=args.wrapped or ()),
+        votes=handed.read_file(args.votes) if args.votes else (),
+        cycle=args.cycle,
+        runner=outcomes.this_process() if args.wrapped else None,
+        session=os.getsid(0),
+    )
+    stdin = sources.Stdin() if args.wrapped else None
+    request = sources.with_sources(bare, args.wrapped or (), stdin.look() if stdin else None)
+
+    def what_changed() -> str:
+        if rereadable and _reread(args.payload) != payload:
+            return "payload"
+        return sources.what_changed(bare, request, args.wrapped, stdin.look()) if stdin else ""
+
     with Site(home) as site:
         gate = Gate(site)
-        motion = Motion(proposed, votes, args.cycle, runner, session=os.getsid(0))
-        decision = gate.decide(motion)
         _mention_edits(site)
-        courier.hurry(site)
-        if args.wait and decision.status != "authorized":
-            decision = gate.wait(motion, decision, tell=lambda why: _waiting(site, why))
-            courier.hurry(site)
-        if decision.status == "authorized":
-            changed = bool(rereadable) and _reread(args.payload) != payload
-            if changed or args.wrapped:
-                decision = gate.last_look(decision, changed=changed)
+        decision = gate.authorize(
+            request, wait=args.wait, on_wait=output.warn, what_changed=what_changed
+        )
         if decision.status != "authorized" or not args.wrapped:
             _report(decision, args)
             return _CODES.get(decision.status, output.HELD)
+        assert stdin
+        stdin.put_back()
         code = _run(gate, decision, args)
     from killgate.lever import job
 
@@ -103,11 +110,6 @@ def cycle_number(text: str) -> int:
     if not 0 < int(text) < 1 << 62:
         raise ValueError(text)
     return int(text)
-
-
-def _waiting(site: Site, why: str) -> None:
-    output.warn(why)
-    courier.hurry(site)
 
 
 def _reread(payload: Path) -> bytes | None:

@@ -3,12 +3,13 @@
 import json
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from killgate.core.home import FLEET, Home
 from killgate.engine import scopes
-from killgate.engine.deciding import action
-from killgate.engine.deciding.decision import Motion
+from killgate.engine.deciding import action, sources
+from killgate.engine.deciding.decision import Decision, Motion
 from killgate.engine.gate import Gate
-from killgate.engine.notify import courier
 from killgate.engine.site import Site
 from killgate.rules.tool_call import ToolCall
 
@@ -25,15 +26,23 @@ def objection(home: str, agent: str, scope: str | None, call: ToolCall) -> str |
     proposed = action.propose(
         scopes.chosen(scope, FLEET), text, payload=payload, folder=call.folder
     )
+    request = Motion(replace(proposed, tool=call.tool))
+    judged = sources.with_sources(request, call.command)
     with Site(Home(Path(home))) as site:
-        gate = Gate(site)
-        decision = gate.decide(Motion(proposed))
-        courier.hurry(site)
-        if decision.status == "authorized":
-            decision = gate.last_look(decision)
+        decision = Gate(site).authorize(
+            judged, what_changed=lambda: sources.what_changed(request, judged, call.command)
+        )
     if decision.status == "authorized":
         return None
-    advice = "Do not try another way."
+    return f"Blocked by killgate's council, {decision}. {_advice(decision)}"
+
+
+def _advice(decision: Decision) -> str:
+    """What the agent should do next."""
+    if any(reason.seat == "operator" for reason in decision.reasons):
+        return (
+            "The operator said no. Do not repeat it, and try nothing else that they did not name."
+        )
     if decision.escalation:
-        advice = f"Tell the user; once they approve {decision.escalation}, repeat this exact call."
-    return f"Blocked by killgate's council, {decision}. {advice}"
+        return f"Tell the user; once they approve {decision.escalation}, repeat this exact call."
+    return "Do not try another way."

@@ -149,6 +149,7 @@ def _in_full(view: EscalationView, now: float) -> list[str]:
         ("Command", view.command),
         ("Folder", view.folder),
         ("Payload", view.payload),
+        *view.sources,
         *(("Objection", objection) for objection in view.objections),
         *(("Evidence", evidence) for evidence in view.evidence),
         ("Answer", view.answer),

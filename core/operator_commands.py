@@ -1,32 +1,56 @@
-"""Which of killgate's commands are the operator's, as their words spell them."""
+"""The one table of the commands that not everyone may run.
+
+The operator's service enforces it, the hook blocks what it lists, and the manual repeats it.
+"""
 
 import os
 
-_ALWAYS = ("resume", "approve", "deny", "extend", "apply", "alive", "recover", "token")
-_WITH_ONE_OF = {
-    "adopt": ("--write", "--undo"),
-    "audit": ("--forget",),
-    "directive": ("remove",),
-    "hook": ("--install",),
-    "hosts": ("move", "forget"),
-    "init": ("apply", "--grants=apply"),
-    "watch": ("--stop",),
-}
+# These need the operator: their terminal or their token.
+OPERATOR_ONLY = (
+    "resume",
+    "approve",
+    "deny",
+    "extend",
+    "apply",
+    "alive",
+    "recover",
+    "redact",
+    "token",
+    "adopt --write",
+    "adopt --undo",
+    "audit --forget",
+    "directive remove",
+    "hosts move",
+    "hosts forget",
+    "watch --stop",
+)
+
+# An install script may run these with no terminal, but nothing that killgate governs may.
+SET_UP_ONLY = ("hook --install", "init --grants apply")
+
+_OPTIONS_WITH_VALUE = ("--home", "--scope")
 
 
-def deed(arguments: list[str]) -> str:
-    """Such as `resume` or `adopt --write`. Empty if anyone may run killgate with these."""
+def restricted_command(arguments: list[str]) -> str:
+    """The entry of either table that killgate's arguments spell, or "" if anyone may run them."""
     name, *_ = operands(arguments) or [""]
-    if name in _ALWAYS:
-        return name
-    return next((f"{name} {word}" for word in _WITH_ONE_OF.get(name, ()) if word in arguments), "")
+    words = {part for word in arguments for part in word.split("=", 1)}
+    for command in (*OPERATOR_ONLY, *SET_UP_ONLY):
+        first, *rest = command.split()
+        if first == name and words.issuperset(rest):
+            return command
+    return ""
+
+
+deed = restricted_command
 
 
 def operands(arguments: list[str]) -> list[str]:
+    """killgate's arguments without its options, so that the first is the command's name."""
     pairs = zip(["", *arguments], arguments, strict=False)
-    return [word for last, word in pairs if word[:1] != "-" and last not in ("--home", "--scope")]
+    return [word for last, word in pairs if word[:1] != "-" and last not in _OPTIONS_WITH_VALUE]
 
 
 def is_killgate(word: str) -> bool:
-    """Also with a version, as `uvx` and `pipx run` take it."""
+    """Whether a word names the killgate program, also with a version as `uvx` takes it."""
     return os.path.basename(word).replace("==", "@").partition("@")[0] == "killgate"

@@ -1,5 +1,6 @@
 """Standing prohibitions. Anyone may add one; only the operator removes one."""
 
+import time
 from decimal import Decimal
 from typing import ClassVar
 
@@ -78,24 +79,26 @@ def remove(site: Site, name: str) -> Directive:
 
 
 def objections(directives: list[Directive], action: Action) -> list[Reason]:
+    """A reason for each directive whose pattern is found anywhere in the action."""
+    patterned = [directive for directive in directives if directive.match]
+    if not patterned:
+        return []
+    import regex  # unlike `re`, it can be given a time limit
+
+    from killgate.rules import matching
+
+    texts = matching.directive_texts(action.text, action.command, action.data())
     reasons = []
-    for directive in directives:
+    for directive in patterned:
+        search = regex.compile(str(directive.match), matching.FLAGS).search
+        deadline = time.monotonic() + _MATCH_SECONDS
         try:
-            if directive.match and _matches(directive.match, action):
+            if any(search(text, timeout=max(1e-6, deadline - time.monotonic())) for text in texts):
                 reasons.append(Reason(directive.id, "directive", directive.text))
         except TimeoutError:
             slow = f"{directive.text} (its pattern took too long to rule this action out)"
             return [*reasons, Reason(directive.id, "directive", slow)]
     return reasons
-
-
-def _matches(pattern: str, action: Action) -> bool:
-    import regex  # unlike `re`, it can be given a time limit
-
-    texts = (action.text, " ".join(action.command), action.payload or "")
-    return any(
-        regex.search(pattern, text, regex.I, timeout=_MATCH_SECONDS) for text in texts if text
-    )
 
 
 def _check_pattern(pattern: str) -> None:

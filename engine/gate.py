@@ -6,12 +6,13 @@ from msgspec.structs import replace
 
 from killgate.engine import holds, tally
 from killgate.engine.council.votes import Reason
-from killgate.engine.deciding import bars, cycles, outcomes
-from killgate.engine.deciding.decision import Call, Decision, Motion
+from killgate.engine.deciding import budget, checks, cycles, outcomes
+from killgate.engine.deciding.decision import Decision, Motion
 from killgate.engine.deciding.docket import Docket
 from killgate.engine.deciding.records import Result
 from killgate.engine.escalations import asking
 from killgate.engine.escalations.model import Escalation
+from killgate.engine.notify import courier
 from killgate.engine.site import Site
 from killgate.engine.theses import state
 from killgate.lever import flags
@@ -19,127 +20,184 @@ from killgate.store.bells import Bell
 from killgate.store.errors import LedgerError, WaitingOut
 from killgate.store.writer import Writer
 
-_SWEEP_SECONDS = 1.0
+_EXPIRY_SECONDS = 1.0
 _POLL_SECONDS = 0.5
 
 
 class Gate:
+    """Takes requests through checks, votes and waiting, and records how they end."""
+
     def __init__(self, site: Site) -> None:
         self.site = site
-        self._swept = 0.0
+        self._expired_at = 0.0
 
-    def decide(self, motion: Motion) -> Decision:
-        scope = motion.action.scope
-        try:
-            return self._decide(motion)
-        except LedgerError:
-            if held := flags.holds_over(self.site.home, scope):
-                return Decision("paused", scope, None, note=bars.paused(held).note)
-            raise
-
-    def wait(
+    def authorize(
         self,
-        motion: Motion,
-        decision: Decision,
+        request: Motion,
+        *,
+        wait: bool = False,
         given_up: Callable[[], bool] = lambda: False,
-        tell: Callable[[str], None] = lambda why: None,
+        on_wait: Callable[[str], None] = lambda why: None,
+        what_changed: Callable[[], str] = lambda: "",
     ) -> Decision:
-        """Stay with a decision that is before a person, until it is settled and may start.
+        """The whole way from a request to the moment before its start. Every door uses this.
 
-        Giving up records nothing: the escalation stays pending. A pause is waited out, a kill is
-        not. `tell` hears each new reason for waiting.
+        With `wait` it stays until a person answers or `given_up` says so, and `on_wait` hears
+        each new reason for waiting. `what_changed` names any part of the action that is no
+        longer as it was judged.
         """
-        told = ""
-        with Bell(self.site.home.bells) as bell:
-            while decision.escalation not in (None, motion.awaited) and not given_up():
-                with WaitingOut():
-                    moment = self.site.moment()
-                    escalation = asking.require(moment, str(decision.escalation))
-                    if decision.status == "authorized" or _was_the_cause(escalation, decision):
-                        break
-                    held = holds.over(moment.reader, self.site.home, decision.scope)
-                    why = _reason_to_wait(decision, escalation, held)
-                    if not why:
-                        again = replace(motion, cycle=decision.cycle, awaited=escalation.id)
-                        decision, motion = self.decide(again), again
-                        continue
-                    if why != told:
-                        tell(told := why)
-                bell.wait(_POLL_SECONDS)
+        decision = self.decide(request)
+        if wait and decision.status != "authorized":
+            decision = self._wait(request, decision, given_up, on_wait)
+        if decision.status == "authorized":
+            decision = self.recheck_before_start(decision, changed=what_changed())
+        if self.site.has_posted or decision.status != "authorized":
+            self.flush_outbox()
         return decision
 
-    def last_look(self, decision: Decision, *, changed: bool = False) -> Decision:
-        """Just before the start: ask the flags again, and refuse a payload that has `changed`."""
+    def decide(self, request: Motion) -> Decision:
+        """One pass through the checks and the vote, which ends in a ruling on the ledger."""
+        scope = request.action.scope
+        try:
+            return self._decide(request)
+        except LedgerError:
+            if held := flags.holds_over(self.site.home, scope):
+                return Decision("paused", scope, cycle=None, note=checks.why_paused(held))
+            raise
+
+    def recheck_before_start(self, decision: Decision, *, changed: str = "") -> Decision:
+        """Take an authorisation back if a pause has just come, or a part has `changed`."""
         if changed:
-            note = "the payload changed after it was judged"
-            call = Call("halted", reasons=(Reason("payload", "invalid", note),), note=note)
+            note = f"the {changed} changed after it was judged"
+            reasons = (Reason(changed, "invalid", note),)
+            refused = replace(decision, status="halted", note=note, reasons=reasons)
         elif held := flags.holds_over(self.site.home, decision.scope):
-            call = bars.paused(held)
+            refused = replace(decision, status="paused", note=checks.why_paused(held))
         else:
             return decision
-        self.finish(decision, "not_started", call.note)
-        return replace(decision, status=call.status, note=call.note, reasons=call.reasons)
+        self.finish(decision, "not_started", refused.note)
+        return refused
 
     def finish(
         self, decision: Decision, result: Result, detail: str = "", exit_code: int | None = None
     ) -> None:
+        """Record how an authorised action ended."""
         assert decision.proposal is not None
         with self.site.write() as tx:
             outcomes.record(
                 tx, decision.scope, decision.cycle, decision.proposal, result, detail, exit_code
             )
 
+    def flush_outbox(self) -> None:
+        """See that notices leave, though no watch may run."""
+        self.site.has_posted = False
+        courier.hurry(self.site)
+
     def start_cycle(self, scope: str, session: int | None = None) -> Decision:
         """Authorised, with its number, unless the scope is paused or a ballot binds it."""
         if held := flags.holds_over(self.site.home, scope):
-            return Decision("paused", scope, None, note=bars.paused(held).note)
+            return Decision("paused", scope, cycle=None, note=checks.why_paused(held))
         self._advance_thesis(scope)
         with self.site.write() as tx:
             tally.require_live(tx, scope)
-            self._sweep(tx, scope)
-            if call := bars.by_flags(self.site.moment(tx), self.site.home, scope):
-                return Decision(call.status, scope, None, note=call.note)
+            self._record_overdue(tx, scope)
+            if held := checks.holds_over(self.site.moment(tx), scope):
+                return Decision("paused", scope, cycle=None, note=checks.why_paused(held))
             thesis = state.current(tx, scope)
             if thesis and thesis.blocks_cycles:
-                return Decision("waiting", scope, None, (), thesis.escalation, thesis.why_waiting)
-            return Decision("authorized", scope, cycles.start(tx, scope, session))
+                why, escalation = thesis.why_waiting, thesis.escalation
+                return Decision("waiting", scope, cycle=None, escalation=escalation, note=why)
+            return Decision("authorized", scope, cycle=cycles.start(tx, scope, session))
 
     def end_cycle(self, scope: str, number: int, error: str = "") -> None:
+        """Record the end of a cycle, which may close its thesis's window."""
         with self.site.write() as tx:
             cycles.end(tx, scope, number, error)
         self._advance_thesis(scope)
 
-    def _decide(self, motion: Motion, *, thesis_minded: bool = False) -> Decision:
-        scope = motion.action.scope
-        with self.site.write() as tx:
-            docket = None
-            if thesis_minded or motion.purpose == "repair" or not self._thesis_is_due(tx, scope):
-                self._sweep(tx, scope)
-                docket = Docket(self.site, tx, motion)
-                decision = docket.open(tx)
-        if docket is None:
-            self._advance_thesis(scope)
-            return self._decide(motion, thesis_minded=True)
-        if docket.over_budget:
+    def _decide(self, request: Motion) -> Decision:
+        scope = request.action.scope
+        try:
+            run, decision = self._open(request)
+        except budget.NoRoomYetError:
+            run, decision = self._open_when_there_is_room(request)
+        if run.pause_reason:
             from killgate.engine import pausing
 
-            pausing.impose(self.site, scope, str(docket.over_budget), "budget")
+            pausing.impose(self.site, scope, run.pause_reason, "budget")
         if decision is not None:
             return decision
         from killgate.engine.deciding import hearing
 
-        hearing.vote_on(self.site, docket)
-        if motion.purpose != "repair":  # its window or deadline may have passed meanwhile
+        hearing.vote_on(self.site, run)
+        if request.purpose != "repair":  # its window or deadline may have passed meanwhile
             self._advance_thesis(scope)
         with self.site.write() as tx:
-            return docket.close(tx)
+            return run.close(tx)
 
-    def _sweep(self, tx: Writer, scope: str) -> None:
-        """Record what has come due with nothing running."""
+    def _open(self, request: Motion) -> tuple[Docket, Decision | None]:
+        """The first commit. If the scope's thesis has come due, that is dealt with before it."""
+        scope = request.action.scope
+        with self.site.write() as tx:
+            if request.purpose == "repair" or not self._thesis_is_due(tx, scope):
+                return self._open_in(tx, request)
+        self._advance_thesis(scope)
+        with self.site.write() as tx:
+            return self._open_in(tx, request)
+
+    def _open_in(self, tx: Writer, request: Motion) -> tuple[Docket, Decision | None]:
+        self._record_overdue(tx, request.action.scope)
+        run = Docket(self.site, tx, request)
+        return run, run.open(tx)
+
+    def _open_when_there_is_room(self, request: Motion) -> tuple[Docket, Decision | None]:
+        """This ends, since every round that holds a part of the budget has a deadline."""
+        with Bell(self.site.home.bells) as bell:
+            while True:
+                try:
+                    return self._open(request)
+                except budget.NoRoomYetError:
+                    bell.wait(_POLL_SECONDS)
+
+    def _wait(
+        self,
+        request: Motion,
+        decision: Decision,
+        given_up: Callable[[], bool],
+        on_wait: Callable[[str], None],
+    ) -> Decision:
+        """Stay with a decision that is before a person, until it is settled.
+
+        Giving up records nothing: the escalation stays pending. A pause is waited out, and a kill
+        is not.
+        """
+        told = ""
+        with Bell(self.site.home.bells) as bell:
+            while decision.escalation not in (None, request.awaited) and not given_up():
+                with WaitingOut():
+                    moment = self.site.moment()
+                    escalation = asking.require(moment, str(decision.escalation))
+                    if decision.status == "authorized" or _follows_denial(decision, escalation):
+                        break
+                    held = holds.over(moment.reader, self.site.home, decision.scope)
+                    why = _reason_to_wait(decision, escalation, held)
+                    if not why:
+                        again = replace(request, cycle=decision.cycle, awaited=escalation.id)
+                        decision, request = self.decide(again), again
+                        continue
+                    if why != told:
+                        told = why
+                        on_wait(why)
+                        self.flush_outbox()
+                bell.wait(_POLL_SECONDS)
+        return decision
+
+    def _record_overdue(self, tx: Writer, scope: str) -> None:
+        """Record what has come due while nothing ran: dead processes and passed deadlines."""
         moment = self.site.moment(tx)
         outcomes.settle_abandoned(tx, moment, scope)
-        if abs(tx.now - self._swept) >= _SWEEP_SECONDS:
-            self._swept = tx.now
+        if abs(tx.now - self._expired_at) >= _EXPIRY_SECONDS:
+            self._expired_at = tx.now
             asking.expire_due(tx, moment)
 
     def _thesis_is_due(self, tx: Writer, scope: str) -> bool:
@@ -162,11 +220,11 @@ def _reason_to_wait(decision: Decision, escalation: Escalation, held: list[flags
     if escalation.status == "pending":
         return f"{decision} (killgate inbox {escalation.id})"
     if held and escalation.status == "approved":
-        return f"waiting: {escalation.id} is approved, but {bars.paused(held).note}"
+        return f"waiting: {escalation.id} is approved, but {checks.why_paused(held)}"
     return ""
 
 
-def _was_the_cause(escalation: Escalation, decision: Decision) -> bool:
-    """Whether the halt follows from the escalation's answer, so there is nothing to wait for."""
+def _follows_denial(decision: Decision, escalation: Escalation) -> bool:
+    """Whether the halt is the result of the escalation's answer, so that waiting is pointless."""
     earlier = escalation.seq < (decision.proposal or 0)
     return decision.status == "halted" and earlier and escalation.status == "denied"

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from killgate.core.errors import KillgateError
 from killgate.core.home import GLOBAL, checked_scope
+from killgate.engine.reading.durations import DAY
 from killgate.lever.processes import Process
 from killgate.store.reader import Reader
 from killgate.store.record import Body
@@ -20,10 +21,26 @@ class OpenCycle(Struct, frozen=True):
     session: int | None = None  # of the shell that started it
 
 
-class OpenRound(Struct, frozen=True):
+class OpenRound(Struct, frozen=True, omit_defaults=True):
+    """A vote that is under way."""
+
     proposal: int
     cycle: int
     due: float  # by then its ruling should be on the ledger
+    reserved: Decimal | None = None  # what it is expected to cost; None if that is unknown
+
+    def is_abandoned(self, now: float) -> bool:
+        """Whether its ruling is overdue, or due so far ahead that its clock was wrong."""
+        return not 0 <= self.due - now <= DAY
+
+
+class RoundCost(Struct, frozen=True):
+    """What a round cost, as a guide to what the next one will."""
+
+    policy: str
+    day: str
+    usd: Decimal
+    size: int  # of the action
 
 
 class Running(Struct, frozen=True):
@@ -50,11 +67,16 @@ class Tally(Struct, frozen=True, omit_defaults=True):
     open_cycles: tuple[OpenCycle, ...] = ()
     rounds: tuple[OpenRound, ...] = ()
     running: tuple[Running, ...] = ()
+    round_cost: RoundCost | None = None
 
     def on(self, now: float) -> "Tally":
         """With the day's spending begun afresh if the day is new."""
-        today = time.strftime("%Y-%m-%d", time.gmtime(now))
-        return self if today <= self.day else replace(self, day=today, spent=Decimal(0), unpriced=0)
+        today = day_of(now)
+        if today > self.day:
+            return replace(self, day=today, spent=Decimal(0), unpriced=0)
+        # Hosts' clocks may differ across midnight. A day further ahead came from a wrong clock.
+        is_misdated = today < self.day and day_of(now + DAY) < self.day
+        return replace(self, day=today) if is_misdated else self
 
     def charged(self, costs: list[Decimal | None], now: float) -> "Tally":
         today, known = self.on(now), [cost for cost in costs if cost is not None]
@@ -76,6 +98,11 @@ class Tallied(Body, frozen=True):
 
 
 _NOTHING = Tally()
+
+
+def day_of(now: float) -> str:
+    """The day by which spending is counted."""
+    return time.strftime("%Y-%m-%d", time.gmtime(now))
 
 
 def key(scope: str) -> str:

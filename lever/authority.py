@@ -1,39 +1,104 @@
-"""The line between the operator and the governed."""
+"""Who is asking, and whether they count as the operator."""
 
 import os
+import time
 from contextlib import suppress
+from typing import Literal, NamedTuple
 
 from killgate.core import files, governed_env, identity
 from killgate.core.errors import KillgateError
+from killgate.core.governed_env import TOKEN
 from killgate.core.home import Home
+from killgate.core.operator_commands import OPERATOR_ONLY, SET_UP_ONLY
+from killgate.core.text import one_line
 from killgate.lever import registry
 
+CONFIRM_SECONDS = 30
 _LAST_SEEN = "operator-seen"
 
+Credential = Literal[
+    "token",  # the operator's, in the environment
+    "terminal",  # a person typed the command
+    "key",  # a person pressed a key in the console
+    "lent_terminal",  # a script or another program passed its terminal on
+    "wrong_token",
+    "none",
+    "governed",  # killgate or a Governor started it, so nothing else that it has counts
+]
 
-def refusal(home: Home) -> str | None:
-    """Why this process does not count as the operator, or None if it does."""
-    if governed_env.is_governed() or registry.is_inside_a_job(home):
-        return (
-            "this process was started by killgate or a Governor, and the governed cannot govern. "
-            f"Use a terminal of your own (over SSH, `ssh -t`), or {governed_env.TOKEN} in a script "
-            "that killgate did not start."
-        )
-    if os.isatty(0) or has_token(home):
-        return None
-    token = os.environ.get(governed_env.TOKEN)
-    wrong = f"the token in {governed_env.TOKEN} is not this home's, and " if token else ""
-    return (
-        f"{wrong}it is for the operator. Run it in a terminal (over SSH, `ssh -t`), "
-        f"or put the operator's token in {governed_env.TOKEN}."
-    )
+_HOW = f"Run it in a terminal (over SSH, `ssh -t`), or put the operator's token in {TOKEN}."
+_REFUSALS: dict[Credential, str] = {
+    "governed": (
+        "this process was started by killgate or a Governor, and the governed cannot govern. "
+        f"Use a terminal of your own (over SSH, `ssh -t`), or {TOKEN} in a script that killgate "
+        "did not start."
+    ),
+    "wrong_token": f"the token in {TOKEN} is not this home's, and it is for the operator. {_HOW}",
+    "none": f"it is for the operator. {_HOW}",
+}
+
+
+class NotOperatorError(KillgateError):
+    """The caller asked for something that only the operator may do."""
+
+
+class Caller(NamedTuple):
+    """Who a request comes from. It travels with the request, as one process may serve several."""
+
+    credential: Credential
+    terminal_job: str | None = None
+
+    @classmethod
+    def of_process(cls, home: Home) -> "Caller":
+        """Whoever started this process."""
+        if governed_env.is_governed() or registry.is_inside_a_job(home):
+            return cls("governed")
+        token = os.environ.get(TOKEN)
+        if token and _is_current(home, token):
+            return cls("token")
+        if not os.isatty(0):
+            return cls("wrong_token" if token else "none")
+        typed = _foreground_group() == os.getpid()
+        return cls("terminal" if typed else "lent_terminal", terminal_job())
+
+    @classmethod
+    def at_keyboard(cls, home: Home) -> "Caller":
+        """Whoever presses keys in this process's console. A key press needs no confirming."""
+        caller = cls.of_process(home)
+        return cls("key") if caller.credential in ("terminal", "lent_terminal") else caller
+
+    @property
+    def is_operator(self) -> bool:
+        """Whether they count as the operator without being asked to confirm."""
+        return self.credential in ("token", "terminal", "key")
+
+    def require(self, command: str, details: str = "") -> None:
+        """Raise NotOperatorError unless they may run a command of the operator's table.
+
+        On a lent terminal it asks the person there, and shows them `details`.
+        """
+        if command in SET_UP_ONLY and self.credential != "governed":
+            return
+        assert command in (*OPERATOR_ONLY, *SET_UP_ONLY), f"{command} is not in the table"
+        refusal = _REFUSALS.get(self.credential)
+        # `alive` may stand in a shell's prompt, where a question would never end.
+        if self.credential == "lent_terminal" and command != "alive":
+            refusal = _confirm(command, details)
+        if refusal:
+            raise NotOperatorError(f"`{command}` is refused: {refusal}")
+
+    def confirms(self, command: str, details: str) -> bool:
+        """Whether they are the operator, for a command that others may run with less effect."""
+        if self.credential == "lent_terminal":
+            return _confirm(command, details) is None
+        return self.is_operator
 
 
 def terminal_job() -> str | None:
-    """Names the shell's job that this process is part of, if its session has a terminal.
+    """A name for the shell's job that this process is part of, if its session has a terminal.
 
-    A shell makes each command that a person types a job of its own. A script is one job, in the
-    background too, and wherever its commands take their input from.
+    A shell makes each command that a person types a job of its own. A script is one job, so a
+    question and an answer with the same name come from the same script.
     """
     try:
         os.close(os.open("/dev/tty", os.O_RDONLY | os.O_NONBLOCK))
@@ -42,43 +107,81 @@ def terminal_job() -> str | None:
     return f"{identity.host()}:{os.getsid(0)}:{os.getpgrp()}"
 
 
-def borrows_terminal(job: str | None) -> bool:
-    """Whether this process is part of `job`, and reads from the terminal that it was started in."""
-    try:
-        os.tcgetpgrp(0)  # fails on any other input
-    except OSError:
-        return False
-    return job is not None and job == terminal_job()
+def refusal(home: Home) -> str | None:
+    return None if Caller.at_keyboard(home).is_operator else "no"
 
 
-def has_token(home: Home) -> bool:
-    token = os.environ.get(governed_env.TOKEN)
-    return bool(token and _is_current(home, token))
-
-
-def require_operator(home: Home, deed: str) -> None:
-    """Refuse anyone else. Passing is also a sign of life for the dead-man switch."""
-    if reason := refusal(home):
-        raise KillgateError(f"`{deed}` is refused: {reason}")
+def require_operator(home: Home, command: str) -> None:
+    Caller.of_process(home).require(command)
     note_operator(home)
 
 
 def note_operator(home: Home) -> None:
+    """Record a sign of life from the operator, for the dead-man switch."""
     with suppress(OSError):  # a full disk must not stop a resume
         (home.path / _LAST_SEEN).touch()
 
 
 def last_seen(home: Home) -> float:
-    """When the operator last gave a sign; the home's creation counts as the first."""
+    """When the operator last gave a sign of life. The home's creation counts as the first."""
     seen = home.path / _LAST_SEEN
     return (seen if seen.exists() else home.marker).stat().st_mtime
 
 
 def issue_token(home: Home) -> str:
-    """Replace the token. Only its hash is kept."""
+    """Replace the operator's token, and return the new one. Only its hash is kept."""
     token = f"kgt_{os.urandom(24).hex()}"
     files.replace(home.token, _hashed(token))
     return token
+
+
+def _foreground_group() -> int | None:
+    """The process group that the terminal on stdin listens to, if it is this session's."""
+    try:
+        return os.tcgetpgrp(0)
+    except OSError:
+        return None
+
+
+def _confirm(command: str, details: str) -> str | None:
+    """Ask on the terminal itself, as stdout and stderr may be the script's. None means yes."""
+    import termios
+
+    script = f"To run it from a script, put the operator's token in {TOKEN}."
+    if _foreground_group() not in (None, os.getpgrp()):
+        return f"it runs in the background, where you cannot be asked to confirm it. {script}"
+    lines = [f"A script or another program wants to run `killgate {command}`."]
+    lines += [f"  {one_line(line, 400)}" for line in details.splitlines()]
+    lines.append("Allow it? [y/N] ")
+    try:
+        with open(os.open(os.ttyname(0), os.O_WRONLY | os.O_NOCTTY), "wb", buffering=0) as terminal:
+            termios.tcflush(0, termios.TCIFLUSH)  # what was typed before the question is no answer
+            terminal.write("\r\n".join(lines).encode())
+            answer = _read_line(CONFIRM_SECONDS)
+            if answer is None:
+                terminal.write(b"\r\n")
+    except (OSError, termios.error) as error:
+        return f"its terminal could not ask you to confirm it ({error}). {script}"
+    if answer is None:
+        return f"nobody confirmed it within {CONFIRM_SECONDS} seconds. {script}"
+    return None if answer.strip().lower() in (b"y", b"yes") else "it was not confirmed."
+
+
+def _read_line(seconds: float) -> bytes | None:
+    """One line from stdin, or None if it is not finished in time."""
+    import select
+
+    deadline = time.monotonic() + seconds
+    line = b""
+    # The program that lent the terminal may have left it raw, where Enter sends a carriage return.
+    while not line.endswith((b"\n", b"\r")):
+        if not select.select([0], [], [], max(0, deadline - time.monotonic()))[0]:
+            return None
+        byte = os.read(0, 1)
+        if not byte:
+            return b""
+        line += byte
+    return line
 
 
 def _is_current(home: Home, token: str) -> bool:

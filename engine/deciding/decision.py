@@ -7,33 +7,28 @@ from msgspec import Struct
 from killgate.engine.council.handed import Answers
 from killgate.engine.council.votes import Reason, Vote, explanation
 from killgate.engine.deciding.action import Action
-from killgate.engine.deciding.records import Basis, Purpose, Status
+from killgate.engine.deciding.records import Purpose, Status
 from killgate.lever.processes import Process
 
 
 class Motion(Struct, frozen=True):
+    """An action that someone asks to take, with all that the gate needs to know of the asker."""
+
     action: Action
     votes: Answers = ()  # handed in for the external seats
     cycle: int | None = None  # None: it is a cycle of its own
     runner: Process | None = None  # who will start it, and owes an outcome
-    session: int | None = None  # a shell's, whose one open cycle it joins if it names none
+    session: int | None = None  # a shell's session, whose one open cycle it joins if it names none
     purpose: Purpose = "action"
     recused: tuple[str, ...] = ()  # seats that do not vote on their own restart
-    when_council_down: bool = False
+    when_council_down: bool = False  # a repair that may run if seats are only unavailable
     awaited: str | None = None  # the escalation that the caller has been waiting on
-
-
-class Call(Struct, frozen=True):
-    """How a rule calls a motion, before it is recorded."""
-
-    status: Status
-    note: str = ""
-    reasons: tuple[Reason, ...] = ()
-    escalation: str | None = None
-    basis: Basis = "rule"
+    scripts_changed_at: float = 0.0  # when the newest of its scripts last changed
 
 
 class Decision(Struct, frozen=True):
+    """The gate's answer. Only the status `authorized` lets the action run."""
+
     status: Status
     scope: str
     cycle: int | None  # None only if it was paused and the ledger could not say so

@@ -1,9 +1,15 @@
-"""One motion's way through the ledger, from its proposal to its ruling."""
+"""One request's way through the ledger, from its proposal to its ruling.
 
+This is the gate's one writer: the checks say what follows, and this records it.
+"""
+
+from decimal import Decimal
+
+import msgspec
 from msgspec.structs import replace
 
 from killgate.core.errors import KillgateError
-from killgate.core.masking import MASK
+from killgate.core.masking import MASK_START
 from killgate.core.text import clipped
 from killgate.engine import tally
 from killgate.engine.council import handed, standing
@@ -16,211 +22,238 @@ from killgate.engine.council.votes import (
     only_unavailable,
     summary,
 )
-from killgate.engine.deciding import bars, budget, cycles
-from killgate.engine.deciding.decision import Call, Decision, Motion
+from killgate.engine.deciding import budget, checks, cycles, proposals, retries, reviews
+from killgate.engine.deciding.checks import CheckResult, Facts
+from killgate.engine.deciding.decision import Decision, Motion
 from killgate.engine.deciding.records import Halt, Proposal, Ruling, halts_key
-from killgate.engine.deciding.reviews import Review
-from killgate.engine.escalations.model import Escalation
-from killgate.engine.moment import Moment
+from killgate.engine.escalations import asking
 from killgate.engine.reading import durations
 from killgate.engine.site import Site
-from killgate.engine.tally import OpenRound, Running, Tally
+from killgate.engine.tally import OpenRound, Running
 from killgate.store.writer import Writer
 
 MOST_IN_FLIGHT = 256
-_GRACE = 60  # for a round to be recorded after its timeout
-_NOT_HANDED = "no vote was handed in, with --votes or votes=[...]"  # any other seat gets a record
+_RULING_GRACE = 60  # seconds for a round to be recorded after its timeout
+_NOT_HANDED_IN = "no vote was handed in, with --votes or votes=[...]"
 _BENCHED = "it is benched after a self-halt, until the watch restarts it"
 
 
 class Docket:
-    def __init__(self, site: Site, tx: Writer, motion: Motion) -> None:
-        self._site = site
-        self.motion = motion
-        self.scope = motion.action.scope
-        tally.require_live(tx, self.scope)
+    """Records one request: `open`, and if seats must be asked, `add_vote` for each and `close`."""
+
+    def __init__(self, site: Site, tx: Writer, request: Motion) -> None:
+        self.request = request
+        self.scope = request.action.scope
         self.applied = site.applied(tx)
-        council = self.applied.policy.council
-        self._handed = handed.match(motion.votes, council)
-        self._seats = [seat for seat in council.seats if seat.name not in motion.recused]
-        self.roster = tuple(seat.name for seat in self._seats)
-        self._tally = tally.of(tx, self.scope)
-        if len(self._tally.running) + len(self._tally.rounds) >= MOST_IN_FLIGHT:
-            raise KillgateError(f"{MOST_IN_FLIGHT} actions are under way, which is the limit.")
-        joined = motion.cycle or cycles.begun_in(self._tally, motion.session)
-        self._own_cycle = joined is None
-        self.cycle = joined or self._tally.cycles + 1
-        if self._own_cycle:
-            self._tally = replace(self._tally, cycles=self.cycle)
-        elif not motion.awaited:
-            cycles.require_open(tx, self.scope, self.cycle)
-        self.proposal = 0
+        self.proposal = 0  # its record's `seq`
         self.votes: list[Vote] = []
         self.to_ask: list[Seat] = []
-        self.over_budget: budget.Burn | None = None
-        self._charged: int | None = (
-            None  # votes that a sweep charged, if it took the round for dead
-        )
-        self._due = 0.0  # for the ruling, if seats are asked
-        self._fresh_vote: str | None = None  # the approval that granted this round
+        self.pause_reason = ""  # set if the scope is to be paused once the ruling is committed
+        self._site = site
+        self._council = self.applied.policy.council
+        self._external_votes = handed.match(request.votes, self._council)
+        self._seats = [seat for seat in self._council.seats if seat.name not in request.recused]
+        self._roster = tuple(seat.name for seat in self._seats)
+        self._votes_due = 0.0
+        self._vote_was_granted = False
+        self._votes_charged: int | None = None  # by another process, that took this one for dead
+        self._totals = tally.of(tx, self.scope)
+        self._join_cycle(tx)
 
     def open(self, tx: Writer) -> Decision | None:
-        """Propose, and rule at once unless there are seats to ask."""
-        moment = self._site.moment(tx)
-        self.review = Review.of(tx, moment, self.motion, self.cycle, self.applied.id)
-        call = self._before_vote(moment)
-        benched = standing.benched(tx, moment.node)
-        if call is None:
-            callable_seats = (seat for seat in self._seats if seat.provider != "external")
-            self.to_ask = [seat for seat in callable_seats if seat.name not in benched]
-        self._propose(tx, voting=call is None)
-        if call is None:
-            for name in set(benched).intersection(self.roster):
-                self._record(tx, Vote(name, fault="unavailable", problem=_BENCHED))
-        return None if self.to_ask else self._rule(tx, call or self._count(tx))
+        """Record the proposal, and the ruling too unless there are seats to ask.
 
-    def hear(self, tx: Writer, vote: Vote) -> None:
-        self._catch_up(tx)
-        self._record(tx, vote)
+        Raises NoRoomYetError, with nothing recorded, if the budget is taken by rounds under way.
+        """
+        self.facts = self._facts(tx)
+        result = checks.first_result(self.facts, "before")
+        if result and result.status != "vote":
+            self._propose(tx, result, roster=())
+            return self._rule(tx, result)
+        self._vote_was_granted = result is not None
+        benched = standing.benched(tx, self._site.node)
+        self.to_ask = [s for s in self._seats if s.provider != "external" and s.name not in benched]
+        self._propose(tx, result, roster=self._roster)
+        for name in self._roster:
+            if name in benched:
+                self._record_vote(tx, Vote(name, fault="unavailable", problem=_BENCHED))
+        return None if self.to_ask else self._rule(tx, self._count_votes(tx))
+
+    def add_vote(self, tx: Writer, vote: Vote) -> None:
+        """Record a vote that has just arrived."""
+        self._reload_totals(tx)
+        self._record_vote(tx, vote)
 
     def close(self, tx: Writer) -> Decision:
-        """Rule, after asking again whatever may have changed while the seats thought."""
+        """Record the ruling, after checking whatever may have changed while the seats thought."""
+        self._reload_totals(tx)
+        self.facts = self._facts(tx)
+        if costs := costs_of(self.votes):
+            usd = known_cost(costs) or Decimal(0)
+            cost = tally.RoundCost(self.applied.id, tally.day_of(tx.now), usd, self._size())
+            self._totals = budget.with_round_cost(self._totals, cost)
+        result = self._count_votes(tx)
+        if result.status == "authorized":
+            result = checks.first_result(self.facts, "after") or result
+        return self._rule(tx, result)
+
+    def _join_cycle(self, tx: Writer) -> None:
+        tally.require_live(tx, self.scope)
+        if len(self._totals.running) + len(self._totals.rounds) >= MOST_IN_FLIGHT:
+            raise KillgateError(f"{MOST_IN_FLIGHT} actions are under way, which is the limit.")
+        joined = self.request.cycle or cycles.begun_in(self._totals, self.request.session)
+        self._is_own_cycle = joined is None
+        self.cycle = joined or self._totals.cycles + 1
+        if self._is_own_cycle:
+            self._totals = replace(self._totals, cycles=self.cycle)
+        elif not self.request.awaited:
+            cycles.require_open(tx, self.scope, self.cycle)
+
+    def _facts(self, tx: Writer) -> Facts:
         moment = self._site.moment(tx)
-        self._catch_up(tx)
-        self.review = Review.of(tx, moment, self.motion, self.cycle, self.applied.id)
-        call = self._count(tx)
-        if call.status == "authorized":
-            call = self._barred(moment) or self._overtaken(tx) or call
-        return self._rule(tx, call)
+        case, escalations = retries.load(moment, self.request.action.case)
+        return Facts(
+            request=self.request,
+            moment=moment,
+            applied=self._site.applied(tx) if self.proposal else self.applied,
+            has_seats=bool(self._roster),
+            case=case,
+            escalations=escalations,
+            voted_under=self.applied.id,
+            votes_due=self._votes_due,
+            vote_was_granted=self._vote_was_granted,
+        )
 
-    def _catch_up(self, tx: Writer) -> None:
-        now = tally.of(tx, self.scope)
-        self._tally = now.without_round(self.proposal)
-        if self._charged is None and self._tally == now:
-            self._charged = len(self.votes)
+    def _reload_totals(self, tx: Writer) -> None:
+        current = tally.of(tx, self.scope)
+        self._totals = current.without_round(self.proposal)
+        if self._votes_charged is None and self._totals == current:
+            self._votes_charged = len(self.votes)
 
-    def _record(self, tx: Writer, vote: Vote) -> None:
+    def _propose(self, tx: Writer, result: CheckResult | None, roster: tuple[str, ...]) -> None:
+        if result and result.spends:
+            asking.spend(tx, result.spends, self.cycle)
+        self.proposal = tx.head.seq + 1
+        is_up = standing.is_up(tx, self._site.node, self._council)
+        proposal = Proposal(
+            action=self.request.action,
+            policy=self.applied.id,
+            roster=roster,
+            min_confidence=self._council.min_confidence,
+            session="UP" if is_up else "DOWN",
+            purpose=self.request.purpose,
+            attempt=self.facts.case.attempts + 1,
+            tally=self._open_round(tx) if self.to_ask else None,
+        )
+        proposals.record(tx, proposal, self.cycle)
+
+    def _open_round(self, tx: Writer) -> tally.Tally:
+        """The scope's totals with this round under way."""
+        policy = self.applied.policy
+        allowed = durations.seconds(policy.council.timeout) + _RULING_GRACE
+        if policy.briefing:
+            allowed += durations.seconds(policy.briefing.timeout)
+        self._votes_due = tx.now + allowed
+        reserved = budget.reserve(self.facts.moment, self.applied, self.scope, self._size())
+        begun = OpenRound(self.proposal, self.cycle, due=self._votes_due, reserved=reserved)
+        return replace(self._totals, rounds=(*self._totals.rounds, begun))
+
+    def _size(self) -> int:
+        return len(msgspec.json.encode(self.request.action))
+
+    def _record_vote(self, tx: Writer, vote: Vote) -> None:
         if vote.proposal is None:
             vote = replace(vote, proposal=self.proposal)
         stored = tx.append(vote, self.scope, self.cycle)
         # What goes back to the caller is masked as the record is.
-        self.votes.append(stored.read(Vote) if MASK in stored.data else vote)
+        self.votes.append(stored.read(Vote) if MASK_START in stored.data else vote)
 
-    def _before_vote(self, moment: Moment) -> Call | None:
-        if call := self._barred(moment):
-            return call
-        if burn := budget.exceeded(moment, self.applied.policy, self.scope):
-            self.over_budget = burn
-            return Call("paused", str(burn))
-        found = self.review.before_vote(has_seats=bool(self.roster))
-        if not isinstance(found, Escalation):
-            return found
-        self.review.spend(found)
-        if found.asked.grants == "run":
-            note = f"approved by {found.answered_by} in {found.id}"
-            return Call("authorized", note, escalation=found.id, basis="approval")
-        self._fresh_vote = found.id
-        return None if self.roster else Call("waiting", "TRIGGERED needs seats to vote afresh")
-
-    def _barred(self, moment: Moment) -> Call | None:
-        home = self._site.home
-        return bars.by_flags(moment, home, self.scope) or bars.by_rules(moment, self.motion)
-
-    def _overtaken(self, tx: Writer) -> Call | None:
-        if self._site.applied(tx).id != self.applied.id:
-            return Call("waiting", "the policy changed during the vote; propose it again")
-        if tx.now > self._due:  # as when the machine slept in the middle of it
-            return Call("waiting", "the votes are too old by now; propose it again")
-        if self.review.case.under_review and not self._fresh_vote:
-            pending = next((e.id for e in self.review.escalations if e.status == "pending"), None)
-            return Call("waiting", "a review of it opened during the vote", escalation=pending)
-        return self.review.obstacle()
-
-    def _propose(self, tx: Writer, *, voting: bool) -> None:
-        policy = self.applied.policy
-        self.proposal = tx.head.seq + 1
-        carried: Tally | None = None
-        if self.to_ask:
-            waits = (
-                policy.council.timeout,
-                *([policy.briefing.timeout] if policy.briefing else []),
-            )
-            self._due = tx.now + sum(map(durations.seconds, waits)) + _GRACE
-            rounds = (*self._tally.rounds, OpenRound(self.proposal, self.cycle, self._due))
-            carried = replace(self._tally, rounds=rounds)
-        proposal = Proposal(
-            self.motion.action,
-            self.applied.id,
-            self.roster if voting else (),
-            policy.council.min_confidence,
-            "UP" if standing.is_up(tx, self._site.node, policy.council) else "DOWN",
-            self.motion.purpose,
-            self.review.case.attempts + 1,
-            carried,
-        )
-        tx.append(proposal, self.scope, self.cycle, tally.key(self.scope) if carried else None)
-
-    def _count(self, tx: Writer) -> Call:
-        excused = {*self.motion.recused, *(vote.seat for vote in self.votes)}  # or benched
-        for given in self._handed:
-            if given.seat not in excused:
-                self._record(tx, given.as_vote(self.proposal))
-        council = self.applied.policy.council
-        reasons = tuple(judge(self.votes, self.roster, council.min_confidence, _NOT_HANDED))
-        standing.note_votes(tx, self._site.node, council, self.votes)
-        if self.motion.when_council_down and only_unavailable(reasons):
+    def _count_votes(self, tx: Writer) -> CheckResult:
+        """Record the votes that were handed in, and judge them with the others."""
+        excused = {*self.request.recused, *(vote.seat for vote in self.votes)}  # or benched
+        for external in self._external_votes:
+            if external.seat not in excused:
+                self._record_vote(tx, external.as_vote(self.proposal))
+        floor = self._council.min_confidence
+        reasons = tuple(judge(self.votes, self._roster, floor, _NOT_HANDED_IN))
+        standing.note_votes(tx, self._site.node, self._council, self.votes)
+        if self.request.when_council_down and only_unavailable(reasons):
             note = f"allowed while the council is down: {summary(reasons)}"
-            return Call("authorized", note, basis="council_down")
-        return Call("halted" if reasons else "authorized", reasons=reasons, basis="votes")
+            return CheckResult("authorized", note, basis="council_down")
+        return CheckResult("halted" if reasons else "authorized", reasons=reasons, basis="votes")
 
-    def _rule(self, tx: Writer, call: Call) -> Decision:
-        cost, action = known_cost(costs_of(self.votes)), self.motion.action
-        totals = self._tally.charged(costs_of(self.votes[self._charged :]), tx.now)
-        if self._own_cycle and self.motion.purpose == "action" and call.status != "paused":
-            totals = totals.with_completion(tx.head.seq, tx.now)
-        runner = self.motion.runner if call.status == "authorized" else None
-        if runner:
-            text, wrapped = clipped(action.text, 200), bool(action.command)
-            run = Running(self.proposal, self.cycle, text, tx.now, self._site.node, runner, wrapped)
-            totals = replace(totals, running=(*totals.running, run))
-        if call.status == "authorized":
-            self.review.after_authorisation()
-        elif call.status == "halted":
-            first = not tx.find(Halt.kind, scope=self.scope, cycle=self.cycle, limit=1)
-            totals = replace(totals, halts=totals.halts + first)
-            halt = Halt("", "", self.cycle, cost, clipped(action.text, 500))
-            call = self._enqueue(tx, call, halt)
+    def _rule(self, tx: Writer, result: CheckResult) -> Decision:
+        """Record what follows from the result, and then the ruling with the scope's new totals."""
+        assert result.status != "vote"
+        self._totals = self._totals.charged(costs_of(self.votes[self._votes_charged :]), tx.now)
+        if self._is_own_cycle and self.request.purpose == "action" and result.status != "paused":
+            self._totals = self._totals.with_completion(tx.head.seq, tx.now)
+        escalation = result.escalation
+        if result.status == "authorized":
+            self._record_start(tx)
+        elif result.status == "halted":
+            escalation = self._record_halt(tx, result)
+        elif result.asks_operator:
+            escalation = reviews.ask_operator(tx, self.facts, self.cycle, self.facts.case)
+        elif result.pauses_scope:
+            self.pause_reason = result.note
         ruling = Ruling(
-            self.proposal,
-            call.status,
-            call.reasons,
-            self.applied.id,
-            call.basis,
-            totals,
-            call.note,
-            call.escalation,
-            cost,
-            starts=runner is not None,
+            proposal=self.proposal,
+            status=result.status,
+            reasons=result.reasons,
+            policy=self.applied.id,
+            basis=result.basis,
+            tally=self._totals,
+            note=result.note,
+            escalation=escalation,
+            cost_usd=known_cost(costs_of(self.votes)),
+            starts=result.status == "authorized" and self.request.runner is not None,
         )
         tx.append(ruling, self.scope, self.cycle, tally.key(self.scope))
         return Decision(
-            call.status,
-            self.scope,
-            self.cycle,
-            call.reasons,
-            call.escalation,
-            call.note,
-            self.applied.id,
-            tuple(self.votes),
-            cost,
-            self.proposal,
+            status=ruling.status,
+            scope=self.scope,
+            cycle=self.cycle,
+            reasons=ruling.reasons,
+            escalation=escalation,
+            note=ruling.note,
+            policy=ruling.policy,
+            votes=tuple(self.votes),
+            cost_usd=ruling.cost_usd,
+            proposal=self.proposal,
         )
 
-    def _enqueue(self, tx: Writer, call: Call, halt: Halt) -> Call:
-        gravest = min(call.reasons, key=lambda reason: reason.kind == "unavailable")
-        halt = replace(halt, halt_reason=summary(call.reasons), blocking_model=gravest.seat)
+    def _record_start(self, tx: Writer) -> None:
+        reviews.end_count(tx, self.facts, self.cycle)
+        if self.request.runner:
+            run = Running(
+                proposal=self.proposal,
+                cycle=self.cycle,
+                text=clipped(self.request.action.text, 200),
+                at=tx.now,
+                node=self._site.node,
+                process=self.request.runner,
+                wrapped=bool(self.request.action.command),
+            )
+            self._totals = replace(self._totals, running=(*self._totals.running, run))
+
+    def _record_halt(self, tx: Writer, result: CheckResult) -> str | None:
+        """Returns the escalation that the caller should know of, if any."""
+        if not tx.find(Halt.kind, scope=self.scope, cycle=self.cycle, limit=1):
+            self._totals = replace(self._totals, halts=self._totals.halts + 1)
+        gravest = min(result.reasons, key=lambda reason: reason.kind == "unavailable")
+        halt = Halt(
+            halt_reason=summary(result.reasons),
+            blocking_model=gravest.seat,
+            cycle_id=self.cycle,
+            cost_usd=known_cost(costs_of(self.votes)),
+            text=clipped(self.request.action.text, 500),
+        )
         seq = tx.append(halt, self.scope, self.cycle, halts_key(self.scope)).seq
-        if call.basis != "votes":
-            return call
+        if result.basis != "votes":
+            return result.escalation
         self_halted = {vote.seat for vote in self.votes if vote.self_halt}
-        return replace(call, escalation=self.review.after_halt(seq, call.reasons, self_halted))
+        facts = replace(self.facts, applied=self.applied)
+        return reviews.count_halt(
+            tx, facts, self.cycle, halt=seq, reasons=result.reasons, self_halted=self_halted
+        )

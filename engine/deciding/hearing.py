@@ -21,22 +21,24 @@ from killgate.engine.theses import state
 from killgate.store.reader import Reader
 
 _RECENT_HALTS = 5
+_WHEN_PRESENT = ("tool", "args", "input", "scripts", "variables", "uncovered")
 
 
 def vote_on(site: Site, docket: Docket) -> None:
     """Each vote is committed as it arrives."""
-    action, case = docket.motion.action, docket.review.case
+    action, case = docket.request.action, docket.facts.case
     earlier = {"first_dissent": case.first_dissent, "finding": retries.finding(site.moment(), case)}
     question = {
         "question": "action",
         "cycle": docket.cycle,
         "attempt": case.attempts + 1,
-        "purpose": docket.motion.purpose,
+        "purpose": docket.request.purpose,
         "action": {
             "text": action.text,
             "command": action.command or None,
             "payload": action.payload,
             "folder": action.folder,
+            **{name: value for name in _WHEN_PRESENT if (value := getattr(action, name))},
         },
     }
     policy = docket.applied.policy
@@ -46,7 +48,7 @@ def vote_on(site: Site, docket: Docket) -> None:
     for reply in replies(site, policy, docket.to_ask, {**question, **context}):
         vote = as_vote(reply, own_cost=reply.seat in commands)
         with site.write() as tx:
-            docket.hear(tx, vote)
+            docket.add_vote(tx, vote)
 
 
 def brief(

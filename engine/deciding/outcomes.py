@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from killgate.core.text import clipped
 from killgate.engine import tally
 from killgate.engine.council.votes import Vote, costs_of
-from killgate.engine.deciding import retries
+from killgate.engine.deciding import proposals, retries
 from killgate.engine.deciding.records import Outcome, Proposal, Result
 from killgate.engine.escalations import asking
 from killgate.engine.escalations.model import Asked
@@ -48,7 +48,7 @@ def settle_abandoned(tx: Writer, moment: Moment, scope: str) -> None:
     """Close the books on rounds and actions whose process died."""
     totals = tally.of(tx, scope)
     for silent in totals.rounds:
-        if moment.now > silent.due:
+        if silent.is_abandoned(moment.now):
             _charge(tx, scope, silent)
     for run in totals.running:
         if run.process != this_process() and moment.has_lost(run):
@@ -69,7 +69,7 @@ def _charge(tx: Writer, scope: str, silent: tally.OpenRound) -> None:
 
 def _ask_what_happened(tx: Writer, moment: Moment, scope: str, run: Running) -> None:
     proposed = tx.at(run.proposal)
-    action = proposed.read(Proposal).action if proposed else None
+    action = proposals.whole_action(tx, proposed.read(Proposal)) if proposed else None
     asked = Asked(
         "outcome",
         f"Outcome unknown. Did this take effect? {run.text}",

@@ -24,6 +24,7 @@ class Proposal(Body, frozen=True, omit_defaults=True):
     purpose: Purpose = "action"
     attempt: int = 1
     tally: Tally | None = None  # when seats are being asked, and the ruling comes later
+    repeats: dict[str, int] = {}  # the action's fields that an earlier proposal holds whole
 
 
 class Ruling(Body, frozen=True, omit_defaults=True):

@@ -82,7 +82,8 @@ def _has_a_say(escalation: Escalation, now: float) -> bool:
         return False
     age = now - escalation.answered_at
     if escalation.status == "approved":
-        return escalation.is_unspent and age < USABLE_FOR
+        # One that is dated ahead, by a wrong clock, must not last until that date.
+        return escalation.is_unspent and abs(age) < USABLE_FOR
     return escalation.status == "denied" and age < DAY
 
 

@@ -1,12 +1,15 @@
 """The operator's side of an escalation. The first answer wins."""
 
+import shlex
 from collections.abc import Callable, Iterable
 
 from killgate.core.errors import KillgateError, TooLateError
+from killgate.core.text import one_line
 from killgate.engine.escalations import asking, model
 from killgate.engine.escalations.model import Answer, Escalation, Extension
 from killgate.engine.site import Site
 from killgate.lever import authority
+from killgate.lever.authority import Caller
 from killgate.store.bells import Bell
 from killgate.store.errors import WaitingOut
 from killgate.store.writer import Writer
@@ -20,16 +23,10 @@ def approve(
     """`by_key`: a person pressed one, so it is no script that has borrowed their terminal."""
 
     def record(tx: Writer, escalation: Escalation) -> None:
-        asker = None if by_key or authority.has_token(site.home) else escalation.asked.terminal_job
-        if authority.borrows_terminal(asker):
-            raise KillgateError(
-                f"`approve` is refused: this script asked {escalation.id}, and cannot answer it. "
-                "Type the command yourself, or use the console."
-            )
         picked = _checked_choice(escalation, choice)
         asking.close(tx, escalation, Answer(escalation.id, "approved", picked, note))
 
-    return _while_pending(site, "approve", name, record)
+    return _while_pending(site, "approve", name, record, by_key)
 
 
 def deny(site: Site, name: str, *, note: str = "") -> Escalation:
@@ -58,7 +55,8 @@ def mark_shown(site: Site, escalations: Iterable[Escalation], how: str) -> bool:
         if escalation.asked.silence == "kill" and escalation.status == "pending"
         if escalation.shown_at is None
     ]
-    if not unseen or authority.refusal(site.home):
+    looking = Caller.at_keyboard if how == "console" else Caller.of_process
+    if not unseen or not looking(site.home).is_operator:
         return False
     with site.write() as tx:
         for name in unseen:
@@ -76,9 +74,25 @@ def wait_for(site: Site, name: str) -> Escalation:
 
 
 def _while_pending(
-    site: Site, deed: str, name: str, record: Callable[[Writer, Escalation], None]
+    site: Site,
+    deed: str,
+    name: str,
+    record: Callable[[Writer, Escalation], None],
+    by_key: bool = False,
 ) -> Escalation:
-    authority.require_operator(site.home, deed)
+    caller = (Caller.at_keyboard if by_key else Caller.of_process)(site.home)
+    details = ""
+    if caller.terminal_job or caller.credential == "lent_terminal":
+        asked = asking.require(site.moment(), name).asked
+        details = f"{asked.id}: {one_line(asked.text)}"
+        if asked.action and asked.action.command:
+            details += f"\n$ {one_line(shlex.join(asked.action.command))}"
+        # A script whose last command replaces the shell looks as if a person had typed it.
+        if deed == "approve" and asked.terminal_job and asked.terminal_job == caller.terminal_job:
+            caller = caller._replace(credential="lent_terminal")
+            details += f"\nTake care: this script asked {asked.id} itself."
+    caller.require(deed, details)
+    authority.note_operator(site.home)
     with site.write() as tx:
         moment = site.moment(tx)
         asking.expire_due(tx, moment)

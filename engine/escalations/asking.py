@@ -8,14 +8,17 @@ from killgate.core.errors import KillgateError
 from killgate.core.text import clipped
 from killgate.engine import tally
 from killgate.engine.escalations import model
-from killgate.engine.escalations.model import PENDING, Answer, Asked, Escalation, Shown
+from killgate.engine.escalations.model import PENDING, Answer, Asked, Escalation, Release, Shown
 from killgate.engine.moment import Moment
 from killgate.engine.notify import outbox
 from killgate.engine.reading.limits import MAX_BYTES
 from killgate.engine.site import Site
+from killgate.store.reader import Reader
 from killgate.store.writer import Writer
 
-MOST_PENDING = 500
+MOST_PENDING = 500  # in one scope
+_CROWDED = 2000  # in all scopes together
+_MOST_WHEN_CROWDED = 10  # so that floods in many scopes cannot shut out a quiet one
 
 
 def ask(
@@ -28,9 +31,10 @@ def ask(
     """Returns the new escalation's id."""
     from killgate.lever import authority
 
-    if asked.topic in ("question", "action") and len(tx.members(PENDING)) >= MOST_PENDING:
+    # killgate's own questions are few, and must not be lost.
+    if asked.topic in ("question", "action", "review") and not has_room(tx, scope):
         raise KillgateError(
-            f"{MOST_PENDING} escalations are waiting, which is the limit. See `killgate inbox`."
+            f"Scope {scope} has reached its limit of waiting escalations. See `killgate inbox`."
         )
     previous = tx.find(Asked.kind, limit=1, newest_first=True)
     number = int(str(previous[0].key).removeprefix(model.key("e"))) + 1 if previous else 1
@@ -40,6 +44,21 @@ def ask(
     tx.include(PENDING, escalation_id, scope)
     outbox.post(tx, announce_as, clipped(asked.text, 2000), scope, escalation_id)
     return escalation_id
+
+
+def has_room(reader: Reader, scope: str) -> bool:
+    """Whether a scope may open another escalation."""
+    if reader.count_members(PENDING) < MOST_PENDING:
+        return True
+    pending = reader.members(PENDING)
+    most = MOST_PENDING if len(pending) < _CROWDED else _MOST_WHEN_CROWDED
+    records = (reader.last(model.key(name)) for name in pending)
+    return sum(1 for record in records if record and record.scope == scope) < most
+
+
+def spend(tx: Writer, approval: Escalation, cycle: int) -> None:
+    """Use an approval up."""
+    tx.append(Release(approval.id), approval.scope, cycle, model.key(approval.id))
 
 
 def escalate(

@@ -85,6 +85,13 @@ class Escalation(Struct, frozen=True):
         return self.status == "approved" and not self.spent
 
     @property
+    def note_for_caller(self) -> str:
+        """The operator's note, in words for whoever asked. Empty if they wrote none."""
+        if not (self.answer and self.answer.note and self.answered_by):
+            return ""
+        return f'{self.answered_by} notes: "{self.answer.note}"'
+
+    @property
     def on_silence(self) -> str:
         if self.asked.silence == "kill":
             return f"scope {self.scope} is KILLED"

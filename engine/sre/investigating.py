@@ -6,7 +6,7 @@ import msgspec
 
 from killgate.core.locks import Lock
 from killgate.engine import holds, programs
-from killgate.engine.deciding import retries
+from killgate.engine.deciding import proposals, retries
 from killgate.engine.deciding.records import Finding, Halt, Proposal, Ruling, finding_key
 from killgate.engine.deciding.retries import Queued
 from killgate.engine.moment import Moment
@@ -78,7 +78,7 @@ def _request(moment: Moment, queued: Queued, readings: Readings) -> bytes:
         **msgspec.structs.asdict(halt),
         "scope": queued.scope,
         "attempt": queued.case.attempts,
-        "action": proposed.read(Proposal).action if proposed else None,
+        "action": proposals.whole_action(reader, proposed.read(Proposal)) if proposed else None,
         "reasons": queued.case.objections,
         "signals": {name: {"state": r.state, "value": r.value} for name, r in readings.items()},
     }

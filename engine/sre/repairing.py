@@ -11,7 +11,7 @@ from killgate.engine import programs, tally
 from killgate.engine.council import standing
 from killgate.engine.council.handed import Answers
 from killgate.engine.council.votes import explanation
-from killgate.engine.deciding import action, outcomes
+from killgate.engine.deciding import action, outcomes, sources
 from killgate.engine.deciding.decision import Decision, Motion
 from killgate.engine.deciding.records import Result
 from killgate.engine.escalations import model
@@ -105,9 +105,10 @@ class Repairer(NamedTuple):
         gate = Gate(self.site)
         ended, review = Repair(fix, plan.type, "not_started", "it was interrupted"), None
         try:
-            decision = gate.decide(motion)
-            if decision.status == "authorized":
-                decision = gate.last_look(decision)
+            judged = sources.with_sources(motion, plan.command)
+            decision = gate.authorize(
+                judged, what_changed=lambda: sources.what_changed(motion, judged, plan.command)
+            )
             ended = replace(ended, proposal=decision.proposal)
             if decision.status == "authorized":
                 result, detail = self._run(plan, decision)

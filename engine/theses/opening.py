@@ -31,7 +31,8 @@ def read_file(path: Path) -> Spec:
 def open_thesis(site: Site, scope: str, spec: Spec, votes: Answers = ()) -> Opening:
     """Anyone but the operator needs the council's vote, so no agent sets itself an easy test."""
     course.advance(site, scope)
-    is_operator, decision = authority.refusal(site.home) is None, None
+    is_operator = authority.Caller.of_process(site.home).confirms("thesis open", spec.name)
+    decision = None
     _require_room(state.current(site.read(), scope), spec, is_operator)
     if is_operator:
         authority.note_operator(site.home)

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from killgate.core.errors import KillgateError, TooLateError
 from killgate.engine import alarms, holds, programs
-from killgate.engine.deciding import bars
+from killgate.engine.deciding import checks
 from killgate.engine.reading import durations
 from killgate.engine.site import Site
 from killgate.engine.theses import verdict_page, verdicts
@@ -64,7 +64,7 @@ def publish(site: Site, record: Record) -> Receipt:
         if target is None:
             raise KillgateError("Publishing is off. Add a [publish] table, and `killgate apply`.")
         if held := _held(site, tx, record):
-            raise TooLateError(f"Not published: {bars.paused(held).note}.")
+            raise TooLateError(f"Not published: {checks.why_paused(held)}.")
         if last := tx.last(key(record.seq)):
             if last.kind == Receipt.kind and (earlier := last.read(Receipt)).ok:
                 return earlier

@@ -9,6 +9,7 @@ from msgspec import Struct
 from killgate.core.text import one_line, plain
 from killgate.engine import tally
 from killgate.engine.council.votes import Kind, Vote, explanation, objections, only_unavailable
+from killgate.engine.deciding import proposals
 from killgate.engine.escalations import model
 from killgate.engine.history.rounds import Round, Status
 from killgate.engine.moment import Moment
@@ -75,6 +76,7 @@ class DecisionView(Struct, frozen=True):
     unpriced: int  # votes that are not in it
     ran: Ran
     ran_text: str
+    sources: tuple[tuple[str, str], ...] = ()  # its input, variables and scripts, with labels
 
     @property
     def name(self) -> str:
@@ -84,7 +86,8 @@ class DecisionView(Struct, frozen=True):
 def decision_view(moment: Moment, one: Round, attempt: int = 1) -> DecisionView:
     """`attempt` is for an imported round, which does not say."""
     record, proposal, ruling = one.first, one.proposal, one.ruling
-    action, status = proposal.action if proposal else None, one.status(moment.now)
+    action = proposals.whole_action(moment.reader, proposal) if proposal else None
+    status = one.status(moment.now)
     note = "its process went silent before the ruling" if status == "silent" else ""
     ran, ran_text = _ran(moment, one, status)
     return DecisionView(
@@ -117,6 +120,7 @@ def decision_view(moment: Moment, one: Round, attempt: int = 1) -> DecisionView:
         unpriced=one.unpriced,
         ran=ran,
         ran_text=one_line(ran_text, 2000),
+        sources=tuple((label, plain(text)) for label, text in action.sources()) if action else (),
     )
 
 

@@ -33,6 +33,7 @@ class EscalationView(Struct, frozen=True):
     evidence: tuple[str, ...]
     answer: str  # who answered and how, in words
     spent: bool
+    sources: tuple[tuple[str, str], ...] = ()  # its input, variables and scripts, with labels
 
     @property
     def effect(self) -> str:
@@ -80,6 +81,7 @@ def escalation_view(escalation: Escalation) -> EscalationView:
         tuple(map(plain, asked.evidence)),
         one_line(_answer(escalation), 2000),
         escalation.spent,
+        tuple((label, plain(text)) for label, text in action.sources()) if action else (),
     )
 
 

@@ -107,6 +107,8 @@ def _proposal(one: Round, decision: DecisionView) -> Iterator[Fact]:
         yield Fact("Folder", decision.folder, "verbatim")
     if decision.payload is not None:
         yield Fact("Payload", decision.payload, "verbatim")
+    for label, text in decision.sources:
+        yield Fact(label, text, "verbatim")
     if not decision.imported:
         purpose = {"repair": ", as a fix", "thesis": ", to open a thesis"}.get(decision.purpose, "")
         yield Fact("Proposed", f"{utc(decision.at)} by {decision.by} on {decision.host}{purpose}")

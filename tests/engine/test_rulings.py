@@ -249,7 +249,7 @@ def test_a_round_that_was_taken_for_dead_is_charged_once_and_authorises_nothing(
         with world.site.write() as tx:
             outcomes.settle_abandoned(tx, world.site.moment(tx), "main")
             if seat:
-                docket.hear(tx, Vote(seat, True, Decimal(1), cost_usd=Decimal("0.25")))
+                docket.add_vote(tx, Vote(seat, True, Decimal(1), cost_usd=Decimal("0.25")))
     with world.site.write() as tx:
         decision = docket.close(tx)
         assert (decision.status, decision.cost_usd) == ("waiting", Decimal("0.50"))

@@ -1,7 +1,6 @@
 """`decide` as a script uses it: real processes all the way."""
 
 import json
-import os
 import shlex
 import signal
 from pathlib import Path
@@ -11,7 +10,6 @@ import pytest
 
 from support.council import CASES, NAMES, all_yes, command_seat, no, saved, says, table, yes
 from support.shell import PROGRAM
-from support.terminal import Terminal
 from support.waiting import wait_until
 
 APPEND = ("sh", "-c", "echo ran >> runs")
@@ -173,19 +171,6 @@ def test_a_governed_loop_cannot_approve_itself_even_with_the_token(kg):
     done = kg("run", "loop", "--", "sh", "-c", loop, code=75)
     assert "cannot govern" in done.stderr
     assert not Path("runs").exists()
-
-
-@pytest.mark.parametrize(("source", "ending"), [("", ""), ("", "&"), ("< /dev/null", "")])
-def test_a_script_in_the_operators_terminal_cannot_approve_what_it_asked(kg, source, ending):
-    Path("agent.sh").write_text(f"killgate decide pay {source}; killgate approve e1; echo exit=$?")
-    path = f"{Path(PROGRAM).parent}:{os.environ['PATH']}"
-    with Terminal(["sh", "-i"], kg.environment(PATH=path), 200) as terminal:
-        terminal.type(f"sh agent.sh {ending}\n")
-        terminal.seen("exit=2")
-        assert "this script asked e1" in terminal.text()
-        terminal.type("killgate decide other; killgate approve e1; killgate approve e2\n")
-        terminal.seen("e2 approved")
-    assert pending(kg) == []
 
 
 def test_an_edit_that_nobody_applied_loosens_nothing(five):

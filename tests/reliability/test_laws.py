@@ -16,7 +16,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 from killgate.core.errors import TooLateError
 from killgate.engine.council import votes
 from killgate.engine.deciding import docket
-from killgate.engine.deciding.reviews import Review
+from killgate.engine.escalations import asking
 from killgate.engine.gate import Gate
 from killgate.engine.site import Site
 from killgate.engine.views import status
@@ -190,7 +190,7 @@ def absent_seats_are_ignored(patch):
 
 
 def approvals_are_never_spent(patch):
-    patch(Review, "spend", lambda *_: None)
+    patch(asking, "spend", lambda *_: None)
 
 
 def the_view_hides_the_holds(patch):

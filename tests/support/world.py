@@ -56,9 +56,9 @@ class World:
         with self.as_operator():
             return answering.approve(self.site, name, **options)
 
-    def deny(self, name):
+    def deny(self, name, **options):
         with self.as_operator():
-            return answering.deny(self.site, name)
+            return answering.deny(self.site, name, **options)
 
     def escalation(self, name):
         return asking.require(self.site.moment(), name)
