@@ -16,7 +16,7 @@ from killgate.store.chain import Head
 from killgate.store.errors import WaitingOut
 from killgate.store.export import json_lines
 from killgate.store.reader import PAGE, Reader
-from killgate.store.record import Record
+from killgate.store.record import Record, Redaction
 
 _SHOWN = 50
 
@@ -107,12 +107,15 @@ def verify(args: Namespace) -> int:
     ):
         sound, bad, problem = recovery.check(site, filter(None, [anchor]), progress)
         breaks = site.read().find(recovery.Break.kind) if bad is None else []
+        redactions = site.read().find(Redaction.kind) if bad is None else []
     if args.json:
         facts = {"records": sound.seq, "head": str(sound), "recoveries": [r.seq for r in breaks]}
+        facts["redactions"] = [record.seq for record in redactions]
         output.emit({"ok": bad is None, "first_bad": bad, "problem": problem, **facts})
     elif bad is None:
         output.say(f"The chain holds: {counted(sound.seq, 'record')}.", f"Head: {sound}")
         output.say(*(f"It was recovered at record {r.seq}, on {r.time[:10]}." for r in breaks))
+        output.say(*(f"It was redacted at record {r.seq}, on {r.time[:10]}." for r in redactions))
     else:
         output.say(
             f"BROKEN: record {bad} {problem}.", "`killgate recover [BACKUP]` goes on from here."

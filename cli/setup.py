@@ -44,6 +44,8 @@ def init(args: Namespace) -> int:
             output.say("`killgate init --grants print` shows the roles for agents and operators.")
     if args.grants:
         _grant(home, apply=args.grants == "apply")
+    elif done.applied.policy.store.url_env and done.token is None:
+        _upgrade(home)
     return output.YES
 
 
@@ -75,6 +77,14 @@ def token(args: Namespace) -> int:
         _show_token(issued)
         output.say("", "The old token no longer works.")
     return output.YES
+
+
+def _upgrade(home: Home) -> None:
+    from killgate.engine.hosts import joining
+
+    with Site(home, read_only=True) as site:
+        if joining.upgrade(site):
+            output.warn("The shared ledger is upgraded. Every host now needs this release.")
 
 
 def _grant(home: Home, *, apply: bool) -> None:

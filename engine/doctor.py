@@ -57,7 +57,16 @@ def examine(site: Site, *, send_test: bool = False) -> Iterator[Finding]:
         return
     records = counted(tx.head.seq, "record")
     yield Finding("ledger", "ok", f"verifies and takes writes, with {records}")
-    checks = [_last_recovery, _config, _secrets, _seats, _briefing, _programs, _watch]
+    checks = [
+        _last_recovery,
+        _shared_ledger,
+        _config,
+        _secrets,
+        _seats,
+        _briefing,
+        _programs,
+        _watch,
+    ]
     if send_test:
         checks.append(_test_message)
     for check in checks:
@@ -76,6 +85,14 @@ def _last_recovery(site: Site, applied: Applied) -> Iterator[Finding]:
             text = f"on {record.time[:10]} could not read {'; '.join(lost)}"
             text += f", so {recovery.AT_RISK} may be lost"
             yield Finding("recovery", "fault" if is_paused else "advice", text)
+
+
+def _shared_ledger(site: Site, applied: Applied) -> Iterator[Finding]:
+    if site.ledger.backend.shared:
+        from killgate.engine.hosts import roles
+
+        if problem := roles.outdated(site.ledger.backend):
+            yield Finding("ledger", "fault", f"{problem}. Run `killgate init` with its owner's URL")
 
 
 def _config(site: Site, applied: Applied) -> Iterator[Finding]:

@@ -23,7 +23,7 @@ from killgate.engine.restrictions import Restrictions
 from killgate.engine.site import FAULTS, Site
 from killgate.lever import authority, flag_writer, switch
 from killgate.lever.flags import Hold
-from killgate.store import head_file, salvage, sqlite, verify
+from killgate.store import head_file, redaction, salvage, sqlite, verify
 from killgate.store.backend import Backend
 from killgate.store.chain import Head
 from killgate.store.copying import copy_records
@@ -200,6 +200,8 @@ def _mend(site: Site, draft: Path, old: _Salvaged, source: Path | None) -> tuple
         )
         with staged.ledger.write(staged.author, site.clock) as tx:
             tx.append(mended, GLOBAL)
+            if source is None:
+                redaction.list_again(old.ledger.backend, tx, kept.head.seq)
             if policy:
                 _put_in_force(staged, tx, policy)
             for host in roll.hosts(tx):  # of the shared ledger that the backup was made from

@@ -6,13 +6,14 @@ from typing import Any, Protocol
 
 from killgate.store.record import COLUMNS
 
-FORMAT = 1
+FORMAT = 2
 Row = tuple[Any, ...]
 NEWEST = f"SELECT {COLUMNS} FROM records WHERE seq >= ? ORDER BY seq DESC LIMIT ?"
 
 
 class Backend(Protocol):
     shared: bool  # whether other hosts write to it too
+    format: int  # of the records that it takes
 
     @property
     def may_govern(self) -> bool:
@@ -20,6 +21,9 @@ class Backend(Protocol):
 
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
         """Run a SELECT that has `?` for its parameters."""
+
+    def storable(self, data: str) -> str:
+        """The same JSON, spelt so that the database can hold it."""
 
     def lines_of(self, expression: str) -> str:
         """SQL for an aggregate: the rows' values in order of `seq`, one to a line, as bytes."""

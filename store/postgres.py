@@ -1,5 +1,6 @@
 """The ledger on a PostgreSQL server that several hosts share."""
 
+import json
 import os
 import re
 from _thread import RLock
@@ -17,21 +18,31 @@ from killgate.store.errors import LedgerError
 from killgate.store.postgres_connection import Connection, connect, explain
 from killgate.store.sqlite import WriteLock
 
-_SESSION = """
-SET synchronous_commit = on;
-SET default_transaction_isolation = 'read committed';
-SET idle_in_transaction_session_timeout = '20s';  -- a host that vanishes must free the lock
-SET enable_seqscan = off;
-SET jit = off;
-"""
-# The subqueries hide the values from the planner, which then keeps one plan.
-_PREPARE = f"PREPARE newest (bigint, bigint) AS {NEWEST.replace('?', '(SELECT $%d)') % (1, 2)}"
+# Every setting is local to one transaction. A pooler may give the session to another client next.
+_READING = b"SET LOCAL enable_seqscan = off; SET LOCAL jit = off; "
 # The lock is held until the commit is visible, so no reader can see a row before its elder.
-_BEGIN = f"BEGIN; SELECT pg_advisory_xact_lock({schema.LOCK}); EXECUTE newest(%d, %d)".encode()
+_BEGIN = f"""
+BEGIN ISOLATION LEVEL READ COMMITTED;
+SET LOCAL synchronous_commit = on;
+SET LOCAL idle_in_transaction_session_timeout = '20s';  -- a host that vanishes must free the lock
+SET LOCAL lock_timeout = %d;
+{_READING.decode()}
+SELECT pg_advisory_xact_lock({schema.LOCK});
+{NEWEST.replace("?", "%d")}
+""".encode()
+_ABOUT = f"""
+SELECT obj_description(ledger, 'pg_class'), current_setting('server_encoding'),
+    NOT row_security_active(ledger) OR pg_has_role(to_regrole('{schema.OPERATOR}'), 'USAGE')
+FROM to_regclass('records') AS ledger
+"""
+_OWN_DATABASE = "Name a new database in the ledger's URL, and `killgate init` will create it."
 
 
 class Postgres:
+    """The ledger's backend on PostgreSQL. It connects when first used, and again if need be."""
+
     shared = True
+    format = FORMAT  # or an older one, until the table's owner upgrades it
 
     def __init__(self, url: Callable[[], str], lock: WriteLock | None, patience: float) -> None:
         """The home's own lock is held too, so that no job is frozen inside a transaction."""
@@ -44,6 +55,7 @@ class Postgres:
         self._writing = False
         self._channels = {schema.RECORDS_CHANNEL}
         self._may_govern = False
+        self._holds_unicode = True
         self._unsent = b""  # an INSERT that goes with the COMMIT, unless a query needs it sooner
 
     @property
@@ -55,7 +67,16 @@ class Postgres:
         with self._mutex:
             self._send()
             sql = re.sub(r"\?(?!')", "%s", sql.replace("%", "%%"))
-            return self._execute(Connection.select, sql, parameters)
+            # A write has its settings already, and VACUUM must be sent alone.
+            is_lone_read = not self._writing and sql.lstrip().startswith("SELECT")
+            settings = _READING if is_lone_read else b""
+            return self._execute(Connection.select, settings, sql, parameters)
+
+    def storable(self, data: str) -> str:
+        """JSON that the database can hold. An early ledger may be in one that is not UTF-8."""
+        if self._holds_unicode:
+            return data
+        return re.sub(r"[^\x00-\x7f]+", lambda found: json.dumps(found[0])[1:-1], data)
 
     def lines_of(self, expression: str) -> str:
         return f"convert_to(string_agg({expression}, chr(10) ORDER BY seq), 'UTF8')"
@@ -70,8 +91,11 @@ class Postgres:
             if not held:
                 raise LedgerError("The ledger is locked by another killgate process.", passing=True)
             try:
-                rows = self._execute(Connection.exchange, _BEGIN % (since, most))
+                wait_ms = round(2000 * max(1.0, self._patience))
+                rows = self._execute(Connection.exchange, _BEGIN % (wait_ms, since, most))
                 self._writing, self._channels = True, {schema.RECORDS_CHANNEL}
+                if self.format < FORMAT:  # it may have been upgraded since the last time
+                    self._execute(self._inspect)
                 yield rows
             finally:
                 self._writing, self._unsent = False, b""
@@ -102,12 +126,15 @@ class Postgres:
         try:
             with self._database() as connection, connection.transaction():
                 connection.execute(f"SELECT pg_advisory_xact_lock({schema.LOCK})")
-                if connection.execute("SELECT to_regclass('records')").fetchall() == [(None,)]:
+                [(mark, encoding, _)] = connection.execute(_ABOUT).fetchall()
+                if not str(mark).startswith(schema.MARK):
+                    _require_room(connection, encoding)
                     connection.execute(schema.TABLES)
         except psycopg.Error as error:
             raise explain(error) from None
 
     def run_script(self, script: str) -> None:
+        """Run statements that return nothing."""
         with self._mutex:
             self._send(script)
 
@@ -146,7 +173,7 @@ class Postgres:
     def _roll_back(self) -> None:
         try:
             if self._connection and self._connection.pgconn.transaction_status:
-                self._connection.exchange(b"ROLLBACK")  # `rollback` would drop what is prepared
+                self._connection.exchange(b"ROLLBACK")
         except psycopg.Error:
             self.close()
 
@@ -157,24 +184,38 @@ class Postgres:
             raise LedgerError("The connection to the shared ledger was lost.", passing=True)
         connection = connect(self.url(), self._patience)
         try:
-            self._prepare(connection)
+            self._inspect(connection)
         except BaseException:
             connection.close()
             raise
         self._connection, self._opened_by = connection, os.getpid()
         return connection
 
-    def _prepare(self, connection: Connection) -> None:
-        wait = round(2000 * max(1.0, self._patience))
-        connection.execute(f"{_SESSION} SET lock_timeout = {wait}")
-        [(mark, self._may_govern)] = connection.execute(
-            "SELECT obj_description(ledger, 'pg_class'), NOT row_security_active(ledger) "
-            f"OR pg_has_role(to_regrole('{schema.OPERATOR}'), 'USAGE') "
-            "FROM to_regclass('records') AS ledger"
-        ).fetchall()
+    def _inspect(self, connection: Connection) -> list[Row]:
+        """Learn the ledger's format and encoding, and what this role may do."""
+        [(mark, encoding, self._may_govern)] = rows = connection.exchange(_ABOUT.encode())
         if not str(mark).startswith(schema.MARK):
             raise LedgerError("The database holds no killgate ledger. Restore it, or mend the URL.")
-        if mark != f"{schema.MARK}{FORMAT}":
+        formats = {f"{schema.MARK}{number}": number for number in range(1, FORMAT + 1)}
+        if mark not in formats:
             raise LedgerError(f"The database holds a newer {mark}. Upgrade killgate.")
-        if self._lock:
-            connection.execute(_PREPARE)
+        self.format = formats[mark]
+        self._holds_unicode = encoding in ("UTF8", "SQL_ASCII")  # the second stores any bytes
+        return rows
+
+
+def _require_room(connection: Connection, encoding: str) -> None:
+    """Refuse a database that could not hold a new ledger, before anything in it is changed."""
+    if encoding != "UTF8":
+        raise LedgerError(
+            f"The database's encoding is {encoding}, and a ledger needs UTF8. {_OWN_DATABASE}"
+        )
+    # Anywhere on the search path: a new table would hide one of that name from its own users.
+    for name in schema.RELATIONS:
+        if connection.execute("SELECT to_regclass(%s)", [name]).fetchall() != [(None,)]:
+            raise LedgerError(
+                f"The database has a table or index `{name}` of its own, and a ledger needs that "
+                f"name. {_OWN_DATABASE}"
+            )
+    if connection.execute("SELECT to_regprocedure('killgate_refuse()')").fetchall() != [(None,)]:
+        raise LedgerError(f"The database has a function `killgate_refuse` already. {_OWN_DATABASE}")

@@ -20,10 +20,13 @@ class Connection(psycopg.Connection[Row]):
     def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
         return super().wait(gen, interval, timeout or self.patience)
 
-    def select(self, sql: str, parameters: Sequence[object]) -> list[Row]:
-        """Planned for its values: a generic plan may walk every record for a rare key."""
-        cursor = self.execute(sql, parameters, prepare=False)
-        return cursor.fetchall() if cursor.description else []
+    def select(self, settings: bytes, sql: str, parameters: Sequence[object]) -> list[Row]:
+        """One exchange, and so one transaction, for the settings and the query."""
+        return self.exchange(settings + self._binder.mogrify(sql, parameters).encode())
+
+    def is_pooled(self) -> bool:
+        """Whether a pooler stands between. It greets its clients with a made-up process id."""
+        return self.exchange(b"SELECT pg_backend_pid()") != [(self.pgconn.backend_pid,)]
 
     def exchange(self, script: bytes) -> list[Row]:
         """The rows of the script's last statement. A cursor would add a third to its time."""
@@ -35,6 +38,10 @@ class Connection(psycopg.Connection[Row]):
             return []
         self._loader.set_pgresult(last)
         return self._loader.load_rows(0, last.ntuples, tuple)
+
+    @cached_property
+    def _binder(self) -> psycopg.ClientCursor[Row]:
+        return psycopg.ClientCursor(self)
 
     @cached_property
     def _loader(self) -> abc.Transformer:
@@ -51,7 +58,7 @@ def connect(url: str, patience: float, **overrides: Any) -> Connection:
         raise LedgerError("In the ledger's URL, write a password's @ as %40 and its / as %2F.")
     usual = {"connect_timeout": max(2, round(patience)), "application_name": "killgate"}
     options: dict[str, Any] = {**usual, **given, "client_encoding": "UTF8", **overrides}
-    connection = Connection.connect(autocommit=True, **options)
+    connection = Connection.connect(autocommit=True, prepare_threshold=None, **options)
     connection.patience = max(5.0, 4 * patience)
     return connection
 

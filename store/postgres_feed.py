@@ -2,9 +2,9 @@
 
 import asyncio
 
-from killgate.store.backend import Backend
+from killgate.store.backend import Backend, Row
 from killgate.store.errors import LedgerError
-from killgate.store.listening import Listener
+from killgate.store.listening import POLL_SECONDS, Listener
 from killgate.store.postgres import Postgres
 from killgate.store.postgres_schema import RECORDS_CHANNEL
 from killgate.store.record import COLUMNS, Record
@@ -13,24 +13,21 @@ _TAIL = f"SELECT {COLUMNS} FROM records WHERE seq >= ? ORDER BY seq DESC LIMIT ?
 
 
 class PostgresFeed:
+    """New records of a shared ledger, for a reader on an event loop."""
+
     def __init__(self, backend: Backend) -> None:
         assert isinstance(backend, Postgres)
         self._backend = backend
         self._listener: Listener | None = None
+        self._newest: list[Row] = []  # the `seq` that `tail` last saw
 
     async def rung(self) -> None:
-        loop, ready, listener = asyncio.get_running_loop(), asyncio.Event(), self._listener
+        listener = self._listener
         if listener is None:
-            await ready.wait()  # for ever: the caller's poll finds the server again
+            await asyncio.Event().wait()  # for ever: the caller's poll finds the server again
             return
-        descriptor = listener.fileno()
-        loop.add_reader(descriptor, ready.set)
         try:
-            await ready.wait()
-        finally:
-            loop.remove_reader(descriptor)
-        try:
-            listener.heard()
+            await (self._changed() if listener.polls else _notified(listener))
         except LedgerError:
             await self.close()
 
@@ -39,9 +36,27 @@ class PostgresFeed:
             url = self._backend.url()
             self._listener = await asyncio.to_thread(Listener, url, [RECORDS_CHANNEL], 2.0)
         rows = await asyncio.to_thread(self._backend.query, _TAIL, (since, limit))
+        self._newest = [rows[0][:1]] if rows else [(None,)]
         return [Record(*row) for row in reversed(rows)]
 
     async def close(self) -> None:
         listener, self._listener = self._listener, None
         if listener:
             listener.close()
+
+    async def _changed(self) -> None:
+        """Polls through the backend, which stays safe to use if this is cancelled mid-query."""
+        newest = self._newest
+        while newest == self._newest:
+            await asyncio.sleep(POLL_SECONDS)
+            newest = await asyncio.to_thread(self._backend.query, "SELECT max(seq) FROM records")
+
+
+async def _notified(listener: Listener) -> None:
+    loop, ready, descriptor = asyncio.get_running_loop(), asyncio.Event(), listener.fileno()
+    loop.add_reader(descriptor, ready.set)
+    try:
+        await ready.wait()
+    finally:
+        loop.remove_reader(descriptor)
+    listener.heard()

@@ -52,7 +52,8 @@ def rewrite(tx: Writer, changes: Mapping[int, str], reason: str) -> Record:
     earlier, hashes = listed(backend), {}
     lift_guard, restore_guard = _guard_statements(backend)
     backend.query(lift_guard)
-    for seq, data in sorted(changes.items()):
+    for seq in sorted(changes):
+        data = backend.storable(changes[seq])
         *before, record = tx.find(after=seq - 2, before=seq + 1)
         previous = before[0].hash if before else GENESIS.hash
         if not is_intact(record, previous, earlier):  # listing it would hide the damage

@@ -12,8 +12,10 @@ from itertools import groupby
 from pathlib import Path
 from typing import BinaryIO
 
+from killgate.store import redaction
 from killgate.store.backend import Backend, Row
-from killgate.store.chain import GENESIS, link
+from killgate.store.chain import GENESIS, Head, link
+from killgate.store.reader import Reader
 from killgate.store.record import COLUMNS
 
 _PAGE_SIZE = 2048  # as every ledger is made
@@ -44,7 +46,18 @@ def copy_readable(damaged: Path, target: Backend) -> set[int]:
             previous = [row[-1], *_hashes(previous[:1], row)]
             target.insert([row])
         target.commit()
-    return unproven
+    return unproven - _redacted(target, unproven)
+
+
+def _redacted(ledger: Backend, unproven: set[int]) -> set[int]:
+    """Those rows that differ from their hash just as a redaction says they should."""
+    hashes, reader = redaction.listed(ledger), Reader(ledger, Head(_LARGEST_SEQ, ""))
+    intact = set()
+    for seq in unproven.intersection(hashes):
+        before, record = reader.at(seq - 1), reader.at(seq)
+        if before and record and redaction.is_intact(record, before.hash, hashes):
+            intact.add(seq)
+    return intact
 
 
 def _hashes(previous: list[str], row: Row) -> list[str]:

@@ -7,14 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 
-from killgate.store.backend import NEWEST, Row
+from killgate.store.backend import FORMAT, NEWEST, Row
 from killgate.store.errors import LedgerError
 
 # Taken around every write, checkpoint and close. Before SQLite 3.51.3, two of those at the same
 # instant can lose part of a commit. It yields whether it was got.
 WriteLock = Callable[[], AbstractContextManager[bool]]
 
-FORMAT = 2
 _APPLICATION_ID = 0x4B474154
 _REFUSE = "BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END"
 NO_UPDATE = f"CREATE TRIGGER no_update BEFORE UPDATE ON records {_REFUSE}"

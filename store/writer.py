@@ -52,6 +52,7 @@ class Writer(Reader):
             raise LedgerError("A record's scope, key or actor cannot hold a line break or a NUL.")
         try:
             data = self.scrub(_ENCODER.encode(body).decode(), type(body), scope)
+            data = self._backend.storable(data)
         except UnicodeEncodeError:
             raise LedgerError(f"The {body.kind} holds text that is not valid UTF-8.") from None
         seq = self.head.seq + 1
@@ -101,7 +102,7 @@ class Writer(Reader):
     @property
     def _in_format_1(self) -> bool:
         """A shared ledger stays in format 1 until the owner of its table migrates it."""
-        return getattr(self._backend, "format", 1) == 1
+        return self._backend.format == 1
 
     def _change_set(self, name: str, change: Body, scope: str) -> None:
         state = self._set(name)

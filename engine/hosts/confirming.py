@@ -1,6 +1,5 @@
 """After a pause: wait for the other hosts to say that they have applied it."""
 
-import select
 import time
 from contextlib import closing
 
@@ -31,8 +30,7 @@ def share(home: Home) -> tuple[HostView, ...]:
                     n for n in awaited if not held <= set(roll.acknowledged(reader, n).holds)
                 }
                 while awaited and (left := deadline - time.monotonic()) > 0:
-                    select.select([listener], [], [], left)
-                    listener.heard()
+                    listener.wait(left)
                     seen, reader = reader.head.seq, site.read()
                     for record in reader.find(roll.Ack.kind, after=seen):
                         if held <= set(record.read(roll.Ack).holds):

@@ -46,7 +46,20 @@ def enrol(site: Site, tx: Writer, joined: Membership) -> None:
     roll.enrol(tx, roll.Host(joined.node, joined.host))
 
 
+def upgrade(site: Site) -> bool:
+    """Bring an older shared ledger and its roles up to date, if this role owns it."""
+    backend = site.ledger.backend
+    if not backend.shared or not roles.is_owner(backend) or not roles.outdated(backend):
+        return False
+    joined = storage.membership(site.home)
+    assert joined
+    with closing(_connect(site, Store(joined.url_env))) as owner:
+        owner.run_script(roles.upgrade_script(owner))
+    return True
+
+
 def grants(site: Site, *, apply: bool) -> str:
+    """The SQL that sets up the roles of agents and operators. With `apply` it is also run."""
     joined = storage.membership(site.home)
     if joined is None:
         raise KillgateError("Grants are for a shared ledger, and this home's is SQLite.")

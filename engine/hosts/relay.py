@@ -1,6 +1,5 @@
 """The watch's link to the other hosts: it carries their pauses here, and says so."""
 
-import select
 import threading
 import time
 from collections.abc import Callable
@@ -91,8 +90,7 @@ class Relay:
                 if ring_at is not None and now >= ring_at:
                     bells.ring(site.home.bells)
                     ring_at = None
-                select.select([listener], [], [], _GLANCE_SECONDS)
-                heard = listener.heard()
+                heard = listener.wait(_GLANCE_SECONDS)
 
     def _flagged(self) -> set[str]:
         return {hold.id for hold in flags.all_holds(self._site.home)}

@@ -10,8 +10,9 @@ import psycopg
 import pytest
 
 from support.council import all_yes, external_seats, saved, table
+from support.hosts import rows, use, watched
 from support.postgres import running_server
-from support.shell import PROGRAM, Shell
+from support.shell import PROGRAM
 from support.terminal import Terminal
 from support.waiting import wait_until
 
@@ -19,42 +20,10 @@ APPEND = ("sh", "-c", "echo ran >> runs")
 
 
 @pytest.fixture
-def join(tmp_path):
-    with ExitStack() as cleanup:
-
-        def make(name, url, config=""):
-            shell = Shell(tmp_path / name)
-            cleanup.callback(shell.end_processes)
-            shell.home.mkdir()
-            use(shell, url)
-            store = table("store", url_env="LEDGER_URL", host=name)
-            return shell.init(config + store + table("audit", discover=False))
-
-        yield make
-
-
-@pytest.fixture
 def own_server():
     """One that a test may stop."""
     with running_server() as server:
         yield server
-
-
-def use(shell, url):
-    (shell.home / "secrets.env").write_text(f"LEDGER_URL={url}\n")
-
-
-def watched(*shells):
-    for shell in shells:
-        shell.start("watch")
-    wait_until(
-        lambda: sum(h["in_contact"] for h in shells[0].json("hosts")["hosts"]) == len(shells)
-    )
-
-
-def rows(url, sql):
-    with psycopg.connect(url) as connection:
-        return connection.execute(sql).fetchall()
 
 
 def test_a_pause_on_one_host_freezes_a_job_on_another(postgres, join):

@@ -220,3 +220,10 @@ def test_a_backup_made_during_a_pause_brings_holds_and_policy_to_a_new_home(kg, 
     new("resume", operator=True, code=0)
     assert "denied it in e1" in new(*WIRE, code=77).stderr
     new(*PAY, code=75)
+
+
+def test_a_redacted_record_still_verifies_when_the_break_comes_before_its_listing(kg):
+    kg("redact", "--matching", "early work", "--reason", "private", operator=True, code=0)
+    rot(kg, lambda content: content.index(b"answered already"))
+    assert len(kg.json("recover", operator=True, code=0)["lost"]) == 1
+    assert kg.json("verify", code=0)["redactions"]

@@ -10,6 +10,8 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+from support.waiting import wait_until
+
 
 def programs_folder():
     found = sorted(glob.glob("/usr/lib/postgresql/*/bin/initdb")) or [shutil.which("initdb")]
@@ -26,9 +28,9 @@ class Server:
     def __init__(self, folder):
         self.folder, self.port = Path(folder), free_port()
         self._numbers = itertools.count(1)
-        self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
-        if self._user:
-            shutil.chown(folder, self._user)
+        self.user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
+        if self.user:
+            shutil.chown(folder, self.user)
         self._run("initdb", "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "-N")
 
     def start(self):
@@ -48,7 +50,7 @@ class Server:
         subprocess.run(
             [programs_folder() / program, *words],
             cwd=self.folder,
-            user=self._user,
+            user=self.user,
             stdout=subprocess.DEVNULL,
             check=True,
         )
@@ -68,3 +70,33 @@ def running_server():
             yield server
         finally:
             server.stop()
+
+
+@contextmanager
+def running_pooler(server, mode):
+    """PgBouncer in front of `server`. Gives its port. Few sessions, so that clients share them."""
+    program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
+    if program is None:
+        import pytest
+
+        pytest.skip("PgBouncer is not installed")
+    port = free_port()
+    users, config = server.folder / f"users-{port}", server.folder / f"pooler-{port}.ini"
+    users.write_text('"postgres" ""\n')
+    config.write_text(
+        f"[databases]\n* = host=127.0.0.1 port={server.port}\n"
+        f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+        f"auth_type = trust\nauth_file = {users}\npool_mode = {mode}\n"
+        f"default_pool_size = {20 if mode == 'session' else 1}\n"
+    )
+    with subprocess.Popen([program, config], user=server.user, stderr=subprocess.DEVNULL) as pooler:
+        try:
+            wait_until(lambda: _accepts(port))
+            yield port
+        finally:
+            pooler.kill()
+
+
+def _accepts(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
