@@ -25,7 +25,7 @@ from killgate.engine.hosts import roll
 from killgate.engine.importing.batches import Batch
 from killgate.engine.importing.committing import Fingerprints
 from killgate.engine.notify import outbox, reminders
-from killgate.engine.sre import attempts, auditing, checks, errands, fix_logged, lever_duties
+from killgate.engine.sre import attempts, auditing, checks, fix_logged, lever_duties, tasks
 from killgate.engine.sre import records as sre
 from killgate.engine.theses import ballots, judging, observing, publishing, state, verdicts
 from killgate.store.record import Body, MemberAdded, MemberRemoved, Members
@@ -225,7 +225,7 @@ AGENT_MAY = (
     Permission(attempts.Mended, ("mended:*",)),
     Permission(auditing.KnownGaps, ("gaps:*",)),
     Permission(checks.Overspent, ("overspent:*",)),
-    Permission(errands.Collecting, ("collecting:*",)),
+    Permission(tasks.Collecting, ("collecting:*",)),
     Permission(fix_logged.Unlogged, ("unlogged:*",)),
     Permission(lever_duties.OperatorSeen, ("operator_seen",)),
     # Imports

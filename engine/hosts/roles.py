@@ -16,6 +16,7 @@ from killgate.store.postgres_schema import AGENT, LOCK, OPERATOR, UPGRADE
 # For each JSON type that a value may have, what more is asked of it. `killgate_fits` reads it.
 Shape = dict[str, dict[str, Any]]
 
+_IS_AGENT = f"row_security_active('records'::regclass) AND NOT pg_has_role('{OPERATOR}', 'USAGE')"
 _SCRIPT = """\
 BEGIN;
 SET LOCAL search_path = {schema};
@@ -36,7 +37,21 @@ CREATE POLICY governing ON records FOR INSERT TO {operator} WITH CHECK (true);
 CREATE POLICY governed ON records FOR INSERT TO {agent} WITH CHECK (kind IN ({kinds}));
 
 {functions}
--- The search path is fixed, so that a temporary table cannot pose as the ledger.
+-- Search paths are fixed, so that a temporary table cannot pose as the ledger.
+CREATE OR REPLACE FUNCTION killgate_check_link() RETURNS trigger LANGUAGE plpgsql
+SET search_path = pg_catalog, {schema}, pg_temp AS $f$
+DECLARE
+    previous text := CASE NEW.seq WHEN 1 THEN '{genesis}'
+        ELSE (SELECT hash FROM records WHERE seq = NEW.seq - 1) END;
+    fields text := concat_ws(chr(10), NEW.seq, NEW.time, NEW.kind, NEW.scope,
+        coalesce(NEW.cycle::text, ''), coalesce(NEW.key, ''), NEW.actor, NEW.host, NEW.data);
+BEGIN
+    IF NEW.hash = encode(sha256(convert_to(previous || chr(10) || fields, 'UTF8')), 'hex') THEN
+        RETURN NEW;
+    END IF;
+    RAISE insufficient_privilege USING MESSAGE = 'this record does not follow from the one before';
+END $f$;
+
 CREATE OR REPLACE FUNCTION killgate_check() RETURNS trigger LANGUAGE plpgsql
 SET search_path = pg_catalog, {schema}, pg_temp SET standard_conforming_strings = on AS $f$
 DECLARE
@@ -51,14 +66,7 @@ BEGIN
         body := killgate_ascii(NEW.data)::jsonb;
         SELECT killgate_ascii(data)::jsonb, seq, time::timestamptz INTO prior, prior_seq, prior_time
         FROM records WHERE key = NEW.key AND seq < NEW.seq ORDER BY seq DESC LIMIT 1;
-        IF NEW.hash IS DISTINCT FROM encode(sha256(convert_to(
-            CASE NEW.seq WHEN 1 THEN '{genesis}'
-                ELSE (SELECT hash FROM records WHERE seq = NEW.seq - 1) END
-            || chr(10) || concat_ws(chr(10), NEW.seq, NEW.time, NEW.kind, NEW.scope,
-                coalesce(NEW.cycle::text, ''), coalesce(NEW.key, ''), NEW.actor, NEW.host,
-                NEW.data), 'UTF8')), 'hex') THEN
-            fault := 'does not follow from the record before it';
-        ELSIF NEW.time !~ ('^2[0-9]{{3}}(-[0-9][0-9]){{2}}'
+        IF NEW.time !~ ('^2[0-9]{{3}}(-[0-9][0-9]){{2}}'
                 || 'T([01][0-9]|2[0-3])(:[0-5][0-9]){{2}}[.][0-9]{{3}}Z$')
             OR NEW.time::timestamptz > now() + interval '1 day' THEN
             fault := 'has a wrong time. Check the clock of its host';
@@ -78,11 +86,13 @@ BEGIN
     RETURN NULL;
 END $f$;
 
+DROP TRIGGER IF EXISTS linked ON records;
+CREATE TRIGGER linked BEFORE INSERT ON records FOR EACH ROW
+    WHEN ({is_agent}) EXECUTE FUNCTION killgate_check_link();
 -- At the commit, since one record may depend on the next: a hold joins its set after it is made.
 DROP TRIGGER IF EXISTS governed ON records;
 CREATE CONSTRAINT TRIGGER governed AFTER INSERT ON records INITIALLY DEFERRED FOR EACH ROW
-    WHEN (row_security_active('records'::regclass) AND NOT pg_has_role('{operator}', 'USAGE'))
-    EXECUTE FUNCTION killgate_check();
+    WHEN ({is_agent}) EXECUTE FUNCTION killgate_check();
 {upgrade}
 """
 
@@ -143,6 +153,7 @@ def _checks(backend: Backend) -> str:
         lock=LOCK,
         agent=AGENT,
         operator=OPERATOR,
+        is_agent=_IS_AGENT,
         kinds=", ".join(f"'{permission.shape.kind}'" for permission in AGENT_MAY),
         functions=Path(__file__).with_name("functions.sql.tmpl").read_text(),
         genesis=GENESIS.hash,
