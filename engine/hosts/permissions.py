@@ -24,7 +24,7 @@ from killgate.engine.escalations import model
 from killgate.engine.hosts import roll
 from killgate.engine.importing.batches import Batch
 from killgate.engine.importing.committing import Fingerprints
-from killgate.engine.notify import outbox, reminders
+from killgate.engine.notify import floods, outbox, reminders
 from killgate.engine.sre import attempts, auditing, checks, fix_logged, lever_duties, tasks
 from killgate.engine.sre import records as sre
 from killgate.engine.theses import ballots, judging, observing, publishing, state, verdicts
@@ -216,6 +216,7 @@ AGENT_MAY = (
     Permission(outbox.Claim, ("delivery:*",)),
     Permission(outbox.Delivery, (None, "delivery:*")),
     Permission(reminders.Reminded, ("reminded:*",)),
+    Permission(floods.Flood, ("flood:escalation:{scope}", "flood:reminder:{scope}")),
     # The watch
     Permission(sre.Watching, ("watch:*",)),
     Permission(sre.Health, ("health:*", "imported-health:{scope}")),

@@ -110,7 +110,7 @@ def test_an_escalation_is_sent_reminded_of_and_expired_once(host):
 
 
 def test_a_loop_that_stops_is_one_message_and_a_forgotten_host_leaves_no_alarm(host):
-    a, b = (host(name, external_seats() + SLOW) for name in "ab")
+    a, b = (host(name, external_seats() + SLOW + 'loop_lag = "30m"\n') for name in "ab")
     a.world.decide(votes=all_yes())
     run(a, b, steps=4, step=1800)
     assert ["loop_lag" in message["text"] for message in told(a, b)] == [True]
