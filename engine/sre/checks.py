@@ -1,6 +1,7 @@
 """A health check: read the signals, record them, and say what follows from each breach."""
 
 from collections.abc import Collection
+from decimal import Decimal
 from typing import ClassVar, NamedTuple
 
 from killgate.core.home import GLOBAL
@@ -45,6 +46,9 @@ def check(
     with site.write() as tx:
         moment, applied = site.moment(tx), site.applied(tx)
         policy = applied.policy
+        spending = report.signals.get(BUDGET) if report else None
+        if spending and spending.value is not None:
+            budget.note_reported(tx, site.node, policy.sre.scope, Decimal(str(spending.value)))
         readings = signals.read(moment, policy, probed, report.signals if report else None)
         if always or _is_due(moment, policy, readings):
             record(tx, site.node, Health(readings, report.cycle if report else None))
@@ -54,7 +58,7 @@ def check(
             outcomes.settle_abandoned(tx, moment, scope)
         remedies.forget_recovered(tx, moment, policy, readings)
         to_repair = _answer_breaches(tx, moment, applied, readings, excused)
-        overspent = _overspent(tx, moment, policy, readings[BUDGET], report)
+        overspent = _overspent(tx, moment, policy, told_again=spending is not None)
     for scope, (why, noted) in overspent.items():
         if why:
             pausing.impose(site, scope, why, "budget")
@@ -125,23 +129,20 @@ def _told_elsewhere(moment: Moment, policy: Policy, name: str) -> bool:
 
 
 def _overspent(
-    tx: Writer, moment: Moment, policy: Policy, reading: Reading, report: Health | None
+    tx: Writer, moment: Moment, policy: Policy, *, told_again: bool
 ) -> dict[str, tuple[str, Overspent]]:
     """By scope: why it is to be paused, or "" if it is so already, and what to note."""
     over = {}
-    for scope in tally.live_scopes(tx):
-        spends = tally.of(tx, scope).on(moment.now).spent > 0
+    for scope in dict.fromkeys((*tally.live_scopes(tx), policy.sre.scope)):
+        spends = budget.burn(moment, policy, scope).spent > 0
         if spends and (burn := budget.exceeded(moment, policy, scope)):
             over[scope] = (str(burn), float(burn.cap or 0))
-    if reading.state == "breach" and reading.reported:
-        over[policy.sre.scope] = (sentence(BUDGET, reading), float(reading.limit or 0))
-    told_again = report is not None and BUDGET in report.signals and reading.reported
     found = {}
     for scope, (why, cap) in over.items():
         noted = Overspent(int(moment.now // DAY), cap)
         held = any((hold.kind, hold.scope) == ("budget", scope) for hold in moment.holds())
         is_new = tx.newest(_overspent_key(moment.node, scope), Overspent) != noted
-        if is_new or (told_again and not held):
+        if is_new or (told_again and scope == policy.sre.scope and not held):
             found[scope] = ("" if held else why, noted)
     return found
 

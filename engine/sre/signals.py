@@ -10,7 +10,7 @@ from killgate.core.text import counted
 from killgate.engine.deciding import budget
 from killgate.engine.moment import Moment
 from killgate.engine.policy.model import Policy
-from killgate.engine.reading.durations import DAY, seconds
+from killgate.engine.reading.durations import seconds
 from killgate.engine.sre import attempts, fix_logged, loop
 from killgate.engine.sre.records import Health, Reading, Thresholds, against, health_key
 from killgate.engine.sre.settings import (
@@ -65,11 +65,13 @@ def read(
     for name in (*filter(has_probe.get, has_probe), *policy.sre.probes):
         found[name] = probed.get(name, Reading("unknown", detail="not probed yet"))
     for name, own in found.items():
+        if name == BUDGET:  # reported spending is on the ledger, and so in the reading already
+            continue
         if report and name in report and report[name].state != "unknown":
             fresh = replace(report[name], at=moment.now, reported=True, seq=moment.reader.head.seq)
             found[name] = _with_report(name, own, fresh)
         elif (earlier := before.get(name)) and (earlier.reported or earlier.seq):
-            found[name] = _with_earlier(moment, policy, limits, name, own, earlier)
+            found[name] = _with_earlier(moment, policy, name, own, earlier)
     return found
 
 
@@ -87,16 +89,14 @@ def _burn(moment: Moment, policy: Policy) -> Reading:
 
 
 def _with_report(name: str, own: Reading, report: Reading) -> Reading:
-    """A report cannot talk down what the ledger knows of spending, seats or unlogged repairs."""
-    if name in (SESSION, BUDGET, FIX_LOGGED) and own.state == "breach" and report.state != "breach":
-        return own
-    if name == BUDGET and float(own.value or 0) > float(report.value or 0):
+    """A report cannot talk down what the ledger knows of seats or unlogged repairs."""
+    if name in (SESSION, FIX_LOGGED) and own.state == "breach" and report.state != "breach":
         return own
     return report
 
 
 def _with_earlier(
-    moment: Moment, policy: Policy, limits: Thresholds, name: str, own: Reading, earlier: Reading
+    moment: Moment, policy: Policy, name: str, own: Reading, earlier: Reading
 ) -> Reading:
     """A breach that only a report or a dead round told of stands until something answers it."""
     at = earlier.at or 0
@@ -104,12 +104,6 @@ def _with_earlier(
     # A report that is dated ahead must not outrank every probe until that date comes.
     if name == FIX_LOGGED or (own.at and (own.at > at or at > moment.now)):
         return own
-    if name == BUDGET:
-        if at // DAY != moment.now // DAY or earlier.value is None:
-            return own
-        judged = against(Decimal(str(earlier.value)), limits.budget_usd)  # the cap may have moved
-        spent = replace(judged, at=at, reported=True, seq=earlier.seq)
-        return _with_report(name, own, spent)
     if name in (LOOP_LAG, SESSION) and loop.newest_completion(moment) >= earlier.seq:
         return own
     if name == SESSION and (own.state == "breach" or earlier.state != "breach"):

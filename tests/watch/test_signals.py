@@ -169,10 +169,19 @@ def test_spending_over_the_cap_pauses_the_scope_once(watched):
     w.tick()
     assert [(h.scope, h.kind) for h in flags.all_holds(w.world.home)] == [("blog", "budget")]
     assert len(w.sent()) == 1
-    assert report(w, budget_burn=1).readings["budget_burn"].value == 21
+    assert report(w, budget_burn=0).readings["budget_burn"].value == 21
     w.world.resume("blog")
     w.tick()
     assert not flags.all_holds(w.world.home)
+
+
+def test_a_loops_own_spending_adds_to_the_councils(watched):
+    w = watched(external_seats() + "[budget]\nusd_per_day = 0.10\n")
+    w.world.decide(votes=all_but(yes("opus", cost_usd=0.06)))
+    assert report(w, budget_burn=0.03).readings["budget_burn"].state == "ok"
+    reading = report(w, budget_burn=0.07).readings["budget_burn"]
+    assert (reading.state, reading.value) == ("breach", 0.13)
+    assert [(h.scope, h.kind) for h in flags.all_holds(w.world.home)] == [("main", "budget")]
 
 
 def test_reported_spending_pauses_the_scope_too(watched):
