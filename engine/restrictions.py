@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from killgate.core.home import is_scope
 from killgate.engine import holds, tally
+from killgate.engine.deciding import proposals
 from killgate.engine.deciding.action import Action
 from killgate.engine.deciding.records import Outcome, Proposal
 from killgate.engine.deciding.retries import Case
@@ -93,7 +94,7 @@ class Restrictions:
             record = reader.at(unfinished.run.proposal)
             if record and (record.scope, record.cycle) == (unfinished.scope, unfinished.run.cycle):
                 with suppress(LedgerError):
-                    return record.read(Proposal).action
+                    return proposals.whole_action(reader, record.read(Proposal))
         return None
 
     def _read(self, reader: Reader, after: int, unproven: Container[int]) -> None:

@@ -18,7 +18,7 @@ from typing import NamedTuple
 from killgate.engine import alarms, coverage_records, holds, intake, routine_records, tally
 from killgate.engine.council.briefing import Briefing
 from killgate.engine.council.votes import Vote
-from killgate.engine.deciding import cycles, records, retries
+from killgate.engine.deciding import budget, cycles, proposals, records, retries
 from killgate.engine.directives import Directive
 from killgate.engine.escalations import model
 from killgate.engine.hosts import roll
@@ -68,8 +68,10 @@ _KEEPS_TOTALS = """
     NEW.key IS NULL OR jsonb_typeof(body -> 'tally') = 'object'
     AND killgate_number(body #> '{tally,cycles}') - killgate_number(prior #> '{tally,cycles}')
         IN (0, 1)
-    AND CASE coalesce(body #>> '{tally,day}', '')
-        WHEN coalesce(prior #>> '{tally,day}', '') THEN
+    AND CASE
+        WHEN coalesce(body #>> '{tally,day}', '') = coalesce(prior #>> '{tally,day}', '')
+            OR body #>> '{tally,day}' = left(NEW.time, 10)  -- in place of a wrong clock's day
+                AND prior #>> '{tally,day}' > to_char(now() + interval '1 day', 'YYYY-MM-DD') THEN
             killgate_number(body #> '{tally,spent}') >= killgate_number(prior #> '{tally,spent}')
         ELSE body #>> '{tally,day}' > coalesce(prior #>> '{tally,day}', '')
             AND body #>> '{tally,day}' = left(NEW.time, 10)
@@ -78,7 +80,7 @@ _KEEPS_TOTALS = """
         END
     AND NOT EXISTS (
         SELECT FROM jsonb_array_elements(prior #> '{tally,running}') AS run
-        WHERE NOT coalesce(body #> '{tally,running}', '[]') @> jsonb_build_array(run)
+        WHERE NOT coalesce(body #> '{tally,running}', '[]') @> jsonb_build_array(run - 'text')
             AND NOT (NEW.kind = 'outcome' AND run -> 'proposal' = body -> 'proposal'))
 """
 
@@ -173,6 +175,7 @@ _RESTATES_SET = """
 AGENT_MAY = (
     # Decisions
     Permission(records.Proposal, (None, *_TALLY), _KEEPS_TOTALS),
+    Permission(proposals.Content, ("content:*",)),
     Permission(Briefing, (None,)),
     Permission(Vote, (None, "import-halt:{scope}")),
     Permission(records.Ruling, _TALLY, _KEEPS_TOTALS),
@@ -220,6 +223,7 @@ AGENT_MAY = (
     # The watch
     Permission(sre.Watching, ("watch:*",)),
     Permission(sre.Health, ("health:*", "imported-health:{scope}")),
+    Permission(budget.ReportedSpend, ("reported:*",)),
     Permission(sre.Fix, ("fix:*", "imported-fix:{scope}")),
     Permission(sre.Repair, ("repair:*",)),
     Permission(attempts.Attempts, ("attempts:*",)),
