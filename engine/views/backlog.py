@@ -7,8 +7,9 @@ from killgate.engine.escalations.model import Answer, Escalation, Extension, Sho
 from killgate.engine.moment import Moment
 from killgate.engine.views.inbox import EscalationView, escalation_view
 from killgate.store.chain import GENESIS
+from killgate.store.record import Redaction
 
-_CHANGES = (Answer.kind, Extension.kind, Shown.kind)
+_CHANGES = (Answer.kind, Extension.kind, Shown.kind, Redaction.kind)
 _MOST_CHANGES = 200
 
 
@@ -41,7 +42,8 @@ class Backlog:
         reader = moment.reader
         changes = reader.find(*_CHANGES, after=self._head.seq, limit=_MOST_CHANGES)
         goes_on = moment.now >= self._now and reader.as_of(self._head.seq).head == self._head
-        if not goes_on or len(changes) == _MOST_CHANGES:
+        is_redacted = any(record.kind == Redaction.kind for record in changes)
+        if not goes_on or is_redacted or len(changes) == _MOST_CHANGES:
             return set(self._known)
         return {str(record.key).removeprefix(model.key("")) for record in changes} | {
             one.id

@@ -18,13 +18,14 @@ from killgate.engine.directives import Directive
 from killgate.engine.escalations import answering, asking, model
 from killgate.engine.redacting import fields, redactor
 from killgate.engine.site import Site
+from killgate.engine.views.backlog import Backlog
 from killgate.lever import switch
 from killgate.lever.flags import Hold
 from killgate.store import redaction, sqlite
 from killgate.store.chain import link
 from killgate.store.record import COLUMNS, Record, Redaction
 
-from support.council import all_but, external_seats, no
+from support.council import all_but, external_seats, no, table
 
 SECRET = 'Zoë "quill" \\ma_r* /7731'
 TRACE = b"quill"  # part of every spelling of it
@@ -160,13 +161,14 @@ def test_a_directive_and_a_result_are_left_and_reported(make_world):
     assert world.decide("a refund").status == "halted"
 
 
-def test_a_question_whose_silence_kills_stays_open(make_world):
+def test_a_question_whose_silence_waits_stays_open(make_world):
     world = make_world()
     with world.site.write() as tx:
-        asking.ask(tx, model.Asked("thesis", f"Help {SECRET}?", silence="kill"), "main")
+        asking.ask(tx, model.Asked("thesis", f"Help {SECRET}?", silence="wait"), "main")
+    shown = Backlog()  # as an open console keeps it
+    assert "quill" in shown.at(world.site.moment())[0].text
     assert redact(world).voided == []
-    plea = world.escalation("e1")
-    assert (plea.status, plea.asked.text) == ("pending", "Help [redacted]?")
+    assert [asked.text for asked in shown.at(world.site.moment())] == ["Help [redacted]?"]
 
 
 def test_by_number_it_empties_one_record_and_names_the_others(make_world, bare):
@@ -262,3 +264,28 @@ redactor.redact_matching(Site(Home.find()), {SECRET!r})
         assert db.execute("SELECT 1 FROM sqlite_master WHERE name = 'no_update'").fetchall()
     kg("redact", "--matching", SECRET, operator=True, code=0)
     assert files_with_trace(kg.home) == []
+
+
+def test_a_redacted_ledger_moves_to_a_server_and_its_former_file_is_cleaned_too(kg, postgres):
+    kg("escalate", f"first secret, {SECRET}")
+    kg("redact", "--matching", "first secret", operator=True, code=0)
+    (kg.home / "secrets.env").write_text(f"LEDGER_URL={postgres.new_url()}\n")
+    (kg.home / "killgate.toml").write_text(table("store", url_env="LEDGER_URL"))
+    kg("hosts", "move", operator=True, code=0)
+    done = kg.json("redact", "--matching", SECRET, operator=True, code=0)
+    assert done["cleaned"] == ["ledger.moved.db"]
+    assert files_with_trace(kg.home) == []
+    kg("verify", code=0)
+
+
+def test_a_recovery_keeps_a_redacted_record_whose_listing_lay_past_the_break(make_world, bare):
+    world = make_world()
+    world.decide(f"mail {SECRET}")
+    world.decide("later")
+    redact(world)
+    first, later = world.records("proposal")
+    tamper(world, later.seq, "{}")
+    bare.token = world.token
+    bare("recover", operator=True)
+    bare("verify", code=0)
+    assert bare.records("proposal")[0]["data"] == json.loads(first.data)
