@@ -24,8 +24,8 @@ FIXED = frozenset(
     | {"digest", "case", "sha256", "policy", "terminal_job", "files", "holds", "kill_hold"}
     | {"sources_digest", "uncovered"}
     | {"escalation", "escalations", "plea", "review", "capped", "notice", "choice", "how"}
-    | {"signal", "metric", "thesis", "legs", "window", "condition", "status", "result"}
-    | {"day", "timestamp", "last_known_head", "on_approve", "on_deny"}
+    | {"signal", "metric", "thesis", "legs", "window", "condition", "status", "result", "alarms"}
+    | {"day", "hold", "timestamp", "last_known_head", "on_approve", "on_deny", "sources_digest"}
 )
 _VERDICT_KINDS = ("verdict", "publication", "published")  # their `file` is where the verdict goes
 _ANYTHING = inspect.AnyType()
@@ -67,6 +67,7 @@ class _Editor:
                 return self._edit(value)
             case inspect.StructType(), dict():
                 known = {field.encode_name: field.type for field in layout.fields}
+                known.pop("scripts", None)  # its keys are paths, which are free text too
                 return {
                     name: item
                     if name in self._fixed
