@@ -1,11 +1,11 @@
-"""Everything that the command line prints goes through here, and stays text."""
+"""Everything that the command line prints goes through here, and stays text.
 
-import json
+`check` and `hook` mostly print nothing, so what printing needs is imported when it is used.
+"""
+
 import os
 import sys
 from collections.abc import Iterable, Sequence
-
-from killgate.core.text import one_line, plain
 
 YES = 0
 NO = 1
@@ -17,6 +17,8 @@ CLOSED_PIPE = 141
 
 
 def say(*lines: str) -> None:
+    from killgate.core.text import plain
+
     for line in lines:
         print(plain(line))
 
@@ -28,6 +30,8 @@ def flush() -> None:
 
 def warn(message: str) -> None:
     """Folded between words for a person; one line for a log."""
+    from killgate.core.text import plain
+
     if not sys.stderr:  # a scheduler has closed it, and `print` would fall back on stdout
         return
     lines = plain(message).split("\n")
@@ -53,11 +57,15 @@ def folded(text: str, indent: str = "", later: str = "", width: int = 80) -> lis
 
 def emit(value: object) -> None:
     """One line of JSON. Engine structs and Decimals may stand anywhere in it."""
+    import json
+
     print(json.dumps(value, default=_builtin))
 
 
 def table(rows: Iterable[Sequence[str]], indent: str = "") -> list[str]:
     """Align the columns. The last may be of any width."""
+    from killgate.core.text import one_line
+
     cells = [[one_line(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return [(indent + "  ".join(map(str.ljust, row, widths))).rstrip() for row in cells]

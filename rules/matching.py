@@ -4,10 +4,10 @@ A pattern sees decoded strings, never JSON escapes. It also sees each simple com
 by itself, so `^git push` finds `cd api && sudo /usr/bin/git -C . push`.
 """
 
-import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from killgate.core import quick_json
 from killgate.core.shell import options, walk
 from killgate.core.shell.command import ShellCommand
 from killgate.core.shell.expansion import Argument
@@ -49,6 +49,8 @@ def call_texts(call: ToolCall) -> list[str]:
         lines, commands = _acting_texts(walk.commands(call.command))
         texts += [*lines, *commands, *(f"{call.tool}: {line}" for line in lines)]
     else:
+        import json  # most calls are shell lines, and need not wait for it
+
         texts.append(f"{call.tool}: {json.dumps(call.without_prose(), ensure_ascii=False)}")
     return _decoded_all(texts)
 
@@ -111,11 +113,13 @@ def _decoded(text: str, depth: int) -> Iterator[str]:
 def _unescaped(text: str) -> str:
     if "\\" not in text:
         return text
-    return re.sub(_JSON_ESCAPES, lambda escapes: str(json.loads(f'"{escapes[0]}"')), text)
+    return re.sub(_JSON_ESCAPES, lambda escapes: quick_json.loads(f'"{escapes[0]}"'.encode()), text)
 
 
 def _shell_lines_in(text: str) -> list[str]:
     """The commands that a JSON document, or JSON Lines, gives under a key such as `command`."""
+    import json
+
     lines: list[str] = []
 
     def note(fields: dict[str, object]) -> None:

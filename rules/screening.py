@@ -1,8 +1,6 @@
 """Judge one tool call: by killgate's protection of itself, and then by `[hook] ask`."""
 
-import json
-
-from killgate.core import fastpath
+from killgate.core import fastpath, quick_json
 from killgate.core.errors import KillgateError
 from killgate.rules import folder_reads
 from killgate.rules.protected_paths import ProtectedPaths
@@ -59,7 +57,7 @@ def _policy(home: str) -> tuple[list[str], list[str]]:
     """The mirrors, and the patterns to ask the council about."""
     try:
         with open(f"{home}/{fastpath.APPLIED}", "rb") as file:
-            policy = json.load(file)
+            policy = quick_json.loads(file.read())
         mirrors = [path for paths in policy["mirrors"].values() for path in paths]
         return mirrors, list(policy["hook"]["ask"])
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:

@@ -1,8 +1,8 @@
 """One tool call, as any of the four coding agents describes it."""
 
-import json
 import os
 
+from killgate.core import quick_json
 from killgate.core.errors import KillgateError
 
 MAX_BYTES = 8_000_000
@@ -29,7 +29,7 @@ class ToolCall:
         if len(content) > MAX_BYTES:
             raise KillgateError(f"The tool call is larger than {MAX_BYTES:,} bytes.")
         try:
-            event = json.loads(content)
+            event = quick_json.loads(content)
         except (ValueError, RecursionError) as error:
             raise KillgateError(f"The tool call on stdin is not JSON ({error}).") from None
         if not (isinstance(event, dict) and (event.get("tool_name") or event.get("command"))):
@@ -119,7 +119,7 @@ def _without(fields: dict[str, object], keys: tuple[str, ...]) -> dict[str, obje
 def _as_object(given: object) -> dict[str, object]:
     if isinstance(given, str):  # Cursor sends an MCP call's input as JSON text
         try:
-            given = json.loads(given)
+            given = quick_json.loads(given.encode(errors="surrogatepass"))
         except ValueError:
             return {"command": given}
     return given if isinstance(given, dict) else {"input": given}

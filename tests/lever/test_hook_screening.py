@@ -434,6 +434,21 @@ def test_an_agents_own_search_tool_must_leave_the_keys_out(screen, keys):
         assert screen("Grep", pattern="KEY", **given) is False
 
 
+@pytest.mark.parametrize(
+    ("command", "asked"),
+    [
+        ("cd api && git push origin main", True),
+        ("git -C . push", True),
+        ("git commit -m 'Explain\n\ngit push comes next'", False),
+        ("cat > README.md <<EOF\ngit push\nEOF", False),
+    ],
+)
+def test_the_policys_patterns_choose_what_is_asked(screen, command, asked):
+    policy = {"mirrors": {}, "hook": {"ask": ["^git push"]}}
+    (Path.home() / ".killgate/applied.json").write_text(json.dumps(policy))
+    assert screen(command=command) is asked
+
+
 def test_no_jumble_of_shell_syntax_breaks_the_reading(screen):
     (Path.home() / "project/.claude/settings.json").unlink()  # or `find | xargs cp` would reach it
     pieces = [*"'\"`$(){}<>|&;#\\\n ,=[a1-", "<<", "$(", "${", "sh -c ", "for ", "xargs ", "cp "]

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from killgate.core import quick_json
 from killgate.rules import matching
 from killgate.rules.tool_call import ToolCall
 
@@ -145,3 +146,17 @@ def test_a_directive_never_sees_an_escape():
 
 def test_a_directive_also_searches_messages():
     assert halts("refund", data=[json.dumps({"command": "git commit -m 'refund all'"})])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [b'{"a": [1, 2.5, -Infinity, null, "\\u00fc\xc3\xbc"]}\n', b'\xef\xbb\xbf {"a": 1}', b"[]"],
+)
+def test_the_hook_reads_json_as_the_standard_library_does(content):
+    assert quick_json.loads(content) == json.loads(content)
+
+
+@pytest.mark.parametrize("content", [b"", b"{", b"{} {}", b'{"a": }', b'"\xff"', b'"\n"'])
+def test_the_hook_refuses_what_is_not_json(content):
+    with pytest.raises(ValueError):
+        quick_json.loads(content)
