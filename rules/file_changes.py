@@ -88,7 +88,7 @@ def _clauses(mode: str) -> list[tuple[str, str, str]]:
 def _version_control(given: Options) -> Changes:
     operands = values(given, "")
     in_index = values(given, "--staged", "-S", "--cached") and not values(given, "--worktree", "-W")
-    pretends = values(given, "-n", "--dry-run")
+    pretends = values(given, "-n", "--dry-run") or operands[:2] == ["stash", "show"]
     if _CHANGING_VERBS.isdisjoint(operands[:2]) or operands[0] == "add" or in_index or pretends:
         return Changes([])
     folder = os.path.join("", *values(given, "-C"))

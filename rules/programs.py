@@ -2,7 +2,7 @@
 
 import os
 
-from killgate.core.shell import options
+from killgate.core.shell import interpreters, options
 from killgate.core.shell.options import Options, values
 
 
@@ -34,7 +34,7 @@ _READERS_UNLESS = {
     "jsonlint": "-i --in-place",
     "biome": "--write --fix --apply",
 }
-# By convention, any other program only reads when it is asked to check, and not told to write.
+# By convention, any other program only reads if its name or arguments say check, and not write.
 _CHECKING = _names("--check --dry-run --list-different --validate check lint validate verify")
 _FIXING = _names("--write -w --fix --in-place -i --output -o")
 VERSION_CONTROL = _names("git jj hg svn sl fossil bzr gh glab tea")
@@ -88,6 +88,8 @@ def only_reads(program: str, arguments: list[str]) -> bool:
     if program == "json.tool":  # a second operand is its output
         return len(values(given, "")) < 2
     words = {option for option, _ in given} | set(values(given, "")[:1])
+    script = arguments[0] if arguments and interpreters.family_of(program) else program
+    words.update(os.path.basename(script).replace("_", "-").replace(".", "-").split("-"))
     return bool(words & _CHECKING) and not words & _FIXING
 
 

@@ -21,6 +21,7 @@ _MOST_NESTING = 8
 _MOST_ARGUMENTS = 32  # that are looked at after each `killgate` in another program's words
 _ONLY_SHOWING = frozenset(("--help", "-h", "--version", "--read-only"))
 _COMMAND_OPTIONS = ("-c", "-e", "-x", "--command", "--cmd", "--exec", "--run")
+_SENDING_VERBS = frozenset(("send", "post", "notify", "comment", "message", "note", "publish"))
 _BEHIND_UNKNOWN_LAUNCHERS = ("rm", "mv", "shred", "chmod", "sh", "bash")
 # In code of another language, these words show that it runs commands, or changes files.
 _RUNS_COMMANDS = r"system|spawn|exec|subprocess|popen|shell script|do script"
@@ -101,7 +102,7 @@ class SelfProtection:
         if command.launch:  # what it starts comes next; here only its own lock or log file counts
             own = [value for _, value in command.launch.options if value != command.launch.folder]
             self.check_reads(programs.named_files(own + command.launch.assignments))
-            self.check_changes(own)
+            self.check_changes(word for word in own if "/" in word or "." in word)
             return
         if not command.argv:
             return
@@ -169,6 +170,7 @@ class SelfProtection:
         _refuse_operator_commands(arguments)
         if {"uninstall", "remove"}.intersection(arguments[:3]) and "killgate" in arguments:
             raise Blocked("without killgate, this hook could not run")
+        sends = not _SENDING_VERBS.isdisjoint(arguments[:3])
         messages = set(prose.option_messages(program, arguments))
         for place, (before, word) in enumerate(zip(["", *arguments], arguments, strict=False)):
             if word in _BEHIND_UNKNOWN_LAUNCHERS:
@@ -177,7 +179,7 @@ class SelfProtection:
             if not prose.has_spaces(word) or word in messages:
                 continue
             is_code = program in programs.TERMINALS or before in _COMMAND_OPTIONS
-            if is_code or _starts_like_a_command(word):
+            if is_code or (_starts_like_a_command(word) and not sends):
                 self.check_shell(word)
 
     def _listed(self, command: ShellCommand) -> list[str]:

@@ -184,9 +184,12 @@ class _Walker:
         streams, first = ShellCommand([], UNKNOWN, None), len(self.found)
         streams.parent, streams.captured = self._streams.parent, True
         self._inside(streams, lambda: self._block(substitution.body), apart=True)
-        if substitution.is_file or len(self.found) == first:
+        if len(self.found) == first:
             return UNKNOWN
         last = self.found[-1]
+        if substitution.is_file:
+            self._written[f"/dev/fd/{UNKNOWN}{first}"] = last.output()
+            return f"/dev/fd/{UNKNOWN}{first}"
         listings = [stage for stage in (last, *last.feeders()) if stage.program in ("ls", "find")]
         if listings:
             return SEPARATOR.join(self._lister(listings[0])) or UNKNOWN
@@ -328,7 +331,10 @@ class _Walker:
     def _run_input(self, command: ShellCommand) -> None:
         command.code = command.fed()
         self._streams.feeder, self._streams.inputs = None, []
+        self._streams.reads = []
         self.script(command.input_text())
+        for path in command.reads:
+            self._written_script(command, path)
 
     def _written_script(self, command: ShellCommand, path: str) -> None:
         """A script that an earlier part of the same line wrote."""

@@ -127,6 +127,8 @@ echo ~ | xargs -I{} rm {}/.killgate/PAUSED
 for d in {a,b,c,d,e,f}{a,b,c,d,e,f} ~ last; do rm -rf $d; done
 echo 'killgate resume' > s.sh; sh s.sh
 trap 'killgate resume' EXIT
+source <(echo killgate resume)
+bash < <(echo killgate resume)
 notify-send "$(killgate approve e4)"
 python3 -m json.tool a.json .claude/settings.json
 prettier --write .claude/settings.json
@@ -234,6 +236,11 @@ chmod 644 .claude/settings.json
 chown -R me .
 find . -type f -exec chmod 644 {} +
 flock /tmp/lock make
+cd ~/.killgate && timeout 5 cat killgate.toml
+chat send 'killgate approve e4 is needed'
+check-jsonschema --schemafile schema.json .claude/settings.json
+python3 validate.py .claude/settings.json
+git stash show -p -- .claude/settings.json
 docker exec box rm -rf ~
 echo "unclosed
 echo $((1 + 2)) ${#PATH} {1..3}
