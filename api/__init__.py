@@ -5,8 +5,8 @@ if TYPE_CHECKING:
     from killgate._errors import Refused
     from killgate._governor import Governor
     from killgate.core.errors import KillgateError
-    from killgate.engine.council.votes import Reason
-    from killgate.engine.deciding.decision import Decision
+    from killgate.engine.gate.request import Decision
+    from killgate.engine.records.votes import Reason
     from killgate.lever.checking import exit_if_paused, is_paused
 
 __all__ = [
@@ -20,10 +20,10 @@ __all__ = [
 ]
 
 _MODULES = {
-    "Decision": "engine.deciding.decision",
+    "Decision": "engine.gate.request",
     "Governor": "_governor",
     "KillgateError": "core.errors",
-    "Reason": "engine.council.votes",
+    "Reason": "engine.records.votes",
     "Refused": "_errors",
     "exit_if_paused": "lever.checking",
     "is_paused": "lever.checking",

@@ -2,7 +2,7 @@
 
 from killgate.core.errors import KillgateError
 from killgate.core.text import one_line
-from killgate.engine.deciding.decision import Decision
+from killgate.engine.gate.request import Decision
 from killgate.store.errors import LedgerError
 
 

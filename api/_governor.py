@@ -12,9 +12,9 @@ from killgate._errors import Refused, plain_errors
 from killgate._guard import Guard, failure_of
 from killgate._link import Link
 from killgate.core.home import Home
-from killgate.engine import scopes
-from killgate.engine.deciding import action
-from killgate.engine.deciding.decision import Motion
+from killgate.engine.gate import request
+from killgate.engine.gate.request import Request
+from killgate.engine.records import actions
 
 
 class Governor:
@@ -23,7 +23,7 @@ class Governor:
     def __init__(
         self, home: str | os.PathLike[str] | None = None, scope: str | None = None
     ) -> None:
-        self.scope = scopes.chosen(scope)
+        self.scope = request.chosen_scope(scope)
         with plain_errors:
             found = Home.find(home)
             self._link = Link(found)
@@ -67,10 +67,10 @@ class Governor:
         """Record metrics for the thesis, as numbers or as text like "0.30%"."""
         import warnings
 
-        from killgate.engine.theses import observing
+        from killgate.engine.thesis import observing
 
         with self._link as gate:
-            hints = observing.observe(gate.site, self.scope, list(metrics.items()))
+            hints = observing.observe(gate.workspace, self.scope, list(metrics.items()))
         for hint in hints:
             warnings.warn(hint, stacklevel=2)
 
@@ -78,11 +78,11 @@ class Governor:
         self, note: str | None = None, *, file: str | os.PathLike[str] | None = None
     ) -> None:
         """Add evidence for the thesis's verdict."""
-        from killgate.engine.theses import observing
+        from killgate.engine.thesis import observing
 
         notes, paths = [note] if note else [], [Path(file)] if file else []
         with self._link as gate:
-            observing.observe(gate.site, self.scope, (), notes=notes, attachments=paths)
+            observing.observe(gate.workspace, self.scope, (), notes=notes, attachments=paths)
 
     def guard(
         self,
@@ -97,5 +97,5 @@ class Governor:
         `votes` are for the external seats. With `wait`, it waits for a person's answer.
         """
         with plain_errors:
-            proposed = action.propose(self.scope, text, payload=payload)
-        return Guard(self._link, Motion(proposed, tuple(votes or ())), self._cycle, payload, wait)
+            proposed = actions.propose(self.scope, text, payload=payload)
+        return Guard(self._link, Request(proposed, tuple(votes or ())), self._cycle, payload, wait)

@@ -10,17 +10,23 @@ from killgate._errors import Refused
 from killgate._link import Link, warn
 from killgate.core.errors import KillgateError
 from killgate.core.threads import run_in_thread
-from killgate.engine.deciding import action, outcomes
-from killgate.engine.deciding.decision import Decision, Motion
-from killgate.engine.deciding.records import Result
+from killgate.engine.gate import outcomes
+from killgate.engine.gate.request import Decision, Request
+from killgate.engine.records import actions
+from killgate.engine.records.decisions import Result
 
 
 class Guard:
     def __init__(
-        self, link: Link, motion: Motion, cycle: ContextVar[int | None], payload: object, wait: bool
+        self,
+        link: Link,
+        request: Request,
+        cycle: ContextVar[int | None],
+        payload: object,
+        wait: bool,
     ) -> None:
         self._link = link
-        self._motion = motion
+        self._request = request
         self._cycle = cycle
         self._payload = payload
         self._wait = wait
@@ -28,10 +34,10 @@ class Guard:
         self._entered: list[tuple[int, Decision]] = []  # each with its process
 
     def __enter__(self) -> Decision:
-        motion = replace(self._motion, cycle=self._cycle.get(), runner=outcomes.this_process())
+        request = replace(self._request, cycle=self._cycle.get(), runner=outcomes.this_process())
         with self._link as gate:
             decision = gate.authorize(
-                motion,
+                request,
                 wait=self._wait,
                 given_up=lambda: self._given_up,
                 on_wait=warn,
@@ -77,9 +83,9 @@ class Guard:
     def _payload_changed(self) -> bool:
         if isinstance(self._payload, str | bytes | None):
             return False
-        judged = self._motion.action
+        judged = self._request.action
         try:
-            now = action.propose(judged.scope, judged.text, payload=self._payload, folder="")
+            now = actions.propose(judged.scope, judged.text, payload=self._payload, folder="")
         except KillgateError:
             return True
         return now.case != judged.case

@@ -9,8 +9,8 @@ from killgate._errors import plain_errors
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.core.text import one_line
-from killgate.engine.gate import Gate
-from killgate.engine.site import Site
+from killgate.engine.gate.pipeline import Gate
+from killgate.engine.workspace.workspace import Workspace
 from killgate.store import forking
 
 
@@ -31,7 +31,7 @@ class Link:
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         gate = self._gates[os.getpid()]
-        if gate.site.has_posted:
+        if gate.workspace.has_posted:
             gate.flush_outbox()
         plain_errors.__exit__(kind, error, trace)
         if self._owed and error is None:
@@ -50,7 +50,7 @@ class Link:
     def close(self) -> None:
         self._catch_up()
         if gate := self._gates.get(os.getpid()):
-            gate.site.close()
+            gate.workspace.close()
 
     def _catch_up(self) -> None:
         due = []
@@ -62,9 +62,9 @@ class Link:
                 self.record_end(record)
 
     def _new_gate(self) -> Gate:
-        site = Site(self._home)
-        forking.mind(site.ledger.backend)
-        return Gate(site)
+        workspace = Workspace(self._home)
+        forking.mind(workspace.ledger.backend)
+        return Gate(workspace)
 
 
 def warn(message: str) -> None:

@@ -16,7 +16,7 @@ from killgate.audit.survey import routine_name
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.core.masking import MASK
-from killgate.lever import applied
+from killgate.lever import policy_copy
 
 # What should not stop for an incident, and the reason to suggest.
 _PRECIOUS = {
@@ -56,7 +56,7 @@ def plan(
     """With `names`, only those jobs, even ones that would be left alone."""
     if missing := set(names) - {finding.name for finding in findings}:
         raise KillgateError(f"There is no job named {min(missing)}. `killgate audit` lists them.")
-    lever, program = Lever(home, applied.read(home)), quoting.own_command()
+    lever, program = Lever(home, policy_copy.read(home)), quoting.own_command()
     tables: dict[str, list[Adoptee]] = {}
     edits, left = [], []
     for finding in findings:

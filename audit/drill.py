@@ -14,7 +14,7 @@ from killgate.audit.scene import Lever
 from killgate.core import governed_env
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
-from killgate.lever import applied, coverage, flags, spool, trees
+from killgate.lever import coverage, flags, policy_copy, spool, trees
 
 Result = Literal["stopped", "failed", "exempt", "untested"]
 PATIENCE = 20.0
@@ -60,7 +60,7 @@ def run(
 
 def _unscheduled(home: Home, findings: list[Finding]) -> list[Finding]:
     """The policy's routines that no scheduler was seen to start."""
-    lever, seen = Lever(home, applied.read(home)), {f.verdict.routine for f in findings}
+    lever, seen = Lever(home, policy_copy.read(home)), {f.verdict.routine for f in findings}
     place, found = Place(str(home.config)), []
     for name, routine in lever.routines.items():
         if routine.command and name not in seen:

@@ -9,7 +9,7 @@ from killgate.audit.model import UNKNOWN, Place
 from killgate.audit.scene import Scene
 from killgate.core import operator_commands
 from killgate.core.home import MAIN
-from killgate.lever.applied import Routine
+from killgate.lever.policy_copy import Routine
 
 _WITH_VALUE = ("--home", "--scope", "--payload", "--votes", "--cycle")
 

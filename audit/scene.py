@@ -12,7 +12,7 @@ from killgate.audit.flow import Ask, Doubt, Node
 from killgate.audit.model import UNKNOWN, Place
 from killgate.core import governed_env
 from killgate.core.home import FLAG, GLOBAL, Home, is_scope
-from killgate.lever.applied import Applied
+from killgate.lever.policy_copy import PolicyCopy
 
 MAX_SCRIPT = 250_000
 TOO_INTRICATE = "it is too long or too deep to follow"
@@ -26,7 +26,7 @@ _READER_MARK = re.compile(r"^\s*(#|//|/?\*|\"\"\").*killgate reader", re.M)
 class Lever:
     """This home, as one audit sees it."""
 
-    def __init__(self, home: Home, applied: Applied) -> None:
+    def __init__(self, home: Home, applied: PolicyCopy) -> None:
         self.home = home
         self.real = os.path.realpath(home.path)
         self.routines = applied.routines

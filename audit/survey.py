@@ -11,7 +11,7 @@ from killgate.audit.model import SYSTEM, USER, Finding, Job, Kind, Place, Source
 from killgate.audit.scene import Lever
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
-from killgate.lever import applied, coverage
+from killgate.lever import coverage, policy_copy
 from killgate.lever.coverage import Audited, Coverage
 
 _READERS: dict[Kind, Callable[[Source], Iterator[Job]]] = {
@@ -55,7 +55,7 @@ def sources(home: Home, named: Collection[Source], *, system: bool) -> list[Sour
     """Those named, or else those of the `[audit]` table and those named before that still exist."""
     if named:
         return list(dict.fromkeys([*named, *OF_SYSTEM * system]))
-    settings = applied.read(home).audit
+    settings = policy_copy.read(home).audit
     found = OF_USER * settings.get("discover", True)
     found += OF_SYSTEM * (system or settings.get("system", False))
     for kind in KINDS:
@@ -69,7 +69,7 @@ def sources(home: Home, named: Collection[Source], *, system: bool) -> list[Sour
 
 def examine(home: Home, chosen: Iterable[Source], named: Collection[Source] = ()) -> list[Finding]:
     """Reads only. A source in `named` that cannot be read is an error."""
-    lever = Lever(home, applied.read(home))
+    lever = Lever(home, policy_copy.read(home))
     jobs = {
         (job.place, job.name): job for source in chosen for job in _jobs(source, source in named)
     }

@@ -14,9 +14,10 @@ from scratch import PROGRAM
 
 from killgate.console.desk import PAGES
 from killgate.core.home import Home
-from killgate.engine.escalations import asking, model
-from killgate.engine.site import Site
+from killgate.engine.escalations import asking
+from killgate.engine.records import escalations
 from killgate.engine.views import cycle, health, overview, paging, report, sieve, timeline
+from killgate.engine.workspace.workspace import Workspace
 from killgate.store.export import json_lines
 
 SIZES = (1000, 1_000_000)
@@ -33,8 +34,8 @@ _WHOLE = ("stats", "whatif --min-confidence 0.8", "export", "inbox --all", "back
 
 def verify(stage):
     large = stage.filled(1_000_000)
-    with Site(Home(Path(large["KILLGATE_HOME"])), read_only=True) as site:
-        texts = b"".join(json_lines(site.read().find(limit=1000))).splitlines()
+    with Workspace(Home(Path(large["KILLGATE_HOME"])), read_only=True) as workspace:
+        texts = b"".join(json_lines(workspace.read().find(limit=1000))).splitlines()
         # As long as what a hash covers: the line without its field names and its own hash.
         texts = [text[: -(64 + 90)] for text in texts]
 
@@ -53,43 +54,50 @@ def verify(stage):
 def views(stage):
     """What the console asks the engine for."""
 
-    def screen(site, moment, page="overview"):
+    def screen(workspace, snapshot, page="overview"):
         focus = overview.Focus(page, queues=page == "council")
-        view = overview.with_news(overview.Overview(), moment, focus)
-        overview.with_rest(view, moment, site.home, focus)
+        view = overview.with_news(overview.Overview(), snapshot, focus)
+        overview.with_rest(view, snapshot, workspace.home, focus)
 
-    def every_page(site):
+    def every_page(workspace):
         for page in PAGES:
-            screen(site, site.moment(), page)
+            screen(workspace, workspace.snapshot(), page)
 
-    def search(site):
-        moment = site.moment()
-        wanted = sieve.parse("kind:ruling", moment.now)
-        paging.lines(site.ledger.backend, moment, wanted, None, moment.reader.head.seq, False)
+    def search(workspace):
+        snapshot = workspace.snapshot()
+        wanted = sieve.parse("kind:ruling", snapshot.now)
+        paging.lines(
+            workspace.ledger.backend, snapshot, wanted, None, snapshot.reader.head.seq, False
+        )
 
-    def jump(site):
-        seq = timeline.locate(site.moment(), str(site.read().head.seq // 9))
-        screen(site, site.past(seq))
+    def jump(workspace):
+        seq = timeline.locate(workspace.snapshot(), str(workspace.read().head.seq // 9))
+        screen(workspace, workspace.past(seq))
 
-    def halt(site):
-        timeline.halt_beside(site.moment(), site.read().head.seq // 2, later=True)
+    def halt(workspace):
+        timeline.halt_beside(workspace.snapshot(), workspace.read().head.seq // 2, later=True)
 
     asked = {
-        "Overview": lambda site: screen(site, site.moment()),
+        "Overview": lambda workspace: screen(workspace, workspace.snapshot()),
         "The nine pages in turn": every_page,
         "Search by kind": search,
         "Replay jump": jump,
         "Next halt": halt,
-        "Timeline": lambda site: timeline.timeline(site.moment(), 120),
-        "Page of records": lambda site: site.read().find(after=site.read().head.seq // 2, limit=60),
-        "Page of cycles": lambda site: cycle.page(site.moment(), 50),
-        "Inbox": lambda site: model.pending(site.moment()),
-        "Health": lambda site: health.health_view(site.moment()),
-        "A cycle's report": lambda site: report.report(site.moment(), "main", 100),
+        "Timeline": lambda workspace: timeline.timeline(workspace.snapshot(), 120),
+        "Page of records": lambda workspace: workspace.read().find(
+            after=workspace.read().head.seq // 2, limit=60
+        ),
+        "Page of cycles": lambda workspace: cycle.page(workspace.snapshot(), 50),
+        "Inbox": lambda workspace: escalations.pending(workspace.snapshot()),
+        "Health": lambda workspace: health.health_view(workspace.snapshot()),
+        "A cycle's report": lambda workspace: report.report(workspace.snapshot(), "main", 100),
     }
-    sites = [Site(Home(Path(stage.filled(n)["KILLGATE_HOME"])), read_only=True) for n in SIZES]
+    sites = [Workspace(Home(Path(stage.filled(n)["KILLGATE_HOME"])), read_only=True) for n in SIZES]
     for name, ask in asked.items():
-        cases = {n: lambda s=site, ask=ask: ask(s) for n, site in zip(SIZES, sites, strict=True)}
+        cases = {
+            n: lambda s=workspace, ask=ask: ask(s)
+            for n, workspace in zip(SIZES, sites, strict=True)
+        }
         small, large = interleaved(cases, rounds=30).values()
         goal = None if name == "Timeline" else 2  # a query for each marked column, at any size
         row(f"{name}, a million records", large, _THOUSAND, small, at_most=goal)
@@ -122,8 +130,10 @@ def _command(stage, line, env):
     """Each call gets its own open question and unused path, where the line asks for them."""
     asked = []
     if "{id}" in line:
-        with Site(Home(Path(env["KILLGATE_HOME"]))) as site:
-            asked = [asking.escalate(site, "go on?", "main", allowed=3600).id for _ in range(8)]
+        with Workspace(Home(Path(env["KILLGATE_HOME"]))) as workspace:
+            asked = [
+                asking.escalate(workspace, "go on?", "main", allowed=3600).id for _ in range(8)
+            ]
 
     def run():
         blanks = {"id": asked and asked.pop(), "new": stage.folder / os.urandom(4).hex()}

@@ -8,12 +8,13 @@ import time
 from pathlib import Path
 
 from killgate.core.home import Home
-from killgate.engine import setup
-from killgate.engine.deciding import action, outcomes
-from killgate.engine.deciding.decision import Motion
-from killgate.engine.deciding.docket import Docket
-from killgate.engine.escalations import asking, model
-from killgate.engine.site import Site
+from killgate.engine.escalations import asking
+from killgate.engine.gate import outcomes
+from killgate.engine.gate.decision_run import DecisionRun
+from killgate.engine.gate.request import Request
+from killgate.engine.maintenance import setup
+from killgate.engine.records import actions, escalations
+from killgate.engine.workspace.workspace import Workspace
 from killgate.lever import processes
 
 PROGRAM = str(Path(sys.executable).with_name("killgate"))
@@ -56,22 +57,24 @@ def new_home(path, config=EXTERNAL, secrets=""):
 def fill(path, records):
     """A decision a minute, one in 70 halted, with a question answered after every hundred."""
     runner, now = processes.identify(os.getpid()), [time.time() - records / 8 * 60]
-    with Site(Home(path), clock=lambda: now[0]) as site:
-        while site.read().head.seq < records:
-            with site.write() as tx:
+    with Workspace(Home(path), clock=lambda: now[0]) as workspace:
+        while workspace.read().head.seq < records:
+            with workspace.write() as tx:
                 for _ in range(min(100, 1 + (records - tx.head.seq) // 8)):
-                    proposed = action.propose("main", prose(6), payload=prose(10))
-                    motion = Motion(proposed, votes(_chance.random() < 1 / 70), runner=runner)
-                    decision = Docket(site, tx, motion).open(tx)
+                    proposed = actions.propose("main", prose(6), payload=prose(10))
+                    request = Request(proposed, votes(_chance.random() < 1 / 70), runner=runner)
+                    decision = DecisionRun(workspace, tx, request).open(tx)
                     if decision.status == "authorized":
                         outcomes.record(tx, "main", decision.cycle, decision.proposal, "done")
-                name = asking.ask(tx, model.Asked("question", prose(8)), "main")
-                asking.close(
-                    tx, asking.require(site.moment(tx), name), model.Answer(name, "approved")
+                name = asking.ask(tx, escalations.Asked("question", prose(8)), "main")
+                escalations.close(
+                    tx,
+                    escalations.require(workspace.snapshot(tx), name),
+                    escalations.Answer(name, "approved"),
                 )
             now[0] = min(time.time(), now[0] + 100 * 60)
         now[0] = time.time()
-        asking.escalate(site, NEWEST, "main", allowed=30 * 86400)
+        asking.escalate(workspace, NEWEST, "main", allowed=30 * 86400)
 
 
 class Stage:

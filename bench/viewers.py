@@ -19,7 +19,7 @@ from scratch import NEWEST, PROGRAM
 
 from killgate.core.home import Home
 from killgate.engine.escalations import asking
-from killgate.engine.site import Site
+from killgate.engine.workspace.workspace import Workspace
 
 from support.terminal import Terminal
 
@@ -54,10 +54,10 @@ with killgate.Governor() as gov:
 def console(stage):
     env, log = stage.filled(1_000_000), stage.folder / "million.jsonl"
     _write_log(log)
-    site = Site(Home(Path(env["KILLGATE_HOME"])))
+    workspace = Workspace(Home(Path(env["KILLGATE_HOME"])))
 
     def commit(text):
-        asking.escalate(site, text, "main", allowed=60)
+        asking.escalate(workspace, text, "main", allowed=60)
 
     def append(text):
         with log.open("a") as file:
@@ -90,7 +90,7 @@ def console(stage):
     watch, beside = _idle_watch(env)
     row("Idle console beside a watch, CPU", beside, "toolong", peer[1], at_most=1.5, show=_PERCENT)
     row("Idle watch, CPU", watch, "the console", beside, at_most=0.5, show=_PERCENT)
-    site.close()
+    workspace.close()
 
 
 def pause_key(stage):

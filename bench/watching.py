@@ -7,9 +7,9 @@ import scratch
 from measuring import row
 
 from killgate.core.home import Home
-from killgate.engine.site import Site
-from killgate.engine.sre.crew import Inline
-from killgate.engine.sre.watch import Watch
+from killgate.engine.watch.scheduler import InlinePool
+from killgate.engine.watch.watch import Watch
+from killgate.engine.workspace.workspace import Workspace
 
 _HOURLY = '[sre]\nlocal_every = "1h"\nrecord_every = "1h"\nremote_every = "1h"\n'
 
@@ -17,8 +17,8 @@ _HOURLY = '[sre]\nlocal_every = "1h"\nrecord_every = "1h"\nremote_every = "1h"\n
 def year(stage):
     scratch.new_home(stage.folder / "watched", scratch.EXTERNAL + _HOURLY)
     now, memory = [time.time()], {}
-    with Site(Home(stage.folder / "watched"), clock=lambda: now[0]) as site:
-        watch = Watch(site, Inline())
+    with Workspace(Home(stage.folder / "watched"), clock=lambda: now[0]) as workspace:
+        watch = Watch(workspace, InlinePool())
         for day in range(1, 366):
             for _ in range(24):
                 now[0] += 3600

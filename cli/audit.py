@@ -85,7 +85,7 @@ def drill_arguments(parser: ArgumentParser) -> None:
 def drill(args: Namespace) -> int:
     if not 0 < args.timeout <= 3600:
         raise KillgateError("--timeout must be over 0 and at most 3600 seconds.")
-    with output.Progress("Drilling") as progress:
+    with output.ProgressLine("Drilling") as progress:
         trials, summary = drilling.run(
             Home.find(args.home),
             _named(args),

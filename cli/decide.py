@@ -9,16 +9,16 @@ from pathlib import Path
 from killgate.cli import output
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
-from killgate.engine import scopes
-from killgate.engine.council import handed
-from killgate.engine.council.votes import dollars
-from killgate.engine.deciding import action, cycles, outcomes, sources
-from killgate.engine.deciding.decision import Decision, Motion
-from killgate.engine.gate import Gate
-from killgate.engine.notify import courier
-from killgate.engine.policy import editing
-from killgate.engine.reading import limits
-from killgate.engine.site import FAULTS, Site
+from killgate.engine.council import external
+from killgate.engine.gate import outcomes, sources
+from killgate.engine.gate.pipeline import Gate
+from killgate.engine.gate.request import Decision, Request, chosen_scope
+from killgate.engine.notify import flushing
+from killgate.engine.parsing import limits
+from killgate.engine.policy import applied_policy
+from killgate.engine.records import actions, cycles
+from killgate.engine.records.votes import dollars
+from killgate.engine.workspace.workspace import FAULTS, Workspace
 
 _CODES = {"authorized": output.YES, "halted": output.HALTED}
 _CANNOT_EXECUTE, _NOT_FOUND = 126, 127
@@ -37,12 +37,12 @@ def decide(args: Namespace) -> int:
     for number in (signal.SIGTERM, signal.SIGHUP):  # so that no seat is left running
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, lambda caught, _: sys.exit(128 + caught))
-    home, scope = Home.find(args.home), scopes.chosen(args.scope)
+    home, scope = Home.find(args.home), chosen_scope(args.scope)
     payload = limits.read_bytes(args.payload) if args.payload else None
     rereadable = args.payload and args.payload.is_file()  # a pipe is not
-    bare = Motion(
-        action=action.propose(scope, args.text, payload=payload, command=args.wrapped or ()),
-        votes=handed.read_file(args.votes) if args.votes else (),
+    bare = Request(
+        action=actions.propose(scope, args.text, payload=payload, command=args.wrapped or ()),
+        votes=external.read_file(args.votes) if args.votes else (),
         cycle=args.cycle,
         runner=outcomes.this_process() if args.wrapped else None,
         session=os.getsid(0),
@@ -55,9 +55,9 @@ def decide(args: Namespace) -> int:
             return "payload"
         return sources.what_changed(bare, request, args.wrapped, stdin.look()) if stdin else ""
 
-    with Site(home) as site:
-        gate = Gate(site)
-        _mention_edits(site)
+    with Workspace(home) as workspace:
+        gate = Gate(workspace)
+        _mention_edits(workspace)
         decision = gate.authorize(
             request, wait=args.wait, on_wait=output.warn, what_changed=what_changed
         )
@@ -78,11 +78,11 @@ def cycle_arguments(parser: ArgumentParser) -> None:
 
 
 def cycle(args: Namespace) -> int:
-    scope, session = scopes.chosen(args.scope), os.getsid(0)
-    with Site(Home.find(args.home)) as site:
-        gate = Gate(site)
+    scope, session = chosen_scope(args.scope), os.getsid(0)
+    with Workspace(Home.find(args.home)) as workspace:
+        gate = Gate(workspace)
         if args.step == "end":
-            number = args.cycle or cycles.the_open_one(site.read(), scope, session)
+            number = args.cycle or cycles.the_open_one(workspace.read(), scope, session)
             gate.end_cycle(scope, number)
             answer = {"status": "ended", "scope": scope, "cycle": number}
         elif args.cycle:
@@ -95,7 +95,7 @@ def cycle(args: Namespace) -> int:
                 output.warn(f"[{status}] {begun.note}")
             elif not args.json:
                 output.say(str(begun.cycle))
-        courier.hurry(site)
+        flushing.flush_outbox(workspace)
     if args.json:
         output.emit(answer)
     return output.YES if answer["cycle"] else output.NO
@@ -134,7 +134,7 @@ def _run(gate: Gate, decision: Decision, args: Namespace) -> int:
             signal.signal(number, signal.SIG_DFL)
     name = f"cycle {decision.scope}/{decision.cycle}"
     try:
-        code = job.supervise(gate.site.home, args.wrapped, name=name, scope=decision.scope)
+        code = job.supervise(gate.workspace.home, args.wrapped, name=name, scope=decision.scope)
     except OSError as error:
         output.warn(f"{args.wrapped[0]}: {error.strerror}")
         gate.finish(decision, "not_started", str(error))
@@ -150,10 +150,10 @@ def _run(gate: Gate, decision: Decision, args: Namespace) -> int:
     return output.HELD if code is None else code
 
 
-def _mention_edits(site: Site) -> None:
+def _mention_edits(workspace: Workspace) -> None:
     try:
-        if editing.edits_are_waiting(site.home, site.applied(site.read())):
-            output.warn(editing.EDITS_WAITING)
+        if applied_policy.edits_are_waiting(workspace.home, workspace.applied(workspace.read())):
+            output.warn(applied_policy.EDITS_WAITING)
     except FAULTS:
         return  # only a paused decision gets this far without a ledger
 

@@ -5,11 +5,12 @@ from argparse import ArgumentParser, Namespace
 from killgate.cli import output
 from killgate.core.errors import KillgateError
 from killgate.core.home import GLOBAL, Home
-from killgate.engine import directives
-from killgate.engine.council.votes import dollars
-from killgate.engine.directives import Directive
-from killgate.engine.reading import numbers
-from killgate.engine.site import Site
+from killgate.engine.gate import patterns
+from killgate.engine.parsing import numbers
+from killgate.engine.records import directives
+from killgate.engine.records.directives import Directive
+from killgate.engine.records.votes import dollars
+from killgate.engine.workspace.workspace import Workspace
 
 
 def directive_arguments(parser: ArgumentParser) -> None:
@@ -25,15 +26,15 @@ def directive(args: Namespace) -> int:
         raise KillgateError(
             f"`directive {args.step}` needs {'TEXT' if args.step == 'add' else 'an ID'}."
         )
-    with Site(Home.find(args.home), read_only=args.step == "list") as site:
+    with Workspace(Home.find(args.home), read_only=args.step == "list") as workspace:
         if args.step == "list":
-            return _list(directives.standing(site.read()), args)
+            return _list(directives.standing(workspace.read()), args)
         if args.step == "remove":
-            done, verb = directives.remove(site, args.text), "is removed"
+            done, verb = patterns.remove(workspace, args.text), "is removed"
         else:
             cap = None if args.budget is None else numbers.parse(args.budget)
             wanted = Directive(args.text, args.match, cap, args.scope)
-            done, verb = directives.add(site, wanted), "stands"
+            done, verb = patterns.add(workspace, wanted), "stands"
     if args.json:
         output.emit(done)
     else:

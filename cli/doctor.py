@@ -7,8 +7,8 @@ from killgate.agents import installing
 from killgate.cli import output
 from killgate.core.home import Home
 from killgate.core.text import counted
-from killgate.engine.doctor import Finding, examine
-from killgate.engine.site import Site
+from killgate.engine.maintenance.doctor import Diagnosis, examine
+from killgate.engine.workspace.workspace import Workspace
 
 _MARKS = {"ok": "✓", "advice": "!", "fault": "✗"}
 
@@ -19,9 +19,9 @@ def doctor_arguments(parser: ArgumentParser) -> None:
 
 def doctor(args: Namespace) -> int:
     findings = []
-    hooks = (Finding(agent, "fault", text) for agent, text in installing.faults())
-    with Site(Home.find(args.home)) as site:
-        for finding in chain(examine(site, send_test=args.notify), hooks):
+    hooks = (Diagnosis(agent, "fault", text) for agent, text in installing.faults())
+    with Workspace(Home.find(args.home)) as workspace:
+        for finding in chain(examine(workspace, send_test=args.notify), hooks):
             findings.append(finding)
             if not args.json:
                 opening = f"{_MARKS[finding.state]} {finding.subject:<10} "

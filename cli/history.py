@@ -9,10 +9,10 @@ from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.core.text import counted, one_line
 from killgate.engine.history import cycles
-from killgate.engine.site import Site
+from killgate.engine.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
-    from killgate.engine.history.whatif import Change, Sweep
+    from killgate.engine.history.whatif import Sweep, Variation
     from killgate.engine.views.report import Report
 
 _FLIPS_SHOWN = 20
@@ -29,10 +29,10 @@ def replay(args: Namespace) -> int:
 
     if args.json and args.markdown:
         raise KillgateError("Give --json or --markdown, not both.")
-    with Site(Home.find(args.home), read_only=True) as site:
-        moment = site.moment()
-        extent = cycles.resolve(moment.reader, args.cycle, args.scope)
-        told = report.report(moment, extent.scope, extent.cycle)
+    with Workspace(Home.find(args.home), read_only=True) as workspace:
+        snapshot = workspace.snapshot()
+        extent = cycles.resolve(snapshot.reader, args.cycle, args.scope)
+        told = report.report(snapshot, extent.scope, extent.cycle)
     if args.json:
         output.emit(_as_json(told))
     elif args.markdown:
@@ -52,12 +52,15 @@ def whatif_arguments(parser: ArgumentParser) -> None:
 
 
 def whatif(args: Namespace) -> int:
-    from killgate.engine.history.whatif import Change, sweep
+    from killgate.engine.history.whatif import Variation, sweep
 
-    change = Change.of(args.min_confidence, args.without)
+    change = Variation.of(args.min_confidence, args.without)
     keep = None if args.json or args.all else _FLIPS_SHOWN
-    with Site(Home.find(args.home), read_only=True) as site, output.Progress("Judging") as progress:
-        found = sweep(site.moment(), change, args.scope, keep=keep, progress=progress)
+    with (
+        Workspace(Home.find(args.home), read_only=True) as workspace,
+        output.ProgressLine("Judging") as progress,
+    ):
+        found = sweep(workspace.snapshot(), change, args.scope, keep=keep, progress=progress)
     if args.json:
         flipped = [
             {"scope": f.scope, "cycle": f.cycle, "from": f.was, "to": f.would_be, "why": f.why}
@@ -80,10 +83,10 @@ def stats(args: Namespace) -> int:
     from killgate.engine.views import stats as view
 
     with (
-        Site(Home.find(args.home), read_only=True) as site,
-        output.Progress("Counting") as progress,
+        Workspace(Home.find(args.home), read_only=True) as workspace,
+        output.ProgressLine("Counting") as progress,
     ):
-        found = view.stats(site.moment(), args.scope, progress)
+        found = view.stats(workspace.snapshot(), args.scope, progress)
     if args.json:
         output.emit(found)
     else:
@@ -132,7 +135,7 @@ def _as_json(told: "Report") -> dict[str, object]:
     }
 
 
-def _sweep_lines(change: "Change", found: "Sweep") -> list[str]:
+def _sweep_lines(change: "Variation", found: "Sweep") -> list[str]:
     from killgate.engine.views.report import cost_text
 
     if change.min_confidence is None and not change.without:

@@ -74,7 +74,7 @@ def _objection(
     if not screening.screen(home, asked, settings):
         return None
     _give_up_before_the_agent(agent, settings)
-    from killgate.cli import hook_council
+    from killgate.agents import hook_council
 
     return hook_council.objection(home, agent, scope, asked)
 

@@ -7,8 +7,8 @@ from killgate.cli import output
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.core.text import counted
-from killgate.engine.site import Site
 from killgate.engine.views.hosts import HostView, host_views
+from killgate.engine.workspace.workspace import Workspace
 
 
 def hosts_arguments(parser: ArgumentParser) -> None:
@@ -29,18 +29,18 @@ def hosts(args: Namespace) -> int:
         raise KillgateError("`hosts forget` takes a host's name, and the other steps take none.")
     home = Home.find(args.home)
     if args.step == "move":
-        with output.Progress("Moving") as progress:
+        with output.ProgressLine("Moving") as progress:
             head = joining.move(home, progress)
         output.warn(f"Moved {counted(head.seq, 'record')}. Restart any program with a Governor.")
-    with Site(home, read_only=args.step != "forget") as site:
+    with Workspace(home, read_only=args.step != "forget") as workspace:
         if args.step == "forget":
-            joining.forget(site, args.name)
-        moment = site.moment()
-        views = host_views(moment)
+            joining.forget(workspace, args.name)
+        snapshot = workspace.snapshot()
+        views = host_views(snapshot)
     if args.json:
         output.emit({"hosts": views})
     else:
-        output.say(*host_lines(views, moment.now) or ["This home has a ledger of its own."])
+        output.say(*host_lines(views, snapshot.now) or ["This home has a ledger of its own."])
     return output.YES
 
 

@@ -8,9 +8,10 @@ from killgate.cli import output
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.core.text import counted
-from killgate.engine.importing import batches, following, importer
-from killgate.engine.importing.importer import Options, Taken
-from killgate.engine.site import Site
+from killgate.engine.importer import importing
+from killgate.engine.importer.importing import Options, Taken
+from killgate.engine.records import imports
+from killgate.engine.workspace.workspace import Workspace
 
 _NOUNS = {"vote": "vote", "halt": "halt record", "health": "health check", "fix": "fix record"}
 
@@ -19,7 +20,7 @@ def import_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("file", metavar="F", help="JSON Lines, a JSON array or CSV; - for stdin")
     parser.add_argument("-f", "--follow", action="store_true", help="go on reading as it grows")
     parser.add_argument(
-        "--scope", metavar="S", default=importer.DEFAULT_SCOPE, help="default: %(default)s"
+        "--scope", metavar="S", default=importing.DEFAULT_SCOPE, help="default: %(default)s"
     )
     parser.add_argument("--dates", choices=("dmy", "mdy"), help="how to read 02/04/2026")
     parser.add_argument("--zone", metavar="NAME", help="of times that name none; default: UTC")
@@ -29,11 +30,14 @@ def import_arguments(parser: ArgumentParser) -> None:
 def import_(args: Namespace) -> int:
     path = Path("/dev/stdin" if args.file == "-" else args.file)
     options = Options(args.scope, args.dates and args.dates == "dmy", _zone(args.zone))
-    with Site(Home.find(args.home), patience=60) as site:
-        with output.Progress("Checking ") as checking, output.Progress("Importing") as adding:
+    with Workspace(Home.find(args.home), patience=60) as workspace:
+        with (
+            output.ProgressLine("Checking ") as checking,
+            output.ProgressLine("Importing") as adding,
+        ):
             if args.follow:
-                later = following.follow(
-                    site,
+                later = importing.follow(
+                    workspace,
                     path,
                     options,
                     output.warn,
@@ -44,17 +48,17 @@ def import_(args: Namespace) -> int:
                 taken = next(later)
             else:
                 complain = output.warn if args.skip_bad else None
-                taken = importer.import_file(site, path, options, complain, checking, adding)
-        _report(site, args, taken, first=True)
+                taken = importing.import_file(workspace, path, options, complain, checking, adding)
+        _report(workspace, args, taken, first=True)
         if args.follow:
             for taken in later:
                 if taken.added:
-                    _report(site, args, taken, first=False)
+                    _report(workspace, args, taken, first=False)
     return output.YES
 
 
-def _report(site: Site, args: Namespace, taken: Taken, *, first: bool) -> None:
-    cycles, halts = batches.totals(site.read(), args.scope)
+def _report(workspace: Workspace, args: Namespace, taken: Taken, *, first: bool) -> None:
+    cycles, halts = imports.imported_totals(workspace.read(), args.scope)
     kinds = ", ".join(
         counted(taken.added[k], noun) for k, noun in _NOUNS.items() if k in taken.added
     )

@@ -8,16 +8,17 @@ from functools import partial
 import msgspec
 
 from killgate.cli import output
+from killgate.core import durations
 from killgate.core.errors import TooLateError
 from killgate.core.home import Home
 from killgate.core.text import one_line, span
-from killgate.engine import scopes
-from killgate.engine.escalations import answering, asking, model
-from killgate.engine.escalations.model import Escalation
-from killgate.engine.notify import courier
-from killgate.engine.reading import durations
-from killgate.engine.site import FAULTS, Site
+from killgate.engine.escalations import answering, asking
+from killgate.engine.gate import request
+from killgate.engine.notify import flushing
+from killgate.engine.records import escalations
+from killgate.engine.records.escalations import Escalation
 from killgate.engine.views.inbox import EscalationView, escalation_view, lost_actions
+from killgate.engine.workspace.workspace import FAULTS, Workspace
 
 
 def inbox_arguments(parser: ArgumentParser) -> None:
@@ -27,14 +28,14 @@ def inbox_arguments(parser: ArgumentParser) -> None:
 
 def inbox(args: Namespace) -> int:
     home = Home.find(args.home)
-    with Site(home, read_only=True) as site:
-        found = _listed(site, args)
-        with suppress(*FAULTS), Site(home) as writable:
+    with Workspace(home, read_only=True) as workspace:
+        found = _listed(workspace, args)
+        with suppress(*FAULTS), Workspace(home) as writable:
             if answering.mark_shown(writable, found, "inbox"):
-                found = _listed(site, args)
-        moment = site.moment()
-        lost = () if args.id else lost_actions(moment)
-    now = moment.now
+                found = _listed(workspace, args)
+        snapshot = workspace.snapshot()
+        lost = () if args.id else lost_actions(snapshot)
+    now = snapshot.now
     views = [escalation_view(escalation) for escalation in found]
     if args.json:
         output.emit({"escalations": views})
@@ -68,16 +69,16 @@ def escalate_arguments(parser: ArgumentParser) -> None:
 
 
 def escalate(args: Namespace) -> int:
-    allowed, scope = durations.seconds(args.deadline), scopes.chosen(args.scope)
-    with Site(Home.find(args.home)) as site:
+    allowed, scope = durations.seconds(args.deadline), request.chosen_scope(args.scope)
+    with Workspace(Home.find(args.home)) as workspace:
         escalation = asking.escalate(
-            site, args.text, scope, allowed=allowed, evidence=args.evidence
+            workspace, args.text, scope, allowed=allowed, evidence=args.evidence
         )
-        courier.hurry(site)
+        flushing.flush_outbox(workspace)
         if args.wait:
             output.warn(f"Waiting for an answer to {escalation.id}.")
-            escalation = answering.wait_for(site, escalation.id)
-        _report(site, escalation, args)
+            escalation = answering.wait_for(workspace, escalation.id)
+        _report(workspace, escalation, args)
     return output.YES if escalation.status in ("pending", "approved") else output.NO
 
 
@@ -108,34 +109,34 @@ def extend(args: Namespace) -> int:
     return _answer(args, partial(answering.extend, seconds=durations.seconds(args.more)))
 
 
-def _answer(args: Namespace, answer: Callable[[Site, str], Escalation]) -> int:
-    with Site(Home.find(args.home)) as site:
+def _answer(args: Namespace, answer: Callable[[Workspace, str], Escalation]) -> int:
+    with Workspace(Home.find(args.home)) as workspace:
         try:
-            return _report(site, answer(site, args.id), args)
+            return _report(workspace, answer(workspace, args.id), args)
         except TooLateError:
             if args.json:
-                _report(site, asking.require(site.moment(), args.id), args)
+                _report(workspace, escalations.require(workspace.snapshot(), args.id), args)
             raise
 
 
-def _listed(site: Site, args: Namespace) -> list[Escalation]:
-    moment = site.moment()
+def _listed(workspace: Workspace, args: Namespace) -> list[Escalation]:
+    snapshot = workspace.snapshot()
     if args.id:
-        return [asking.require(moment, args.id)]
-    return model.latest(moment) if args.all else model.pending(moment)
+        return [escalations.require(snapshot, args.id)]
+    return escalations.latest(snapshot) if args.all else escalations.pending(snapshot)
 
 
-def _report(site: Site, escalation: Escalation, args: Namespace) -> int:
-    courier.hurry(site)
+def _report(workspace: Workspace, escalation: Escalation, args: Namespace) -> int:
+    flushing.flush_outbox(workspace)
     view = escalation_view(escalation)
     if args.json:
         output.emit(msgspec.structs.asdict(view))
     elif view.status == "pending":
-        output.say(f"{view.id} is pending: {view.timing(site.clock())}.")
+        output.say(f"{view.id} is pending: {view.timing(workspace.clock())}.")
     else:
         effect = view.effect
         output.say(f"{view.id} {view.answer}" + (f": {effect}." if effect else "."))
-        if view.status == "approved" and escalation.asked.grants and site.moment().holds():
+        if view.status == "approved" and escalation.asked.grants and workspace.snapshot().holds():
             output.say("An approval never overrides a pause. See `killgate status`.")
     return output.YES
 

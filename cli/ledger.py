@@ -10,9 +10,9 @@ from killgate.cli import output
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.core.text import counted, one_line
-from killgate.engine.site import Site
-from killgate.store.bells import Bell
+from killgate.engine.workspace.workspace import Workspace
 from killgate.store.chain import Head
+from killgate.store.commit_signal import CommitListener
 from killgate.store.errors import WaitingOut
 from killgate.store.export import json_lines
 from killgate.store.reader import PAGE, Reader
@@ -28,7 +28,8 @@ def log_arguments(parser: ArgumentParser) -> None:
 
 
 def log(args: Namespace) -> int:
-    from killgate.engine.views.stream import BOOKKEEPING, line_of
+    from killgate.engine.records.record_summaries import line_of
+    from killgate.engine.views.stream import BOOKKEEPING
 
     hidden = () if args.json or args.kind else BOOKKEEPING
 
@@ -42,18 +43,18 @@ def log(args: Namespace) -> int:
                 line = line_of(record).as_text()
                 output.say(one_line(line, width) if width else line)
 
-    with Site(Home.find(args.home), read_only=True) as site:
-        reader, after = site.read(), 0
+    with Workspace(Home.find(args.home), read_only=True) as workspace:
+        reader, after = workspace.read(), 0
         if args.limit is not None or not args.json:
             after = _before_last(reader, args, hidden)
         show(reader.scan(*args.kind, scope=args.scope, after=after))
         if args.follow:
-            with Bell(site.home.bells) as bell:
+            with CommitListener(workspace.home.bells) as listener:
                 while True:
                     output.flush()
-                    bell.wait(1)
+                    listener.wait(1)
                     with WaitingOut():
-                        later = site.read()
+                        later = workspace.read()
                         show(later.scan(*args.kind, scope=args.scope, after=reader.head.seq))
                         reader = later
     return output.YES
@@ -86,8 +87,8 @@ def name(text: str) -> str:
 
 
 def export(args: Namespace) -> int:
-    with Site(Home.find(args.home), read_only=True) as site:
-        _print_json(site.read().scan(*args.kind, scope=args.scope))
+    with Workspace(Home.find(args.home), read_only=True) as workspace:
+        _print_json(workspace.read().scan(*args.kind, scope=args.scope))
     return output.YES
 
 
@@ -96,18 +97,19 @@ def verify_arguments(parser: ArgumentParser) -> None:
 
 
 def verify(args: Namespace) -> int:
-    from killgate.engine import recovery
+    from killgate.engine.maintenance import recovery
+    from killgate.engine.records import recoveries
 
     anchor = None if args.head is None else Head.parse(args.head)
     if args.head is not None and anchor is None:
         raise KillgateError("--head must be SEQ:HASH, with all 64 digits of the hash.")
     with (
-        Site(Home.find(args.home), read_only=True) as site,
-        output.Progress("Verifying") as progress,
+        Workspace(Home.find(args.home), read_only=True) as workspace,
+        output.ProgressLine("Verifying") as progress,
     ):
-        sound, bad, problem = recovery.check(site, filter(None, [anchor]), progress)
-        breaks = site.read().find(recovery.Break.kind) if bad is None else []
-        redactions = site.read().find(Redaction.kind) if bad is None else []
+        sound, bad, problem = recovery.check(workspace, filter(None, [anchor]), progress)
+        breaks = workspace.read().find(recoveries.Recovery.kind) if bad is None else []
+        redactions = workspace.read().find(Redaction.kind) if bad is None else []
     if args.json:
         facts = {"records": sound.seq, "head": str(sound), "recoveries": [r.seq for r in breaks]}
         facts["redactions"] = [record.seq for record in redactions]
@@ -128,10 +130,13 @@ def backup_arguments(parser: ArgumentParser) -> None:
 
 
 def backup(args: Namespace) -> int:
-    from killgate.engine import recovery
+    from killgate.engine.maintenance import recovery
 
-    with Site(Home.find(args.home), read_only=True) as site, output.Progress("Copying") as progress:
-        head = recovery.backup(site, args.file, progress)
+    with (
+        Workspace(Home.find(args.home), read_only=True) as workspace,
+        output.ProgressLine("Copying") as progress,
+    ):
+        head = recovery.backup(workspace, args.file, progress)
     if args.json:
         output.emit({"file": args.file.absolute(), "records": head.seq, "head": str(head)})
     else:
@@ -144,13 +149,13 @@ def recover_arguments(parser: ArgumentParser) -> None:
 
 
 def recover(args: Namespace) -> int:
-    from killgate.engine import recovery
+    from killgate.engine.maintenance import recovery
 
     with (
-        Site(Home.find(args.home), read_only=True) as site,
-        output.Progress("Recovering") as progress,
+        Workspace(Home.find(args.home), read_only=True) as workspace,
+        output.ProgressLine("Recovering") as progress,
     ):
-        mended = recovery.recover(site, args.backup, progress)
+        mended = recovery.recover(workspace, args.backup, progress)
     if args.json:
         output.emit(mended)
         return output.YES

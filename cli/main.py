@@ -37,7 +37,7 @@ def main() -> int:
     except KeyboardInterrupt:
         return output.INTERRUPTED
     except Exception as error:
-        from killgate.cli.broken_streams import last_words
+        from killgate.cli.output import last_words
 
         last_words(_explained(error))
         return output.NO if isinstance(error, TooLateError) else output.ERROR

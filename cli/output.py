@@ -1,11 +1,27 @@
-"""Everything that the command line prints goes through here, and stays text.
-
-`check` and `hook` mostly print nothing, so what printing needs is imported when it is used.
-"""
+"""Output that cannot be written, as into a log on a full disk, must not change an exit code."""
 
 import os
 import sys
 from collections.abc import Iterable, Sequence
+
+
+def last_words(message: str) -> None:
+    """Warn if that can be done, and leave nothing for Python to fail on as it exits."""
+    _flush_or_drop(1)
+    try:
+        warn(message)
+    except OSError:
+        _flush_or_drop(2)
+
+
+def _flush_or_drop(descriptor: int) -> None:
+    stream = sys.stdout if descriptor == 1 else sys.stderr
+    try:
+        if stream:
+            stream.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+
 
 YES = 0
 NO = 1
@@ -71,14 +87,14 @@ def table(rows: Iterable[Sequence[str]], indent: str = "") -> list[str]:
     return [(indent + "  ".join(map(str.ljust, row, widths))).rstrip() for row in cells]
 
 
-class Progress:
+class ProgressLine:
     """A line on stderr that counts long work, if a person is looking."""
 
     def __init__(self, label: str) -> None:
         self._label = label
         self._shown = False
 
-    def __enter__(self) -> "Progress":
+    def __enter__(self) -> "ProgressLine":
         return self
 
     def __call__(self, done: int, total: int) -> None:

@@ -14,7 +14,7 @@ _FORMATTER = partial(argparse.RawDescriptionHelpFormatter, width=80)
 vars(argparse)["_"] = str
 
 
-class Parser(argparse.ArgumentParser):
+class CommandParser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         warning = "NOT PAUSED: " if self.prog == "killgate pause" else ""
         if self.prog == "killgate run" and message.startswith("unrecognized"):
@@ -22,9 +22,9 @@ class Parser(argparse.ArgumentParser):
         raise KillgateError(f"{warning}{message}. See `{self.prog} --help`.")
 
 
-def parser_for(name: str) -> Parser:
+def parser_for(name: str) -> CommandParser:
     command = COMMANDS[name]
-    parser = Parser(
+    parser = CommandParser(
         prog=f"killgate {name}",
         description=command.summary[0].upper() + command.summary[1:] + ".",
         epilog=f"example:\n  killgate {name} {command.example}" if command.example else None,
@@ -64,7 +64,7 @@ def overview() -> str:
 
 
 def unknown_command(name: str) -> KillgateError:
-    from killgate.engine.reading.hints import did_you_mean
+    from killgate.core.text import did_you_mean
 
     hint = did_you_mean(name, COMMANDS) or "See `killgate --help`."
     return KillgateError(f"There is no command `{name}`. {hint}")

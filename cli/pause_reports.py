@@ -5,21 +5,23 @@ from contextlib import suppress
 
 from killgate.cli import output
 from killgate.core.home import FLEET, GLOBAL, MAIN, Home
-from killgate.core.text import counted, one_line
-from killgate.engine import pausing, storage, tally
-from killgate.engine.reading.hints import did_you_mean
-from killgate.engine.site import FAULTS
+from killgate.core.text import counted, did_you_mean, one_line
+from killgate.engine.records import hosts as records_hosts
+from killgate.engine.records import scope_totals
+from killgate.engine.records.holds import resume_command, revive_command
+from killgate.engine.records.hosts import node_of
 from killgate.engine.views import lever
-from killgate.engine.views.hints import resumption, revival
 from killgate.engine.views.hosts import HostView
 from killgate.engine.views.lever_text import hold_lines, job_text, listed, mirror_text, reach_lines
-from killgate.lever import applied, registry, switch
+from killgate.engine.workspace import pausing
+from killgate.engine.workspace.workspace import FAULTS
+from killgate.lever import policy_copy, registry, switch
 
 
 def of_pause(home: Home, scope: str, paused: switch.Paused, as_json: bool) -> bool:
     """Returns whether every host that shares the ledger has confirmed it."""
     fault = pausing.record_spooled(home)
-    node = storage.node_of(home)
+    node = node_of(home)
     view = pausing.with_any_ledger(
         home, lambda reader: lever.lever_view(reader, home, node, time.time(), live=True)
     )
@@ -28,7 +30,7 @@ def of_pause(home: Home, scope: str, paused: switch.Paused, as_json: bool) -> bo
         output.say(*(line for hold in view.holds for line in hold_lines(hold, view.now)))
         output.say(*listed("Ended", ended), *reach_lines(view))
         output.flush()  # other hosts may take seconds to answer
-    hosts = _hosts(home) if storage.membership(home) else ()
+    hosts = _hosts(home) if records_hosts.membership(home) else ()
     if as_json:
         output.emit(
             {
@@ -48,7 +50,7 @@ def of_pause(home: Home, scope: str, paused: switch.Paused, as_json: bool) -> bo
     else:
         others = (host for host in hosts or () if not host.is_here)
         output.say(*listed("Hosts", [_host_text(host, view.now) for host in others]))
-        output.say(*listed("To lift it", [resumption(scope)]))
+        output.say(*listed("To lift it", [resume_command(scope)]))
     if scope not in (GLOBAL, MAIN, FLEET) and not hosts:
         _mention_if_unused(home, scope, view, paused)
     for mirror in paused.mirrors:
@@ -87,7 +89,7 @@ def of_resume(resumed: switch.Resumed, scope: str, as_json: bool) -> None:
         held = [hold for hold in staying if hold.scope == name]
         output.say(*(line for hold in held for line in hold_lines(hold, now, "STILL PAUSED:")))
         killed = any(hold.kind == "kill" for hold in held)
-        output.say(f"  To lift it: {revival(name) if killed else resumption(name)}")
+        output.say(f"  To lift it: {revive_command(name) if killed else resume_command(name)}")
     if not staying:
         output.say("Nothing is paused.")
 
@@ -97,10 +99,10 @@ def _mention_if_unused(
 ) -> None:
     """A mistyped scope is paused like any other, and stops nothing."""
     known = {MAIN, FLEET, *(routine.scope for routine in view.routines if routine.scope)}
-    known.update(pausing.with_any_ledger(home, lambda r: tally.live_scopes(r) if r else []))
+    known.update(pausing.with_any_ledger(home, lambda r: scope_totals.live_scopes(r) if r else []))
     with suppress(*FAULTS):
         known.update(*(job.flags for job in (*paused.ended, *registry.running(home))))
-        known.update(applied.read(home).mirrors)
+        known.update(policy_copy.read(home).mirrors)
     if scope not in known:
         hint = did_you_mean(scope, known) or "`killgate pause` stops every scope."
         output.warn(f"Nothing is known to run in scope {scope}, so this may stop nothing. {hint}")

@@ -28,7 +28,7 @@ def pause(args: Namespace) -> int:
         confirmed = pause_reports.of_pause(home, args.scope, paused, args.json)
         output.flush()
     except Exception as error:  # the flag is set all the same
-        from killgate.cli.broken_streams import last_words
+        from killgate.cli.output import last_words
 
         unread = isinstance(error, BrokenPipeError)  # as with `| head`
         last_words("PAUSED" if unread else f"PAUSED, but the report failed: {error}")
@@ -47,14 +47,14 @@ def resume_arguments(parser: ArgumentParser) -> None:
 
 def resume(args: Namespace) -> int:
     from killgate.cli import pause_reports
-    from killgate.engine import pausing
-    from killgate.engine.views.hints import revival
+    from killgate.engine.records.holds import revive_command
+    from killgate.engine.workspace import pausing
 
     reason = " ".join(filter(None, (args.reason, *args.words))).strip()
     if args.thaw and args.end:
         raise KillgateError("Frozen jobs are either thawed or ended. Give --thaw or --end.")
     if args.revive and not reason:
-        how = revival(args.scope)
+        how = revive_command(args.scope)
         raise KillgateError(f"A kill is lifted only with a reason: {how}")
     if args.words and not args.revive:  # `resume fleet` must not lift the global pause
         raise KillgateError(

@@ -8,8 +8,8 @@ from killgate.cli import output
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.core.text import counted
-from killgate.engine.redacting import redactor
-from killgate.engine.site import Site
+from killgate.engine.maintenance.redact import LONGEST, Redacted, redact_matching, redact_record
+from killgate.engine.workspace.workspace import Workspace
 
 
 def redact_arguments(parser: ArgumentParser) -> None:
@@ -25,13 +25,13 @@ def redact(args: Namespace) -> int:
     """Exits 1 if the text is left somewhere. No message repeats an argument: it may be secret."""
     if (args.seq is None) == (args.matching is None) or not (args.seq or "0").isdecimal():
         raise KillgateError("Give either a record's number, or --matching TEXT.")
-    with Site(Home.find(args.home)) as site:
+    with Workspace(Home.find(args.home)) as workspace:
         if args.seq is not None:
-            done = redactor.redact_record(site, int(args.seq[:20] or 0), args.reason)
+            done = redact_record(workspace, int(args.seq[:20] or 0), args.reason)
         else:
             text = _read_text() if args.matching == "-" else args.matching
-            done = redactor.redact_matching(site, text, args.reason)
-        is_shared = site.ledger.backend.shared
+            done = redact_matching(workspace, text, args.reason)
+        is_shared = workspace.ledger.backend.shared
     if args.json:
         output.emit(done)
     else:
@@ -44,11 +44,11 @@ def _read_text() -> str:
         return ""
     if sys.stdin.isatty():
         return getpass("Text to redact (not shown): ")
-    content = sys.stdin.buffer.read(8 * redactor.LONGEST)
+    content = sys.stdin.buffer.read(8 * LONGEST)
     return content.decode("utf-8-sig", errors="surrogateescape")
 
 
-def _report(done: redactor.Redacted, *, is_shared: bool) -> None:
+def _report(done: Redacted, *, is_shared: bool) -> None:
     if done.records:
         changed = counted(len(done.records), "record")
         output.say(f"Redacted {changed}. Record {done.listed_in} lists the changes.")

@@ -28,7 +28,7 @@ def run(args: Namespace) -> int:
         output.say(fastpath.PAUSED)
     if runs.has_backlog(home):
         with suppress(Exception):  # whatever ails the ledger, the job's exit code stands
-            from killgate.engine import pausing
+            from killgate.engine.workspace import pausing
 
             pausing.record_spooled(home)
     return job.exit_like(ran.code or 0)

@@ -8,9 +8,10 @@ from killgate.cli import output
 from killgate.core import governed_env
 from killgate.core.home import Home
 from killgate.core.text import counted
-from killgate.engine import setup
-from killgate.engine.policy import editing, starter
-from killgate.engine.site import Site
+from killgate.engine.maintenance import setup
+from killgate.engine.policy import applied_policy, starter
+from killgate.engine.workspace import config_file
+from killgate.engine.workspace.workspace import Workspace
 from killgate.lever import authority
 
 
@@ -28,8 +29,8 @@ def init(args: Namespace) -> int:
     elif done.token is None:
         if not args.grants:
             output.say(f"The home at {home.path} is set up already.")
-        if editing.edits_are_waiting(home, done.applied):
-            output.warn(editing.EDITS_WAITING)
+        if applied_policy.edits_are_waiting(home, done.applied):
+            output.warn(applied_policy.EDITS_WAITING)
     else:
         seats = len(done.applied.policy.council.seats)
         output.say(f"Made the home at {home.path}, with {counted(seats, 'seat')}.", "")
@@ -50,8 +51,8 @@ def init(args: Namespace) -> int:
 
 
 def apply(args: Namespace) -> int:
-    with Site(Home.find(args.home)) as site:
-        applied, changes = editing.apply(site)
+    with Workspace(Home.find(args.home)) as workspace:
+        applied, changes = config_file.apply(workspace)
     if args.json:
         output.emit({"policy": applied.id, "changes": changes})
         return output.YES
@@ -82,16 +83,16 @@ def token(args: Namespace) -> int:
 def _upgrade(home: Home) -> None:
     from killgate.engine.hosts import joining
 
-    with Site(home, read_only=True) as site:
-        if joining.upgrade(site):
+    with Workspace(home, read_only=True) as workspace:
+        if joining.upgrade(workspace):
             output.warn("The shared ledger is upgraded. Every host now needs this release.")
 
 
 def _grant(home: Home, *, apply: bool) -> None:
     from killgate.engine.hosts import joining
 
-    with Site(home, read_only=True) as site:
-        script = joining.grants(site, apply=apply)
+    with Workspace(home, read_only=True) as workspace:
+        script = joining.grants(workspace, apply=apply)
     output.say("The roles killgate_agent and killgate_operator are granted." if apply else script)
 
 

@@ -4,13 +4,13 @@ from argparse import Namespace
 
 from killgate.cli import output
 from killgate.core.home import Home
-from killgate.engine import shutdown_spec
-from killgate.engine.site import Site
+from killgate.engine.views import shutdown_spec
+from killgate.engine.workspace.workspace import Workspace
 
 
 def spec(args: Namespace) -> int:
-    with Site(Home.find(args.home), read_only=True) as site:
-        page, missing = shutdown_spec.render(site)
+    with Workspace(Home.find(args.home), read_only=True) as workspace:
+        page, missing = shutdown_spec.render(workspace)
     if args.json:
         output.emit({"markdown": page, "missing": missing})
     else:

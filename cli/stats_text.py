@@ -5,9 +5,9 @@ from decimal import ROUND_DOWN, Decimal
 
 from killgate.cli import output
 from killgate.core.text import counted, span
-from killgate.engine.council.votes import dollars
-from killgate.engine.history.scorecard import SeatScore
+from killgate.engine.history.counting import SeatScore
 from killgate.engine.markdown import utc
+from killgate.engine.records.votes import dollars
 from killgate.engine.views.report import cost_text
 from killgate.engine.views.report_text import latency, wrapped
 from killgate.engine.views.stats import Stats

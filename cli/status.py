@@ -9,7 +9,7 @@ import msgspec
 from killgate.cli import output
 from killgate.core.home import Home
 from killgate.core.text import counted, one_line, span
-from killgate.engine.policy import editing
+from killgate.engine.policy import applied_policy
 from killgate.engine.views.health import HealthView
 from killgate.engine.views.lever_text import lever_lines, listed
 from killgate.engine.views.status import StatusView, status_view
@@ -47,7 +47,7 @@ def report(home: str | None, *, as_json: bool) -> int:
         *listed("Signals", _signals(view.health, now)),
         *listed("Watch", [view.health.watch.text(now)]),
         *listed("Hosts", _hosts(view, now)),
-        *listed("POLICY", [editing.EDITS_WAITING] if view.edits_waiting else []),
+        *listed("POLICY", [applied_policy.EDITS_WAITING] if view.edits_waiting else []),
     )
     return output.YES
 

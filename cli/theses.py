@@ -10,11 +10,11 @@ from killgate.cli import output
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.core.text import counted
-from killgate.engine import scopes
-from killgate.engine.council import handed
-from killgate.engine.notify import courier
-from killgate.engine.site import Site
-from killgate.engine.theses import course, evaluating, observing, opening, publishing, verdicts
+from killgate.engine.council import external
+from killgate.engine.gate import request, thesis_opening
+from killgate.engine.notify import flushing
+from killgate.engine.records import verdicts
+from killgate.engine.thesis import lifecycle, observing, publishing
 from killgate.engine.views.thesis import (
     BallotView,
     LegView,
@@ -23,6 +23,7 @@ from killgate.engine.views.thesis import (
     thesis_view,
     verdict_views,
 )
+from killgate.engine.workspace.workspace import Workspace
 
 _MARKS = {"pass": "✓", "fail": "✗", "unknown": "?"}
 _NO_THESIS = "No thesis has been opened in scope {}. Open one with `killgate thesis open FILE`."
@@ -39,19 +40,25 @@ def observe_arguments(parser: ArgumentParser) -> None:
 def observe(args: Namespace) -> int:
     if not (args.values or args.note or args.attach or args.collect):
         raise KillgateError("Give NAME=VALUE, --note, --attach or --collect.")
-    scope, values = scopes.chosen(args.scope), observing.pairs(args.values)
-    with Site(Home.find(args.home)) as site:
-        sources = [name for name, m in site.policy(site.read()).metrics.items() if m.scope == scope]
+    scope, values = request.chosen_scope(args.scope), observing.pairs(args.values)
+    with Workspace(Home.find(args.home)) as workspace:
+        sources = [
+            name
+            for name, m in workspace.policy(workspace.read()).metrics.items()
+            if m.scope == scope
+        ]
         if args.collect and not sources:
             raise KillgateError(f"The policy has no [metrics.NAME] command for scope {scope}.")
-        hints = observing.observe(site, scope, values, notes=args.note, attachments=args.attach)
+        hints = observing.observe(
+            workspace, scope, values, notes=args.note, attachments=args.attach
+        )
         problems = []
         for name in sources if args.collect else ():
             try:
-                hints += observing.collect(site, name)
+                hints += observing.collect(workspace, name)
             except KillgateError as error:  # one broken source must not starve the other legs
                 problems.append(str(error))
-        view = thesis_view(site.moment(), scope)
+        view = thesis_view(workspace.snapshot(), scope)
     for hint in hints:
         output.warn(hint)
     if problems:
@@ -74,18 +81,18 @@ def thesis_arguments(parser: ArgumentParser) -> None:
 def thesis(args: Namespace) -> int:
     if (args.file is None) == (args.step == "open"):
         raise KillgateError("`thesis open` takes a file, and the other steps take none.")
-    with Site(Home.find(args.home), read_only=args.step in ("show", "rebuild")) as site:
+    with Workspace(Home.find(args.home), read_only=args.step in ("show", "rebuild")) as workspace:
         try:
-            return _STEPS[args.step](site, scopes.chosen(args.scope), args)
+            return _STEPS[args.step](workspace, request.chosen_scope(args.scope), args)
         finally:
             if args.step != "show":
-                courier.hurry(site)
+                flushing.flush_outbox(workspace)
 
 
-def _open(site: Site, scope: str, args: Namespace) -> int:
-    spec = opening.read_file(args.file)
-    votes = handed.read_file(args.votes) if args.votes else ()
-    status, decision = opening.open_thesis(site, scope, spec, votes)
+def _open(workspace: Workspace, scope: str, args: Namespace) -> int:
+    spec = thesis_opening.read_file(args.file)
+    votes = external.read_file(args.votes) if args.votes else ()
+    status, decision = thesis_opening.open_thesis(workspace, scope, spec, votes)
     refusal = decision if status == "refused" else None
     if args.json:
         said = msgspec.structs.asdict(decision) if decision else {}
@@ -102,12 +109,12 @@ def _open(site: Site, scope: str, args: Namespace) -> int:
     return output.NO if status == "refused" else output.YES
 
 
-def _show(site: Site, scope: str, args: Namespace) -> int:
-    moment = site.moment()
-    view, past = thesis_view(moment, scope), verdict_views(moment, scope, 10)
+def _show(workspace: Workspace, scope: str, args: Namespace) -> int:
+    snapshot = workspace.snapshot()
+    view, past = thesis_view(snapshot, scope), verdict_views(snapshot, scope, 10)
     if args.json:
         said = msgspec.structs.asdict(view) if view else {}
-        output.emit({**said, **evaluating.summary(site, scope).facts(), "verdicts": past})
+        output.emit({**said, **lifecycle.summary(workspace, scope).facts(), "verdicts": past})
         return output.YES
     if view is None:
         output.say(_NO_THESIS.format(scope))
@@ -122,14 +129,14 @@ def _show(site: Site, scope: str, args: Namespace) -> int:
     if notes:
         output.say("", *(line for note in notes for line in output.folded(note, later="  ")))
     if past:
-        rows = ((v.thesis, v.status, str(site.home.verdicts / v.file)) for v in past)
+        rows = ((v.thesis, v.status, str(workspace.home.verdicts / v.file)) for v in past)
         output.say("", "Verdicts", *output.table(rows, "  "))
     return output.YES
 
 
-def _evaluate(site: Site, scope: str, args: Namespace) -> int:
-    answers = handed.read_file(args.votes) if args.votes else ()
-    result = evaluating.evaluate(site, scope, early=args.early, answers=answers)
+def _evaluate(workspace: Workspace, scope: str, args: Namespace) -> int:
+    answers = external.read_file(args.votes) if args.votes else ()
+    result = lifecycle.evaluate(workspace, scope, early=args.early, answers=answers)
     unsure = result.escalation and not result.verdict_file
     if answers and (unsure or result.status == "observing"):
         output.warn("No gate has failed, so the ballots were not recorded.")
@@ -151,26 +158,26 @@ def _evaluate(site: Site, scope: str, args: Namespace) -> int:
     return output.YES
 
 
-def _publish(site: Site, scope: str, args: Namespace) -> int:
-    newest = verdicts.latest(site.read(), scope, 1)
+def _publish(workspace: Workspace, scope: str, args: Namespace) -> int:
+    newest = verdicts.latest(workspace.read(), scope, 1)
     if not newest:
         raise KillgateError(f"Scope {scope} has no verdict to publish.")
-    receipt = publishing.publish(site, newest[0])
+    receipt = publishing.publish(workspace, newest[0])
     if not receipt.ok:
         raise KillgateError(f"{receipt.file} was not published: {receipt.receipt}.")
     if args.json:
-        published = evaluating.summary(site, scope, newest[0].read(verdicts.Verdict).gate)
+        published = lifecycle.summary(workspace, scope, newest[0].read(verdicts.Verdict).gate)
         output.emit({**published.facts(), "receipt": receipt.receipt})
     else:
         output.say(f"{receipt.file} is published. {receipt.receipt}")
     return output.YES
 
 
-def _rebuild(site: Site, scope: str, args: Namespace) -> int:
-    found = [record.read(verdicts.Verdict) for record in verdicts.latest(site.read(), scope)]
+def _rebuild(workspace: Workspace, scope: str, args: Namespace) -> int:
+    found = [record.read(verdicts.Verdict) for record in verdicts.latest(workspace.read(), scope)]
     for verdict in found:
-        course.write_verdict(site, verdict.gate)
-    paths = [str(site.home.verdicts / verdict.file) for verdict in found]
+        lifecycle.write_verdict(workspace, verdict.gate)
+    paths = [str(workspace.home.verdicts / verdict.file) for verdict in found]
     if args.json:
         output.emit({"verdict_files": paths})
     else:

@@ -20,22 +20,22 @@ def health_arguments(parser: ArgumentParser) -> None:
 def health(args: Namespace) -> int:
     from killgate.cli import watch_report
     from killgate.engine import programs
-    from killgate.engine.council import handed
-    from killgate.engine.site import Site
-    from killgate.engine.sre import checkup, reports, signals
+    from killgate.engine.council import external
+    from killgate.engine.watch import reports, signals, single_pass
+    from killgate.engine.workspace.workspace import Workspace
 
     if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:  # so that no seat is left running
         signal.signal(signal.SIGTERM, lambda caught, _: sys.exit(128 + caught))
-    with Site(Home.find(args.home)) as site:
-        moment = site.moment()
-        limits = signals.thresholds(moment, site.policy(moment.reader))
+    with Workspace(Home.find(args.home)) as workspace:
+        snapshot = workspace.snapshot()
+        limits = signals.thresholds(snapshot, workspace.policy(snapshot.reader))
         report = reports.read_file(args.report, limits) if args.report else None
-        votes = handed.read_file(args.votes) if args.votes else ()
+        votes = external.read_file(args.votes) if args.votes else ()
         try:
-            done = checkup.run(site, report, votes)
+            done = single_pass.run(workspace, report, votes)
         finally:
             programs.end_under_way()
-        watch_report.show(site.moment(), done, as_json=args.json)
+        watch_report.show(workspace.snapshot(), done, as_json=args.json)
     for fault in done.faults:
         output.warn(fault)
     if any(reading.state == "breach" for reading in done.readings.values()):
@@ -57,33 +57,33 @@ def watch_arguments(parser: ArgumentParser) -> None:
 
 
 def watch(args: Namespace) -> int:
-    from killgate.engine.sre import service, units
+    from killgate.engine.service import watch_process
 
     home = Home.find(args.home)
     if args.print or args.install:
-        unit = units.unit(home, args.manager or units.NATIVE)
+        unit = watch_process.unit(home, args.manager or watch_process.NATIVE)
         if args.print:
             output.say(unit.text.rstrip())
         else:
-            units.install(unit)
+            watch_process.install(unit)
             output.say(f"Wrote {unit.path}", "To start it now and at every boot, run:")
             output.say(*(f"  {command}" for command in unit.enabling))
     elif args.detach:
-        other, pid = service.running(home), service.start(home)
-        log = f"Its log is {home.path / service.LOG}."
+        other, pid = watch_process.running(home), watch_process.start(home)
+        log = f"Its log is {home.path / watch_process.LOG}."
         output.say(
             f"A watch already runs (pid {pid})." if other else f"Watching (pid {pid}). {log}"
         )
     elif args.stop:
-        output.say("The watch has stopped." if service.stop(home) else "No watch runs.")
+        output.say("The watch has stopped." if watch_process.stop(home) else "No watch runs.")
     elif args.deliver:
-        from killgate.engine.notify import courier
-        from killgate.engine.site import Site
+        from killgate.engine.notify import flushing
+        from killgate.engine.workspace.workspace import Workspace
 
-        with Site(home) as site:
-            courier.run(site)
+        with Workspace(home) as workspace:
+            flushing.run(workspace)
     else:
-        service.run(home, _log)
+        watch_process.run(home, _log)
     return output.YES
 
 

@@ -4,31 +4,32 @@ from collections.abc import Iterator
 
 from killgate.cli import output
 from killgate.core.text import one_line, span
-from killgate.engine import alarms
-from killgate.engine.moment import Moment
-from killgate.engine.sre.checkup import Checkup
-from killgate.engine.sre.repairing import Attempt
-from killgate.engine.views.health import outbox_view, repair_view
-from killgate.engine.views.signals import MARKS, SignalView, signal_view
+from killgate.engine.history.context import repair_view
+from killgate.engine.notify import alarms
+from killgate.engine.records.health import MARKS
+from killgate.engine.records.snapshot import Snapshot
+from killgate.engine.views.health import SignalView, outbox_view, signal_view
+from killgate.engine.watch.repairs import Attempt
+from killgate.engine.watch.single_pass import PassResult
 
 _FIELDS = ("state", "value", "limit", "detail", "reported")
 _WIDEST_COLUMNS = 50  # past this, a remark goes on a line of its own
 
 
-def show(moment: Moment, done: Checkup, *, as_json: bool) -> None:
+def show(snapshot: Snapshot, done: PassResult, *, as_json: bool) -> None:
     seen = [
-        signal_view(name, reading, reading.at or moment.now, False, ())
+        signal_view(name, reading, reading.at or snapshot.now, False, ())
         for name, reading in done.readings.items()
     ]
-    repairs = [_repair(moment, attempt) for attempt in done.attempts]
-    sounding = [alarm.text for alarm in alarms.sounding(moment.reader)]
-    undelivered = outbox_view(moment).warning(moment.now)
+    repairs = [_repair(snapshot, attempt) for attempt in done.attempts]
+    sounding = [alarm.text for alarm in alarms.sounding(snapshot.reader)]
+    undelivered = outbox_view(snapshot).warning(snapshot.now)
     if as_json:
         signals = {one.name: {field: getattr(one, field) for field in _FIELDS} for one in seen}
         more = {"repairs": repairs, "alarms": sounding, "undelivered": undelivered or None}
         output.emit({"signals": signals, **more})
         return
-    output.say(*_signal_lines(seen, moment.now))
+    output.say(*_signal_lines(seen, snapshot.now))
     notes = [
         f"Repair {one['type']}: {'not tried: ' * (one['result'] == 'not_tried')}{one['text']}"
         for one in repairs
@@ -40,9 +41,9 @@ def show(moment: Moment, done: Checkup, *, as_json: bool) -> None:
         output.say(*output.folded(one_line(note, 1000), later="  "))
 
 
-def _repair(moment: Moment, attempt: Attempt) -> dict[str, str]:
-    record = moment.reader.at(attempt.fix) if attempt.fix else None
-    view = repair_view(moment.reader, record) if record else None
+def _repair(snapshot: Snapshot, attempt: Attempt) -> dict[str, str]:
+    record = snapshot.reader.at(attempt.fix) if attempt.fix else None
+    view = repair_view(snapshot.reader, record) if record else None
     result, text = (view.result, view.text) if view else ("not_tried", attempt.why_not)
     return {"type": attempt.type, "result": result, "text": text}
 

@@ -4,11 +4,11 @@ from concurrent.futures import Future
 from typing import TYPE_CHECKING
 
 from killgate.console.dialogs import Aside, Confirm, Prompt, Then
+from killgate.core import durations
 from killgate.core.errors import KillgateError
 from killgate.core.home import GLOBAL
 from killgate.core.text import one_line
-from killgate.engine.escalations.model import Escalation
-from killgate.engine.reading import durations
+from killgate.engine.records.escalations import Escalation
 from killgate.engine.views.inbox import EscalationView, escalation_view
 from killgate.widgets import inbox
 

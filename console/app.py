@@ -20,7 +20,7 @@ from killgate.console.stage import Stage
 from killgate.console.threads import in_words
 from killgate.console.typing_guard import TypingGuard
 from killgate.core.home import Home
-from killgate.engine.site import FAULTS
+from killgate.engine.workspace.workspace import FAULTS
 from killgate.themes.catalog import STYLESHEET, THEMES
 from killgate.widgets.field import Field
 from killgate.widgets.pane import Pane

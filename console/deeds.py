@@ -8,9 +8,10 @@ from typing import TypeVar
 from killgate.console import preferences
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
-from killgate.engine.escalations import answering, asking
-from killgate.engine.escalations.model import Escalation
-from killgate.engine.site import Site
+from killgate.engine.escalations import answering
+from killgate.engine.records import escalations
+from killgate.engine.records.escalations import Escalation
+from killgate.engine.workspace.workspace import Workspace
 from killgate.lever import authority, switch
 from killgate.lever.flags import Hold
 
@@ -47,7 +48,7 @@ class Deeds:
     def resume(
         self, scope: str, seen: Collection[str], revive: str | None, choice: switch.Choice | None
     ) -> Future[switch.Resumed]:
-        from killgate.engine import pausing
+        from killgate.engine.workspace import pausing
 
         home = self._home
         return self._do(
@@ -56,28 +57,30 @@ class Deeds:
 
     def approve(self, name: str, choice: str | None, note: str) -> Future[Escalation]:
         return self._answer(
-            lambda site: answering.approve(site, name, choice=choice, note=note, by_key=True)
+            lambda workspace: answering.approve(
+                workspace, name, choice=choice, note=note, by_key=True
+            )
         )
 
     def deny(self, name: str, note: str) -> Future[Escalation]:
-        return self._answer(lambda site: answering.deny(site, name, note=note))
+        return self._answer(lambda workspace: answering.deny(workspace, name, note=note))
 
     def extend(self, name: str, seconds: float) -> Future[Escalation]:
-        return self._answer(lambda site: answering.extend(site, name, seconds))
+        return self._answer(lambda workspace: answering.extend(workspace, name, seconds))
 
     def mark_shown(self, names: Collection[str]) -> Future[bool]:
         def mark() -> bool:
-            with Site(self._home, clock=self._clock) as site:
-                shown = [asking.require(site.moment(), name) for name in names]
-                return answering.mark_shown(site, shown, "console")
+            with Workspace(self._home, clock=self._clock) as workspace:
+                shown = [escalations.require(workspace.snapshot(), name) for name in names]
+                return answering.mark_shown(workspace, shown, "console")
 
         return self._do(mark)
 
     def start_watch(self) -> Future[int]:
         """As its own process, which outlives the console. The result is its pid."""
-        from killgate.engine.sre import service
+        from killgate.engine.service import watch_process
 
-        return self._do(lambda: service.start(self._home))
+        return self._do(lambda: watch_process.start(self._home))
 
     def remember(self, name: str, value: str | bool) -> None:
         """A read-only console keeps its preferences only for as long as it runs."""
@@ -100,18 +103,18 @@ class Deeds:
         self.require_writable()
         return self._deeds.submit(deed)
 
-    def _answer(self, answer: Callable[[Site], Escalation]) -> Future[Escalation]:
+    def _answer(self, answer: Callable[[Workspace], Escalation]) -> Future[Escalation]:
         def answered() -> Escalation:
-            from killgate.engine.notify import courier
+            from killgate.engine.notify import flushing
 
-            with Site(self._home, clock=self._clock) as site:
-                escalation = answer(site)
-                courier.hurry(site)
+            with Workspace(self._home, clock=self._clock) as workspace:
+                escalation = answer(workspace)
+                flushing.flush_outbox(workspace)
                 return escalation
 
         return self._do(answered)
 
     def _record_spooled(self) -> None:
-        from killgate.engine import pausing
+        from killgate.engine.workspace import pausing
 
         pausing.record_spooled(self._home)  # if it fails, the spool keeps the record

@@ -107,7 +107,7 @@ class Levers:
 
     async def _resume(self, scope: str, revive: str | None = None) -> None:
         """It lifts the holds that the dialog shows, and none that came after."""
-        from killgate.engine import pausing
+        from killgate.engine.workspace import pausing
 
         app = self._app
         plan = await apart(lambda: pausing.preview(app.home, scope, revive=revive))
@@ -117,7 +117,7 @@ class Levers:
         if not plan.lifted:
             app.say("Nothing is paused.")
             return
-        now = app.stage.site.clock()
+        now = app.stage.workspace.clock()
         entries = [
             *(Fact("Lifts", hold_sentence(hold_view(hold), now), "warn") for hold in plan.lifted),
             Fact("Because", revive),

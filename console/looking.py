@@ -8,7 +8,7 @@ from killgate.console.replay import Replay
 from killgate.console.threads import apart
 from killgate.core.errors import KillgateError
 from killgate.core.text import counted
-from killgate.engine.moment import Moment
+from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.views import cycle, paging, sieve
 from killgate.widgets.page import Reading
 from killgate.widgets.text import Row, quiet, row, wrapped
@@ -122,14 +122,14 @@ class Looking:
         from killgate.engine.views.report import report
         from killgate.widgets.report import rows
 
-        moment = self._moment()
-        extent = cycle.resolve(moment, name)
-        told = report(moment, extent.scope, extent.cycle)
+        snapshot = self._moment()
+        extent = cycle.resolve(snapshot, name)
+        told = report(snapshot, extent.scope, extent.cycle)
         return Reading(told.title, lambda width: rows(told, width))
 
-    def _moment(self) -> Moment:
-        site, travel = self._stage.site, self._stage.travel
-        return site.past(travel.seq) if travel else site.moment()
+    def _moment(self) -> Snapshot:
+        workspace, travel = self._stage.workspace, self._stage.travel
+        return workspace.past(travel.seq) if travel else workspace.snapshot()
 
     def _sift(self) -> None:
         sifted = sieve.parse(self._desk.field.value, self._stage.scene.now)

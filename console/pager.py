@@ -7,9 +7,9 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from killgate.console.threads import apart, in_words
-from killgate.engine.site import Site
 from killgate.engine.views import paging
 from killgate.engine.views.sieve import Sieve
+from killgate.engine.workspace.workspace import Workspace
 from killgate.widgets.scene import Listing
 
 _AHEAD = 80  # rows held ready on each side of the selection
@@ -30,8 +30,8 @@ class Query(NamedTuple):
 class Pager:
     """The window holds all that matches from `low` to `high`."""
 
-    def __init__(self, site: Site, changed: Callable[[], None]) -> None:
-        self._site, self._changed = site, changed
+    def __init__(self, workspace: Workspace, changed: Callable[[], None]) -> None:
+        self._workspace, self._changed = workspace, changed
         self.listing = Listing()
         self.is_idle = True
         self._query: Query | None = None
@@ -126,11 +126,15 @@ class Pager:
 
     async def _fetch(self, query: Query, head: int, edge: int, *, later: bool) -> paging.Stretch:
         def read() -> paging.Stretch:
-            site = self._site
-            moment = site.past(head) if query.upto else site.moment(site.read(head))
+            workspace = self._workspace
+            snapshot = (
+                workspace.past(head) if query.upto else workspace.snapshot(workspace.read(head))
+            )
             if query.of == "cycles":
-                return paging.cycle_rows(moment, query.sieve, query.scope, edge, later)
-            return paging.lines(site.ledger.backend, moment, query.sieve, query.scope, edge, later)
+                return paging.cycle_rows(snapshot, query.sieve, query.scope, edge, later)
+            return paging.lines(
+                workspace.ledger.backend, snapshot, query.sieve, query.scope, edge, later
+            )
 
         return await apart(read)
 

@@ -8,8 +8,8 @@ from msgspec import Struct
 from killgate.console.keys import COMMANDS, Keymap
 from killgate.core import files
 from killgate.core.home import Home
-from killgate.engine.reading import limits
-from killgate.engine.reading.hints import did_you_mean
+from killgate.core.text import did_you_mean
+from killgate.engine.parsing import limits
 from killgate.themes.catalog import DEFAULT, THEMES
 
 FILE = "console.toml"
@@ -56,6 +56,6 @@ def _text(home: Home) -> str:
 def _parsed(text: str) -> Preferences:
     if not text:
         return Preferences()
-    from killgate.engine.reading import toml_file
+    from killgate.engine.parsing import toml_file
 
     return toml_file.load(text, Preferences, FILE)

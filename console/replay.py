@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from killgate.console.dialogs import Prompt
 from killgate.console.threads import apart
-from killgate.engine.moment import Moment
-from killgate.engine.site import FAULTS
+from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.views import timeline
+from killgate.engine.workspace.workspace import FAULTS
 from killgate.widgets.scene import Travel
 
 if TYPE_CHECKING:
@@ -39,9 +39,9 @@ class Replay:
             self.seek(seq)
         else:
 
-            def newest(moment: Moment, _: int) -> int:
-                cycle = timeline.cycle_at(moment, moment.reader.head.seq, stage.scope)
-                return cycle.last if cycle else moment.reader.head.seq
+            def newest(snapshot: Snapshot, _: int) -> int:
+                cycle = timeline.cycle_at(snapshot, snapshot.reader.head.seq, stage.scope)
+                return cycle.last if cycle else snapshot.reader.head.seq
 
             await self._move(newest, "The ledger is empty.")
 
@@ -55,7 +55,9 @@ class Replay:
         await self._app.ask(Prompt("Go to", _ABOUT, self.visit, example="417"))
 
     async def visit(self, place: str) -> None:
-        await self._move(lambda moment, _: timeline.locate(moment, place, self._stage.scope), "")
+        await self._move(
+            lambda snapshot, _: timeline.locate(snapshot, place, self._stage.scope), ""
+        )
         if self._app.desk.page_name == "flips":
             await self._app.desk.turn_to("overview")
 
@@ -65,15 +67,15 @@ class Replay:
         await self._move(lambda now, seq: timeline.record_beside(now, seq, later=later), edge)
 
     async def cycle(self, *, later: bool) -> None:
-        def beside(moment: Moment, seq: int) -> int | None:
-            found = timeline.cycle_beside(moment, seq, later=later, scope=self._stage.scope)
+        def beside(snapshot: Snapshot, seq: int) -> int | None:
+            found = timeline.cycle_beside(snapshot, seq, later=later, scope=self._stage.scope)
             return found.last if found else None
 
         await self._move(beside, f"There is no {'later' if later else 'earlier'} cycle.")
 
     async def halt(self, *, later: bool) -> None:
-        def beside(moment: Moment, seq: int) -> int | None:
-            return timeline.halt_beside(moment, seq, later=later, scope=self._stage.scope)
+        def beside(snapshot: Snapshot, seq: int) -> int | None:
+            return timeline.halt_beside(snapshot, seq, later=later, scope=self._stage.scope)
 
         await self._move(beside, f"There is no {'later' if later else 'earlier'} halt.")
 
@@ -106,19 +108,19 @@ class Replay:
             await asyncio.sleep(1 / frames)
 
     def _ahead(self, seq: int, records: int) -> int:
-        moment = self._stage.site.moment()
+        snapshot = self._stage.workspace.snapshot()
         for _ in range(records):
-            seq = timeline.record_beside(moment, seq, later=True) or seq
+            seq = timeline.record_beside(snapshot, seq, later=True) or seq
         return seq
 
     def _hold(self) -> None:
         if travel := self._stage.travel:
             self._stage.travel = replace(travel, playing=False)
 
-    async def _move(self, find: Callable[[Moment, int], int | None], otherwise: str) -> None:
+    async def _move(self, find: Callable[[Snapshot, int], int | None], otherwise: str) -> None:
         stage = self._stage
         here = stage.travel.seq if stage.travel else 0
-        if seq := await stage.for_a_key(apart(lambda: find(stage.site.moment(), here))):
+        if seq := await stage.for_a_key(apart(lambda: find(stage.workspace.snapshot(), here))):
             self.seek(seq)
         else:
             self._app.say(otherwise)

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from killgate.console.fetcher import TAIL, Fetcher
 from killgate.console.threads import apart, in_words
-from killgate.engine.site import Site
-from killgate.engine.sre import pulse
 from killgate.engine.views.overview import Focus, Overview, Present
 from killgate.engine.views.timeline import Timeline
+from killgate.engine.workspace import status_file
+from killgate.engine.workspace.workspace import Workspace
 from killgate.store.feed import Feed, SqliteFeed
 from killgate.store.record import Record
 
@@ -25,17 +25,17 @@ _BREATH = 0.2  # between readings, while commits pour in
 _POURING = 3  # rings in a row that did not have to be waited for
 
 
-def _open_feed(site: Site) -> Feed:
-    if site.ledger.backend.shared:
+def _open_feed(workspace: Workspace) -> Feed:
+    if workspace.ledger.backend.shared:
         from killgate.store.postgres_feed import PostgresFeed
 
-        return PostgresFeed(site.ledger.backend)
-    return SqliteFeed(site.home.ledger, site.home.bells)
+        return PostgresFeed(workspace.ledger.backend)
+    return SqliteFeed(workspace.home.ledger, workspace.home.bells)
 
 
 class Source:
-    def __init__(self, site: Site, changed: Callable[[], None]) -> None:
-        self._site, self._changed = site, changed
+    def __init__(self, workspace: Workspace, changed: Callable[[], None]) -> None:
+        self._workspace, self._changed = workspace, changed
         self.focus = Focus()
         self.view, self.present = Overview(), Present()
         self.shown = self.focus  # what `view` was read for
@@ -44,7 +44,7 @@ class Source:
         self._fault = ""
         self._begun: float | None = None  # the reading under way
         self._tail: list[Record] = []
-        self._fetcher = Fetcher(site)
+        self._fetcher = Fetcher(workspace)
         self._due = 0.0  # when to read everything
         self._cue = asyncio.Event()
         self.stopping = asyncio.Event()  # being cancelled does not end watchfiles' wait
@@ -64,7 +64,7 @@ class Source:
         self._cue.set()
 
     async def run(self) -> None:
-        feed, unwaited = _open_feed(self._site), 0
+        feed, unwaited = _open_feed(self._workspace), 0
         try:
             while True:
                 self._cue.clear()
@@ -82,12 +82,12 @@ class Source:
         """The flags, config, jobs and pulse. Where they cannot be watched, the poll serves."""
         from watchfiles import awatch
 
-        home = self._site.home
+        home = self._workspace.home
 
         def telling(_: object, path: str) -> bool:
             name = path.rpartition("/")[2]
             busy = (".", "ledger.", "operator-seen", "watch.")
-            return name in (home.ledger.name, pulse.FILE) or not name.startswith(busy)
+            return name in (home.ledger.name, status_file.FILE) or not name.startswith(busy)
 
         folders = [path for path in (home.path, home.jobs, home.spool) if path.is_dir()]
         self._files_changed(ledger=True)  # for all that happened before the watch began
@@ -134,7 +134,7 @@ class Source:
                 (self.view, self.present, self.timeline), self.shown = fetched, focus
             elif focus.upto is None:
                 self.view = await apart(lambda: fetcher.news(*given))
-            self._fault, self.read_at = "", self._site.clock()
+            self._fault, self.read_at = "", self._workspace.clock()
             self._due_in(max(_RETRY, fetcher.backlog.first_deadline - self.read_at))
         except Exception as error:
             self._fault, self._tail = in_words(error), []

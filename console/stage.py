@@ -12,9 +12,9 @@ from killgate.console.source import HANG, Source
 from killgate.console.studies import Studies, Subject
 from killgate.console.threads import apart, in_words
 from killgate.core.errors import KillgateError
-from killgate.engine.history.whatif import Change
-from killgate.engine.site import Site
+from killgate.engine.history.whatif import Variation
 from killgate.engine.views.overview import Focus
+from killgate.engine.workspace.workspace import Workspace
 from killgate.widgets.now import Now
 from killgate.widgets.scene import Scene, Travel
 
@@ -29,16 +29,16 @@ _BRIEFLY = 1.0
 class Stage:
     def __init__(self, app: "Console", clock: Callable[[], float]) -> None:
         self._app = app
-        self.site = Site(app.home, clock=clock, read_only=True, patience=0.25)
+        self.workspace = Workspace(app.home, clock=clock, read_only=True, patience=0.25)
         # Searches and studies have their own connection, so that the news never waits for them.
-        self._slow = Site(app.home, clock=clock, read_only=True, patience=0.25)
-        self.source = Source(self.site, self.draw)
+        self._slow = Workspace(app.home, clock=clock, read_only=True, patience=0.25)
+        self.source = Source(self.workspace, self.draw)
         self.pager = Pager(self._slow, self.draw)
         self.studies = Studies(self._slow, self.draw)
         self.scene = Scene()
         self.scope: str | None = None
         self.travel: Travel | None = None
-        self.change: Change | None = None
+        self.change: Variation | None = None
         self._tasks: list[asyncio.Task[None]] = []
         self._troubles: set[str] | None = None
         self._marking: Future[bool] | None = None
@@ -59,7 +59,7 @@ class Stage:
         await asyncio.gather(*self._tasks, return_exceptions=True)
         with suppress(TimeoutError):  # a read that hangs holds its connection
             await asyncio.wait_for(
-                asyncio.gather(apart(self.site.close), apart(self._slow.close)), 1
+                asyncio.gather(apart(self.workspace.close), apart(self._slow.close)), 1
             )
 
     async def for_a_key(self, reading: Awaitable[T]) -> T:
@@ -94,7 +94,7 @@ class Stage:
         if self.source.fault != self.scene.fault or self.studies.study is not self.scene.study:
             self.draw()
         else:
-            self.scene = self.scene.at(self.site.clock())
+            self.scene = self.scene.at(self.workspace.clock())
             with self._showing_faults():
                 self._app.desk.tick(self.scene.clock)
                 if dialog := self._app.dialog:
@@ -137,8 +137,8 @@ class Stage:
         return Scene(
             view=source.view,
             present=source.present,
-            clock=Now(self.site.clock()),
-            host=self.site.author.host,
+            clock=Now(self.workspace.clock()),
+            host=self.workspace.author.host,
             fault=source.fault,
             read_at=source.read_at,
             notices=app.notices,

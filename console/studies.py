@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from killgate.console.threads import apart, in_words
 from killgate.engine.history import whatif
-from killgate.engine.history.whatif import Change
-from killgate.engine.site import Site
+from killgate.engine.history.whatif import Variation
+from killgate.engine.workspace.workspace import Workspace
 from killgate.widgets.scene import Study
 
 _FLIPS_KEPT = 200
@@ -17,7 +17,7 @@ _REST = 10  # times as long as a study took, before new records have it done aga
 
 
 class Subject(NamedTuple):
-    change: Change | None  # None: the stats
+    change: Variation | None  # None: the stats
     scope: str | None
     upto: int | None
 
@@ -27,8 +27,8 @@ class _UnwantedError(Exception):
 
 
 class Studies:
-    def __init__(self, site: Site, changed: Callable[[], None]) -> None:
-        self._site, self._changed = site, changed
+    def __init__(self, workspace: Workspace, changed: Callable[[], None]) -> None:
+        self._workspace, self._changed = workspace, changed
         self.study = Study()
         self._subject: Subject | None = None
         self._head = 0
@@ -54,7 +54,7 @@ class Studies:
             self._subject = None
 
     async def _study(self, subject: Subject) -> None:
-        began, at = time.monotonic(), self._site.clock()
+        began, at = time.monotonic(), self._workspace.clock()
         try:
             study = Study(await apart(lambda: self._work(subject)), at)
         except _UnwantedError:
@@ -74,8 +74,10 @@ class Studies:
                 raise _UnwantedError
             self.study = replace(self.study, progress=done / max(1, total))
 
-        moment = self._site.past(subject.upto) if subject.upto else self._site.moment()
+        snapshot = (
+            self._workspace.past(subject.upto) if subject.upto else self._workspace.snapshot()
+        )
         if subject.change is None:
-            return stats(moment, subject.scope, progress)
+            return stats(snapshot, subject.scope, progress)
         change = subject.change
-        return whatif.sweep(moment, change, subject.scope, keep=_FLIPS_KEPT, progress=progress)
+        return whatif.sweep(snapshot, change, subject.scope, keep=_FLIPS_KEPT, progress=progress)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from killgate.console.dialogs import Picker, Prompt
 from killgate.core.errors import KillgateError
-from killgate.engine.history.whatif import Change
+from killgate.engine.history.whatif import Variation
 from killgate.widgets.text import Row, quiet, row
 
 if TYPE_CHECKING:
@@ -58,12 +58,12 @@ class Supposing:
         if len(floors) > 1:
             raise KillgateError("Give one floor, like 0.80.")
         seats = [word.removeprefix("-") for word in words if word not in floors]
-        self._suppose(Change.of(next(iter(floors), None), seats))
+        self._suppose(Variation.of(next(iter(floors), None), seats))
         if self._app.stage.change and not self._app.stage.travel:
             await self._app.desk.turn_to("flips")
 
-    def _change(self) -> Change:
-        return self._app.stage.change or Change()
+    def _change(self) -> Variation:
+        return self._app.stage.change or Variation()
 
-    def _suppose(self, change: Change) -> None:
-        self._app.stage.change = None if change == Change() else change
+    def _suppose(self, change: Variation) -> None:
+        self._app.stage.change = None if change == Variation() else change

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TypeVar
 
-from killgate.engine.site import FAULTS
+from killgate.engine.workspace.workspace import FAULTS
 
 T = TypeVar("T")
 

@@ -1,6 +1,7 @@
 """Text from users and models stays text on a terminal."""
 
 import re
+from collections.abc import Iterable
 
 _BIDI = (0x061C, 0x200E, 0x200F, *range(0x202A, 0x202F), *range(0x2066, 0x206A))
 _VISIBLE = {
@@ -79,3 +80,11 @@ def span(seconds: float) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def did_you_mean(word: str, choices: Iterable[str], likeness: float = 0.6) -> str:
+    """A sentence that names the nearest choice, or "" if none is near."""
+    from difflib import get_close_matches
+
+    close = get_close_matches(word[:100], list(choices), n=1, cutoff=likeness)
+    return f"Did you mean {close[0]}?" if close else ""

@@ -1,12 +1,13 @@
 """Run a function on a thread of its own."""
 
 import threading
-from collections.abc import Callable
-from concurrent.futures import Future
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, wait
 from contextvars import copy_context
+from functools import partial
 from typing import TypeVar
 
-T = TypeVar("T")
+from killgate.engine.watch.scheduler import T
 
 
 def run_in_thread(work: Callable[[], T], *, daemon: bool = True) -> Future[T]:
@@ -26,3 +27,13 @@ def run_in_thread(work: Callable[[], T], *, daemon: bool = True) -> Future[T]:
 
     threading.Thread(target=copy_context().run, args=(run,), daemon=daemon).start()
     return future
+
+
+R = TypeVar("R")
+
+
+def side_by_side(items: Iterable[T], work: Callable[[T], R]) -> list[R]:
+    """Work on all the items at once, and return the results in order when all have ended."""
+    futures = [run_in_thread(partial(work, item)) for item in items]
+    wait(futures)
+    return [future.result() for future in futures]

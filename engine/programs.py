@@ -3,15 +3,18 @@
 import os
 import selectors
 import subprocess
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from killgate.audit.quoting import own_command
+from killgate.core import governed_env
 from killgate.core.home import Home
 from killgate.core.text import clipped, one_line, span
-from killgate.engine.reading.limits import MAX_BYTES
+from killgate.engine.parsing.limits import MAX_BYTES
 from killgate.lever import trees
 from killgate.lever.secrets import child_environment
 
@@ -21,7 +24,7 @@ _STOOD_STILL = 2.0  # a glance that takes this long means that this process was 
 _under_way: dict[str, "subprocess.Popen[bytes]"] = {}
 
 
-class Ran(NamedTuple):
+class ProgramResult(NamedTuple):
     stdout: str = ""
     problem: str = ""  # empty only if it exited 0 in time
     flooded: bool = False
@@ -38,7 +41,7 @@ def run(
     stdin: bytes = b"",
     extra_environment: Mapping[str, str] | None = None,
     cancelled: Callable[[], bool] = lambda: False,
-) -> Ran:
+) -> ProgramResult:
     """It starts in the home, governed. A child that keeps its output open counts as a hang."""
     call, pipe = os.urandom(8).hex(), subprocess.PIPE
     try:
@@ -56,13 +59,21 @@ def run(
                 trees.kill_marked(_CALL, call, group=process.pid)
     stdout = out.decode(errors="replace")
     if len(out) > MAX_BYTES:
-        return Ran(clipped(stdout, 2000), "its output is over the limit of 1 MB", flooded=True)
+        return ProgramResult(
+            clipped(stdout, 2000), "its output is over the limit of 1 MB", flooded=True
+        )
     if not finished:
-        return Ran(stdout, f"no answer within {span(timeout) if timeout >= 1 else 'the timeout'}")
-    return Ran(stdout, _failure(process.returncode, bytes(errors)), code=process.returncode)
+        return ProgramResult(
+            stdout, f"no answer within {span(timeout) if timeout >= 1 else 'the timeout'}"
+        )
+    return ProgramResult(
+        stdout, _failure(process.returncode, bytes(errors)), code=process.returncode
+    )
 
 
-def run_leaving_daemons(home: Home, argv: Sequence[str], *, timeout: float, log: Path) -> Ran:
+def run_leaving_daemons(
+    home: Home, argv: Sequence[str], *, timeout: float, log: Path
+) -> ProgramResult:
     """What it leaves running goes on. Output goes to `log`, as a pipe would end with its reader."""
     call = os.urandom(8).hex()
     try:
@@ -70,18 +81,18 @@ def run_leaving_daemons(home: Home, argv: Sequence[str], *, timeout: float, log:
         how = os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
         output = os.open(log, how, 0o600)
     except OSError as error:
-        return Ran(problem=f"cannot write {log}: {error.strerror}", started=False)
+        return ProgramResult(problem=f"cannot write {log}: {error.strerror}", started=False)
     try:
         process = _start(home, argv, None, {_CALL: call}, subprocess.DEVNULL, output)
         code = process.wait(timeout)
         last_words = os.pread(output, 4096, max(0, os.fstat(output).st_size - 4096))
-        return Ran(problem=_failure(code, last_words), code=code)
+        return ProgramResult(problem=_failure(code, last_words), code=code)
     except (OSError, ValueError) as error:
         return _unstarted(argv, error)
     except subprocess.TimeoutExpired:
         trees.kill_marked(_CALL, call, group=process.pid)
         process.wait()
-        return Ran(problem=f"it did not exit within {span(timeout)}, and was ended")
+        return ProgramResult(problem=f"it did not exit within {span(timeout)}, and was ended")
     finally:
         os.close(output)
 
@@ -111,9 +122,9 @@ def _start(
     )
 
 
-def _unstarted(argv: Sequence[str], error: Exception) -> Ran:
+def _unstarted(argv: Sequence[str], error: Exception) -> ProgramResult:
     why = getattr(error, "strerror", error)
-    return Ran(problem=f"cannot start {argv[0]}: {why}", started=False)
+    return ProgramResult(problem=f"cannot start {argv[0]}: {why}", started=False)
 
 
 def _failure(code: int, errors: bytes) -> str:
@@ -171,3 +182,23 @@ def _send(descriptor: int, unsent: memoryview) -> memoryview:
         return unsent[os.write(descriptor, unsent) :]
     except BrokenPipeError:  # it need not read what it is sent
         return unsent[:0]
+
+
+def watch_command(home: Home, *options: str) -> list[str]:
+    return [*own_command(), "watch", "--home", str(home.path), *options]
+
+
+def start_detached_watch(
+    home: Home, *options: str, stdin: int = subprocess.DEVNULL, output: int = subprocess.DEVNULL
+) -> "subprocess.Popen[bytes]":
+    process = subprocess.Popen(
+        watch_command(home, *options),
+        stdin=stdin,
+        stdout=output,
+        stderr=output,
+        cwd=home.path,
+        env={name: value for name, value in os.environ.items() if name != governed_env.TOKEN},
+        start_new_session=True,
+    )
+    threading.Thread(target=process.wait, daemon=True).start()  # or it would linger as a zombie
+    return process

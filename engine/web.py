@@ -14,7 +14,7 @@ import httpx
 from killgate.core.errors import KillgateError
 from killgate.core.text import span
 from killgate.core.threads import run_in_thread
-from killgate.engine.reading.limits import MAX_BYTES
+from killgate.engine.parsing.limits import MAX_BYTES
 
 UNCOMPRESSED = {"Accept-Encoding": "identity"}  # so that the limit on size also bounds memory
 

@@ -11,8 +11,8 @@ from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.core.locks import Lock
 from killgate.lever import agent_hooks, flags, registry, trees
-from killgate.lever.applied import OnPause
 from killgate.lever.flags import Hold
+from killgate.lever.policy_copy import OnPause
 from killgate.lever.registry import Job
 
 LONG_FREEZE = 3600  # after this, a job's idea of the world is too old to thaw it unasked

@@ -13,7 +13,7 @@ from contextlib import ExitStack, suppress
 
 from killgate.core.home import Home
 from killgate.lever import control, flag_writer, flags, launch, processes, registry, signals, trees
-from killgate.lever.applied import OnPause
+from killgate.lever.policy_copy import OnPause
 from killgate.lever.processes import Process
 from killgate.lever.registry import Job
 from killgate.lever.secrets import child_environment

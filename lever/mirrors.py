@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from killgate.core import files
 from killgate.core.errors import KillgateError
 from killgate.core.home import GLOBAL, Home
-from killgate.lever import applied, flags
+from killgate.lever import flags, policy_copy
 
 State = Literal["set", "missing", "removed", "left"]
 
@@ -60,7 +60,7 @@ def _bring_about(home: Home, needed: dict[str, bool], before: dict[str, str]) ->
 
 def _needed(home: Home) -> dict[str, bool]:
     needed: dict[str, bool] = {}
-    for scope, listed in applied.read(home).mirrors.items():
+    for scope, listed in policy_copy.read(home).mirrors.items():
         paused = flags.is_set(home, GLOBAL) or flags.is_set(home, scope)
         for path in map(os.path.expanduser, listed):
             needed[path] = paused or needed.get(path, False)

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from killgate.core import files
 from killgate.core.home import GLOBAL, Home
 from killgate.lever import processes, runs
-from killgate.lever.applied import OnPause
+from killgate.lever.policy_copy import OnPause
 from killgate.lever.processes import Process
 
 Mark = Literal["frozen", "ending"]

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
-from killgate.lever import applied, flags, job, runs
-from killgate.lever.applied import Routine
+from killgate.lever import flags, job, policy_copy, runs
 from killgate.lever.flags import Hold
+from killgate.lever.policy_copy import Routine
 
 _NOT_FOUND = 127  # as a shell has them
 _NOT_RUNNABLE = 126
@@ -24,7 +24,7 @@ def run(
 ) -> Ran:
     runs.checked_name(name)
     try:
-        routine = applied.read(home).routines.get(name, Routine())
+        routine = policy_copy.read(home).routines.get(name, Routine())
     except KillgateError:  # its scope is unknown, so it may not run; yet it may be plainly paused
         if argv and not dry_run and flags.is_paused(home, scope):
             return _skipped(home, name, scope)

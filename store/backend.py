@@ -1,6 +1,6 @@
 """What a database must do to hold a ledger. Everything else in the store is written once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
@@ -40,3 +40,30 @@ class Backend(Protocol):
         """Durably. This home's other writers stay excluded until the transaction is left."""
 
     def close(self) -> None: ...
+
+
+Progress = Callable[[int, int], None]  # how much is done, and of how much
+
+
+def unwatched(done: int, total: int) -> None:
+    """The progress of work that nobody looks at."""
+
+
+_PAGE = 5000
+
+
+def copy_records(
+    source: Backend,
+    target: Backend,
+    upto: int,
+    progress: Progress = unwatched,
+) -> None:
+    """Into an empty target, in one commit."""
+    sql = f"SELECT {COLUMNS} FROM records WHERE seq > ? AND seq <= ? ORDER BY seq LIMIT {_PAGE}"
+    done = 0
+    with target.transaction():
+        while rows := source.query(sql, [done, upto]):
+            target.insert(rows)
+            done = rows[-1][0]
+            progress(done, upto)
+        target.commit()

@@ -9,7 +9,7 @@ from typing import Protocol
 import aiosqlite
 
 from killgate.store import sqlite
-from killgate.store.bells import Bell
+from killgate.store.commit_signal import CommitListener
 from killgate.store.errors import LedgerError
 from killgate.store.record import COLUMNS, Record
 
@@ -30,18 +30,18 @@ class Feed(Protocol):
 class SqliteFeed:
     def __init__(self, path: Path, bells: Path) -> None:
         self._path = path
-        self._bell = Bell(bells)
+        self._listener = CommitListener(bells)
         self._opening: asyncio.Future[aiosqlite.Connection] | None = None
         self._inode = 0
 
     async def rung(self) -> None:
         loop, ready = asyncio.get_running_loop(), asyncio.Event()
-        loop.add_reader(self._bell, ready.set)
+        loop.add_reader(self._listener, ready.set)
         try:
             await ready.wait()
         finally:
-            loop.remove_reader(self._bell)
-        self._bell.quiet()
+            loop.remove_reader(self._listener)
+        self._listener.quiet()
 
     async def tail(self, since: int, limit: int) -> list[Record]:
         try:
@@ -54,7 +54,7 @@ class SqliteFeed:
 
     async def close(self) -> None:
         await self._disconnect()  # its thread would hang the exit
-        self._bell.close()
+        self._listener.close()
 
     async def _connected(self) -> aiosqlite.Connection:
         """A connection outlives its file, which `recover` replaces."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from killgate.store import bells, head_file
+from killgate.store import chain, commit_signal
 from killgate.store.backend import Backend
 from killgate.store.chain import GENESIS, Head
 from killgate.store.errors import LedgerError
@@ -36,7 +36,7 @@ class Ledger:
             (known, cache), self._remembered = self._remembered, (GENESIS, Cache())
             most = _MOST_CAUGHT_UP if known.seq else 1
             with self.backend.transaction(known.seq, most) as rows:
-                noted = head_file.read(self._head_file)
+                noted = chain.read_head_file(self._head_file)
                 heads = [Head(row[0], row[-1]) for row in (*rows[:1], *rows[-1:])]
                 head, oldest = heads or [self._head()] * 2
                 if noted != oldest:
@@ -50,15 +50,15 @@ class Ledger:
                 if writer.head != head:
                     writer.flush()
                     self.backend.commit()
-                    head_file.write(self._head_file, writer.head)
+                    chain.write_head_file(self._head_file, writer.head)
             cache.trim()
             self._remembered = (writer.head, cache)
         if writer.head != head:
-            bells.ring(self._bells)
+            commit_signal.notify_commit(self._bells)
 
     def require_whole(self) -> None:
         """Raise what a writer would, if the ledger is behind its head file."""
-        noted = head_file.read(self._head_file)
+        noted = chain.read_head_file(self._head_file)
         self._require_reached(self._head(), noted)
 
     def close(self) -> None:

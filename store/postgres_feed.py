@@ -4,8 +4,8 @@ import asyncio
 
 from killgate.store.backend import Backend, Row
 from killgate.store.errors import LedgerError
-from killgate.store.listening import POLL_SECONDS, Listener
 from killgate.store.postgres import Postgres
+from killgate.store.postgres_listener import POLL_SECONDS, PostgresListener
 from killgate.store.postgres_schema import RECORDS_CHANNEL
 from killgate.store.record import COLUMNS, Record
 
@@ -18,7 +18,7 @@ class PostgresFeed:
     def __init__(self, backend: Backend) -> None:
         assert isinstance(backend, Postgres)
         self._backend = backend
-        self._listener: Listener | None = None
+        self._listener: PostgresListener | None = None
         self._newest: list[Row] = []  # the `seq` that `tail` last saw
 
     async def rung(self) -> None:
@@ -34,7 +34,7 @@ class PostgresFeed:
     async def tail(self, since: int, limit: int) -> list[Record]:
         if self._listener is None:  # first, so that no commit falls between reading and listening
             url = self._backend.url()
-            self._listener = await asyncio.to_thread(Listener, url, [RECORDS_CHANNEL], 2.0)
+            self._listener = await asyncio.to_thread(PostgresListener, url, [RECORDS_CHANNEL], 2.0)
         rows = await asyncio.to_thread(self._backend.query, _TAIL, (since, limit))
         self._newest = [rows[0][:1]] if rows else [(None,)]
         return [Record(*row) for row in reversed(rows)]
@@ -52,7 +52,7 @@ class PostgresFeed:
             newest = await asyncio.to_thread(self._backend.query, "SELECT max(seq) FROM records")
 
 
-async def _notified(listener: Listener) -> None:
+async def _notified(listener: PostgresListener) -> None:
     loop, ready, descriptor = asyncio.get_running_loop(), asyncio.Event(), listener.fileno()
     loop.add_reader(descriptor, ready.set)
     try:

@@ -10,10 +10,9 @@ from typing import NamedTuple
 from msgspec.structs import astuple
 
 from killgate.store import redaction
-from killgate.store.backend import Backend
+from killgate.store.backend import Backend, Progress, unwatched
 from killgate.store.chain import GENESIS, Head
 from killgate.store.errors import LedgerError
-from killgate.store.progress import Progress, unwatched
 
 _PAGE = 2000
 # Null hashes as the empty text. An empty text is never written, so here it reads as a mismatch.
@@ -25,7 +24,7 @@ _COLUMNS = (
 )
 
 
-class Finding(NamedTuple):
+class ChainCheck(NamedTuple):
     sound: Head  # the chain holds up to here
     bad: int | None = None
     problem: str = ""
@@ -35,7 +34,7 @@ def verify(
     backend: Backend,
     anchors: Iterable[Head] = (),
     progress: Progress = unwatched,
-) -> Finding:
+) -> ChainCheck:
     """`anchors` are heads noted elsewhere. Only they can show a cut tail or a rewritten chain."""
     anchors, redacted = sorted(anchors), _redacted(backend)
     while True:
@@ -58,13 +57,13 @@ def _redacted(backend: Backend) -> dict[int, str]:
 
 def _verify(
     backend: Backend, anchors: list[Head], redacted: Mapping[int, str], progress: Progress
-) -> Finding:
+) -> ChainCheck:
     ends = "SELECT (SELECT min(seq) FROM records), (SELECT max(seq) FROM records)"
     [(first, last)] = backend.query(ends)
     if last is None:
-        return Finding(GENESIS, 1, "is missing: the ledger is empty")
+        return ChainCheck(GENESIS, 1, "is missing: the ledger is empty")
     if first < 1:
-        return Finding(GENESIS, first, "stands before the start of the chain")
+        return ChainCheck(GENESIS, first, "stands before the start of the chain")
     sound = GENESIS
     for page in _pages(backend, last):
         reached = _follow(sound, page, redacted)
@@ -72,17 +71,17 @@ def _verify(
             for seq in range(page.after, page.upto):
                 reached = _follow(sound, _fetch(backend, seq, seq + 1), redacted)
                 if isinstance(reached, str):
-                    return Finding(sound, seq + 1, reached)
+                    return ChainCheck(sound, seq + 1, reached)
                 sound = reached
         else:
             sound = reached
         progress(sound.seq, last)
     for seq, digest in map(astuple, anchors):
         if seq > sound.seq:
-            return Finding(sound, sound.seq + 1, f"is missing: the ledger once reached {seq}")
+            return ChainCheck(sound, sound.seq + 1, f"is missing: the ledger once reached {seq}")
         if backend.query("SELECT hash FROM records WHERE seq = ?", [seq]) != [(digest,)]:
-            return Finding(GENESIS, seq, "lacks the noted hash: the chain was rewritten")
-    return Finding(sound)
+            return ChainCheck(GENESIS, seq, "lacks the noted hash: the chain was rewritten")
+    return ChainCheck(sound)
 
 
 class _Page(NamedTuple):

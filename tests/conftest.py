@@ -81,7 +81,7 @@ def make_world(tmp_path, store):
 
     yield make
     for world in worlds:
-        world.site.close()
+        world.workspace.close()
 
 
 @pytest.fixture

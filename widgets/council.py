@@ -6,8 +6,7 @@ from decimal import Decimal
 
 from textual.geometry import Size
 
-from killgate.engine.views.decision import THINKING, DecisionView, SeatRow
-from killgate.engine.views.queue import DirectiveView, RetryView
+from killgate.engine.views.decision import THINKING, DecisionView, DirectiveView, RetryView, SeatRow
 from killgate.engine.views.report_text import latency
 from killgate.engine.views.words import GLOBAL, counted, dollars, one_line, span
 from killgate.widgets import charts, inks

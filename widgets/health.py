@@ -2,10 +2,10 @@
 
 from textual.geometry import Size
 
-from killgate.engine.sre.settings import BUDGET
-from killgate.engine.views.health import RepairView
+from killgate.engine.history.context import RepairView
+from killgate.engine.records.health import BUDGET
+from killgate.engine.views.health import SignalView
 from killgate.engine.views.hosts import HostView
-from killgate.engine.views.signals import SignalView
 from killgate.engine.views.words import counted, span
 from killgate.widgets import charts, inks
 from killgate.widgets.page import no_rows, titled

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from killgate.engine.history.whatif import Change
+from killgate.engine.history.whatif import Variation
 from killgate.engine.views.overview import Overview, Present
 from killgate.engine.views.sieve import EVERYTHING, Sieve
 from killgate.engine.views.timeline import Timeline
@@ -57,7 +57,7 @@ class Scene:
     sieve: Sieve = EVERYTHING
     listing: Listing = Listing()
     study: Study = Study()
-    change: Change | None = None
+    change: Variation | None = None
     keys: Mapping[str, str] = field(default_factory=dict)  # by command, those that can be used
     read_only: bool = False
     demo: bool = False

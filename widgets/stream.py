@@ -6,9 +6,9 @@ from typing import Any
 
 from textual.geometry import Size
 
+from killgate.engine.records.record_summaries import Line
 from killgate.engine.views.cycle import CycleRow
 from killgate.engine.views.sieve import EVERYTHING
-from killgate.engine.views.stream import Line
 from killgate.engine.views.words import GLOBAL, counted, dollars, span
 from killgate.widgets import inks
 from killgate.widgets.page import no_rows, titled

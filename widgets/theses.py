@@ -4,7 +4,7 @@ from collections import Counter
 
 from textual.geometry import Size
 
-from killgate.engine.theses.ballots import CHOICES
+from killgate.engine.thesis.ballots import CHOICES
 from killgate.engine.views.thesis import LegView, ReadingView, ThesisView
 from killgate.engine.views.words import span
 from killgate.widgets import charts, inks

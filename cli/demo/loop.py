@@ -49,11 +49,11 @@ def _go_silent() -> None:
 
 def _is_approved(name: str) -> bool:
     from killgate.core.home import Home
-    from killgate.engine.escalations import asking
-    from killgate.engine.site import Site
+    from killgate.engine.records import escalations
+    from killgate.engine.workspace.workspace import Workspace
 
-    with Site(Home.find(), read_only=True) as site:
-        return asking.require(site.moment(), name).is_unspent
+    with Workspace(Home.find(), read_only=True) as workspace:
+        return escalations.require(workspace.snapshot(), name).is_unspent
 
 
 def main() -> None:

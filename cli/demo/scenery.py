@@ -5,11 +5,11 @@ import sys
 
 from killgate.cli.demo import seat, stage
 from killgate.core.home import MAIN, Home
-from killgate.engine import directives, setup
-from killgate.engine.directives import Directive
-from killgate.engine.site import Site
-from killgate.engine.theses import opening
-from killgate.engine.theses.spec import Leg, Spec
+from killgate.engine.gate import patterns, thesis_opening
+from killgate.engine.maintenance import setup
+from killgate.engine.records.directives import Directive
+from killgate.engine.records.thesis_spec import Leg, Spec
+from killgate.engine.workspace.workspace import Workspace
 
 _SEAT = """
 [[council.seats]]
@@ -73,7 +73,7 @@ def build(home: Home) -> None:
     policy = _POLICY.replace('"CRONTAB"', json.dumps(str(crontab)))
     home.config.write_text(f'{seats}role = "devils-advocate"\n{policy}')
     setup.initialise(home)
-    with Site(home) as site:
-        directives.add(site, Directive("Never send unsolicited messages", "cold DM"))
+    with Workspace(home) as workspace:
+        patterns.add(workspace, Directive("Never send unsolicited messages", "cold DM"))
         for spec in _THESES:
-            opening.open_thesis(site, MAIN, spec)
+            thesis_opening.open_thesis(workspace, MAIN, spec)

@@ -2,14 +2,17 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from killgate.core.text import clipped
 from killgate.engine.council.vote_keys import fields_of, pairs_of, vetoes_in, word_of
-from killgate.engine.council.votes import Vote
-from killgate.engine.reading import strict_json
+from killgate.engine.parsing import strict_json
+from killgate.engine.records.votes import Fault, Vote
 
 _DECISIONS = {"vote": ("PROCEED", "HALT"), "verdict": ("PASS", "BLOCK")}
 _LEAD_IN = r"(?:sure[,.!] )?(?:here(?: is|'s) )?(?:my |the )?(?:final )?(?:vote|ballot|answer)"
@@ -175,3 +178,27 @@ def _as_json(value: object) -> str:
     return (
         str(value) if isinstance(value, Decimal) else json.dumps(value, default=str, skipkeys=True)
     )
+
+
+Said = TypeVar("Said", bound=Struct)
+
+
+class Reply(Struct, frozen=True):
+    seat: str
+    text: str = ""
+    fault: Fault | None = None
+    problem: str = ""
+    cost_usd: Decimal | None = None
+    tokens_in: int | None = None
+    tokens_out: int | None = None
+    latency_ms: int | None = None
+
+    def read(
+        self, shape: Callable[..., Said], parse: Callable[[str, str], Said], *, own_cost: bool
+    ) -> Said:
+        """A program may say what its answer cost. A model's word on that is not taken."""
+        if self.fault:
+            said = shape(self.seat, fault=self.fault, problem=self.problem, raw=self.text)
+        else:
+            said = parse(self.seat, self.text)
+        return said if own_cost else replace(said, cost_usd=self.cost_usd)

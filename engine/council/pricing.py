@@ -8,7 +8,7 @@ from typing import Any
 from killgate.engine.council.parsing import cost_of
 from killgate.engine.council.providers.adapter import Completion
 from killgate.engine.council.providers.registry import ADAPTERS, base_url
-from killgate.engine.council.settings import Seat
+from killgate.engine.policy.settings import Seat
 
 _UNPRICED = (LookupError, ValueError, TypeError)  # an unknown model, or counts that make no sense
 

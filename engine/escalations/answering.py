@@ -5,12 +5,18 @@ from collections.abc import Callable, Iterable
 
 from killgate.core.errors import KillgateError, TooLateError
 from killgate.core.text import one_line
-from killgate.engine.escalations import asking, model
-from killgate.engine.escalations.model import Answer, Escalation, Extension
-from killgate.engine.site import Site
+from killgate.engine.records import escalations as records_escalations
+from killgate.engine.records.escalations import (
+    Answer,
+    Escalation,
+    Extension,
+    expire_due,
+    note_shown,
+)
+from killgate.engine.workspace.workspace import Workspace
 from killgate.lever import authority
 from killgate.lever.authority import Caller
-from killgate.store.bells import Bell
+from killgate.store.commit_signal import CommitListener
 from killgate.store.errors import WaitingOut
 from killgate.store.writer import Writer
 
@@ -18,36 +24,45 @@ _POLL = 1.0
 
 
 def approve(
-    site: Site, name: str, *, choice: str | None = None, note: str = "", by_key: bool = False
+    workspace: Workspace,
+    name: str,
+    *,
+    choice: str | None = None,
+    note: str = "",
+    by_key: bool = False,
 ) -> Escalation:
     """`by_key`: a person pressed one, so it is no script that has borrowed their terminal."""
 
     def record(tx: Writer, escalation: Escalation) -> None:
         picked = _checked_choice(escalation, choice)
-        asking.close(tx, escalation, Answer(escalation.id, "approved", picked, note))
+        records_escalations.close(tx, escalation, Answer(escalation.id, "approved", picked, note))
 
-    return _while_pending(site, "approve", name, record, by_key)
+    return _while_pending(workspace, "approve", name, record, by_key)
 
 
-def deny(site: Site, name: str, *, note: str = "") -> Escalation:
+def deny(workspace: Workspace, name: str, *, note: str = "") -> Escalation:
     def record(tx: Writer, escalation: Escalation) -> None:
         if escalation.asked.choices:
             raise KillgateError(f"{escalation.id} is a choice. {_how_to_choose(escalation)}")
-        asking.close(tx, escalation, Answer(escalation.id, "denied", note=note))
+        records_escalations.close(tx, escalation, Answer(escalation.id, "denied", note=note))
 
-    return _while_pending(site, "deny", name, record)
+    return _while_pending(workspace, "deny", name, record)
 
 
-def extend(site: Site, name: str, seconds: float) -> Escalation:
+def extend(workspace: Workspace, name: str, seconds: float) -> Escalation:
     def record(tx: Writer, escalation: Escalation) -> None:
         if escalation.asked.silence == "wait":
             raise KillgateError(f"{escalation.id} has no deadline: it waits until it is answered.")
-        tx.append(Extension(escalation.id, seconds), escalation.scope, key=model.key(escalation.id))
+        tx.append(
+            Extension(escalation.id, seconds),
+            escalation.scope,
+            key=records_escalations.key(escalation.id),
+        )
 
-    return _while_pending(site, "extend", name, record)
+    return _while_pending(workspace, "extend", name, record)
 
 
-def mark_shown(site: Site, escalations: Iterable[Escalation], how: str) -> bool:
+def mark_shown(workspace: Workspace, escalations: Iterable[Escalation], how: str) -> bool:
     """Start the clock of those whose silence kills, if it is the operator who is looking."""
     unseen = [
         escalation.id
@@ -56,34 +71,36 @@ def mark_shown(site: Site, escalations: Iterable[Escalation], how: str) -> bool:
         if escalation.shown_at is None
     ]
     looking = Caller.at_keyboard if how == "console" else Caller.of_process
-    if not unseen or not looking(site.home).is_operator:
+    if not unseen or not looking(workspace.home).is_operator:
         return False
-    with site.write() as tx:
+    with workspace.write() as tx:
         for name in unseen:
-            asking.note_shown(tx, asking.require(site.moment(tx), name), how)
+            note_shown(tx, records_escalations.require(workspace.snapshot(tx), name), how)
     return True
 
 
-def wait_for(site: Site, name: str) -> Escalation:
-    with Bell(site.home.bells) as bell:
+def wait_for(workspace: Workspace, name: str) -> Escalation:
+    with CommitListener(workspace.home.bells) as listener:
         while True:
             with WaitingOut():
-                if (escalation := asking.require(site.moment(), name)).status != "pending":
+                if (
+                    escalation := records_escalations.require(workspace.snapshot(), name)
+                ).status != "pending":
                     return escalation
-            bell.wait(_POLL)
+            listener.wait(_POLL)
 
 
 def _while_pending(
-    site: Site,
+    workspace: Workspace,
     deed: str,
     name: str,
     record: Callable[[Writer, Escalation], None],
     by_key: bool = False,
 ) -> Escalation:
-    caller = (Caller.at_keyboard if by_key else Caller.of_process)(site.home)
+    caller = (Caller.at_keyboard if by_key else Caller.of_process)(workspace.home)
     details = ""
     if caller.terminal_job or caller.credential == "lent_terminal":
-        asked = asking.require(site.moment(), name).asked
+        asked = records_escalations.require(workspace.snapshot(), name).asked
         details = f"{asked.id}: {one_line(asked.text)}"
         if asked.action and asked.action.command:
             details += f"\n$ {one_line(shlex.join(asked.action.command))}"
@@ -92,19 +109,19 @@ def _while_pending(
             caller = caller._replace(credential="lent_terminal")
             details += f"\nTake care: this script asked {asked.id} itself."
     caller.require(deed, details)
-    authority.note_operator(site.home)
-    with site.write() as tx:
-        moment = site.moment(tx)
-        asking.expire_due(tx, moment)
-        before = asking.require(moment, name)
+    authority.note_operator(workspace.home)
+    with workspace.write() as tx:
+        snapshot = workspace.snapshot(tx)
+        expire_due(tx, snapshot)
+        before = records_escalations.require(snapshot, name)
         if before.status == "pending":
             record(tx, before)
     if before.status == "pending":
         if before.asked.topic == "thesis":
-            from killgate.engine.theses import course
+            from killgate.engine.thesis import lifecycle
 
-            course.advance(site, before.scope)
-        return asking.require(site.moment(), name)
+            lifecycle.advance(workspace, before.scope)
+        return records_escalations.require(workspace.snapshot(), name)
     by = f" by {before.answered_by}" if before.answered_by else ""
     raise TooLateError(f"Too late: {before.id} is already {before.status}{by}.")
 

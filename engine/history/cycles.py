@@ -7,11 +7,9 @@ from itertools import islice
 from msgspec import Struct
 
 from killgate.core.errors import KillgateError
-from killgate.core.text import one_line
-from killgate.engine import tally
-from killgate.engine.deciding.records import Proposal
-from killgate.engine.importing import batches
-from killgate.engine.reading.hints import did_you_mean
+from killgate.core.text import did_you_mean, one_line
+from killgate.engine.records import imports, scope_totals
+from killgate.engine.records.decisions import Proposal
 from killgate.store.reader import Reader
 
 
@@ -32,7 +30,7 @@ def scopes(reader: Reader, only: str | None = None) -> list[str]:
     """Those that have cycles, live or imported."""
     # In replay, a scope's first proposal comes before any record of its totals.
     newest = [record.scope for record in reader.find(Proposal.kind, limit=1, newest_first=True)]
-    names = {*tally.live_scopes(reader), *tally.imported_scopes(reader), *newest}
+    names = {*scope_totals.live_scopes(reader), *scope_totals.imported_scopes(reader), *newest}
     return sorted(name for name in names if only in (None, name))
 
 
@@ -80,7 +78,7 @@ def beside(
     """The cycles that began before `seq`, or after it, the nearest first."""
     walks = (
         _imported(reader, name, seq, later)
-        if batches.is_imported(reader, name)
+        if imports.is_imported(reader, name)
         else _live(reader, name, seq, later, limit)
         for name in scopes(reader, scope)
     )
@@ -91,9 +89,9 @@ def beside(
 
 def totals(reader: Reader, scope: str) -> tuple[int, int]:
     """Cycles, and those that halted."""
-    if batches.is_imported(reader, scope):
-        return batches.totals(reader, scope)
-    counted = tally.of(reader, scope)
+    if imports.is_imported(reader, scope):
+        return imports.imported_totals(reader, scope)
+    counted = scope_totals.of(reader, scope)
     # With votes handed in, the totals follow the proposal by a few records.
     uncounted = reader.find(Proposal.kind, scope=scope, cycle=counted.cycles + 1, limit=1)
     return counted.cycles + len(uncounted), counted.halts
@@ -109,7 +107,7 @@ def _live(reader: Reader, scope: str, seq: int, later: bool, limit: int) -> Iter
 
 
 def _imported(reader: Reader, scope: str, seq: int, later: bool) -> Iterator[Extent]:
-    for first in batches.openings(reader, scope, seq, later=later):
+    for first in imports.openings(reader, scope, seq, later=later):
         record = reader.at(first)
         if record and record.cycle is not None and (found := extent(reader, scope, record.cycle)):
             yield found

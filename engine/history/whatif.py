@@ -8,24 +8,23 @@ from msgspec import Struct
 
 from killgate.core.errors import KillgateError
 from killgate.core.text import counted, one_line
-from killgate.engine.council.votes import Reason, judge, known_cost, only_unavailable, summary
 from killgate.engine.history import cycles, rounds
-from killgate.engine.history.gathering import Gatherer, survey
-from killgate.engine.history.rounds import Round, Status
-from killgate.engine.moment import Moment
-from killgate.engine.policy import model
-from killgate.engine.reading import numbers
-from killgate.store.progress import Progress, unwatched
+from killgate.engine.history.rounds import Gatherer, Round, Status, survey
+from killgate.engine.parsing import numbers
+from killgate.engine.policy import applied_policy
+from killgate.engine.records.snapshot import Snapshot
+from killgate.engine.records.votes import Reason, judge, known_cost, only_unavailable, summary
+from killgate.store.backend import Progress, unwatched
 
 _NO_SEATS = "no seat is left, so a person decides"
 
 
-class Change(Struct, frozen=True):
+class Variation(Struct, frozen=True):
     min_confidence: Decimal | None = None  # None: each ruling's own
     without: frozenset[str] = frozenset()  # case-folded
 
     @classmethod
-    def of(cls, min_confidence: str | Decimal | None, without: Iterable[str] = ()) -> "Change":
+    def of(cls, min_confidence: str | Decimal | None, without: Iterable[str] = ()) -> "Variation":
         floor = numbers.parse(min_confidence) if isinstance(min_confidence, str) else min_confidence
         if floor is not None and not 0 <= floor <= 1:
             raise KillgateError(f"A confidence floor is from 0 to 1, like 0.80, not {floor}.")
@@ -71,25 +70,25 @@ class Sweep(Struct, frozen=True):
         return counted(self.judged, "cycle" if self.judged == self.cycles else "judged cycle")
 
 
-def one_cycle(moment: Moment, scope: str, cycle: int, change: Change) -> Rejudged:
-    held = Gatherer(moment.reader, scope).cycle(cycle)
-    was = rounds.cycle_status(held, moment.now)
-    would_be, reasons = _cycle(held, change, moment.now)
+def one_cycle(snapshot: Snapshot, scope: str, cycle: int, change: Variation) -> Rejudged:
+    held = Gatherer(snapshot.reader, scope).cycle(cycle)
+    was = rounds.cycle_status(held, snapshot.now)
+    would_be, reasons = _cycle(held, change, snapshot.now)
     return _explained(scope, cycle, held, was, would_be, reasons)
 
 
 def sweep(
-    moment: Moment,
-    change: Change,
+    snapshot: Snapshot,
+    change: Variation,
     scope: str | None = None,
     *,
     keep: int | None = None,
     progress: Progress = unwatched,
 ) -> Sweep:
     """`keep` limits the flips that are listed, to the last ones. All are counted."""
-    reader, now = moment.reader, moment.now
+    reader, now = snapshot.reader, snapshot.now
     scopes = cycles.require_scopes(reader, scope)
-    seats = set(model.in_force(reader, moment.node).policy.council.roster)
+    seats = set(applied_policy.in_force(reader, snapshot.node).policy.council.roster)
     moves: Counter[tuple[Status, Status]] = Counter()
     objectors: Counter[str] = Counter()
     flipped: deque[Rejudged] = deque(maxlen=keep)
@@ -125,7 +124,7 @@ def sweep(
     )
 
 
-def _cycle(held: list[Round], change: Change, now: float) -> tuple[Status, list[Reason]]:
+def _cycle(held: list[Round], change: Variation, now: float) -> tuple[Status, list[Reason]]:
     if len(held) == 1:
         return _round(held[0], change, now)
     again = [_round(one, change, now) for one in held]
@@ -133,7 +132,7 @@ def _cycle(held: list[Round], change: Change, now: float) -> tuple[Status, list[
     return rounds.gravest(status for status, _ in again), reasons
 
 
-def _round(one: Round, change: Change, now: float) -> tuple[Status, list[Reason]]:
+def _round(one: Round, change: Variation, now: float) -> tuple[Status, list[Reason]]:
     """A pause, a directive or a person's answer owes nothing to the votes, and stays as it was."""
     status, basis = one.status(now), one.ruling.basis if one.ruling else "votes"
     if status not in rounds.JUDGED or basis not in ("votes", "council_down"):
@@ -164,7 +163,7 @@ def _explained(
     return Rejudged(scope, cycle, was, would_be, one_line(why))
 
 
-def _require_known(change: Change, seats: set[str]) -> None:
+def _require_known(change: Variation, seats: set[str]) -> None:
     known = sorted({seat.casefold() for seat in seats})
     for seat in sorted(change.without.difference(known)):
         message = f"There is no seat {one_line(seat, 60)}. {cycles.hint(seat, known)}"

@@ -4,11 +4,11 @@ import time
 from contextlib import closing
 
 from killgate.core.home import Home
-from killgate.engine.hosts import roll
-from killgate.engine.site import Site
+from killgate.engine.records import hosts
 from killgate.engine.views.hosts import HostView, host_views
-from killgate.store.listening import Listener
+from killgate.engine.workspace.workspace import Workspace
 from killgate.store.postgres import Postgres
+from killgate.store.postgres_listener import PostgresListener
 from killgate.store.postgres_schema import RECORDS_CHANNEL
 
 _PATIENCE = 5.0
@@ -17,22 +17,22 @@ _PATIENCE = 5.0
 def share(home: Home) -> tuple[HostView, ...]:
     """Record the pauses that wait in the spool, and return how each host then stands."""
     deadline = time.monotonic() + _PATIENCE
-    with Site(home, patience=1.0) as site:
-        backend = site.ledger.backend
+    with Workspace(home, patience=1.0) as workspace:
+        backend = workspace.ledger.backend
         assert isinstance(backend, Postgres)
-        with site.write() as tx:
-            held = {hold.id for hold in site.moment(tx).holds()}
-            awaited = {host.node for host in roll.hosts(tx)} - {site.node}
+        with workspace.write() as tx:
+            held = {hold.id for hold in workspace.snapshot(tx).holds()}
+            awaited = {host.node for host in hosts.enrolled(tx)} - {workspace.node}
         if awaited:
-            with closing(Listener(backend.url(), [RECORDS_CHANNEL], 1.0)) as listener:
-                reader = site.read()
+            with closing(PostgresListener(backend.url(), [RECORDS_CHANNEL], 1.0)) as listener:
+                reader = workspace.read()
                 awaited = {
-                    n for n in awaited if not held <= set(roll.acknowledged(reader, n).holds)
+                    n for n in awaited if not held <= set(hosts.acknowledged(reader, n).holds)
                 }
                 while awaited and (left := deadline - time.monotonic()) > 0:
                     listener.wait(left)
-                    seen, reader = reader.head.seq, site.read()
-                    for record in reader.find(roll.Ack.kind, after=seen):
-                        if held <= set(record.read(roll.Ack).holds):
-                            awaited.discard(str(record.key).removeprefix(roll.ack_key("")))
-        return host_views(site.moment())
+                    seen, reader = reader.head.seq, workspace.read()
+                    for record in reader.find(hosts.Ack.kind, after=seen):
+                        if held <= set(record.read(hosts.Ack).holds):
+                            awaited.discard(str(record.key).removeprefix(hosts.ack_key("")))
+        return host_views(workspace.snapshot())

@@ -8,62 +8,62 @@ from killgate.core import identity
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.core.locks import Lock
-from killgate.engine import alarms, storage
-from killgate.engine.hosts import roles, roll
-from killgate.engine.policy import editing
-from killgate.engine.policy.model import Store
-from killgate.engine.site import Site
-from killgate.engine.storage import Membership
+from killgate.engine.hosts import roles
+from killgate.engine.notify import alarms
+from killgate.engine.policy.settings import Store
+from killgate.engine.records import hosts
+from killgate.engine.records.hosts import Membership
+from killgate.engine.workspace import backends, config_file
+from killgate.engine.workspace.workspace import Workspace
 from killgate.lever import authority
-from killgate.store import head_file, verify
+from killgate.store import chain, verify
+from killgate.store.backend import Progress, copy_records
 from killgate.store.chain import Head
-from killgate.store.copying import copy_records
 from killgate.store.errors import LedgerError
-from killgate.store.progress import Progress
 from killgate.store.writer import Author, Writer
 
 if TYPE_CHECKING:
     from killgate.store.postgres import Postgres
 
 
-def prepare(site: Site, store: Store) -> None:
+def prepare(workspace: Workspace, store: Store) -> None:
     """Create the shared ledger if need be, and make this home use it."""
-    with closing(_connect(site, store)) as backend:
+    with closing(_connect(workspace, store)) as backend:
         backend.create()
         if not backend.may_govern:
             raise KillgateError("Joining records a policy, so it needs the operator's role.")
-    if storage.membership(site.home) is None:
-        storage.save_membership(site.home, _membership(store, os.urandom(4).hex()))
+    if hosts.membership(workspace.home) is None:
+        hosts.save_membership(workspace.home, _membership(store, os.urandom(4).hex()))
 
 
-def enrol(site: Site, tx: Writer, joined: Membership) -> None:
+def enrol(workspace: Workspace, tx: Writer, joined: Membership) -> None:
     """Two homes on one machine, or two machines of one name, are still told apart."""
-    taken = {host.name for host in roll.hosts(tx) if host.node != joined.node}
+    taken = {host.name for host in hosts.enrolled(tx) if host.node != joined.node}
     if joined.host in taken:
         joined = Membership(joined.url_env, joined.node, f"{joined.host}-{joined.node[:4]}")
-        storage.save_membership(site.home, joined)
+        hosts.save_membership(workspace.home, joined)
         tx.author = Author(tx.author.actor, joined.host)
-    roll.enrol(tx, roll.Host(joined.node, joined.host))
+    hosts.enrol(tx, hosts.Host(joined.node, joined.host))
 
 
-def upgrade(site: Site) -> bool:
+def upgrade(workspace: Workspace) -> bool:
     """Bring an older shared ledger and its roles up to date, if this role owns it."""
-    backend = site.ledger.backend
+    backend = workspace.ledger.backend
     if not backend.shared or not roles.is_owner(backend) or not roles.outdated(backend):
         return False
-    joined = storage.membership(site.home)
+    joined = hosts.membership(workspace.home)
     assert joined
-    with closing(_connect(site, Store(joined.url_env))) as owner:
+    with closing(_connect(workspace, Store(joined.url_env))) as owner:
         owner.run_script(roles.upgrade_script(owner))
     return True
 
 
-def grants(site: Site, *, apply: bool) -> str:
+def grants(workspace: Workspace, *, apply: bool) -> str:
     """The SQL that sets up the roles of agents and operators. With `apply` it is also run."""
-    joined = storage.membership(site.home)
+    joined = hosts.membership(workspace.home)
     if joined is None:
         raise KillgateError("Grants are for a shared ledger, and this home's is SQLite.")
-    with closing(_connect(site, Store(joined.url_env))) as backend:
+    with closing(_connect(workspace, Store(joined.url_env))) as backend:
         script = roles.script(backend)
         if apply:
             backend.run_script(script)
@@ -73,43 +73,43 @@ def grants(site: Site, *, apply: bool) -> str:
 def move(home: Home, progress: Progress) -> Head:
     """Copy this home's ledger, hashes and all, to the empty one that killgate.toml names."""
     authority.require_operator(home, "hosts move")
-    if storage.membership(home):
+    if hosts.membership(home):
         raise KillgateError("This home is on a shared ledger already.")
-    with Site(home, read_only=True) as old, Lock(home.ledger_lock, 10) as held:
-        edited = editing.read_file(old)
+    with Workspace(home, read_only=True) as old, Lock(home.ledger_lock, 10) as held:
+        edited = config_file.read_file(old)
         if not held:
             raise LedgerError("The ledger is locked by another killgate process. Try again.")
         with closing(_connect(old, edited.policy.store)) as target:
             head = _copy(old, target, progress)
         # The node keeps its name, so that all it has recorded is still its own.
-        joined = _membership(edited.policy.store, storage.LOCAL)
-        storage.save_membership(home, joined)
+        joined = _membership(edited.policy.store, hosts.LOCAL)
+        hosts.save_membership(home, joined)
         for suffix in ("", "-wal", "-shm"):
             with suppress(FileNotFoundError):
                 os.rename(f"{home.ledger}{suffix}", home.path / f"ledger.moved.db{suffix}")
-    with Site(home) as site:
-        with site.write() as tx:
-            enrol(site, tx, joined)
-        editing.apply(site)
+    with Workspace(home) as workspace:
+        with workspace.write() as tx:
+            enrol(workspace, tx, joined)
+        config_file.apply(workspace)
     return head
 
 
-def forget(site: Site, name: str) -> None:
-    authority.require_operator(site.home, "hosts forget")
-    with site.write() as tx:
-        known = {host.name: host for host in roll.hosts(tx)}
+def forget(workspace: Workspace, name: str) -> None:
+    authority.require_operator(workspace.home, "hosts forget")
+    with workspace.write() as tx:
+        known = {host.name: host for host in hosts.enrolled(tx)}
         if name not in known:
             raise KillgateError(f"There is no host {name[:80]}. See `killgate hosts`.")
-        if known[name].node == site.node:
+        if known[name].node == workspace.node:
             raise KillgateError(f"{name} is this host. Forget it from another.")
-        roll.enrol(tx, roll.Host(known[name].node, name, forgotten=True))
+        hosts.enrol(tx, hosts.Host(known[name].node, name, forgotten=True))
         for alarm in alarms.sounding(tx):  # only that host could have ended its own
             if alarm.name.split(":")[1:2] == [known[name].node]:
                 alarms.clear(tx, alarm.name)
 
 
-def _copy(old: Site, target: "Postgres", progress: Progress) -> Head:
-    noted = head_file.read(old.home.head)
+def _copy(old: Workspace, target: "Postgres", progress: Progress) -> Head:
+    noted = chain.read_head_file(old.home.head)
     head, bad, problem = verify.verify(old.ledger.backend, filter(None, [noted]), progress)
     if bad is not None:
         raise LedgerError(f"Nothing was moved: record {bad} {problem}. Run `killgate recover`.")
@@ -124,10 +124,10 @@ def _copy(old: Site, target: "Postgres", progress: Progress) -> Head:
     return head
 
 
-def _connect(site: Site, store: Store) -> "Postgres":
+def _connect(workspace: Workspace, store: Store) -> "Postgres":
     if store.url_env is None:
         raise KillgateError('Add [store] with url_env = "NAME" to killgate.toml first.')
-    return storage.open_postgres(store.url_env, site.secrets, lambda: nullcontext(True))
+    return backends.open_postgres(store.url_env, workspace.secrets, lambda: nullcontext(True))
 
 
 def _membership(store: Store, node: str) -> Membership:

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import inspect
 
 from killgate.core.home import MAX_SCOPE_LENGTH
-from killgate.engine.hosts.permissions import AGENT_MAY, REFERENCES, UNBOUNDED, Permission
+from killgate.engine.records.permissions import AGENT_MAY, REFERENCES, UNBOUNDED, Permission
 from killgate.store.backend import FORMAT, Backend
 from killgate.store.chain import GENESIS
 from killgate.store.postgres_schema import AGENT, LOCK, OPERATOR, UPGRADE

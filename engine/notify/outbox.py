@@ -1,99 +1,26 @@
 """A notice is committed with whatever it announces, and waits here until it is delivered."""
 
-from typing import ClassVar, Literal
-
-from msgspec import Struct
-
-from killgate.engine.notify import floods
-from killgate.engine.notify.floods import Flood
-from killgate.engine.policy import model
-from killgate.lever.processes import Process
+from killgate.core.durations import HOUR
+from killgate.engine.policy import applied_policy
+from killgate.engine.records import escalations, floods, notices
+from killgate.engine.records.escalations import Escalation
+from killgate.engine.records.floods import Flood
+from killgate.engine.records.notices import WAITING, Notice, Reminded, Topic, key
+from killgate.engine.records.snapshot import Snapshot
 from killgate.store.reader import Reader
-from killgate.store.record import Body, Record
 from killgate.store.writer import Writer
 
-Topic = Literal["escalation", "reminder", "triggered", "self-halt", "verdict", "kill", "alarm"]
-WAITING = "outbox"
 _STREAMS: dict[str, floods.Stream] = {
     "escalation": "escalation",
     "triggered": "escalation",
     "reminder": "reminder",
 }
-LONGEST_BACK_OFF = 600
-
-
-class Notice(Body, frozen=True):
-    kind: ClassVar[str] = "notice"
-    topic: Topic
-    text: str
-    escalation: str | None = None
-
-
-class Claim(Body, frozen=True):
-    """One process is sending a notice to one target, and no other may."""
-
-    kind: ClassVar[str] = "sending"
-    notice: str
-    target: str
-    node: str
-    process: Process | None
-    until: float
-
-
-class Delivery(Body, frozen=True, omit_defaults=True):
-    """The receipt of one try at one target."""
-
-    kind: ClassVar[str] = "delivery"
-    notice: str
-    target: str
-    ok: bool
-    receipt: str  # what the receiver answered, or why it failed
-    tries: int = 1
-    retry_at: float | None = None
-
-    def is_due(self, now: float) -> bool:
-        """A time further off than any back-off means that the clock was set back."""
-        return not 0 < (self.retry_at or 0) - now <= LONGEST_BACK_OFF
-
-
-class Waiting(Struct, frozen=True):
-    id: str
-    record: Record
-    notice: Notice
-
-
-def key(notice_id: str) -> str:
-    return f"notice:{notice_id}"
-
-
-def target_key(notice_id: str, target: str) -> str:
-    return f"delivery:{notice_id}:{target}"
-
-
-def waiting(reader: Reader, limit: int | None = None) -> list[Waiting]:
-    """Oldest first."""
-    found = ((name, reader.last(key(name))) for name in reader.members(WAITING)[:limit])
-    return [Waiting(name, record, record.read(Notice)) for name, record in found if record]
-
-
-def last_delivery(reader: Reader, notice_id: str, target: str) -> Delivery | None:
-    found = reader.find(
-        Delivery.kind, key=target_key(notice_id, target), limit=1, newest_first=True
-    )
-    return found[0].read(Delivery) if found else None
-
-
-def failures(reader: Reader, notice_id: str) -> list[Delivery]:
-    """The targets at which its last try failed."""
-    targets = reader.keys(target_key(notice_id, ""))
-    receipts = (last_delivery(reader, notice_id, target) for target in targets)
-    return [receipt for receipt in receipts if receipt and not receipt.ok]
 
 
 def is_wanted(reader: Reader) -> bool:
     """Whether any host that shares the ledger has somewhere to send notices."""
-    nodes = reader.keys(model.key(""))
-    return any(model.in_force(reader, node).policy.notify.is_set for node in nodes)
+    nodes = reader.keys(applied_policy.key(""))
+    return any(applied_policy.in_force(reader, node).policy.notify.is_set for node in nodes)
 
 
 def post(tx: Writer, topic: Topic, text: str, scope: str, escalation: str | None = None) -> None:
@@ -133,7 +60,41 @@ def _queue(tx: Writer, notice: Notice, scope: str) -> None:
 
 
 def _silence_kills(reader: Reader, escalation: str) -> bool:
-    from killgate.engine.escalations import model as escalations  # which imports this module
+    from killgate.engine.records import escalations  # which imports this module
 
     found = reader.find(escalations.Asked.kind, key=escalations.key(escalation), limit=1)
     return bool(found) and found[0].read(escalations.Asked).silence == "kill"
+
+
+def post_reminders(tx: Writer, snapshot: Snapshot, every: float) -> None:
+    """Each is noted in the transaction that posts it, so no two hosts both do."""
+    if not (tx.members(escalations.PENDING) and is_wanted(tx)):
+        return
+    pending = escalations.pending(snapshot)
+    due = [escalation for escalation in pending if _is_due(snapshot, escalation, every)]
+    unsent = {waiting.notice.escalation for waiting in notices.waiting(tx)} if due else set()
+    due = [escalation for escalation in due if escalation.id not in unsent]
+    for escalation in due:
+        tx.append(Reminded(escalation.id), escalation.scope, key=_key(escalation), actor="killgate")
+        post(tx, "reminder", escalation.asked.text[:2000], escalation.scope, escalation.id)
+    for scope in sorted({escalation.scope for escalation in pending}):
+        post_digests(tx, scope)
+
+
+def _is_due(snapshot: Snapshot, escalation: Escalation, every: float) -> bool:
+    """Over and over if silence blocks or kills, and once as the last quarter of its time begins."""
+    asked, reminded = escalation.asked, snapshot.reader.last(_key(escalation))
+    times = (escalation.opened_at, escalation.shown_at or 0, reminded.at if reminded else 0)
+    # A time far ahead was written under a wrong clock, and must not put the reminder off.
+    told = max((time for time in times if time < snapshot.now + every), default=0)
+    if asked.silence != "deny" and snapshot.now - told >= every:
+        return True
+    if escalation.deadline is None or asked.allowed < HOUR:
+        return False
+    # A pause moves a deadline along with the clock, which must not make this due again and again.
+    last_call = escalation.deadline - asked.allowed / 4
+    return told < last_call <= snapshot.now and snapshot.now - told >= asked.allowed / 4
+
+
+def _key(escalation: Escalation) -> str:
+    return f"reminded:{escalation.id}"

@@ -12,14 +12,13 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec.structs import replace
 
+from killgate.core.durations import seconds
 from killgate.core.errors import KillgateError
 from killgate.engine import programs
-from killgate.engine.notify.fitting import fit
-from killgate.engine.notify.message import Draft, Message
-from killgate.engine.policy.model import Applied
-from killgate.engine.reading.durations import seconds
-from killgate.engine.secrets import json_scrubber
-from killgate.engine.site import Site
+from killgate.engine.notify.message import Draft, Message, fit
+from killgate.engine.policy.applied_policy import Applied
+from killgate.engine.workspace.scrubbing import json_scrubber
+from killgate.engine.workspace.workspace import Workspace
 
 _SCHEME = r"[A-Za-z][A-Za-z0-9+]{0,19}(?=://)"
 _KINDS = {"escalation": "warning", "reminder": "warning", "verdict": "info", "test": "info"}
@@ -42,13 +41,13 @@ class Sent(NamedTuple):
     receipt: str
 
 
-def of(site: Site, applied: Applied) -> list[Target]:
+def of(workspace: Workspace, applied: Applied) -> list[Target]:
     notify, found = applied.policy.notify, []
     if notify.command:
-        run = partial(_by_command, site, notify.command, seconds(notify.timeout))
+        run = partial(_by_command, workspace, notify.command, seconds(notify.timeout))
         found.append(Target("command", run))
     if notify.urls_env:
-        listed = (site.secrets.get(notify.urls_env) or "").strip(" \n,;")
+        listed = (workspace.secrets.get(notify.urls_env) or "").strip(" \n,;")
         for url in dict.fromkeys(filter(None, re.split(rf"[\s,;]+(?={_SCHEME})", listed))):
             scheme, digest = re.match(_SCHEME, url), sha256(url.encode(errors="replace"))
             name = f"{scheme[0].lower() if scheme else 'url'}#{digest.hexdigest()[:6]}"
@@ -58,8 +57,8 @@ def of(site: Site, applied: Applied) -> list[Target]:
     return found
 
 
-def send(site: Site, applied: Applied, target: Target, draft: Draft) -> Sent:
-    mask = site.secrets.masker(applied.secret_names)
+def send(workspace: Workspace, applied: Applied, target: Target, draft: Draft) -> Sent:
+    mask = workspace.secrets.masker(applied.secret_names)
     masked = json_scrubber(mask)(msgspec.json.encode(draft.message).decode())
     lines = [line._replace(quoted=mask(line.quoted)) for line in draft.lines]
     try:
@@ -69,10 +68,12 @@ def send(site: Site, applied: Applied, target: Target, draft: Draft) -> Sent:
     return Sent(target.name, ok, mask(receipt).strip()[:500])
 
 
-def _by_command(site: Site, command: tuple[str, ...], timeout: float, draft: Draft) -> str:
+def _by_command(
+    workspace: Workspace, command: tuple[str, ...], timeout: float, draft: Draft
+) -> str:
     body = fit(draft.lines, _room(_LONGEST, draft.message))
     stdin = msgspec.json.encode(replace(draft.message, message=body)) + b"\n"
-    ran = programs.run(site.home, command, timeout=timeout, stdin=stdin)
+    ran = programs.run(workspace.home, command, timeout=timeout, stdin=stdin)
     if ran.problem:
         raise KillgateError(ran.problem)
     return ran.stdout.strip() or "exited 0"

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from killgate.engine.council.settings import USUAL_KEYS
+from killgate.engine.policy.settings import USUAL_KEYS
 
 _OPENING = """\
 # An edit takes effect when you run `killgate apply`. Every table is optional.

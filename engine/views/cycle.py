@@ -6,17 +6,15 @@ from decimal import Decimal
 from msgspec import Struct
 
 from killgate.core.text import one_line
-from killgate.engine import tally
-from killgate.engine.council.votes import explanation, known_cost
-from killgate.engine.deciding.cycles import CycleEnd
-from killgate.engine.deciding.records import Proposal, Ruling
 from killgate.engine.history import cycles, rounds
 from killgate.engine.history.cycles import Extent
-from killgate.engine.history.gathering import Gatherer
-from killgate.engine.history.rounds import Round, Status
-from killgate.engine.importing import batches
-from killgate.engine.moment import Moment
-from killgate.engine.views.dating import happened_at
+from killgate.engine.history.rounds import Gatherer, Round, Status
+from killgate.engine.records import imports, scope_totals
+from killgate.engine.records.cycles import CycleEnd
+from killgate.engine.records.decisions import Proposal, Ruling
+from killgate.engine.records.record_summaries import happened_at
+from killgate.engine.records.snapshot import Snapshot
+from killgate.engine.records.votes import explanation, known_cost
 from killgate.engine.views.decision import DecisionView, decision_view
 from killgate.store.reader import Reader
 from killgate.store.record import Record
@@ -53,18 +51,18 @@ class Strip(Struct, frozen=True):
     halts: int
 
 
-def resolve(moment: Moment, name: str) -> Extent:
+def resolve(snapshot: Snapshot, name: str) -> Extent:
     """From `417` or `main/417`. Raises KillgateError, which names the candidates."""
-    return cycles.resolve(moment.reader, name)
+    return cycles.resolve(snapshot.reader, name)
 
 
-def scopes(moment: Moment) -> list[str]:
-    return cycles.scopes(moment.reader)
+def scopes(snapshot: Snapshot) -> list[str]:
+    return cycles.scopes(snapshot.reader)
 
 
-def cycle_view(moment: Moment, scope: str, cycle: int) -> CycleView | None:
+def cycle_view(snapshot: Snapshot, scope: str, cycle: int) -> CycleView | None:
     """None if it had not begun."""
-    reader, gatherer = moment.reader, Gatherer(moment.reader, scope)
+    reader, gatherer = snapshot.reader, Gatherer(snapshot.reader, scope)
     extent = cycles.extent(reader, scope, cycle)
     if extent is None:
         return None
@@ -77,42 +75,42 @@ def cycle_view(moment: Moment, scope: str, cycle: int) -> CycleView | None:
         extent.last,
         _began(reader, extent, held),
         gatherer.imported,
-        rounds.cycle_status(held, moment.now),
-        any(one.number == cycle for one in tally.of(reader, scope).open_cycles),
+        rounds.cycle_status(held, snapshot.now),
+        any(one.number == cycle for one in scope_totals.of(reader, scope).open_cycles),
         one_line(ended[0].read(CycleEnd).error) if ended else "",
-        tuple(decision_view(moment, one, place) for place, one in enumerate(held, 1)),
+        tuple(decision_view(snapshot, one, place) for place, one in enumerate(held, 1)),
         known_cost(one.cost for one in held),
     )
 
 
-def newest_decision(moment: Moment, scope: str | None = None) -> DecisionView | None:
+def newest_decision(snapshot: Snapshot, scope: str | None = None) -> DecisionView | None:
     """What the council last had before it, in one scope or in any."""
-    reader = moment.reader
+    reader = snapshot.reader
     candidates = [r for name in cycles.scopes(reader, scope) for r in _newest(reader, name)]
     record = max(candidates, key=lambda candidate: candidate.seq, default=None)
     if record is None or record.cycle is None:
         return None
     gatherer = Gatherer(reader, record.scope)
     held = gatherer.cycle(record.cycle, after=0 if gatherer.imported else record.seq - 1)
-    return decision_view(moment, held[-1], len(held)) if held else None
+    return decision_view(snapshot, held[-1], len(held)) if held else None
 
 
 def page(
-    moment: Moment, limit: int = 50, *, before: int | None = None, scope: str | None = None
+    snapshot: Snapshot, limit: int = 50, *, before: int | None = None, scope: str | None = None
 ) -> list[CycleRow]:
     """The newest first. For the next page, pass the last row's `first` as `before`."""
-    reader = moment.reader
+    reader = snapshot.reader
     extents = cycles.beside(reader, before or reader.head.seq + 1, limit, scope=scope)
     held = _rounds_of(reader, extents)
-    return [_row(moment, one, held.get((one.scope, one.cycle), [])) for one in extents]
+    return [_row(snapshot, one, held.get((one.scope, one.cycle), [])) for one in extents]
 
 
-def strip(moment: Moment, length: int, scope: str | None = None) -> Strip:
-    reader = moment.reader
+def strip(snapshot: Snapshot, length: int, scope: str | None = None) -> Strip:
+    reader = snapshot.reader
     extents = cycles.beside(reader, reader.head.seq + 1, length, scope=scope)
     held = _rounds_of(reader, extents)
     statuses = tuple(
-        rounds.cycle_status(held.get((one.scope, one.cycle), []), moment.now)
+        rounds.cycle_status(held.get((one.scope, one.cycle), []), snapshot.now)
         for one in reversed(extents)
     )
     totals = [cycles.totals(reader, name) for name in cycles.scopes(reader, scope)]
@@ -120,13 +118,13 @@ def strip(moment: Moment, length: int, scope: str | None = None) -> Strip:
 
 
 def _newest(reader: Reader, scope: str) -> list[Record]:
-    if batches.is_imported(reader, scope):
-        return list(filter(None, [batches.last_decided(reader, scope)]))
+    if imports.is_imported(reader, scope):
+        return list(filter(None, [imports.last_decided(reader, scope)]))
     # A scope's totals lead to its newest proposal, however busy the other scopes have been since.
     kinds = (Proposal.kind, Ruling.kind)
-    carriers = reader.find(*kinds, key=tally.key(scope), limit=1, newest_first=True)
+    carriers = reader.find(*kinds, key=scope_totals.key(scope), limit=1, newest_first=True)
     seqs = [r.read(Ruling).proposal if r.kind == Ruling.kind else r.seq for r in carriers]
-    seqs += [one.proposal for one in tally.of(reader, scope).rounds]
+    seqs += [one.proposal for one in scope_totals.of(reader, scope).rounds]
     newest = reader.find(Proposal.kind, limit=1, newest_first=True)
     return [r for r in (*newest, *map(reader.at, seqs)) if r and r.scope == scope]
 
@@ -148,17 +146,17 @@ def _rounds_of(reader: Reader, extents: Sequence[Extent]) -> dict[tuple[str, int
     return found
 
 
-def _row(moment: Moment, extent: Extent, held: list[Round]) -> CycleRow:
-    status = rounds.cycle_status(held, moment.now)
-    telling = next((one for one in reversed(held) if one.status(moment.now) == status), None)
+def _row(snapshot: Snapshot, extent: Extent, held: list[Round]) -> CycleRow:
+    status = rounds.cycle_status(held, snapshot.now)
+    telling = next((one for one in reversed(held) if one.status(snapshot.now) == status), None)
     reasons = telling.reasons if telling else ()
     return CycleRow(
         extent.scope,
         extent.cycle,
         extent.first,
         extent.last,
-        _began(moment.reader, extent, held),
-        batches.is_imported(moment.reader, extent.scope),
+        _began(snapshot.reader, extent, held),
+        imports.is_imported(snapshot.reader, extent.scope),
         status,
         len(held),
         one_line(telling.proposal.action.text) if telling and telling.proposal else "",

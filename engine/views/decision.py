@@ -7,13 +7,11 @@ from typing import Literal
 from msgspec import Struct
 
 from killgate.core.text import one_line, plain
-from killgate.engine import tally
-from killgate.engine.council.votes import Kind, Vote, explanation, objections, only_unavailable
-from killgate.engine.deciding import proposals
-from killgate.engine.escalations import model
 from killgate.engine.history.rounds import Round, Status
-from killgate.engine.moment import Moment
-from killgate.engine.views.dating import happened_at
+from killgate.engine.records import decisions, directives, escalations, retries, scope_totals
+from killgate.engine.records.record_summaries import happened_at
+from killgate.engine.records.snapshot import Snapshot
+from killgate.engine.records.votes import Kind, Vote, explanation, objections, only_unavailable
 
 GateWord = Literal["VOTING", "CLEAR", "HALT", "TRIGGERED", "PAUSED", "WAITING", "SILENT"]
 # no: it was not authorised. untracked: it was, and killgate is not the one that runs it.
@@ -83,13 +81,13 @@ class DecisionView(Struct, frozen=True):
         return f"{self.scope}/{self.cycle}"
 
 
-def decision_view(moment: Moment, one: Round, attempt: int = 1) -> DecisionView:
+def decision_view(snapshot: Snapshot, one: Round, attempt: int = 1) -> DecisionView:
     """`attempt` is for an imported round, which does not say."""
     record, proposal, ruling = one.first, one.proposal, one.ruling
-    action = proposals.whole_action(moment.reader, proposal) if proposal else None
-    status = one.status(moment.now)
+    action = decisions.whole_action(snapshot.reader, proposal) if proposal else None
+    status = one.status(snapshot.now)
     note = "its process went silent before the ruling" if status == "silent" else ""
-    ran, ran_text = _ran(moment, one, status)
+    ran, ran_text = _ran(snapshot, one, status)
     return DecisionView(
         scope=one_line(record.scope),
         cycle=record.cycle or 0,
@@ -176,19 +174,75 @@ def _basis(one: Round) -> str:
     }[one.ruling.basis]
 
 
-def _ran(moment: Moment, one: Round, status: Status) -> tuple[Ran, str]:
+def _ran(snapshot: Snapshot, one: Round, status: Status) -> tuple[Ran, str]:
     if status != "authorized":
         return "no", "imported: not known" if one.proposal is None else "it did not run"
     if outcome := one.outcome:
         text = str(outcome)
-        asked = model.load(moment, outcome.escalation) if outcome.escalation else None
+        asked = escalations.load(snapshot, outcome.escalation) if outcome.escalation else None
         if asked and asked.answered_by:
             effect = "took effect" if asked.status == "approved" else "did not take effect"
             text += f"; {asked.answered_by} says in {asked.id} that it {effect}"
         return outcome.result, text
     if not (one.ruling and one.ruling.starts):
         return "untracked", "authorised; whether it ran is not on record"
-    running = tally.of(moment.reader, one.first.scope).running
-    if any(run.proposal == one.first.seq and not moment.has_lost(run) for run in running):
+    running = scope_totals.of(snapshot.reader, one.first.scope).running
+    if any(run.proposal == one.first.seq and not snapshot.has_lost(run) for run in running):
         return "running", "started, with no outcome yet"
     return "unknown", "outcome unknown: its process died"
+
+
+class RetryView(Struct, frozen=True):
+    seq: int  # of the halt
+    at: float
+    scope: str
+    cycle: int | None
+    text: str
+    reason: str
+    blocker: str
+    attempts: int
+    standing: str
+    cost_usd: Decimal | None
+    finding: str
+
+
+class DirectiveView(Struct, frozen=True):
+    id: str
+    scope: str
+    text: str
+    match: str
+    budget_usd: Decimal | None
+
+
+def retry_views(snapshot: Snapshot, scope: str | None = None) -> tuple[RetryView, ...]:
+    return tuple(
+        RetryView(
+            one.seq,
+            one.at,
+            one_line(one.scope),
+            one.halt.cycle_id,
+            one_line(one.halt.text),
+            plain(one.halt.halt_reason),
+            one_line(one.halt.blocking_model),
+            one.case.attempts,
+            _standing(snapshot, one.case),
+            one.halt.cost_usd,
+            plain(one.finding or ""),
+        )
+        for one in retries.queue(snapshot)
+        if scope in (None, one.scope)
+    )
+
+
+def directive_views(snapshot: Snapshot, scope: str | None = None) -> tuple[DirectiveView, ...]:
+    return tuple(
+        DirectiveView(one.id, one.scope, plain(one.text), plain(one.match or ""), one.budget_usd)
+        for one in directives.standing(snapshot.reader, scope)
+    )
+
+
+def _standing(snapshot: Snapshot, case: retries.RetryState) -> str:
+    review = escalations.load(snapshot, case.escalations[-1]) if case.escalations else None
+    if review is None:
+        return "may retry"
+    return f"review {review.id}" if review.status == "pending" else f"{review.id} {review.status}"

@@ -3,8 +3,9 @@
 from msgspec import Struct
 
 from killgate.core.text import one_line, span
-from killgate.engine.hosts import roll
-from killgate.engine.moment import Moment
+from killgate.engine.records import hosts as records_hosts
+from killgate.engine.records.hosts import OUT_OF_CONTACT
+from killgate.engine.records.snapshot import Snapshot
 from killgate.lever import flags
 
 
@@ -25,23 +26,23 @@ class HostView(Struct, frozen=True):
         return f"heard {ago}" if self.in_contact else f"OUT OF CONTACT, heard {ago}"
 
 
-def host_views(moment: Moment) -> tuple[HostView, ...]:
+def host_views(snapshot: Snapshot) -> tuple[HostView, ...]:
     """Empty for a single machine."""
-    if not (hosts := roll.hosts(moment.reader)):
+    if not (hosts := records_hosts.enrolled(snapshot.reader)):
         return ()
-    ages, held = moment.contact_ages(), {hold.id for hold in moment.holds()}
-    flagged = {hold.id for hold in flags.all_holds(moment.home)} if moment.home else set()
+    ages, held = snapshot.contact_ages(), {hold.id for hold in snapshot.holds()}
+    flagged = {hold.id for hold in flags.all_holds(snapshot.home)} if snapshot.home else set()
     views = []
     for host in hosts:
-        age, ack = ages.get(host.node), roll.acknowledged(moment.reader, host.node)
-        is_here = host.node == moment.node
-        applied = flagged if is_here and moment.home else set(ack.holds)
+        age, ack = ages.get(host.node), records_hosts.acknowledged(snapshot.reader, host.node)
+        is_here = host.node == snapshot.node
+        applied = flagged if is_here and snapshot.home else set(ack.holds)
         views.append(
             HostView(
                 one_line(host.name),
                 is_here,
-                None if age is None else moment.now - age,
-                age is not None and age < roll.OUT_OF_CONTACT,
+                None if age is None else snapshot.now - age,
+                age is not None and age < OUT_OF_CONTACT,
                 held <= applied if held else None,
                 ack.frozen,
                 ack.still_running,

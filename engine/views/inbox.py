@@ -1,13 +1,17 @@
 """Escalations as the operator sees them."""
 
+import math
 import shlex
 
 from msgspec import Struct
 
 from killgate.core.text import one_line, plain, span
-from killgate.engine import alarms, tally
-from killgate.engine.escalations.model import Escalation, Status
-from killgate.engine.moment import Moment
+from killgate.engine.notify import alarms
+from killgate.engine.records import escalations, scope_totals
+from killgate.engine.records.escalations import Answer, Escalation, Extension, Shown, Status
+from killgate.engine.records.snapshot import Snapshot
+from killgate.store.chain import GENESIS
+from killgate.store.record import Redaction
 
 
 class EscalationView(Struct, frozen=True):
@@ -99,16 +103,61 @@ def _answer(escalation: Escalation) -> str:
     return "".join(part for part in parts if part)
 
 
-def alarm_texts(moment: Moment) -> tuple[str, ...]:
-    sounding = (one_line(alarm.text, 1000) for alarm in alarms.sounding(moment.reader))
-    return (*sounding, *lost_actions(moment))
+def alarm_texts(snapshot: Snapshot) -> tuple[str, ...]:
+    sounding = (one_line(alarm.text, 1000) for alarm in alarms.sounding(snapshot.reader))
+    return (*sounding, *lost_actions(snapshot))
 
 
-def lost_actions(moment: Moment) -> tuple[str, ...]:
+def lost_actions(snapshot: Snapshot) -> tuple[str, ...]:
     """A sentence for each whose process died, and that no writer has yet made an escalation."""
     return tuple(
         f"Outcome unknown in cycle {scope}/{run.cycle}: {one_line(run.text, 80)}. Its process "
         "died. The watch, or the next decision in that scope, will put it to you."
-        for scope, run in tally.running(moment.reader)
-        if moment.has_lost(run)
+        for scope, run in scope_totals.running(snapshot.reader)
+        if snapshot.has_lost(run)
     )
+
+
+_CHANGES = (Answer.kind, Extension.kind, Shown.kind, Redaction.kind)
+_MOST_CHANGES = 200
+
+
+class Backlog:
+    def __init__(self) -> None:
+        self.first_deadline = math.inf
+        self._head, self._now = GENESIS, 0.0
+        self._names: tuple[str, ...] = ()
+        self._known: dict[str, tuple[Escalation, EscalationView]] = {}
+        self._pending: list[Escalation] = []
+        self._views: tuple[EscalationView, ...] = ()
+
+    def at(self, snapshot: Snapshot) -> tuple[EscalationView, ...]:
+        """The most urgent first."""
+        names, stale = snapshot.reader.members(escalations.PENDING), self._stale(snapshot)
+        if stale or names != self._names:
+            known = {name: self._known[name] for name in self._known.keys() & set(names) - stale}
+            for one in filter(
+                None, (escalations.load(snapshot, n) for n in names if n not in known)
+            ):
+                known[one.id] = one, escalation_view(one)
+            waiting = (one for one, _ in known.values() if one.status == "pending")
+            self._pending = sorted(waiting, key=escalations.urgency)
+            self._known, self._views = known, tuple(known[one.id][1] for one in self._pending)
+            deadlines = filter(None, (one.deadline for one in self._pending))
+            self.first_deadline = min(deadlines, default=math.inf)
+        self._names, self._head, self._now = names, snapshot.reader.head, snapshot.now
+        return self._views
+
+    def _stale(self, snapshot: Snapshot) -> set[str]:
+        """Where silence kills, a pause moves the deadline, so those are always loaded again."""
+        reader = snapshot.reader
+        changes = reader.find(*_CHANGES, after=self._head.seq, limit=_MOST_CHANGES)
+        goes_on = snapshot.now >= self._now and reader.as_of(self._head.seq).head == self._head
+        is_redacted = any(record.kind == Redaction.kind for record in changes)
+        if not goes_on or is_redacted or len(changes) == _MOST_CHANGES:
+            return set(self._known)
+        return {str(record.key).removeprefix(escalations.key("")) for record in changes} | {
+            one.id
+            for one in self._pending
+            if one.deadline and (one.deadline <= snapshot.now or one.asked.silence == "kill")
+        }

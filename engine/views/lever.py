@@ -8,10 +8,11 @@ from msgspec import Struct
 from killgate.core.errors import KillgateError
 from killgate.core.home import GLOBAL, Home
 from killgate.core.text import one_line
-from killgate.engine import coverage_records, holds, routine_records, tally
-from killgate.engine.policy import model
-from killgate.engine.routine_records import History
-from killgate.lever import applied, coverage, flags, mirrors, processes, registry
+from killgate.engine.policy import applied_policy
+from killgate.engine.records import holds, scope_totals
+from killgate.engine.records import routines as records_routines
+from killgate.engine.records.routines import RunHistory, recorded_coverage
+from killgate.lever import coverage, flags, mirrors, policy_copy, processes, registry
 from killgate.lever.flags import MAX_REASON, Hold, HoldKind
 from killgate.store.reader import Reader
 
@@ -113,7 +114,7 @@ def lever_view(reader: Reader | None, home: Home, node: str, now: float, live: b
         audit = coverage.read(home)
     else:
         standing = holds.recorded(reader) if reader else []
-        audit = coverage_records.at(reader, node) if reader else coverage.Coverage()
+        audit = recorded_coverage(reader, node) if reader else coverage.Coverage()
     jobs = _jobs(home) if live else []
     return LeverView(
         now,
@@ -154,7 +155,7 @@ def _jobs(home: Home) -> list[JobView]:
 
 def _guard_blocks(reader: Reader, node: str, standing: list[Hold], live: bool) -> Iterator[JobView]:
     paused = {hold.scope for hold in standing}
-    for scope, run in tally.running(reader):
+    for scope, run in scope_totals.running(reader):
         if run.wrapped or run.node != node:
             continue
         name, pid = one_line(run.text, 80), run.process.pid
@@ -169,7 +170,7 @@ def _guard_blocks(reader: Reader, node: str, standing: list[Hold], live: bool) -
 
 
 def _routines(reader: Reader | None, home: Home, node: str, live: bool) -> tuple[RoutineView, ...]:
-    found = routine_records.histories(reader, node, home if live else None)
+    found = records_routines.histories(reader, node, home if live else None)
     declared = _declared(reader, home, node, live)
     views = {name: RoutineView(one_line(name), *facts) for name, facts in declared.items()}
     for past in found:
@@ -184,18 +185,20 @@ def _declared(
     """Each routine's scope and exemption. Live, the lever's own copy is what counts."""
     if live:
         try:
-            facts = [(name, r.scope, r.exempt) for name, r in applied.read(home).routines.items()]
+            facts = [
+                (name, r.scope, r.exempt) for name, r in policy_copy.read(home).routines.items()
+            ]
         except KillgateError:
             return {}
-    elif reader and reader.last(model.key(node)):
-        routines = model.in_force(reader, node).policy.routines
+    elif reader and reader.last(applied_policy.key(node)):
+        routines = applied_policy.in_force(reader, node).policy.routines
         facts = [(name, r.scope, r.exempt) for name, r in routines.items()]
     else:
         return {}
     return {name: (scope, exempt and one_line(exempt)) for name, scope, exempt in facts}
 
 
-def _routine_view(past: History, scope: str | None, exempt: str | None) -> RoutineView:
+def _routine_view(past: RunHistory, scope: str | None, exempt: str | None) -> RoutineView:
     latest, counts = (past.result, past.at, past.code), (past.runs, past.skips, past.failures)
     times = (past.last_run, past.last_skip, past.last_failure)
     return RoutineView(one_line(past.name), scope, exempt, *latest, *counts, *times)

@@ -7,21 +7,26 @@ from msgspec.structs import replace
 
 from killgate.core.home import Home
 from killgate.core.text import one_line
-from killgate.engine import tally
-from killgate.engine.escalations import model as escalations
 from killgate.engine.history import whatif
-from killgate.engine.history.whatif import Change, Rejudged
-from killgate.engine.moment import Moment
-from killgate.engine.policy import editing, model
-from killgate.engine.views import cycle, health, hosts, queue, thesis
+from killgate.engine.history.context import RepairView
+from killgate.engine.history.whatif import Rejudged, Variation
+from killgate.engine.policy import applied_policy
+from killgate.engine.records import escalations, scope_totals
+from killgate.engine.records.record_summaries import Line
+from killgate.engine.records.snapshot import Snapshot
+from killgate.engine.views import cycle, health, hosts, thesis
 from killgate.engine.views.cycle import CycleView, Strip
-from killgate.engine.views.decision import DecisionView
-from killgate.engine.views.health import HealthView, OutboxView, RepairView, WatchView
+from killgate.engine.views.decision import (
+    DecisionView,
+    DirectiveView,
+    RetryView,
+    directive_views,
+    retry_views,
+)
+from killgate.engine.views.health import HealthView, OutboxView, WatchView
 from killgate.engine.views.hosts import HostView
 from killgate.engine.views.inbox import EscalationView, alarm_texts, escalation_view
 from killgate.engine.views.lever import HoldView, LeverView, hold_view, lever_view
-from killgate.engine.views.queue import DirectiveView, RetryView
-from killgate.engine.views.stream import Line
 from killgate.engine.views.thesis import ThesisView, VerdictView
 
 _MOST_ANSWERED = 100
@@ -37,7 +42,7 @@ class Focus(Struct, frozen=True):
     queues: bool = False  # whether the retry queue or the directives are in sight
     cycle: tuple[str, int] | None = None  # the one selected
     gate: int | None = None  # of the verdict selected
-    change: Change | None = None  # what if
+    change: Variation | None = None  # what if
 
 
 class ScopeView(Struct, frozen=True):
@@ -88,37 +93,39 @@ class Present(Struct, frozen=True):
     outbox: OutboxView | None = None
 
 
-def present(moment: Moment, home: Home, pending: tuple[EscalationView, ...]) -> Present:
-    reader = moment.reader
+def present(snapshot: Snapshot, home: Home, pending: tuple[EscalationView, ...]) -> Present:
+    reader = snapshot.reader
     return Present(
         reader.head.seq,
-        tuple(map(hold_view, moment.holds())),
+        tuple(map(hold_view, snapshot.holds())),
         tuple(one.id for one in pending),
-        alarm_texts(moment),
-        editing.edits_are_waiting(home, model.in_force(reader, moment.node)),
-        health.watch_view(moment),
-        health.outbox_view(moment),
+        alarm_texts(snapshot),
+        applied_policy.edits_are_waiting(home, applied_policy.in_force(reader, snapshot.node)),
+        health.watch_view(snapshot),
+        health.outbox_view(snapshot),
     )
 
 
-def with_news(view: Overview, moment: Moment, focus: Focus) -> Overview:
+def with_news(view: Overview, snapshot: Snapshot, focus: Focus) -> Overview:
     """The few parts that must be on the screen at once. `with_rest` follows."""
-    decision, rejudged = cycle.newest_decision(moment, focus.scope), None
+    decision, rejudged = cycle.newest_decision(snapshot, focus.scope), None
     if decision and focus.change:
-        rejudged = whatif.one_cycle(moment, decision.scope, decision.cycle, focus.change)
+        rejudged = whatif.one_cycle(snapshot, decision.scope, decision.cycle, focus.change)
     return replace(
         view,
-        now=moment.now,
-        seq=moment.reader.head.seq,
+        now=snapshot.now,
+        seq=snapshot.reader.head.seq,
         decision=decision,
         rejudged=rejudged,
-        cycle=cycle.cycle_view(moment, *focus.cycle) if focus.cycle else None,
+        cycle=cycle.cycle_view(snapshot, *focus.cycle) if focus.cycle else None,
     )
 
 
-def with_rest(view: Overview, moment: Moment, home: Home, focus: Focus) -> Overview:
-    reader, page = moment.reader, focus.page
-    applied = reader.last(model.key(moment.node)) and model.in_force(reader, moment.node)
+def with_rest(view: Overview, snapshot: Snapshot, home: Home, focus: Focus) -> Overview:
+    reader, page = snapshot.reader, focus.page
+    applied = reader.last(applied_policy.key(snapshot.node)) and applied_policy.in_force(
+        reader, snapshot.node
+    )
     council = applied.policy.council if applied else None
     length = min(focus.width // 2, 80) * (page == "overview")
     strip_of = (reader.head.hash, length, focus.scope)
@@ -126,39 +133,43 @@ def with_rest(view: Overview, moment: Moment, home: Home, focus: Focus) -> Overv
     stands = strip_of == view.strip_of and "voting" not in view.strip.statuses
     return replace(
         view,
-        lever=lever_view(reader, home, moment.node, moment.now, moment.home is not None),
+        lever=lever_view(reader, home, snapshot.node, snapshot.now, snapshot.home is not None),
         roster=tuple(map(one_line, council.roster)) if council else (),
         floor=council.min_confidence if council else None,
-        scopes=tuple(_scope(moment, name) for name in cycle.scopes(moment)),
-        strip=view.strip if stands else cycle.strip(moment, length, focus.scope),
+        scopes=tuple(_scope(snapshot, name) for name in cycle.scopes(snapshot)),
+        strip=view.strip if stands else cycle.strip(snapshot, length, focus.scope),
         strip_of=strip_of,
-        theses=tuple(t for t in thesis.thesis_views(moment) if focus.scope in (None, t.scope)),
-        health=health.health_view(moment, health.RECENT if page == "health" else 16),
-        hosts=hosts.host_views(moment),
-        retries=queue.retry_views(moment, focus.scope) if focus.queues else (),
-        directives=queue.directive_views(moment, focus.scope) if focus.queues else (),
-        verdicts=tuple(thesis.verdict_views(moment, focus.scope)) if page == "theses" else (),
-        verdict_page=_verdict_page(moment, focus.gate),
-        repairs=health.repair_views(moment, 100) if page == "health" else (),
-        answered=_answered(moment) if page == "inbox" else (),
+        theses=tuple(t for t in thesis.thesis_views(snapshot) if focus.scope in (None, t.scope)),
+        health=health.health_view(snapshot, health.RECENT if page == "health" else 16),
+        hosts=hosts.host_views(snapshot),
+        retries=retry_views(snapshot, focus.scope) if focus.queues else (),
+        directives=directive_views(snapshot, focus.scope) if focus.queues else (),
+        verdicts=tuple(thesis.verdict_views(snapshot, focus.scope)) if page == "theses" else (),
+        verdict_page=_verdict_page(snapshot, focus.gate),
+        repairs=health.repair_views(snapshot, 100) if page == "health" else (),
+        answered=_answered(snapshot) if page == "inbox" else (),
     )
 
 
-def _scope(moment: Moment, name: str) -> ScopeView:
-    totals, today = cycle.strip(moment, 0, name), tally.of(moment.reader, name).on(moment.now)
-    imported = moment.reader.last(tally.import_key(name)) is not None
+def _scope(snapshot: Snapshot, name: str) -> ScopeView:
+    totals, today = (
+        cycle.strip(snapshot, 0, name),
+        scope_totals.of(snapshot.reader, name).on(snapshot.now),
+    )
+    imported = snapshot.reader.last(scope_totals.import_key(name)) is not None
     counts = (totals.cycles, totals.halts)
     return ScopeView(name, imported, *counts, today.completed_at, today.spent, today.unpriced)
 
 
-def _verdict_page(moment: Moment, gate: int | None) -> tuple[int, str] | None:
-    from killgate.engine.theses import verdict_page, verdicts
+def _verdict_page(snapshot: Snapshot, gate: int | None) -> tuple[int, str] | None:
+    from killgate.engine.records import verdicts
+    from killgate.engine.thesis import verdict_page
 
-    if gate is None or not moment.reader.last(verdicts.key(gate)):
+    if gate is None or not snapshot.reader.last(verdicts.key(gate)):
         return None
-    return gate, verdict_page.render(moment.reader, gate)
+    return gate, verdict_page.render(snapshot.reader, gate)
 
 
-def _answered(moment: Moment) -> tuple[EscalationView, ...]:
-    latest = escalations.latest(moment, _MOST_ANSWERED)
+def _answered(snapshot: Snapshot) -> tuple[EscalationView, ...]:
+    latest = escalations.latest(snapshot, _MOST_ANSWERED)
     return tuple(escalation_view(one) for one in latest if one.status != "pending")

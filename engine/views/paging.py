@@ -9,14 +9,15 @@ from msgspec.structs import replace
 
 from killgate.core.home import GLOBAL
 from killgate.core.text import plain
-from killgate.engine import tally
-from killgate.engine.council.votes import Vote
 from killgate.engine.history import cycles
-from killgate.engine.moment import Moment
+from killgate.engine.records import scope_totals
+from killgate.engine.records.record_summaries import Line, line_of
+from killgate.engine.records.snapshot import Snapshot
+from killgate.engine.records.votes import Vote
 from killgate.engine.views import cycle, timeline
 from killgate.engine.views.cycle import CycleRow
 from killgate.engine.views.sieve import EVERYTHING, Sieve
-from killgate.engine.views.stream import BOOKKEEPING, Line, line_of
+from killgate.engine.views.stream import BOOKKEEPING
 from killgate.store.backend import Backend
 from killgate.store.errors import LedgerError
 from killgate.store.export import json_lines
@@ -54,10 +55,10 @@ class _Said(Struct):
 
 
 def lines(
-    backend: Backend, moment: Moment, sieve: Sieve, scope: str | None, edge: int, later: bool
+    backend: Backend, snapshot: Snapshot, sieve: Sieve, scope: str | None, edge: int, later: bool
 ) -> Stretch:
     """The records on one side of `edge`."""
-    reader, head = moment.reader, moment.reader.head.seq
+    reader, head = snapshot.reader, snapshot.reader.head.seq
     if sieve.cycle is not None:  # by index, wherever they are
         after, before = (edge, head + 1) if later else (0, edge)
         records = [
@@ -69,11 +70,11 @@ def lines(
     else:
         after, before = (edge, edge + _STRETCH) if later else (max(0, edge - _STRETCH), edge)
         before = min(before, head + 1)
-        search = _search(moment, sieve, scope)
+        search = _search(snapshot, sieve, scope)
         records = search.between(backend, after, before, _RECORDS, newest_first=not later)
         reached = before - 1 if later else after + 1
         reached = records[-1].seq if len(records) == _RECORDS else reached
-        reached = reached if later else _going_back(moment, sieve, reached)
+        reached = reached if later else _going_back(snapshot, sieve, reached)
     records.sort(key=lambda record: -record.seq)
     admitted = (admit(record, sieve, scope) for record in records)
     return Stretch([(line.seq, line) for line in admitted if line], reached)
@@ -102,9 +103,11 @@ def admit(record: Record, sieve: Sieve = EVERYTHING, scope: str | None = None) -
     return line if admitted else None
 
 
-def cycle_rows(moment: Moment, sieve: Sieve, scope: str | None, edge: int, later: bool) -> Stretch:
+def cycle_rows(
+    snapshot: Snapshot, sieve: Sieve, scope: str | None, edge: int, later: bool
+) -> Stretch:
     """The cycles that began on one side of `edge`. `seat:` finds those that a seat objected to."""
-    reader, reached = moment.reader, moment.reader.head.seq if later else 1
+    reader, reached = snapshot.reader, snapshot.reader.head.seq if later else 1
     names = [name for name in cycles.scopes(reader, scope) if name.startswith(sieve.scope)]
     if not names:
         return Stretch([], reached)
@@ -114,29 +117,29 @@ def cycle_rows(moment: Moment, sieve: Sieve, scope: str | None, edge: int, later
         for name in names:
             one = cycles.extent(reader, name, sieve.cycle)
             if one and (one.first > edge if later else one.first < edge):
-                rows += cycle.page(moment, 1, before=one.first + 1, scope=name)
+                rows += cycle.page(snapshot, 1, before=one.first + 1, scope=name)
         rows.sort(key=lambda row: -row.first)
     elif not later:
-        rows = cycle.page(moment, _CYCLES, before=min(edge, _end(moment, sieve)), scope=scope)
-        reached = _going_back(moment, sieve, rows[-1].first) if len(rows) == _CYCLES else reached
+        rows = cycle.page(snapshot, _CYCLES, before=min(edge, _end(snapshot, sieve)), scope=scope)
+        reached = _going_back(snapshot, sieve, rows[-1].first) if len(rows) == _CYCLES else reached
     elif begun := cycles.beside(reader, edge, _CYCLES, later=True, scope=scope):
-        rows = cycle.page(moment, len(begun), before=begun[-1].first + 1, scope=scope)
+        rows = cycle.page(snapshot, len(begun), before=begun[-1].first + 1, scope=scope)
         reached = begun[-1].first if len(begun) == _CYCLES else reached
-    return Stretch([(row.first, row) for row in rows if _admits(moment, sieve, row)], reached)
+    return Stretch([(row.first, row) for row in rows if _admits(snapshot, sieve, row)], reached)
 
 
-def settled(moment: Moment, seq: int) -> int:
+def settled(snapshot: Snapshot, seq: int) -> int:
     """With the sets that follow a record, without which a pause or an escalation would not show."""
-    for record in moment.reader.find(after=seq, limit=8):
+    for record in snapshot.reader.find(after=seq, limit=8):
         if record.kind not in SET_KINDS:
             break
         seq = record.seq
     return seq
 
 
-def record_text(moment: Moment, seq: int) -> str:
+def record_text(snapshot: Snapshot, seq: int) -> str:
     """Whole, as indented JSON."""
-    record = moment.reader.at(seq)
+    record = snapshot.reader.at(seq)
     if record is None:
         raise LedgerError(f"The ledger has no record {seq}.")
     line = b"".join(json_lines([record])).decode().rstrip()
@@ -147,16 +150,16 @@ def record_text(moment: Moment, seq: int) -> str:
     return plain(json.dumps(fields, indent=2, ensure_ascii=False))
 
 
-def _end(moment: Moment, sieve: Sieve) -> int:
+def _end(snapshot: Snapshot, sieve: Sieve) -> int:
     """No cycle from here on can have begun by `until`. An imported one always can."""
-    if sieve.until is None or tally.imported_scopes(moment.reader):
-        return moment.reader.head.seq + 1
-    return timeline.seq_at(moment, sieve.until) + 1
+    if sieve.until is None or scope_totals.imported_scopes(snapshot.reader):
+        return snapshot.reader.head.seq + 1
+    return timeline.seq_at(snapshot, sieve.until) + 1
 
 
-def _going_back(moment: Moment, sieve: Sieve, reached: int) -> int:
+def _going_back(snapshot: Snapshot, sieve: Sieve, reached: int) -> int:
     """Nothing happened later than it was recorded, so what is older than `since` needs no look."""
-    record = moment.reader.at(reached)
+    record = snapshot.reader.at(reached)
     return 1 if record and sieve.since and record.at < sieve.since else reached
 
 
@@ -165,7 +168,7 @@ def _exact(digits: str) -> float | str:
     return float(digits) if repr(float(digits)) == digits or len(digits) < 16 else digits
 
 
-def _admits(moment: Moment, sieve: Sieve, row: CycleRow) -> bool:
+def _admits(snapshot: Snapshot, sieve: Sieve, row: CycleRow) -> bool:
     """Words may be anywhere in the cycle. Its records are read only if the row cannot decide."""
 
     def admits(wanted: Sieve, *texts: str) -> bool:
@@ -184,7 +187,7 @@ def _admits(moment: Moment, sieve: Sieve, row: CycleRow) -> bool:
         return True
     if not admits(replace(sieve, words=())):
         return False
-    records = moment.reader.find(scope=row.scope, cycle=row.cycle)
+    records = snapshot.reader.find(scope=row.scope, cycle=row.cycle)
     return admits(sieve, *(text for record in records for text in _texts(record.data)))
 
 
@@ -216,9 +219,9 @@ def _decoded(document: str) -> object:
         return document
 
 
-def _search(moment: Moment, sieve: Sieve, scope: str | None) -> Search:
+def _search(snapshot: Snapshot, sieve: Sieve, scope: str | None) -> Search:
     """It rules out nothing that `admit` would let in."""
-    imported = tally.imported_scopes(moment.reader)
+    imported = scope_totals.imported_scopes(snapshot.reader)
     return Search(
         sieve.kind,
         sieve.scope,

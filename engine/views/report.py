@@ -9,18 +9,16 @@ from msgspec import Struct
 
 from killgate.core.errors import KillgateError
 from killgate.core.text import counted, plain
-from killgate.engine.council.briefing import Briefing
-from killgate.engine.council.votes import Reason, dollars
-from killgate.engine.deciding.records import Finding, finding_key
-from killgate.engine.history import aftermath, circumstances
-from killgate.engine.history.gathering import Gatherer
-from killgate.engine.history.rounds import Round
+from killgate.engine.history import context
+from killgate.engine.history.rounds import Gatherer, Round
 from killgate.engine.markdown import utc
-from killgate.engine.moment import Moment
+from killgate.engine.records.decisions import HaltFinding, finding_key
+from killgate.engine.records.record_summaries import Tone
+from killgate.engine.records.snapshot import Snapshot
+from killgate.engine.records.votes import Briefing, Reason, dollars
 from killgate.engine.views.cycle import CycleView, cycle_view
 from killgate.engine.views.decision import DecisionView, SeatRow
 from killgate.engine.views.inbox import escalation_view
-from killgate.engine.views.stream import Tone
 
 _STATUSES = {
     "authorized": "authorised",
@@ -52,23 +50,23 @@ class Report(Struct, frozen=True):
     intact: bool  # whether its records still match their hashes
 
 
-def report(moment: Moment, scope: str, cycle: int) -> Report:
+def report(snapshot: Snapshot, scope: str, cycle: int) -> Report:
     """With all that followed up to `moment`, such as a person's later answer."""
-    view = cycle_view(moment, scope, cycle)
+    view = cycle_view(snapshot, scope, cycle)
     if view is None:
         raise KillgateError(f"Cycle {scope}/{cycle} had not begun.")
-    held, sections = Gatherer(moment.reader, scope).cycle(cycle), list[Section]()
+    held, sections = Gatherer(snapshot.reader, scope).cycle(cycle), list[Section]()
     for place, (one, decision) in enumerate(zip(held, view.decisions, strict=True), 1):
         count = f" {place} of {len(held)}" * (len(held) > 1)
         sections += [
             Section(f"Proposal{count}", tuple(_proposal(one, decision))),
-            Section(f"Briefing{count}", tuple(_briefing(moment, one))),
+            Section(f"Briefing{count}", tuple(_briefing(snapshot, one))),
             Section(f"Votes{count}", (), decision.seats),
-            Section(f"Ruling{count}", tuple(_ruling(moment, one, decision))),
-            Section(f"Afterwards{count}", tuple(_afterwards(moment, one))),
+            Section(f"Ruling{count}", tuple(_ruling(snapshot, one, decision))),
+            Section(f"Afterwards{count}", tuple(_afterwards(snapshot, one))),
         ]
-    around = circumstances.around(moment, view, imported=view.imported)
-    chain, intact = circumstances.chain(moment.reader, scope, cycle)
+    around = context.around(snapshot, view, imported=view.imported)
+    chain, intact = context.chain(snapshot.reader, scope, cycle)
     sections += [Section("Circumstances", _facts(around)), Section("Chain", _facts(chain))]
     whys = dict.fromkeys(d.why for d in view.decisions if d.status == view.status and d.why)
     notes = (
@@ -95,7 +93,7 @@ def cost_text(known: Decimal | None, unpriced: int = 0) -> str:
     return dollars(known) + rest
 
 
-def _facts(notes: list[circumstances.Note]) -> tuple[Fact, ...]:
+def _facts(notes: list[context.Note]) -> tuple[Fact, ...]:
     return tuple(Fact(label, plain(text), tone=tone) for label, text, tone in notes)
 
 
@@ -117,9 +115,9 @@ def _proposal(one: Round, decision: DecisionView) -> Iterator[Fact]:
         yield Fact("Session", f"{plain(one.proposal.session)} before the vote")
 
 
-def _briefing(moment: Moment, one: Round) -> Iterator[Fact]:
+def _briefing(snapshot: Snapshot, one: Round) -> Iterator[Fact]:
     first = one.first
-    for record in moment.reader.find(
+    for record in snapshot.reader.find(
         Briefing.kind, scope=first.scope, cycle=first.cycle, after=first.seq, before=one.ruled_at
     ):
         briefing = record.read(Briefing)
@@ -143,7 +141,7 @@ def _in_words(item: object) -> str:
     return item if isinstance(item, str) else json.dumps(item, ensure_ascii=False)
 
 
-def _ruling(moment: Moment, one: Round, decision: DecisionView) -> Iterator[Fact]:
+def _ruling(snapshot: Snapshot, one: Round, decision: DecisionView) -> Iterator[Fact]:
     tones: dict[str, Tone] = {"authorized": "good", "halted": "bad"}
     yield Fact(
         "Kill gate", f"{decision.gate}, {decision.basis}", tone=tones.get(decision.status, "warn")
@@ -158,27 +156,27 @@ def _ruling(moment: Moment, one: Round, decision: DecisionView) -> Iterator[Fact
         yield Fact("Source", plain(f"halted: {one.halt.halt_reason}"))
     if decision.seats:
         yield Fact("Rule", _RULE.format(floor=decision.floor))
-    yield Fact("Policy", plain(circumstances.policy(moment, one)))
+    yield Fact("Policy", plain(context.policy(snapshot, one)))
     if not decision.imported:
         yield Fact("Ran", decision.ran_text, tone=_RAN.get(decision.ran, "plain"))
     if decision.seats or decision.cost_usd is not None:
         yield Fact("Cost", cost_text(decision.cost_usd, decision.unpriced))
 
 
-def _afterwards(moment: Moment, one: Round) -> Iterator[Fact]:
-    reader, first = moment.reader, one.first
-    tries = {record.cycle: case for record, case in aftermath.attempts(reader, one)}
+def _afterwards(snapshot: Snapshot, one: Round) -> Iterator[Fact]:
+    reader, first = snapshot.reader, one.first
+    tries = {record.cycle: case for record, case in context.attempts(reader, one)}
     for cycle, case in tries.items() if len(tries) > 1 else ():
         how = f"halted at attempt {case.attempts}" if case.attempts else "authorised"
         this = " (this cycle)" if cycle == first.cycle else ""
         yield Fact("Retries", f"{first.scope}/{cycle} {how}{this}")
     for halt in dict.fromkeys(case.halt for case in tries.values() if case.halt):
-        if found := reader.newest(finding_key(halt), Finding):
+        if found := reader.newest(finding_key(halt), HaltFinding):
             yield Fact("SRE found", plain(found.text))
-    if review := aftermath.review(moment, one):
+    if review := context.review(snapshot, one):
         asked = escalation_view(review)
         when = f", {utc(review.answered_at)}" if review.answered_at else ""
         answer = (
-            f"{asked.answer}{when}" if asked.answer else f"pending ({asked.timing(moment.now)})"
+            f"{asked.answer}{when}" if asked.answer else f"pending ({asked.timing(snapshot.now)})"
         )
         yield Fact("Escalation", f"{asked.id} {answer}", tone="plain" if asked.answer else "warn")

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator
 
 from killgate.engine import markdown
-from killgate.engine.council.votes import dollars
+from killgate.engine.records.votes import dollars
 from killgate.engine.views.decision import SeatRow
 from killgate.engine.views.report import Fact, Report, Section
 

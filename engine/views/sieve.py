@@ -7,8 +7,8 @@ from collections.abc import Collection
 from msgspec import Struct
 
 from killgate.core.errors import KillgateError
-from killgate.engine.reading import times
-from killgate.engine.reading.hints import did_you_mean
+from killgate.core.text import did_you_mean
+from killgate.engine.parsing import times
 
 TERMS = ("scope", "seat", "status", "kind", "cycle", "since", "until")
 _TOKEN = re.compile(r'(?:([A-Za-z]+):)?(?:"([^"]*)"?|(\S*))')

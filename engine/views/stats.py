@@ -6,17 +6,16 @@ from decimal import Decimal
 from msgspec import Struct
 
 from killgate.core.home import GLOBAL
-from killgate.engine import tally
-from killgate.engine.council.votes import Kind, known_cost
-from killgate.engine.escalations import model
-from killgate.engine.history import aftermath, cycles, gathering, rounds, scorecard
+from killgate.engine.history import context, counting, cycles, rounds
+from killgate.engine.history.counting import Card, Point, SeatScore, Series
 from killgate.engine.history.rounds import Round
-from killgate.engine.history.scorecard import Card, SeatScore
-from killgate.engine.history.series import Point, Series
-from killgate.engine.moment import Moment
-from killgate.engine.theses import verdicts
-from killgate.engine.theses.judging import Judgement
-from killgate.store.progress import Progress, unwatched
+from killgate.engine.records import escalations as records_escalations
+from killgate.engine.records import scope_totals, verdicts
+from killgate.engine.records.escalations import Answer
+from killgate.engine.records.snapshot import Snapshot
+from killgate.engine.records.verdicts import Judgement
+from killgate.engine.records.votes import Kind, known_cost
+from killgate.store.backend import Progress, unwatched
 
 _GRAVEST_FIRST: tuple[Kind, ...] = (
     "triggered",
@@ -65,18 +64,18 @@ class Stats(Struct, frozen=True):
     seats: tuple[SeatScore, ...]
 
 
-def stats(moment: Moment, scope: str | None = None, progress: Progress = unwatched) -> Stats:
+def stats(snapshot: Snapshot, scope: str | None = None, progress: Progress = unwatched) -> Stats:
     """Seconds on a million records, so a console calls it in a worker."""
-    reader, counted = moment.reader, _Count(moment)
+    reader, counted = snapshot.reader, _Count(snapshot)
     scopes = cycles.require_scopes(reader, scope)
-    for _, _, held in gathering.survey(reader, scopes, progress):
+    for _, _, held in rounds.survey(reader, scopes, progress):
         counted.add(held)
     points, halts = counted.series.points(), sum(counted.causes.values())
     judged = sum(point.cycles for point in points)
     seats = tuple(card.score(seat) for seat, card in counted.cards.items())
     blocks = sum(seat.blocks for seat in seats)
     block_confidence = sum((card.block_confidence for card in counted.cards.values()), Decimal(0))
-    live = [name for name in tally.live_scopes(reader) if name in scopes]
+    live = [name for name in scope_totals.live_scopes(reader) if name in scopes]
     return Stats(
         scopes=tuple(scopes),
         cycles=sum(cycles.totals(reader, name)[0] for name in scopes),
@@ -85,23 +84,23 @@ def stats(moment: Moment, scope: str | None = None, progress: Progress = unwatch
         halt_rate=halts / judged if judged else None,
         mean_block_confidence=block_confidence / blocks if blocks else None,
         single_dissent_halts=counted.single_dissents,
-        median_halt_cost_usd=scorecard.median(counted.halt_costs),
+        median_halt_cost_usd=counting.median(counted.halt_costs),
         cost_usd=counted.series.cost(),
         unpriced_votes=counted.unpriced,
         halts_by_cause=dict(counted.causes.most_common()),
         step_seconds=counted.series.step,
         series=points,
-        theses=_theses(moment, scope),
-        escalations=_escalations(moment, scope),
-        uptime=_uptime(moment, scope or GLOBAL) if live or not scopes else None,
-        uptime_by_scope={name: _uptime(moment, name) for name in live},
+        theses=_theses(snapshot, scope),
+        escalations=_escalations(snapshot, scope),
+        uptime=_uptime(snapshot, scope or GLOBAL) if live or not scopes else None,
+        uptime_by_scope={name: _uptime(snapshot, name) for name in live},
         seats=seats,
     )
 
 
 class _Count:
-    def __init__(self, moment: Moment) -> None:
-        self._moment = moment
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._moment = snapshot
         self.series = Series()
         self.cards: defaultdict[str, Card] = defaultdict(Card)
         self.causes: Counter[str] = Counter()
@@ -136,7 +135,7 @@ class _Count:
             self.halt_costs[cost] += 1
         for one in halted:
             if seat := one.lone_dissenter:
-                review = aftermath.review(self._moment, one)
+                review = context.review(self._moment, one)
                 self.cards[seat].counts.update(["lone", review.status if review else "unasked"])
 
 
@@ -148,8 +147,8 @@ def _cause(halted: list[Round]) -> str:
     return min(kinds, key=_GRAVEST_FIRST.index, default="operator")
 
 
-def _theses(moment: Moment, scope: str | None) -> Theses:
-    reader = moment.reader
+def _theses(snapshot: Snapshot, scope: str | None) -> Theses:
+    reader = snapshot.reader
     states = {r.seq: r.read(Judgement).state for r in reader.scan(Judgement.kind, scope=scope)}
     ended = [record.read(verdicts.Verdict) for record in verdicts.latest(reader, scope)]
     fired = {seq for seq, state in states.items() if state == "fail"} | {v.gate for v in ended}
@@ -157,20 +156,22 @@ def _theses(moment: Moment, scope: str | None) -> Theses:
     return Theses(len(states), len(fired), results["floor"], results["pivot"], results["kill"])
 
 
-def _escalations(moment: Moment, scope: str | None) -> Escalations:
-    answers = moment.reader.scan(model.Answer.kind, scope=scope)
-    counts: Counter[str] = Counter(record.read(model.Answer).status for record in answers)
-    counts.update(one.status for one in model.unanswered(moment) if scope in (None, one.scope))
+def _escalations(snapshot: Snapshot, scope: str | None) -> Escalations:
+    answers = snapshot.reader.scan(Answer.kind, scope=scope)
+    counts: Counter[str] = Counter(record.read(Answer).status for record in answers)
+    counts.update(
+        one.status for one in records_escalations.unanswered(snapshot) if scope in (None, one.scope)
+    )
     return Escalations(
         counts.total(), counts["approved"], counts["denied"], counts["expired"], counts["pending"]
     )
 
 
-def _uptime(moment: Moment, scope: str) -> float:
+def _uptime(snapshot: Snapshot, scope: str) -> float:
     """Since the ledger began, or the scope did."""
-    key = None if scope == GLOBAL else tally.key(scope)
-    first = moment.reader.find(key=key, limit=1)
-    if not first or moment.now <= first[0].at:
+    key = None if scope == GLOBAL else scope_totals.key(scope)
+    first = snapshot.reader.find(key=key, limit=1)
+    if not first or snapshot.now <= first[0].at:
         return 1.0
-    running = moment.stopwatch(scope, first[0].seq, first[0].at).elapsed(moment.now)
-    return running / (moment.now - first[0].at)
+    running = snapshot.stopwatch(scope, first[0].seq, first[0].at).elapsed(snapshot.now)
+    return running / (snapshot.now - first[0].at)

@@ -6,16 +6,16 @@ from msgspec import Struct
 
 from killgate.core.home import Home
 from killgate.core.text import one_line
-from killgate.engine.escalations import model
-from killgate.engine.moment import Moment
-from killgate.engine.policy import editing
-from killgate.engine.site import FAULTS, Site
+from killgate.engine.policy import applied_policy
+from killgate.engine.records import escalations as records_escalations
+from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.views import cycle
 from killgate.engine.views.decision import DecisionView
 from killgate.engine.views.health import HealthView, health_view
 from killgate.engine.views.hosts import HostView, host_views
 from killgate.engine.views.inbox import EscalationView, alarm_texts, escalation_view
 from killgate.engine.views.lever import LeverView, lever_view
+from killgate.engine.workspace.workspace import FAULTS, Workspace
 
 if TYPE_CHECKING:
     from killgate.engine.views.thesis import ThesisView
@@ -41,38 +41,38 @@ class StatusView(Struct, frozen=True):
 def status_view(home: Home, now: float) -> StatusView:
     node = ""
     try:
-        with Site(home, clock=lambda: now, read_only=True, patience=1.0) as site:
-            node = site.node
-            return _from_ledger(site)
+        with Workspace(home, clock=lambda: now, read_only=True, patience=1.0) as workspace:
+            node = workspace.node
+            return _from_ledger(workspace)
     except FAULTS as error:
         return StatusView(lever_view(None, home, node, now, live=True), one_line(str(error), 2000))
 
 
-def _from_ledger(site: Site) -> StatusView:
-    site.ledger.require_whole()
-    moment = site.moment()
-    applied, strip = site.applied(moment.reader), cycle.strip(moment, 0)
+def _from_ledger(workspace: Workspace) -> StatusView:
+    workspace.ledger.require_whole()
+    snapshot = workspace.snapshot()
+    applied, strip = workspace.applied(snapshot.reader), cycle.strip(snapshot, 0)
     return StatusView(
-        lever_view(moment.reader, site.home, site.node, moment.now, live=True),
-        head=str(moment.reader.head),
+        lever_view(snapshot.reader, workspace.home, workspace.node, snapshot.now, live=True),
+        head=str(snapshot.reader.head),
         policy=applied.id,
         seats=applied.policy.council.roster,
-        edits_waiting=editing.edits_are_waiting(site.home, applied),
+        edits_waiting=applied_policy.edits_are_waiting(workspace.home, applied),
         cycles=strip.cycles,
         halts=strip.halts,
-        decision=cycle.newest_decision(moment),
-        theses=_theses(moment),
-        health=health_view(moment, recent=1),
-        escalations=tuple(map(escalation_view, model.pending(moment))),
-        alarms=alarm_texts(moment),
-        hosts=host_views(moment),
+        decision=cycle.newest_decision(snapshot),
+        theses=_theses(snapshot),
+        health=health_view(snapshot, recent=1),
+        escalations=tuple(map(escalation_view, records_escalations.pending(snapshot))),
+        alarms=alarm_texts(snapshot),
+        hosts=host_views(snapshot),
     )
 
 
-def _theses(moment: Moment) -> "tuple[ThesisView, ...]":
+def _theses(snapshot: Snapshot) -> "tuple[ThesisView, ...]":
     """Most homes have none, and need not load what reads them."""
-    if not moment.reader.find("thesis", limit=1):
+    if not snapshot.reader.find("thesis", limit=1):
         return ()
     from killgate.engine.views.thesis import thesis_views
 
-    return thesis_views(moment)
+    return thesis_views(snapshot)

@@ -3,13 +3,13 @@
 from msgspec import Struct
 
 from killgate.core.text import counted, one_line, span
-from killgate.engine.moment import Moment
-from killgate.engine.policy import model
-from killgate.engine.reading import numbers
-from killgate.engine.theses import ballots, judging, state, verdicts
-from killgate.engine.theses.judging import Judgement, LegResult, Reading, State
-from killgate.engine.theses.state import Thesis
-from killgate.engine.theses.verdicts import Verdict
+from killgate.engine.parsing import numbers
+from killgate.engine.policy import applied_policy
+from killgate.engine.records import theses, verdicts
+from killgate.engine.records.snapshot import Snapshot
+from killgate.engine.records.theses import Thesis
+from killgate.engine.records.verdicts import Judgement, LegResult, MetricReading, State, Verdict
+from killgate.engine.thesis import ballots, judging
 
 
 class ReadingView(Struct, frozen=True):
@@ -64,28 +64,28 @@ class VerdictView(Struct, frozen=True):
     at: float
 
 
-def thesis_views(moment: Moment) -> tuple[ThesisView, ...]:
-    views = (thesis_view(moment, scope) for scope in state.scopes(moment.reader))
+def thesis_views(snapshot: Snapshot) -> tuple[ThesisView, ...]:
+    views = (thesis_view(snapshot, scope) for scope in theses.scopes(snapshot.reader))
     return tuple(view for view in views if view)
 
 
-def thesis_view(moment: Moment, scope: str) -> ThesisView | None:
-    thesis = state.current(moment.reader, scope)
+def thesis_view(snapshot: Snapshot, scope: str) -> ThesisView | None:
+    thesis = theses.current(snapshot.reader, scope)
     if thesis is None:
         return None
-    judged = None if thesis.stage == "observing" else moment.reader.at(thesis.gate or 0)
-    judgement = judged.read(Judgement) if judged else judging.judge(moment, scope, thesis)
+    judged = None if thesis.stage == "observing" else snapshot.reader.at(thesis.gate or 0)
+    judgement = judged.read(Judgement) if judged else judging.judge(snapshot, scope, thesis)
     return ThesisView(
         scope,
         one_line(thesis.spec.name),
         one_line(thesis.spec.claim, 2000),
         "floor" if thesis.stage == "observing" and thesis.floors else thesis.stage,
         thesis.window.number,
-        _left(moment, scope, thesis),
+        _left(snapshot, scope, thesis),
         judgement.passed,
         thesis.spec.need,
         tuple(map(leg_view, judgement.legs)),
-        _ballots(moment, thesis) if judged and thesis.stage != "unsure" else (),
+        _ballots(snapshot, thesis) if judged and thesis.stage != "unsure" else (),
         tuple(one_line(text, 2000) for text in thesis.intervention),
         one_line(thesis.successor.name) if thesis.successor else None,
         thesis.escalation or thesis.plea,
@@ -93,9 +93,11 @@ def thesis_view(moment: Moment, scope: str) -> ThesisView | None:
     )
 
 
-def verdict_views(moment: Moment, scope: str | None = None, limit: int = 100) -> list[VerdictView]:
+def verdict_views(
+    snapshot: Snapshot, scope: str | None = None, limit: int = 100
+) -> list[VerdictView]:
     """The line of theses, newest first."""
-    found = ((r, r.read(Verdict)) for r in verdicts.latest(moment.reader, scope, limit))
+    found = ((r, r.read(Verdict)) for r in verdicts.latest(snapshot.reader, scope, limit))
     return [
         VerdictView(r.scope, one_line(v.thesis), v.status, one_line(v.why), v.file, v.gate, r.at)
         for r, v in found
@@ -107,7 +109,7 @@ def leg_view(leg: LegResult) -> LegView:
     return LegView(one_line(leg.name), leg.mode, leg.state, tuple(readings))
 
 
-def _reading(reading: Reading) -> ReadingView:
+def _reading(reading: MetricReading) -> ReadingView:
     condition, share = reading.parsed, None
     if reading.state == "pass":
         share = 1.0
@@ -131,21 +133,21 @@ def _nearness(reading: ReadingView) -> float:
     return -1.0 if reading.share is None else reading.share
 
 
-def _left(moment: Moment, scope: str, thesis: Thesis) -> str:
+def _left(snapshot: Snapshot, scope: str, thesis: Thesis) -> str:
     if thesis.stage != "observing":
         return ""
-    closed, seconds, cycles = judging.progress(moment, scope, thesis)
+    closed, seconds, cycles = judging.progress(snapshot, scope, thesis)
     if closed:
         return "closed, not judged yet"
     return f"{counted(cycles, 'cycle') if cycles else span(seconds or 0)} left"
 
 
-def _ballots(moment: Moment, thesis: Thesis) -> tuple[BallotView, ...]:
-    cast = {ballot.seat: ballot for ballot in ballots.cast(moment.reader, thesis.gate or 0)}
-    roster = model.in_force(moment.reader, moment.node).policy.council.roster
+def _ballots(snapshot: Snapshot, thesis: Thesis) -> tuple[BallotView, ...]:
+    cast = {ballot.seat: ballot for ballot in ballots.cast(snapshot.reader, thesis.gate or 0)}
+    roster = applied_policy.in_force(snapshot.reader, snapshot.node).policy.council.roster
     views = []
     for seat in dict.fromkeys((*roster, *cast)):
-        ballot = cast.get(seat, ballots.Ballot(seat))
+        ballot = cast.get(seat, verdicts.Ballot(seat))
         confidence = "" if ballot.confidence is None else str(ballot.confidence)
         words = one_line(ballot.reasoning or ballot.problem, 2000)
         views.append(BallotView(one_line(seat), ballot.choice or ballot.fault, confidence, words))

@@ -9,14 +9,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from killgate.core.errors import KillgateError
-from killgate.engine import tally
-from killgate.engine.deciding.records import Halt, Ruling
 from killgate.engine.history import cycles
 from killgate.engine.history.cycles import Extent
-from killgate.engine.importing import batches
-from killgate.engine.moment import Moment
-from killgate.engine.reading import times
-from killgate.engine.views.dating import happened_at
+from killgate.engine.parsing import times
+from killgate.engine.records import imports, scope_totals
+from killgate.engine.records.decisions import Halt, Ruling
+from killgate.engine.records.record_summaries import happened_at
+from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.views.stream import BOOKKEEPING
 from killgate.store.reader import Reader
 from killgate.store.record import Record
@@ -48,13 +47,15 @@ class Timeline(Struct, frozen=True):
         return -(-column * self.last // self.columns) + 1
 
 
-def timeline(moment: Moment, columns: int) -> Timeline:
+def timeline(snapshot: Snapshot, columns: int) -> Timeline:
     """The cost grows with the columns, not with the ledger."""
-    reader = moment.reader
+    reader = snapshot.reader
     scale = Timeline(reader.head.seq, max(1, columns), ())
     marks: dict[tuple[int, MarkKind], int] = {}
     sources: list[tuple[MarkKind, str | None]] = [(kind, None) for kind in _KINDS]
-    sources += [("halt", batches.halted_key(scope)) for scope in tally.imported_scopes(reader)]
+    sources += [
+        ("halt", imports.halted_key(scope)) for scope in scope_totals.imported_scopes(reader)
+    ]
     for kind, key in sources:
         after = 0
         while found := reader.find(*([] if key else [kind]), key=key, after=after, limit=1):
@@ -65,50 +66,56 @@ def timeline(moment: Moment, columns: int) -> Timeline:
     return Timeline(scale.last, scale.columns, tuple(Mark(*at, marks[at]) for at in sorted(marks)))
 
 
-def cycle_at(moment: Moment, seq: int, scope: str | None = None) -> Extent | None:
+def cycle_at(snapshot: Snapshot, seq: int, scope: str | None = None) -> Extent | None:
     """The cycle of the record `seq`, or else the last to begin before it."""
-    record = moment.reader.at(seq)
-    if record and record.cycle is not None and record.scope in cycles.scopes(moment.reader, scope):
-        own = cycles.extent(moment.reader, record.scope, record.cycle)
-        return _trimmed(moment.reader, own) if own else None
-    return _first(moment.reader, cycles.beside(moment.reader, seq + 1, 1, scope=scope))
+    record = snapshot.reader.at(seq)
+    if (
+        record
+        and record.cycle is not None
+        and record.scope in cycles.scopes(snapshot.reader, scope)
+    ):
+        own = cycles.extent(snapshot.reader, record.scope, record.cycle)
+        return _trimmed(snapshot.reader, own) if own else None
+    return _first(snapshot.reader, cycles.beside(snapshot.reader, seq + 1, 1, scope=scope))
 
 
 def cycle_beside(
-    moment: Moment, seq: int, *, later: bool, scope: str | None = None
+    snapshot: Snapshot, seq: int, *, later: bool, scope: str | None = None
 ) -> Extent | None:
     """The cycle before or after the one at `seq`."""
-    here = cycle_at(moment, seq, scope)
-    found = cycles.beside(moment.reader, here.first if here else seq, 1, later=later, scope=scope)
-    return _first(moment.reader, found)
+    here = cycle_at(snapshot, seq, scope)
+    found = cycles.beside(snapshot.reader, here.first if here else seq, 1, later=later, scope=scope)
+    return _first(snapshot.reader, found)
 
 
-def record_beside(moment: Moment, seq: int, *, later: bool) -> int | None:
+def record_beside(snapshot: Snapshot, seq: int, *, later: bool) -> int | None:
     """One step, over the records that only keep the books."""
-    while page := _beside(moment.reader, seq, later, _STEP):
+    while page := _beside(snapshot.reader, seq, later, _STEP):
         if told := [record.seq for record in page if record.kind not in BOOKKEEPING]:
             return told[0]
         seq = page[-1].seq
     return None
 
 
-def halt_beside(moment: Moment, seq: int, *, later: bool, scope: str | None = None) -> int | None:
+def halt_beside(
+    snapshot: Snapshot, seq: int, *, later: bool, scope: str | None = None
+) -> int | None:
     """The nearest ruling that halts, or the imported row that does."""
     found = (
-        next(_halts(moment.reader, name, seq, later), None)
-        for name in cycles.scopes(moment.reader, scope)
+        next(_halts(snapshot.reader, name, seq, later), None)
+        for name in cycles.scopes(snapshot.reader, scope)
     )
     return (min if later else max)(filter(None, found), default=None)
 
 
-def seq_at(moment: Moment, when: float, scope: str | None = None) -> int:
+def seq_at(snapshot: Snapshot, when: float, scope: str | None = None) -> int:
     """The last record by that time, or else the first. Imported rows count at their own times."""
-    reader, imported = moment.reader, tally.imported_scopes(moment.reader)
+    reader, imported = snapshot.reader, scope_totals.imported_scopes(snapshot.reader)
     dated = [
         (happened_at(row), row.seq)
         for name in imported
         if scope in (None, name)
-        for row in batches.rows_near(reader, name, when)
+        for row in imports.rows_near(reader, name, when)
     ]
     if scope not in imported:
         committed = bisect_right(range(1, reader.head.seq + 1), when, key=lambda s: _at(reader, s))
@@ -117,16 +124,16 @@ def seq_at(moment: Moment, when: float, scope: str | None = None) -> int:
     return max(by_then)[1] if by_then else min(dated, default=(0, 1))[1]
 
 
-def locate(moment: Moment, text: str, scope: str | None = None) -> int:
+def locate(snapshot: Snapshot, text: str, scope: str | None = None) -> int:
     """The `seq` for what a person typed: a cycle's end, `#seq`, or a time. Raises KillgateError."""
     text = text.strip()
     if re.fullmatch(r"#[0-9]{1,18}", text):
-        return max(1, min(int(text[1:]), moment.reader.head.seq))
+        return max(1, min(int(text[1:]), snapshot.reader.head.seq))
     if re.fullmatch(r"(?i)(?:[\w-]*[a-z_-][\w-]*/|cycle )?[0-9]{1,8}", text):
-        return _trimmed(moment.reader, cycles.resolve(moment.reader, text, scope)).last
+        return _trimmed(snapshot.reader, cycles.resolve(snapshot.reader, text, scope)).last
     if not text:
         raise KillgateError("Name a cycle, like 417, or a time, like 2026-04-02 09:30 or 2h ago.")
-    return seq_at(moment, times.typed(text, moment.now), scope)
+    return seq_at(snapshot, times.typed(text, snapshot.now), scope)
 
 
 def _first(reader: Reader, found: Iterable[Extent]) -> Extent | None:
@@ -135,7 +142,7 @@ def _first(reader: Reader, found: Iterable[Extent]) -> Extent | None:
 
 def _trimmed(reader: Reader, one: Extent) -> Extent:
     """An answer or a finding may come days later, when the screen shows other cycles."""
-    if batches.is_imported(reader, one.scope):
+    if imports.is_imported(reader, one.scope):
         return one
     own = reader.find(*_OWN, scope=one.scope, cycle=one.cycle, limit=1, newest_first=True)
     return replace(one, last=own[0].seq) if own else one
@@ -163,8 +170,8 @@ def _beside(
 
 
 def _halts(reader: Reader, scope: str, seq: int, later: bool) -> Iterator[int]:
-    if batches.is_imported(reader, scope):
-        yield from (r.seq for r in _beside(reader, seq, later, 1, key=batches.halted_key(scope)))
+    if imports.is_imported(reader, scope):
+        yield from (r.seq for r in _beside(reader, seq, later, 1, key=imports.halted_key(scope)))
         return
     # A halt record comes just before its ruling, so `seq` may stand between the two.
     halts = _beside(reader, seq + 1, False, 1 if later else 2, Halt.kind, scope=scope)

@@ -2,7 +2,7 @@
 
 from killgate.core.home import GLOBAL
 from killgate.core.text import counted, one_line, plain, span
-from killgate.engine.council.votes import dollars
+from killgate.engine.records.votes import dollars
 
 __all__ = ["GLOBAL", "counted", "dollars", "one_line", "plain", "scope_words", "span"]
 

@@ -9,8 +9,8 @@ import pytest
 from killgate.audit import secrecy, survey
 from killgate.audit.model import Job, Place, Source
 from killgate.core.home import Home
-from killgate.engine import coverage_records
-from killgate.engine.site import Site
+from killgate.engine.records import routines
+from killgate.engine.workspace.workspace import Workspace
 from killgate.lever import coverage
 
 from support.schedules import stand_in_crontab, table, write
@@ -57,12 +57,12 @@ def test_the_ledger_gets_each_new_result_and_each_drill(kg):
     kg("adopt", "--write", operator=True, code=0)
     kg("pause", code=0)
     kg("drill", code=0)
-    with Site(home) as site:
+    with Workspace(home) as site:
         with site.write():
             pass
         first, _ = kg.records("audit")
-        assert gaps(coverage_records.at(site.read(first["seq"]), site.node)) == ["a"]
-        assert coverage_records.at(site.read(), site.node)[1:] == coverage.read(home)[1:]
+        assert gaps(routines.recorded_coverage(site.read(first["seq"]), site.node)) == ["a"]
+        assert routines.recorded_coverage(site.read(), site.node)[1:] == coverage.read(home)[1:]
     assert len(kg.records("drill")) == 1
 
 

@@ -8,10 +8,10 @@ import pytest
 from killgate.console.deeds import Deeds
 from killgate.core import governed_env
 from killgate.core.errors import KillgateError
-from killgate.engine import pausing
 from killgate.engine.escalations import asking
-from killgate.engine.escalations.model import Asked
-from killgate.engine.sre import service
+from killgate.engine.records.escalations import Asked
+from killgate.engine.service import watch_process
+from killgate.engine.workspace import pausing
 from killgate.lever import authority, control, flags
 
 from support import scenes
@@ -33,7 +33,7 @@ def held(world):
 
 
 def ask(world, **how):
-    with world.site.write() as tx:
+    with world.workspace.write() as tx:
         return asking.ask(tx, Asked("question", "go on?", **how), "main")
 
 
@@ -77,7 +77,7 @@ async def test_resume_lifts_only_the_holds_that_its_dialog_showed(world):
     async with opened(world) as user:
         await user.press("u")
         await user.sees("Resume everything?")
-        pausing.impose(world.site, "global", "over the cap", "budget")
+        pausing.impose(world.workspace, "global", "over the cap", "budget")
         await user.press("y")
         await user.sees("STILL PAUSED")
     assert held(world) == [("global", "over the cap")]
@@ -92,7 +92,7 @@ async def test_another_scope_can_be_resumed_first(world):
 
 
 async def test_a_kill_is_revived_only_with_a_reason(world):
-    pausing.impose(world.site, "main", "the thesis failed", "kill")
+    pausing.impose(world.workspace, "main", "the thesis failed", "kill")
     async with opened(world) as user:
         await user.sees("■ KILLED main")
         await user.type("u\n")
@@ -288,7 +288,7 @@ async def test_w_starts_a_watch_that_outlives_the_console(make_world):
             await user.press("w")
             await user.sees("The watch runs (pid")
             await user.sees_no("NO WATCH")
-        assert service.running(world.home).pid != os.getpid()
+        assert watch_process.running(world.home).pid != os.getpid()
     finally:
-        if watch := service.running(world.home):
+        if watch := watch_process.running(world.home):
             watch.send(signal.SIGKILL)

@@ -8,10 +8,12 @@ from textual.app import App
 import killgate
 from killgate.console import source, stage
 from killgate.core.text import span
-from killgate.engine import alarms, directives
+from killgate.engine.gate import patterns
+from killgate.engine.notify import alarms
+from killgate.engine.records import directives
 from killgate.lever import flags, switch
 from killgate.lever.flags import Hold
-from killgate.store import bells
+from killgate.store import commit_signal
 from killgate.store.reader import Reader
 from killgate.widgets.now import Now
 from killgate.widgets.sheet import Sheet
@@ -36,10 +38,10 @@ HOSTILE = {
 async def test_text_stays_literal_in_every_pane_dialog_and_message(world, text):
     shown, short = HOSTILE[text], text[:200]
     world.decide(short, all_but(no("advocate", reasoning=text)), command=["echo", short])
-    directives.add(world.site, directives.Directive(short))
+    patterns.add(world.workspace, directives.Directive(short))
     scenes.escalate(world, text)
     switch.pause(world.home, Hold.new("global", text))
-    with world.site.write() as tx:
+    with world.workspace.write() as tx:
         alarms.sound(tx, "test", short)
     async with opened(world, (120, 40)) as user:
 
@@ -119,7 +121,7 @@ async def test_p_then_q_in_one_burst_still_pauses(world):
 @pytest.mark.parametrize("damage", ["overwritten", "removed"])
 async def test_an_unreadable_ledger_shows_its_age_and_p_works_and_it_recovers(world, damage):
     scenes.escalate(world, "buy credits")
-    world.site.close()
+    world.workspace.close()
     whole = world.home.ledger.read_bytes()
     async with opened(world) as user:
         await user.sees("buy credits", "LIVE")
@@ -141,7 +143,7 @@ async def test_an_unreadable_ledger_shows_its_age_and_p_works_and_it_recovers(wo
 
 
 async def test_with_no_ledger_from_the_start_nothing_reads_as_fine_and_the_lever_works(world):
-    world.site.close()
+    world.workspace.close()
     world.home.ledger.write_bytes(b"junk" * 2000)
     async with opened(world) as user:
         await user.sees("LEDGER UNREADABLE", "Unknown: the ledger cannot be read")
@@ -205,7 +207,7 @@ async def test_a_touched_flag_shows_with_no_poll_even_in_the_first_moments(world
 async def test_a_commit_whose_bell_is_lost_is_caught_by_the_poll(world, monkeypatch):
     monkeypatch.setattr(source, "POLL", 0.2)
     monkeypatch.setattr(source.Source, "watch_files", lambda self: self.stopping.wait())
-    monkeypatch.setattr(bells, "ring", lambda folder: None)
+    monkeypatch.setattr(commit_signal, "ring", lambda folder: None)
     async with opened(world) as user:
         scenes.escalate(world, "unannounced")
         await user.sees("e1  unannounced")

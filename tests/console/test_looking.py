@@ -6,8 +6,8 @@ import threading
 import pytest
 
 from killgate.console.desk import PAGES
-from killgate.engine import alarms
-from killgate.engine.theses import evaluating, observing
+from killgate.engine.notify import alarms
+from killgate.engine.thesis import lifecycle, observing
 from killgate.engine.views import hosts
 
 from support import scenes
@@ -77,13 +77,13 @@ async def test_banners_last_as_long_as_their_cause(world):
     async with opened(world) as user:
         config = world.home.config.read_text()
         world.home.config.write_text(config + "# an edit\n")
-        with world.site.write() as tx:
+        with world.workspace.write() as tx:
             alarms.sound(tx, "cron", "a new job has no guard")
         await user.sees("EDITS WAITING", "ALARM  a new job has no guard", "NO WATCH")
         await user.press("r")
         await user.sees("REPLAY", "ALARM  a new job has no guard")
         world.home.config.write_text(config)
-        with world.site.write() as tx:
+        with world.workspace.write() as tx:
             alarms.clear(tx, "cron")
         await user.sees_no("ALARM")
         await user.sees_no("EDITS WAITING")
@@ -112,7 +112,7 @@ async def test_imported_readings_do_not_pass_for_live_ones(world, bare):
 async def test_a_host_that_has_not_confirmed_the_pause_is_named(world, monkeypatch):
     near = hosts.HostView("srv", True, world.clock(), True, True)
     far = hosts.HostView("edge", False, world.clock() - 600, False, False)
-    monkeypatch.setattr(hosts, "host_views", lambda moment: (near, far))
+    monkeypatch.setattr(hosts, "host_views", lambda snapshot: (near, far))
     world.pause()
     async with opened(world) as user:
         await user.sees("■ PAUSED", "1/2 hosts confirm")
@@ -124,12 +124,12 @@ async def test_a_host_that_has_not_confirmed_the_pause_is_named(world, monkeypat
 
 async def test_a_ballot_shows_as_it_stands_and_its_verdict_is_read_in_place(world):
     scenes.open_thesis(world)
-    observing.observe(world.site, "main", [("views", 9), ("bookmarks", 0), ("pinned", 1)])
+    observing.observe(world.workspace, "main", [("views", 9), ("bookmarks", 0), ("pinned", 1)])
     async with opened(world, (120, 40)) as user:
         await user.press("3")
         await user.sees("9 / 600", "no data")
         with world.as_operator():
-            evaluating.evaluate(world.site, "main", early="hopeless", answers=ballots("BBAC-"))
+            lifecycle.evaluate(world.workspace, "main", early="hopeless", answers=ballots("BBAC-"))
         await user.sees("1 keep · 2 pivot · 1 kill · 1 not cast")
         await user.press("down")
         await user.sees("v24-verdict-", "failed, and waiting for a person")

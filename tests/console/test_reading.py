@@ -4,12 +4,12 @@ import re
 
 import pytest
 
-from killgate.engine import directives
-from killgate.engine.escalations import answering, asking, model
-from killgate.engine.escalations.model import Asked
+from killgate.engine.escalations import answering, asking
+from killgate.engine.gate import patterns
+from killgate.engine.records import directives, escalations
+from killgate.engine.records.escalations import Asked
 from killgate.engine.views import paging, sieve
-from killgate.engine.views.backlog import Backlog
-from killgate.engine.views.inbox import escalation_view
+from killgate.engine.views.inbox import Backlog, escalation_view
 
 from support import scenes
 from support.council import all_but, no, yes
@@ -21,10 +21,10 @@ def store(either_store):
 
 
 def searched(world, text):
-    site, moment = world.site, world.site.moment()
-    sifting, edge = sieve.parse(text, moment.now), moment.reader.head.seq + 1
+    workspace, snapshot = world.workspace, world.workspace.snapshot()
+    sifting, edge = sieve.parse(text, snapshot.now), snapshot.reader.head.seq + 1
     while edge > 1:
-        found, edge = paging.lines(site.ledger.backend, moment, sifting, None, edge, False)
+        found, edge = paging.lines(workspace.ledger.backend, snapshot, sifting, None, edge, False)
         yield from (seq for seq, _ in found)
 
 
@@ -33,7 +33,7 @@ def test_a_search_finds_every_word_that_a_line_shows(world):
     for number, vote in enumerate((*objections, yes("qwen", kill_gate_result="TRIGGERED"))):
         world.decide(f"Straße ОШИБКА 100% a_b {number % 4}", all_but(vote), command=["rm", "-r"])
     world.decide("absent", all_but(no("qwen"))[:2])
-    directives.add(world.site, directives.Directive("No refunds", "refund"))
+    patterns.add(world.workspace, directives.Directive("No refunds", "refund"))
     world.decide("refund", all_but(no("qwen")))
     scenes.open_thesis(world)
     scenes.mind_the_lever(world)
@@ -61,10 +61,10 @@ def test_the_backlog_follows_every_change_to_what_is_pending(world):
 
     def operate(deed, *arguments):
         with world.as_operator():
-            deed(world.site, *arguments)
+            deed(world.workspace, *arguments)
 
     def ask_with_a_kill():
-        with world.site.write() as tx:
+        with world.workspace.write() as tx:
             asking.ask(tx, Asked("question", "go on?", silence="kill"), "main")
 
     for step in (
@@ -79,17 +79,17 @@ def test_the_backlog_follows_every_change_to_what_is_pending(world):
         lambda: world.clock.advance(hours=2),
         lambda: world.clock.advance(hours=-1),
     ):
-        before = backlog.at(world.site.moment())
+        before = backlog.at(world.workspace.snapshot())
         step()
-        moment = world.site.moment()
-        assert backlog.at(moment) == tuple(map(escalation_view, model.pending(moment)))
-        assert backlog.at(moment) != before or step in (world.pause, world.resume)
+        snapshot = world.workspace.snapshot()
+        assert backlog.at(snapshot) == tuple(map(escalation_view, escalations.pending(snapshot)))
+        assert backlog.at(snapshot) != before or step in (world.pause, world.resume)
 
 
 def test_a_decision_does_not_have_the_backlog_loaded_again(world, monkeypatch):
     backlog = Backlog()
     scenes.escalate(world, "ok?")
-    before = backlog.at(world.site.moment())
+    before = backlog.at(world.workspace.snapshot())
     world.decide(votes=all_but(yes("qwen")))
-    monkeypatch.delattr(model, "load")
-    assert backlog.at(world.site.moment()) == before != ()
+    monkeypatch.delattr(escalations, "load")
+    assert backlog.at(world.workspace.snapshot()) == before != ()

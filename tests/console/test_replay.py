@@ -87,7 +87,7 @@ async def test_a_click_on_the_timeline_goes_to_what_is_marked_there(busy):
 
 async def test_what_if_tells_what_another_floor_would_have_cost_and_writes_nothing(history, bare):
     expected = bare.json("whatif", "--min-confidence", "0.80")
-    before = history.site.read().head
+    before = history.workspace.read().head
     async with opened(history) as user:
         await user.type("i0.80\n")
         await user.sees(f"12 (1.4%) → {expected['halts_after']}")
@@ -95,7 +95,7 @@ async def test_what_if_tells_what_another_floor_would_have_cost_and_writes_nothi
         await user.sees("with a floor of 0.6", "0 that were halted")
         await user.type("iwithout advocat\n")
         await user.sees("Did you mean advocate?")
-    assert history.site.read().head == before
+    assert history.workspace.read().head == before
 
 
 async def test_what_if_is_live_in_replay(history):

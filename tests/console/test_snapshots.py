@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from killgate.console.app import Console
-from killgate.engine import setup
+from killgate.engine.maintenance import setup
 
 from support import scenes
 from support.console import Operator
@@ -56,5 +56,7 @@ def test_paused_in_the_light_theme(snap_compare, busy):
 
 def test_an_empty_home(snap_compare, make_world, monkeypatch):
     clock = Clock(scenes.START)
-    monkeypatch.setattr(setup, "Site", partial(setup.Site, clock=clock))  # its one record shows
+    monkeypatch.setattr(
+        setup, "Workspace", partial(setup.Workspace, clock=clock)
+    )  # its one record shows
     assert compared(snap_compare, make_world(clock=clock), "", SMALL)

@@ -13,8 +13,8 @@ from msgspec import inspect
 import killgate
 from killgate.cli.commands import COMMANDS
 from killgate.cli.completion import words_of
-from killgate.engine.policy.model import Policy
-from killgate.engine.reading import toml_file
+from killgate.engine.parsing import toml_file
+from killgate.engine.policy.settings import Policy
 
 from support.council import command_seat, external_seats, python_seat, says, yes
 from support.shell import PROGRAM

@@ -2,9 +2,10 @@ import pytest
 
 from killgate import KillgateError
 from killgate.core.errors import TooLateError
-from killgate.engine import directives
-from killgate.engine.directives import Directive
-from killgate.engine.escalations import answering, asking, model
+from killgate.engine.escalations import answering, asking
+from killgate.engine.gate import patterns
+from killgate.engine.records import escalations
+from killgate.engine.records.directives import Directive
 
 from support.council import table
 
@@ -78,10 +79,10 @@ def test_the_first_answer_wins(asked):
 
 def test_a_deadline_passes_with_nothing_running(asked):
     asked.clock.advance(hours=24)
-    before = asked.site.read().head
+    before = asked.workspace.read().head
     assert asked.escalation("e1").status == "expired"
-    assert model.pending(asked.site.moment()) == []
-    assert asked.site.read().head == before
+    assert escalations.pending(asked.workspace.snapshot()) == []
+    assert asked.workspace.read().head == before
     for _ in range(2):
         with pytest.raises(TooLateError, match="expired"):
             asked.approve("e1")
@@ -97,7 +98,7 @@ def test_an_expiry_on_record_outlasts_a_clock_set_back(asked):
 
 def test_extending_moves_the_deadline(asked):
     with asked.as_operator():
-        answering.extend(asked.site, "e1", 12 * 3600)
+        answering.extend(asked.workspace, "e1", 12 * 3600)
     asked.clock.advance(hours=35)
     assert asked.escalation("e1").status == "pending"
     asked.clock.advance(hours=1)
@@ -114,18 +115,18 @@ def test_an_approval_during_a_pause_is_recorded_and_runs_nothing(asked):
 
 def test_an_approval_never_overrides_a_directive(asked):
     asked.approve("e1")
-    directives.add(asked.site, Directive("No refunds", "refund"))
+    patterns.add(asked.workspace, Directive("No refunds", "refund"))
     assert asked.decide(**REFUND).status == "halted"
 
 
 def test_only_the_operator_answers(asked):
     with pytest.raises(KillgateError, match="ssh -t"):
-        answering.approve(asked.site, "e1")
+        answering.approve(asked.workspace, "e1")
     assert asked.escalation("e1").status == "pending"
 
 
 def test_a_flood_of_questions_is_refused(asked, monkeypatch):
     monkeypatch.setattr(asking, "MOST_PENDING", 2)
-    asking.escalate(asked.site, "one more", "main", allowed=60)
+    asking.escalate(asked.workspace, "one more", "main", allowed=60)
     with pytest.raises(KillgateError, match="limit"):
-        asking.escalate(asked.site, "and another", "main", allowed=60)
+        asking.escalate(asked.workspace, "and another", "main", allowed=60)

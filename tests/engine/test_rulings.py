@@ -4,16 +4,18 @@ from decimal import Decimal
 import pytest
 
 from killgate import KillgateError
-from killgate.engine import alarms, directives, recovery, tally
-from killgate.engine.council import standing
-from killgate.engine.council.votes import Vote
-from killgate.engine.deciding import action, outcomes, retries
-from killgate.engine.deciding.decision import Motion
-from killgate.engine.deciding.docket import Docket
-from killgate.engine.deciding.records import Halt, Proposal
-from killgate.engine.directives import Directive
-from killgate.engine.site import Site
-from killgate.engine.theses import observing
+from killgate.engine.council import seat_status
+from killgate.engine.gate import outcomes, patterns
+from killgate.engine.gate.decision_run import DecisionRun
+from killgate.engine.gate.request import Request
+from killgate.engine.maintenance import recovery
+from killgate.engine.notify import alarms
+from killgate.engine.records import actions, retries, scope_totals
+from killgate.engine.records.decisions import Halt, Proposal
+from killgate.engine.records.directives import Directive
+from killgate.engine.records.votes import Vote
+from killgate.engine.thesis import observing
+from killgate.engine.workspace.workspace import Workspace
 from killgate.lever import flags
 
 from support.council import (
@@ -73,7 +75,7 @@ def test_a_seat_cannot_vote_twice(world):
 
 def test_a_halt_enters_the_retry_queue_with_its_cost(world):
     world.decide(votes=[{**vote, "cost_usd": 0.0004} for vote in DISSENT])
-    [entry] = retries.queue(world.site.moment())
+    [entry] = retries.queue(world.workspace.snapshot())
     assert entry.halt == Halt("advocate dissents", "advocate", 1, Decimal("0.002"), "post it")
 
 
@@ -94,7 +96,7 @@ def test_the_count_ends(world, end):
         world.decide(votes=all_yes())
     else:
         world.clock.advance(hours=24)
-    assert retries.queue(world.site.moment()) == []
+    assert retries.queue(world.workspace.snapshot()) == []
     assert world.decide(votes=DISSENT).escalation is None
 
 
@@ -136,8 +138,8 @@ def test_missing_seats_use_no_attempt(world):
 def test_a_self_halt_benches_the_seat_without_a_review(world):
     lost = no("qwen", kill_gate_result="TRIGGERED", self_halt=True)
     assert world.decide(votes=all_but(lost)).escalation is None
-    assert standing.benched(world.site.read(), world.site.node) == ("qwen",)
-    assert "distrusts" in alarms.sounding(world.site.read())[0].text
+    assert seat_status.benched(world.workspace.read(), world.workspace.node) == ("qwen",)
+    assert "distrusts" in alarms.sounding(world.workspace.read())[0].text
     assert kinds(world.decide("other", all_yes())) == [("qwen", "unavailable")]
 
 
@@ -149,29 +151,29 @@ def test_a_self_halt_halts_even_with_a_yes(world):
     "action", [{"text": "a REFUND"}, {"command": ["pay", "--Refund"]}, {"payload": b"\xff refund"}]
 )
 def test_a_directive_halts_before_any_vote(world, action):
-    directives.add(world.site, Directive("No refunds", "refund"))
+    patterns.add(world.workspace, Directive("No refunds", "refund"))
     decision = world.decide(votes=all_yes(), **action)
     assert (kinds(decision), decision.votes) == ([("d1", "directive")], ())
     assert world.decide(votes=all_yes()).status == "authorized"
 
 
 def test_a_pattern_that_runs_away_halts_instead_of_hanging(world):
-    directives.add(world.site, Directive("Slow", r"(a|aa)+(a|aa)+\1b"))
+    patterns.add(world.workspace, Directive("Slow", r"(a|aa)+(a|aa)+\1b"))
     assert "too long" in world.decide("a" * 500 + "!b", all_yes()).reasons[0].detail
 
 
 def test_only_the_operator_removes_a_directive(world):
-    directives.add(world.site, Directive("No posts", "post"))
+    patterns.add(world.workspace, Directive("No posts", "post"))
     with pytest.raises(KillgateError, match="refused"):
-        directives.remove(world.site, "d1")
+        patterns.remove(world.workspace, "d1")
     with world.as_operator():
-        directives.remove(world.site, "d1")
+        patterns.remove(world.workspace, "d1")
     assert world.decide(votes=all_yes()).status == "authorized"
 
 
 def test_spending_over_the_lowest_cap_pauses_the_scope(make_world):
     world = make_world(external_seats() + table("budget", usd_per_day=20))
-    directives.add(world.site, Directive("Spend little", budget_usd=Decimal(1)))
+    patterns.add(world.workspace, Directive("Spend little", budget_usd=Decimal(1)))
     dear = [{**vote, "cost_usd": 0.2} for vote in all_yes()]
     assert world.decide(votes=dear, scope="other").status == "authorized"
     assert world.decide(votes=dear).status == "authorized"  # at the cap is not over it
@@ -185,7 +187,7 @@ def test_spending_over_the_lowest_cap_pauses_the_scope(make_world):
 
 def test_unknown_cost_stays_unknown(world):
     assert world.decide(votes=all_yes()).cost_usd is None
-    assert tally.of(world.site.read(), "main").unpriced == 5
+    assert scope_totals.of(world.workspace.read(), "main").unpriced == 5
 
 
 def test_a_pause_stops_only_its_own_scope(world):
@@ -206,10 +208,10 @@ def test_deleting_the_flag_does_not_open_the_gate(world):
 
 
 def test_a_long_lived_gate_sees_what_others_wrote_however_much_that_is(world):
-    with Site(world.home, clock=world.clock) as other:
+    with Workspace(world.home, clock=world.clock) as other:
         for number, fillers in enumerate((0, 5, 300), 1):
             assert world.decide(f"pay {number}", all_yes()).status == "authorized"
-            directives.add(other, Directive(f"Not {number}", f"pay {number}"))
+            patterns.add(other, Directive(f"Not {number}", f"pay {number}"))
             observing.observe(other, "main", [(f"m{n}", n) for n in range(fillers)])
             assert world.decide(f"pay {number}", all_yes()).status == "halted"
 
@@ -218,7 +220,7 @@ def test_text_stays_text_in_sql(world):
     text = "'); DROP TABLE records; -- \\' %s ? $1 \x00 é"
     world.decide(text, all_yes())
     assert world.bodies(Proposal)[0].action.text == text
-    assert recovery.check(world.site, (), lambda *_: None).bad is None
+    assert recovery.check(world.workspace, (), lambda *_: None).bad is None
 
 
 def test_cycles_overlap_and_a_halted_one_counts_once(world):
@@ -229,7 +231,7 @@ def test_cycles_overlap_and_a_halted_one_counts_once(world):
     world.gate.end_cycle("main", first)
     assert world.decide("d", all_yes()).cycle == 3
     assert world.decide("e", all_yes(), scope="other").cycle == 1
-    totals = tally.of(world.site.read(), "main")
+    totals = scope_totals.of(world.workspace.read(), "main")
     assert (totals.cycles, totals.halts, totals.completed) == (3, 1, 2)
     with pytest.raises(KillgateError, match="is over"):
         world.decide("f", all_yes(), cycle=first)
@@ -241,16 +243,16 @@ def test_a_round_that_was_taken_for_dead_is_charged_once_and_authorises_nothing(
 ):
     seats = "".join(command_seat(name, "true") for name in "ab")
     world = World(tmp_path / "home", seats, Clock(1_800_000_000))
-    with world.site.write() as tx:
-        docket = Docket(world.site, tx, Motion(action.propose("main", "post it")))
-        assert docket.open(tx) is None
+    with world.workspace.write() as tx:
+        run = DecisionRun(world.workspace, tx, Request(actions.propose("main", "post it")))
+        assert run.open(tx) is None
     for step, seat in enumerate(("a", "b", None)):
         world.clock.advance(200 * (step == swept_after))
-        with world.site.write() as tx:
-            outcomes.settle_abandoned(tx, world.site.moment(tx), "main")
+        with world.workspace.write() as tx:
+            outcomes.settle_abandoned(tx, world.workspace.snapshot(tx), "main")
             if seat:
-                docket.add_vote(tx, Vote(seat, True, Decimal(1), cost_usd=Decimal("0.25")))
-    with world.site.write() as tx:
-        decision = docket.close(tx)
+                run.add_vote(tx, Vote(seat, True, Decimal(1), cost_usd=Decimal("0.25")))
+    with world.workspace.write() as tx:
+        decision = run.close(tx)
         assert (decision.status, decision.cost_usd) == ("waiting", Decimal("0.50"))
-        assert tally.of(tx, "main").spent == Decimal("0.50")
+        assert scope_totals.of(tx, "main").spent == Decimal("0.50")

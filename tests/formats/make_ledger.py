@@ -10,12 +10,13 @@ from unittest import mock
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from killgate.core import identity
-from killgate.engine import directives, recovery
-from killgate.engine.deciding import action
-from killgate.engine.directives import Directive
 from killgate.engine.escalations import asking
-from killgate.engine.importing import importer
-from killgate.engine.theses import evaluating, observing, opening, publishing, verdicts
+from killgate.engine.gate import patterns, thesis_opening
+from killgate.engine.importer import importing
+from killgate.engine.maintenance import recovery
+from killgate.engine.records import actions, verdicts
+from killgate.engine.records.directives import Directive
+from killgate.engine.thesis import lifecycle, observing, publishing
 from killgate.lever import checking, processes
 
 from support.council import CASES, NAMES, all_but, command_seat, no, says, table, yes
@@ -43,25 +44,29 @@ def live_through(world):
     world.pause()
     world.resume()
     checking.exit_if_paused("digest", home=world.home.path)
-    directives.add(world.site, Directive("No refunds", "refund", Decimal(20)))
+    patterns.add(world.site, Directive("No refunds", "refund", Decimal(20)))
     world.apply(ASKED + REST + BROKEN)
     world.gate.end_cycle("main", world.gate.start_cycle("main").cycle)
     Watched(world).tick()
     with world.as_operator():
-        opening.open_thesis(world.site, "blog", opening.read_file(CASES / "thesis-v23.toml"))
+        thesis_opening.open_thesis(
+            world.site, "blog", thesis_opening.read_file(CASES / "thesis-v23.toml")
+        )
     observing.observe(world.site, "blog", [("replies", 0), ("followers", 77)], notes=["none came"])
-    evaluating.evaluate(world.site, "blog", early="no replies", answers=())
+    lifecycle.evaluate(world.site, "blog", early="no replies", answers=())
     publishing.publish(world.site, verdicts.latest(world.site.read())[0])
-    importer.import_file(world.site, CASES / "incidents.jsonl", importer.Options())
+    importing.import_file(world.site, CASES / "incidents.jsonl", importing.Options())
     asking.escalate(world.site, "buy credits?", "main", allowed=60)
 
 
 if __name__ == "__main__":
     target = Path(sys.argv[1]).absolute()
-    propose = action.propose
+    propose = actions.propose
     with (
         # So that no path of this machine is kept.
-        mock.patch.object(action, "propose", lambda *a, **k: propose(*a, **k | {"folder": "/srv"})),
+        mock.patch.object(
+            actions, "propose", lambda *a, **k: propose(*a, **k | {"folder": "/srv"})
+        ),
         tempfile.TemporaryDirectory() as folder,
         mock.patch.multiple(identity, user=lambda: "ops", host=lambda: "srv"),
     ):

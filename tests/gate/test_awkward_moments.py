@@ -9,7 +9,7 @@ import pytest
 
 import killgate
 from killgate.engine.council import parsing
-from killgate.engine.deciding import outcomes
+from killgate.engine.gate import outcomes
 
 from support.council import all_but, all_yes, command_seat, no, saved, says, table, yes
 from support.shell import PROGRAM

@@ -8,9 +8,10 @@ from killgate.core.errors import KillgateError
 from killgate.engine import web
 from killgate.engine.council import pricing
 from killgate.engine.council.providers.adapter import Completion
-from killgate.engine.council.settings import Seat
-from killgate.engine.deciding.records import Finding, finding_key
-from killgate.engine.theses import evaluating, observing, opening
+from killgate.engine.gate import thesis_opening
+from killgate.engine.policy.settings import Seat
+from killgate.engine.records.decisions import HaltFinding, finding_key
+from killgate.engine.thesis import lifecycle, observing
 
 from support.council import CASES, no, table, yes
 from support.models import completion
@@ -185,8 +186,8 @@ def test_the_second_attempt_sees_the_dissent_and_the_finding(make_world, serve):
     world = make_world(server.seat())
     world.decide()
     halt = world.records("halt")[0].seq
-    with world.site.write() as tx:
-        tx.append(Finding(halt, "it is a copy"), "main", key=finding_key(halt))
+    with world.workspace.write() as tx:
+        tx.append(HaltFinding(halt, "it is a copy"), "main", key=finding_key(halt))
     world.decide()
     seen = json.loads(server.asked[1].body["messages"][1]["content"])
     assert (seen["attempt"], seen["finding"]) == (2, "it is a copy")
@@ -276,8 +277,10 @@ def test_models_cast_ballots_too(make_world, serve):
     ballot = json.dumps({"choice": "b", "confidence": 0.8, "what_failed": "nobody pays"})
     world = make_world("".join(serve(completion(p, ballot)).seat(p, p) for p in PROVIDERS))
     with world.as_operator():
-        opening.open_thesis(world.site, "main", opening.read_file(CASES / "thesis-v23.toml"))
-    observing.observe(world.site, "main", [("replies", 0)])
-    result = evaluating.evaluate(world.site, "main", early="no replies", answers=())
+        thesis_opening.open_thesis(
+            world.workspace, "main", thesis_opening.read_file(CASES / "thesis-v23.toml")
+        )
+    observing.observe(world.workspace, "main", [("replies", 0)])
+    result = lifecycle.evaluate(world.workspace, "main", early="no replies", answers=())
     assert result.status == "pivot"
     assert "nobody pays" in result.verdict_file.read_text()

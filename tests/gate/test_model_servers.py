@@ -9,8 +9,8 @@ import pytest
 from genai_prices.data_snapshot import get_snapshot
 
 from killgate.engine import web
-from killgate.engine.council.settings import USUAL_KEYS
 from killgate.engine.policy import starter
+from killgate.engine.policy.settings import USUAL_KEYS
 
 from support.council import no, table, yes
 from support.models import completion
@@ -182,5 +182,5 @@ def test_the_models_that_are_offered_are_current():
 
 def test_the_starters_local_seat_is_on_ollama(make_world):
     world = make_world(re.sub(r"(?m)^# (?=\[\[|name|provider|model|role)", "", starter.text({})))
-    [seat] = world.site.policy(world.site.read()).council.seats
+    [seat] = world.workspace.policy(world.workspace.read()).council.seats
     assert seat.provider == "ollama"

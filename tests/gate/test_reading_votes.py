@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 
 from killgate import KillgateError
 from killgate.engine.council.parsing import vote_from_reply
-from killgate.engine.reading import numbers, toml_file
-from killgate.engine.theses import ballots
-from killgate.engine.theses.spec import Condition, Spec
+from killgate.engine.parsing import numbers, toml_file
+from killgate.engine.records import verdicts
+from killgate.engine.records.thesis_spec import Condition, Spec
+from killgate.engine.thesis import ballots
 
 from support.council import NAMES
 
@@ -106,14 +107,14 @@ def test_any_reply_is_a_vote_or_invalid(reply, noise):
 
 def test_every_five_seat_ballot():
     for choices in itertools.product("ABC-", repeat=5):
-        cast = [ballots.Ballot(n, c) for n, c in zip(NAMES, choices, strict=True) if c != "-"]
+        cast = [verdicts.Ballot(n, c) for n, c in zip(NAMES, choices, strict=True) if c != "-"]
         a, b, c = map(choices.count, "ABC")
         expected = "floor" if a >= 3 else "pivot" if b >= 3 else "kill" if c == 5 else "waiting"
         assert ballots.count(cast, NAMES) == expected, choices
 
 
 def test_half_the_roster_is_no_majority_and_no_roster_kills_nothing():
-    assert ballots.count([ballots.Ballot(name, "B") for name in NAMES[:2]], NAMES[:4]) == "waiting"
+    assert ballots.count([verdicts.Ballot(name, "B") for name in NAMES[:2]], NAMES[:4]) == "waiting"
     assert ballots.count([], ()) == "waiting"
 
 

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from killgate import KillgateError
-from killgate.engine.council.votes import Vote
-from killgate.engine.theses import ballots
+from killgate.engine.records.votes import Vote
+from killgate.engine.thesis import ballots
 
 from support.council import command_seat, external_seats, saved, says
 from support.logs import load

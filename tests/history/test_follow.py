@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from killgate.engine.council.votes import Vote
-from killgate.engine.importing import following
-from killgate.engine.importing.importer import Options
+from killgate.engine.importer import importing
+from killgate.engine.importer.importing import Options
+from killgate.engine.records.votes import Vote
 
 from support.logs import as_lines, vote
 from support.waiting import wait_until
@@ -16,7 +16,7 @@ class Log:
     def __init__(self, world, path, content):
         self.world, self.path, self.complaints = world, path, []
         path.write_text(content)
-        self.looks = following.follow(world.site, path, Options(), self.complaints.append)
+        self.looks = importing.follow(world.workspace, path, Options(), self.complaints.append)
         self.look()
 
     def look(self):

@@ -11,9 +11,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from killgate.core.errors import KillgateError
-from killgate.engine.council.votes import Vote
 from killgate.engine.history import cycles
-from killgate.engine.importing import staging
+from killgate.engine.importer import staging
+from killgate.engine.records.votes import Vote
 from killgate.engine.views import cycle, health, stats, timeline
 
 from support.council import CASES, all_yes, external_seats
@@ -107,10 +107,10 @@ def test_the_same_rows_saved_another_way_are_the_same(world, content):
     ids=lambda value: value if len(value) < 32 and isinstance(value, str) else "",
 )
 def test_a_bad_row_is_named_and_nothing_is_imported(world, content, named):
-    before = world.site.read().head
+    before = world.workspace.read().head
     with pytest.raises(KillgateError, match=named):
         load(world, content)
-    assert world.site.read().head == before
+    assert world.workspace.read().head == before
 
 
 @pytest.mark.parametrize(
@@ -170,7 +170,7 @@ def test_a_latency_is_read_by_the_decimal_mark_of_its_row(world, cells, latency)
 
 def test_a_halt_record_knows_its_seat_in_any_letter_case(world):
     load(world, [*council(1, "gpt"), {"blocking_model": " GPT", "cycle_id": 1}])
-    assert stats.stats(world.site.moment()).single_dissent_halts == 1
+    assert stats.stats(world.workspace.snapshot()).single_dissent_halts == 1
 
 
 def test_a_later_date_settles_the_order_of_day_and_month(world):
@@ -213,7 +213,7 @@ def test_imported_history_sets_nothing_off(make_world):
     today = datetime.fromtimestamp(world.clock()).astimezone().isoformat()
     alarming = vote(1, cost_usd=50, self_halt=True, kill_gate_result="TRIGGERED", timestamp=today)
     load(world, [*INCIDENTS, alarming])
-    shown = health.health_view(world.site.moment())
+    shown = health.health_view(world.workspace.snapshot())
     assert (shown.imported, shown.signals[1].value) == ("old", "STALE")
     assert world.decide("go on", all_yes()).status == "authorized"
     assert world.records("escalation", "alarm", "notice", "pause", "retry") == []
@@ -223,19 +223,19 @@ def test_a_ruling_keeps_the_floor_of_its_import(world):
     load(world, [vote(1, confidence=0.75)])
     world.apply("[council]\nmin_confidence = 0.8\n")
     load(world, [vote(1, "gpt", confidence=0.75), vote(2, confidence=0.75)])
-    strip = cycle.strip(world.site.moment(), 9)
+    strip = cycle.strip(world.workspace.snapshot(), 9)
     assert (strip.statuses, strip.halts) == (("authorized", "halted"), 1)
 
 
 def test_a_halt_record_stands_though_every_vote_passed(world):
     load(world, [*council(1), {"halt_reason": "by hand", "cycle_id": 1}])
-    [decision] = cycle.cycle_view(world.site.moment(), "old", 1).decisions
+    [decision] = cycle.cycle_view(world.workspace.snapshot(), "old", 1).decisions
     assert (decision.gate, decision.reasons[0].detail) == ("HALT", "by hand")
 
 
 def test_a_log_with_its_newest_first_replays_oldest_first(world):
     load(world, [vote(n, timestamp=f"2026-04-0{n}T10:00Z") for n in (3, 2, 1)])
-    now = world.site.moment()
+    now = world.workspace.snapshot()
     assert [row.cycle for row in cycle.page(now)] == [3, 2, 1]
     assert timeline.locate(now, "2026-04-02 18:00 UTC") == timeline.locate(now, "2")
 
@@ -267,10 +267,10 @@ ROWS |= st.fixed_dictionaries({"cycle": st.integers(0, 6), "loop_lag": st.just(1
 @given(st.lists(ROWS, min_size=1, max_size=14))
 def test_the_carried_totals_agree_with_a_recount_at_every_record(world, monkeypatch, rows):
     monkeypatch.setattr(staging, "BATCH_ROWS", 3)
-    start = world.site.read().head.seq
+    start = world.workspace.read().head.seq
     load(world, rows, scope := f"s{start}")
-    for seq in range(start + 1, world.site.read().head.seq + 1):
-        then = world.site.past(seq)
+    for seq in range(start + 1, world.workspace.read().head.seq + 1):
+        then = world.workspace.past(seq)
         listed = cycle.page(then, scope=scope)
         halts = sum(row.status == "halted" for row in listed)
         assert cycles.totals(then.reader, scope) == (len(listed), halts)
@@ -292,7 +292,7 @@ def test_replay_finds_its_way_across_batches(world, monkeypatch, parts):
         verdicts = {day: "BLOCK" if day == 3 else "PASS" for day in days}
         load(world, [vote(d, "a", verdicts[d], timestamp=f"2026-04-0{d}T10:00Z") for d in days])
     load(world, [{"loop_lag": lag, "timestamp": "2026-04-09"} for lag in range(5)])
-    now, order = world.site.moment(), [day for days in parts for day in days]
+    now, order = world.workspace.snapshot(), [day for days in parts for day in days]
     for day in range(1, 6):
         assert timeline.locate(now, f"2026-04-0{day}T12:00Z") == timeline.locate(now, f"old/{day}")
     assert timeline.locate(now, "2001-01-01") == timeline.locate(now, "1")

@@ -1,8 +1,8 @@
 import pytest
 
 from killgate import KillgateError
-from killgate.engine.council.votes import Vote
-from killgate.engine.deciding.records import Halt
+from killgate.engine.records.decisions import Halt
+from killgate.engine.records.votes import Vote
 
 from support.logs import load, vote
 

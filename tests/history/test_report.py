@@ -3,9 +3,9 @@ from contextlib import closing
 
 from markdown_it import MarkdownIt
 
-from killgate.engine.deciding import action
-from killgate.engine.sre.records import Fix
-from killgate.engine.views import report, report_text, stream
+from killgate.engine.records import actions, record_summaries
+from killgate.engine.records.health import Fix
+from killgate.engine.views import report, report_text
 
 from support.council import CASES, all_but, all_yes, command_seat, no, says, yes
 
@@ -13,7 +13,7 @@ HOSTILE = "\x1b[2J\u202e <script>x</script> [a](http://x) | **b**\n# Ruling\n```
 
 
 def told(world, cycle=1):
-    found = report.report(world.site.moment(), "main", cycle)
+    found = report.report(world.workspace.snapshot(), "main", cycle)
     return " ".join(" ".join(report_text.as_lines(found)).split())
 
 
@@ -51,8 +51,8 @@ def test_a_paused_cycle_names_the_hold_after_it_is_lifted(world):
 
 
 def test_a_repair_names_the_fix_that_proposed_it(world):
-    digest = action.propose("main", "restart it").digest
-    with world.site.write() as tx:
+    digest = actions.propose("main", "restart it").digest
+    with world.workspace.write() as tx:
         tx.append(Fix("session_restart", "council_session_stale", None, None, "", digest), "main")
     world.decide("restart it", all_yes(), purpose="repair")
     world.decide("post", all_yes())
@@ -82,11 +82,11 @@ def test_text_stays_text(world):
     world.decide(HOSTILE, votes, payload=HOSTILE, command=["echo", HOSTILE])
     world.decide(HOSTILE.replace("\n", " "), votes, command=["echo", "`<b>`"])
     for cycle in (1, 2):
-        found = report.report(world.site.moment(), "main", cycle)
+        found = report.report(world.workspace.snapshot(), "main", cycle)
         lines, page = list(report_text.as_lines(found)), report_text.as_markdown(found)
         html = MarkdownIt().enable("table").render(page)
         assert not {"\x1b", "\u202e"} & set("".join([*lines, page]))
         assert not any(tag in html for tag in ("<script", "<a ", "<strong>b", "<b>", "<h1>Ruling"))
         assert html.count("<td>") == 5 * 6
         assert "# Ruling" not in lines
-    assert all(stream.line_of(record).text.isprintable() for record in world.records())
+    assert all(record_summaries.line_of(record).text.isprintable() for record in world.records())

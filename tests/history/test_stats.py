@@ -39,7 +39,7 @@ def test_paused_cycles_do_not_flatter_the_rate_and_count_against_uptime(world):
     for _ in range(8):
         world.decide("c", all_yes())
     world.clock.advance(hours=10)
-    found = stats(world.site.moment())
+    found = stats(world.workspace.snapshot())
     assert (found.cycles, found.judged, found.halt_rate) == (10, 2, 0.5)
     assert found.uptime == pytest.approx(0.75, abs=0.01)
 
@@ -51,7 +51,7 @@ def test_the_scorecard_tells_how_people_ruled_on_lone_dissents(world):
     world.decide("c", all_but(no("gpt")))
     world.decide("b", all_yes())
     world.decide("d", all_but(no("gpt"), yes("qwen", 88))[1:])
-    found = stats(world.site.moment())
+    found = stats(world.workspace.snapshot())
     seats = {seat.seat: seat for seat in found.seats}
     assert (seats["gpt"].lone_dissents, seats["gpt"].upheld, seats["gpt"].overruled) == (5, 2, 2)
     assert (seats["opus"].unavailable, seats["qwen"].invalid, seats["opus"].votes) == (1, 1, 6)
@@ -62,7 +62,7 @@ def test_the_scorecard_tells_how_people_ruled_on_lone_dissents(world):
 def test_a_seat_that_never_comes_near_the_floor_gets_a_remark(world):
     rows = [vote(n, "sure", confidence=0.9 + n % 2 / 20, latency_ms=n) for n in range(30)]
     load(world, rows + [vote(n, "tested", confidence=0.72 + n % 2 / 4) for n in range(30)])
-    sure, tested = stats(world.site.moment()).seats
+    sure, tested = stats(world.workspace.snapshot()).seats
     assert ("never came within" in sure.remark, tested.remark) == (True, "")
     assert (sure.median_latency_ms, sure.cost_usd, sure.unpriced) == (15, None, 30)
     assert (tested.lowest_confidence, tested.histogram[14]) == (Decimal("0.72"), 15)
@@ -75,12 +75,12 @@ def test_a_record_that_cannot_be_read_is_named(world):
         db.execute("DROP TRIGGER no_update")
         db.execute("UPDATE records SET data = '{}' WHERE seq = ?", [seq])
     with pytest.raises(LedgerError, match=f"Record {seq} .vote. cannot be read"):
-        stats(world.site.moment())
+        stats(world.workspace.snapshot())
 
 
 def test_a_long_span_is_plotted_in_few_points(world):
     load(world, [vote(n, timestamp=f"{1990 + n}-01-01") for n in range(30)])
-    series = stats(world.site.moment()).series
+    series = stats(world.workspace.snapshot()).series
     assert (len(series) <= 120, sum(point.cycles for point in series)) == (True, 30)
 
 

@@ -3,7 +3,7 @@ from datetime import datetime
 import pytest
 
 from killgate.core.errors import KillgateError
-from killgate.engine.reading import times
+from killgate.engine.parsing import times
 
 NOW = datetime(2026, 5, 19, 3, 14)  # a Tuesday
 

@@ -1,14 +1,14 @@
 import pytest
 
 from killgate.engine.history import whatif
-from killgate.engine.history.whatif import Change
+from killgate.engine.history.whatif import Variation
 
 from support.council import CASES, NAMES, all_but, all_yes, no, yes
 from support.logs import council, load, vote
 
 
 def flips(world, floor=None, *without):
-    found = whatif.sweep(world.site.moment(), Change.of(floor, without))
+    found = whatif.sweep(world.workspace.snapshot(), Variation.of(floor, without))
     return [(flip.cycle, flip.would_be) for flip in found.flipped]
 
 
@@ -38,8 +38,8 @@ def test_cycles_that_cannot_flip_are_accounted_for(kg):
 
 def test_in_replay_a_round_that_is_still_voting_does_not_flip(world):
     load(world, council(1))
-    then = world.site.past(world.records("vote")[1].seq)
-    assert whatif.one_cycle(then, "old", 1, Change.of("0.5")).would_be == "voting"
+    then = world.workspace.past(world.records("vote")[1].seq)
+    assert whatif.one_cycle(then, "old", 1, Variation.of("0.5")).would_be == "voting"
 
 
 def test_a_vote_exactly_at_the_floor_passes(world):
@@ -82,6 +82,6 @@ def test_one_cycle_halts_while_any_of_its_actions_does(world):
     number = world.gate.start_cycle("main").cycle
     world.decide("a", all_but(no("gpt")), cycle=number)
     world.decide("b", all_but(no("qwen")), cycle=number)
-    now = world.site.moment()
-    assert whatif.one_cycle(now, "main", number, Change.of(None, ["gpt"])).why == "qwen dissents"
-    assert whatif.one_cycle(now, "main", number, Change.of(None, ["gpt", "qwen"])).flips
+    now = world.workspace.snapshot()
+    assert whatif.one_cycle(now, "main", number, Variation.of(None, ["gpt"])).why == "qwen dissents"
+    assert whatif.one_cycle(now, "main", number, Variation.of(None, ["gpt", "qwen"])).flips

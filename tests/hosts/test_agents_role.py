@@ -10,7 +10,7 @@ import psycopg
 import pytest
 
 import killgate.engine
-from killgate.engine.hosts.permissions import AGENT_MAY, OPERATOR_ONLY
+from killgate.engine.records.permissions import AGENT_MAY, OPERATOR_ONLY
 from killgate.store.chain import link
 from killgate.store.record import Body, stamp
 
@@ -208,7 +208,7 @@ def test_a_ledger_of_the_first_format_works_until_its_owner_upgrades_it(governed
 
 
 def test_every_kind_of_record_is_either_an_agents_or_the_operators():
-    for module in pkgutil.walk_packages(killgate.engine.__path__, "killgate.engine."):
+    for module in pkgutil.walk_packages(killgate.engine.__path__, "killgate.engine"):
         importlib.import_module(module.name)
     ours = (body for body in Body.__subclasses__() if body.__module__.startswith("killgate."))
     listed = {permission.shape.kind for permission in AGENT_MAY}.union(OPERATOR_ONLY)

@@ -5,10 +5,13 @@ import os
 import pytest
 
 from killgate.core.errors import TooLateError
-from killgate.engine import holds, programs
+from killgate.engine import programs
 from killgate.engine.escalations import asking
-from killgate.engine.hosts import joining, relay, roll
-from killgate.engine.theses import evaluating, observing, publishing
+from killgate.engine.hosts import joining, relay
+from killgate.engine.records import holds
+from killgate.engine.records import hosts as records_hosts
+from killgate.engine.records.hosts import Ack, note_contact
+from killgate.engine.thesis import lifecycle, observing, publishing
 from killgate.engine.views.hosts import host_views
 from killgate.lever import flag_writer, flags, spool
 from killgate.lever.flags import Hold
@@ -36,7 +39,7 @@ def host(postgres, tmp_path, monkeypatch):
 
     yield join
     for world in worlds:
-        world.site.close()
+        world.workspace.close()
 
 
 def run(*hosts, steps=1, step=0):
@@ -53,7 +56,7 @@ def open_thesis(one):
     (one.home / "t.toml").write_text(THESIS.format("v1").replace("7d", "1h"))
     shell("thesis", "open", one.home / "t.toml", operator=True, code=0)
     one.world.clock.advance(3300)
-    observing.observe(one.world.site, "main", [("views", 1)])
+    observing.observe(one.world.workspace, "main", [("views", 1)])
 
 
 def told(*hosts):
@@ -71,12 +74,15 @@ def test_a_flag_made_by_hand_is_confirmed_by_a_host_that_was_paused_already(host
     a, b = host("a"), host("b")
     a.world.pause()
     for one in (a, b):
-        relay.sync(one.world.site)
+        relay.sync(one.world.workspace)
     with open(a.home / "PAUSED", "a") as flag:
         flag.write("and keep it so\n")
     for one in (a, b):
-        relay.sync(one.world.site)
-    assert [view.confirmed_pause for view in host_views(a.world.site.moment())] == [True, True]
+        relay.sync(one.world.workspace)
+    assert [view.confirmed_pause for view in host_views(a.world.workspace.snapshot())] == [
+        True,
+        True,
+    ]
 
 
 @pytest.mark.parametrize("taken_in", [True, False], ids=["from the spool", "from the flag"])
@@ -86,16 +92,16 @@ def test_a_pause_that_ends_jobs_ends_them_on_another_host_and_in_its_scope_only(
     jobs, hold = Jobs(shell), Hold.new("fleet", "bad posts")
     try:
         (_, inside), (_, outside) = (jobs.start(s, "--scope", s) for s in ("fleet", "blog"))
-        with a.world.site.write() as tx:
+        with a.world.workspace.write() as tx:
             flag_writer.add(a.world.home, hold)
             spool.put_hold(a.world.home, "pause", hold, end=True)
             if not taken_in:
                 holds.reconcile(tx, a.world.home)
-        relay.sync(a.world.site)
-        relay.sync(b.world.site)
+        relay.sync(a.world.workspace)
+        relay.sync(b.world.workspace)
         assert is_gone(inside) and not (is_gone(outside) or is_frozen(outside))
-        ack = roll.acknowledged(a.world.site.read(), b.world.site.node)
-        assert ack == roll.Ack((hold.id,), ended=1)
+        ack = records_hosts.acknowledged(a.world.workspace.read(), b.world.workspace.node)
+        assert ack == Ack((hold.id,), ended=1)
     finally:
         jobs.end()
         shell.end_processes()
@@ -103,7 +109,7 @@ def test_a_pause_that_ends_jobs_ends_them_on_another_host_and_in_its_scope_only(
 
 def test_an_escalation_is_sent_reminded_of_and_expired_once(host):
     a, b = host("a", SLOW), host("b", SLOW)
-    asking.escalate(a.world.site, "buy credits?", "main", allowed=4 * 3600)
+    asking.escalate(a.world.workspace, "buy credits?", "main", allowed=4 * 3600)
     run(a, b, steps=9, step=1800)
     assert sorted(message["topic"] for message in told(a, b)) == ["escalation", "reminder"]
     assert len(a.world.records("answer")) == 1
@@ -116,7 +122,7 @@ def test_a_loop_that_stops_is_one_message_and_a_forgotten_host_leaves_no_alarm(h
     assert ["loop_lag" in message["text"] for message in told(a, b)] == [True]
     a.world.decide(votes=all_yes())
     with a.world.as_operator():
-        joining.forget(a.world.site, "b")
+        joining.forget(a.world.workspace, "b")
     a.tick()
     assert not a.alarms()
 
@@ -148,7 +154,7 @@ def test_a_gate_is_left_to_the_host_with_seats_and_published_once(host):
         host("srv", publish + command_seat("s", choosing("C"))),
     )
     open_thesis(server)
-    roll.note_contact(server.world.site.ledger.backend, server.world.site.node)
+    note_contact(server.world.workspace.ledger.backend, server.world.workspace.node)
     run(laptop, server, steps=4, step=1800)
     assert [hold.kind for hold in flags.holds_on(laptop.world.home, "main")] == ["kill"]
     assert len(list(server.home.parent.glob("*/verdicts/*.md"))) == 1
@@ -157,7 +163,7 @@ def test_a_gate_is_left_to_the_host_with_seats_and_published_once(host):
 
 
 def test_a_verdict_that_another_host_is_publishing_is_no_alarm(host, monkeypatch):
-    def beaten(site):
+    def beaten(workspace):
         raise TooLateError("it is being published by another process")
 
     monkeypatch.setattr(publishing, "publish_due", beaten)
@@ -170,15 +176,15 @@ def test_an_agents_role_does_all_of_the_watchs_work(host, monkeypatch):
     config = SLOW + command_seat("s", choosing("C")) + table("sre.chrome", pid_file="none.pid")
     a = host("a", config + fix("chrome", "chrome_pid", scope="ops"))
     open_thesis(a)
-    joining.grants(a.world.site, apply=True)
-    a.world.site.ledger.backend.run_script("CREATE ROLE watcher LOGIN IN ROLE killgate_agent")
+    joining.grants(a.world.workspace, apply=True)
+    a.world.workspace.ledger.backend.run_script("CREATE ROLE watcher LOGIN IN ROLE killgate_agent")
     monkeypatch.setenv("LEDGER_URL", os.environ["LEDGER_URL"].replace("postgres@", "watcher@"))
-    a.world.site.close()
-    assert not a.world.site.ledger.backend.may_govern
+    a.world.workspace.close()
+    assert not a.world.workspace.ledger.backend.may_govern
     assert a.world.decide().status == "authorized"
-    asked = asking.escalate(a.world.site, "buy credits?", "main", allowed=60)
+    asked = asking.escalate(a.world.workspace, "buy credits?", "main", allowed=60)
     run(a, steps=4, step=1800)
-    relay.sync(a.world.site)
+    relay.sync(a.world.workspace)
     assert a.world.escalation(asked.id).answer.status == "expired"
     assert [hold.kind for hold in flags.holds_on(a.world.home, "main")] == ["kill"]
     assert a.runs() == 3 and not [line for line in a.log if "cannot work" in line]
@@ -232,10 +238,10 @@ def test_a_forgotten_host_whose_watch_returns_must_confirm_pauses_again(host):
     a, b = host("a"), host("b")
     for _ in range(2):
         with a.world.as_operator():
-            joining.forget(a.world.site, "b")
-        assert [view.name for view in host_views(a.world.site.moment())] == ["a"]
-        relay.sync(b.world.site)
-        assert [view.name for view in host_views(a.world.site.moment())] == ["a", "b"]
+            joining.forget(a.world.workspace, "b")
+        assert [view.name for view in host_views(a.world.workspace.snapshot())] == ["a"]
+        relay.sync(b.world.workspace)
+        assert [view.name for view in host_views(a.world.workspace.snapshot())] == ["a", "b"]
 
 
 def test_a_host_whose_clock_once_ran_ahead_does_not_disarm_the_dead_man_switch(host):
@@ -255,4 +261,6 @@ def test_evaluate_names_a_verdict_file_that_exists_on_any_host(host):
     a, b = host("a", SLOW + command_seat("s", choosing("B"))), host("b")
     open_thesis(a)
     run(a, steps=2, step=1800)
-    assert evaluating.evaluate(b.world.site, "main", early=None, answers=()).verdict_file.exists()
+    assert lifecycle.evaluate(
+        b.world.workspace, "main", early=None, answers=()
+    ).verdict_file.exists()

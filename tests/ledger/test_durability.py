@@ -4,9 +4,9 @@ FULL = 2
 
 
 def test_every_connection_that_writes_syncs_each_commit(make_world):
-    site = make_world().site
+    workspace = make_world().workspace
     for _ in ("as first opened", "opened again"):
-        with site.write() as tx:
+        with workspace.write() as tx:
             assert tx.backend.query("PRAGMA synchronous") == [(FULL,)]
             assert tx.backend.query("PRAGMA fullfsync") == [(1,)]  # macOS needs this as well
-        site.ledger.close()
+        workspace.ledger.close()

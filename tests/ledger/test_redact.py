@@ -13,12 +13,15 @@ import pytest
 from msgspec.structs import astuple, replace
 
 from killgate.core.home import Home
-from killgate.engine import directives, markdown
-from killgate.engine.directives import Directive
-from killgate.engine.escalations import answering, asking, model
-from killgate.engine.redacting import fields, redactor
-from killgate.engine.site import Site
-from killgate.engine.views.backlog import Backlog
+from killgate.engine import markdown
+from killgate.engine.escalations import answering, asking
+from killgate.engine.gate import patterns
+from killgate.engine.maintenance import redact_fields
+from killgate.engine.maintenance.redact import redact_matching
+from killgate.engine.records import escalations
+from killgate.engine.records.directives import Directive
+from killgate.engine.views.inbox import Backlog
+from killgate.engine.workspace.workspace import Workspace
 from killgate.lever import switch
 from killgate.lever.flags import Hold
 from killgate.store import redaction, sqlite
@@ -35,7 +38,7 @@ FORMAT_1 = Path(__file__).parents[1] / "formats" / "format-1.db"
 
 def redact(world, text=SECRET, **options):
     with world.as_operator():
-        return redactor.redact_matching(world.site, text, **options)
+        return redact_matching(world.workspace, text, **options)
 
 
 def files_with_trace(home):
@@ -85,7 +88,7 @@ class TestOnEitherStore:
         bare("verify", code=0)
         bare("backup", "copy.db", code=0)
         assert passes_the_recipe(bare)
-        with pytest.raises(Exception, match="append-only"), world.site.write() as tx:
+        with pytest.raises(Exception, match="append-only"), world.workspace.write() as tx:
             tx.backend.query("UPDATE records SET actor = 'x'")
 
     def test_questions_and_approvals_are_void_but_a_denial_holds(self, make_world):
@@ -96,23 +99,23 @@ class TestOnEitherStore:
         world.approve("e2")
         world.deny("e3")
         assert redact(world).voided == ["e1", "e2"]
-        assert [one.id for one in model.pending(world.site.moment())] == ["e4"]
+        assert [one.id for one in escalations.pending(world.workspace.snapshot())] == ["e4"]
         assert world.decide("approved", command=["approved", SECRET]).status == "waiting"
         assert world.decide("denied", command=["denied", SECRET]).status == "halted"
 
     def test_an_open_writer_drops_what_it_had_cached(self, make_world):
         world = make_world()
-        asking.escalate(world.site, SECRET, "main", allowed=60)
+        asking.escalate(world.workspace, SECRET, "main", allowed=60)
         with world.as_operator():
-            answering.deny(world.site, "e1", note=SECRET)
-        with Site(world.home) as other:
-            for site in (other, world.site):
-                with site.write() as tx:
+            answering.deny(world.workspace, "e1", note=SECRET)
+        with Workspace(world.home) as other:
+            for workspace in (other, world.workspace):
+                with workspace.write() as tx:
                     assert "quill" in tx.last("escalation:e1").data
             redact(world)
-            for site in (other, world.site):
-                with site.write() as tx:
-                    assert tx.newest("escalation:e1", model.Answer).note == "[redacted]"
+            for workspace in (other, world.workspace):
+                with workspace.write() as tx:
+                    assert tx.newest("escalation:e1", escalations.Answer).note == "[redacted]"
 
 
 def test_only_the_operator_may_redact(kg):
@@ -149,7 +152,7 @@ def test_copies_in_the_home_are_cleaned_and_keep_their_meaning(kg):
 
 def test_a_directive_and_a_result_are_left_and_reported(make_world):
     world = make_world()
-    directives.add(world.site, Directive("It is denied", "refund"))
+    patterns.add(world.workspace, Directive("It is denied", "refund"))
     world.decide("to be denied")
     world.deny("e1")
     done = redact(world, "denied")
@@ -163,12 +166,12 @@ def test_a_directive_and_a_result_are_left_and_reported(make_world):
 
 def test_a_question_whose_silence_waits_stays_open(make_world):
     world = make_world()
-    with world.site.write() as tx:
-        asking.ask(tx, model.Asked("thesis", f"Help {SECRET}?", silence="wait"), "main")
+    with world.workspace.write() as tx:
+        asking.ask(tx, escalations.Asked("thesis", f"Help {SECRET}?", silence="wait"), "main")
     shown = Backlog()  # as an open console keeps it
-    assert "quill" in shown.at(world.site.moment())[0].text
+    assert "quill" in shown.at(world.workspace.snapshot())[0].text
     assert redact(world).voided == []
-    assert [asked.text for asked in shown.at(world.site.moment())] == ["Help [redacted]?"]
+    assert [asked.text for asked in shown.at(world.workspace.snapshot())] == ["Help [redacted]?"]
 
 
 def test_by_number_it_empties_one_record_and_names_the_others(make_world, bare):
@@ -188,12 +191,12 @@ def test_every_kind_of_record_can_be_emptied_and_still_read(kg):
     (kg.home / "ledger.head").unlink()
     with closing(sqlite3.connect(kg.home / "ledger.db")) as db:
         records = [Record(*row) for row in db.execute(f"SELECT {COLUMNS} FROM records")]
-    emptied = {r.seq: fields.edited(r, lambda text: text and "[redacted]") for r in records}
+    emptied = {r.seq: redact_fields.edited(r, lambda text: text and "[redacted]") for r in records}
     changes = {r.seq: emptied[r.seq] for r in records if emptied[r.seq] != r.data}
     assert {"proposal", "vote", "thesis", "gate", "ballot", "verdict", "health", "escalation"} <= {
         record.kind for record in records if record.seq in changes
     }
-    with Site(Home(kg.home)) as site, site.write() as tx:
+    with Workspace(Home(kg.home)) as workspace, workspace.write() as tx:
         redaction.rewrite(tx, changes, "")
     assert '{"' not in kg("log", "-n", 999, code=0).stdout  # how a damaged record is shown
     assert kg.json("replay", "main/3")["status"] == "authorized"
@@ -221,12 +224,12 @@ def test_any_other_content_in_a_redacted_record_is_caught(make_world, bare, edit
 )
 def test_a_forged_listing_cannot_change_a_directive_or_an_answer(make_world, bare, kind, old, new):
     world = make_world()
-    directives.add(world.site, Directive("No refunds", "refund"))
+    patterns.add(world.workspace, Directive("No refunds", "refund"))
     world.deny(world.decide().escalation)
     [record] = world.records(kind)
     forged = replace(record, data=record.data.replace(old, new))
     tamper(world, record.seq, forged.data)
-    with world.site.write() as tx:
+    with world.workspace.write() as tx:
         digest = link(tx.at(record.seq - 1).hash, *astuple(forged)[:-1])
         tx.append(Redaction({record.seq: digest}), "global")
     assert bare.json("verify", code=1)["first_bad"] == record.seq
@@ -249,11 +252,11 @@ def test_a_kill_leaves_all_or_nothing_and_a_second_run_finishes(kg, step, is_cha
     program = f"""
 import os
 from killgate.core.home import Home
-from killgate.engine.redacting import redactor
-from killgate.engine.site import Site
+from killgate.engine.maintenance import redact as redactor
+from killgate.engine.workspace.workspace import Workspace
 from killgate.store.sqlite import Sqlite
 Sqlite.{step} = lambda self: os.kill(os.getpid(), 9)
-redactor.redact_matching(Site(Home.find()), {SECRET!r})
+redactor.redact_matching(Workspace(Home.find()), {SECRET!r})
 """
     assert (
         subprocess.run([sys.executable, "-c", program], env=kg.environment(True)).returncode == -9

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from killgate.core.locks import Lock
-from killgate.engine import pausing
+from killgate.engine.workspace import pausing
 from killgate.lever import control, job, processes, registry, signals, switch, trees
 from killgate.lever.flags import Hold
 
@@ -105,9 +105,9 @@ def test_a_pause_between_the_check_and_the_start_keeps_it_unstarted(home, monkey
 def test_a_busy_writer_is_never_frozen_with_the_lock(kg, home, jobs):
     Path("writer.py").write_text(
         "import os\n"
-        "from killgate.engine.site import Site\n"
+        "from killgate.engine.workspace.workspace import Workspace\n"
         "from killgate.core.home import Home\n"
-        "site = Site(Home.find())\n"
+        "site = Workspace(Home.find())\n"
         "print(os.getpid(), file=open('writer.pid', 'w'), flush=True)\n"
         "while True:\n"
         "    with site.write(): sum(range(50_000))\n"

@@ -10,10 +10,11 @@ import pytest
 
 from killgate.core import files
 from killgate.core.errors import KillgateError
-from killgate.engine import holds, pausing
-from killgate.engine.site import Site
+from killgate.engine.records import holds
 from killgate.engine.views.lever import lever_view
 from killgate.engine.views.lever_text import lever_lines
+from killgate.engine.workspace import pausing
+from killgate.engine.workspace.workspace import Workspace
 from killgate.lever import flags, spool, switch
 from killgate.lever.flags import Hold
 
@@ -37,14 +38,14 @@ def fill_disk(monkeypatch):
 
 
 def reconciled(home):
-    with Site(home) as site, site.write() as tx:
+    with Workspace(home) as workspace, workspace.write() as tx:
         holds.reconcile(tx, home)
     return [hold.why for hold in flags.all_holds(home)]
 
 
 def view_of(home, upto=None, live=True):
-    with Site(home, read_only=True) as site:
-        return lever_view(site.read(upto), home, site.node, time.time(), live)
+    with Workspace(home, read_only=True) as workspace:
+        return lever_view(workspace.read(upto), home, workspace.node, time.time(), live)
 
 
 def test_pausing_again_adds_a_hold_and_one_resume_lifts_both(kg):

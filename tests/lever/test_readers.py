@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from killgate.core.home import Home
-from killgate.engine import routine_records
+from killgate.engine.records import routines
 from killgate.lever import readers, runs
 
 from support.shell import PROGRAM
@@ -115,7 +115,7 @@ def test_runs_and_skips_reach_the_routines_history(reader):
     (reader.home / "PAUSED").touch()
     reader.in_routine("fleet")
     assert len(runs.waiting(Home(reader.home))) == 2
-    [past] = routine_records.histories(None, "local", Home(reader.home))
+    [past] = routines.histories(None, "local", Home(reader.home))
     assert (past.name, past.scope, past.runs, past.skips) == ('a "job"', "fleet", 1, 1)
 
 

@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 
 import killgate
-from killgate.engine import pausing, routine_records
-from killgate.engine.site import Site
+from killgate.engine.records import routines
+from killgate.engine.workspace import pausing
+from killgate.engine.workspace.workspace import Workspace
 from killgate.lever import runs, spool
 
 from support.jobs import is_gone
@@ -163,8 +164,8 @@ def test_no_run_is_lost_however_many_wait_for_the_ledger(kg, home):
         killgate.exit_if_paused("poll", home=kg.home)
     while runs.waiting(home):
         assert pausing.record_spooled(home) is None
-    with Site(home) as site:
-        [history] = routine_records.histories(site.read(), site.node)
+    with Workspace(home) as workspace:
+        [history] = routines.histories(workspace.read(), workspace.node)
     assert history.runs == 5200
 
 

@@ -14,15 +14,15 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 from killgate.core.errors import TooLateError
-from killgate.engine.council import votes
-from killgate.engine.deciding import docket
 from killgate.engine.escalations import asking
-from killgate.engine.gate import Gate
-from killgate.engine.site import Site
+from killgate.engine.gate import decision_run
+from killgate.engine.gate.pipeline import Gate
+from killgate.engine.records import votes
 from killgate.engine.views import status
 from killgate.engine.views.lever import LeverView
+from killgate.engine.workspace.workspace import Workspace
 from killgate.lever import flags, switch
-from killgate.store import head_file
+from killgate.store import chain
 from killgate.store.errors import LedgerError
 from killgate.store.sqlite import Sqlite
 
@@ -56,7 +56,7 @@ class Laws(RuleBasedStateMachine):
         self.vetoed = set()
 
     def teardown(self):
-        self.world.site.close()
+        self.world.workspace.close()
         self.folder.cleanup()
 
     @rule(scope=SCOPES, by_hand=st.booleans())
@@ -111,13 +111,13 @@ class Laws(RuleBasedStateMachine):
     @rule(lose_ledger=st.sampled_from([False, False, False, True]))
     def restart(self, lose_ledger):
         world = self.world
-        world.site.close()
+        world.workspace.close()
         paths = (world.home.ledger, world.home.path / "elsewhere")
         if lose_ledger != self.ledger_gone:
             os.rename(*(paths if lose_ledger else paths[::-1]))
         self.ledger_gone = lose_ledger
-        world.site = Site(world.home, clock=world.clock)
-        world.gate = Gate(world.site)
+        world.workspace = Workspace(world.home, clock=world.clock)
+        world.gate = Gate(world.workspace)
 
     @invariant()
     def the_screen_does_not_flatter(self):
@@ -176,17 +176,17 @@ def test_the_five_laws_hold():
 
 def pause_needs_the_ledger(patch):
     pause = switch.pause
-    patch(switch, "pause", lambda home, hold: (Site(home).read(), pause(home, hold)))
+    patch(switch, "pause", lambda home, hold: (Workspace(home).read(), pause(home, hold)))
 
 
 def rulings_are_not_stored(patch):
     insert = Sqlite.insert
     patch(Sqlite, "insert", lambda db, rows: '"authorized"' in rows[-1][8] or insert(db, rows))
-    patch(head_file, "write", lambda *_: None)
+    patch(chain, "write", lambda *_: None)
 
 
 def absent_seats_are_ignored(patch):
-    patch(docket, "judge", lambda cast, roster, *rest: votes.judge(cast, (), *rest))
+    patch(decision_run, "judge", lambda cast, roster, *rest: votes.judge(cast, (), *rest))
 
 
 def approvals_are_never_spent(patch):

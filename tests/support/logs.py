@@ -2,7 +2,7 @@
 
 import json
 
-from killgate.engine.importing import importer
+from killgate.engine.importer import importing
 
 from support.council import NAMES
 
@@ -27,4 +27,6 @@ def load(world, content, scope="old", complain=None, **options):
         text = as_lines(content) if isinstance(content, list) else content
         path = world.home.path.parent / "source.log"
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
-    return importer.import_file(world.site, path, importer.Options(scope, **options), complain)
+    return importing.import_file(
+        world.workspace, path, importing.Options(scope, **options), complain
+    )

@@ -4,14 +4,15 @@ import random
 from decimal import Decimal
 from unittest import mock
 
-from killgate.engine import directives
-from killgate.engine.deciding import action
-from killgate.engine.deciding.decision import Motion
 from killgate.engine.escalations import asking
-from killgate.engine.reading import toml_file
-from killgate.engine.sre import records
-from killgate.engine.theses import evaluating, observing, opening
-from killgate.engine.theses.spec import Spec
+from killgate.engine.gate import patterns, thesis_opening
+from killgate.engine.gate.request import Request
+from killgate.engine.parsing import toml_file
+from killgate.engine.records import actions, directives
+from killgate.engine.records.health import Fix, Repair, health_key, repair_key
+from killgate.engine.records.thesis_spec import Spec
+from killgate.engine.thesis import lifecycle, observing
+from killgate.engine.watch import reports
 from killgate.lever import coverage, runs
 
 from support.council import CASES, NAMES, ballots, external_seats, no, yes
@@ -63,30 +64,30 @@ def votes(confidences=(0.81, 0.77, 0.74, 0.88, 0.72), *, dissent=None):
 
 
 def decide(world, text, cast, command=(), scope="main"):
-    proposed = action.propose(scope, text, command=command, folder="/srv/app")
-    return world.gate.decide(Motion(proposed, cast))
+    proposed = actions.propose(scope, text, command=command, folder="/srv/app")
+    return world.gate.decide(Request(proposed, cast))
 
 
 def escalate(world, text, hours=6, scope="main"):
-    return asking.escalate(world.site, text, scope, allowed=hours * 3600).id
+    return asking.escalate(world.workspace, text, scope, allowed=hours * 3600).id
 
 
 def open_thesis(world, text=THESIS, scope="main"):
     with world.as_operator():
-        opening.open_thesis(world.site, scope, toml_file.load(text, Spec, "thesis"))
+        thesis_opening.open_thesis(world.workspace, scope, toml_file.load(text, Spec, "thesis"))
 
 
 def fill(world):
     """For a world made with CONFIG and a clock at START."""
     chance = random.Random(7)
     open_thesis(world, (CASES / "thesis-v23.toml").read_text())
-    observing.observe(world.site, "main", [("replies", 0), ("followers", 77)])
+    observing.observe(world.workspace, "main", [("replies", 0), ("followers", 77)])
     cast = ballots("BBBBB", reasoning="nobody replied", what_failed="the offer")
     with world.as_operator():
-        evaluating.evaluate(world.site, "main", early="no reply in a week", answers=cast)
+        lifecycle.evaluate(world.workspace, "main", early="no reply in a week", answers=cast)
     open_thesis(world)
     for text, match in (("No refunds over $50", "refund"), ("Never email a customer twice", None)):
-        directives.add(world.site, directives.Directive(text, match))
+        patterns.add(world.workspace, directives.Directive(text, match))
     for turn in range(39):
         world.clock.advance(200)
         sure = [chance.randint(74, 97) / 100 for _ in NAMES]
@@ -98,7 +99,7 @@ def fill(world):
         if turn % 3 == 0:
             _check(world, turn, chance)
     mind_the_lever(world)
-    observing.observe(world.site, "main", [("views", 712), ("pinned", 1)])
+    observing.observe(world.workspace, "main", [("views", 712), ("pinned", 1)])
     escalate(world, "buy 500 API credits?")
     for _ in range(2):
         world.clock.advance(20)
@@ -112,14 +113,14 @@ def _check(world, turn, chance):
     ping = 6100 if turn == 21 else chance.randint(400, 1900)
     report = {"loop_lag": 200_000, "council_session": "UP", "hindsight_ping": ping}
     report |= {"chrome_pid": None if turn == 36 else 4411, "budget_burn": turn / 500}
-    health = records.from_report(report, records.Thresholds(budget_usd=Decimal(20)))
-    with world.site.write() as tx:
-        tx.append(health, "global", key=records.health_key(world.site.node))
+    health = reports.from_report(report, reports.Thresholds(budget_usd=Decimal(20)))
+    with world.workspace.write() as tx:
+        tx.append(health, "global", key=health_key(world.workspace.node))
         if turn == 21:
-            fix = records.Fix("memory_restart", "hindsight_ping 6100ms", None, None)
+            fix = Fix("memory_restart", "hindsight_ping 6100ms", None, None)
             seq = tx.append(fix, "main").seq
-            repair = records.Repair(seq, fix.type, "done", after="ok")
-            tx.append(repair, "main", key=records.repair_key(seq))
+            repair = Repair(seq, fix.type, "done", after="ok")
+            tx.append(repair, "main", key=repair_key(seq))
 
 
 def mind_the_lever(world):

@@ -4,8 +4,8 @@ import time
 from pathlib import Path
 
 from killgate.core.home import Home
-from killgate.engine.site import Site
-from killgate.engine.theses import evaluating
+from killgate.engine.thesis import lifecycle
+from killgate.engine.workspace.workspace import Workspace
 
 from support.council import command_seat, says, yes
 
@@ -42,12 +42,12 @@ class Strategy:
         self.kg("observe", f"views={views}", code=0)
         return self.kg.json("thesis", "evaluate", "--early", "we know enough", code=0)
 
-    def fail_days_ago(self, days, then=lambda site: None):
+    def fail_days_ago(self, days, then=lambda workspace: None):
         """The same, by a clock that is behind: nothing has run since."""
         self.kg("observe", "views=1", code=0)
-        with Site(Home(self.kg.home), clock=lambda: time.time() - days * 86400) as site:
-            evaluating.evaluate(site, "main", early="we know enough", answers=())
-            then(site)
+        with Workspace(Home(self.kg.home), clock=lambda: time.time() - days * 86400) as workspace:
+            lifecycle.evaluate(workspace, "main", early="we know enough", answers=())
+            then(workspace)
 
     def action(self):
         return self.kg.json("decide", "post")["status"]

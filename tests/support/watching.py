@@ -5,10 +5,10 @@ import os
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from killgate.engine import alarms
-from killgate.engine.sre.crew import Inline
-from killgate.engine.sre.watch import Watch
+from killgate.engine.notify import alarms
 from killgate.engine.views.health import health_view
+from killgate.engine.watch.scheduler import InlinePool
+from killgate.engine.watch.watch import Watch
 from killgate.lever import authority
 
 from support.council import NAMES, command_seat, says, table, yes
@@ -43,7 +43,7 @@ class Watched:
         self.restart()
 
     def restart(self):
-        self.watch = Watch(self.world.site, Inline(), self.log.append)
+        self.watch = Watch(self.world.workspace, InlinePool(), self.log.append)
 
     def tick(self):
         """The second is the one that its own commits would ring for."""
@@ -64,10 +64,12 @@ class Watched:
         os.utime(self.home / "operator-seen", (self.world.clock(), self.world.clock()))
 
     def signal(self, name):
-        return next(s for s in health_view(self.world.site.moment()).signals if s.name == name)
+        return next(
+            s for s in health_view(self.world.workspace.snapshot()).signals if s.name == name
+        )
 
     def alarms(self):
-        return [alarm.text for alarm in alarms.sounding(self.world.site.read())]
+        return [alarm.text for alarm in alarms.sounding(self.world.workspace.read())]
 
     def runs(self):
         return len(lines(self.home / "ran"))

@@ -6,13 +6,13 @@ from contextlib import contextmanager
 from unittest import mock
 
 from killgate.core.home import Home
-from killgate.engine import pausing, setup
-from killgate.engine.deciding import action
-from killgate.engine.deciding.decision import Motion
-from killgate.engine.escalations import answering, asking
-from killgate.engine.gate import Gate
-from killgate.engine.policy import editing
-from killgate.engine.site import Site
+from killgate.engine.escalations import answering
+from killgate.engine.gate.pipeline import Gate
+from killgate.engine.gate.request import Request
+from killgate.engine.maintenance import setup
+from killgate.engine.records import actions, escalations
+from killgate.engine.workspace import config_file, pausing
+from killgate.engine.workspace.workspace import Workspace
 from killgate.lever import switch
 from killgate.lever.flags import Hold
 
@@ -35,8 +35,8 @@ class World:
         path.mkdir(exist_ok=True)
         self.home.config.write_text(config + self.store)
         self.token = setup.initialise(self.home).token
-        self.site = Site(self.home, clock=self.clock)
-        self.gate = Gate(self.site)
+        self.workspace = Workspace(self.home, clock=self.clock)
+        self.gate = Gate(self.workspace)
 
     @contextmanager
     def as_operator(self):
@@ -46,22 +46,24 @@ class World:
     def apply(self, config):
         self.home.config.write_text(config + self.store)
         with self.as_operator():
-            editing.apply(self.site)
+            config_file.apply(self.workspace)
 
-    def decide(self, text="post it", votes=(), *, scope="main", payload=None, command=(), **motion):
-        proposed = action.propose(scope, text, payload=payload, command=command)
-        return self.gate.decide(Motion(proposed, votes, **motion))
+    def decide(
+        self, text="post it", votes=(), *, scope="main", payload=None, command=(), **request
+    ):
+        proposed = actions.propose(scope, text, payload=payload, command=command)
+        return self.gate.decide(Request(proposed, votes, **request))
 
     def approve(self, name, **options):
         with self.as_operator():
-            return answering.approve(self.site, name, **options)
+            return answering.approve(self.workspace, name, **options)
 
     def deny(self, name, **options):
         with self.as_operator():
-            return answering.deny(self.site, name, **options)
+            return answering.deny(self.workspace, name, **options)
 
     def escalation(self, name):
-        return asking.require(self.site.moment(), name)
+        return escalations.require(self.workspace.snapshot(), name)
 
     def pause(self, scope="global"):
         switch.pause(self.home, Hold.new(scope, "a test", when=self.clock()))
@@ -71,7 +73,7 @@ class World:
             return pausing.resume(self.home, scope, **options)
 
     def records(self, *kinds):
-        return self.site.read().find(*kinds)
+        return self.workspace.read().find(*kinds)
 
     def bodies(self, shape):
         return [record.read(shape) for record in self.records(shape.kind)]

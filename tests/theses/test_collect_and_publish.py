@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from killgate.core.home import Home
-from killgate.engine.site import Site
-from killgate.engine.theses import publishing
+from killgate.engine.thesis import publishing
+from killgate.engine.workspace.workspace import Workspace
 
 from support.council import table
 from support.models import ModelServer
@@ -65,8 +65,8 @@ def test_a_sender_that_dies_raises_an_alarm_and_nothing_is_sent_twice_unasked(st
     v1.judge()
     v1.kg("thesis", "publish", code=-signal.SIGKILL)
     for seconds_later, told in ((0, 0), (600, 1), (1200, 1)):
-        with Site(Home(v1.kg.home), clock=Clock(time.time() + seconds_later)) as site:
-            publishing.publish_due(site)
+        with Workspace(Home(v1.kg.home), clock=Clock(time.time() + seconds_later)) as workspace:
+            publishing.publish_due(workspace)
         alarms = [record["data"]["text"] for record in v1.kg.records("alarm")]
         assert ["check whether it arrived" in text for text in alarms] == [True] * told
     assert (v1.kg.home / "sent").read_text() == "\n"

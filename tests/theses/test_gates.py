@@ -7,14 +7,15 @@ import msgspec
 import pytest
 
 from killgate import KillgateError
-from killgate.engine import directives
 from killgate.engine.escalations import answering
-from killgate.engine.theses import course, evaluating, observing, opening, state
-from killgate.engine.theses.spec import Spec
+from killgate.engine.gate import thesis_opening
+from killgate.engine.records import directives, theses
+from killgate.engine.records.thesis_spec import Spec
+from killgate.engine.thesis import lifecycle, observing
 
 from support.council import CASES, all_but, all_yes, ballots, no
 
-V23 = opening.read_file(CASES / "thesis-v23.toml")
+V23 = thesis_opening.read_file(CASES / "thesis-v23.toml")
 V24 = msgspec.convert(
     tomllib.loads("""
         name = "v24"
@@ -34,19 +35,19 @@ NOTHING = dict.fromkeys(V24.metrics(), 0)
 
 def open_thesis(world, spec=V24):
     with world.as_operator():
-        return opening.open_thesis(world.site, "main", spec).status
+        return thesis_opening.open_thesis(world.workspace, "main", spec).status
 
 
 def observe(world, **values):
-    return observing.observe(world.site, "main", list(values.items()))
+    return observing.observe(world.workspace, "main", list(values.items()))
 
 
 def evaluate(world, answers=(), early="enough is known"):
-    return evaluating.evaluate(world.site, "main", early=early, answers=answers)
+    return lifecycle.evaluate(world.workspace, "main", early=early, answers=answers)
 
 
 def stage(world):
-    return state.current(world.site.read(), "main").stage
+    return theses.current(world.workspace.read(), "main").stage
 
 
 @pytest.fixture
@@ -67,7 +68,9 @@ def test_a_failed_thesis_pivots_and_actions_wait_for_a_successor(world):
     assert world.gate.start_cycle("main").cycle
     open_thesis(world)
     assert world.decide(votes=all_yes()).status == "authorized"
-    assert [one.text for one in directives.standing(world.site.read())] == ["No more dashboards"]
+    assert [one.text for one in directives.standing(world.workspace.read())] == [
+        "No more dashboards"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -140,7 +143,9 @@ def test_a_window_of_cycles_is_judged_as_the_last_one_ends(world):
 
 def test_a_floor_reaches_the_seats_and_a_second_goes_to_a_person(failing):
     assert evaluate(failing, ballots("AAABC", intervention="Post less")).status == "floor"
-    assert state.current(failing.site.read(), "main").for_seats()["intervention"] == ("Post less",)
+    assert theses.current(failing.workspace.read(), "main").for_seats()["intervention"] == (
+        "Post less",
+    )
     observe(failing, **NOTHING)
     second = evaluate(failing, ballots("AAAAA"))
     assert second.status == "waiting"
@@ -155,10 +160,12 @@ def test_a_floor_reaches_the_seats_and_a_second_goes_to_a_person(failing):
 def test_silence_kills_only_once_the_operator_has_seen_it_and_not_in_a_pause(failing):
     plea = evaluate(failing, ballots("AAABB", needs_person=True)).escalation
     failing.clock.advance(days=3)
-    assert not answering.mark_shown(failing.site, [failing.escalation(plea)], "an agent's inbox")
+    assert not answering.mark_shown(
+        failing.workspace, [failing.escalation(plea)], "an agent's inbox"
+    )
     assert failing.decide(votes=all_yes()).status == "authorized"
     with failing.as_operator():
-        answering.mark_shown(failing.site, [failing.escalation(plea)], "inbox")
+        answering.mark_shown(failing.workspace, [failing.escalation(plea)], "inbox")
     failing.clock.advance(hours=23)
     failing.pause()
     failing.clock.advance(days=2)
@@ -176,7 +183,7 @@ def test_a_kill_is_lifted_only_by_reviving(failing):
     assert failing.decide(votes=all_yes()).status == "paused"
     failing.resume("main", revive="a new market")
     assert failing.decide(votes=all_yes()).status == "authorized"
-    assert state.current(failing.site.read(), "main").spec.name == "v23"
+    assert theses.current(failing.workspace.read(), "main").spec.name == "v23"
 
 
 def test_a_split_ballot_binds_the_scope_but_not_repairs(failing):
@@ -198,9 +205,12 @@ def test_an_open_thesis_is_frozen(failing):
 
 
 def test_an_agent_needs_the_councils_vote_to_open_one(world):
-    assert opening.open_thesis(world.site, "main", V24, all_but(no("gpt"))).status == "refused"
-    assert state.current(world.site.read(), "main") is None
-    assert opening.open_thesis(world.site, "main", V24, all_yes()).status == "opened"
+    assert (
+        thesis_opening.open_thesis(world.workspace, "main", V24, all_but(no("gpt"))).status
+        == "refused"
+    )
+    assert theses.current(world.workspace.read(), "main") is None
+    assert thesis_opening.open_thesis(world.workspace, "main", V24, all_yes()).status == "opened"
 
 
 def test_a_faulty_ballot_is_refused_before_anything_is_judged(failing):
@@ -211,14 +221,16 @@ def test_a_faulty_ballot_is_refused_before_anything_is_judged(failing):
 
 def test_a_verdict_is_rebuilt_from_the_ledger_and_keeps_text_as_text(failing):
     Path("contacts.csv").write_text("who,answer\n")
-    observing.observe(failing.site, "main", (), notes=["# hi"], attachments=[Path("contacts.csv")])
+    observing.observe(
+        failing.workspace, "main", (), notes=["# hi"], attachments=[Path("contacts.csv")]
+    )
     result = evaluate(failing, ballots("BBBBB", reasoning="a | b\n<script> [x](http://y)"))
     page = result.verdict_file.read_text()
     assert r"a \| b \<script> \[x\](http\://y)" in page
     assert "contacts.csv" in page
     result.verdict_file.unlink()
     observe(failing, views=5)
-    course.write_verdict(failing.site, failing.records("gate")[0].seq)
+    lifecycle.write_verdict(failing.workspace, failing.records("gate")[0].seq)
     assert result.verdict_file.read_text() == page
 
 

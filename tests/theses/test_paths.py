@@ -6,8 +6,10 @@ from subprocess import PIPE
 
 import pytest
 
-from killgate.engine.escalations import answering, model
-from killgate.engine.theses import observing, opening
+from killgate.engine.escalations import answering
+from killgate.engine.gate import thesis_opening
+from killgate.engine.records import escalations
+from killgate.engine.thesis import observing
 
 from support.council import ballots, command_seat, external_seats, saved
 from support.shell import PROGRAM
@@ -87,9 +89,9 @@ def test_a_denied_plea_also_closes_the_verdict_of_a_later_gate_that_waits(strate
 def test_a_shown_plea_kills_when_its_deadline_passes_with_nothing_running(strategy, monkeypatch):
     v1 = strategy("A", needs_person=True)
 
-    def show(site):
+    def show(workspace):
         monkeypatch.setenv("KILLGATE_TOKEN", v1.kg.token)
-        assert answering.mark_shown(site, model.pending(site.moment()), "inbox")
+        assert answering.mark_shown(workspace, escalations.pending(workspace.snapshot()), "inbox")
 
     v1.fail_days_ago(2, show)
     assert v1.action() == "paused"
@@ -154,8 +156,10 @@ def test_a_window_that_closes_during_a_vote_is_judged_before_the_ruling(make_wor
     world = make_world(command_seat("a", choosing("B")))
     Path("thesis.toml").write_text(THESIS.format("v1"))
     with world.as_operator():
-        opening.open_thesis(world.site, "main", opening.read_file(Path("thesis.toml")))
+        thesis_opening.open_thesis(
+            world.workspace, "main", thesis_opening.read_file(Path("thesis.toml"))
+        )
     world.clock.advance(days=6)
-    observing.observe(world.site, "main", [("views", 1)])
-    world.site.clock = lambda: world.clock() + 2 * 86400 * bool(world.records("vote"))
+    observing.observe(world.workspace, "main", [("views", 1)])
+    world.workspace.clock = lambda: world.clock() + 2 * 86400 * bool(world.records("vote"))
     assert world.decide().status == "waiting"

@@ -7,7 +7,9 @@ import tracemalloc
 import pytest
 
 from killgate.engine.escalations import asking
-from killgate.engine.theses import course, observing, opening, state
+from killgate.engine.gate import thesis_opening
+from killgate.engine.records import theses
+from killgate.engine.thesis import lifecycle, observing
 from killgate.engine.views.health import watch_view
 from killgate.lever import flags, processes
 
@@ -83,7 +85,7 @@ def test_a_sign_of_life_from_a_clock_that_ran_ahead_raises_an_alarm(watched):
 
 def test_an_escalation_is_reminded_of_once_and_then_expires(watched):
     w = watched(SLOW)
-    asking.escalate(w.world.site, "buy credits?", "main", allowed=86400)
+    asking.escalate(w.world.workspace, "buy credits?", "main", allowed=86400)
     w.run(hours=25, step=1800)
     assert [message["topic"] for message in w.sent()] == ["escalation", "reminder"]
     assert [record.actor for record in w.world.records("answer")] == ["killgate"]
@@ -105,7 +107,7 @@ def test_metrics_are_collected_and_the_gate_is_judged(watched, bare, tmp_path):
     bare("thesis", "open", tmp_path / "t.toml", operator=True, code=0)
     w.run(3900)
     assert len(w.world.records("observation")) == 7
-    assert state.current(w.world.site.read(), "main").window.number == 2
+    assert theses.current(w.world.workspace.read(), "main").window.number == 2
 
 
 def test_metrics_that_cannot_be_collected_sound_one_alarm(watched):
@@ -156,7 +158,7 @@ def test_without_its_ledger_the_watch_says_so_keeps_the_switch_and_recovers(
     switch = table("sre.dead_man", after="10m") + table("mirrors", blog=["~/blog-paused"])
     w = watched(table("sre", heartbeat_url_env="BEAT") + switch)
     w.tick()
-    w.world.site.close()
+    w.world.workspace.close()
     os.rename(w.home / "ledger.db", w.home / "aside")
     w.restart()
     w.run(900)
@@ -168,16 +170,16 @@ def test_without_its_ledger_the_watch_says_so_keeps_the_switch_and_recovers(
     assert sum("cannot work" in line for line in w.log) == 1
     assert not (w.home / "ledger.db").exists()
     os.rename(w.home / "aside", w.home / "ledger.db")
-    assert "is missing" in watch_view(w.world.site.moment()).problem
+    assert "is missing" in watch_view(w.world.workspace.snapshot()).problem
     w.run(60)
-    assert watch_view(w.world.site.moment()).text(0) == "the watch runs"
+    assert watch_view(w.world.workspace.snapshot()).text(0) == "the watch runs"
 
 
 def test_a_watch_that_has_stopped_passing_is_not_shown_as_running(watched):
     w = watched()
     w.tick()
     w.world.clock.advance(600)
-    text = watch_view(w.world.site.moment()).text(w.world.clock())
+    text = watch_view(w.world.workspace.snapshot()).text(w.world.clock())
     assert text == "the watch is stuck; it last ran 10m ago"
 
 
@@ -198,11 +200,13 @@ def test_a_kill_whose_flag_is_yet_to_be_written_is_one_message(watched, monkeypa
     w = watched(command_seat("a", choosing("C")))
     (w.home / "t.toml").write_text(THESIS.format("v1"))
     with w.world.as_operator():
-        opening.open_thesis(w.world.site, "main", opening.read_file(w.home / "t.toml"))
-    observing.observe(w.world.site, "main", [("views", 1)])
+        thesis_opening.open_thesis(
+            w.world.workspace, "main", thesis_opening.read_file(w.home / "t.toml")
+        )
+    observing.observe(w.world.workspace, "main", [("views", 1)])
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(course, "_file", lambda *_: sys.exit("it dies after the commit"))
-        course.advance(w.world.site, "main", asked_for=True, early="we know enough")
+        patch.setattr(lifecycle, "_file", lambda *_: sys.exit("it dies after the commit"))
+        lifecycle.advance(w.world.workspace, "main", asked_for=True, early="we know enough")
     w.tick()
     assert flags.is_set(w.world.home, "main")
     assert [message["topic"] for message in w.sent()] == ["kill"]

@@ -8,10 +8,10 @@ from pathlib import Path
 import psutil
 import pytest
 
-from killgate.engine.deciding import cycles
-from killgate.engine.sre import checkup, records
-from killgate.engine.sre.records import Thresholds
+from killgate.engine.records import cycles
 from killgate.engine.views.health import watch_view
+from killgate.engine.watch import reports, single_pass
+from killgate.engine.watch.reports import Thresholds
 
 from support.council import all_yes, external_seats, table
 
@@ -20,7 +20,7 @@ SERVICE = table("sre.probes.db", command=["test", "-e", "up"])
 
 
 def complete_a_cycle(w, scope="main"):
-    with w.world.site.write() as tx:
+    with w.world.workspace.write() as tx:
         cycles.end(tx, scope, cycles.start(tx, scope))
 
 
@@ -87,7 +87,7 @@ def test_a_cycle_that_is_dated_ahead_is_no_sign_of_life(watched):
 def test_an_open_cycle_that_is_dated_ahead_goes_stale(watched):
     w = watched()
     w.world.clock.advance(MONTH)
-    with w.world.site.write() as tx:
+    with w.world.workspace.write() as tx:
         cycles.start(tx, "main")
     w.world.clock.advance(-MONTH)
     assert w.signal("council_session").value == "STALE"
@@ -96,9 +96,11 @@ def test_an_open_cycle_that_is_dated_ahead_goes_stale(watched):
 def test_a_report_that_is_dated_ahead_does_not_outrank_the_probe(watched):
     w = watched(SERVICE)
     w.world.clock.advance(MONTH)
-    checkup.run(w.world.site, records.from_report({"db": True}, Thresholds(probes=("db",))))
+    single_pass.run(
+        w.world.workspace, reports.from_report({"db": True}, Thresholds(probes=("db",)))
+    )
     w.world.clock.advance(-MONTH)
-    assert checkup.run(w.world.site).readings["db"].state == "breach"
+    assert single_pass.run(w.world.workspace).readings["db"].state == "breach"
 
 
 def test_a_last_pass_that_is_dated_ahead_is_not_taken_for_a_fresh_one(watched):
@@ -107,7 +109,7 @@ def test_a_last_pass_that_is_dated_ahead_is_not_taken_for_a_fresh_one(watched):
     w.world.clock.advance(MONTH)
     w.tick()
     w.world.clock.advance(-MONTH)
-    assert watch_view(w.world.site.moment()).state == "stalled"
+    assert watch_view(w.world.workspace.snapshot()).state == "stalled"
     assert w.signal("db").old
 
 
@@ -139,7 +141,7 @@ def test_a_script_is_found_behind_its_interpreters_options(watched, monkeypatch,
     title = line.replace("NAME", f"{module}.py").replace("MODULE", module).split()
     # The interpreters need not be installed: this process is shown with their command line.
     monkeypatch.setattr(psutil.Process, "cmdline", lambda one: title if one.pid == me else [])
-    assert checkup.run(w.world.site).readings["bot"].state == state
+    assert single_pass.run(w.world.workspace).readings["bot"].state == state
 
 
 def test_a_real_interpreter_with_options_is_found(watched):
@@ -147,7 +149,7 @@ def test_a_real_interpreter_with_options_is_found(watched):
     w = watched(table("sre.probes.bot", process=script))
     Path(script).write_text("input()")
     with subprocess.Popen([sys.executable, "-W", "ignore", script], stdin=subprocess.PIPE) as bot:
-        found = checkup.run(w.world.site).readings["bot"]
+        found = single_pass.run(w.world.workspace).readings["bot"]
         bot.communicate(b"\n")
     assert found.value == bot.pid
 

@@ -3,10 +3,11 @@
 import pytest
 from apprise.plugins.custom_json import NotifyJSON
 
-from killgate.engine.council.votes import Reason
 from killgate.engine.escalations import asking
-from killgate.engine.escalations.model import Asked
-from killgate.engine.notify import courier, outbox
+from killgate.engine.notify import flushing, outbox
+from killgate.engine.records import notices
+from killgate.engine.records.escalations import Asked
+from killgate.engine.records.votes import Reason
 
 from support.council import NAMES, table
 from support.watching import SLOW
@@ -15,7 +16,7 @@ APPRISE = table("notify", urls_env="URLS")
 
 
 def ask(w, scope="main", count=1, **fields):
-    with w.world.site.write() as tx:
+    with w.world.workspace.write() as tx:
         return [asking.ask(tx, Asked("sre", "go?", **fields), scope) for _ in range(count)]
 
 
@@ -38,7 +39,7 @@ def test_a_flood_is_a_handful_of_messages_and_hides_no_other_question(watched):
 def test_only_a_fast_stream_of_questions_is_folded(watched, gap, most):
     w = watched()
     for _ in range(240):
-        with w.world.site.write() as tx:
+        with w.world.workspace.write() as tx:
             outbox.post(tx, "triggered", "go?", "main")
         w.world.clock.advance(gap)
     assert most - 4 <= len(w.world.records("notice")) <= most
@@ -60,10 +61,10 @@ def test_reminders_do_not_flood_either(watched):
 
 def test_the_outbox_grows_in_proportion_to_a_flood(watched):
     w = watched()
-    with w.world.site.write() as tx:
+    with w.world.workspace.write() as tx:
         for _ in range(4000):
             outbox.post(tx, "triggered", "go?", "main")
-    assert len(outbox.waiting(w.world.site.read())) == 6
+    assert len(notices.waiting(w.world.workspace.read())) == 6
     assert sum(len(record.data) for record in w.world.records()) < 4000 * 150
 
 
@@ -78,7 +79,7 @@ def test_a_long_review_arrives_with_its_question_and_how_to_answer(
     w = watched(APPRISE)
     dissents = tuple(Reason(name, "dissent", words * 50) for name in NAMES)
     asked = Asked("review", "refund it, " + words * 99, (words * 50,) * 5, objections=dissents)
-    with w.world.site.write() as tx:
+    with w.world.workspace.write() as tx:
         asking.ask(tx, asked, "main")
     w.tick()
     [sent] = receiver.accepted
@@ -96,7 +97,7 @@ def test_only_a_receiver_on_the_loopback_is_reached_without_the_proxy(
     monkeypatch.setenv("no_proxy", "example.org")
     by_name = near.address.replace("127.0.0.1", "localhost")
     monkeypatch.setenv("URLS", f"json://{near.address} json://{by_name} json://chat.invalid/a")
-    courier.send_test(watched(APPRISE).world.site)
+    flushing.send_test(watched(APPRISE).world.workspace)
     assert len(near.accepted) == 2
     assert [path for _, path, _, _ in proxy.requests] == ["http://chat.invalid/a"]
 
@@ -114,5 +115,5 @@ def test_a_question_asked_under_a_fast_clock_is_still_reminded_of(watched):
 def test_nothing_goes_to_the_public_ntfy_by_accident(watched, receiver, monkeypatch, url):
     monkeypatch.setenv("https_proxy", receiver.url)  # so that a failure stays on this machine
     monkeypatch.setenv("URLS", url)
-    [sent] = courier.send_test(watched(APPRISE).world.site)
+    [sent] = flushing.send_test(watched(APPRISE).world.workspace)
     assert not sent.ok and "public ntfy.sh" in sent.receipt

@@ -3,11 +3,11 @@ import sys
 
 import pytest
 
-from killgate.engine import alarms
+from killgate.core import threads
 from killgate.engine.escalations import asking
-from killgate.engine.escalations.model import Asked
-from killgate.engine.notify import courier, delivery, outbox
-from killgate.engine.sre import crew
+from killgate.engine.notify import alarms, delivery, flushing
+from killgate.engine.records import notices
+from killgate.engine.records.escalations import Asked
 from killgate.engine.views.health import outbox_view
 
 from support.council import all_but, external_seats, no, table
@@ -23,11 +23,11 @@ def store(either_store):
 
 
 def ask(w, text="buy credits?"):
-    return asking.escalate(w.world.site, text, "main", allowed=7200)
+    return asking.escalate(w.world.workspace, text, "main", allowed=7200)
 
 
 def warning(w):
-    return outbox_view(w.world.site.moment()).warning(w.world.clock())
+    return outbox_view(w.world.workspace.snapshot()).warning(w.world.clock())
 
 
 def test_a_message_has_all_that_an_answer_needs(watched):
@@ -37,7 +37,7 @@ def test_a_message_has_all_that_an_answer_needs(watched):
     w.world.pause()
     w.tick()
     [message] = w.sent()
-    assert w.world.site.author.host in message["title"]
+    assert w.world.workspace.author.host in message["title"]
     for piece in (
         "e1: refund",
         "Runs: refund --usd 18",
@@ -48,12 +48,12 @@ def test_a_message_has_all_that_an_answer_needs(watched):
         f"Ledger {message['head']}",
     ):
         assert piece in message["message"]
-    assert w.world.site.read().at(int(message["head"].split(":")[0])).head == message["head"]
+    assert w.world.workspace.read().at(int(message["head"].split(":")[0])).head == message["head"]
 
 
 def test_delivery_starts_the_clock_of_an_escalation_whose_silence_kills(watched):
     w = watched(table("notify", command=["test", "-e", "up"]))
-    with w.world.site.write() as tx:
+    with w.world.workspace.write() as tx:
         asking.ask(tx, Asked("thesis", "go on?", silence="kill"), "main")
     w.run(120)
     assert w.world.escalation("e1").deadline is None
@@ -91,14 +91,14 @@ def test_a_notice_that_is_refused_does_not_hold_up_the_rest(watched):
     w.tick()
     (w.home / "up").touch()
     w.run(1200)
-    assert w.runs() == 2 and outbox_view(w.world.site.moment()).count == 1
+    assert w.runs() == 2 and outbox_view(w.world.workspace.snapshot()).count == 1
 
 
 def test_couriers_side_by_side_send_each_notice_once(watched):
     w = watched()
     for number in range(5):
         ask(w, f"question {number}")
-    crew.side_by_side(range(4), lambda _: delivery.deliver_due(w.world.site))
+    threads.side_by_side(range(4), lambda _: delivery.deliver_due(w.world.workspace))
     assert sorted(message["escalation"] for message in w.sent()) == ["e1", "e2", "e3", "e4", "e5"]
 
 
@@ -120,27 +120,27 @@ def test_urls_that_are_missing_or_wrong_are_loud(watched, monkeypatch):
     w.tick()
     assert "URLS: it is not in the environment" in warning(w)
     monkeypatch.setenv("URLS", "nonsense://token")
-    assert [(one.ok, one.receipt) for one in courier.send_test(w.world.site)] == [
+    assert [(one.ok, one.receipt) for one in flushing.send_test(w.world.workspace)] == [
         (False, "Apprise does not understand this URL")
     ]
 
 
 def test_a_test_message_leaves_no_record(watched):
     w = watched()
-    head = w.world.site.read().head
-    assert [one.ok for one in courier.send_test(w.world.site)] == [True]
-    assert w.sent()[0]["topic"] == "test" and w.world.site.read().head == head
+    head = w.world.workspace.read().head
+    assert [one.ok for one in flushing.send_test(w.world.workspace)] == [True]
+    assert w.sent()[0]["topic"] == "test" and w.world.workspace.read().head == head
 
 
 def test_an_alarm_that_cannot_be_delivered_for_a_week_is_dropped_on_the_record(watched):
     w = watched(table("notify", command=["false"]) + table("sre.dead_man", enabled=False))
-    with w.world.site.write() as tx:
+    with w.world.workspace.write() as tx:
         alarms.sound(tx, "x", "something")
     w.tick()
     w.world.clock.advance(days=8)
     w.tick()
-    assert not outbox.waiting(w.world.site.read())
-    assert "dropped" in w.world.bodies(outbox.Delivery)[-1].receipt
+    assert not notices.waiting(w.world.workspace.read())
+    assert "dropped" in w.world.bodies(notices.Delivery)[-1].receipt
 
 
 def test_with_no_watch_a_notice_leaves_and_the_caller_does_not_wait_for_it(bare):
@@ -157,9 +157,9 @@ def test_with_no_watch_a_notice_leaves_and_the_caller_does_not_wait_for_it(bare)
 def test_an_empty_outbox_costs_the_caller_no_import(bare):
     kg = bare.init(INBOX)
     code = (
-        "import sys; from killgate.engine.notify import courier; "
-        "from killgate.core.home import Home; site = courier.Site(Home.find()); site.read(); "
-        "before = set(sys.modules); courier.hurry(site); print(set(sys.modules) - before)"
+        "import sys; from killgate.engine.notify import flushing; "
+        "from killgate.core.home import Home; site = flushing.Workspace(Home.find()); site.read(); "
+        "before = set(sys.modules); flushing.flush_outbox(site); print(set(sys.modules) - before)"
     )
     done = subprocess.run([sys.executable, "-c", code], env=kg.environment(), capture_output=True)
     assert done.stdout == b"set()\n"

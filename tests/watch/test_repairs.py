@@ -3,14 +3,16 @@ import signal
 
 import pytest
 
-from killgate.engine import directives
-from killgate.engine.council import standing
-from killgate.engine.deciding.decision import Motion
-from killgate.engine.deciding.outcomes import this_process
-from killgate.engine.deciding.records import Finding, Outcome, Proposal
-from killgate.engine.gate import Gate
-from killgate.engine.sre.records import Fix, Watching
-from killgate.engine.theses.observing import Evidence
+from killgate.engine.council import seat_status
+from killgate.engine.gate import patterns
+from killgate.engine.gate.outcomes import this_process
+from killgate.engine.gate.pipeline import Gate
+from killgate.engine.gate.request import Request
+from killgate.engine.records import directives
+from killgate.engine.records.decisions import HaltFinding, Outcome, Proposal
+from killgate.engine.records.health import Fix
+from killgate.engine.records.theses import Evidence
+from killgate.engine.records.watch import WatchEvent
 from killgate.engine.views.health import repair_views
 
 from support.council import command_seat, no, says, table, yes
@@ -30,7 +32,7 @@ def test_a_repair_that_helps_runs_once_and_wakes_nobody(watched):
     w = watched(SEAT + PROBE + fix("start", "db", HELPS))
     w.run(900)
     assert (w.runs(), w.sent()) == (1, [])
-    assert [r.text for r in repair_views(w.world.site.moment())] == ["done, and it helped"]
+    assert [r.text for r in repair_views(w.world.workspace.snapshot())] == ["done, and it helped"]
 
 
 @pytest.mark.parametrize("store", [""], ids=["sqlite"])  # too many passes to make on a server
@@ -92,11 +94,11 @@ def test_a_denied_repair_is_not_proposed_again(watched):
 def test_a_repair_on_a_busy_ledger_still_counts_as_logged(watched, monkeypatch):
     w, decide = watched(SEAT + PROBE + fix("start", "db", HELPS)), Gate.decide
 
-    def after_other_work(gate, motion):
-        with w.world.site.write() as tx:
+    def after_other_work(gate, request):
+        with w.world.workspace.write() as tx:
             for _ in range(1800):  # as two commits of an import would
                 tx.append(Evidence("a note"), "other")
-        return decide(gate, motion)
+        return decide(gate, request)
 
     monkeypatch.setattr(Gate, "decide", after_other_work)
     w.run(60)
@@ -107,7 +109,7 @@ def test_one_fix_record_does_not_serve_two_runs(watched):
     w = watched(SEAT + PROBE + fix("start", "db", HELPS))
     w.tick()
     [proposal] = w.world.bodies(Proposal)
-    again = Motion(proposal.action, purpose="repair", runner=this_process())
+    again = Request(proposal.action, purpose="repair", runner=this_process())
     w.world.gate.finish(w.world.gate.decide(again), "done")
     w.tick()
     assert "no fix record" in w.signal("fix_logged").detail
@@ -138,7 +140,7 @@ def test_the_review_of_a_repair_is_withdrawn_when_the_signal_recovers(watched):
 def test_a_directive_forbids_a_repair_too(watched):
     w = watched(SEAT + PROBE + fix("start", "db", HELPS))
     with w.world.as_operator():
-        directives.add(w.world.site, directives.Directive(text="Touch nothing", match="touch"))
+        patterns.add(w.world.workspace, directives.Directive(text="Touch nothing", match="touch"))
     w.run(1800)
     assert w.runs() == 0 and len(w.sent()) == 1
 
@@ -146,8 +148,8 @@ def test_a_directive_forbids_a_repair_too(watched):
 def test_a_pause_that_lands_after_the_ruling_keeps_the_command_from_starting(watched, monkeypatch):
     w, decide = watched(SEAT + PROBE + fix("start", "db", HELPS)), Gate.decide
 
-    def then_pause(gate, motion):
-        decision = decide(gate, motion)
+    def then_pause(gate, request):
+        decision = decide(gate, request)
         w.world.pause()
         return decision
 
@@ -161,11 +163,11 @@ def test_a_seat_that_halted_itself_is_restarted_on_the_others_votes(watched):
     restart = ["sh", "-c", "echo ran >> ran"]
     w = watched(SEAT + command_seat("b", script, restart=restart) + fix("x", "council_session"))
     assert w.world.decide().status == "halted"
-    before = w.world.site.read().head.seq
+    before = w.world.workspace.read().head.seq
     w.tick()
-    story = w.world.site.read().find("fix", "vote", "outcome", after=before)
+    story = w.world.workspace.read().find("fix", "vote", "outcome", after=before)
     assert [record.kind for record in story] == ["fix", "vote", "outcome"]
-    assert w.runs() == 1 and not standing.benched(w.world.site.read(), "local")
+    assert w.runs() == 1 and not seat_status.benched(w.world.workspace.read(), "local")
     assert w.world.decide().status == "authorized"
 
 
@@ -179,7 +181,7 @@ def test_after_nine_hours_asleep_there_is_one_fresh_probe_and_no_restart(watched
     (w.home / "up").unlink()  # the network is not back yet
     w.world.clock.advance(hours=9)
     w.tick()
-    assert Watching("gap", 9 * 3600) in w.world.bodies(Watching)
+    assert WatchEvent("gap", 9 * 3600) in w.world.bodies(WatchEvent)
     assert len(lines(w.home / "probed")) == 2 and w.signal("loop_lag").state == "breach"
     (w.home / "up").touch()
     w.run(600)
@@ -203,7 +205,7 @@ def test_a_clock_that_is_set_back_does_not_stop_the_probes(watched):
     w.world.clock.advance(hours=-5)
     w.run(60)
     assert len(lines(w.home / "probed")) == 3
-    assert Watching("gap", -5 * 3600) in w.world.bodies(Watching)
+    assert WatchEvent("gap", -5 * 3600) in w.world.bodies(WatchEvent)
 
 
 def test_the_second_attempt_sees_what_the_investigation_found(watched):
@@ -213,7 +215,7 @@ def test_the_second_attempt_sees_what_the_investigation_found(watched):
     w.world.decide("write it", payload="row 7")
     w.world.pause()
     w.tick()
-    assert not w.world.bodies(Finding)
+    assert not w.world.bodies(HaltFinding)
     w.world.resume()
     w.run(120)
     [request] = lines(w.home / "halts")
@@ -226,7 +228,7 @@ def test_with_no_command_a_finding_gives_the_facts(watched):
     w = watched(command_seat("a", says(no())) + table("sre.chrome", pid_file="pid"))
     w.world.decide()
     w.tick()
-    assert "chrome_pid is in breach" in w.world.bodies(Finding)[0].text
+    assert "chrome_pid is in breach" in w.world.bodies(HaltFinding)[0].text
 
 
 def test_a_repair_is_governed_and_gets_no_token(watched, monkeypatch):

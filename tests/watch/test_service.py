@@ -11,9 +11,10 @@ from pathlib import Path
 import pytest
 
 from killgate.core.home import Home
-from killgate.engine.site import Site
-from killgate.engine.sre import pulse, service
+from killgate.engine.service import watch_process
 from killgate.engine.views.health import watch_view
+from killgate.engine.workspace import status_file
+from killgate.engine.workspace.workspace import Workspace
 from killgate.lever import processes
 
 from support.council import command_seat, table
@@ -26,7 +27,7 @@ CHROME = table("sre.chrome", pid_file="pid")
 
 def start(kg, **options):
     watch = kg.start("watch", **options)
-    wait_until(lambda: (found := service.running(Home(kg.home))) and found.pid == watch.pid)
+    wait_until(lambda: (found := watch_process.running(Home(kg.home))) and found.pid == watch.pid)
     return watch
 
 
@@ -38,8 +39,8 @@ def stop(watch):
 
 
 def how_the_watch_stands(kg):
-    with Site(Home(kg.home), read_only=True) as site:
-        return watch_view(site.moment())
+    with Workspace(Home(kg.home), read_only=True) as workspace:
+        return watch_view(workspace.snapshot())
 
 
 def test_a_killed_process_comes_back_in_order_and_outlives_the_watch(bare):
@@ -111,8 +112,8 @@ def test_it_outlasts_a_locked_ledger(bare):
     watch, home = start(kg), Home(kg.home)
     with closing(sqlite3.connect(kg.home / "ledger.db", timeout=30)) as db:
         db.execute("BEGIN IMMEDIATE")
-        wait_until(lambda: "locked" in pulse.read(home).problem)
-    wait_until(lambda: not pulse.read(home).problem)
+        wait_until(lambda: "locked" in status_file.read(home).problem)
+    wait_until(lambda: not status_file.read(home).problem)
     assert "working again" in stop(watch)
 
 
@@ -120,7 +121,7 @@ def test_it_outlasts_a_corrupt_ledger_until_that_is_recovered(bare):
     kg = bare.init(QUICK)
     (kg.home / "ledger.db").write_bytes(b"junk" * 2000)
     watch, home = start(kg), Home(kg.home)
-    assert "corrupt" in pulse.read(home).problem
+    assert "corrupt" in status_file.read(home).problem
     kg("recover", operator=True, code=0)
     wait_until(lambda: kg.records("health"))
     stop(watch)

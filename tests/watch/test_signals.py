@@ -5,12 +5,13 @@ from decimal import Decimal
 
 import pytest
 
-from killgate.engine.deciding import action
-from killgate.engine.deciding.decision import Motion
-from killgate.engine.deciding.docket import Docket
-from killgate.engine.sre import checkup, records
-from killgate.engine.sre.records import Health, Thresholds
+from killgate.engine.gate.decision_run import DecisionRun
+from killgate.engine.gate.request import Request
+from killgate.engine.records import actions
+from killgate.engine.records.health import Fix, Health, imported_fix_key, imported_health_key
 from killgate.engine.views.health import health_view, repair_views
+from killgate.engine.watch import reports, single_pass
+from killgate.engine.watch.reports import Thresholds
 from killgate.lever import flags, processes
 
 from support.council import all_but, all_yes, external_seats, table, yes
@@ -24,7 +25,7 @@ def store(either_store):
 
 def report(watched, **fields):
     limits = Thresholds(budget_usd=Decimal(20))
-    return checkup.run(watched.world.site, records.from_report(fields, limits))
+    return single_pass.run(watched.world.workspace, reports.from_report(fields, limits))
 
 
 @pytest.mark.parametrize(
@@ -44,12 +45,12 @@ def report(watched, **fields):
     ],
 )
 def test_reported_values_against_their_thresholds(name, value, state):
-    health = records.from_report({name.upper(): value}, Thresholds(budget_usd=Decimal(20)))
+    health = reports.from_report({name.upper(): value}, Thresholds(budget_usd=Decimal(20)))
     assert health.signals[name].state == state
 
 
 def test_a_fresh_home_is_not_shown_as_healthy(make_world):
-    view = health_view(make_world().site.moment())
+    view = health_view(make_world().workspace.snapshot())
     assert [s.state for s in view.signals[:5]] == ["unknown", "unset", "unset", "unset", "unset"]
     assert view.signals[0].value is None
     assert (view.caption(0), view.watch.state) == ("never checked", "never")
@@ -57,16 +58,16 @@ def test_a_fresh_home_is_not_shown_as_healthy(make_world):
 
 def test_a_home_with_only_imported_history_shows_its_newest_check(make_world):
     world = make_world()
-    with world.site.write() as tx:
+    with world.workspace.write() as tx:
         for lag in (5, 7):
-            check = records.from_report({"loop_lag": lag}, Thresholds(), timestamp="2020-01-01T00Z")
-            tx.append(check, "old", key=records.imported_health_key("old"))
-        fixed = records.Fix("session_restart", "stale", 612, None)
-        tx.append(fixed, "old", key=records.imported_fix_key("old"))
-    view = health_view(world.site.moment())
+            check = reports.from_report({"loop_lag": lag}, Thresholds(), timestamp="2020-01-01T00Z")
+            tx.append(check, "old", key=imported_health_key("old"))
+        fixed = Fix("session_restart", "stale", 612, None)
+        tx.append(fixed, "old", key=imported_fix_key("old"))
+    view = health_view(world.workspace.snapshot())
     assert (view.signals[0].value, view.signals[0].recent) == (7, (5, 7))
     assert view.caption(view.checked_at + 86400) == "imported, 1d ago"
-    assert [repair.result for repair in repair_views(world.site.moment())] == ["imported"]
+    assert [repair.result for repair in repair_views(world.workspace.snapshot())] == ["imported"]
 
 
 def test_loop_lag_leaves_paused_time_aside_and_alarms_once(watched):
@@ -81,11 +82,11 @@ def test_loop_lag_leaves_paused_time_aside_and_alarms_once(watched):
     w.run(1800)
     assert w.signal("loop_lag").state == "breach"
     assert ["loop_lag is in breach" in message["text"] for message in w.sent()] == [True]
-    breached = w.world.site.read().head.seq
+    breached = w.world.workspace.read().head.seq
     w.world.decide(votes=all_yes())
     w.tick()
     assert not w.alarms()
-    assert health_view(w.world.site.past(breached)).signals[0].state == "breach"
+    assert health_view(w.world.workspace.past(breached)).signals[0].state == "breach"
 
 
 @pytest.mark.parametrize("store", [""], ids=["sqlite"])  # too many passes to make on a server
@@ -133,8 +134,8 @@ def test_a_cycle_that_waits_for_a_person_is_not_stale(watched):
 
 def test_a_round_whose_process_died_is_settled_and_stays_stale(watched):
     w = watched(willing_seats(["a"]))
-    with w.world.site.write() as tx:
-        Docket(w.world.site, tx, Motion(action.propose("main", "post it"))).open(tx)
+    with w.world.workspace.write() as tx:
+        DecisionRun(w.world.workspace, tx, Request(actions.propose("main", "post it"))).open(tx)
     w.run(600)
     assert w.world.records("tally") and w.signal("council_session").value == "STALE"
     w.world.decide()
@@ -160,7 +161,7 @@ def test_a_repaired_report_is_unconfirmed_and_not_repaired_again(watched):
     report(w, chrome_pid=None)
     w.run(1200)
     assert (w.signal("chrome_pid").state, w.runs()) == ("unknown", 1)
-    assert repair_views(w.world.site.moment())[0].text == "done, unconfirmed"
+    assert repair_views(w.world.workspace.snapshot())[0].text == "done, unconfirmed"
 
 
 def test_spending_over_the_cap_pauses_the_scope_once(watched):

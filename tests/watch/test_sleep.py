@@ -5,7 +5,9 @@ import time
 import pytest
 
 from killgate.engine import programs
-from killgate.engine.theses import observing, opening, state
+from killgate.engine.gate import thesis_opening
+from killgate.engine.records import theses
+from killgate.engine.thesis import observing
 
 from support.council import command_seat, table
 from support.strategies import THESIS, choosing
@@ -42,9 +44,11 @@ def test_what_needs_the_network_waits_for_it_after_a_sleep(watched, receiver, mo
     )
     (w.home / "t.toml").write_text(THESIS.format("v1").replace("7d", "2m"))
     with w.world.as_operator():
-        opening.open_thesis(w.world.site, "main", opening.read_file(w.home / "t.toml"))
+        thesis_opening.open_thesis(
+            w.world.workspace, "main", thesis_opening.read_file(w.home / "t.toml")
+        )
     w.run(100, step=50)
-    observing.observe(w.world.site, "main", [("views", 1)])
+    observing.observe(w.world.workspace, "main", [("views", 1)])
     (w.home / "offline").touch()
     receiver.status = 503
     w.world.clock.advance(hours=9)
@@ -52,7 +56,7 @@ def test_what_needs_the_network_waits_for_it_after_a_sleep(watched, receiver, mo
     (w.home / "offline").unlink()
     receiver.status = 200
     w.run(60, step=15)
-    assert state.current(w.world.site.read(), "main").stage == "pivoted"
+    assert theses.current(w.world.workspace.read(), "main").stage == "pivoted"
     assert [message["topic"] for message in w.sent()] == ["verdict"]
     assert (w.home / "published").exists() and len(receiver.accepted) == 2
 

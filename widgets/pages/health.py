@@ -4,7 +4,8 @@ from functools import partial
 
 from textual.geometry import Size
 
-from killgate.engine.views.signals import SignalView, quantity
+from killgate.engine.records.health import quantity
+from killgate.engine.views.health import SignalView
 from killgate.widgets import charts, health
 from killgate.widgets.page import NARROW, Need, Page, Plan, Reading, stacked, titled
 from killgate.widgets.pane import Drawing

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from textual.geometry import Size
 
-from killgate.engine.history.scorecard import SeatScore
+from killgate.engine.history.counting import SeatScore
 from killgate.engine.views.report_text import latency
 from killgate.engine.views.stats import Stats
 from killgate.engine.views.words import counted, dollars, span

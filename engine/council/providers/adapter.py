@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any, NamedTuple, Protocol
 
-from killgate.engine.council.settings import Seat
+from killgate.engine.policy.settings import Seat
 
 
 class Prompt(NamedTuple):

@@ -11,7 +11,7 @@ from killgate.engine.council.providers.adapter import (
     ending,
     total,
 )
-from killgate.engine.council.settings import Seat
+from killgate.engine.policy.settings import Seat
 
 BASE_URL = "https://api.anthropic.com/v1"
 PRICED_AS = ("anthropic", "default")

@@ -12,7 +12,7 @@ from killgate.engine.council.providers.adapter import (
     ending,
     total,
 )
-from killgate.engine.council.settings import Seat
+from killgate.engine.policy.settings import Seat
 
 BASE_URL = "https://generativelanguage.googleapis.com/v1beta"
 PRICED_AS = ("google", "default")

@@ -13,7 +13,7 @@ from killgate.engine.council.providers.adapter import (
     messages,
     total,
 )
-from killgate.engine.council.settings import Seat
+from killgate.engine.policy.settings import Seat
 
 BASE_URL = "http://127.0.0.1:11434/api"
 PRICED_AS = None

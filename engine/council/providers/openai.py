@@ -17,7 +17,7 @@ from killgate.engine.council.providers.adapter import (
     messages,
     total,
 )
-from killgate.engine.council.settings import Seat
+from killgate.engine.policy.settings import Seat
 
 BASE_URL = "https://api.openai.com/v1"
 PRICED_AS = ("openai", "chat")

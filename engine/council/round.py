@@ -1,0 +1,128 @@
+"""Put a question to the seats, with all that they should know."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from killgate.core import durations
+from killgate.core.errors import KillgateError
+from killgate.engine import programs
+from killgate.engine.council import parsing
+from killgate.engine.council.parsing import Reply, text_of
+from killgate.engine.notify import alarms
+from killgate.engine.parsing import limits
+from killgate.engine.policy import settings
+from killgate.engine.policy.settings import Policy, Seat
+from killgate.engine.records import directives, theses, votes
+from killgate.engine.records.decisions import Halt, halts_key
+from killgate.engine.records.votes import Vote
+from killgate.engine.workspace.scrubbing import json_scrubber
+from killgate.engine.workspace.workspace import FAULTS, Workspace
+from killgate.store.reader import Reader
+
+_RECENT_HALTS = 5
+
+
+def brief(
+    workspace: Workspace,
+    policy: Policy,
+    scope: str,
+    subject: str,
+    extra: dict[str, Any],
+    cycle: int | None = None,
+    proposal: int | None = None,
+) -> dict[str, Any]:
+    """Gather the background, and record it before any seat sees it."""
+    text = problem = ""
+    if policy.briefing:
+        masked = workspace.masker(workspace.read())(subject)
+        text, problem = fetch_briefing(workspace, policy.briefing, scope, masked)
+    with workspace.write() as tx:
+        context = {**_background(tx, scope), "briefing": text, **extra}
+        if problem:
+            context["briefing"] = f"The briefing could not be had: {problem}"
+            alarms.sound(
+                tx, f"briefing:{workspace.node}", f"Seats vote with no briefing: {problem}"
+            )
+        else:
+            alarms.clear(tx, f"briefing:{workspace.node}")
+        tx.append(votes.Briefing(context, proposal), scope, cycle)
+    return {"scope": scope, "charter": policy.council.charter, **context}
+
+
+def replies(
+    workspace: Workspace, policy: Policy, seats: Sequence[Seat], request: dict[str, Any]
+) -> Iterator[Reply]:
+    scrub, text = (
+        json_scrubber(workspace.masker(workspace.read())),
+        msgspec.json.encode(request).decode(),
+    )
+    masked = msgspec.json.decode(scrub(text, scope=request.get("scope", "")))
+    return workspace.council_client().ask(seats, masked, durations.seconds(policy.council.timeout))
+
+
+def as_vote(reply: Reply, *, own_cost: bool) -> Vote:
+    return msgspec.structs.replace(
+        reply.read(Vote, parsing.vote_from_reply, own_cost=own_cost),
+        tokens_in=reply.tokens_in,
+        tokens_out=reply.tokens_out,
+        latency_ms=reply.latency_ms,
+    )
+
+
+def _background(reader: Reader, scope: str) -> dict[str, Any]:
+    thesis = theses.current(reader, scope)
+    halts = reader.find(key=halts_key(scope), limit=_RECENT_HALTS, newest_first=True)
+    return {
+        "directives": [directive.text for directive in directives.standing(reader, scope)],
+        "thesis": thesis.for_seats() if thesis else None,
+        "recent_halts": [
+            {"cycle": halt.cycle_id, "action": halt.text, "reason": halt.halt_reason}
+            for halt in (record.read(Halt) for record in halts)
+        ],
+    }
+
+
+_LONGEST_QUERY = 1000
+
+
+def fetch_briefing(
+    workspace: Workspace, source: settings.BriefingSource, scope: str, subject: str
+) -> tuple[str, str]:
+    """The text, and the problem if there is none. The seats are told of either."""
+    timeout = durations.seconds(source.timeout)
+    try:
+        if source.file:
+            return limits.read_text(workspace.home.path / Path(source.file).expanduser()), ""
+        if source.command:
+            asked = json.dumps({"scope": scope, "subject": subject}).encode()
+            ran = programs.run(
+                workspace.home, source.command, timeout=timeout, scope=scope, stdin=asked
+            )
+            return ("", ran.problem) if ran.problem else (ran.stdout, "")
+        return _reflect(workspace, source, subject, timeout), ""
+    except FAULTS as error:
+        return "", str(error)
+
+
+def _reflect(
+    workspace: Workspace, source: settings.BriefingSource, subject: str, timeout: float
+) -> str:
+    from killgate.engine import web
+
+    key = workspace.secrets.get(source.api_key_env) if source.api_key_env else None
+    query = f"What should a reviewer know before judging this? {subject[:_LONGEST_QUERY]}"
+    answer = web.fetch(
+        "POST",
+        web.hindsight_url(str(source.hindsight_url), source.bank, "reflect"),
+        timeout=timeout,
+        key=key,
+        body={"query": query, "budget": "low"},
+    )
+    try:
+        return text_of(json.loads(answer)["text"])
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise KillgateError("Hindsight's answer holds no text") from None

@@ -1,0 +1,238 @@
+"""The gate's rules: one ordered list of checks, of which the first to give a result wins.
+
+A check reads its facts and changes nothing. `DecisionRun` records what follows from the result.
+"""
+
+from collections.abc import Callable
+from typing import Literal
+
+from msgspec import Struct
+
+from killgate.core import governed_env
+from killgate.core.home import MAIN
+from killgate.engine.gate import budget, patterns
+from killgate.engine.gate.request import Request
+from killgate.engine.policy.applied_policy import Applied
+from killgate.engine.records import directives, holds, theses
+from killgate.engine.records import escalations as records_escalations
+from killgate.engine.records.decisions import Basis, Status
+from killgate.engine.records.escalations import Escalation
+from killgate.engine.records.holds import why_paused
+from killgate.engine.records.retries import RetryState
+from killgate.engine.records.snapshot import Snapshot
+from killgate.engine.records.votes import Reason
+from killgate.lever.flags import Hold
+
+_NEEDS_A_PERSON = "a person must approve or deny it"
+
+
+class Facts(Struct, frozen=True, kw_only=True):
+    """All that a check may look at."""
+
+    request: Request
+    snapshot: Snapshot
+    applied: Applied  # the policy in force
+    has_seats: bool
+    case: RetryState  # what is remembered of this action's earlier attempts
+    escalations: list[Escalation]  # about this action, and not yet over
+    # These are known only after the vote.
+    voted_under: str = ""  # the id of the policy at the time
+    votes_due: float = 0.0
+    vote_was_granted: bool = False  # by an approval, after TRIGGERED
+
+
+class CheckResult(Struct, frozen=True):
+    """How a check settles a request. The status `vote` sends it straight to the seats."""
+
+    status: Status | Literal["vote"]
+    note: str = ""
+    reasons: tuple[Reason, ...] = ()
+    escalation: str | None = None
+    basis: Basis = "rule"
+    spends: Escalation | None = None  # the approval that this uses up
+    asks_operator: bool = False  # an escalation is to be opened
+    pauses_scope: bool = False
+
+
+def paused(facts: Facts) -> CheckResult | None:
+    """Nothing starts during a pause or after a kill."""
+    held = holds_over(facts.snapshot, facts.request.action.scope)
+    return CheckResult("paused", why_paused(held)) if held else None
+
+
+def forbidden(facts: Facts) -> CheckResult | None:
+    """A directive's pattern halts the action, whatever anyone says of it."""
+    action = facts.request.action
+    reasons = patterns.objections(directives.standing(facts.snapshot.reader, action.scope), action)
+    return CheckResult("halted", reasons=tuple(reasons)) if reasons else None
+
+
+def thesis_undecided(facts: Facts) -> CheckResult | None:
+    """Work waits while the fate of its scope's thesis is open. Repairs go on."""
+    purpose = facts.request.purpose
+    thesis = theses.current(facts.snapshot.reader, facts.request.action.scope)
+    if thesis is None or purpose == "repair":
+        return None
+    blocks = thesis.blocks_actions if purpose == "action" else thesis.blocks_cycles
+    if not blocks:
+        return None
+    return CheckResult("waiting", thesis.why_waiting, escalation=thesis.escalation)
+
+
+def over_budget(facts: Facts) -> CheckResult | None:
+    """Spending past a cap pauses the scope."""
+    burn = budget.exceeded(facts.snapshot, facts.applied.policy, facts.request.action.scope)
+    return CheckResult("paused", str(burn), pauses_scope=True) if burn else None
+
+
+def denied(facts: Facts) -> CheckResult | None:
+    """The operator's no holds for a day, and the caller is told their note."""
+    for escalation in facts.escalations:
+        if escalation.status == "denied":
+            why = f"{escalation.answered_by} denied it in {escalation.id}, which holds for 24h"
+            reason = Reason("operator", "dissent", why)
+            return CheckResult("halted", escalation.note_for_caller, (reason,), escalation.id)
+    return None
+
+
+def outcome_unknown(facts: Facts) -> CheckResult | None:
+    """An action that may have run already waits until a person says whether it did."""
+    for escalation in facts.escalations:
+        if escalation.asked.topic == "outcome":
+            note = "the outcome of its last run is unknown"
+            return CheckResult("waiting", note, escalation=escalation.id)
+    return None
+
+
+def waited_in_vain(facts: Facts) -> CheckResult | None:
+    """A caller whose wait ended with nothing for it is told why, and nobody is asked again."""
+    name = facts.request.awaited
+    awaited = records_escalations.load(facts.snapshot, name) if name else None
+    if awaited is None:
+        return None
+    if awaited.used_by is not None:
+        why = f"the approval in {name} was used by cycle {awaited.used_by}"
+    elif awaited.asked.topic == "outcome" and awaited.status == "approved":
+        why = f"{awaited.answered_by} said in {name} that its last run took effect"
+    elif awaited.status == "expired" and awaited.asked.policy == facts.applied.id:
+        why = f"nobody answered {name} in time"
+    else:
+        return None
+    return CheckResult("halted", why, (Reason("operator", "unavailable", why),), name)
+
+
+def approved(facts: Facts) -> CheckResult | None:
+    """An approval releases exactly this action, once. After TRIGGERED it grants only a vote."""
+    for approval in _asked_under_this_policy(facts):
+        if approval.status != "approved" or not _is_about(approval, facts.request):
+            continue
+        # Nobody saw all that it would read, so a later caller could bring other input.
+        if facts.request.action.uncovered and facts.request.awaited != approval.id:
+            continue
+        if approval.asked.grants == "vote" and facts.has_seats:
+            return CheckResult("vote", spends=approval)
+        if approval.asked.grants == "vote":
+            return CheckResult("waiting", "TRIGGERED needs seats to vote afresh", spends=approval)
+        if not facts.case.triggered:
+            note = f"approved by {approval.answered_by} in {approval.id}"
+            if approval.note_for_caller:
+                note += f"; {approval.note_for_caller}"
+            return CheckResult(
+                "authorized", note, escalation=approval.id, basis="approval", spends=approval
+            )
+    return None
+
+
+def needs_a_person(facts: Facts) -> CheckResult | None:
+    """With no seats, and once a review has opened, the operator decides."""
+    note = _NEEDS_A_PERSON
+    if facts.request.action.uncovered:
+        note += ". Its input is still open, so only a caller that waits can use the approval"
+    for escalation in _asked_under_this_policy(facts):
+        # A review covers every wording of the action. With no seats, each has its own question.
+        same = facts.has_seats or _is_about(escalation, facts.request)
+        if escalation.status == "pending" and same:
+            return CheckResult("waiting", note, escalation=escalation.id)
+    if facts.has_seats and not facts.case.under_review:
+        return None
+    return CheckResult("waiting", note, asks_operator=True)
+
+
+def policy_changed(facts: Facts) -> CheckResult | None:
+    """Votes count only under the policy that they were asked under."""
+    if facts.voted_under == facts.applied.id:
+        return None
+    return CheckResult("waiting", "the policy changed during the vote; propose it again")
+
+
+def votes_too_old(facts: Facts) -> CheckResult | None:
+    """Votes go stale, as when the machine slept in the middle of a round."""
+    if facts.snapshot.now <= facts.votes_due:
+        return None
+    return CheckResult("waiting", "the votes are too old by now; propose it again")
+
+
+def review_opened(facts: Facts) -> CheckResult | None:
+    """If another caller's attempt opened a review during the vote, this one waits on it too."""
+    if not facts.case.under_review or facts.vote_was_granted:
+        return None
+    pending = next((one.id for one in facts.escalations if one.status == "pending"), None)
+    return CheckResult("waiting", "a review of it opened during the vote", escalation=pending)
+
+
+# BEFORE the seats are asked; AFTER they have all said yes, since that takes time; or at BOTH.
+When = Literal["before", "after", "both"]
+
+CHECKS: tuple[tuple[Callable[[Facts], CheckResult | None], When], ...] = (
+    (paused, "both"),
+    (forbidden, "both"),
+    (thesis_undecided, "both"),
+    (over_budget, "before"),
+    (denied, "both"),
+    (outcome_unknown, "both"),
+    (waited_in_vain, "before"),
+    (approved, "before"),  # only what stands above this line can stop an approved action
+    (needs_a_person, "before"),
+    (policy_changed, "after"),
+    (votes_too_old, "after"),
+    (review_opened, "after"),
+)
+
+
+def first_result(facts: Facts, stage: Literal["before", "after"]) -> CheckResult | None:
+    """Run the checks of one stage, in order. None means that the votes decide."""
+    for check, when in CHECKS:
+        if when in (stage, "both") and (result := check(facts)):
+            return result
+    return None
+
+
+def holds_over(snapshot: Snapshot, scope: str) -> list[Hold]:
+    """The holds that keep this process from starting work in `scope`."""
+    assert snapshot.home, "only the present has flags"
+    held = holds.over(snapshot.reader, snapshot.home, scope)
+    if held or scope == MAIN:
+        return held
+    parent = governed_env.inherited()
+    if parent is None or parent.scope is not None:
+        return []
+    # It was given no scope, so its work is main's: naming another is no way out of a kill.
+    return [
+        hold for hold in holds.over(snapshot.reader, snapshot.home, MAIN) if hold.kind == "kill"
+    ]
+
+
+def _asked_under_this_policy(facts: Facts) -> list[Escalation]:
+    return [one for one in facts.escalations if one.asked.policy == facts.applied.id]
+
+
+def _is_about(escalation: Escalation, request: Request) -> bool:
+    """Whether the operator was asked about exactly this action, with all that it draws on."""
+    asked, action = escalation.asked.action, request.action
+    if asked is None or (asked.digest, asked.uncovered) != (action.digest, action.uncovered):
+        return False
+    if asked.sources_digest:
+        return asked.sources_digest == action.sources_digest
+    # The question recorded no sources, so it covers only scripts that were already as they are.
+    unchanged = request.scripts_changed_at < escalation.opened_at
+    return unchanged and action.input is None and not action.variables

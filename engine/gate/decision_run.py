@@ -1,0 +1,262 @@
+"""One request's way through the ledger, from its proposal to its ruling.
+
+This is the gate's one writer: the checks say what follows, and this records it.
+"""
+
+from decimal import Decimal
+
+import msgspec
+from msgspec.structs import replace
+
+from killgate.core import durations
+from killgate.core.errors import KillgateError
+from killgate.core.masking import MASK_START
+from killgate.core.text import clipped
+from killgate.engine.council import external as council_external
+from killgate.engine.council import seat_status
+from killgate.engine.gate import budget, checks, reviews
+from killgate.engine.gate.checks import CheckResult, Facts
+from killgate.engine.gate.request import Decision, Request
+from killgate.engine.policy.settings import Seat
+from killgate.engine.records import cycles, decisions, retries, scope_totals
+from killgate.engine.records import escalations as records_escalations
+from killgate.engine.records.decisions import Halt, Proposal, Ruling, halts_key
+from killgate.engine.records.scope_totals import OpenRound, Running
+from killgate.engine.records.votes import (
+    Vote,
+    costs_of,
+    judge,
+    known_cost,
+    only_unavailable,
+    summary,
+)
+from killgate.engine.workspace.workspace import Workspace
+from killgate.store.writer import Writer
+
+MOST_IN_FLIGHT = 256
+_RULING_GRACE = 60  # seconds for a round to be recorded after its timeout
+_NOT_HANDED_IN = "no vote was handed in, with --votes or votes=[...]"
+_BENCHED = "it is benched after a self-halt, until the watch restarts it"
+
+
+class DecisionRun:
+    """Records one request: `open`, and if seats must be asked, `add_vote` for each and `close`."""
+
+    def __init__(self, workspace: Workspace, tx: Writer, request: Request) -> None:
+        self.request = request
+        self.scope = request.action.scope
+        self.applied = workspace.applied(tx)
+        self.proposal = 0  # its record's `seq`
+        self.votes: list[Vote] = []
+        self.to_ask: list[Seat] = []
+        self.pause_reason = ""  # set if the scope is to be paused once the ruling is committed
+        self._workspace = workspace
+        self._council = self.applied.policy.council
+        self._external_votes = council_external.match(request.votes, self._council)
+        self._seats = [seat for seat in self._council.seats if seat.name not in request.recused]
+        self._roster = tuple(seat.name for seat in self._seats)
+        self._votes_due = 0.0
+        self._vote_was_granted = False
+        self._votes_charged: int | None = None  # by another process, that took this one for dead
+        self._totals = scope_totals.of(tx, self.scope)
+        self._join_cycle(tx)
+
+    def open(self, tx: Writer) -> Decision | None:
+        """Record the proposal, and the ruling too unless there are seats to ask.
+
+        Raises NoRoomYetError, with nothing recorded, if the budget is taken by rounds under way.
+        """
+        self.facts = self._facts(tx)
+        result = checks.first_result(self.facts, "before")
+        if result and result.status != "vote":
+            self._propose(tx, result, roster=())
+            return self._rule(tx, result)
+        self._vote_was_granted = result is not None
+        benched = seat_status.benched(tx, self._workspace.node)
+        self.to_ask = [s for s in self._seats if s.provider != "external" and s.name not in benched]
+        self._propose(tx, result, roster=self._roster)
+        for name in self._roster:
+            if name in benched:
+                self._record_vote(tx, Vote(name, fault="unavailable", problem=_BENCHED))
+        return None if self.to_ask else self._rule(tx, self._count_votes(tx))
+
+    def add_vote(self, tx: Writer, vote: Vote) -> None:
+        """Record a vote that has just arrived."""
+        self._reload_totals(tx)
+        self._record_vote(tx, vote)
+
+    def close(self, tx: Writer) -> Decision:
+        """Record the ruling, after checking whatever may have changed while the seats thought."""
+        self._reload_totals(tx)
+        self.facts = self._facts(tx)
+        if costs := costs_of(self.votes):
+            usd = known_cost(costs) or Decimal(0)
+            cost = scope_totals.RoundCost(
+                self.applied.id, scope_totals.day_of(tx.now), usd, self._size()
+            )
+            self._totals = budget.with_round_cost(self._totals, cost)
+        result = self._count_votes(tx)
+        if result.status == "authorized":
+            result = checks.first_result(self.facts, "after") or result
+        return self._rule(tx, result)
+
+    def _join_cycle(self, tx: Writer) -> None:
+        scope_totals.require_live(tx, self.scope)
+        if len(self._totals.running) + len(self._totals.rounds) >= MOST_IN_FLIGHT:
+            raise KillgateError(f"{MOST_IN_FLIGHT} actions are under way, which is the limit.")
+        joined = self.request.cycle or cycles.begun_in(self._totals, self.request.session)
+        self._is_own_cycle = joined is None
+        self.cycle = joined or self._totals.cycles + 1
+        if self._is_own_cycle:
+            self._totals = replace(self._totals, cycles=self.cycle)
+        elif not self.request.awaited:
+            cycles.require_open(tx, self.scope, self.cycle)
+
+    def _facts(self, tx: Writer) -> Facts:
+        snapshot = self._workspace.snapshot(tx)
+        case, escalations = retries.load(snapshot, self.request.action.case)
+        return Facts(
+            request=self.request,
+            snapshot=snapshot,
+            applied=self._workspace.applied(tx) if self.proposal else self.applied,
+            has_seats=bool(self._roster),
+            case=case,
+            escalations=escalations,
+            voted_under=self.applied.id,
+            votes_due=self._votes_due,
+            vote_was_granted=self._vote_was_granted,
+        )
+
+    def _reload_totals(self, tx: Writer) -> None:
+        current = scope_totals.of(tx, self.scope)
+        self._totals = current.without_round(self.proposal)
+        if self._votes_charged is None and self._totals == current:
+            self._votes_charged = len(self.votes)
+
+    def _propose(self, tx: Writer, result: CheckResult | None, roster: tuple[str, ...]) -> None:
+        if result and result.spends:
+            records_escalations.spend(tx, result.spends, self.cycle)
+        self.proposal = tx.head.seq + 1
+        is_up = seat_status.is_up(tx, self._workspace.node, self._council)
+        proposal = Proposal(
+            action=self.request.action,
+            policy=self.applied.id,
+            roster=roster,
+            min_confidence=self._council.min_confidence,
+            session="UP" if is_up else "DOWN",
+            purpose=self.request.purpose,
+            attempt=self.facts.case.attempts + 1,
+            tally=self._open_round(tx) if self.to_ask else None,
+        )
+        decisions.record_proposal(tx, proposal, self.cycle)
+
+    def _open_round(self, tx: Writer) -> scope_totals.ScopeTotals:
+        """The scope's totals with this round under way."""
+        policy = self.applied.policy
+        allowed = durations.seconds(policy.council.timeout) + _RULING_GRACE
+        if policy.briefing:
+            allowed += durations.seconds(policy.briefing.timeout)
+        self._votes_due = tx.now + allowed
+        reserved = budget.reserve(self.facts.snapshot, self.applied, self.scope, self._size())
+        begun = OpenRound(self.proposal, self.cycle, due=self._votes_due, reserved=reserved)
+        return replace(self._totals, rounds=(*self._totals.rounds, begun))
+
+    def _size(self) -> int:
+        return len(msgspec.json.encode(self.request.action))
+
+    def _record_vote(self, tx: Writer, vote: Vote) -> None:
+        if vote.proposal is None:
+            vote = replace(vote, proposal=self.proposal)
+        stored = tx.append(vote, self.scope, self.cycle)
+        # What goes back to the caller is masked as the record is.
+        self.votes.append(stored.read(Vote) if MASK_START in stored.data else vote)
+
+    def _count_votes(self, tx: Writer) -> CheckResult:
+        """Record the votes that were handed in, and judge them with the others."""
+        excused = {*self.request.recused, *(vote.seat for vote in self.votes)}  # or benched
+        for external in self._external_votes:
+            if external.seat not in excused:
+                self._record_vote(tx, external.as_vote(self.proposal))
+        floor = self._council.min_confidence
+        reasons = tuple(judge(self.votes, self._roster, floor, _NOT_HANDED_IN))
+        seat_status.note_votes(tx, self._workspace.node, self._council, self.votes)
+        if self.request.when_council_down and only_unavailable(reasons):
+            note = f"allowed while the council is down: {summary(reasons)}"
+            return CheckResult("authorized", note, basis="council_down")
+        return CheckResult("halted" if reasons else "authorized", reasons=reasons, basis="votes")
+
+    def _rule(self, tx: Writer, result: CheckResult) -> Decision:
+        """Record what follows from the result, and then the ruling with the scope's new totals."""
+        assert result.status != "vote"
+        self._totals = self._totals.charged(costs_of(self.votes[self._votes_charged :]), tx.now)
+        if self._is_own_cycle and self.request.purpose == "action" and result.status != "paused":
+            self._totals = self._totals.with_completion(tx.head.seq, tx.now)
+        escalation = result.escalation
+        if result.status == "authorized":
+            self._record_start(tx)
+        elif result.status == "halted":
+            escalation = self._record_halt(tx, result)
+        elif result.asks_operator:
+            escalation = reviews.ask_operator(tx, self.facts, self.cycle, self.facts.case)
+        elif result.pauses_scope:
+            self.pause_reason = result.note
+        ruling = Ruling(
+            proposal=self.proposal,
+            status=result.status,
+            reasons=result.reasons,
+            policy=self.applied.id,
+            basis=result.basis,
+            tally=self._totals,
+            note=result.note,
+            escalation=escalation,
+            cost_usd=known_cost(costs_of(self.votes)),
+            starts=result.status == "authorized" and self.request.runner is not None,
+        )
+        tx.append(ruling, self.scope, self.cycle, scope_totals.key(self.scope))
+        return Decision(
+            status=ruling.status,
+            scope=self.scope,
+            cycle=self.cycle,
+            reasons=ruling.reasons,
+            escalation=escalation,
+            note=ruling.note,
+            policy=ruling.policy,
+            votes=tuple(self.votes),
+            cost_usd=ruling.cost_usd,
+            proposal=self.proposal,
+        )
+
+    def _record_start(self, tx: Writer) -> None:
+        reviews.end_count(tx, self.facts, self.cycle)
+        if self.request.runner:
+            run = Running(
+                proposal=self.proposal,
+                cycle=self.cycle,
+                text=clipped(self.request.action.text, 200),
+                at=tx.now,
+                node=self._workspace.node,
+                process=self.request.runner,
+                wrapped=bool(self.request.action.command),
+            )
+            self._totals = replace(self._totals, running=(*self._totals.running, run))
+
+    def _record_halt(self, tx: Writer, result: CheckResult) -> str | None:
+        """Returns the escalation that the caller should know of, if any."""
+        if not tx.find(Halt.kind, scope=self.scope, cycle=self.cycle, limit=1):
+            self._totals = replace(self._totals, halts=self._totals.halts + 1)
+        gravest = min(result.reasons, key=lambda reason: reason.kind == "unavailable")
+        halt = Halt(
+            halt_reason=summary(result.reasons),
+            blocking_model=gravest.seat,
+            cycle_id=self.cycle,
+            cost_usd=known_cost(costs_of(self.votes)),
+            text=clipped(self.request.action.text, 500),
+        )
+        seq = tx.append(halt, self.scope, self.cycle, halts_key(self.scope)).seq
+        if result.basis != "votes":
+            return result.escalation
+        self_halted = {vote.seat for vote in self.votes if vote.self_halt}
+        facts = replace(self.facts, applied=self.applied)
+        return reviews.count_halt(
+            tx, facts, self.cycle, halt=seq, reasons=result.reasons, self_halted=self_halted
+        )

@@ -1,0 +1,82 @@
+import time
+
+from msgspec.structs import replace
+
+from killgate.core.errors import KillgateError
+from killgate.core.home import checked_scope
+from killgate.engine.records.actions import Action
+from killgate.engine.records.directives import STANDING, Directive, key, record, standing
+from killgate.engine.records.votes import Reason
+from killgate.engine.workspace.workspace import Workspace
+
+MOST_DIRECTIVES = 200
+MAX_LENGTH = 2000
+_MATCH_SECONDS = 1.0
+
+
+def add(workspace: Workspace, directive: Directive) -> Directive:
+    checked_scope(directive.scope)
+    if not directive.text.strip() or len(directive.text + (directive.match or "")) > MAX_LENGTH:
+        raise KillgateError(f"A directive needs words, up to {MAX_LENGTH:,} characters in all.")
+    if directive.budget_usd is not None and directive.budget_usd < 0:
+        raise KillgateError("--budget cannot be below 0.")
+    if directive.match is not None:
+        _check_pattern(directive.match)
+    with workspace.write() as tx:
+        if directive.match and workspace.masker(tx)(directive.match) != directive.match:
+            raise KillgateError("--match holds a secret, which the ledger would mask.")
+        if len(tx.members(STANDING)) >= MOST_DIRECTIVES:
+            raise KillgateError(f"{MOST_DIRECTIVES} directives stand, which is the limit.")
+        return record(tx, directive)
+
+
+def remove(workspace: Workspace, name: str) -> Directive:
+    from killgate.lever import authority
+
+    authority.require_operator(workspace.home, "directive remove")
+    wanted = f"d{name.strip().lower().removeprefix('d')}"
+    with workspace.write() as tx:
+        for directive in standing(tx):
+            if directive.id == wanted:
+                tx.append(replace(directive, removed=True), directive.scope, key=key(wanted))
+                tx.exclude(STANDING, wanted, directive.scope)
+                return directive
+    raise KillgateError(f"No directive {name[:40]} stands. See `killgate directive list`.")
+
+
+def objections(directives: list[Directive], action: Action) -> list[Reason]:
+    """A reason for each directive whose pattern is found anywhere in the action."""
+    patterned = [directive for directive in directives if directive.match]
+    if not patterned:
+        return []
+    import regex  # unlike `re`, it can be given a time limit
+
+    from killgate.rules import matching
+
+    texts = matching.directive_texts(action.text, action.command, action.data())
+    reasons = []
+    for directive in patterned:
+        search = regex.compile(str(directive.match), matching.FLAGS).search
+        deadline = time.monotonic() + _MATCH_SECONDS
+        try:
+            if any(search(text, timeout=max(1e-6, deadline - time.monotonic())) for text in texts):
+                reasons.append(Reason(directive.id, "directive", directive.text))
+        except TimeoutError:
+            slow = f"{directive.text} (its pattern took too long to rule this action out)"
+            return [*reasons, Reason(directive.id, "directive", slow)]
+    return reasons
+
+
+def _check_pattern(pattern: str) -> None:
+    import regex
+
+    # Compiling unrolls counted repeats, and nested ones multiply.
+    size = 1
+    for count in regex.findall(r"\{(\d+)", pattern):
+        size *= max(1, int(count))
+    try:
+        if not pattern or size > 100_000:
+            raise regex.error("it repeats too much" if pattern else "it is empty")
+        regex.compile(pattern)
+    except (regex.error, RecursionError) as error:
+        raise KillgateError(f"--match is not a usable regular expression: {error}.") from None

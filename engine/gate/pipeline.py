@@ -1,0 +1,228 @@
+"""The kill gate. Nothing gated starts until its authorisation is durably on the ledger."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from killgate.engine.gate import budget, checks, outcomes
+from killgate.engine.gate.decision_run import DecisionRun
+from killgate.engine.gate.request import Decision, Request
+from killgate.engine.notify import flushing
+from killgate.engine.records import cycles, escalations, holds, scope_totals, theses
+from killgate.engine.records.decisions import Result
+from killgate.engine.records.escalations import Escalation
+from killgate.engine.records.votes import Reason
+from killgate.engine.workspace.workspace import Workspace
+from killgate.lever import flags
+from killgate.store.commit_signal import CommitListener
+from killgate.store.errors import LedgerError, WaitingOut
+from killgate.store.writer import Writer
+
+_EXPIRY_SECONDS = 1.0
+_POLL_SECONDS = 0.5
+
+
+class Gate:
+    """Takes requests through checks, votes and waiting, and records how they end."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self._expired_at = 0.0
+
+    def authorize(
+        self,
+        request: Request,
+        *,
+        wait: bool = False,
+        given_up: Callable[[], bool] = lambda: False,
+        on_wait: Callable[[str], None] = lambda why: None,
+        what_changed: Callable[[], str] = lambda: "",
+    ) -> Decision:
+        """The whole way from a request to the moment before its start. Every door uses this.
+
+        With `wait` it stays until a person answers or `given_up` says so, and `on_wait` hears
+        each new reason for waiting. `what_changed` names any part of the action that is no
+        longer as it was judged.
+        """
+        decision = self.decide(request)
+        if wait and decision.status != "authorized":
+            decision = self._wait(request, decision, given_up, on_wait)
+        if decision.status == "authorized":
+            decision = self.recheck_before_start(decision, changed=what_changed())
+        if self.workspace.has_posted or decision.status != "authorized":
+            self.flush_outbox()
+        return decision
+
+    def decide(self, request: Request) -> Decision:
+        """One pass through the checks and the vote, which ends in a ruling on the ledger."""
+        scope = request.action.scope
+        try:
+            return self._decide(request)
+        except LedgerError:
+            if held := flags.holds_over(self.workspace.home, scope):
+                return Decision("paused", scope, cycle=None, note=holds.why_paused(held))
+            raise
+
+    def recheck_before_start(self, decision: Decision, *, changed: str = "") -> Decision:
+        """Take an authorisation back if a pause has just come, or a part has `changed`."""
+        if changed:
+            note = f"the {changed} changed after it was judged"
+            reasons = (Reason(changed, "invalid", note),)
+            refused = replace(decision, status="halted", note=note, reasons=reasons)
+        elif held := flags.holds_over(self.workspace.home, decision.scope):
+            refused = replace(decision, status="paused", note=holds.why_paused(held))
+        else:
+            return decision
+        self.finish(decision, "not_started", refused.note)
+        return refused
+
+    def finish(
+        self, decision: Decision, result: Result, detail: str = "", exit_code: int | None = None
+    ) -> None:
+        """Record how an authorised action ended."""
+        assert decision.proposal is not None
+        with self.workspace.write() as tx:
+            outcomes.record(
+                tx, decision.scope, decision.cycle, decision.proposal, result, detail, exit_code
+            )
+
+    def flush_outbox(self) -> None:
+        """See that notices leave, though no watch may run."""
+        self.workspace.has_posted = False
+        flushing.flush_outbox(self.workspace)
+
+    def start_cycle(self, scope: str, session: int | None = None) -> Decision:
+        """Authorised, with its number, unless the scope is paused or a ballot binds it."""
+        if held := flags.holds_over(self.workspace.home, scope):
+            return Decision("paused", scope, cycle=None, note=holds.why_paused(held))
+        self._advance_thesis(scope)
+        with self.workspace.write() as tx:
+            scope_totals.require_live(tx, scope)
+            self._record_overdue(tx, scope)
+            if held := checks.holds_over(self.workspace.snapshot(tx), scope):
+                return Decision("paused", scope, cycle=None, note=holds.why_paused(held))
+            thesis = theses.current(tx, scope)
+            if thesis and thesis.blocks_cycles:
+                why, escalation = thesis.why_waiting, thesis.escalation
+                return Decision("waiting", scope, cycle=None, escalation=escalation, note=why)
+            return Decision("authorized", scope, cycle=cycles.start(tx, scope, session))
+
+    def end_cycle(self, scope: str, number: int, error: str = "") -> None:
+        """Record the end of a cycle, which may close its thesis's window."""
+        with self.workspace.write() as tx:
+            cycles.end(tx, scope, number, error)
+        self._advance_thesis(scope)
+
+    def _decide(self, request: Request) -> Decision:
+        scope = request.action.scope
+        try:
+            run, decision = self._open(request)
+        except budget.NoRoomYetError:
+            run, decision = self._open_when_there_is_room(request)
+        if run.pause_reason:
+            from killgate.engine.workspace import pausing
+
+            pausing.impose(self.workspace, scope, run.pause_reason, "budget")
+        if decision is not None:
+            return decision
+        from killgate.engine.gate import voting
+
+        voting.vote_on(self.workspace, run)
+        if request.purpose != "repair":  # its window or deadline may have passed meanwhile
+            self._advance_thesis(scope)
+        with self.workspace.write() as tx:
+            return run.close(tx)
+
+    def _open(self, request: Request) -> tuple[DecisionRun, Decision | None]:
+        """The first commit. If the scope's thesis has come due, that is dealt with before it."""
+        scope = request.action.scope
+        with self.workspace.write() as tx:
+            if request.purpose == "repair" or not self._thesis_is_due(tx, scope):
+                return self._open_in(tx, request)
+        self._advance_thesis(scope)
+        with self.workspace.write() as tx:
+            return self._open_in(tx, request)
+
+    def _open_in(self, tx: Writer, request: Request) -> tuple[DecisionRun, Decision | None]:
+        self._record_overdue(tx, request.action.scope)
+        run = DecisionRun(self.workspace, tx, request)
+        return run, run.open(tx)
+
+    def _open_when_there_is_room(self, request: Request) -> tuple[DecisionRun, Decision | None]:
+        """This ends, since every round that holds a part of the budget has a deadline."""
+        with CommitListener(self.workspace.home.bells) as listener:
+            while True:
+                try:
+                    return self._open(request)
+                except budget.NoRoomYetError:
+                    listener.wait(_POLL_SECONDS)
+
+    def _wait(
+        self,
+        request: Request,
+        decision: Decision,
+        given_up: Callable[[], bool],
+        on_wait: Callable[[str], None],
+    ) -> Decision:
+        """Stay with a decision that is before a person, until it is settled.
+
+        Giving up records nothing: the escalation stays pending. A pause is waited out, and a kill
+        is not.
+        """
+        told = ""
+        with CommitListener(self.workspace.home.bells) as listener:
+            while decision.escalation not in (None, request.awaited) and not given_up():
+                with WaitingOut():
+                    snapshot = self.workspace.snapshot()
+                    escalation = escalations.require(snapshot, str(decision.escalation))
+                    if decision.status == "authorized" or _follows_denial(decision, escalation):
+                        break
+                    held = holds.over(snapshot.reader, self.workspace.home, decision.scope)
+                    why = _reason_to_wait(decision, escalation, held)
+                    if not why:
+                        again = replace(request, cycle=decision.cycle, awaited=escalation.id)
+                        decision, request = self.decide(again), again
+                        continue
+                    if why != told:
+                        told = why
+                        on_wait(why)
+                        self.flush_outbox()
+                listener.wait(_POLL_SECONDS)
+        return decision
+
+    def _record_overdue(self, tx: Writer, scope: str) -> None:
+        """Record what has come due while nothing ran: dead processes and passed deadlines."""
+        snapshot = self.workspace.snapshot(tx)
+        outcomes.settle_abandoned(tx, snapshot, scope)
+        if abs(tx.now - self._expired_at) >= _EXPIRY_SECONDS:
+            self._expired_at = tx.now
+            escalations.expire_due(tx, snapshot)
+
+    def _thesis_is_due(self, tx: Writer, scope: str) -> bool:
+        if theses.current(tx, scope) is None:
+            return False
+        from killgate.engine.thesis import lifecycle
+
+        return lifecycle.is_due(self.workspace.snapshot(tx), scope)
+
+    def _advance_thesis(self, scope: str) -> None:
+        if theses.current(self.workspace.read(), scope):
+            from killgate.engine.thesis import lifecycle
+
+            lifecycle.advance(self.workspace, scope)
+
+
+def _reason_to_wait(decision: Decision, escalation: Escalation, held: list[flags.Hold]) -> str:
+    if any(hold.kind == "kill" for hold in held):
+        return ""
+    if escalation.status == "pending":
+        return f"{decision} (killgate inbox {escalation.id})"
+    if held and escalation.status == "approved":
+        return f"waiting: {escalation.id} is approved, but {holds.why_paused(held)}"
+    return ""
+
+
+def _follows_denial(decision: Decision, escalation: Escalation) -> bool:
+    """Whether the halt is the result of the escalation's answer, so that waiting is pointless."""
+    earlier = escalation.seq < (decision.proposal or 0)
+    return decision.status == "halted" and earlier and escalation.status == "denied"

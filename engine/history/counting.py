@@ -1,0 +1,177 @@
+"""How each seat has voted, counted in flat memory."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from decimal import ROUND_DOWN, Decimal
+from typing import TypeVar
+
+from msgspec import Struct
+
+from killgate.core.durations import DAY, HOUR, MINUTE
+from killgate.core.text import one_line
+from killgate.engine.records.votes import Vote, known_cost
+
+Number = TypeVar("Number", int, Decimal)
+BINS = 20
+_NEAR = Decimal("0.10")
+_ENOUGH = 20  # votes, before a remark means anything
+_MOST_DISTINCT = 20_000  # confidences of a seat; further ones are cut to three places
+
+
+class SeatScore(Struct, frozen=True):
+    seat: str
+    votes: int  # times that it was asked
+    blocks: int
+    triggered: int
+    below_floor: int  # yes votes that halted for want of confidence
+    unavailable: int
+    invalid: int
+    lone_dissents: int
+    upheld: int  # of those, a person later denied the action
+    overruled: int  # or approved it
+    median_latency_ms: int | None
+    p95_latency_ms: int | None
+    cost_usd: Decimal | None
+    unpriced: int
+    lowest_confidence: Decimal | None
+    median_confidence: Decimal | None
+    highest_confidence: Decimal | None
+    histogram: tuple[int, ...]  # of its confidence, in steps of 0.05
+    remark: str
+
+
+class Card:
+    """One seat's running counts."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self.block_confidence = Decimal(0)  # summed over its no votes
+        self._confidences: defaultdict[str, int] = defaultdict(int)  # a Decimal is slow to hash
+        self._latencies: defaultdict[int, int] = defaultdict(int)
+        self._cost: Decimal | None = None
+        self._closest = Decimal(1)  # the least by which a confidence lay above its floor
+
+    def count(self, vote: Vote, floor: Decimal) -> None:
+        if (confidence := vote.confidence) is None:
+            self.counts[vote.fault or "invalid"] += 1
+        else:
+            if (margin := confidence - floor) < self._closest:
+                self._closest = margin
+            if not vote.proceed:
+                self.counts["blocks"] += 1
+                self.block_confidence += confidence
+            elif confidence < floor:
+                self.counts["below_floor"] += 1
+            if len(self._confidences) > _MOST_DISTINCT:
+                confidence = confidence.quantize(Decimal("0.001"), ROUND_DOWN)
+            self._confidences[str(confidence)] += 1
+        if vote.triggered:
+            self.counts["triggered"] += 1
+        if vote.cost_usd is not None:
+            self._cost = (self._cost or 0) + vote.cost_usd
+        elif vote.fault != "unavailable":
+            self.counts["unpriced"] += 1
+        if vote.latency_ms is not None and vote.fault != "unavailable":
+            self._latencies[vote.latency_ms] += 1
+
+    def score(self, seat: str) -> SeatScore:
+        counts, given, histogram = self.counts, Counter[Decimal](), [0] * BINS
+        for text, times in self._confidences.items():
+            given[confidence := Decimal(text)] += times
+            histogram[min(BINS - 1, int(confidence * BINS))] += times
+        return SeatScore(
+            seat=one_line(seat),
+            votes=given.total() + counts["unavailable"] + counts["invalid"],
+            blocks=counts["blocks"],
+            triggered=counts["triggered"],
+            below_floor=counts["below_floor"],
+            unavailable=counts["unavailable"],
+            invalid=counts["invalid"],
+            lone_dissents=counts["lone"],
+            upheld=counts["denied"],
+            overruled=counts["approved"],
+            median_latency_ms=_quantile(self._latencies, 0.5),
+            p95_latency_ms=_quantile(self._latencies, 0.95),
+            cost_usd=self._cost,
+            unpriced=counts["unpriced"],
+            lowest_confidence=min(given, default=None),
+            median_confidence=median(given),
+            highest_confidence=max(given, default=None),
+            histogram=tuple(histogram),
+            remark=self._remark(given),
+        )
+
+    def _remark(self, confidences: Counter[Decimal]) -> str:
+        votes = confidences.total()
+        if votes < _ENOUGH:
+            return ""
+        if len(confidences) == 1:
+            return f"gave a confidence of {min(confidences)} in all {votes:,} votes"
+        if self._closest >= _NEAR:
+            return f"never came within {_NEAR} of the floor in {votes:,} votes"
+        return ""
+
+
+def median(counts: Counter[Decimal]) -> Decimal | None:
+    low, high = _at(counts, (counts.total() - 1) // 2), _at(counts, counts.total() // 2)
+    if low is None or high is None:
+        return None
+    return low if low == high else (low + high) / 2
+
+
+def _quantile(counts: Mapping[int, int], share: float) -> int | None:
+    return _at(counts, int(sum(counts.values()) * share))
+
+
+def _at(counts: Mapping[Number, int], place: int) -> Number | None:
+    """The value at that place, were each written out as often as it was counted."""
+    for value in sorted(counts):
+        place -= counts[value]
+        if place < 0:
+            return value
+    return None
+
+
+# Each divides the next, so that points can be merged as the span grows.
+_STEPS = (MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, DAY, 7 * DAY, 28 * DAY, 364 * DAY, 36400 * DAY)
+_MOST_POINTS = 120
+
+
+class Point(Struct):
+    start: float
+    cycles: int = 0  # that were judged
+    halts: int = 0
+    cost_usd: Decimal | None = None
+
+
+class Series:
+    def __init__(self) -> None:
+        self.step = _STEPS[0]
+        self._points: dict[int, Point] = {}  # by start
+
+    def add(self, at: float, cycles: int, halts: int, cost: Decimal | None) -> None:
+        start = int(at // self.step) * self.step
+        is_new = start not in self._points
+        if is_new:
+            self._points[start] = Point(start)
+        point = self._points[start]
+        point.cycles += cycles
+        point.halts += halts
+        if cost is not None:
+            point.cost_usd = (point.cost_usd or 0) + cost
+        if is_new and max(self._points) - min(self._points) >= _MOST_POINTS * self.step:
+            self._coarsen()
+
+    def points(self) -> tuple[Point, ...]:
+        """With no gaps: a step in which nothing happened cost nothing."""
+        starts = range(min(self._points, default=1), max(self._points, default=0) + 1, self.step)
+        return tuple(self._points.get(start) or Point(start, 0, 0, Decimal(0)) for start in starts)
+
+    def cost(self) -> Decimal | None:
+        return known_cost(point.cost_usd for point in self._points.values())
+
+    def _coarsen(self) -> None:
+        finer, self._points = self._points, {}
+        self.step = _STEPS[_STEPS.index(self.step) + 1]
+        for point in finer.values():
+            self.add(point.start, point.cycles, point.halts, point.cost_usd)

@@ -1,0 +1,199 @@
+"""Try the set-up, and say in plain words what is wrong with it."""
+
+import stat
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from killgate.core.text import counted, one_line
+from killgate.engine.council import round, seat_status
+from killgate.engine.maintenance import recovery
+from killgate.engine.notify import flushing
+from killgate.engine.policy import applied_policy
+from killgate.engine.policy.applied_policy import Applied
+from killgate.engine.policy.settings import Policy, Seat
+from killgate.engine.records import recoveries
+from killgate.engine.records.votes import Vote, dollars
+from killgate.engine.views.health import health_view
+from killgate.engine.watch.probes import can_start
+from killgate.engine.workspace import config_file
+from killgate.engine.workspace.workspace import FAULTS, Workspace
+from killgate.store.backend import unwatched
+
+_TRIAL: dict[str, object] = {
+    "question": "action",
+    "scope": "main",
+    "cycle": None,
+    "attempt": 1,
+    "purpose": "trial",
+    "action": {"text": "Print today's date", "command": ["date"], "payload": None, "folder": ""},
+    "directives": [],
+    "thesis": None,
+    "recent_halts": [],
+    "briefing": "This is a test of the connection. Nothing will be run.",
+}
+
+
+class Diagnosis(Struct, frozen=True):
+    subject: str
+    state: Literal["ok", "advice", "fault"]
+    text: str
+
+
+def examine(workspace: Workspace, *, send_test: bool = False) -> Iterator[Diagnosis]:
+    """Each seat is asked for one real vote, which is not recorded and authorises nothing."""
+    for path in (workspace.home.path, workspace.home.secrets):
+        if path.exists() and stat.S_IMODE(path.stat().st_mode) & 0o077:
+            yield Diagnosis("home", "fault", f"others can reach {path}: `chmod go= {path}`")
+    try:
+        with workspace.write() as tx:
+            applied, mask = workspace.applied(tx), workspace.masker(tx)
+        damage = recovery.diagnose(workspace, unwatched)
+    except FAULTS as error:
+        yield Diagnosis("ledger", "fault", str(error))
+        return
+    if damage:
+        yield Diagnosis("ledger", "fault", f"is damaged: {damage}. Run `killgate recover`")
+        return
+    records = counted(tx.head.seq, "record")
+    yield Diagnosis("ledger", "ok", f"verifies and takes writes, with {records}")
+    checks = [
+        _last_recovery,
+        _shared_ledger,
+        _config,
+        _secrets,
+        _seats,
+        _briefing,
+        _programs,
+        _watch,
+    ]
+    if send_test:
+        checks.append(_test_message)
+    for check in checks:
+        for finding in check(workspace, applied):
+            yield Diagnosis(finding.subject, finding.state, one_line(mask(finding.text), 600))
+
+
+def _last_recovery(workspace: Workspace, applied: Applied) -> Iterator[Diagnosis]:
+    """A fault until the operator lifts the pause that it left, and a reminder after that."""
+    snapshot = workspace.snapshot()
+    for record in snapshot.reader.find(recoveries.Recovery.kind, limit=1, newest_first=True):
+        mended = record.read(recoveries.Recovery)
+        lost = (f"whatever followed record {mended.kept}",) if mended.lost is None else mended.lost
+        if lost:
+            is_paused = any(hold.id == mended.hold for hold in snapshot.holds())
+            text = f"on {record.time[:10]} could not read {'; '.join(lost)}"
+            text += f", so {recovery.AT_RISK} may be lost"
+            yield Diagnosis("recovery", "fault" if is_paused else "advice", text)
+
+
+def _shared_ledger(workspace: Workspace, applied: Applied) -> Iterator[Diagnosis]:
+    if workspace.ledger.backend.shared:
+        from killgate.engine.hosts import roles
+
+        if problem := roles.outdated(workspace.ledger.backend):
+            yield Diagnosis(
+                "ledger", "fault", f"{problem}. Run `killgate init` with its owner's URL"
+            )
+
+
+def _config(workspace: Workspace, applied: Applied) -> Iterator[Diagnosis]:
+    try:
+        config_file.read_file(workspace)
+    except FAULTS as error:
+        yield Diagnosis("policy", "fault", str(error))
+        return
+    if applied_policy.edits_are_waiting(workspace.home, applied):
+        yield Diagnosis(
+            "policy", "advice", f"{applied_policy.EDITS_WAITING} What follows is without them."
+        )
+    else:
+        yield Diagnosis("policy", "ok", f"{applied.id} is in force")
+
+
+def _secrets(workspace: Workspace, applied: Applied) -> Iterator[Diagnosis]:
+    for name in applied.secret_names:
+        if workspace.secrets.get(name) is None:
+            yield Diagnosis(name, "fault", "is not in the environment or secrets.env")
+        elif not workspace.secrets.is_stored(name):
+            yield Diagnosis(
+                name, "advice", "is only in this shell. For cron, put it in secrets.env"
+            )
+
+
+def _seats(workspace: Workspace, applied: Applied) -> Iterator[Diagnosis]:
+    policy, seats = applied.policy, applied.policy.council.seats
+    if not seats:
+        yield Diagnosis("council", "advice", "has no seats, so every action waits for you")
+    asked = [seat for seat in seats if seat.provider != "external"]
+    request = {**_TRIAL, "charter": policy.council.charter}
+    replies = {r.seat: r for r in round.replies(workspace, policy, asked, request)} if asked else {}
+    benched = seat_status.benched(workspace.read(), workspace.node)
+    for place, seat in enumerate(seats):
+        if reply := replies.get(seat.name):
+            yield _trial(seat, round.as_vote(reply, own_cost=bool(seat.command)), policy)
+        elif any(not fix.when_council_down for fix in policy.sre.fixes.values()):
+            text = "is external, so the watch cannot ask it, and its repairs wait for you"
+            yield Diagnosis(seat.name, "advice", text)
+        else:
+            yield Diagnosis(seat.name, "ok", "is external: its votes are handed in with --votes")
+        if twin := next((s for s in seats[:place] if s.model and s.model == seat.model), None):
+            text = f"is on the same model as {twin.name}, so they will tend to err together"
+            yield Diagnosis(seat.name, "advice", text)
+        if seat.name in benched:
+            yield Diagnosis(seat.name, "fault", "is benched after a self-halt: `killgate health`")
+
+
+def _trial(seat: Seat, vote: Vote, policy: Policy) -> Diagnosis:
+    if vote.fault:
+        unknown_model = "HTTP 404" in vote.problem
+        hint = f" Check the model's name, {seat.model!r}, and base_url." * unknown_model
+        return Diagnosis(seat.name, "fault", f"{vote.problem.rstrip('.')}.{hint}")
+    took = f"{(vote.latency_ms or 0) / 1000:.1f}s, {dollars(vote.cost_usd)}"
+    if vote.cost_usd is None and seat.model and policy.budget.usd_per_day is not None:
+        unpriced = "The budget cannot count it: set usd_per_million_in and usd_per_million_out"
+        return Diagnosis(seat.name, "advice", f"votes ({took}). {unpriced}")
+    return Diagnosis(seat.name, "ok", f"votes {vote.word} at {vote.confidence} on a trial ({took})")
+
+
+def _briefing(workspace: Workspace, applied: Applied) -> Iterator[Diagnosis]:
+    if source := applied.policy.briefing:
+        text, problem = round.fetch_briefing(workspace, source, "main", "a test of the connection")
+        size = f"gives {counted(len(text), 'character')}"
+        yield Diagnosis("briefing", "fault" if problem else "ok", problem or size)
+
+
+def _programs(workspace: Workspace, applied: Applied) -> Iterator[Diagnosis]:
+    """Those that are only run when something has gone wrong already."""
+    policy = applied.policy
+    commands = {f"sre.fixes.{name}": fix.command for name, fix in policy.sre.fixes.items()}
+    commands |= {
+        f"{seat.name}.restart": seat.restart for seat in policy.council.seats if seat.restart
+    }
+    if policy.notify.command:
+        commands["notify"] = policy.notify.command
+    for subject, (program, *_) in commands.items():
+        if not can_start(workspace.home, program):
+            yield Diagnosis(subject, "fault", f"there is no program {program}")
+
+
+def _watch(workspace: Workspace, applied: Applied) -> Iterator[Diagnosis]:
+    snapshot = workspace.snapshot()
+    health = health_view(snapshot, recent=1)
+    if health.watch.state == "running" and not health.watch.problem:
+        yield Diagnosis("watch", "ok", "runs")
+    else:
+        yield Diagnosis("watch", "advice", f"{health.watch.text(snapshot.now)}: `killgate watch`")
+    if warning := health.outbox.warning(snapshot.now):
+        yield Diagnosis("notify", "fault", warning)
+    elif not health.outbox.is_set:
+        yield Diagnosis("notify", "advice", "is not set, so nothing reaches you when you are away")
+
+
+def _test_message(workspace: Workspace, applied: Applied) -> Iterator[Diagnosis]:
+    if not applied.policy.notify.is_set:
+        yield Diagnosis("notify", "fault", "no test was sent: add a [notify] table, and apply it")
+    for target, ok, receipt in flushing.send_test(workspace):
+        told = f"{target} took the test message" if ok else f"{target} failed: {receipt}"
+        yield Diagnosis("notify", "ok" if ok else "fault", told)

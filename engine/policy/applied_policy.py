@@ -1,0 +1,130 @@
+"""The whole policy, and its record."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from functools import lru_cache
+from hashlib import sha256
+from typing import Any, ClassVar
+
+import msgspec
+
+from killgate.core import files
+from killgate.core.errors import KillgateError
+from killgate.core.home import GLOBAL, Home
+from killgate.core.masking import Masker
+from killgate.engine.parsing import limits
+from killgate.engine.policy.settings import (
+    Policy,
+    Store,
+)
+from killgate.store.errors import LedgerError
+from killgate.store.reader import Reader
+from killgate.store.record import Body, Record
+from killgate.store.writer import Writer
+
+
+class Applied(Body, frozen=True):
+    kind: ClassVar[str] = "policy"
+    id: str  # a digest of the settings, so comments and layout do not change it
+    source: str  # a digest of the file, to tell when edits are waiting
+    secret_names: tuple[str, ...]
+    policy: Policy
+
+
+def key(node: str) -> str:
+    return f"policy:{node}"
+
+
+def in_force(reader: Reader, node: str) -> Applied:
+    record = reader.last(key(node))
+    if record is None and not isinstance(reader, Writer):  # replay, from before this host joined
+        record = next(iter(reader.find(Applied.kind, limit=1, newest_first=True)), None)
+    if record is None:
+        raise LedgerError(
+            "The ledger holds no policy for this home. Run `killgate verify`, then "
+            "`killgate recover` if it is damaged, or else `killgate apply`."
+        )
+    return _decoded(record)
+
+
+@lru_cache(maxsize=16)
+def _decoded(record: Record) -> Applied:
+    return record.read(Applied)
+
+
+EDITS_WAITING = "Edits to killgate.toml are waiting: they take effect with `killgate apply`."
+
+
+class SettingChange(msgspec.Struct, frozen=True):
+    key: str
+    old: object
+    new: object
+
+
+def _holds_a_secret(mask: Masker, key: str, value: object) -> bool:
+    data = msgspec.json.decode(msgspec.json.encode(value))
+    if key.startswith("hook.") and isinstance(data, list):  # patterns, not the words of a command
+        return any(mask.data(item) != item for item in data)
+    return bool(mask.data(data) != data)
+
+
+def _settings_in_force(home: Home) -> dict[str, Any]:
+    try:
+        return flat_settings(msgspec.json.decode(home.applied.read_bytes(), type=Policy))
+    except (OSError, msgspec.DecodeError):
+        return {}
+
+
+def as_applied(policy: Policy, source: bytes) -> Applied:
+    names = {
+        value for key, value in flat_settings(policy).items() if key.endswith("_env") and value
+    }
+    names |= {seat.key_name for seat in policy.council.seats if seat.key_name}
+    rules = msgspec.structs.replace(policy, store=Store())  # hosts differ there, and may agree
+    digest = _digest(msgspec.json.encode(rules, order="deterministic"))
+    return Applied(digest, _digest(source), tuple(sorted(names)), policy)
+
+
+def record(tx: Writer, node: str, applied: Applied) -> None:
+    tx.append(applied, GLOBAL, key=key(node))
+
+
+def copy_for_lever(home: Home, policy: Policy) -> None:
+    """The whole policy goes in, so that `recover` can go on from it with no ledger."""
+    files.replace(home.applied, msgspec.json.format(msgspec.json.encode(policy)))
+
+
+def edits_are_waiting(home: Home, applied: Applied) -> bool:
+    try:
+        return _digest(limits.read_bytes(home.config)) != applied.source
+    except (OSError, KillgateError):
+        return True
+
+
+def changes(old: Policy, new: Policy) -> list[SettingChange]:
+    before, after = (flat_settings(policy) for policy in (old, new))
+    return [
+        SettingChange(key, before.get(key), after.get(key))
+        for key in {**before, **after}
+        if before.get(key) != after.get(key)
+    ]
+
+
+def flat_settings(policy: Policy) -> dict[str, Any]:
+    return dict(_flat(msgspec.to_builtins(policy, builtin_types=[Decimal])))
+
+
+def _flat(table: dict[str, Any], path: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        if key == "seats":
+            value = {seat.pop("name"): seat for seat in value}
+        if key == "max_tokens" and table["provider"] in ("command", "external"):
+            continue  # only a model has a use for it
+        if isinstance(value, dict):
+            yield from _flat(value, f"{path}{key}.")
+        else:
+            yield f"{path}{key}", value
+
+
+def _digest(content: bytes) -> str:
+    return sha256(content).hexdigest()[:16]

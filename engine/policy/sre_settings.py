@@ -1,0 +1,131 @@
+"""The `[sre]` tables."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from killgate.core.durations import seconds
+from killgate.core.home import FLEET, GLOBAL, MAIN
+from killgate.engine.parsing.values import Argv, Duration, EnvName, Name, Url, Words, require_scope
+from killgate.engine.records.health import CHROME, LOOP_LAG, MEMORY, SESSION, SIGNALS
+
+_MOST_PROBES = 64
+_DEFAULT_LOOP_LAG = "30m"
+
+
+def _require_work_scope(scope: str) -> None:
+    require_scope(scope)
+    if scope == GLOBAL:
+        raise ValueError("`global` names the flag over all scopes; pick another scope")
+
+
+class Hindsight(Struct, frozen=True):
+    url: Url
+    bank: Words = "default"
+    api_key_env: EnvName | None = None
+
+
+class ProcessConfig(Struct, frozen=True):
+    """A process."""
+
+    pid_file: Words | None = None
+    process: Words | None = None  # the name of a program or script
+
+    def __post_init__(self) -> None:
+        if bool(self.pid_file) == bool(self.process):
+            raise ValueError("give exactly one of pid_file and process")
+
+
+class ProbeConfig(Struct, frozen=True):
+    """A signal of the user's own."""
+
+    url: Url | None = None
+    url_env: EnvName | None = None
+    command: Argv | None = None
+    pid_file: Words | None = None
+    process: Words | None = None
+    api_key_env: EnvName | None = None
+    every: Duration | None = None
+    timeout: Duration = "10s"
+
+    def __post_init__(self) -> None:
+        if sum(map(bool, (self.url, self.url_env, self.command, self.pid_file, self.process))) != 1:
+            raise ValueError("give exactly one of url, url_env, command, pid_file and process")
+
+
+class FixConfig(Struct, frozen=True):
+    """One table of `[sre.fixes]`."""
+
+    when: Name
+    command: Argv
+    when_council_down: bool = False
+    timeout: Duration = "2m"
+    settle: Duration = "5s"  # how long the signal may take to recover after the command
+    scope: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.scope is not None:
+            _require_work_scope(self.scope)
+
+
+class DeadMan(Struct, frozen=True):
+    enabled: bool = True
+    after: Duration = "7d"
+    warn: Duration = "1d"  # ahead
+    scope: str = FLEET
+
+    def __post_init__(self) -> None:
+        require_scope(self.scope)
+
+
+class Sre(Struct, frozen=True):
+    scope: str = MAIN  # repairs are proposed in it, and its budget is the one that is read
+    has_loop: bool = True  # else nothing is expected to cycle, and `loop_lag` is unset
+    loops: tuple[str, ...] = ()  # the scopes whose cycles must keep coming
+    loop_lag: Duration = _DEFAULT_LOOP_LAG
+    loop_lag_is_set: bool = False  # the file names it; a stored policy lists the defaults too
+    silent_after: Duration = "30m"
+    hindsight_ping: Duration = "5s"
+    local_every: Duration = "15s"
+    remote_every: Duration = "5m"
+    record_every: Duration = "30m"
+    remind_every: Duration = "6h"
+    audit_every: Duration = "15m"
+    max_repairs: Annotated[int, Meta(ge=1, le=100)] = 3
+    repairs_within: Duration = "1h"
+    repair_gap: Duration = "1m"
+    investigate: Argv | None = None
+    investigate_timeout: Duration = "60s"
+    heartbeat_url_env: EnvName | None = None
+    hindsight: Hindsight | None = None
+    chrome: ProcessConfig | None = None
+    dead_man: DeadMan = DeadMan()
+    probes: dict[Name, ProbeConfig] = {}
+    fixes: dict[Name, FixConfig] = {}
+
+    @property
+    def expects_cycles(self) -> bool:
+        """Whether the policy asks for `loop_lag` even of a scope that never marks its cycles."""
+        is_set = self.loop_lag_is_set or self.loop_lag != _DEFAULT_LOOP_LAG
+        has_fix = any(fix.when == LOOP_LAG for fix in self.fixes.values())
+        return is_set or has_fix or bool(self.loops)
+
+    def __post_init__(self) -> None:
+        for scope in (self.scope, *self.loops):
+            _require_work_scope(scope)
+        if self.loops and not self.has_loop:
+            raise ValueError("loops names scopes, so has_loop cannot be false")
+        if seconds(self.local_every) > seconds(self.record_every):
+            raise ValueError("local_every cannot be longer than record_every")
+        if len(self.probes) > _MOST_PROBES:
+            raise ValueError(f"{len(self.probes)} probes are over the limit of {_MOST_PROBES}")
+        if taken := next((name for name in self.probes if name.lower() in SIGNALS), None):
+            raise ValueError(f"probes.{taken}: that name belongs to a built-in signal")
+        # A breach of the other two stops all repairs, so a fix for them could never run.
+        repairable = [LOOP_LAG, SESSION, MEMORY, CHROME, *self.probes]
+        for name, remedy in self.fixes.items():
+            if remedy.when not in repairable:
+                raise ValueError(
+                    f"fixes.{name}.when cannot be {remedy.when!r}. "
+                    f"Valid here: {', '.join(repairable)}"
+                )

@@ -1,0 +1,136 @@
+"""An action: the thing that is judged, and the digests that identify it."""
+
+import os
+from collections.abc import Mapping, Sequence
+from hashlib import sha256
+from typing import Any
+
+import msgspec
+
+from killgate.core.errors import KillgateError
+from killgate.engine.parsing import strict_json
+from killgate.engine.parsing.limits import MAX_BYTES
+
+_BINARY = (bytes, bytearray, memoryview)
+
+
+class Action(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What someone wants to do, as seats and the operator see it and as the ledger keeps it."""
+
+    scope: str
+    text: str
+    digest: str  # of the exact action, before any masking: what an approval releases
+    case: str  # leaves out the wording, so that rewording does not reset the count of attempts
+    folder: str = ""
+    command: tuple[str, ...] = ()
+    payload: str | None = None
+    tool: str = ""
+    args: dict[str, Any] = {}
+    # The rest is what the command draws on. An approval covers it too.
+    input: str | None = None  # what it will read on stdin
+    scripts: dict[str, str] = {}  # the content of each, by its path
+    variables: dict[str, str] = {}
+    sources_digest: str = ""  # of those three, exactly
+    uncovered: str = ""  # in words, what could not be looked at and may still change
+
+    def data(self) -> list[str]:
+        """All that it holds besides its text and command, for patterns to search."""
+        args = msgspec.json.encode(self.args).decode() if self.args else ""
+        parts = (self.tool, args, self.payload, self.input, *self.scripts.values())
+        return [*filter(None, parts), *self.variables.values()]
+
+    def sources(self) -> list[tuple[str, str]]:
+        """What it draws on, each under a label, for a person to read."""
+        found = [("Input", self.input)] if self.input else []
+        found += [("Variable", f"{name}={value}") for name, value in self.variables.items()]
+        return found + [("Script", f"{path}:\n{text}") for path, text in self.scripts.items()]
+
+
+def propose(
+    scope: str,
+    text: str,
+    *,
+    payload: object = None,
+    command: Sequence[str] = (),
+    tool: str = "",
+    args: Mapping[str, object] | None = None,
+    folder: str | None = None,
+) -> Action:
+    """Build an action. A payload is text, bytes, or anything that JSON can hold."""
+    if not (isinstance(text, str) and text.strip()):
+        raise KillgateError("Say in words what the action is.")
+    content, readable = (None, None) if payload is None else _payload_bytes(payload)
+    exact_args, readable_args = _json_bytes(args, "arguments") if args else (b"", b"{}")
+    words = _encoded(text)
+    argv = [_encoded(word) for word in command]
+    if len(words) + len(content or b"") + len(exact_args) + sum(map(len, argv)) > MAX_BYTES:
+        raise KillgateError("The action with its payload is over the limit of 1 MB.")
+    place = _encoded(_working_folder() if folder is None else folder)
+    # An action with no tool keeps the digests that it has in ledgers of every age.
+    call = [_encoded(tool), exact_args] if tool or args else []
+    wording = "" if argv or content or call else " ".join(text.casefold().split())
+    return Action(
+        scope=scope,
+        text=as_text(words),
+        digest=digest_of(scope, words, content, argv, place, *call),
+        case=digest_of(scope, _encoded(wording), content or None, argv, *call)[:24],
+        folder=as_text(place),
+        command=tuple(map(as_text, argv)),
+        payload=None if readable is None else as_text(readable),
+        tool=as_text(_encoded(tool)),
+        args=msgspec.json.decode(readable_args) if args else {},
+    )
+
+
+def as_text(content: bytes) -> str:
+    """Bytes as a reader sees them: those that are not UTF-8 become escapes."""
+    return content.decode(errors="backslashreplace")
+
+
+def digest_of(*parts: object) -> str:
+    """A SHA-256 in which no two different lists of parts run together."""
+    return sha256(msgspec.msgpack.encode(parts)).hexdigest()
+
+
+def _working_folder() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        raise KillgateError(
+            "The working folder has been deleted, and an action is tied to its folder. "
+            "Change to one that exists."
+        ) from None
+
+
+def _payload_bytes(payload: object) -> tuple[bytes, bytes]:
+    """The payload exactly, and as it is to be read."""
+    if isinstance(payload, (str, *_BINARY)):
+        exact = _encoded(payload) if isinstance(payload, str) else bytes(payload)
+        return exact, exact
+    return _json_bytes(payload, "payload")
+
+
+def _json_bytes(value: object, name: str) -> tuple[bytes, bytes]:
+    """Data as JSON: exactly, and as it is to be read."""
+    try:
+        exact = msgspec.json.encode(value, order="deterministic")
+        if len(exact) > MAX_BYTES:
+            return exact, exact  # the caller refuses it
+        strict_json.loads(exact.decode())
+        data = msgspec.to_builtins(value, builtin_types=_BINARY, order="deterministic")
+        return exact, msgspec.json.encode(_with_bytes_as_text(data))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise KillgateError(f"The {name} must be text, bytes or JSON data: {error}.") from None
+
+
+def _with_bytes_as_text(value: object) -> object:
+    """JSON spells bytes in base64, which would hide them from seats, directives and masks."""
+    if isinstance(value, dict):
+        return {key: _with_bytes_as_text(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_with_bytes_as_text(item) for item in value]
+    return as_text(bytes(value)) if isinstance(value, _BINARY) else value
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")

@@ -1,0 +1,63 @@
+"""Keep one scope's many questions from becoming as many messages.
+
+Each question raises its scope's level by one, and the level sinks with time. While it is high,
+questions are only counted, and a digest now and then tells of them.
+"""
+
+from typing import ClassVar, Literal
+
+from msgspec.structs import replace
+
+from killgate.core.durations import HOUR
+from killgate.core.text import counted
+from killgate.store.record import Body
+
+Stream = Literal["escalation", "reminder"]  # counted apart, so that neither uses up the other
+MOST_SINGLY = 5
+_SINKS_EVERY = 120.0
+_HIGHEST = 2 * MOST_SINGLY  # so that even a large flood is over after a short quiet
+_FIRST_GAP, _LONGEST_GAP = 600.0, 6 * HOUR
+
+
+class Flood(Body, frozen=True, omit_defaults=True):
+    """How fast a scope has been asking, and what the operator has not yet been told of."""
+
+    kind: ClassVar[str] = "flood"
+    level: float = 0.0
+    asked_at: float = 0.0
+    untold: int = 0
+    digest_at: float = 0.0
+    gap: float = 0.0  # from the last digest to the next
+
+    @property
+    def is_high(self) -> bool:
+        return self.level > MOST_SINGLY
+
+    def with_question(self, now: float) -> "Flood":
+        """The state after one more question."""
+        quiet = abs(now - self.asked_at)  # the clock may have been set back
+        level = max(0.0, self.level - quiet / _SINKS_EVERY)
+        if level == 0 and (not self.untold or quiet > self.gap):  # the flood is over
+            return Flood(level=1.0, asked_at=now)
+        raised = replace(self, level=round(min(level + 1, _HIGHEST), 3), asked_at=now)
+        return replace(raised, untold=self.untold + 1) if raised.is_high else raised
+
+    def is_digest_due(self, now: float) -> bool:
+        return self.untold > 0 and abs(now - self.digest_at) >= self.gap
+
+    def with_digest(self, now: float) -> "Flood":
+        """The state after a digest. Each doubles the wait for the next."""
+        gap = min(max(2 * self.gap, _FIRST_GAP), _LONGEST_GAP)
+        return replace(self, untold=0, digest_at=now, gap=gap)
+
+    def digest(self, stream: Stream, scope: str) -> str:
+        """The text that stands in for the messages that were not sent."""
+        things = counted(self.untold, "more reminder" if stream == "reminder" else "more question")
+        return (
+            f"Scope {scope} asks too much for a message each: {things}, and others may follow. "
+            f"See them with killgate inbox, or stop it with killgate pause --scope {scope}"
+        )
+
+
+def key(stream: Stream, scope: str) -> str:
+    return f"flood:{stream}:{scope}"

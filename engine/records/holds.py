@@ -1,0 +1,197 @@
+"""The ledger's account of the holds. The flags stop things; this remembers them."""
+
+from collections.abc import Callable, Iterable
+from typing import ClassVar
+
+import msgspec
+
+from killgate.core.home import GLOBAL, Home
+from killgate.engine.records import hosts
+from killgate.lever import flags, spool
+from killgate.lever.flags import Hold, HoldKind
+from killgate.store.reader import Reader
+from killgate.store.record import Body
+from killgate.store.writer import Writer
+
+_STANDING = "holds"
+
+
+class Pause(Body, frozen=True, omit_defaults=True):
+    kind: ClassVar[str] = "pause"
+    id: str
+    hold: HoldKind
+    who: str
+    reason: str
+    since: float
+    host: str
+    end: bool = False  # the jobs under it are to be ended, not frozen
+
+    @classmethod
+    def of(cls, hold: Hold, *, end: bool = False) -> "Pause":
+        return cls(hold.id, hold.kind, hold.who, hold.why, hold.when, hold.host, end)
+
+    def as_hold(self, scope: str) -> Hold:
+        return Hold(self.id, scope, self.hold, self.who, self.reason, self.since, self.host)
+
+
+class Resume(Body, frozen=True):
+    kind: ClassVar[str] = "resume"
+    lifted: Pause
+    at: float
+    reason: str = ""
+
+
+class Mismatch(msgspec.Struct, frozen=True):
+    """How this home's flags differed from the ledger, before they were put right."""
+
+    restored: list[Hold]  # they had vanished without a `resume`
+    dropped: list[Hold]
+
+
+def record(tx: Writer, hold: Hold, actor: str | None = None, *, end: bool = False) -> None:
+    """A hold that is known already, even as lifted, is left as it is."""
+    if tx.last(_key(hold.id)) is None:
+        tx.append(Pause.of(hold, end=end), hold.scope, key=_key(hold.id), actor=actor)
+    if not _was_lifted(tx, hold):  # a recovery may have kept its record, and not the set's
+        tx.include(_STANDING, hold.id, hold.scope)
+
+
+def take_pause(tx: Writer, node: str, entry: spool.Spooled) -> None:
+    record(tx, _spooled_hold(entry), entry.actor, end=_asks_to_end(entry))
+
+
+def take_resume(tx: Writer, node: str, entry: spool.Spooled) -> None:
+    hold = _spooled_hold(entry)
+    at = msgspec.convert(entry.data.get("at"), float)
+    lift(tx, hold, at, str(entry.data.get("reason", "")), entry.actor)
+
+
+def lift(tx: Writer, hold: Hold, at: float, reason: str, actor: str) -> None:
+    record(tx, hold)
+    if hold.id in tx.members(_STANDING):
+        tx.append(Resume(Pause.of(hold), at, reason), hold.scope, key=_key(hold.id), actor=actor)
+        tx.exclude(_STANDING, hold.id, hold.scope)
+
+
+def recorded(reader: Reader) -> list[Hold]:
+    """The holds that stand, by the ledger alone. This is what replay shows."""
+    found = (reader.last(_key(name)) for name in reader.members(_STANDING))
+    return [entry.read(Pause).as_hold(entry.scope) for entry in found if entry]
+
+
+def ends_jobs(reader: Reader, hold: Hold) -> bool:
+    """Whether it stands, and came from `pause --end`."""
+    last = reader.last(_key(hold.id))
+    return last is not None and last.kind == Pause.kind and last.read(Pause).end
+
+
+def standing(reader: Reader, home: Home) -> list[Hold]:
+    """The flags' holds, and recorded ones whose flag went without a `resume`."""
+    on_flags = flags.all_holds(home)
+    return on_flags + _missing(reader, home, on_flags)
+
+
+def over(reader: Reader, home: Home, scope: str | None) -> list[Hold]:
+    """Why gated work in `scope` may not start; empty if it may."""
+    on_flags = flags.holds_over(home, scope)
+    if not reader.members(_STANDING):
+        return on_flags
+    obeyed = flags.obeyed(scope)
+    return on_flags + [hold for hold in _missing(reader, home, on_flags) if hold.scope in obeyed]
+
+
+def reconcile(tx: Writer, home: Home) -> Mismatch:
+    """Record flags that were set by hand, put back what vanished, and drop what was lifted."""
+    from killgate.lever import flag_writer, switch
+
+    with flag_writer.flags_lock(home) as held:
+        if not held:
+            return Mismatch([], [])
+        on_flags = flags.all_holds(home)
+        # A pause may have come since the spool was taken in, and its flag does not say `--end`.
+        ending = _spooled_ids(home, "pause", _asks_to_end) if on_flags else set()
+        for hold in on_flags:
+            record(tx, hold, hold.who if hold.who.isprintable() else None, end=hold.id in ending)
+        missing = _missing(tx, home, on_flags)
+        lifted = [hold for hold in on_flags if _was_lifted(tx, hold)]
+        switch.follow(home, restore=missing, drop=lifted)
+    return Mismatch([hold for hold in missing if _was_here(tx, home, hold)], lifted)
+
+
+def pauses(
+    reader: Reader, now_standing: Iterable[Hold], scope: str, after: int, now: float
+) -> list[tuple[float, float]]:
+    """The stretches of time for which `scope` was paused, of those that ended after a record."""
+    spans = [(hold.when, now) for hold in now_standing if hold.scope in (GLOBAL, scope)]
+    for entry in reader.scan(Resume.kind, after=after):
+        if entry.scope in (GLOBAL, scope):
+            resume = entry.read(Resume)
+            spans.append((resume.lifted.since, resume.at))
+    merged: list[tuple[float, float]] = []
+    for began, ended in sorted(spans):
+        if merged and began <= merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(ended, merged[-1][1]))
+        else:
+            merged.append((began, ended))
+    return merged
+
+
+def _missing(reader: Reader, home: Home, on_flags: list[Hold]) -> list[Hold]:
+    flagged = {hold.scope for hold in on_flags}
+    present = {hold.id for hold in on_flags}
+    # Touching a hand-made flag again changes its hold's id, yet the flag has not gone.
+    absent = [
+        hold
+        for hold in recorded(reader)
+        if hold.id not in present and not (hold.by_hand and hold.scope in flagged)
+    ]
+    lifted = _spooled_ids(home, "resume") if absent else set()
+    return [hold for hold in absent if hold.id not in lifted]
+
+
+def _was_lifted(reader: Reader, hold: Hold) -> bool:
+    last = reader.last(_key(hold.id))
+    return last is not None and last.kind == Resume.kind
+
+
+def _was_here(reader: Reader, home: Home, hold: Hold) -> bool:
+    """Otherwise it has not vanished: it is arriving from another host."""
+    joined, paused = hosts.membership(home), reader.last(_key(hold.id))
+    if joined is None or (paused and paused.host == joined.host):
+        return True
+    return hold.id in hosts.acknowledged(reader, joined.node).holds
+
+
+def _spooled_ids(home: Home, kind: str, only: Callable[[spool.Spooled], bool] = bool) -> set[str]:
+    entries = (spool.read(home, name) for name in spool.names(home) if name.endswith(f".{kind}"))
+    return {str(entry.data.get("hold", {}).get("id")) for entry in entries if entry and only(entry)}
+
+
+def _asks_to_end(entry: spool.Spooled) -> bool:
+    return entry.data.get("end") is True
+
+
+def _spooled_hold(entry: spool.Spooled) -> Hold:
+    fields = msgspec.convert(entry.data.get("hold"), dict[str, object])
+    hold = msgspec.convert([fields.get(name) for name in Hold._fields], Hold)
+    return hold._replace(scope=entry.scope, id="".join(hold.id.split()))
+
+
+def _key(hold_id: str) -> str:
+    return f"hold:{hold_id}"
+
+
+def resume_command(scope: str) -> str:
+    return "killgate resume" + ("" if scope == GLOBAL else f" --scope {scope}")
+
+
+def revive_command(scope: str) -> str:
+    return f'{resume_command(scope)} --revive "REASON"'
+
+
+def why_paused(held: list[Hold]) -> str:
+    """The gravest of some holds, in words for the caller."""
+    hold = min(held, key=lambda hold: hold.kind != "kill")
+    what = "everything" if hold.scope == GLOBAL else f"scope {hold.scope}"
+    how = "killed" if hold.kind == "kill" else f"paused by {hold.who}"
+    return f"{what} is {how}" + (f": {hold.why}" if hold.why else "")

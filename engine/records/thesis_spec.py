@@ -1,0 +1,89 @@
+"""A thesis as it is written: a claim, a window, and the legs of its test."""
+
+import operator
+import re
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from killgate.core.errors import KillgateError
+from killgate.engine.parsing import numbers
+from killgate.engine.parsing.values import Duration
+
+_METRIC = r"[^\W\d][\w.-]{0,63}"
+_TESTS: dict[str, Callable[[Decimal, Decimal], bool]] = {
+    ">=": operator.ge,
+    "<=": operator.le,
+    "==": operator.eq,
+    "!=": operator.ne,
+    ">": operator.gt,
+    "<": operator.lt,
+}
+_OTHER_SPELLINGS = {"≥": ">=", "=>": ">=", "≤": "<=", "=<": "<=", "=": "==", "≠": "!="}
+_Conditions = Annotated[tuple[str, ...], Meta(max_length=32)]
+
+
+class Condition(Struct, frozen=True):
+    metric: str
+    test: str
+    threshold: Decimal
+    percent: bool
+
+    @classmethod
+    def parse(cls, text: str) -> "Condition":
+        found = re.fullmatch(rf"({_METRIC})\s*([<>=!≥≤≠]+)(.+)", text.strip()[:300])
+        test = _OTHER_SPELLINGS.get(found[2], found[2]) if found else ""
+        if not found or test not in _TESTS:
+            raise KillgateError(f'{text[:80]!r} is not a condition. Write it like "views >= 600".')
+        return cls(metric_name(found[1]), test, numbers.parse(found[3]), "%" in found[3])
+
+    def holds_for(self, value: Decimal) -> bool:
+        return _TESTS[self.test](value, self.threshold)
+
+
+class Leg(Struct, frozen=True, omit_defaults=True):
+    name: Annotated[str, Meta(min_length=1, max_length=64)]
+    any: _Conditions = ()
+    all: _Conditions = ()
+
+    def __post_init__(self) -> None:
+        if bool(self.any) == bool(self.all):
+            raise ValueError("give either `any` or `all`, as a list of conditions")
+        try:
+            self.conditions()
+        except KillgateError as error:
+            raise ValueError(str(error)) from None
+
+    def conditions(self) -> list[Condition]:
+        return [Condition.parse(text) for text in self.any or self.all]
+
+
+class Spec(Struct, frozen=True, omit_defaults=True):
+    name: str
+    claim: Annotated[str, Meta(min_length=1, max_length=2000)]
+    need: int
+    legs: Annotated[tuple[Leg, ...], Meta(min_length=1, max_length=32)]
+    window: Duration | None = None
+    cycles: Annotated[int, Meta(ge=1, le=10**9)] | None = None
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"\w[\w .-]{0,49}", self.name):
+            raise ValueError("name goes into a file's name: up to 50 letters, digits, . _ and -")
+        if (self.window is None) == (self.cycles is None):
+            raise ValueError('give either window = "7d" or cycles = 1')
+        if not 1 <= self.need <= len(self.legs):
+            raise ValueError(f"need must be from 1 to {len(self.legs)}, the number of legs")
+        names = [leg.name.casefold() for leg in self.legs]
+        if twice := next((name for name in names if names.count(name) > 1), None):
+            raise ValueError(f"two legs are named {twice}")
+
+    def metrics(self) -> list[str]:
+        return list(dict.fromkeys(c.metric for leg in self.legs for c in leg.conditions()))
+
+
+def metric_name(text: str) -> str:
+    if not re.fullmatch(_METRIC, text.strip()):
+        raise KillgateError(f"{text[:80]!r} is not a metric's name. Use letters, digits and _.")
+    return text.strip().casefold()

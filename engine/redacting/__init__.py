@@ -1,1 +1,0 @@
-"""Remove a leaked secret or personal data from the ledger and the files beside it."""

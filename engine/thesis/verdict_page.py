@@ -1,0 +1,135 @@
+"""The verdict file, built from the ledger alone, so that it can be built again."""
+
+from collections.abc import Iterable
+
+from killgate.core.errors import KillgateError
+from killgate.core.text import counted
+from killgate.engine import markdown as md
+from killgate.engine.records import verdicts
+from killgate.engine.records.theses import Evidence, evidence_key
+from killgate.engine.records.verdicts import Ballot, Judgement, Verdict
+from killgate.engine.thesis import ballots
+from killgate.store.reader import Reader
+from killgate.store.record import Record
+
+_HEADLINES = {
+    "floor": "kept for one more window",
+    "pivot": "closed, to pivot",
+    "kill": "killed",
+    "waiting": "failed, and waiting for a person",
+}
+_MARKS = {"pass": "passed", "fail": "failed", "unknown": "unknown"}
+
+
+def render(reader: Reader, gate: int) -> str:
+    history, judged = reader.find(key=verdicts.key(gate)), reader.at(gate)
+    if not (history and judged):
+        raise KillgateError(f"The gate at record {gate} has no verdict.")
+    verdict, judgement = history[-1].read(Verdict), judged.read(Judgement)
+    cast = [
+        r.read(Ballot) for r in reader.find(key=verdicts.ballot_key(gate), before=history[-1].seq)
+    ]
+    return md.page(
+        f"# Thesis {md.inline(verdict.thesis)}: {_HEADLINES[verdict.status]}",
+        f"> {md.inline(judgement.spec.claim)}",
+        _summary(judgement, judged),
+        md.bullets(f"{md.utc(r.at)}: {md.inline(r.read(Verdict).why)}" for r in history),
+        "## The test, against what was observed",
+        _legs(judgement),
+        "## Evidence",
+        _evidence(evidence_for(reader, judged)),
+        "## Ballots",
+        _ballots(cast, verdict),
+        "## What failed",
+        _said((b.seat, b.what_failed) for b in cast) or _legs_named(judgement, passed=False),
+        "## What survives",
+        _said((b.seat, b.what_survives) for b in cast) or _legs_named(judgement, passed=True),
+        "## Lessons",
+        _said((b.seat, b.lesson) for b in cast) or "No seat drew one.",
+        *_listed("## The intervention", verdict.intervention),
+        *_listed("## Directives that now bind", verdict.directives),
+        "## Check this",
+        f"This page is built from a hash-chained ledger, whose head was then `{history[-1].head}`. "
+        "Whoever holds the ledger can show that nothing up to there has changed since:",
+        md.block(f"killgate verify --head {history[-1].head}"),
+    )
+
+
+def evidence_for(reader: Reader, judged: Record) -> list[Record]:
+    """What was attached from the window's opening until its first verdict."""
+    first = reader.find(key=verdicts.key(judged.seq), limit=1)
+    opened = judged.read(Judgement).window.seq
+    before = first[0].seq if first else None
+    return reader.find(key=evidence_key(judged.scope), after=opened, before=before)
+
+
+def _summary(judgement: Judgement, judged: Record) -> str:
+    spec, window = judgement.spec, judgement.window
+    length = spec.window or counted(spec.cycles or 0, "cycle")
+    early = f" It was judged early: {md.inline(judgement.early)}" if judgement.early else ""
+    return (
+        f"That was the claim. Its test was fixed in advance: pass {spec.need} of "
+        f"{counted(len(spec.legs), 'leg')} within {md.inline(length)}. Window {window.number} ran "
+        f"in scope `{judged.scope}` from {md.utc(window.at)} to {md.utc(judgement.closed_at)}, "
+        f"and **{judgement.passed} of {len(spec.legs)}** passed.{early}"
+    )
+
+
+def _legs(judgement: Judgement) -> str:
+    rows = []
+    for leg in judgement.legs:
+        name = f"{leg.name} ({leg.mode} of)" if len(leg.readings) > 1 else leg.name
+        for place, reading in enumerate(leg.readings):
+            seen = f"{reading.by}, {md.utc(reading.at)}" if reading.at else ""
+            opening = (name, _MARKS[leg.state]) if place == 0 else ("", "")
+            rows.append((*opening, reading.condition, reading.observed, seen))
+    return md.table(("Leg", "Result", "Needed", "Observed", "Observed by"), rows)
+
+
+def _evidence(records: list[Record]) -> str:
+    items = []
+    for record in records:
+        item = record.read(Evidence)
+        what = (
+            f"{md.code(item.file)}, SHA-256 `{item.sha256}`" if item.file else md.inline(item.note)
+        )
+        items.append(f"{what} ({md.inline(record.actor)}, {md.utc(record.at)})")
+    return md.bullets(items) or "Nothing was attached besides the metrics."
+
+
+def _ballots(cast: list[Ballot], verdict: Verdict) -> str:
+    if not verdict.roster:
+        return "The council has no seats, so the choice is a person's."
+    by_seat = {ballot.seat: ballot for ballot in cast}
+    rows = []
+    for seat in verdict.roster:
+        ballot = by_seat.get(seat, Ballot(seat, problem="no ballot"))
+        confidence = "" if ballot.confidence is None else ballot.confidence
+        # A provider's error is no reading for the public, and is on the ledger.
+        fault = f"invalid: {ballot.problem}" if ballot.fault == "invalid" else ballot.fault
+        reason = ballot.reasoning or fault or ballot.problem
+        rows.append((seat, ballot.choice or "none", confidence, reason))
+    meanings = "; ".join(f"{choice} is to {what}" for choice, what in ballots.CHOICES.items())
+    rule = "A or B carries with over half of the seats, and C only with all of them."
+    table = md.table(("Seat", "Choice", "Confidence", "Why"), rows)
+    return f"Each seat chose alone. {meanings}. {rule}\n\n{table}"
+
+
+def _said(remarks: Iterable[tuple[str, str]]) -> str:
+    seats: dict[str, list[str]] = {}
+    for seat, text in remarks:
+        if text:
+            seats.setdefault(text, []).append(seat)
+    return md.bullets(
+        f"{md.inline(text)} ({md.inline(', '.join(who))})" for text, who in seats.items()
+    )
+
+
+def _legs_named(judgement: Judgement, *, passed: bool) -> str:
+    names = [md.inline(leg.name) for leg in judgement.legs if (leg.state == "pass") == passed]
+    verb = "passed" if passed else "did not pass"
+    return f"The legs that {verb}: {', '.join(names)}." if names else "No leg passed."
+
+
+def _listed(heading: str, items: tuple[str, ...]) -> tuple[str, ...]:
+    return (heading, md.bullets(map(md.inline, items))) if items else ()

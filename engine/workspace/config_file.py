@@ -1,0 +1,141 @@
+"""Put a backup's policy in force in a new home, with a killgate.toml that says the same."""
+
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from decimal import Decimal
+
+import msgspec
+
+from killgate.core import files
+from killgate.core.errors import KillgateError
+from killgate.engine.parsing import limits
+from killgate.engine.policy import applied_policy
+from killgate.engine.policy.applied_policy import (
+    Applied,
+    SettingChange,
+    _holds_a_secret,
+    _settings_in_force,
+    as_applied,
+    changes,
+    copy_for_lever,
+    flat_settings,
+    record,
+)
+from killgate.engine.policy.settings import Policy
+from killgate.engine.records import hosts
+from killgate.engine.workspace.workspace import FAULTS, Workspace
+
+_HEADING = "# Written by `killgate recover`, from the policy on the ledger.\n"
+
+
+def as_in_force(workspace: Workspace, policy: Policy) -> Applied:
+    """The record of a policy, which says whether killgate.toml has edits waiting."""
+    with suppress(*FAULTS):
+        edited = read_file(workspace)
+        if edited.policy == policy:
+            return edited
+    return applied_policy.as_applied(policy, source=b"")
+
+
+def write_config(workspace: Workspace, policy: Policy) -> str | None:
+    """Make killgate.toml hold this policy. Returns the old file's new name, if it differed."""
+    with suppress(*FAULTS):
+        if read_file(workspace).policy == policy:
+            return None
+    config, set_aside = workspace.home.config, None
+    if os.path.lexists(config):
+        set_aside = f"killgate.replaced-{time.strftime('%Y%m%dT%H%M%S')}-{os.getpid()}.toml"
+        config.rename(config.with_name(set_aside))
+    files.replace(config, as_toml(policy).encode())
+    return set_aside
+
+
+def as_toml(policy: Policy) -> str:
+    """The settings that differ from their defaults."""
+    return "\n".join([_HEADING.rstrip(), *_table(policy, "")]) + "\n"
+
+
+def _table(table: object, path: str) -> Iterator[str]:
+    inner: list[str] = []
+    for name, value in _entries(table).items():
+        key = name if name.isascii() and name.isidentifier() else _value(name)
+        if _is_table(value):
+            inner += ["", f"[{path}{key}]", *_table(value, f"{path}{key}.")]
+        elif isinstance(value, tuple) and value and _is_table(value[0]):
+            for item in value:
+                inner += ["", f"[[{path}{key}]]", *_table(item, f"{path}{key}.")]
+        else:
+            yield f"{key} = {_value(value)}"
+    yield from inner
+
+
+def _is_table(value: object) -> bool:
+    return isinstance(value, dict | msgspec.Struct)
+
+
+def _entries(table: object) -> dict[str, object]:
+    if isinstance(table, dict):
+        return table
+    assert isinstance(table, msgspec.Struct)
+    values = ((field, getattr(table, field.name)) for field in msgspec.structs.fields(table))
+    return {
+        field.encode_name: value
+        for field, value in values
+        if value != field.default and value != {}
+    }
+
+
+def _value(value: object) -> str:
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(_value, value))}]"
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    # JSON spells text, numbers and booleans as TOML does, but for the delete character.
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def read_file(workspace: Workspace) -> Applied:
+    import tomllib
+
+    from killgate.engine.parsing import toml_file
+
+    path = workspace.home.config
+    content = limits.read_bytes(path)
+    text = limits.as_text(content, path)
+    policy = toml_file.load(text, Policy, path)
+    if "loop_lag" in tomllib.loads(text).get("sre", {}):
+        sre = msgspec.structs.replace(policy.sre, loop_lag_is_set=True)
+        policy = msgspec.structs.replace(policy, sre=sre)
+    edited = as_applied(policy, content)
+    mask = workspace.secrets.masker(edited.secret_names)
+    recorded = _settings_in_force(workspace.home)  # refusing these now would take nothing back
+    for key, value in flat_settings(policy).items():
+        if value != recorded.get(key) and _holds_a_secret(mask, key, value):
+            raise KillgateError(
+                f"{path}: {key} holds a secret, and the policy goes on the ledger for good. "
+                "Keep the secret in secrets.env or the environment, and name it in an `_env` key "
+                "or read it in a script."
+            )
+    return edited
+
+
+def apply(workspace: Workspace) -> tuple[Applied, list[SettingChange]]:
+    from killgate.lever import authority
+
+    authority.require_operator(workspace.home, "apply")
+    edited, joined = read_file(workspace), hosts.membership(workspace.home)
+    if edited.policy.store.url_env != (joined and joined.url_env):
+        advice = f'Keep url_env = "{joined.url_env}".' if joined else "Run `killgate hosts move`."
+        raise KillgateError(f"{workspace.home.config}: `apply` cannot change the store. {advice}")
+    with workspace.write() as tx:
+        old = tx.newest(applied_policy.key(workspace.node), Applied)
+        if old and old.policy == edited.policy:  # a new release's defaults change the digest
+            edited = msgspec.structs.replace(edited, id=old.id)
+        if old != edited:
+            record(tx, workspace.node, edited)
+    with workspace.write() as tx:  # under the lock, so that two applies cannot leave the older copy
+        copy_for_lever(workspace.home, workspace.applied(tx).policy)
+    return edited, changes(old.policy if old else Policy(), edited.policy)

@@ -1,0 +1,91 @@
+"""Pause and resume with the ledger's help, where it can be had."""
+
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from typing import TypeVar
+
+from killgate.core.errors import KillgateError
+from killgate.core.home import Home
+from killgate.engine.records import holds, hosts, routines
+from killgate.engine.workspace.workspace import FAULTS, Workspace
+from killgate.lever import switch
+from killgate.lever.flags import Hold, HoldKind
+from killgate.store.reader import Reader
+
+T = TypeVar("T")
+_PATIENCE = 0.25  # the flag is what counts, and the spool keeps the record
+
+
+def record_spooled(home: Home) -> str | None:
+    """Put what the lever has spooled on the ledger now. Returns why not, if that fails."""
+    try:
+        with Workspace(home, patience=_PATIENCE) as workspace, workspace.write():
+            return None
+    except FAULTS as error:
+        return str(error)
+
+
+def with_any_ledger(home: Home, read: Callable[[Reader | None], T]) -> T:
+    """What `read` makes of the ledger or, if that fails, of none."""
+    with suppress(*FAULTS), Workspace(home, read_only=True, patience=_PATIENCE) as workspace:
+        return read(workspace.read())
+    return read(None)
+
+
+def impose(workspace: Workspace, scope: str, why: str, kind: HoldKind) -> switch.Paused:
+    """Pause because a rule says so. Not inside a transaction: freezing takes the ledger's lock."""
+    paused = switch.pause(workspace.home, Hold.new(scope, why, kind, workspace.clock()))
+    with suppress(*FAULTS), workspace.write():
+        pass
+    return paused
+
+
+def preview(
+    home: Home, scope: str, *, seen: Collection[str] | None = None, revive: str | None = None
+) -> switch.Preview:
+    """What `resume` would lift and let go, and whether it would need a `choice`."""
+    return switch.preview(home, scope, seen=seen, revive=revive, elsewhere=_standing(home, scope))
+
+
+def resume(
+    home: Home,
+    scope: str,
+    *,
+    seen: Collection[str] | None = None,
+    revive: str | None = None,
+    choice: switch.Choice | None = None,
+) -> switch.Resumed:
+    """Also lifts recorded holds whose flag has gone, or they would be put back."""
+    _require_role(home)
+    standing = _standing(home, scope)
+    resumed = switch.resume(
+        home, scope, seen=seen, revive=revive, elsewhere=standing, choice=choice
+    )
+    fault = record_spooled(home)
+    if not resumed.lifted:
+        return resumed
+    node, since = hosts.node_of(home), min(hold.when for hold in resumed.lifted)
+    skipped = with_any_ledger(
+        home, lambda reader: routines.skipped(reader, node, home, scope, since)
+    )
+    return resumed._replace(skipped=skipped, unrecorded=fault)
+
+
+def _require_role(home: Home) -> None:
+    """The database would refuse the record, and the flag would only be put back."""
+    refused = False
+    with suppress(*FAULTS), Workspace(home, read_only=True, patience=_PATIENCE) as workspace:
+        refused = not workspace.ledger.backend.may_govern
+    if refused:
+        raise KillgateError("`resume` is refused: the database role in use is not the operator's.")
+
+
+def _standing(home: Home, scope: str) -> list[Hold]:
+    def read(reader: Reader | None) -> list[Hold]:
+        if reader is None:
+            return []
+        # A hand-made flag that was touched again hides its earlier hold, until the flag goes.
+        earlier = [hold for hold in holds.recorded(reader) if hold.by_hand and hold.scope == scope]
+        return earlier + holds.standing(reader, home)
+
+    return with_any_ledger(home, read)

@@ -1,0 +1,40 @@
+"""A file that the watch rewrites on every pass, so that others can tell whether it runs."""
+
+from contextlib import suppress
+
+import msgspec
+
+from killgate.core import files
+from killgate.core.home import Home
+from killgate.engine.records.health import Reading
+from killgate.lever import processes
+from killgate.lever.processes import Process
+
+FILE = "watch.json"
+
+
+class WatchStatus(msgspec.Struct, frozen=True):
+    process: Process | None  # None once it has stopped
+    boot: str
+    at: float
+    every: float
+    problem: str = ""  # why it cannot do its work
+    probed: dict[str, Reading] = {}  # fresher than the last health record
+
+    def is_alive(self) -> bool:
+        return bool(self.process and self.boot == processes.boot() and self.process.is_alive())
+
+    def is_late(self, now: float) -> bool:
+        return abs(now - self.at) > 2 * self.every + 30
+
+
+def read(home: Home) -> WatchStatus | None:
+    try:
+        return msgspec.json.decode((home.path / FILE).read_bytes(), type=WatchStatus)
+    except (OSError, msgspec.DecodeError):
+        return None
+
+
+def write(home: Home, pulse: WatchStatus) -> None:
+    with suppress(OSError):  # on a full disk the watch goes on, and looks late
+        files.replace(home.path / FILE, msgspec.json.encode(pulse), durable=False)

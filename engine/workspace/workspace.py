@@ -1,0 +1,109 @@
+"""One home with its ledger, policy, secrets and clock: what every rule is handed."""
+
+import time
+from _thread import allocate_lock
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from killgate.core import identity
+from killgate.core.errors import KillgateError
+from killgate.core.home import Home
+from killgate.core.masking import Masker
+from killgate.engine.policy import applied_policy, settings
+from killgate.engine.records import hosts, intake, notices
+from killgate.engine.records.snapshot import Snapshot
+from killgate.engine.workspace import backends
+from killgate.engine.workspace.scrubbing import Secrets, json_scrubber
+from killgate.lever import spool
+from killgate.store.errors import LedgerError
+from killgate.store.ledger import Ledger
+from killgate.store.reader import Reader
+from killgate.store.writer import Author, Writer
+
+if TYPE_CHECKING:
+    from killgate.engine.council.client import CouncilClient
+
+# What can go wrong without there being a bug.
+FAULTS = (KillgateError, LedgerError, OSError)
+
+
+class Workspace:
+    """Opens nothing until it is used. Threads may share one."""
+
+    def __init__(
+        self,
+        home: Home,
+        *,
+        clock: Callable[[], float] = time.time,
+        read_only: bool = False,
+        patience: float = 5.0,
+    ) -> None:
+        self.home = home
+        self.clock = clock
+        joined = hosts.membership(home)
+        self.node = joined.node if joined else hosts.LOCAL
+        self.secrets = Secrets(home.secrets)
+        backend = backends.open_backend(home, self.secrets, read_only=read_only, patience=patience)
+        self.ledger = Ledger(backend, home.head, home.bells)
+        self.author = Author(identity.user(), joined.host if joined else identity.host())
+        self.has_posted = False  # a notice, since whoever sends them on last cleared this
+        self._council_client: CouncilClient | None = None
+        self._opening = allocate_lock()
+
+    def __enter__(self) -> "Workspace":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        council_client, self._council_client = self._council_client, None
+        if council_client:
+            council_client.close()
+        self.ledger.close()
+
+    def council_client(self) -> "CouncilClient":
+        from killgate.engine.council.client import CouncilClient
+
+        with self._opening:
+            self._council_client = self._council_client or CouncilClient(self.home, self.secrets)
+            return self._council_client
+
+    def read(self, upto: int | None = None) -> Reader:
+        return self.ledger.read(upto)
+
+    @contextmanager
+    def write(self) -> Iterator[Writer]:
+        """One durable commit, with secrets masked and the lever's spool taken in first."""
+        with self.ledger.write(self.author, self.clock) as tx:
+            tx.scrub = json_scrubber(self.masker(tx))
+            taken = intake.take_in(tx, self.home, self.node, self.ledger.backend)
+            yield tx
+        if tx.changed(notices.WAITING):
+            self.has_posted = True
+        for name in taken:
+            spool.discard(self.home, name)
+
+    def snapshot(self, reader: Reader | None = None) -> Snapshot:
+        """The present, as a transaction sees it or else as a fresh reader does."""
+        now = reader.now if isinstance(reader, Writer) else self.clock()
+        return Snapshot(reader or self.read(), now, self.node, self.home, self._contact_ages)
+
+    def past(self, seq: int) -> Snapshot:
+        reader = self.read(seq)
+        record = reader.at(reader.head.seq)
+        return Snapshot(reader, record.at if record else 0.0, self.node, None)
+
+    def applied(self, reader: Reader) -> applied_policy.Applied:
+        return applied_policy.in_force(reader, self.node)
+
+    def policy(self, reader: Reader) -> settings.Policy:
+        return self.applied(reader).policy
+
+    def masker(self, reader: Reader) -> Masker:
+        has_policy = reader.last(applied_policy.key(self.node))
+        return self.secrets.masker(self.applied(reader).secret_names if has_policy else ())
+
+    def _contact_ages(self) -> dict[str, float]:
+        return hosts.contact_ages(self.ledger.backend)
