@@ -6,11 +6,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from killgate.core.home import FLEET, Home
-from killgate.engine.gate import sources
-from killgate.engine.gate.pipeline import Gate
-from killgate.engine.gate.request import Decision, Request, chosen_scope
 from killgate.engine.records import actions
-from killgate.engine.workspace.workspace import Workspace
+from killgate.engine.service.governed import Decision, Governed, Request, chosen_scope
 from killgate.rules.tool_call import ToolCall
 
 # Agents reword these from one try to the next, and they do not change what is run.
@@ -26,12 +23,9 @@ def objection(home: str, agent: str, scope: str | None, call: ToolCall) -> str |
     proposed = actions.propose(
         chosen_scope(scope, FLEET), text, payload=payload, folder=call.folder
     )
-    request = Request(replace(proposed, tool=call.tool))
-    judged = sources.with_sources(request, call.command)
-    with Workspace(Home(Path(home))) as workspace:
-        decision = Gate(workspace).authorize(
-            judged, what_changed=lambda: sources.what_changed(request, judged, call.command)
-        )
+    request = Request(replace(proposed, tool=call.tool), shell_line=call.command)
+    with Governed(Home(Path(home))) as service:
+        decision = service.authorize(request)
     if decision.status == "authorized":
         return None
     return f"Blocked by killgate's council, {decision}. {_advice(decision)}"

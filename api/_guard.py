@@ -6,42 +6,31 @@ from contextvars import ContextVar
 
 from msgspec.structs import replace
 
+from killgate._connection import Connection, warn
 from killgate._errors import Refused
-from killgate._link import Link, warn
-from killgate.core.errors import KillgateError
 from killgate.core.threads import run_in_thread
-from killgate.engine.gate import outcomes
-from killgate.engine.gate.request import Decision, Request
-from killgate.engine.records import actions
 from killgate.engine.records.decisions import Result
+from killgate.engine.service.governed import Decision, Request, this_process
 
 
 class Guard:
+    """What `Governor.guard` returns, for use with `with` or `async with`."""
+
     def __init__(
-        self,
-        link: Link,
-        request: Request,
-        cycle: ContextVar[int | None],
-        payload: object,
-        wait: bool,
+        self, connection: Connection, request: Request, cycle: ContextVar[int | None], *, wait: bool
     ) -> None:
-        self._link = link
+        self._connection = connection
         self._request = request
         self._cycle = cycle
-        self._payload = payload
         self._wait = wait
         self._given_up = False
-        self._entered: list[tuple[int, Decision]] = []  # each with its process
+        self._entered: list[tuple[int, Decision]] = []  # each with the process that entered
 
     def __enter__(self) -> Decision:
-        request = replace(self._request, cycle=self._cycle.get(), runner=outcomes.this_process())
-        with self._link as gate:
-            decision = gate.authorize(
-                request,
-                wait=self._wait,
-                given_up=lambda: self._given_up,
-                on_wait=warn,
-                what_changed=lambda: "payload" if self._payload_changed() else "",
+        request = replace(self._request, cycle=self._cycle.get(), runner=this_process())
+        with self._connection as service:
+            decision = service.authorize(
+                request, wait=self._wait, given_up=lambda: self._given_up, on_wait=warn
             )
         if decision.status != "authorized":
             raise Refused(decision)
@@ -78,20 +67,11 @@ class Guard:
     def _finish(self, result: Result, detail: str) -> None:
         pid, decision = self._entered.pop()
         if pid == os.getpid():  # a child that was forked in the block leaves it too
-            self._link.record_end(lambda gate: gate.finish(decision, result, detail))
-
-    def _payload_changed(self) -> bool:
-        if isinstance(self._payload, str | bytes | None):
-            return False
-        judged = self._request.action
-        try:
-            now = actions.propose(judged.scope, judged.text, payload=self._payload, folder="")
-        except KillgateError:
-            return True
-        return now.case != judged.case
+            self._connection.record_end(lambda service: service.finish(decision, result, detail))
 
 
 def failure_of(error: BaseException) -> str:
+    """An exception in words for the ledger, or "" if it is a clean exit."""
     if isinstance(error, SystemExit) and not error.code:
         return ""
     return f"{type(error).__name__}: {error}"

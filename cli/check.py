@@ -11,10 +11,12 @@ if TYPE_CHECKING:
 
 
 def check_arguments(parser: "ArgumentParser") -> None:
+    """Add the options of `check`."""
     parser.add_argument("--scope", help="ask for this scope's flag as well as the global one")
 
 
 def check(args: "Namespace") -> int:
+    """Exit 1 if the scope is paused."""
     if not args.json:
         return ask(args.home, args.scope)
     from killgate.core.home import Home
@@ -26,6 +28,7 @@ def check(args: "Namespace") -> int:
 
 
 def ask(home: str | None, scope: str | None) -> int:
+    """`check` with no JSON, which loads nothing but the rule for the flags."""
     if not fastpath.is_paused(fastpath.find_home(home), scope):
         return output.YES
     output.say(fastpath.PAUSED)
@@ -33,4 +36,5 @@ def ask(home: str | None, scope: str | None) -> int:
 
 
 def emit_holds(holds: "list[Hold]") -> None:
+    """Print the holds as JSON."""
     output.emit({"paused": [{"scope": hold.scope, "reason": hold.why} for hold in holds]})

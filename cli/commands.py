@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class Command(NamedTuple):
-    """Its module has `<function>(args) -> int`, and `<function>_arguments(parser)` if it needs."""
+    """One command. Its module has `NAME(args) -> int`, and may have `NAME_arguments(parser)`."""
 
     module: str
     summary: str

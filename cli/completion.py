@@ -21,11 +21,13 @@ complete -o default -F _killgate killgate"""
 
 
 def completion_arguments(parser: ArgumentParser) -> None:
+    """Add the options of `completion`."""
     parser.add_argument("shell", choices=("bash", "zsh", "fish"))
     parser.epilog = 'in ~/.bashrc or ~/.zshrc:\n  eval "$(killgate completion bash)"    # or zsh'
 
 
 def completion(args: Namespace) -> int:
+    """Print the completion script for a shell."""
     words = {name: words_of(name) for name in COMMANDS}
     if args.shell == "fish":
         output.say(*(line for name in COMMANDS for line in _fish(name, words[name])))
@@ -39,7 +41,7 @@ def completion(args: Namespace) -> int:
 
 
 def words_of(command: str) -> list[str]:
-    """Its long options, and the choices of its positional arguments."""
+    """The words to complete after a command: its long options, and its arguments' choices."""
     words: list[str] = []
     for action in parsing.parser_for(command)._actions:  # argparse has no public list of them
         long = [option for option in action.option_strings if option.startswith("--")]

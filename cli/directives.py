@@ -3,17 +3,19 @@
 from argparse import ArgumentParser, Namespace
 
 from killgate.cli import output
+from killgate.cli.operator import operator_for
 from killgate.core.errors import KillgateError
 from killgate.core.home import GLOBAL, Home
-from killgate.engine.gate import patterns
 from killgate.engine.parsing import numbers
 from killgate.engine.records import directives
 from killgate.engine.records.directives import Directive
 from killgate.engine.records.votes import dollars
-from killgate.engine.workspace.workspace import Workspace
+from killgate.engine.service.governed import Governed
+from killgate.engine.views import snapshots
 
 
 def directive_arguments(parser: ArgumentParser) -> None:
+    """Add the options of `directive`."""
     parser.add_argument("step", choices=("add", "list", "remove"))
     parser.add_argument("text", nargs="?", metavar="TEXT|ID")
     parser.add_argument("--match", metavar="PATTERN", help="halt what matches, with no vote")
@@ -22,19 +24,23 @@ def directive_arguments(parser: ArgumentParser) -> None:
 
 
 def directive(args: Namespace) -> int:
+    """Add, list or remove a standing prohibition."""
     if args.step != "list" and args.text is None:
         raise KillgateError(
             f"`directive {args.step}` needs {'TEXT' if args.step == 'add' else 'an ID'}."
         )
-    with Workspace(Home.find(args.home), read_only=args.step == "list") as workspace:
-        if args.step == "list":
-            return _list(directives.standing(workspace.read()), args)
-        if args.step == "remove":
-            done, verb = patterns.remove(workspace, args.text), "is removed"
-        else:
-            cap = None if args.budget is None else numbers.parse(args.budget)
-            wanted = Directive(args.text, args.match, cap, args.scope)
-            done, verb = patterns.add(workspace, wanted), "stands"
+    home = Home.find(args.home)
+    if args.step == "list":
+        with snapshots.present(home) as snapshot:
+            return _list(directives.standing(snapshot.reader), args)
+    if args.step == "remove":
+        with operator_for(home) as operator:
+            done, verb = operator.remove_directive(args.text), "is removed"
+    else:
+        cap = None if args.budget is None else numbers.parse(args.budget)
+        wanted = Directive(text=args.text, match=args.match, budget_usd=cap, scope=args.scope)
+        with Governed(home) as service:
+            done, verb = service.add_directive(wanted), "stands"
     if args.json:
         output.emit(done)
     else:

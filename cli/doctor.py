@@ -7,21 +7,23 @@ from killgate.agents import installing
 from killgate.cli import output
 from killgate.core.home import Home
 from killgate.core.text import counted
-from killgate.engine.maintenance.doctor import Diagnosis, examine
-from killgate.engine.workspace.workspace import Workspace
+from killgate.engine.maintenance.doctor import Diagnosis
+from killgate.engine.service.governed import Governed
 
 _MARKS = {"ok": "✓", "advice": "!", "fault": "✗"}
 
 
 def doctor_arguments(parser: ArgumentParser) -> None:
+    """Add the options of `doctor`."""
     parser.add_argument("--notify", action="store_true", help="also send a test message")
 
 
 def doctor(args: Namespace) -> int:
+    """Try the set-up, and print each finding as it comes. Exits 1 if any is a fault."""
     findings = []
     hooks = (Diagnosis(agent, "fault", text) for agent, text in installing.faults())
-    with Workspace(Home.find(args.home)) as workspace:
-        for finding in chain(examine(workspace, send_test=args.notify), hooks):
+    with Governed(Home.find(args.home)) as service:
+        for finding in chain(service.diagnose(send_test=args.notify), hooks):
             findings.append(finding)
             if not args.json:
                 opening = f"{_MARKS[finding.state]} {finding.subject:<10} "

@@ -9,7 +9,7 @@ from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.core.text import counted, one_line
 from killgate.engine.history import cycles
-from killgate.engine.workspace.workspace import Workspace
+from killgate.engine.views import snapshots
 
 if TYPE_CHECKING:
     from killgate.engine.history.whatif import Sweep, Variation
@@ -19,18 +19,19 @@ _FLIPS_SHOWN = 20
 
 
 def replay_arguments(parser: ArgumentParser) -> None:
+    """Add the options of `replay`."""
     parser.add_argument("cycle", metavar="CYCLE", help="417, or main/417")
     parser.add_argument("--scope", metavar="S", help="the cycle's scope")
     parser.add_argument("--markdown", action="store_true", help="print Markdown")
 
 
 def replay(args: Namespace) -> int:
+    """Explain one cycle."""
     from killgate.engine.views import report, report_text
 
     if args.json and args.markdown:
         raise KillgateError("Give --json or --markdown, not both.")
-    with Workspace(Home.find(args.home), read_only=True) as workspace:
-        snapshot = workspace.snapshot()
+    with snapshots.present(Home.find(args.home)) as snapshot:
         extent = cycles.resolve(snapshot.reader, args.cycle, args.scope)
         told = report.report(snapshot, extent.scope, extent.cycle)
     if args.json:
@@ -43,6 +44,7 @@ def replay(args: Namespace) -> int:
 
 
 def whatif_arguments(parser: ArgumentParser) -> None:
+    """Add the options of `whatif`."""
     parser.add_argument("--min-confidence", metavar="X", help="another floor, from 0 to 1")
     parser.add_argument(
         "--without", action="append", default=[], metavar="SEAT", help="drop a seat; repeatable"
@@ -52,15 +54,16 @@ def whatif_arguments(parser: ArgumentParser) -> None:
 
 
 def whatif(args: Namespace) -> int:
+    """List the past rulings that another floor or roster would flip."""
     from killgate.engine.history.whatif import Variation, sweep
 
     change = Variation.of(args.min_confidence, args.without)
     keep = None if args.json or args.all else _FLIPS_SHOWN
     with (
-        Workspace(Home.find(args.home), read_only=True) as workspace,
+        snapshots.present(Home.find(args.home)) as snapshot,
         output.ProgressLine("Judging") as progress,
     ):
-        found = sweep(workspace.snapshot(), change, args.scope, keep=keep, progress=progress)
+        found = sweep(snapshot, change, args.scope, keep=keep, progress=progress)
     if args.json:
         flipped = [
             {"scope": f.scope, "cycle": f.cycle, "from": f.was, "to": f.would_be, "why": f.why}
@@ -75,18 +78,20 @@ def whatif(args: Namespace) -> int:
 
 
 def stats_arguments(parser: ArgumentParser) -> None:
+    """Add the options of `stats`."""
     parser.add_argument("--scope", metavar="S", help="only this scope")
 
 
 def stats(args: Namespace) -> int:
+    """Print totals over the whole ledger."""
     from killgate.cli import stats_text
     from killgate.engine.views import stats as view
 
     with (
-        Workspace(Home.find(args.home), read_only=True) as workspace,
+        snapshots.present(Home.find(args.home)) as snapshot,
         output.ProgressLine("Counting") as progress,
     ):
-        found = view.stats(workspace.snapshot(), args.scope, progress)
+        found = view.stats(snapshot, args.scope, progress)
     if args.json:
         output.emit(found)
     else:

@@ -26,6 +26,7 @@ _PAUSED = (
 
 
 def hook_arguments(parser: "ArgumentParser") -> None:
+    """Add the options of `hook`."""
     parser.add_argument("agent", choices=list(protected_paths.SETTINGS))
     parser.add_argument("--scope", help="obey this scope's flag as well as fleet's")
     action = parser.add_mutually_exclusive_group()
@@ -35,12 +36,14 @@ def hook_arguments(parser: "ArgumentParser") -> None:
 
 
 def hook(args: "Namespace") -> int:
+    """Judge the tool call on stdin, or print or install the hook's settings."""
     if args.print or args.install:
         return _set_up(args)
     return guard(args.agent, args.home, args.scope, args.settings)
 
 
 def guard(agent: str, home: str | None, scope: str | None, settings: str | None) -> int:
+    """Judge the tool call on stdin. Exit code 0 lets it run, and 2 blocks it."""
     for number in (signal.SIGALRM, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, _give_up)
     signal.alarm(_DEADLINE)
@@ -102,6 +105,7 @@ def _set_up(args: "Namespace") -> int:
 
     from killgate.agents import installing
     from killgate.audit.quoting import own_command
+    from killgate.core.home import Home
 
     agent, own = args.agent, args.settings and os.path.abspath(os.path.expanduser(args.settings))
     # Absolute throughout, as a hook that cannot be found fails open.
@@ -112,6 +116,9 @@ def _set_up(args: "Namespace") -> int:
     if args.print:
         output.say(json.dumps(installing.merged({}, agent, line), indent=2))
         return output.YES
+    from killgate.cli.operator import operator_for
+
+    operator_for(Home.find(args.home)).require("hook --install")
     file = own or protected_paths.user_settings(agent)[0]
     done = installing.install(file, agent, line)
     output.say(f"The hook is {'now' if done.changed else 'already'} in {file}.")

@@ -4,14 +4,16 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 
 from killgate.cli import output
+from killgate.cli.operator import operator_for
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.core.text import counted
+from killgate.engine.views import snapshots
 from killgate.engine.views.hosts import HostView, host_views
-from killgate.engine.workspace.workspace import Workspace
 
 
 def hosts_arguments(parser: ArgumentParser) -> None:
+    """Add the options of `hosts`."""
     parser.add_argument(
         "step",
         nargs="?",
@@ -23,19 +25,18 @@ def hosts_arguments(parser: ArgumentParser) -> None:
 
 
 def hosts(args: Namespace) -> int:
-    from killgate.engine.hosts import joining
-
+    """List the hosts, after moving the ledger or forgetting one if asked."""
     if (args.name is None) == (args.step == "forget"):
         raise KillgateError("`hosts forget` takes a host's name, and the other steps take none.")
     home = Home.find(args.home)
     if args.step == "move":
-        with output.ProgressLine("Moving") as progress:
-            head = joining.move(home, progress)
+        with operator_for(home) as operator, output.ProgressLine("Moving") as progress:
+            head = operator.move_ledger(progress)
         output.warn(f"Moved {counted(head.seq, 'record')}. Restart any program with a Governor.")
-    with Workspace(home, read_only=args.step != "forget") as workspace:
-        if args.step == "forget":
-            joining.forget(workspace, args.name)
-        snapshot = workspace.snapshot()
+    elif args.step == "forget":
+        with operator_for(home) as operator:
+            operator.forget_host(args.name)
+    with snapshots.present(home) as snapshot:
         views = host_views(snapshot)
     if args.json:
         output.emit({"hosts": views})
@@ -45,9 +46,12 @@ def hosts(args: Namespace) -> int:
 
 
 def host_lines(views: Iterable[HostView], now: float) -> list[str]:
-    return output.table(
-        (view.name + " (here)" * view.is_here, view.contact(now), _pause(view)) for view in views
-    )
+    """A line for each host: when it was last heard from, and whether it has paused."""
+    rows = []
+    for view in views:
+        name = f"{view.name} (here)" if view.is_here else view.name
+        rows.append((name, view.contact(now), _pause(view)))
+    return output.table(rows)
 
 
 def _pause(view: HostView) -> str:

@@ -11,12 +11,14 @@ from killgate.core.text import counted
 from killgate.engine.importer import importing
 from killgate.engine.importer.importing import Options, Taken
 from killgate.engine.records import imports
-from killgate.engine.workspace.workspace import Workspace
+from killgate.engine.service.governed import Governed
+from killgate.engine.views import snapshots
 
 _NOUNS = {"vote": "vote", "halt": "halt record", "health": "health check", "fix": "fix record"}
 
 
 def import_arguments(parser: ArgumentParser) -> None:
+    """Add the options of `import`."""
     parser.add_argument("file", metavar="F", help="JSON Lines, a JSON array or CSV; - for stdin")
     parser.add_argument("-f", "--follow", action="store_true", help="go on reading as it grows")
     parser.add_argument(
@@ -28,37 +30,34 @@ def import_arguments(parser: ArgumentParser) -> None:
 
 
 def import_(args: Namespace) -> int:
+    """Import another system's log, and follow it if asked."""
     path = Path("/dev/stdin" if args.file == "-" else args.file)
     options = Options(args.scope, args.dates and args.dates == "dmy", _zone(args.zone))
-    with Workspace(Home.find(args.home), patience=60) as workspace:
+    with Governed(Home.find(args.home)) as service:
         with (
             output.ProgressLine("Checking ") as checking,
             output.ProgressLine("Importing") as adding,
         ):
-            if args.follow:
-                later = importing.follow(
-                    workspace,
-                    path,
-                    options,
-                    output.warn,
-                    strict_start=not args.skip_bad,
-                    checking=checking,
-                    adding=adding,
-                )
-                taken = next(later)
-            else:
-                complain = output.warn if args.skip_bad else None
-                taken = importing.import_file(workspace, path, options, complain, checking, adding)
-        _report(workspace, args, taken, first=True)
-        if args.follow:
-            for taken in later:
-                if taken.added:
-                    _report(workspace, args, taken, first=False)
+            batches = service.import_history(
+                path,
+                options,
+                follow=args.follow,
+                skip_bad=args.skip_bad,
+                on_bad_row=output.warn,
+                checking=checking,
+                adding=adding,
+            )
+            taken = next(batches)
+        _report(service.home, args, taken, first=True)
+        for taken in batches:
+            if taken.added:
+                _report(service.home, args, taken, first=False)
     return output.YES
 
 
-def _report(workspace: Workspace, args: Namespace, taken: Taken, *, first: bool) -> None:
-    cycles, halts = imports.imported_totals(workspace.read(), args.scope)
+def _report(home: Home, args: Namespace, taken: Taken, *, first: bool) -> None:
+    with snapshots.present(home) as snapshot:
+        cycles, halts = imports.imported_totals(snapshot.reader, args.scope)
     kinds = ", ".join(
         counted(taken.added[k], noun) for k, noun in _NOUNS.items() if k in taken.added
     )

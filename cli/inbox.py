@@ -3,37 +3,40 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 
 import msgspec
 
 from killgate.cli import output
+from killgate.cli.operator import operator_for
 from killgate.core import durations
 from killgate.core.errors import TooLateError
 from killgate.core.home import Home
 from killgate.core.text import one_line, span
-from killgate.engine.escalations import answering, asking
-from killgate.engine.gate import request
-from killgate.engine.notify import flushing
 from killgate.engine.records import escalations
 from killgate.engine.records.escalations import Escalation
+from killgate.engine.records.snapshot import Snapshot
+from killgate.engine.service.governed import FAULTS, Governed, chosen_scope
+from killgate.engine.service.operator import Operator
+from killgate.engine.views import snapshots
 from killgate.engine.views.inbox import EscalationView, escalation_view, lost_actions
-from killgate.engine.workspace.workspace import FAULTS, Workspace
 
 
 def inbox_arguments(parser: ArgumentParser) -> None:
+    """Add the options of `inbox`."""
     parser.add_argument("id", nargs="?", metavar="ID", help="show this one in full")
     parser.add_argument("--all", action="store_true", help="the answered and expired ones too")
 
 
 def inbox(args: Namespace) -> int:
+    """List what waits for a person, or show one escalation in full."""
     home = Home.find(args.home)
-    with Workspace(home, read_only=True) as workspace:
-        found = _listed(workspace, args)
-        with suppress(*FAULTS), Workspace(home) as writable:
-            if answering.mark_shown(writable, found, "inbox"):
-                found = _listed(workspace, args)
-        snapshot = workspace.snapshot()
+    with snapshots.present(home) as snapshot:
+        may_kill = [one.id for one in _listed(snapshot, args) if one.asked.silence == "kill"]
+    if may_kill:  # the time to answer such a question runs from when the operator sees it
+        with suppress(*FAULTS), operator_for(home) as operator:
+            operator.mark_shown(may_kill, "inbox")
+    with snapshots.present(home) as snapshot:
+        found = _listed(snapshot, args)
         lost = () if args.id else lost_actions(snapshot)
     now = snapshot.now
     views = [escalation_view(escalation) for escalation in found]
@@ -61,6 +64,7 @@ def inbox(args: Namespace) -> int:
 
 
 def escalate_arguments(parser: ArgumentParser) -> None:
+    """Add the options of `escalate`."""
     parser.add_argument("text", metavar="TEXT", help="what you are asking")
     parser.add_argument("--deadline", default="24h", metavar="2h", help="default: 24h")
     parser.add_argument("--evidence", action="append", default=[], metavar="TEXT")
@@ -69,74 +73,81 @@ def escalate_arguments(parser: ArgumentParser) -> None:
 
 
 def escalate(args: Namespace) -> int:
-    allowed, scope = durations.seconds(args.deadline), request.chosen_scope(args.scope)
-    with Workspace(Home.find(args.home)) as workspace:
-        escalation = asking.escalate(
-            workspace, args.text, scope, allowed=allowed, evidence=args.evidence
-        )
-        flushing.flush_outbox(workspace)
+    """Ask the operator a question."""
+    allowed, scope = durations.seconds(args.deadline), chosen_scope(args.scope)
+    with Governed(Home.find(args.home)) as service:
+        escalation = service.escalate(args.text, scope, allowed=allowed, evidence=args.evidence)
         if args.wait:
             output.warn(f"Waiting for an answer to {escalation.id}.")
-            escalation = answering.wait_for(workspace, escalation.id)
-        _report(workspace, escalation, args)
+            escalation = service.wait_for(escalation.id)
+        _report(service.snapshot(), escalation, args)
     return output.YES if escalation.status in ("pending", "approved") else output.NO
 
 
 def approve_arguments(parser: ArgumentParser) -> None:
+    """Add the options of `approve`."""
     deny_arguments(parser)
     parser.add_argument("--choice", metavar="X", help="where the escalation offers a choice")
 
 
 def approve(args: Namespace) -> int:
-    return _answer(args, partial(answering.approve, choice=args.choice, note=args.note))
+    """Say yes to an escalation."""
+    return _answer(
+        args, lambda operator: operator.approve(args.id, choice=args.choice, note=args.note)
+    )
 
 
 def deny_arguments(parser: ArgumentParser) -> None:
+    """Add the options of `deny`."""
     parser.add_argument("id", metavar="ID")
     parser.add_argument("--note", default="", metavar="TEXT", help="why, for the record")
 
 
 def deny(args: Namespace) -> int:
-    return _answer(args, partial(answering.deny, note=args.note))
+    """Say no to an escalation."""
+    return _answer(args, lambda operator: operator.deny(args.id, note=args.note))
 
 
 def extend_arguments(parser: ArgumentParser) -> None:
+    """Add the options of `extend`."""
     parser.add_argument("id", metavar="ID")
     parser.add_argument("more", metavar="12h", help="how much longer")
 
 
 def extend(args: Namespace) -> int:
-    return _answer(args, partial(answering.extend, seconds=durations.seconds(args.more)))
+    """Move an escalation's deadline on."""
+    seconds = durations.seconds(args.more)
+    return _answer(args, lambda operator: operator.extend(args.id, seconds))
 
 
-def _answer(args: Namespace, answer: Callable[[Workspace, str], Escalation]) -> int:
-    with Workspace(Home.find(args.home)) as workspace:
+def _answer(args: Namespace, answer: Callable[[Operator], Escalation]) -> int:
+    with operator_for(Home.find(args.home)) as operator:
         try:
-            return _report(workspace, answer(workspace, args.id), args)
+            escalation = answer(operator)
         except TooLateError:
             if args.json:
-                _report(workspace, escalations.require(workspace.snapshot(), args.id), args)
+                snapshot = operator.snapshot()
+                _report(snapshot, escalations.require(snapshot, args.id), args)
             raise
+        return _report(operator.snapshot(), escalation, args)
 
 
-def _listed(workspace: Workspace, args: Namespace) -> list[Escalation]:
-    snapshot = workspace.snapshot()
+def _listed(snapshot: Snapshot, args: Namespace) -> list[Escalation]:
     if args.id:
         return [escalations.require(snapshot, args.id)]
     return escalations.latest(snapshot) if args.all else escalations.pending(snapshot)
 
 
-def _report(workspace: Workspace, escalation: Escalation, args: Namespace) -> int:
-    flushing.flush_outbox(workspace)
+def _report(snapshot: Snapshot, escalation: Escalation, args: Namespace) -> int:
     view = escalation_view(escalation)
     if args.json:
         output.emit(msgspec.structs.asdict(view))
     elif view.status == "pending":
-        output.say(f"{view.id} is pending: {view.timing(workspace.clock())}.")
+        output.say(f"{view.id} is pending: {view.timing(snapshot.now)}.")
     else:
         effect = view.effect
         output.say(f"{view.id} {view.answer}" + (f": {effect}." if effect else "."))
-        if view.status == "approved" and escalation.asked.grants and workspace.snapshot().holds():
+        if view.status == "approved" and escalation.asked.grants and snapshot.holds():
             output.say("An approval never overrides a pause. See `killgate status`.")
     return output.YES
 

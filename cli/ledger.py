@@ -7,13 +7,14 @@ from collections.abc import Container, Iterable
 from pathlib import Path
 
 from killgate.cli import output
+from killgate.cli.operator import operator_for
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.core.text import counted, one_line
-from killgate.engine.workspace.workspace import Workspace
+from killgate.engine.records import recoveries
+from killgate.engine.service.governed import Governed
+from killgate.engine.views import snapshots
 from killgate.store.chain import Head
-from killgate.store.commit_signal import CommitListener
-from killgate.store.errors import WaitingOut
 from killgate.store.export import json_lines
 from killgate.store.reader import PAGE, Reader
 from killgate.store.record import Record, Redaction
@@ -22,12 +23,14 @@ _SHOWN = 50
 
 
 def log_arguments(parser: ArgumentParser) -> None:
+    """Add the options of `log`."""
     parser.add_argument("-n", "--limit", type=int, metavar="N", help="default: 50; all with --json")
     parser.add_argument("-f", "--follow", action="store_true", help="go on printing new records")
     export_arguments(parser)
 
 
 def log(args: Namespace) -> int:
+    """Print the newest records, a line each."""
     from killgate.engine.records.record_summaries import line_of
     from killgate.engine.views.stream import BOOKKEEPING
 
@@ -43,20 +46,21 @@ def log(args: Namespace) -> int:
                 line = line_of(record).as_text()
                 output.say(one_line(line, width) if width else line)
 
-    with Workspace(Home.find(args.home), read_only=True) as workspace:
-        reader, after = workspace.read(), 0
-        if args.limit is not None or not args.json:
-            after = _before_last(reader, args, hidden)
+    after = 0
+
+    def show_new(reader: Reader) -> None:
+        nonlocal after
         show(reader.scan(*args.kind, scope=args.scope, after=after))
-        if args.follow:
-            with CommitListener(workspace.home.bells) as listener:
-                while True:
-                    output.flush()
-                    listener.wait(1)
-                    with WaitingOut():
-                        later = workspace.read()
-                        show(later.scan(*args.kind, scope=args.scope, after=reader.head.seq))
-                        reader = later
+        after = reader.head.seq
+        output.flush()
+
+    home = Home.find(args.home)
+    with snapshots.present(home) as snapshot:
+        if args.limit is not None or not args.json:
+            after = _before_last(snapshot.reader, args, hidden)
+        show_new(snapshot.reader)
+    if args.follow:
+        snapshots.follow(home, show_new)
     return output.YES
 
 
@@ -74,6 +78,7 @@ def _before_last(reader: Reader, args: Namespace, hidden: Container[str]) -> int
 
 
 def export_arguments(parser: ArgumentParser) -> None:
+    """Add the options of `export`."""
     parser.add_argument(
         "--kind", type=name, action="append", default=[], metavar="K", help="only this kind"
     )
@@ -81,35 +86,39 @@ def export_arguments(parser: ArgumentParser) -> None:
 
 
 def name(text: str) -> str:
+    """Read a kind or a scope. argparse quotes this function's name when it refuses a value."""
     if not text.isprintable():
         raise ValueError(text)
     return text
 
 
 def export(args: Namespace) -> int:
-    with Workspace(Home.find(args.home), read_only=True) as workspace:
-        _print_json(workspace.read().scan(*args.kind, scope=args.scope))
+    """Print every record as JSON Lines."""
+    with snapshots.present(Home.find(args.home)) as snapshot:
+        _print_json(snapshot.reader.scan(*args.kind, scope=args.scope))
     return output.YES
 
 
 def verify_arguments(parser: ArgumentParser) -> None:
+    """Add the options of `verify`."""
     parser.add_argument("--head", metavar="SEQ:HASH", help="a head that you noted elsewhere")
 
 
 def verify(args: Namespace) -> int:
-    from killgate.engine.maintenance import recovery
-    from killgate.engine.records import recoveries
+    """Check the hash chain. Exits 1 if it is broken."""
 
     anchor = None if args.head is None else Head.parse(args.head)
     if args.head is not None and anchor is None:
         raise KillgateError("--head must be SEQ:HASH, with all 64 digits of the hash.")
-    with (
-        Workspace(Home.find(args.home), read_only=True) as workspace,
-        output.ProgressLine("Verifying") as progress,
-    ):
-        sound, bad, problem = recovery.check(workspace, filter(None, [anchor]), progress)
-        breaks = workspace.read().find(recoveries.Recovery.kind) if bad is None else []
-        redactions = workspace.read().find(Redaction.kind) if bad is None else []
+    home = Home.find(args.home)
+    with Governed(home) as service, output.ProgressLine("Verifying") as progress:
+        sound, bad, problem = service.verify([anchor] if anchor else [], progress)
+    breaks: list[Record] = []
+    redactions: list[Record] = []
+    if bad is None:
+        with snapshots.present(home) as snapshot:
+            breaks = snapshot.reader.find(recoveries.Recovery.kind)
+            redactions = snapshot.reader.find(Redaction.kind)
     if args.json:
         facts = {"records": sound.seq, "head": str(sound), "recoveries": [r.seq for r in breaks]}
         facts["redactions"] = [record.seq for record in redactions]
@@ -126,17 +135,17 @@ def verify(args: Namespace) -> int:
 
 
 def backup_arguments(parser: ArgumentParser) -> None:
+    """Add the options of `backup`."""
     parser.add_argument("file", type=Path, metavar="F", help="a new SQLite file")
 
 
 def backup(args: Namespace) -> int:
-    from killgate.engine.maintenance import recovery
-
+    """Copy the ledger to a new file."""
     with (
-        Workspace(Home.find(args.home), read_only=True) as workspace,
+        Governed(Home.find(args.home)) as service,
         output.ProgressLine("Copying") as progress,
     ):
-        head = recovery.backup(workspace, args.file, progress)
+        head = service.backup(args.file, progress)
     if args.json:
         output.emit({"file": args.file.absolute(), "records": head.seq, "head": str(head)})
     else:
@@ -145,17 +154,17 @@ def backup(args: Namespace) -> int:
 
 
 def recover_arguments(parser: ArgumentParser) -> None:
+    """Add the options of `recover`."""
     parser.add_argument("backup", nargs="?", type=Path, metavar="BACKUP")
 
 
 def recover(args: Namespace) -> int:
-    from killgate.engine.maintenance import recovery
-
+    """Set a damaged ledger aside, and go on from what is left or from a backup."""
     with (
-        Workspace(Home.find(args.home), read_only=True) as workspace,
+        operator_for(Home.find(args.home)) as operator,
         output.ProgressLine("Recovering") as progress,
     ):
-        mended = recovery.recover(workspace, args.backup, progress)
+        mended = operator.recover(args.backup, progress)
     if args.json:
         output.emit(mended)
         return output.YES
@@ -179,7 +188,7 @@ def recover(args: Namespace) -> int:
             "",
             "PAUSED: everything, because this could not be read and may be lost:",
             *(f"  {part}" for part in mended.lost),
-            f"It may have held {recovery.AT_RISK}.",
+            f"It may have held {recoveries.AT_RISK}.",
             "Check the inbox, your directives and your theses. Then run `killgate resume`.",
         )
     return output.YES

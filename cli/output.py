@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 
 def last_words(message: str) -> None:
-    """Warn if that can be done, and leave nothing for Python to fail on as it exits."""
+    """Warn if that can be done. A stream that cannot be written must not change the exit code."""
     _flush_or_drop(1)
     try:
         warn(message)
@@ -33,6 +33,7 @@ CLOSED_PIPE = 141
 
 
 def say(*lines: str) -> None:
+    """Print lines to stdout, with control characters made harmless."""
     from killgate.core.text import plain
 
     for line in lines:
@@ -40,12 +41,13 @@ def say(*lines: str) -> None:
 
 
 def flush() -> None:
+    """Flush stdout."""
     if sys.stdout:  # a scheduler may have closed it
         sys.stdout.flush()
 
 
 def warn(message: str) -> None:
-    """Folded between words for a person; one line for a log."""
+    """Print to stderr: folded between words for a person, and as one line for a log."""
     from killgate.core.text import plain
 
     if not sys.stderr:  # a scheduler has closed it, and `print` would fall back on stdout
@@ -58,7 +60,7 @@ def warn(message: str) -> None:
 
 
 def folded(text: str, indent: str = "", later: str = "", width: int = 80) -> list[str]:
-    """Paths and options stay whole, so that they can be copied."""
+    """Fold a text into lines. Paths and options stay whole, so that they can be copied."""
     import textwrap
 
     return textwrap.wrap(
@@ -72,14 +74,14 @@ def folded(text: str, indent: str = "", later: str = "", width: int = 80) -> lis
 
 
 def emit(value: object) -> None:
-    """One line of JSON. Engine structs and Decimals may stand anywhere in it."""
+    """Print one line of JSON. Engine structs and Decimals may stand anywhere in it."""
     import json
 
     print(json.dumps(value, default=_builtin))
 
 
 def table(rows: Iterable[Sequence[str]], indent: str = "") -> list[str]:
-    """Align the columns. The last may be of any width."""
+    """Rows as lines, with their columns aligned. The last column may be of any width."""
     from killgate.core.text import one_line
 
     cells = [[one_line(cell) for cell in row] for row in rows]

@@ -6,23 +6,21 @@ from contextlib import suppress
 from killgate.cli import output
 from killgate.core.home import FLEET, GLOBAL, MAIN, Home
 from killgate.core.text import counted, did_you_mean, one_line
-from killgate.engine.records import hosts as records_hosts
 from killgate.engine.records import scope_totals
 from killgate.engine.records.holds import resume_command, revive_command
-from killgate.engine.records.hosts import node_of
-from killgate.engine.views import lever
-from killgate.engine.views.hosts import HostView
+from killgate.engine.records.hosts import membership, node_of
+from killgate.engine.service.governed import FAULTS, Governed
+from killgate.engine.views import lever, snapshots
+from killgate.engine.views.hosts import HostView, host_views
 from killgate.engine.views.lever_text import hold_lines, job_text, listed, mirror_text, reach_lines
-from killgate.engine.workspace import pausing
-from killgate.engine.workspace.workspace import FAULTS
 from killgate.lever import policy_copy, registry, switch
 
 
 def of_pause(home: Home, scope: str, paused: switch.Paused, as_json: bool) -> bool:
-    """Returns whether every host that shares the ledger has confirmed it."""
-    fault = pausing.record_spooled(home)
+    """Print what a pause reached. Returns whether every host has confirmed it."""
+    fault = Governed(home).record_spooled()
     node = node_of(home)
-    view = pausing.with_any_ledger(
+    view = snapshots.with_any_ledger(
         home, lambda reader: lever.lever_view(reader, home, node, time.time(), live=True)
     )
     ended = [one_line(job.name) for job in paused.ended]
@@ -30,7 +28,7 @@ def of_pause(home: Home, scope: str, paused: switch.Paused, as_json: bool) -> bo
         output.say(*(line for hold in view.holds for line in hold_lines(hold, view.now)))
         output.say(*listed("Ended", ended), *reach_lines(view))
         output.flush()  # other hosts may take seconds to answer
-    hosts = _hosts(home) if records_hosts.membership(home) else ()
+    hosts = _hosts(home) if membership(home) else ()
     if as_json:
         output.emit(
             {
@@ -66,6 +64,7 @@ def of_pause(home: Home, scope: str, paused: switch.Paused, as_json: bool) -> bo
 
 
 def of_resume(resumed: switch.Resumed, scope: str, as_json: bool) -> None:
+    """Print what a resume lifted and let go, and what is still paused."""
     lifted, staying = ([*map(lever.hold_view, each)] for each in (resumed.lifted, resumed.staying))
     thawed, ended = ([*map(lever.job_view, each)] for each in (resumed.thawed, resumed.ended))
     mirrors = [lever.mirror_view(mirror) for mirror in resumed.mirrors]
@@ -99,7 +98,9 @@ def _mention_if_unused(
 ) -> None:
     """A mistyped scope is paused like any other, and stops nothing."""
     known = {MAIN, FLEET, *(routine.scope for routine in view.routines if routine.scope)}
-    known.update(pausing.with_any_ledger(home, lambda r: scope_totals.live_scopes(r) if r else []))
+    known.update(
+        snapshots.with_any_ledger(home, lambda r: scope_totals.live_scopes(r) if r else [])
+    )
     with suppress(*FAULTS):
         known.update(*(job.flags for job in (*paused.ended, *registry.running(home))))
         known.update(policy_copy.read(home).mirrors)
@@ -109,11 +110,11 @@ def _mention_if_unused(
 
 
 def _hosts(home: Home) -> tuple[HostView, ...] | None:
-    """None if the shared ledger cannot say."""
-    from killgate.engine.hosts import confirming
-
+    """How the hosts stand once they have had time to answer, or None if the ledger cannot say."""
     try:
-        return confirming.share(home)
+        Governed(home).await_hosts()
+        with snapshots.present(home) as snapshot:
+            return host_views(snapshot)
     except FAULTS:
         return None
 

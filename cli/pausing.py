@@ -10,12 +10,14 @@ from killgate.lever.flags import Hold
 
 
 def pause_arguments(parser: ArgumentParser) -> None:
+    """Add the options of `pause`."""
     parser.add_argument("reason", nargs="*", metavar="REASON", help="shown wherever the pause is")
     parser.add_argument("--scope", default=GLOBAL, help="pause this scope only")
     parser.add_argument("--end", action="store_true", help="end running jobs, not freeze them")
 
 
 def pause(args: Namespace) -> int:
+    """Set a flag and stop the jobs under it. This calls the lever itself, and needs no ledger."""
     hold = Hold.new(args.scope, " ".join(args.reason))
     try:
         home = Home.named(args.home)
@@ -28,15 +30,14 @@ def pause(args: Namespace) -> int:
         confirmed = pause_reports.of_pause(home, args.scope, paused, args.json)
         output.flush()
     except Exception as error:  # the flag is set all the same
-        from killgate.cli.output import last_words
-
         unread = isinstance(error, BrokenPipeError)  # as with `| head`
-        last_words("PAUSED" if unread else f"PAUSED, but the report failed: {error}")
+        output.last_words("PAUSED" if unread else f"PAUSED, but the report failed: {error}")
         confirmed = not home.membership.exists()
     return output.YES if confirmed else output.NO
 
 
 def resume_arguments(parser: ArgumentParser) -> None:
+    """Add the options of `resume`."""
     parser.add_argument("words", nargs="*", metavar="REASON", help="why, for --revive")
     parser.add_argument("--scope", default=GLOBAL, help="lift this scope's flag")
     parser.add_argument("--thaw", action="store_true", help="let frozen jobs go on, however old")
@@ -46,9 +47,10 @@ def resume_arguments(parser: ArgumentParser) -> None:
 
 
 def resume(args: Namespace) -> int:
+    """Lift a scope's pause. Exits 1 if a hold stays on it."""
     from killgate.cli import pause_reports
+    from killgate.cli.operator import operator_for
     from killgate.engine.records.holds import revive_command
-    from killgate.engine.workspace import pausing
 
     reason = " ".join(filter(None, (args.reason, *args.words))).strip()
     if args.thaw and args.end:
@@ -62,9 +64,8 @@ def resume(args: Namespace) -> int:
         )
     home = Home.find(args.home)
     choice: switch.Choice | None = "end" if args.end else "thaw" if args.thaw else None
-    resumed = pausing.resume(
-        home, args.scope, revive=reason if args.revive else None, choice=choice
-    )
+    with operator_for(home) as operator:
+        resumed = operator.resume(args.scope, revive=reason if args.revive else None, choice=choice)
     pause_reports.of_resume(resumed, args.scope, args.json)
     if resumed.unrecorded:
         output.warn(f"The resume's record waits for the ledger. {resumed.unrecorded}")

@@ -5,11 +5,11 @@ from argparse import ArgumentParser, Namespace
 from getpass import getpass
 
 from killgate.cli import output
+from killgate.cli.operator import operator_for
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.core.text import counted
-from killgate.engine.maintenance.redact import LONGEST, Redacted, redact_matching, redact_record
-from killgate.engine.workspace.workspace import Workspace
+from killgate.engine.maintenance.redact import LONGEST, Redacted
 
 
 def redact_arguments(parser: ArgumentParser) -> None:
@@ -25,17 +25,17 @@ def redact(args: Namespace) -> int:
     """Exits 1 if the text is left somewhere. No message repeats an argument: it may be secret."""
     if (args.seq is None) == (args.matching is None) or not (args.seq or "0").isdecimal():
         raise KillgateError("Give either a record's number, or --matching TEXT.")
-    with Workspace(Home.find(args.home)) as workspace:
+    home = Home.find(args.home)
+    with operator_for(home) as operator:
         if args.seq is not None:
-            done = redact_record(workspace, int(args.seq[:20] or 0), args.reason)
+            done = operator.redact_record(int(args.seq[:20] or 0), args.reason)
         else:
             text = _read_text() if args.matching == "-" else args.matching
-            done = redact_matching(workspace, text, args.reason)
-        is_shared = workspace.ledger.backend.shared
+            done = operator.redact_matching(text, args.reason)
     if args.json:
         output.emit(done)
     else:
-        _report(done, is_shared=is_shared)
+        _report(done, is_shared=home.membership.exists())
     return output.NO if done.remaining else output.YES
 
 

@@ -10,6 +10,7 @@ from killgate.lever import job, routine, runs
 
 
 def run_arguments(parser: ArgumentParser) -> None:
+    """Add the options of `run`."""
     parser.usage = "killgate run NAME [options] [-- COMMAND...]"
     parser.add_argument("name", metavar="NAME", help="the routine, as killgate.toml names it")
     parser.add_argument("--scope", help="obey this scope's flag as well as the global one")
@@ -18,6 +19,7 @@ def run_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
+    """Run a routine unless it is paused, and exit as it did."""
     home = Home.find(args.home)
     ran = routine.run(home, args.name, args.wrapped, scope=args.scope, dry_run=args.dry_run)
     if ran.complaint:
@@ -28,7 +30,7 @@ def run(args: Namespace) -> int:
         output.say(fastpath.PAUSED)
     if runs.has_backlog(home):
         with suppress(Exception):  # whatever ails the ledger, the job's exit code stands
-            from killgate.engine.workspace import pausing
+            from killgate.engine.service.governed import Governed
 
-            pausing.record_spooled(home)
+            Governed(home).record_spooled()
     return job.exit_like(ran.code or 0)

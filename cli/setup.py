@@ -5,25 +5,25 @@ import os
 from argparse import ArgumentParser, Namespace
 
 from killgate.cli import output
+from killgate.cli.operator import operator_for
 from killgate.core import governed_env
 from killgate.core.home import Home
 from killgate.core.text import counted
-from killgate.engine.maintenance import setup
 from killgate.engine.policy import applied_policy, starter
-from killgate.engine.workspace import config_file
-from killgate.engine.workspace.workspace import Workspace
-from killgate.lever import authority
+from killgate.engine.service.governed import Governed
 
 
 def init_arguments(parser: ArgumentParser) -> None:
+    """Add the options of `init`."""
     parser.add_argument(
         "--grants", choices=("print", "apply"), help="the database roles of a shared ledger"
     )
 
 
 def init(args: Namespace) -> int:
+    """Create the home, and say what to do next. It is safe to repeat."""
     home = (Home.find if governed_env.inherited() else Home.named)(args.home)
-    done = setup.initialise(home)
+    done = Governed(home).initialise()
     if args.json:
         output.emit({"home": home.path, "token": done.token, "policy": done.applied.id})
     elif done.token is None:
@@ -51,8 +51,9 @@ def init(args: Namespace) -> int:
 
 
 def apply(args: Namespace) -> int:
-    with Workspace(Home.find(args.home)) as workspace:
-        applied, changes = config_file.apply(workspace)
+    """Put killgate.toml in force, and print what that changes."""
+    with operator_for(Home.find(args.home)) as operator:
+        applied, changes = operator.apply()
     if args.json:
         output.emit({"policy": applied.id, "changes": changes})
         return output.YES
@@ -69,9 +70,9 @@ def apply(args: Namespace) -> int:
 
 
 def token(args: Namespace) -> int:
-    home = Home.find(args.home)
-    authority.require_operator(home, "token")
-    issued = authority.issue_token(home)
+    """Replace the operator's token, and print the new one."""
+    with operator_for(Home.find(args.home)) as operator:
+        issued = operator.issue_token()
     if args.json:
         output.emit({"token": issued})
     else:
@@ -81,18 +82,14 @@ def token(args: Namespace) -> int:
 
 
 def _upgrade(home: Home) -> None:
-    from killgate.engine.hosts import joining
-
-    with Workspace(home, read_only=True) as workspace:
-        if joining.upgrade(workspace):
+    with Governed(home) as service:
+        if service.upgrade_shared_ledger():
             output.warn("The shared ledger is upgraded. Every host now needs this release.")
 
 
 def _grant(home: Home, *, apply: bool) -> None:
-    from killgate.engine.hosts import joining
-
-    with Workspace(home, read_only=True) as workspace:
-        script = joining.grants(workspace, apply=apply)
+    with operator_for(home) as operator:
+        script = operator.database_roles(apply=apply)
     output.say("The roles killgate_agent and killgate_operator are granted." if apply else script)
 
 

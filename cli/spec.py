@@ -4,13 +4,12 @@ from argparse import Namespace
 
 from killgate.cli import output
 from killgate.core.home import Home
-from killgate.engine.views import shutdown_spec
-from killgate.engine.workspace.workspace import Workspace
+from killgate.engine.views import snapshots
 
 
 def spec(args: Namespace) -> int:
-    with Workspace(Home.find(args.home), read_only=True) as workspace:
-        page, missing = shutdown_spec.render(workspace)
+    """Print who decides what, on what evidence, and what stops everything."""
+    page, missing = snapshots.shutdown_spec(Home.find(args.home))
     if args.json:
         output.emit({"markdown": page, "missing": missing})
     else:

@@ -17,6 +17,7 @@ _LABEL = 15
 
 
 def lines(stats: Stats, width: int) -> Iterator[str]:
+    """The totals, the plots and a row for each seat, fitted to a width."""
     if not stats.cycles:
         yield "No cycle is on the ledger yet. Try `killgate decide TEXT` or `killgate import F`."
     for label, text in _totals(stats, max(10, width - _LABEL)):

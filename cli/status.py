@@ -1,8 +1,8 @@
 """`status`: the console's first screen, as text."""
 
 import time
+from argparse import Namespace
 from itertools import zip_longest
-from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -14,18 +14,12 @@ from killgate.engine.views.health import HealthView
 from killgate.engine.views.lever_text import lever_lines, listed
 from killgate.engine.views.status import StatusView, status_view
 
-if TYPE_CHECKING:
-    from argparse import Namespace
 
-
-def status(args: "Namespace") -> int:
-    return report(args.home, as_json=args.json)
-
-
-def report(home: str | None, *, as_json: bool) -> int:
+def status(args: Namespace) -> int:
+    """Say whether anything is paused, unhealthy or waiting for the operator."""
     now = time.time()
-    view = status_view(Home.find(home), now)
-    if as_json:
+    view = status_view(Home.find(args.home), now)
+    if args.json:
         output.emit({"paused": view.lever.holds, **msgspec.structs.asdict(view)})
         return output.YES
     output.say(*lever_lines(view.lever), "")

@@ -7,14 +7,13 @@ from pathlib import Path
 import msgspec
 
 from killgate.cli import output
+from killgate.cli.operator import operator_for
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.core.text import counted
-from killgate.engine.council import external
-from killgate.engine.gate import request, thesis_opening
-from killgate.engine.notify import flushing
-from killgate.engine.records import verdicts
-from killgate.engine.thesis import lifecycle, observing, publishing
+from killgate.engine.parsing import limits, toml_file
+from killgate.engine.records.thesis_spec import Spec
+from killgate.engine.service.governed import Governed, chosen_scope, read_votes
 from killgate.engine.views.thesis import (
     BallotView,
     LegView,
@@ -23,13 +22,13 @@ from killgate.engine.views.thesis import (
     thesis_view,
     verdict_views,
 )
-from killgate.engine.workspace.workspace import Workspace
 
 _MARKS = {"pass": "✓", "fail": "✗", "unknown": "?"}
 _NO_THESIS = "No thesis has been opened in scope {}. Open one with `killgate thesis open FILE`."
 
 
 def observe_arguments(parser: ArgumentParser) -> None:
+    """Add the options of `observe`."""
     parser.add_argument("values", nargs="*", metavar="NAME=VALUE")
     parser.add_argument("--note", action="append", default=[], metavar="TEXT", help="evidence")
     parser.add_argument("--attach", action="append", default=[], type=Path, metavar="F")
@@ -38,27 +37,23 @@ def observe_arguments(parser: ArgumentParser) -> None:
 
 
 def observe(args: Namespace) -> int:
+    """Record metrics and evidence for a scope's thesis."""
     if not (args.values or args.note or args.attach or args.collect):
         raise KillgateError("Give NAME=VALUE, --note, --attach or --collect.")
-    scope, values = request.chosen_scope(args.scope), observing.pairs(args.values)
-    with Workspace(Home.find(args.home)) as workspace:
-        sources = [
-            name
-            for name, m in workspace.policy(workspace.read()).metrics.items()
-            if m.scope == scope
-        ]
+    scope = chosen_scope(args.scope)
+    with Governed(Home.find(args.home)) as service:
+        values = service.metric_pairs(args.values)
+        sources = service.metric_sources(scope) if args.collect else []
         if args.collect and not sources:
             raise KillgateError(f"The policy has no [metrics.NAME] command for scope {scope}.")
-        hints = observing.observe(
-            workspace, scope, values, notes=args.note, attachments=args.attach
-        )
+        hints = service.observe(scope, values, notes=args.note, attachments=args.attach)
         problems = []
-        for name in sources if args.collect else ():
+        for name in sources:
             try:
-                hints += observing.collect(workspace, name)
+                hints += service.collect(name)
             except KillgateError as error:  # one broken source must not starve the other legs
                 problems.append(str(error))
-        view = thesis_view(workspace.snapshot(), scope)
+        view = thesis_view(service.snapshot(), scope)
     for hint in hints:
         output.warn(hint)
     if problems:
@@ -71,6 +66,7 @@ def observe(args: Namespace) -> int:
 
 
 def thesis_arguments(parser: ArgumentParser) -> None:
+    """Add the options of `thesis`."""
     parser.add_argument("step", choices=tuple(_STEPS), help="`rebuild` rewrites the verdict files")
     parser.add_argument("file", nargs="?", type=Path, metavar="F", help="for `open`")
     parser.add_argument("--early", metavar="REASON", help="judge before the window closes")
@@ -79,20 +75,19 @@ def thesis_arguments(parser: ArgumentParser) -> None:
 
 
 def thesis(args: Namespace) -> int:
+    """Run one step of `thesis`."""
     if (args.file is None) == (args.step == "open"):
         raise KillgateError("`thesis open` takes a file, and the other steps take none.")
-    with Workspace(Home.find(args.home), read_only=args.step in ("show", "rebuild")) as workspace:
-        try:
-            return _STEPS[args.step](workspace, request.chosen_scope(args.scope), args)
-        finally:
-            if args.step != "show":
-                flushing.flush_outbox(workspace)
+    with Governed(Home.find(args.home)) as service:
+        return _STEPS[args.step](service, chosen_scope(args.scope), args)
 
 
-def _open(workspace: Workspace, scope: str, args: Namespace) -> int:
-    spec = thesis_opening.read_file(args.file)
-    votes = external.read_file(args.votes) if args.votes else ()
-    status, decision = thesis_opening.open_thesis(workspace, scope, spec, votes)
+def _open(service: Governed, scope: str, args: Namespace) -> int:
+    spec = toml_file.load(limits.read_text(args.file), Spec, args.file)
+    votes = read_votes(args.votes) if args.votes else ()
+    with operator_for(service.home) as operator:
+        opening = operator.open_thesis(scope, spec)
+    status, decision = opening or service.propose_thesis(scope, spec, votes)
     refusal = decision if status == "refused" else None
     if args.json:
         said = msgspec.structs.asdict(decision) if decision else {}
@@ -109,12 +104,12 @@ def _open(workspace: Workspace, scope: str, args: Namespace) -> int:
     return output.NO if status == "refused" else output.YES
 
 
-def _show(workspace: Workspace, scope: str, args: Namespace) -> int:
-    snapshot = workspace.snapshot()
+def _show(service: Governed, scope: str, args: Namespace) -> int:
+    snapshot = service.snapshot()
     view, past = thesis_view(snapshot, scope), verdict_views(snapshot, scope, 10)
     if args.json:
         said = msgspec.structs.asdict(view) if view else {}
-        output.emit({**said, **lifecycle.summary(workspace, scope).facts(), "verdicts": past})
+        output.emit({**said, **service.thesis_summary(scope).facts(), "verdicts": past})
         return output.YES
     if view is None:
         output.say(_NO_THESIS.format(scope))
@@ -129,14 +124,14 @@ def _show(workspace: Workspace, scope: str, args: Namespace) -> int:
     if notes:
         output.say("", *(line for note in notes for line in output.folded(note, later="  ")))
     if past:
-        rows = ((v.thesis, v.status, str(workspace.home.verdicts / v.file)) for v in past)
+        rows = ((v.thesis, v.status, str(service.home.verdicts / v.file)) for v in past)
         output.say("", "Verdicts", *output.table(rows, "  "))
     return output.YES
 
 
-def _evaluate(workspace: Workspace, scope: str, args: Namespace) -> int:
-    answers = external.read_file(args.votes) if args.votes else ()
-    result = lifecycle.evaluate(workspace, scope, early=args.early, answers=answers)
+def _evaluate(service: Governed, scope: str, args: Namespace) -> int:
+    answers = read_votes(args.votes) if args.votes else ()
+    result = service.evaluate_thesis(scope, early=args.early, ballots=answers)
     unsure = result.escalation and not result.verdict_file
     if answers and (unsure or result.status == "observing"):
         output.warn("No gate has failed, so the ballots were not recorded.")
@@ -158,26 +153,17 @@ def _evaluate(workspace: Workspace, scope: str, args: Namespace) -> int:
     return output.YES
 
 
-def _publish(workspace: Workspace, scope: str, args: Namespace) -> int:
-    newest = verdicts.latest(workspace.read(), scope, 1)
-    if not newest:
-        raise KillgateError(f"Scope {scope} has no verdict to publish.")
-    receipt = publishing.publish(workspace, newest[0])
-    if not receipt.ok:
-        raise KillgateError(f"{receipt.file} was not published: {receipt.receipt}.")
+def _publish(service: Governed, scope: str, args: Namespace) -> int:
+    receipt, published = service.publish_verdict(scope)
     if args.json:
-        published = lifecycle.summary(workspace, scope, newest[0].read(verdicts.Verdict).gate)
         output.emit({**published.facts(), "receipt": receipt.receipt})
     else:
         output.say(f"{receipt.file} is published. {receipt.receipt}")
     return output.YES
 
 
-def _rebuild(workspace: Workspace, scope: str, args: Namespace) -> int:
-    found = [record.read(verdicts.Verdict) for record in verdicts.latest(workspace.read(), scope)]
-    for verdict in found:
-        lifecycle.write_verdict(workspace, verdict.gate)
-    paths = [str(workspace.home.verdicts / verdict.file) for verdict in found]
+def _rebuild(service: Governed, scope: str, args: Namespace) -> int:
+    paths = [str(path) for path in service.rebuild_verdicts(scope)]
     if args.json:
         output.emit({"verdict_files": paths})
     else:

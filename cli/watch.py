@@ -1,41 +1,33 @@
 """`health`, `watch` and `alive`."""
 
 import signal
-import sys
 import time
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from pathlib import Path
 
 from killgate.cli import output
+from killgate.cli.operator import operator_for
+from killgate.cli.termination import exit_on
 from killgate.core.home import Home
-from killgate.lever import authority
+from killgate.engine.service.governed import Governed, read_votes
 
 
 def health_arguments(parser: ArgumentParser) -> None:
+    """Add the options of `health`."""
     parser.add_argument("--report", type=Path, metavar="F", help="values just measured elsewhere")
     parser.add_argument("--votes", type=Path, metavar="F", help="external seats' votes on a repair")
 
 
 def health(args: Namespace) -> int:
+    """Read the signals once, and repair. Exits 1 if any is in breach."""
     from killgate.cli import watch_report
-    from killgate.engine import programs
-    from killgate.engine.council import external
-    from killgate.engine.watch import reports, signals, single_pass
-    from killgate.engine.workspace.workspace import Workspace
 
-    if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:  # so that no seat is left running
-        signal.signal(signal.SIGTERM, lambda caught, _: sys.exit(128 + caught))
-    with Workspace(Home.find(args.home)) as workspace:
-        snapshot = workspace.snapshot()
-        limits = signals.thresholds(snapshot, workspace.policy(snapshot.reader))
-        report = reports.read_file(args.report, limits) if args.report else None
-        votes = external.read_file(args.votes) if args.votes else ()
-        try:
-            done = single_pass.run(workspace, report, votes)
-        finally:
-            programs.end_under_way()
-        watch_report.show(workspace.snapshot(), done, as_json=args.json)
+    exit_on(signal.SIGTERM)
+    votes = read_votes(args.votes) if args.votes else ()
+    with Governed(Home.find(args.home)) as service:
+        done = service.check_health(args.report, votes)
+        watch_report.show(service.snapshot(), done, as_json=args.json)
     for fault in done.faults:
         output.warn(fault)
     if any(reading.state == "breach" for reading in done.readings.values()):
@@ -44,6 +36,7 @@ def health(args: Namespace) -> int:
 
 
 def watch_arguments(parser: ArgumentParser) -> None:
+    """Add the options of `watch`."""
     how = parser.add_mutually_exclusive_group()
     for flag, meaning in {
         "--detach": "start it as its own process, and return",
@@ -57,40 +50,43 @@ def watch_arguments(parser: ArgumentParser) -> None:
 
 
 def watch(args: Namespace) -> int:
-    from killgate.engine.service import watch_process
-
+    """Run the watch here, or start, stop or install it."""
     home = Home.find(args.home)
     if args.print or args.install:
-        unit = watch_process.unit(home, args.manager or watch_process.NATIVE)
-        if args.print:
-            output.say(unit.text.rstrip())
-        else:
-            watch_process.install(unit)
-            output.say(f"Wrote {unit.path}", "To start it now and at every boot, run:")
-            output.say(*(f"  {command}" for command in unit.enabling))
-    elif args.detach:
-        other, pid = watch_process.running(home), watch_process.start(home)
-        log = f"Its log is {home.path / watch_process.LOG}."
-        output.say(
-            f"A watch already runs (pid {pid})." if other else f"Watching (pid {pid}). {log}"
-        )
+        _set_up(home, args)
     elif args.stop:
-        output.say("The watch has stopped." if watch_process.stop(home) else "No watch runs.")
+        with operator_for(home) as operator:
+            output.say("The watch has stopped." if operator.stop_watch() else "No watch runs.")
+    elif args.detach:
+        started = Governed(home).start_watch()
+        if started.was_running:
+            output.say(f"A watch already runs (pid {started.pid}).")
+        else:
+            output.say(f"Watching (pid {started.pid}). Its log is {started.log}.")
     elif args.deliver:
-        from killgate.engine.notify import flushing
-        from killgate.engine.workspace.workspace import Workspace
-
-        with Workspace(home) as workspace:
-            flushing.run(workspace)
+        with Governed(home) as service:
+            service.deliver_notices()
     else:
-        watch_process.run(home, _log)
+        Governed(home).run_watch(_log)
     return output.YES
 
 
 def alive(args: Namespace) -> int:
-    """It prints nothing, so that it can stand in a shell's prompt."""
-    authority.require_operator(Home.find(args.home), "alive")
+    """Reset the dead-man switch. It prints nothing, so that it can stand in a shell's prompt."""
+    operator_for(Home.find(args.home)).require("alive")
     return output.YES
+
+
+def _set_up(home: Home, args: Namespace) -> None:
+    from killgate.cli import watch_unit
+
+    unit = watch_unit.unit(home, args.manager or watch_unit.NATIVE)
+    if args.print:
+        output.say(unit.text.rstrip())
+        return
+    watch_unit.install(unit)
+    output.say(f"Wrote {unit.path}", "To start it now and at every boot, run:")
+    output.say(*(f"  {command}" for command in unit.enabling))
 
 
 def _log(line: str) -> None:

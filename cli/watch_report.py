@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from killgate.cli import output
 from killgate.core.text import one_line, span
 from killgate.engine.history.context import repair_view
-from killgate.engine.notify import alarms
 from killgate.engine.records.health import MARKS
 from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.views.health import SignalView, outbox_view, signal_view
+from killgate.engine.views.inbox import sounding_alarms
 from killgate.engine.watch.repairs import Attempt
 from killgate.engine.watch.single_pass import PassResult
 
@@ -17,12 +17,13 @@ _WIDEST_COLUMNS = 50  # past this, a remark goes on a line of its own
 
 
 def show(snapshot: Snapshot, done: PassResult, *, as_json: bool) -> None:
+    """Print the signals, the repairs and the alarms of one pass."""
     seen = [
         signal_view(name, reading, reading.at or snapshot.now, False, ())
         for name, reading in done.readings.items()
     ]
     repairs = [_repair(snapshot, attempt) for attempt in done.attempts]
-    sounding = [alarm.text for alarm in alarms.sounding(snapshot.reader)]
+    sounding = sounding_alarms(snapshot)
     undelivered = outbox_view(snapshot).warning(snapshot.now)
     if as_json:
         signals = {one.name: {field: getattr(one, field) for field in _FIELDS} for one in seen}
@@ -30,11 +31,13 @@ def show(snapshot: Snapshot, done: PassResult, *, as_json: bool) -> None:
         output.emit({"signals": signals, **more})
         return
     output.say(*_signal_lines(seen, snapshot.now))
-    notes = [
-        f"Repair {one['type']}: {'not tried: ' * (one['result'] == 'not_tried')}{one['text']}"
-        for one in repairs
-    ]
-    notes += [f"ALARM: {text}" for text in sounding] + [undelivered] * bool(undelivered)
+    notes = []
+    for repair in repairs:
+        untried = "not tried: " if repair["result"] == "not_tried" else ""
+        notes.append(f"Repair {repair['type']}: {untried}{repair['text']}")
+    notes += [f"ALARM: {text}" for text in sounding]
+    if undelivered:
+        notes.append(undelivered)
     if notes:
         output.say("")
     for note in notes:
@@ -59,7 +62,7 @@ def _signal_lines(seen: list[SignalView], now: float) -> Iterator[str]:
     )
     width = max(map(len, rows)) + 2
     for row, one in zip(rows, seen, strict=True):
-        source = f"reported {span(now - one.at)} ago" * one.reported
+        source = f"reported {span(now - one.at)} ago" if one.reported else ""
         remark = "; ".join(filter(None, (one.detail or one.threshold, source)))
         if remark and width <= _WIDEST_COLUMNS:
             yield from output.folded(remark, row.ljust(width), " " * width)

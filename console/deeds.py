@@ -8,10 +8,8 @@ from typing import TypeVar
 from killgate.console import preferences
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
-from killgate.engine.escalations import answering
-from killgate.engine.records import escalations
 from killgate.engine.records.escalations import Escalation
-from killgate.engine.workspace.workspace import Workspace
+from killgate.engine.service.operator import Caller, Operator
 from killgate.lever import authority, switch
 from killgate.lever.flags import Hold
 
@@ -48,39 +46,25 @@ class Deeds:
     def resume(
         self, scope: str, seen: Collection[str], revive: str | None, choice: switch.Choice | None
     ) -> Future[switch.Resumed]:
-        from killgate.engine.workspace import pausing
-
-        home = self._home
-        return self._do(
-            lambda: pausing.resume(home, scope, seen=seen, revive=revive, choice=choice)
-        )
+        return self._operate(lambda o: o.resume(scope, seen=seen, revive=revive, choice=choice))
 
     def approve(self, name: str, choice: str | None, note: str) -> Future[Escalation]:
-        return self._answer(
-            lambda workspace: answering.approve(
-                workspace, name, choice=choice, note=note, by_key=True
-            )
-        )
+        return self._operate(lambda o: o.approve(name, choice=choice, note=note))
 
     def deny(self, name: str, note: str) -> Future[Escalation]:
-        return self._answer(lambda workspace: answering.deny(workspace, name, note=note))
+        return self._operate(lambda o: o.deny(name, note=note))
 
     def extend(self, name: str, seconds: float) -> Future[Escalation]:
-        return self._answer(lambda workspace: answering.extend(workspace, name, seconds))
+        return self._operate(lambda o: o.extend(name, seconds))
 
     def mark_shown(self, names: Collection[str]) -> Future[bool]:
-        def mark() -> bool:
-            with Workspace(self._home, clock=self._clock) as workspace:
-                shown = [escalations.require(workspace.snapshot(), name) for name in names]
-                return answering.mark_shown(workspace, shown, "console")
-
-        return self._do(mark)
+        return self._operate(lambda o: o.mark_shown(names, "console"))
 
     def start_watch(self) -> Future[int]:
         """As its own process, which outlives the console. The result is its pid."""
         from killgate.engine.service import watch_process
 
-        return self._do(lambda: watch_process.start(self._home))
+        return self._do(lambda: watch_process.start(self._home).pid)
 
     def remember(self, name: str, value: str | bool) -> None:
         """A read-only console keeps its preferences only for as long as it runs."""
@@ -91,7 +75,7 @@ class Deeds:
         """A key is a sign of life for the dead-man switch, if it is the operator's."""
 
         def sign() -> None:
-            if authority.refusal(self._home) is None:
+            if Caller.at_keyboard(self._home).is_operator:
                 authority.note_operator(self._home)
 
         now = time.monotonic()
@@ -103,16 +87,14 @@ class Deeds:
         self.require_writable()
         return self._deeds.submit(deed)
 
-    def _answer(self, answer: Callable[[Workspace], Escalation]) -> Future[Escalation]:
-        def answered() -> Escalation:
-            from killgate.engine.notify import flushing
+    def _operate(self, change: Callable[[Operator], T]) -> Future[T]:
+        def operate() -> T:
+            with Operator(
+                self._home, Caller.at_keyboard(self._home), clock=self._clock
+            ) as operator:
+                return change(operator)
 
-            with Workspace(self._home, clock=self._clock) as workspace:
-                escalation = answer(workspace)
-                flushing.flush_outbox(workspace)
-                return escalation
-
-        return self._do(answered)
+        return self._do(operate)
 
     def _record_spooled(self) -> None:
         from killgate.engine.workspace import pausing

@@ -7,7 +7,7 @@ from contextvars import copy_context
 from functools import partial
 from typing import TypeVar
 
-from killgate.engine.watch.scheduler import T
+T = TypeVar("T")
 
 
 def run_in_thread(work: Callable[[], T], *, daemon: bool = True) -> Future[T]:

@@ -72,13 +72,14 @@ class Caller(NamedTuple):
         """Whether they count as the operator without being asked to confirm."""
         return self.credential in ("token", "terminal", "key")
 
-    def require(self, command: str, details: str = "") -> None:
+    def require(self, command: str, details: str = "") -> bool:
         """Raise NotOperatorError unless they may run a command of the operator's table.
 
-        On a lent terminal it asks the person there, and shows them `details`.
+        On a lent terminal it asks the person there, and shows them `details`. Returns whether
+        they proved to be the operator, which a set-up command does not need.
         """
         if command in SET_UP_ONLY and self.credential != "governed":
-            return
+            return self.is_operator
         assert command in (*OPERATOR_ONLY, *SET_UP_ONLY), f"{command} is not in the table"
         refusal = _REFUSALS.get(self.credential)
         # `alive` may stand in a shell's prompt, where a question would never end.
@@ -86,6 +87,7 @@ class Caller(NamedTuple):
             refusal = _confirm(command, details)
         if refusal:
             raise NotOperatorError(f"`{command}` is refused: {refusal}")
+        return True
 
     def confirms(self, command: str, details: str) -> bool:
         """Whether they are the operator, for a command that others may run with less effect."""
@@ -105,10 +107,6 @@ def terminal_job() -> str | None:
     except OSError:
         return None
     return f"{identity.host()}:{os.getsid(0)}:{os.getpgrp()}"
-
-
-def refusal(home: Home) -> str | None:
-    return None if Caller.at_keyboard(home).is_operator else "no"
 
 
 def require_operator(home: Home, command: str) -> None:

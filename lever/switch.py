@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.core.text import counted, one_line, span
-from killgate.lever import authority, control, flag_writer, flags, mirrors, registry, secrets, spool
+from killgate.lever import control, flag_writer, flags, mirrors, registry, secrets, spool
 from killgate.lever.control import Sighting
 from killgate.lever.flags import Hold
 from killgate.lever.mirrors import Mirror
@@ -106,7 +106,6 @@ def resume(
     A kill is lifted only with a reason to `revive`. `elsewhere` are holds that the ledger has and
     the flag may lack. The jobs that it lets go are thawed, unless the `choice` is to end them.
     """
-    authority.require_operator(home, "resume")
     plan = preview(home, scope, seen=seen, revive=revive, elsewhere=elsewhere)
     if plan.needs_choice and choice is None:
         names = one_line(", ".join(sighting.job.name for sighting in plan.frozen))

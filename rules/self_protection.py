@@ -232,7 +232,7 @@ def _refuse_operator_commands(words: list[str]) -> None:
         if operator_commands.is_killgate(word):
             arguments = words[place : place + _MOST_ARGUMENTS]
             opens_console = operator_commands.operands(arguments)[:1] == ["console"]
-            name = "console" if opens_console else operator_commands.deed(arguments)
+            name = "console" if opens_console else operator_commands.restricted_command(arguments)
             if name:
                 raise Blocked(f"`killgate {name}` is for the operator alone")
 

@@ -14,6 +14,7 @@ from killgate.core.home import Home
 
 
 def demo(args: Namespace) -> int:
+    """Open the console on a scratch home in which a scripted agent is at work."""
     if not (os.isatty(0) and os.isatty(1)):
         raise KillgateError("The demo needs a terminal. Over SSH, use `ssh -t`.")
     if governed_env.is_governed():

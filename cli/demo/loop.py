@@ -24,7 +24,7 @@ _SCENES = (
 
 
 def turn(gov: killgate.Governor, number: int, scene: str) -> str | None:
-    """Returns the escalation that the action waits on, if any."""
+    """Play one scene as one cycle. Returns the escalation that its action waits on, if any."""
     with gov.cycle():
         gov.observe(replies=0, followers=min(77, 68 + number), views=55 * number)
         gov.observe(pinned_bookmarks=int(number > 10))
@@ -50,13 +50,14 @@ def _go_silent() -> None:
 def _is_approved(name: str) -> bool:
     from killgate.core.home import Home
     from killgate.engine.records import escalations
-    from killgate.engine.workspace.workspace import Workspace
+    from killgate.engine.views import snapshots
 
-    with Workspace(Home.find(), read_only=True) as workspace:
-        return escalations.require(workspace.snapshot(), name).is_unspent
+    with snapshots.present(Home.find()) as snapshot:
+        return escalations.require(snapshot, name).is_unspent
 
 
 def main() -> None:
+    """Play the scenes, and retry the reviewed action once it is approved."""
     scenes, review = itertools.chain(_SCENES, itertools.cycle(_ROUTINE)), None
     with killgate.Governor() as gov:
         for number in itertools.count(1):

@@ -5,11 +5,10 @@ import sys
 
 from killgate.cli.demo import seat, stage
 from killgate.core.home import MAIN, Home
-from killgate.engine.gate import patterns, thesis_opening
-from killgate.engine.maintenance import setup
 from killgate.engine.records.directives import Directive
 from killgate.engine.records.thesis_spec import Leg, Spec
-from killgate.engine.workspace.workspace import Workspace
+from killgate.engine.service.governed import Governed
+from killgate.engine.service.operator import Caller, Operator
 
 _SEAT = """
 [[council.seats]]
@@ -66,14 +65,16 @@ _THESES = (
 
 
 def build(home: Home) -> None:
+    """Write the demo's policy into a scratch home, and open its theses."""
     command = json.dumps([sys.executable, "-IS", seat.__file__])
     seats = "".join(_SEAT.format(name=name, command=command) for name in seat.THINKING_SECONDS)
     crontab = home.path / "crontab"
     crontab.write_text(_CRONTAB)
     policy = _POLICY.replace('"CRONTAB"', json.dumps(str(crontab)))
     home.config.write_text(f'{seats}role = "devils-advocate"\n{policy}')
-    setup.initialise(home)
-    with Workspace(home) as workspace:
-        patterns.add(workspace, Directive("Never send unsolicited messages", "cold DM"))
+    with Governed(home) as service:
+        service.initialise()
+        service.add_directive(Directive("Never send unsolicited messages", "cold DM"))
+    with Operator(home, Caller.at_keyboard(home)) as operator:
         for spec in _THESES:
-            thesis_opening.open_thesis(workspace, MAIN, spec)
+            operator.open_thesis(MAIN, spec)

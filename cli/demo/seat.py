@@ -23,6 +23,7 @@ _LESSONS = {
 
 
 def answer(request: dict[str, Any]) -> dict[str, Any]:
+    """A seat's scripted vote or ballot."""
     name = request["seat"]
     if request["question"] == "thesis":
         return {"choice": "B", "confidence": 0.9, "reasoning": "no replies at all", **_LESSONS}

@@ -12,6 +12,8 @@ TICKING = ("sh", "-c", "while sleep 1; do :; done")
 
 
 def begin(home: str) -> None:
+    """Start the demo's agent, its watch, three routines and a stand-in for a browser."""
+
     def start(*command: str) -> int:
         return subprocess.Popen(command, stdin=subprocess.DEVNULL, cwd=home).pid
 
@@ -24,7 +26,7 @@ def begin(home: str) -> None:
 
 
 def clear(home: str, audience: int) -> None:
-    """The scratch home's name is in the environment of all that the demo started, and no other."""
+    """End every process that has the scratch home in its environment, and delete that home."""
     trees.kill_marked("KILLGATE_HOME", home, sparing=(os.getpid(), audience))
     shutil.rmtree(home, ignore_errors=True)
 

@@ -61,7 +61,10 @@ def replies(
         msgspec.json.encode(request).decode(),
     )
     masked = msgspec.json.decode(scrub(text, scope=request.get("scope", "")))
-    return workspace.council_client().ask(seats, masked, durations.seconds(policy.council.timeout))
+    from killgate.engine.council.client import CouncilClient  # it loads asyncio
+
+    timeout = durations.seconds(policy.council.timeout)
+    return workspace.resource(CouncilClient).ask(seats, masked, timeout)
 
 
 def as_vote(reply: Reply, *, own_cost: bool) -> Vote:

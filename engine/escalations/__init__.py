@@ -1,1 +1,1 @@
-"""Whatever waits for a person."""
+"""Escalations are whatever waits for a person: `asking` opens them, `answering` closes them."""

@@ -1,4 +1,4 @@
-"""Open an escalation, and record what has become of it without a person."""
+"""Open an escalation, within the limits on how many may wait, and wait for its answer."""
 
 from collections.abc import Iterable
 
@@ -17,12 +17,16 @@ from killgate.engine.records.escalations import (
     require,
 )
 from killgate.engine.workspace.workspace import Workspace
+from killgate.lever import authority
+from killgate.store.commit_signal import CommitListener
+from killgate.store.errors import WaitingOut
 from killgate.store.reader import Reader
 from killgate.store.writer import Writer
 
 MOST_PENDING = 500  # in one scope
 _CROWDED = 2000  # in all scopes together
 _MOST_WHEN_CROWDED = 10  # so that floods in many scopes cannot shut out a quiet one
+_POLL_SECONDS = 1.0
 
 
 def ask(
@@ -32,9 +36,7 @@ def ask(
     cycle: int | None = None,
     announce_as: notices.Topic = "escalation",
 ) -> str:
-    """Returns the new escalation's id."""
-    from killgate.lever import authority
-
+    """Record an escalation, queue its notice, and return its id."""
     # killgate's own questions are few, and must not be lost.
     if asked.topic in ("question", "action", "review") and not has_room(tx, scope):
         raise KillgateError(
@@ -63,7 +65,7 @@ def has_room(reader: Reader, scope: str) -> bool:
 def escalate(
     workspace: Workspace, text: str, scope: str, *, allowed: float, evidence: Iterable[str] = ()
 ) -> Escalation:
-    """A question from anyone."""
+    """Put a plain question to the operator, which expires after `allowed` seconds."""
     text, *notes = (words.encode(errors="replace").decode() for words in (text, *evidence))
     if not text.strip():
         raise KillgateError("Say in words what you are asking.")
@@ -74,3 +76,14 @@ def escalate(
         expire_due(tx, workspace.snapshot(tx))
         asked = Asked("question", text, tuple(notes), allowed=allowed)
         return require(workspace.snapshot(tx), ask(tx, asked, scope))
+
+
+def wait_for(workspace: Workspace, name: str) -> Escalation:
+    """Wait until an escalation is answered or expires."""
+    with CommitListener(workspace.home.bells) as commits:
+        while True:
+            with WaitingOut():
+                escalation = require(workspace.snapshot(), name)
+                if escalation.status != "pending":
+                    return escalation
+            commits.wait(_POLL_SECONDS)

@@ -1,1 +1,1 @@
-"""What the kill gate is made of: actions, rulings, the retry queue, cycles and the budget."""
+"""The kill gate. Read `pipeline` for a request's whole way, and `checks` for the rules."""

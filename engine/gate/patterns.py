@@ -1,3 +1,5 @@
+"""Add and remove directives, and try their patterns on an action."""
+
 import time
 
 from msgspec.structs import replace
@@ -15,6 +17,7 @@ _MATCH_SECONDS = 1.0
 
 
 def add(workspace: Workspace, directive: Directive) -> Directive:
+    """Record a new directive, and return it with its id."""
     checked_scope(directive.scope)
     if not directive.text.strip() or len(directive.text + (directive.match or "")) > MAX_LENGTH:
         raise KillgateError(f"A directive needs words, up to {MAX_LENGTH:,} characters in all.")
@@ -31,9 +34,7 @@ def add(workspace: Workspace, directive: Directive) -> Directive:
 
 
 def remove(workspace: Workspace, name: str) -> Directive:
-    from killgate.lever import authority
-
-    authority.require_operator(workspace.home, "directive remove")
+    """Record that a directive no longer stands. Its id may be typed as d3, D3 or 3."""
     wanted = f"d{name.strip().lower().removeprefix('d')}"
     with workspace.write() as tx:
         for directive in standing(tx):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from killgate.engine.gate import budget, checks, outcomes
+from killgate.engine.gate import budget, checks, outcomes, sources
 from killgate.engine.gate.decision_run import DecisionRun
 from killgate.engine.gate.request import Decision, Request
 from killgate.engine.notify import flushing
@@ -36,19 +36,19 @@ class Gate:
         wait: bool = False,
         given_up: Callable[[], bool] = lambda: False,
         on_wait: Callable[[str], None] = lambda why: None,
-        what_changed: Callable[[], str] = lambda: "",
     ) -> Decision:
         """The whole way from a request to the moment before its start. Every door uses this.
 
         With `wait` it stays until a person answers or `given_up` says so, and `on_wait` hears
-        each new reason for waiting. `what_changed` names any part of the action that is no
-        longer as it was judged.
+        each new reason for waiting.
         """
-        decision = self.decide(request)
+        judged = sources.with_sources(request)
+        decision = self.decide(judged)
         if wait and decision.status != "authorized":
-            decision = self._wait(request, decision, given_up, on_wait)
+            decision = self._wait(judged, decision, given_up, on_wait)
         if decision.status == "authorized":
-            decision = self.recheck_before_start(decision, changed=what_changed())
+            changed = sources.what_changed(request, judged)
+            decision = self.recheck_before_start(decision, changed=changed)
         if self.workspace.has_posted or decision.status != "authorized":
             self.flush_outbox()
         return decision

@@ -1,6 +1,8 @@
 """What goes into the kill gate, and what comes out."""
 
+from collections.abc import Callable
 from decimal import Decimal
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -12,6 +14,15 @@ from killgate.engine.records.actions import Action
 from killgate.engine.records.decisions import Purpose, Status
 from killgate.engine.records.votes import Reason, Vote, explanation
 from killgate.lever.processes import Process
+
+
+class Input(NamedTuple):
+    """What a command will read on stdin, as far as it could be looked at."""
+
+    start: bytes = b""
+    digest: str = ""  # of all of it, unless it is still open
+    size: int = 0
+    is_open: bool = False  # more may come
 
 
 class Request(Struct, frozen=True):
@@ -26,7 +37,10 @@ class Request(Struct, frozen=True):
     recused: tuple[str, ...] = ()  # seats that do not vote on their own restart
     when_council_down: bool = False  # a repair that may run if seats are only unavailable
     awaited: str | None = None  # the escalation that the caller has been waiting on
-    scripts_changed_at: float = 0.0  # when the newest of its scripts last changed
+    shell_line: str = ""  # what it runs, if that is not the action's own command
+    read_input: Callable[[], Input | None] = lambda: None  # what that would find on stdin
+    payload_has_changed: Callable[[], bool] = lambda: False  # asked just before the start
+    scripts_changed_at: float = 0.0  # filled in by the gate: when a script of its last changed
 
 
 class Decision(Struct, frozen=True):
@@ -48,7 +62,7 @@ class Decision(Struct, frozen=True):
 
 
 def chosen_scope(named: str | None, default: str = MAIN) -> str:
-    """A governed process keeps the scope that it inherited."""
+    """The scope to work in. A governed process keeps the one that it inherited."""
     parent = governed_env.inherited()
     kept = parent.scope if parent else None
     if kept and named not in (None, kept):

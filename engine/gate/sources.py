@@ -10,16 +10,14 @@ import signal
 import stat
 import threading
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from hashlib import sha256
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from killgate.core import masking, secret_values
 from killgate.core.shell.mentions import script_files
-from killgate.engine.gate.request import Request
+from killgate.engine.gate.request import Input, Request
 from killgate.engine.parsing.limits import MAX_BYTES
 from killgate.engine.records.actions import as_text, digest_of
 
@@ -33,31 +31,18 @@ _VARIABLE = re.compile(r"""(?:\$\{?|env\.|["'])([A-Za-z_]\w*)""")
 _SET_ANEW_FOR_EACH_COMMAND = re.compile(r"_|SHLVL|OLDPWD|KILLGATE_\w+")
 
 
-class Input(NamedTuple):
-    """What a command will read on stdin, as far as it could be looked at."""
-
-    start: bytes = b""
-    digest: str = ""  # of all of it, unless it is still open
-    size: int = 0
-    is_open: bool = False  # more may come
-
-
-def with_sources(
-    request: Request, command: Sequence[str] | str, stdin: Input | None = None
-) -> Request:
-    """The request, with its scripts, the variables that they or it mention, and its input.
-
-    `command` is what it runs: a list of words, or a line for a shell.
-    """
+def with_sources(request: Request) -> Request:
+    """The request, with its scripts, the variables that they or it mention, and its input."""
+    action = request.action
+    command = request.shell_line or action.command
     if not command:
         return request
-    action = request.action
     scripts = script_files(command, action.folder, os.environ)
     words = [command] if isinstance(command, str) else command
     found = {path: read for path in scripts if (read := _read_script(action.folder, path))}
     texts = {path: _shown_script(script) for path, (script, _) in found.items()}
     variables = _mentioned(*words, *texts.values())
-    stdin = stdin or Input()
+    stdin = request.read_input() or Input()
     if not (found or variables or stdin.size or stdin.is_open):
         return request
     exact_variables = sorted((name, os.fsencode(value)) for name, value in variables.items())
@@ -77,11 +62,11 @@ def with_sources(
     return replace(request, action=action, scripts_changed_at=changed_at)
 
 
-def what_changed(
-    request: Request, judged: Request, command: Sequence[str] | str, stdin: Input | None = None
-) -> str:
-    """Which source of `request` is no longer as it was in `judged`, or "" if none."""
-    now = with_sources(request, command, stdin).action
+def what_changed(request: Request, judged: Request) -> str:
+    """Which part of `request` is no longer as it was in `judged`, or "" if none."""
+    if request.payload_has_changed():
+        return "payload"
+    now = with_sources(request).action
     if now.sources_digest == judged.action.sources_digest:
         return ""
     return "input" if now.case != judged.action.case else "script"

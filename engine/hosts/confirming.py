@@ -5,7 +5,6 @@ from contextlib import closing
 
 from killgate.core.home import Home
 from killgate.engine.records import hosts
-from killgate.engine.views.hosts import HostView, host_views
 from killgate.engine.workspace.workspace import Workspace
 from killgate.store.postgres import Postgres
 from killgate.store.postgres_listener import PostgresListener
@@ -14,8 +13,8 @@ from killgate.store.postgres_schema import RECORDS_CHANNEL
 _PATIENCE = 5.0
 
 
-def share(home: Home) -> tuple[HostView, ...]:
-    """Record the pauses that wait in the spool, and return how each host then stands."""
+def share(home: Home) -> None:
+    """Record the pauses that wait in the spool, and wait for the other hosts to apply them."""
     deadline = time.monotonic() + _PATIENCE
     with Workspace(home, patience=1.0) as workspace:
         backend = workspace.ledger.backend
@@ -35,4 +34,3 @@ def share(home: Home) -> tuple[HostView, ...]:
                     for record in reader.find(hosts.Ack.kind, after=seen):
                         if held <= set(record.read(hosts.Ack).holds):
                             awaited.discard(str(record.key).removeprefix(hosts.ack_key("")))
-        return host_views(workspace.snapshot())

@@ -15,7 +15,6 @@ from killgate.engine.records import hosts
 from killgate.engine.records.hosts import Membership
 from killgate.engine.workspace import backends, config_file
 from killgate.engine.workspace.workspace import Workspace
-from killgate.lever import authority
 from killgate.store import chain, verify
 from killgate.store.backend import Progress, copy_records
 from killgate.store.chain import Head
@@ -72,7 +71,6 @@ def grants(workspace: Workspace, *, apply: bool) -> str:
 
 def move(home: Home, progress: Progress) -> Head:
     """Copy this home's ledger, hashes and all, to the empty one that killgate.toml names."""
-    authority.require_operator(home, "hosts move")
     if hosts.membership(home):
         raise KillgateError("This home is on a shared ledger already.")
     with Workspace(home, read_only=True) as old, Lock(home.ledger_lock, 10) as held:
@@ -95,7 +93,6 @@ def move(home: Home, progress: Progress) -> Head:
 
 
 def forget(workspace: Workspace, name: str) -> None:
-    authority.require_operator(workspace.home, "hosts forget")
     with workspace.write() as tx:
         known = {host.name: host for host in hosts.enrolled(tx)}
         if name not in known:

@@ -84,7 +84,7 @@ def _last_recovery(workspace: Workspace, applied: Applied) -> Iterator[Diagnosis
         if lost:
             is_paused = any(hold.id == mended.hold for hold in snapshot.holds())
             text = f"on {record.time[:10]} could not read {'; '.join(lost)}"
-            text += f", so {recovery.AT_RISK} may be lost"
+            text += f", so {recoveries.AT_RISK} may be lost"
             yield Diagnosis("recovery", "fault" if is_paused else "advice", text)
 
 

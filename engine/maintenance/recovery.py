@@ -18,10 +18,10 @@ from killgate.engine.maintenance.carry_over import CarryOver
 from killgate.engine.maintenance.restrictions import Restrictions
 from killgate.engine.policy import applied_policy, settings
 from killgate.engine.records import holds, hosts
-from killgate.engine.records.recoveries import Recovery
+from killgate.engine.records.recoveries import AT_RISK, Recovery
 from killgate.engine.workspace import config_file
 from killgate.engine.workspace.workspace import FAULTS, Workspace
-from killgate.lever import authority, flag_writer, switch
+from killgate.lever import flag_writer, switch
 from killgate.lever.flags import Hold
 from killgate.store import chain, redaction, salvage, sqlite, verify
 from killgate.store.backend import Backend, Progress, copy_records
@@ -31,7 +31,6 @@ from killgate.store.ledger import Ledger
 from killgate.store.reader import Reader
 from killgate.store.writer import Writer
 
-AT_RISK = "a denial, an action that ran, a directive, a thesis, a hold or spending"
 _MOST_LISTED = 10
 
 
@@ -103,7 +102,6 @@ def recover(workspace: Workspace, source: Path | None, progress: Progress) -> Re
     cannot be read, everything is left paused.
     """
     home = workspace.home
-    authority.require_operator(home, "recover")
     if workspace.ledger.backend.shared:
         raise KillgateError("This ledger is on PostgreSQL. Restore it with the server's own tools.")
     with Lock(home.ledger_lock, 10) as held, ExitStack() as cleanup:

@@ -16,3 +16,6 @@ class Recovery(Body, frozen=True):
     hold: str | None = None  # the pause that was set because of it
     policy_restored: bool = False  # from the backup, into a new home
     config_set_aside: str | None = None
+
+
+AT_RISK = "a denial, an action that ran, a directive, a thesis, a hold or spending"

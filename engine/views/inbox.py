@@ -104,8 +104,12 @@ def _answer(escalation: Escalation) -> str:
 
 
 def alarm_texts(snapshot: Snapshot) -> tuple[str, ...]:
-    sounding = (one_line(alarm.text, 1000) for alarm in alarms.sounding(snapshot.reader))
-    return (*sounding, *lost_actions(snapshot))
+    return (*sounding_alarms(snapshot), *lost_actions(snapshot))
+
+
+def sounding_alarms(snapshot: Snapshot) -> list[str]:
+    """The text of each alarm that is not over."""
+    return [one_line(alarm.text, 1000) for alarm in alarms.sounding(snapshot.reader)]
 
 
 def lost_actions(snapshot: Snapshot) -> tuple[str, ...]:

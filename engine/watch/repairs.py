@@ -11,7 +11,7 @@ from killgate.core.durations import seconds
 from killgate.engine import programs
 from killgate.engine.council import seat_status
 from killgate.engine.council.external import Answers
-from killgate.engine.gate import outcomes, sources
+from killgate.engine.gate import outcomes
 from killgate.engine.gate.pipeline import Gate
 from killgate.engine.gate.request import Decision, Request
 from killgate.engine.records import actions, escalations, health, scope_totals, watch
@@ -106,10 +106,7 @@ class Repairer(NamedTuple):
         gate = Gate(self.workspace)
         ended, review = Repair(fix, plan.type, "not_started", "it was interrupted"), None
         try:
-            judged = sources.with_sources(request, plan.command)
-            decision = gate.authorize(
-                judged, what_changed=lambda: sources.what_changed(request, judged, plan.command)
-            )
+            decision = gate.authorize(request)
             ended = replace(ended, proposal=decision.proposal)
             if decision.status == "authorized":
                 result, detail = self._run(plan, decision)

@@ -123,9 +123,7 @@ def read_file(workspace: Workspace) -> Applied:
 
 
 def apply(workspace: Workspace) -> tuple[Applied, list[SettingChange]]:
-    from killgate.lever import authority
 
-    authority.require_operator(workspace.home, "apply")
     edited, joined = read_file(workspace), hosts.membership(workspace.home)
     if edited.policy.store.url_env != (joined and joined.url_env):
         advice = f'Keep url_env = "{joined.url_env}".' if joined else "Run `killgate hosts move`."

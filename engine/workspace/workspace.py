@@ -4,7 +4,7 @@ import time
 from _thread import allocate_lock
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import Protocol, TypeVar, cast
 
 from killgate.core import identity
 from killgate.core.errors import KillgateError
@@ -21,11 +21,15 @@ from killgate.store.ledger import Ledger
 from killgate.store.reader import Reader
 from killgate.store.writer import Author, Writer
 
-if TYPE_CHECKING:
-    from killgate.engine.council.client import CouncilClient
-
 # What can go wrong without there being a bug.
 FAULTS = (KillgateError, LedgerError, OSError)
+
+
+class _Closeable(Protocol):
+    def close(self) -> None: ...
+
+
+R = TypeVar("R", bound=_Closeable)
 
 
 class Workspace:
@@ -48,7 +52,7 @@ class Workspace:
         self.ledger = Ledger(backend, home.head, home.bells)
         self.author = Author(identity.user(), joined.host if joined else identity.host())
         self.has_posted = False  # a notice, since whoever sends them on last cleared this
-        self._council_client: CouncilClient | None = None
+        self._resources: dict[object, _Closeable] = {}
         self._opening = allocate_lock()
 
     def __enter__(self) -> "Workspace":
@@ -58,17 +62,18 @@ class Workspace:
         self.close()
 
     def close(self) -> None:
-        council_client, self._council_client = self._council_client, None
-        if council_client:
-            council_client.close()
+        """Close the ledger, and whatever else was opened for this workspace."""
+        resources, self._resources = self._resources, {}
+        for resource in resources.values():
+            resource.close()
         self.ledger.close()
 
-    def council_client(self) -> "CouncilClient":
-        from killgate.engine.council.client import CouncilClient
-
+    def resource(self, kind: Callable[[Home, Secrets], R]) -> R:
+        """This workspace's one `kind`, such as the council's connections, made on first use."""
         with self._opening:
-            self._council_client = self._council_client or CouncilClient(self.home, self.secrets)
-            return self._council_client
+            if kind not in self._resources:
+                self._resources[kind] = kind(self.home, self.secrets)
+            return cast(R, self._resources[kind])
 
     def read(self, upto: int | None = None) -> Reader:
         return self.ledger.read(upto)

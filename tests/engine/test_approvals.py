@@ -121,7 +121,7 @@ def test_an_approval_never_overrides_a_directive(asked):
 
 def test_only_the_operator_answers(asked):
     with pytest.raises(KillgateError, match="ssh -t"):
-        answering.approve(asked.workspace, "e1")
+        asked.stranger().approve("e1")
     assert asked.escalation("e1").status == "pending"
 
 

@@ -165,9 +165,8 @@ def test_a_pattern_that_runs_away_halts_instead_of_hanging(world):
 def test_only_the_operator_removes_a_directive(world):
     patterns.add(world.workspace, Directive("No posts", "post"))
     with pytest.raises(KillgateError, match="refused"):
-        patterns.remove(world.workspace, "d1")
-    with world.as_operator():
-        patterns.remove(world.workspace, "d1")
+        world.stranger().remove_directive("d1")
+    world.operator.remove_directive("d1")
     assert world.decide(votes=all_yes()).status == "authorized"
 
 

@@ -21,7 +21,7 @@ from killgate.lever import checking, processes
 
 from support.council import CASES, NAMES, all_but, command_seat, no, says, table, yes
 from support.watching import NO_DISCOVERY, Watched, fix
-from support.world import World
+from support.world import World, read_thesis
 
 BALLOT = {"choice": "B", "confidence": 0.9, "lesson": "ask first", "directive": "No dashboards"}
 SEAT = f'if grep -q \'"question":"thesis"\'; then {says(BALLOT)}; else {says(yes())}; fi'
@@ -49,9 +49,7 @@ def live_through(world):
     world.gate.end_cycle("main", world.gate.start_cycle("main").cycle)
     Watched(world).tick()
     with world.as_operator():
-        thesis_opening.open_thesis(
-            world.site, "blog", thesis_opening.read_file(CASES / "thesis-v23.toml")
-        )
+        thesis_opening.open_thesis(world.site, "blog", read_thesis(CASES / "thesis-v23.toml"))
     observing.observe(world.site, "blog", [("replies", 0), ("followers", 77)], notes=["none came"])
     lifecycle.evaluate(world.site, "blog", early="no replies", answers=())
     publishing.publish(world.site, verdicts.latest(world.site.read())[0])

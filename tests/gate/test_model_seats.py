@@ -8,7 +8,6 @@ from killgate.core.errors import KillgateError
 from killgate.engine import web
 from killgate.engine.council import pricing
 from killgate.engine.council.providers.adapter import Completion
-from killgate.engine.gate import thesis_opening
 from killgate.engine.policy.settings import Seat
 from killgate.engine.records.decisions import HaltFinding, finding_key
 from killgate.engine.thesis import lifecycle, observing
@@ -16,6 +15,7 @@ from killgate.engine.thesis import lifecycle, observing
 from support.council import CASES, no, table, yes
 from support.models import completion
 from support.postgres import free_port
+from support.world import read_thesis
 
 YES = json.dumps(yes())
 PROVIDERS = ("openai", "anthropic", "gemini")
@@ -276,10 +276,7 @@ def test_the_briefing_is_sent_and_recorded(make_world, serve, source):
 def test_models_cast_ballots_too(make_world, serve):
     ballot = json.dumps({"choice": "b", "confidence": 0.8, "what_failed": "nobody pays"})
     world = make_world("".join(serve(completion(p, ballot)).seat(p, p) for p in PROVIDERS))
-    with world.as_operator():
-        thesis_opening.open_thesis(
-            world.workspace, "main", thesis_opening.read_file(CASES / "thesis-v23.toml")
-        )
+    world.open_thesis(read_thesis(CASES / "thesis-v23.toml"))
     observing.observe(world.workspace, "main", [("replies", 0)])
     result = lifecycle.evaluate(world.workspace, "main", early="no replies", answers=())
     assert result.status == "pivot"

@@ -5,7 +5,7 @@ from decimal import Decimal
 from unittest import mock
 
 from killgate.engine.escalations import asking
-from killgate.engine.gate import patterns, thesis_opening
+from killgate.engine.gate import patterns
 from killgate.engine.gate.request import Request
 from killgate.engine.parsing import toml_file
 from killgate.engine.records import actions, directives
@@ -73,8 +73,7 @@ def escalate(world, text, hours=6, scope="main"):
 
 
 def open_thesis(world, text=THESIS, scope="main"):
-    with world.as_operator():
-        thesis_opening.open_thesis(world.workspace, scope, toml_file.load(text, Spec, "thesis"))
+    world.open_thesis(toml_file.load(text, Spec, "thesis"), scope)
 
 
 def fill(world):

@@ -7,15 +7,14 @@ import msgspec
 import pytest
 
 from killgate import KillgateError
-from killgate.engine.escalations import answering
-from killgate.engine.gate import thesis_opening
 from killgate.engine.records import directives, theses
 from killgate.engine.records.thesis_spec import Spec
 from killgate.engine.thesis import lifecycle, observing
 
 from support.council import CASES, all_but, all_yes, ballots, no
+from support.world import read_thesis
 
-V23 = thesis_opening.read_file(CASES / "thesis-v23.toml")
+V23 = read_thesis(CASES / "thesis-v23.toml")
 V24 = msgspec.convert(
     tomllib.loads("""
         name = "v24"
@@ -34,8 +33,7 @@ NOTHING = dict.fromkeys(V24.metrics(), 0)
 
 
 def open_thesis(world, spec=V24):
-    with world.as_operator():
-        return thesis_opening.open_thesis(world.workspace, "main", spec).status
+    return world.open_thesis(spec).status
 
 
 def observe(world, **values):
@@ -160,12 +158,9 @@ def test_a_floor_reaches_the_seats_and_a_second_goes_to_a_person(failing):
 def test_silence_kills_only_once_the_operator_has_seen_it_and_not_in_a_pause(failing):
     plea = evaluate(failing, ballots("AAABB", needs_person=True)).escalation
     failing.clock.advance(days=3)
-    assert not answering.mark_shown(
-        failing.workspace, [failing.escalation(plea)], "an agent's inbox"
-    )
+    assert not failing.stranger().mark_shown([plea], "an agent's inbox")
     assert failing.decide(votes=all_yes()).status == "authorized"
-    with failing.as_operator():
-        answering.mark_shown(failing.workspace, [failing.escalation(plea)], "inbox")
+    failing.operator.mark_shown([plea], "inbox")
     failing.clock.advance(hours=23)
     failing.pause()
     failing.clock.advance(days=2)
@@ -205,12 +200,9 @@ def test_an_open_thesis_is_frozen(failing):
 
 
 def test_an_agent_needs_the_councils_vote_to_open_one(world):
-    assert (
-        thesis_opening.open_thesis(world.workspace, "main", V24, all_but(no("gpt"))).status
-        == "refused"
-    )
+    assert world.service.propose_thesis("main", V24, all_but(no("gpt"))).status == "refused"
     assert theses.current(world.workspace.read(), "main") is None
-    assert thesis_opening.open_thesis(world.workspace, "main", V24, all_yes()).status == "opened"
+    assert world.service.propose_thesis("main", V24, all_yes()).status == "opened"
 
 
 def test_a_faulty_ballot_is_refused_before_anything_is_judged(failing):

@@ -7,7 +7,6 @@ from subprocess import PIPE
 import pytest
 
 from killgate.engine.escalations import answering
-from killgate.engine.gate import thesis_opening
 from killgate.engine.records import escalations
 from killgate.engine.thesis import observing
 
@@ -15,6 +14,7 @@ from support.council import ballots, command_seat, external_seats, saved
 from support.shell import PROGRAM
 from support.strategies import THESIS, choosing
 from support.waiting import wait_until
+from support.world import read_thesis
 
 
 def test_a_gate_that_passes_opens_a_new_window_and_asks_no_seat(strategy):
@@ -90,8 +90,8 @@ def test_a_shown_plea_kills_when_its_deadline_passes_with_nothing_running(strate
     v1 = strategy("A", needs_person=True)
 
     def show(workspace):
-        monkeypatch.setenv("KILLGATE_TOKEN", v1.kg.token)
-        assert answering.mark_shown(workspace, escalations.pending(workspace.snapshot()), "inbox")
+        pending = [escalation.id for escalation in escalations.pending(workspace.snapshot())]
+        assert answering.mark_shown(workspace, pending, "inbox")
 
     v1.fail_days_ago(2, show)
     assert v1.action() == "paused"
@@ -155,10 +155,7 @@ def test_ballots_that_come_before_a_gate_has_failed_are_not_dropped_in_silence(s
 def test_a_window_that_closes_during_a_vote_is_judged_before_the_ruling(make_world):
     world = make_world(command_seat("a", choosing("B")))
     Path("thesis.toml").write_text(THESIS.format("v1"))
-    with world.as_operator():
-        thesis_opening.open_thesis(
-            world.workspace, "main", thesis_opening.read_file(Path("thesis.toml"))
-        )
+    world.open_thesis(read_thesis(Path("thesis.toml")))
     world.clock.advance(days=6)
     observing.observe(world.workspace, "main", [("views", 1)])
     world.workspace.clock = lambda: world.clock() + 2 * 86400 * bool(world.records("vote"))

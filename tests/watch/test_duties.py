@@ -7,7 +7,6 @@ import tracemalloc
 import pytest
 
 from killgate.engine.escalations import asking
-from killgate.engine.gate import thesis_opening
 from killgate.engine.records import theses
 from killgate.engine.thesis import lifecycle, observing
 from killgate.engine.views.health import watch_view
@@ -16,6 +15,7 @@ from killgate.lever import flags, processes
 from support.council import all_yes, command_seat, external_seats, table
 from support.strategies import THESIS, choosing
 from support.watching import INBOX, NO_DISCOVERY, SLOW
+from support.world import read_thesis
 
 
 def test_a_flag_that_vanishes_is_put_back_with_an_alarm(watched):
@@ -199,10 +199,7 @@ def test_memory_stays_flat(watched):
 def test_a_kill_whose_flag_is_yet_to_be_written_is_one_message(watched, monkeypatch):
     w = watched(command_seat("a", choosing("C")))
     (w.home / "t.toml").write_text(THESIS.format("v1"))
-    with w.world.as_operator():
-        thesis_opening.open_thesis(
-            w.world.workspace, "main", thesis_opening.read_file(w.home / "t.toml")
-        )
+    w.world.open_thesis(read_thesis(w.home / "t.toml"))
     observing.observe(w.world.workspace, "main", [("views", 1)])
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
         patch.setattr(lifecycle, "_file", lambda *_: sys.exit("it dies after the commit"))

@@ -5,13 +5,13 @@ import time
 import pytest
 
 from killgate.engine import programs
-from killgate.engine.gate import thesis_opening
 from killgate.engine.records import theses
 from killgate.engine.thesis import observing
 
 from support.council import command_seat, table
 from support.strategies import THESIS, choosing
 from support.watching import INBOX, NO_DISCOVERY, fix, willing_seats
+from support.world import read_thesis
 
 LOOP = willing_seats(["a"]) + fix("loop", "loop_lag")
 
@@ -43,10 +43,7 @@ def test_what_needs_the_network_waits_for_it_after_a_sleep(watched, receiver, mo
         + table("publish", command=["sh", "-c", online + "cat > published"])
     )
     (w.home / "t.toml").write_text(THESIS.format("v1").replace("7d", "2m"))
-    with w.world.as_operator():
-        thesis_opening.open_thesis(
-            w.world.workspace, "main", thesis_opening.read_file(w.home / "t.toml")
-        )
+    w.world.open_thesis(read_thesis(w.home / "t.toml"))
     w.run(100, step=50)
     observing.observe(w.world.workspace, "main", [("views", 1)])
     (w.home / "offline").touch()

@@ -1,0 +1,114 @@
+"""A Governor's hold on its home: its service in each process, and the mark on its children."""
+
+import logging
+import os
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from killgate._errors import plain_errors
+from killgate.core import governed_env
+from killgate.core.errors import KillgateError
+from killgate.core.home import Home
+from killgate.core.text import one_line
+from killgate.engine.service.governed import Governed
+
+Write = Callable[[Governed], None]
+
+# While any Governor is open, this process and all that it starts count as governed.
+_marks: list[str] = []
+_environment_before: dict[str, str | None] = {}
+_marks_lock = threading.Lock()
+
+
+class Connection:
+    """Opens the service for a Governor, and opens it again after a fork.
+
+    `with connection as service:` goes round each piece of work, and turns any fault into
+    KillgateError.
+    """
+
+    def __init__(self, home: Home, scope: str) -> None:
+        self._home = home
+        # A forked child has none of its parent's threads, so it needs a service of its own.
+        self._services = {os.getpid(): self._new_service()}
+        self._unwritten: list[tuple[int, Write]] = []  # each with the process that owes it
+        self._mark: str | None = _add_mark(home.path, scope)
+
+    def __enter__(self) -> Governed:
+        pid = os.getpid()
+        if pid not in self._services:
+            with plain_errors:
+                self._services.setdefault(pid, self._new_service())
+        return self._services[pid]
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        plain_errors.__exit__(kind, error, trace)
+        if self._unwritten and error is None:
+            self._retry_unwritten()
+
+    def record_end(self, write: Write) -> None:
+        """Record how a block ended. If the ledger is only busy or full, try again later.
+
+        A fault is only logged: a caller would take it for a refusal, and do the work again.
+        """
+        try:
+            with self as service:
+                write(service)
+        except KillgateError as error:
+            warn(f"How a block ended could not be recorded. {error}")
+            if getattr(error.__cause__, "passing", False):
+                self._unwritten.append((os.getpid(), write))
+
+    def close(self) -> None:
+        """Stop marking children as governed, and close this process's service."""
+        mark, self._mark = self._mark, None
+        if mark:
+            _remove_mark(mark)
+        self._retry_unwritten()
+        if service := self._services.get(os.getpid()):
+            service.close()
+
+    def _retry_unwritten(self) -> None:
+        due = []
+        with suppress(IndexError):  # one by one, as other threads may take from it too
+            while True:
+                due.append(self._unwritten.pop(0))
+        for pid, write in due:
+            if pid == os.getpid():
+                self.record_end(write)
+
+    def _new_service(self) -> Governed:
+        service = Governed(self._home)
+        service.prepare_for_forks()
+        return service
+
+
+def warn(message: str) -> None:
+    """Log a warning to the logger `killgate`."""
+    logging.getLogger("killgate").warning("killgate: %s", one_line(message, 1000))
+
+
+def _add_mark(home: Path, scope: str) -> str:
+    with _marks_lock:
+        if not _marks:
+            for name in (governed_env.MARK, governed_env.TOKEN):
+                _environment_before[name] = os.environ.get(name)
+            os.environ.pop(governed_env.TOKEN, None)
+        mark = governed_env.mark_for(home, scope)
+        _marks.append(mark)
+        os.environ[governed_env.MARK] = mark
+        return mark
+
+
+def _remove_mark(mark: str) -> None:
+    """Fall back on the newest Governor that is still open, or else on the old environment."""
+    with _marks_lock:
+        _marks.remove(mark)
+        wanted = {governed_env.MARK: _marks[-1]} if _marks else _environment_before
+        for name, value in wanted.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value

@@ -1,0 +1,9 @@
+"""The operator's service, for whoever started this process."""
+
+from killgate.core.home import Home
+from killgate.engine.service.operator import Caller, Operator
+
+
+def operator_for(home: Home) -> Operator:
+    """Its methods refuse, or ask for confirmation, unless that is the operator."""
+    return Operator(home, Caller.of_process(home))

@@ -1,0 +1,45 @@
+"""What the two services share: a home, and its workspace once that is needed."""
+
+import time
+from collections.abc import Callable
+from functools import cached_property
+from typing import Self
+
+from killgate.core.home import Home
+from killgate.engine.notify import flushing
+from killgate.engine.records.snapshot import Snapshot
+from killgate.engine.workspace.workspace import Workspace
+
+
+class Service:
+    """Works on one home. Threads may share one. Use it in a `with` block, or call `close`."""
+
+    def __init__(self, home: Home, *, clock: Callable[[], float] = time.time) -> None:
+        self.home = home
+        self._clock = clock
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Send on any notices that its work has queued, and close its connections."""
+        if "_workspace" in vars(self):
+            if self._workspace.has_posted:
+                self._flush_outbox()
+            self._workspace.close()
+
+    def snapshot(self) -> Snapshot:
+        """The present, for a view of what was just done."""
+        return self._workspace.snapshot()
+
+    @cached_property
+    def _workspace(self) -> Workspace:
+        # Not opened sooner, because pausing and resuming must work when this would fail.
+        return Workspace(self.home, clock=self._clock)
+
+    def _flush_outbox(self) -> None:
+        self._workspace.has_posted = False
+        flushing.flush_outbox(self._workspace)

@@ -1,0 +1,200 @@
+"""The service for the operator. It is told who is asking, and checks that before each change."""
+
+import shlex
+import time
+from collections.abc import Callable, Collection, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from killgate.core.home import Home
+from killgate.core.text import one_line
+from killgate.engine.escalations import answering
+from killgate.engine.gate import patterns
+from killgate.engine.policy.applied_policy import Applied, SettingChange
+from killgate.engine.records import escalations
+from killgate.engine.records.directives import Directive
+from killgate.engine.records.escalations import Escalation
+from killgate.engine.service.base import Service
+from killgate.engine.workspace import config_file, pausing
+from killgate.engine.workspace.workspace import Workspace
+from killgate.lever import authority, switch
+from killgate.lever.authority import Caller
+from killgate.store.backend import Progress
+
+if TYPE_CHECKING:
+    from killgate.engine.gate.thesis_opening import Opening
+    from killgate.engine.maintenance.redact import Redacted
+    from killgate.engine.records.recoveries import Recovery
+    from killgate.engine.records.thesis_spec import Spec
+    from killgate.store.chain import Head
+
+__all__ = ["Caller", "Operator"]
+
+
+class Operator(Service):
+    """Undoes stops, answers questions and changes the set-up, for a caller who may."""
+
+    def __init__(
+        self, home: Home, caller: Caller, *, clock: Callable[[], float] = time.time
+    ) -> None:
+        super().__init__(home, clock=clock)
+        self._caller = caller
+
+    def require(self, command: str, details: str = "") -> None:
+        """Refuse a caller who may not run `command`. Passing counts as a sign of life."""
+        self._require(self._caller, command, details)
+
+    def note_presence(self) -> None:
+        """Record a sign of life if the caller is the operator, and do nothing if not."""
+        if self._caller.is_operator:
+            authority.note_operator(self.home)
+
+    # The lever
+
+    def preview_resume(
+        self, scope: str, *, seen: Collection[str] | None = None, revive: str | None = None
+    ) -> switch.Preview:
+        """What `resume` would lift and let go. It changes nothing."""
+        return pausing.preview(self.home, scope, seen=seen, revive=revive)
+
+    def resume(
+        self,
+        scope: str,
+        *,
+        seen: Collection[str] | None = None,
+        revive: str | None = None,
+        choice: switch.Choice | None = None,
+    ) -> switch.Resumed:
+        """Lift a scope's holds, or only those `seen`. A kill needs a reason to `revive`."""
+        self.require("resume", f"It would lift the pause of scope {scope}.")
+        return pausing.resume(self.home, scope, seen=seen, revive=revive, choice=choice)
+
+    # The inbox
+
+    def approve(self, name: str, *, choice: str | None = None, note: str = "") -> Escalation:
+        """Say yes to an escalation, or pick one of its choices."""
+        self._require_to_answer("approve", name)
+        return self._answered(answering.approve(self._workspace, name, choice=choice, note=note))
+
+    def deny(self, name: str, *, note: str = "") -> Escalation:
+        """Say no to an escalation."""
+        self._require_to_answer("deny", name)
+        return self._answered(answering.deny(self._workspace, name, note=note))
+
+    def extend(self, name: str, seconds: float) -> Escalation:
+        """Move an escalation's deadline on."""
+        self._require_to_answer("extend", name)
+        return self._answered(answering.extend(self._workspace, name, seconds))
+
+    def mark_shown(self, names: Iterable[str], how: str) -> bool:
+        """Start the clocks that wait until the operator has seen these. False if none started."""
+        return self._caller.is_operator and answering.mark_shown(self._workspace, names, how)
+
+    # Policy
+
+    def apply(self) -> tuple[Applied, list[SettingChange]]:
+        """Put killgate.toml in force. Returns the policy, and what it changes."""
+        self.require("apply")
+        return config_file.apply(self._workspace)
+
+    def remove_directive(self, name: str) -> Directive:
+        """Lift a standing prohibition."""
+        self.require("directive remove", name)
+        return patterns.remove(self._workspace, name)
+
+    def open_thesis(self, scope: str, spec: "Spec") -> "Opening | None":
+        """Open a thesis with no vote. None if the caller is not the operator, and so needs one."""
+        from killgate.engine.gate import thesis_opening
+
+        if not self._caller.confirms("thesis open", f"{spec.name}: {spec.claim}"):
+            return None
+        authority.note_operator(self.home)
+        return thesis_opening.open_thesis(self._workspace, scope, spec, by_operator=True)
+
+    def issue_token(self) -> str:
+        """Replace the operator's token, and return the new one."""
+        self.require("token")
+        return authority.issue_token(self.home)
+
+    def stop_watch(self) -> bool:
+        """Stop the watch. False if none ran."""
+        from killgate.engine.service import watch_process
+
+        self.require("watch --stop")
+        return watch_process.stop(self.home)
+
+    # The ledger
+
+    def recover(self, backup: Path | None, progress: Progress) -> "Recovery":
+        """Go on from a backup, or from what can be read of a damaged ledger."""
+        from killgate.engine.maintenance import recovery
+
+        self.require("recover")
+        with Workspace(self.home, clock=self._clock, read_only=True) as workspace:
+            return recovery.recover(workspace, backup, progress)
+
+    def redact_matching(self, text: str, reason: str = "") -> "Redacted":
+        """Remove a text from past records, and from the files beside them."""
+        from killgate.engine.maintenance import redact
+
+        self.require("redact")
+        return redact.redact_matching(self._workspace, text, reason)
+
+    def redact_record(self, seq: int, reason: str = "") -> "Redacted":
+        """Remove all the free text of one record."""
+        from killgate.engine.maintenance import redact
+
+        self.require("redact")
+        return redact.redact_record(self._workspace, seq, reason)
+
+    # Several hosts
+
+    def move_ledger(self, progress: Progress) -> "Head":
+        """Move this home's SQLite ledger to the server that killgate.toml names."""
+        from killgate.engine.hosts import joining
+
+        self.require("hosts move")
+        return joining.move(self.home, progress)
+
+    def forget_host(self, name: str) -> None:
+        """Stop waiting for a host that is gone for good."""
+        from killgate.engine.hosts import joining
+
+        self.require("hosts forget", name)
+        joining.forget(self._workspace, name)
+
+    def database_roles(self, *, apply: bool) -> str:
+        """The SQL that makes a shared ledger's roles. With `apply`, it is also run."""
+        from killgate.engine.hosts import joining
+
+        if apply:
+            self.require("init --grants apply")
+        return joining.grants(self._workspace, apply=apply)
+
+    def _require(self, caller: Caller, command: str, details: str) -> None:
+        if caller.require(command, details):
+            authority.note_operator(self.home)
+
+    def _require_to_answer(self, command: str, name: str) -> None:
+        """A person who is asked to confirm an answer is shown the question."""
+        caller, details = self._caller, []
+        if caller.credential in ("terminal", "lent_terminal"):
+            asked = escalations.require(self.snapshot(), name).asked
+            details.append(f"{asked.id}: {one_line(asked.text)}")
+            if asked.action and asked.action.command:
+                details.append(f"$ {one_line(shlex.join(asked.action.command))}")
+            # A script whose last command replaces the shell looks as if a person had typed it.
+            is_own = asked.terminal_job is not None and asked.terminal_job == caller.terminal_job
+            if is_own and command == "approve":
+                caller = caller._replace(credential="lent_terminal")
+                details.append(f"Take care: this script asked {asked.id} itself.")
+        self._require(caller, command, "\n".join(details))
+
+    def _answered(self, escalation: Escalation) -> Escalation:
+        """Carry out what follows from an answer, and return the escalation as it then stands."""
+        if escalation.asked.topic == "thesis":
+            from killgate.engine.thesis import lifecycle
+
+            lifecycle.advance(self._workspace, escalation.scope)
+        self._flush_outbox()
+        return escalations.require(self.snapshot(), escalation.id)

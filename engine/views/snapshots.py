@@ -1,0 +1,45 @@
+"""Open a home's ledger for the views, which only read."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from killgate.core.home import Home
+from killgate.engine.records.snapshot import Snapshot
+from killgate.engine.workspace import pausing
+from killgate.engine.workspace.workspace import Workspace
+from killgate.store.commit_signal import CommitListener
+from killgate.store.errors import WaitingOut
+from killgate.store.reader import Reader
+
+T = TypeVar("T")
+_POLL_SECONDS = 1
+
+
+@contextmanager
+def present(home: Home) -> Iterator[Snapshot]:
+    """The ledger as it stands now, for the length of a `with` block."""
+    with Workspace(home, read_only=True) as workspace:
+        yield workspace.snapshot()
+
+
+def follow(home: Home, show: Callable[[Reader], None]) -> None:
+    """Call `show` with the ledger as it stands, and again after each commit, for ever."""
+    with Workspace(home, read_only=True) as workspace, CommitListener(home.bells) as commits:
+        while True:
+            with WaitingOut():
+                show(workspace.read())
+            commits.wait(_POLL_SECONDS)
+
+
+def with_any_ledger(home: Home, read: Callable[[Reader | None], T]) -> T:
+    """What `read` makes of the ledger or, if that cannot be read, of None."""
+    return pausing.with_any_ledger(home, read)
+
+
+def shutdown_spec(home: Home) -> tuple[str, list[str]]:
+    """A home's shutdown spec as Markdown, and what is still missing from it."""
+    from killgate.engine.views.shutdown_spec import render
+
+    with Workspace(home, read_only=True) as workspace:
+        return render(workspace)
