@@ -1,8 +1,12 @@
 import os
 import signal
+import sys
 
 import pytest
 from hypothesis import settings
+
+from killgate.engine.records import kinds
+from killgate.store.writer import Writer
 
 from support.council import external_seats
 from support.postgres import running_server
@@ -34,6 +38,24 @@ def scratch_user(tmp_path, monkeypatch, no_crontab):
     monkeypatch.setenv("SYSTEMD_UNIT_PATH", str(tmp_path / "user/.config/systemd/user"))
     monkeypatch.setenv("PATH", str(no_crontab), prepend=os.pathsep)
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def records_keep_to_their_keys(monkeypatch):
+    """Fails a test in which killgate, in this process, writes what the registry does not allow."""
+    append, misfiled = Writer.append, []
+
+    def checked_append(*args, **options):
+        record = append(*args, **options)
+        if sys._getframe(1).f_globals["__name__"].startswith("killgate.engine."):
+            kind = kinds.BY_NAME.get(record.kind)
+            if not (kind and kind.allows_key(record.key, record.scope)):
+                misfiled.append((record.kind, record.scope, record.key))
+        return record
+
+    monkeypatch.setattr(Writer, "append", checked_append)
+    yield
+    assert not misfiled, "engine/records/kinds.py does not allow these kinds, scopes and keys"
 
 
 @pytest.fixture

@@ -1,4 +1,8 @@
-"""The SQL by which the server holds an agent's role to `permissions.py`."""
+"""The SQL by which the server holds an agent's role to the registry of record kinds.
+
+The operator's role may write anything. An agent's may write only the kinds whose row says so, under
+the row's keys, in the shape of its class, and if its condition holds.
+"""
 
 import json
 from hashlib import sha256
@@ -8,13 +12,27 @@ from typing import Any
 from msgspec import inspect
 
 from killgate.core.home import MAX_SCOPE_LENGTH
-from killgate.engine.records.permissions import AGENT_MAY, REFERENCES, UNBOUNDED, Permission
+from killgate.engine.hosts.conditions import CONDITIONS
+from killgate.engine.records.kinds import KINDS, RecordKind
 from killgate.store.backend import FORMAT, Backend
 from killgate.store.chain import GENESIS
 from killgate.store.postgres_schema import AGENT, LOCK, OPERATOR, UPGRADE
 
 # For each JSON type that a value may have, what more is asked of it. `killgate_fits` reads it.
 Shape = dict[str, dict[str, Any]]
+
+_AGENT_KINDS = [kind for kind in KINDS if kind.writer == "agent"]
+# Fields that hold the `seq` of an earlier record, and the kind that it must be of.
+_REFERENCES = {
+    "proposal": "proposal",
+    "halt": "halt",
+    "gate": "gate",
+    "plea_gate": "gate",
+    "unfiled": "gate",
+    "fix": "fix",
+}
+# Fields whose numbers may be of any size. Others must fit a time, a count or a sum of money.
+_UNBOUNDED = ("rows", "value", "limit")
 
 _IS_AGENT = f"row_security_active('records'::regclass) AND NOT pg_has_role('{OPERATOR}', 'USAGE')"
 _SCRIPT = """\
@@ -154,22 +172,22 @@ def _checks(backend: Backend) -> str:
         agent=AGENT,
         operator=OPERATOR,
         is_agent=_IS_AGENT,
-        kinds=", ".join(f"'{permission.shape.kind}'" for permission in AGENT_MAY),
+        kinds=", ".join(f"'{kind.name}'" for kind in _AGENT_KINDS),
         functions=Path(__file__).with_name("functions.sql.tmpl").read_text(),
         genesis=GENESIS.hash,
         longest_scope=MAX_SCOPE_LENGTH,
-        branches="\n".join(map(_branch, AGENT_MAY)),
+        branches="\n".join(map(_branch, _AGENT_KINDS)),
         upgrade=UPGRADE,
     )
 
 
-def _branch(permission: Permission) -> str:
-    shape = _shape(inspect.type_info(permission.shape), "")
+def _branch(kind: RecordKind) -> str:
+    shape = _shape(inspect.type_info(kind.body), "")
     return _BRANCH.format(
-        kind=permission.shape.kind,
-        keys=" OR ".join(map(_key_test, permission.keys)),
+        kind=kind.name,
+        keys=" OR ".join(map(_key_test, kind.keys)),
         shape=json.dumps(shape, separators=(",", ":")).replace("'", "''"),
-        condition=permission.condition,
+        condition=CONDITIONS[kind.condition] if kind.condition else "true",
     )
 
 
@@ -223,11 +241,11 @@ def _shape(info: inspect.Type, field: str) -> Shape | None:
 
 def _number_rule(info: inspect.Type, field: str) -> dict[str, Any]:
     rule: dict[str, Any] = {}
-    if field not in UNBOUNDED:
+    if field not in _UNBOUNDED:
         # A float is a time or a length of time, and must stay within the calendar.
         rule["below"] = 10**10 if isinstance(info, inspect.FloatType) else 10**16
     if isinstance(info, inspect.IntType):
         rule["whole"] = True
-        if field in REFERENCES:
-            rule["refers"] = REFERENCES[field]
+        if field in _REFERENCES:
+            rule["refers"] = _REFERENCES[field]
     return rule

@@ -1,6 +1,6 @@
 """What the ledger keeps of the routines' runs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Annotated, ClassVar
 
@@ -120,10 +120,6 @@ def _prefix(node: str) -> str:
     return f"routine:{node}:"
 
 
-# By the kind of spooled entry. Each is given the transaction and this home's node.
-TAKERS: dict[str, Callable[[Writer, str, Spooled], None]] = {KIND: take_run}
-
-
 class Uncovered(msgspec.Struct, frozen=True):
     name: str
     status: str
@@ -165,13 +161,20 @@ def recorded_coverage(reader: Reader, node: str) -> Coverage:
     return Coverage(audit.at, audit.guarded, audit.exempt, gaps, drill)
 
 
-def _taker(shape: type[Body]) -> Callable[[Writer, str, Spooled], None]:
-    def take(tx: Writer, node: str, entry: Spooled) -> None:
-        body = msgspec.convert(entry.data, shape)
-        tx.append(body, entry.scope, key=f"{shape.kind}:{node}", actor=entry.actor)
+class Intake(Body, frozen=True):
+    """Names the spool's files that were taken in, in case the writer dies before deleting them."""
 
-    return take
+    kind: ClassVar[str] = "intake"
+    files: tuple[str, ...]
 
 
-# By the kind of spooled entry. Each is given the transaction and this home's node.
-COVERAGE_TAKERS = {shape.kind: _taker(shape) for shape in (AuditResult, DrillResult)}
+def take_audit(tx: Writer, node: str, entry: Spooled) -> None:
+    """Record an audit's result that waited in the spool."""
+    audit = msgspec.convert(entry.data, AuditResult)
+    tx.append(audit, entry.scope, key=f"audit:{node}", actor=entry.actor)
+
+
+def take_drill(tx: Writer, node: str, entry: Spooled) -> None:
+    """Record a drill's result that waited in the spool."""
+    drill = msgspec.convert(entry.data, DrillResult)
+    tx.append(drill, entry.scope, key=f"drill:{node}", actor=entry.actor)

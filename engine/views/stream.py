@@ -1,11 +1,3 @@
-"""Any record as one line."""
+"""Which kinds of record the lists leave out."""
 
-from killgate.store.record import SET_KINDS
-
-# Kinds that only carry a set or a total, or repeat what a record beside them says.
-BOOKKEEPING = frozenset(
-    SET_KINDS
-    | {"intake", "tally", "retry", "halt", "release", "briefing"}
-    | {"fingerprints", "attempts", "mended", "sending", "reminded", "flood"}
-    | {"unlogged", "overspent", "operator_seen", "gaps", "collecting"}
-)
+from killgate.engine.records.kinds import BOOKKEEPING as BOOKKEEPING

@@ -11,9 +11,9 @@ from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.core.masking import Masker
 from killgate.engine.policy import applied_policy, settings
-from killgate.engine.records import hosts, intake, notices
+from killgate.engine.records import hosts, notices
 from killgate.engine.records.snapshot import Snapshot
-from killgate.engine.workspace import backends
+from killgate.engine.workspace import backends, intake
 from killgate.engine.workspace.scrubbing import Secrets, json_scrubber
 from killgate.lever import spool
 from killgate.store.errors import LedgerError

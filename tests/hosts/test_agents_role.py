@@ -1,18 +1,14 @@
 """An agent's database role, with SQL of its own, cannot undo a no or lock the operator out."""
 
-import importlib
 import json
-import pkgutil
 import time
 from pathlib import Path
 
 import psycopg
 import pytest
 
-import killgate.engine
-from killgate.engine.records.permissions import AGENT_MAY, OPERATOR_ONLY
 from killgate.store.chain import link
-from killgate.store.record import Body, stamp
+from killgate.store.record import stamp
 
 from support.council import all_but, all_yes, ballots, external_seats, no, saved, table, yes
 from support.hosts import rows, use
@@ -205,11 +201,3 @@ def test_a_ledger_of_the_first_format_works_until_its_owner_upgrades_it(governed
         append(as_agent(url), ("set", "set:inbox", {"members": []}))
     host("escalate", "after", code=0)
     assert all(word in host("inbox").stdout for word in ("before", "after"))
-
-
-def test_every_kind_of_record_is_either_an_agents_or_the_operators():
-    for module in pkgutil.walk_packages(killgate.engine.__path__, "killgate.engine"):
-        importlib.import_module(module.name)
-    ours = (body for body in Body.__subclasses__() if body.__module__.startswith("killgate."))
-    listed = {permission.shape.kind for permission in AGENT_MAY}.union(OPERATOR_ONLY)
-    assert {body.kind for body in ours} - listed == set()

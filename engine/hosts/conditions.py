@@ -1,7 +1,7 @@
-"""Who may write which kind of record, under which key, on a shared ledger.
+"""What a shared ledger's server asks of an agent's record, besides its key and its shape.
 
-The operator's role may write anything. An agent's role may write only what `AGENT_MAY` lists, and
-only in the shape of its class. `roles.py` turns this table into the SQL that the server enforces.
+Rows of `engine/records/kinds.py` refer to these conditions by name, and `roles.py` builds them into
+the server's trigger.
 
 A condition is SQL, tested when the transaction commits. Beside `NEW`, the row, it can use:
 
@@ -12,63 +12,6 @@ A condition is SQL, tested when the transaction commits. Beside `NEW`, the row, 
 
 and the functions of `functions.sql.tmpl`.
 """
-
-from typing import NamedTuple
-
-from killgate.engine.records import (
-    cycles,
-    decisions,
-    escalations,
-    floods,
-    health,
-    holds,
-    hosts,
-    intake,
-    notices,
-    retries,
-    routines,
-    scope_totals,
-    theses,
-    verdicts,
-    watch,
-)
-from killgate.engine.records.directives import Directive
-from killgate.engine.records.imports import Batch, Fingerprints
-from killgate.engine.records.votes import Briefing, Vote
-from killgate.store.record import Body, MemberAdded, MemberRemoved, Members
-
-
-class Permission(NamedTuple):
-    """One kind of record that an agent's role may append."""
-
-    shape: type[Body]
-    keys: tuple[str | None, ...]  # None is no key, * is any text, and {scope} is the row's own
-    condition: str = "true"
-
-
-OPERATOR_ONLY = ("extension", "host", "policy", "recovery", "redaction", "resume")
-# Fields that hold the `seq` of an earlier record, and the kind that it must be of.
-REFERENCES = {
-    "proposal": "proposal",
-    "halt": "halt",
-    "gate": "gate",
-    "plea_gate": "gate",
-    "unfiled": "gate",
-    "fix": "fix",
-}
-# Fields whose numbers may be of any size. Others must fit a time, a count or a sum of money.
-UNBOUNDED = ("rows", "value", "limit")
-
-_TALLY = ("tally:{scope}",)
-_SETS = (
-    "set:holds",
-    "set:directives",
-    "set:inbox",
-    "set:outbox",
-    "set:alarms",
-    "set:benched:*",
-    "set:down:*",
-)
 
 # Cycles and the day's spending never go back, and only its outcome ends a running action.
 _KEEPS_TOTALS = """
@@ -93,7 +36,7 @@ _KEEPS_TOTALS = """
 
 # A question stays tied to its action while it is open or its denial holds. A review ends only
 # when an approval has been used, or after a quiet day.
-_KEEPS_CASE = """
+_KEEPS_RETRY_STATE = """
     NOT EXISTS (
         SELECT FROM jsonb_array_elements_text(prior -> 'escalations') AS id
         WHERE NOT coalesce(body -> 'escalations', '[]') ? id AND killgate_holds_back(id))
@@ -108,25 +51,28 @@ _KEEPS_CASE = """
         OR killgate_was_released(name))
 """
 
+# An escalation takes the next free number.
 _NEXT_ESCALATION = """
     prior IS NULL AND body ->> 'id' = name AND name = 'e' || 1 + coalesce((
         SELECT substr(key, length('escalation:e') + 1)::bigint FROM records
         WHERE kind = 'escalation' AND seq < NEW.seq ORDER BY seq DESC LIMIT 1), 0)
 """
 
-# It may only note that a question has expired: at its deadline, or because it is moot.
-_EXPIRY = """
+# An agent may only note that a question has expired: at its deadline, or because it is moot.
+_EXPIRY_ONLY = """
     body ->> 'status' = 'expired' AND body ->> 'id' = name AND prior IS NOT NULL
     AND killgate_answer(name, NEW.seq) IS NULL
     AND (killgate_is_overdue(name) OR killgate_is_moot(name, NEW.seq))
 """
 
+# A hold is new, of a sensible size, and joins the set of standing holds in the same commit.
 _NEW_HOLD = """
     prior IS NULL AND body ->> 'id' = name AND name ~ '^[!-~]{1,200}$'
     AND (body ->> 'since')::numeric >= 0 AND length(NEW.data) < 20000
     AND name IN (SELECT killgate_members('set:holds', NULL))
 """
 
+# An agent may add a directive under the next free number, and never change or remove one.
 _NEW_DIRECTIVE = """
     prior IS NULL AND body ->> 'id' = name AND body -> 'removed' IS DISTINCT FROM 'true'
     AND name = 'd' || 1 + (
@@ -166,6 +112,7 @@ _NOT_LIVE = """
         SELECT FROM records WHERE key IN ('tally:' || NEW.scope, 'thesis:' || NEW.scope))
 """
 
+# Writing a set out whole may add or drop only what could join or leave it singly.
 _RESTATES_SET = """
     NOT EXISTS (
         SELECT FROM (
@@ -179,72 +126,20 @@ _RESTATES_SET = """
         WHERE NOT killgate_may_join(name, member))
 """
 
-AGENT_MAY = (
-    # Decisions
-    Permission(decisions.Proposal, (None, *_TALLY), _KEEPS_TOTALS),
-    Permission(decisions.Content, ("content:*",)),
-    Permission(Briefing, (None,)),
-    Permission(Vote, (None, "import-halt:{scope}")),
-    Permission(decisions.Ruling, _TALLY, _KEEPS_TOTALS),
-    Permission(decisions.Outcome, _TALLY, _KEEPS_TOTALS),
-    Permission(decisions.Halt, (None, "halts:{scope}", "import-halt:{scope}")),
-    Permission(decisions.HaltFinding, ("finding:*",)),
-    Permission(retries.RetryState, ("case:*",), _KEEPS_CASE),
-    Permission(cycles.CycleStart, _TALLY, _KEEPS_TOTALS),
-    Permission(cycles.CycleEnd, _TALLY, _KEEPS_TOTALS),
-    Permission(scope_totals.TotalsUpdate, _TALLY, _KEEPS_TOTALS),
-    # Escalations
-    Permission(escalations.Asked, ("escalation:*",), _NEXT_ESCALATION),
-    Permission(escalations.Shown, ("escalation:*",), "prior IS NOT NULL"),
-    Permission(escalations.Answer, ("escalation:*",), _EXPIRY),
-    Permission(
-        escalations.Release,
-        ("escalation:*",),
-        'killgate_answer(name, NULL) @> \'{"status": "approved"}\'',
-    ),
-    # Stopping and forbidding
-    Permission(holds.Pause, ("hold:*",), _NEW_HOLD),
-    Permission(Directive, ("directive:*",), _NEW_DIRECTIVE),
-    Permission(hosts.Ack, ("ack:*",)),
-    # The lever's records
-    Permission(intake.Intake, ("intake:*",)),
-    Permission(routines.RunHistory, ("routine:*",)),
-    Permission(routines.AuditResult, ("audit:*",)),
-    Permission(routines.DrillResult, ("drill:*",)),
-    # Theses
-    Permission(theses.Thesis, ("thesis:{scope}",), _THESIS_STEP),
-    Permission(theses.Observation, ("metric:{scope}:*",)),
-    Permission(theses.Evidence, ("evidence:{scope}",)),
-    Permission(verdicts.Judgement, (None,)),
-    Permission(verdicts.Ballot, ("ballot:*",)),
-    Permission(verdicts.Verdict, ("verdict:*",), "body ->> 'file' ~ '^[^/.][^/]*[.]md$'"),
-    Permission(verdicts.Publication, ("publication:*",)),
-    Permission(verdicts.Receipt, ("publication:*",)),
-    # Notifications
-    Permission(notices.Alarm, ("alarm:*",)),
-    Permission(notices.Notice, ("notice:*",), "name = NEW.seq::text"),
-    Permission(notices.Claim, ("delivery:*",)),
-    Permission(notices.Delivery, (None, "delivery:*")),
-    Permission(notices.Reminded, ("reminded:*",)),
-    Permission(floods.Flood, ("flood:escalation:{scope}", "flood:reminder:{scope}")),
-    # The watch
-    Permission(watch.WatchEvent, ("watch:*",)),
-    Permission(health.Health, ("health:*", "imported-health:{scope}")),
-    Permission(scope_totals.ReportedSpend, ("reported:*",)),
-    Permission(health.Fix, ("fix:*", "imported-fix:{scope}")),
-    Permission(health.Repair, ("repair:*",)),
-    Permission(watch.Attempts, ("attempts:*",)),
-    Permission(watch.Mended, ("mended:*",)),
-    Permission(watch.KnownGaps, ("gaps:*",)),
-    Permission(watch.Overspent, ("overspent:*",)),
-    Permission(watch.Collecting, ("collecting:*",)),
-    Permission(watch.Unlogged, ("unlogged:*",)),
-    Permission(watch.OperatorSeen, ("operator_seen",)),
-    # Imports
-    Permission(Batch, ("import:{scope}",), _NOT_LIVE),
-    Permission(Fingerprints, ("fingerprints:{scope}",)),
-    # Sets
-    Permission(MemberAdded, _SETS, "killgate_may_join(name, body ->> 'member')"),
-    Permission(MemberRemoved, _SETS, "killgate_may_leave(name, body ->> 'member')"),
-    Permission(Members, _SETS, _RESTATES_SET),
-)
+CONDITIONS = {
+    "keeps_totals": _KEEPS_TOTALS,
+    "keeps_retry_state": _KEEPS_RETRY_STATE,
+    "next_escalation": _NEXT_ESCALATION,
+    "was_asked": "prior IS NOT NULL",
+    "expiry_only": _EXPIRY_ONLY,
+    "was_approved": """killgate_answer(name, NULL) @> '{"status": "approved"}'""",
+    "new_hold": _NEW_HOLD,
+    "new_directive": _NEW_DIRECTIVE,
+    "thesis_step": _THESIS_STEP,
+    "plain_file_name": "body ->> 'file' ~ '^[^/.][^/]*[.]md$'",
+    "named_by_seq": "name = NEW.seq::text",
+    "not_live": _NOT_LIVE,
+    "may_join_set": "killgate_may_join(name, body ->> 'member')",
+    "may_leave_set": "killgate_may_leave(name, body ->> 'member')",
+    "restates_set": _RESTATES_SET,
+}
