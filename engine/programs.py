@@ -1,4 +1,4 @@
-"""Run a configured program to its end, within limits of time and output."""
+"""Run a configured program within limits of time and output, or start the watch on its own."""
 
 import os
 import selectors
@@ -18,16 +18,18 @@ from killgate.engine.parsing.limits import MAX_BYTES
 from killgate.lever import trees
 from killgate.lever.secrets import child_environment
 
-_CALL = "KILLGATE_CALL"  # marks the program's descendants, even those that leave its session
-_GLANCE = 0.1
-_STOOD_STILL = 2.0  # a glance that takes this long means that this process was stopped
-_under_way: dict[str, "subprocess.Popen[bytes]"] = {}
+_MARK = "KILLGATE_CALL"  # marks the program's descendants, even those that leave its session
+_POLL_SECONDS = 0.1
+_FROZEN_SECONDS = 2.0  # a poll that takes this long means that this process was itself frozen
+_under_way: dict[str, "subprocess.Popen[bytes]"] = {}  # by the value of its mark
 
 
 class ProgramResult(NamedTuple):
+    """What a program printed, and what went wrong, if anything did."""
+
     stdout: str = ""
     problem: str = ""  # empty only if it exited 0 in time
-    flooded: bool = False
+    flooded: bool = False  # its output went over the limit
     code: int | None = None
     started: bool = True
 
@@ -42,30 +44,34 @@ def run(
     extra_environment: Mapping[str, str] | None = None,
     cancelled: Callable[[], bool] = lambda: False,
 ) -> ProgramResult:
-    """It starts in the home, governed. A child that keeps its output open counts as a hang."""
+    """Run a program to its end, in the home folder and with no authority of the operator's.
+
+    If it times out, prints too much or is cancelled, it is ended with all its descendants. A child
+    that keeps the output open counts as a hang.
+    """
     call, pipe = os.urandom(8).hex(), subprocess.PIPE
+    environment = {**(extra_environment or {}), _MARK: call}
     try:
-        process = _start(home, argv, scope, {**(extra_environment or {}), _CALL: call}, pipe, pipe)
+        process = _start(home, argv, scope, environment, stdin=pipe, output=pipe)
     except (OSError, ValueError) as error:
         return _unstarted(argv, error)
     with process:
         finished = False
         try:
             _under_way[call] = process
-            out, errors, finished = _converse(process, stdin, timeout, cancelled)
+            out, errors, finished = _communicate(process, stdin, timeout, cancelled)
         finally:
             _under_way.pop(call, None)
             if not finished:
-                trees.kill_marked(_CALL, call, group=process.pid)
+                trees.kill_marked(_MARK, call, group=process.pid)
     stdout = out.decode(errors="replace")
     if len(out) > MAX_BYTES:
         return ProgramResult(
             clipped(stdout, 2000), "its output is over the limit of 1 MB", flooded=True
         )
     if not finished:
-        return ProgramResult(
-            stdout, f"no answer within {span(timeout) if timeout >= 1 else 'the timeout'}"
-        )
+        allowed = span(timeout) if timeout >= 1 else "the timeout"
+        return ProgramResult(stdout, f"no answer within {allowed}")
     return ProgramResult(
         stdout, _failure(process.returncode, bytes(errors)), code=process.returncode
     )
@@ -74,23 +80,26 @@ def run(
 def run_leaving_daemons(
     home: Home, argv: Sequence[str], *, timeout: float, log: Path
 ) -> ProgramResult:
-    """What it leaves running goes on. Output goes to `log`, as a pipe would end with its reader."""
+    """Run a program to its end, and let whatever it starts go on running.
+
+    Output goes to `log`, because a pipe would break when this process exits.
+    """
     call = os.urandom(8).hex()
     try:
         log.parent.mkdir(mode=0o700, exist_ok=True)
-        how = os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
-        output = os.open(log, how, 0o600)
+        open_flags = os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
+        output = os.open(log, open_flags, 0o600)
     except OSError as error:
         return ProgramResult(problem=f"cannot write {log}: {error.strerror}", started=False)
     try:
-        process = _start(home, argv, None, {_CALL: call}, subprocess.DEVNULL, output)
+        process = _start(home, argv, None, {_MARK: call}, stdin=subprocess.DEVNULL, output=output)
         code = process.wait(timeout)
-        last_words = os.pread(output, 4096, max(0, os.fstat(output).st_size - 4096))
-        return ProgramResult(problem=_failure(code, last_words), code=code)
+        log_tail = os.pread(output, 4096, max(0, os.fstat(output).st_size - 4096))
+        return ProgramResult(problem=_failure(code, log_tail), code=code)
     except (OSError, ValueError) as error:
         return _unstarted(argv, error)
     except subprocess.TimeoutExpired:
-        trees.kill_marked(_CALL, call, group=process.pid)
+        trees.kill_marked(_MARK, call, group=process.pid)
         process.wait()
         return ProgramResult(problem=f"it did not exit within {span(timeout)}, and was ended")
     finally:
@@ -98,9 +107,31 @@ def run_leaving_daemons(
 
 
 def end_under_way() -> None:
-    """For a process that is about to exit while its threads still wait in `run`."""
+    """End all programs that threads still wait for in `run`, as this process is to exit."""
     for call, process in list(_under_way.items()):
-        trees.kill_marked(_CALL, call, group=process.pid)
+        trees.kill_marked(_MARK, call, group=process.pid)
+
+
+def watch_command(home: Home, *options: str) -> list[str]:
+    """Return the command line that runs `killgate watch` on a home."""
+    return [*own_command(), "watch", "--home", str(home.path), *options]
+
+
+def start_detached_watch(
+    home: Home, *options: str, stdin: int = subprocess.DEVNULL, output: int = subprocess.DEVNULL
+) -> "subprocess.Popen[bytes]":
+    """Start the watch in a session of its own, without the operator's token."""
+    process = subprocess.Popen(
+        watch_command(home, *options),
+        stdin=stdin,
+        stdout=output,
+        stderr=output,
+        cwd=home.path,
+        env={name: value for name, value in os.environ.items() if name != governed_env.TOKEN},
+        start_new_session=True,
+    )
+    threading.Thread(target=process.wait, daemon=True).start()  # or it would linger as a zombie
+    return process
 
 
 def _start(
@@ -108,14 +139,15 @@ def _start(
     argv: Sequence[str],
     scope: str | None,
     environment: Mapping[str, str],
-    source: int,
-    sink: int,
+    *,
+    stdin: int,
+    output: int,
 ) -> "subprocess.Popen[bytes]":
     return subprocess.Popen(
         argv,
-        stdin=source,
-        stdout=sink,
-        stderr=sink,
+        stdin=stdin,
+        stdout=output,
+        stderr=output,
         cwd=home.path,
         env={**child_environment(home, scope), **environment},
         start_new_session=True,
@@ -131,14 +163,17 @@ def _failure(code: int, errors: bytes) -> str:
     if not code:
         return ""
     ending = f"exited {code}" if code > 0 else f"was ended by signal {-code}"
-    last_words = errors.decode(errors="replace").strip().rpartition("\n")[2]
-    return f"{ending}: {one_line(last_words, 4096)}" if last_words else ending
+    last_line = errors.decode(errors="replace").strip().rpartition("\n")[2]
+    return f"{ending}: {one_line(last_line, 4096)}" if last_line else ending
 
 
-def _converse(
+def _communicate(
     process: "subprocess.Popen[bytes]", stdin: bytes, timeout: float, cancelled: Callable[[], bool]
 ) -> tuple[bytearray, bytearray, bool]:
-    """`communicate` would do, but that it keeps any amount of output."""
+    """Send input and collect output, like `Popen.communicate` but within the limit of size.
+
+    Returns stdout, the end of stderr, and whether the program finished.
+    """
     assert process.stdin and process.stdout and process.stderr
     out, errors, unsent = bytearray(), bytearray(), memoryview(stdin)
     os.set_blocking(process.stdin.fileno(), False)
@@ -151,10 +186,10 @@ def _converse(
                 break
             if not any(stream.data is not None for stream in streams.get_map().values()):
                 with suppress(subprocess.TimeoutExpired):
-                    process.wait(min(left, _GLANCE))
+                    process.wait(min(left, _POLL_SECONDS))
                     return out, errors, True
                 continue
-            for stream, _ in streams.select(min(left, _GLANCE)):
+            for stream, _ in streams.select(min(left, _POLL_SECONDS)):
                 if stream.data is None:
                     unsent = _send(stream.fd, unsent)
                     if not unsent:
@@ -169,11 +204,12 @@ def _converse(
 
 
 def _countdown(left: float) -> Iterator[float]:
-    """The seconds that are left, not counting any for which this process stood still."""
+    """Yield the seconds that are left, not counting any for which this process was frozen."""
     while left > 0:
         began = time.monotonic()
         yield left
-        if (took := time.monotonic() - began) < _STOOD_STILL:
+        took = time.monotonic() - began
+        if took < _FROZEN_SECONDS:
             left -= took
 
 
@@ -182,23 +218,3 @@ def _send(descriptor: int, unsent: memoryview) -> memoryview:
         return unsent[os.write(descriptor, unsent) :]
     except BrokenPipeError:  # it need not read what it is sent
         return unsent[:0]
-
-
-def watch_command(home: Home, *options: str) -> list[str]:
-    return [*own_command(), "watch", "--home", str(home.path), *options]
-
-
-def start_detached_watch(
-    home: Home, *options: str, stdin: int = subprocess.DEVNULL, output: int = subprocess.DEVNULL
-) -> "subprocess.Popen[bytes]":
-    process = subprocess.Popen(
-        watch_command(home, *options),
-        stdin=stdin,
-        stdout=output,
-        stderr=output,
-        cwd=home.path,
-        env={name: value for name, value in os.environ.items() if name != governed_env.TOKEN},
-        start_new_session=True,
-    )
-    threading.Thread(target=process.wait, daemon=True).start()  # or it would linger as a zombie
-    return process

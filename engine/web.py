@@ -20,6 +20,8 @@ UNCOMPRESSED = {"Accept-Encoding": "identity"}  # so that the limit on size also
 
 
 class StatusError(KillgateError):
+    """The server answered with a status other than 2xx."""
+
     def __init__(self, response: httpx.Response) -> None:
         super().__init__(f"HTTP {response.status_code} {response.reason_phrase}")
         self.status = response.status_code
@@ -27,7 +29,7 @@ class StatusError(KillgateError):
 
 @contextmanager
 def setting_up() -> Iterator[None]:
-    """Around the making of a client, which reads proxy and certificates from the environment."""
+    """Wrap the making of a client, to explain a bad proxy or certificate in the environment."""
     try:
         yield
     except (ImportError, OSError, ValueError, httpx.InvalidURL) as error:
@@ -37,7 +39,7 @@ def setting_up() -> Iterator[None]:
 
 @cache
 def trust() -> ssl.SSLContext:
-    """Loading the certificates takes far longer than a request on the loopback."""
+    """Return the TLS context, made once: loading certificates takes longer than a local request."""
     with setting_up():
         return httpx.create_ssl_context()
 
@@ -58,7 +60,7 @@ def is_loopback(url: str) -> bool:
 
 
 def cause(error: Exception) -> str:
-    """Some of httpx's errors have no text."""
+    """Describe an error by its text or, as some of httpx's have none, by its type."""
     return str(error) or type(error).__name__
 
 
@@ -72,7 +74,10 @@ def fetch(
     headers: Mapping[str, str] | None = None,
     status_only: bool = False,
 ) -> str:
-    """The text of a 2xx answer. Anything else raises KillgateError."""
+    """Make a request and return the text of a 2xx answer. Anything else raises KillgateError.
+
+    `key` is sent as a bearer token and `body` as JSON. With `status_only` the answer is not read.
+    """
     bearer = {"Authorization": f"Bearer {key}"} if key else {}
     with setting_up():
         client = httpx.Client(
@@ -98,6 +103,11 @@ def fetch(
         raise KillgateError(f"no answer: {cause(error)}") from None
 
 
+def hindsight_url(base: str, bank: str, call: str) -> str:
+    """Return the address of one call on a memory bank of a Hindsight server."""
+    return f"{base.rstrip('/')}/v1/default/banks/{quote(bank, safe='')}/{call}"
+
+
 def _text(response: httpx.Response, deadline: float) -> str:
     content = bytearray()
     for chunk in response.iter_bytes():
@@ -107,7 +117,3 @@ def _text(response: httpx.Response, deadline: float) -> str:
         if len(content) > MAX_BYTES:
             raise KillgateError("the answer is over the limit of 1 MB")
     return content.decode(errors="replace")
-
-
-def hindsight_url(base: str, bank: str, call: str) -> str:
-    return f"{base.rstrip('/')}/v1/default/banks/{quote(bank, safe='')}/{call}"

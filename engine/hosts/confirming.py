@@ -10,12 +10,12 @@ from killgate.store.postgres import Postgres
 from killgate.store.postgres_listener import PostgresListener
 from killgate.store.postgres_schema import RECORDS_CHANNEL
 
-_PATIENCE = 5.0
+_WAIT_SECONDS = 5.0
 
 
 def share(home: Home) -> None:
     """Record the pauses that wait in the spool, and wait for the other hosts to apply them."""
-    deadline = time.monotonic() + _PATIENCE
+    deadline = time.monotonic() + _WAIT_SECONDS
     with Workspace(home, patience=1.0) as workspace:
         backend = workspace.ledger.backend
         assert isinstance(backend, Postgres)

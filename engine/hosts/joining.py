@@ -36,7 +36,7 @@ def prepare(workspace: Workspace, store: Store) -> None:
 
 
 def enrol(workspace: Workspace, tx: Writer, joined: Membership) -> None:
-    """Two homes on one machine, or two machines of one name, are still told apart."""
+    """Record this home as a host. If another has its name, it takes a longer one."""
     taken = {host.name for host in hosts.enrolled(tx) if host.node != joined.node}
     if joined.host in taken:
         joined = Membership(joined.url_env, joined.node, f"{joined.host}-{joined.node[:4]}")
@@ -58,7 +58,7 @@ def upgrade(workspace: Workspace) -> bool:
 
 
 def grants(workspace: Workspace, *, apply: bool) -> str:
-    """The SQL that sets up the roles of agents and operators. With `apply` it is also run."""
+    """Return the SQL that sets up the roles of agents and operators. With `apply`, also run it."""
     joined = hosts.membership(workspace.home)
     if joined is None:
         raise KillgateError("Grants are for a shared ledger, and this home's is SQLite.")
@@ -93,6 +93,7 @@ def move(home: Home, progress: Progress) -> Head:
 
 
 def forget(workspace: Workspace, name: str) -> None:
+    """Stop waiting for a host that is gone for good, and clear its alarms."""
     with workspace.write() as tx:
         known = {host.name: host for host in hosts.enrolled(tx)}
         if name not in known:
@@ -106,15 +107,18 @@ def forget(workspace: Workspace, name: str) -> None:
 
 
 def _copy(old: Workspace, target: "Postgres", progress: Progress) -> Head:
+    """Verify the old ledger, copy it, and verify the copy. Returns their common head."""
     noted = chain.read_head_file(old.home.head)
     head, bad, problem = verify.verify(old.ledger.backend, filter(None, [noted]), progress)
     if bad is not None:
         raise LedgerError(f"Nothing was moved: record {bad} {problem}. Run `killgate recover`.")
     target.create()
-    there = target.query("SELECT seq, hash FROM records ORDER BY seq DESC LIMIT 1")
-    if not there:
+    target_head = target.query("SELECT seq, hash FROM records ORDER BY seq DESC LIMIT 1")
+    if not target_head:
         copy_records(old.ledger.backend, target, head.seq, progress)
-    elif there != [(head.seq, head.hash)]:  # the same head is an earlier move that was cut short
+    elif target_head != [
+        (head.seq, head.hash)
+    ]:  # the same head is an earlier move that was cut short
         raise KillgateError("That database holds another ledger, and two chains cannot be merged.")
     if verify.verify(target, [head], progress).bad is not None:
         raise LedgerError("The copy does not verify, so this home stays on SQLite.")

@@ -126,18 +126,18 @@ _BRANCH = """\
 
 
 def script(backend: Backend) -> str:
-    """Creates the roles or renews what they may do, and brings the ledger to the newest format."""
+    """Return SQL that creates or renews the roles, and brings the ledger to the newest format."""
     checks = _checks(backend)
     return f"{checks}COMMENT ON FUNCTION killgate_check() IS '{_digest(checks)}';\nCOMMIT;\n"
 
 
 def upgrade_script(backend: Backend) -> str:
-    """Like `script`, but it sets up no roles where there were none."""
+    """Return SQL like that of `script`, which sets up no roles where there were none."""
     return script(backend) if _has_roles(backend) else UPGRADE
 
 
 def outdated(backend: Backend) -> str:
-    """In words, what an earlier release left that needs an upgrade. Empty if there is nothing."""
+    """Say what an earlier release left that needs an upgrade. Empty if there is nothing."""
     [(installed,)] = backend.query(
         "SELECT obj_description(to_regprocedure('killgate_check()'), 'pg_proc')"
     )
@@ -199,7 +199,7 @@ def _key_test(key: str | None) -> str:
 
 
 def _shape(info: inspect.Type, field: str) -> Shape | None:
-    """What msgspec would decode as this type, in the field of that name. None is any value."""
+    """Describe the JSON that decodes as this type, in the field of that name. None is any value."""
     match info:
         case inspect.Metadata():
             return _shape(info.type, field)
@@ -225,12 +225,12 @@ def _shape(info: inspect.Type, field: str) -> Shape | None:
         case inspect.TupleType():
             return {"array": {"places": [_shape(item, field) for item in info.item_types]}}
         case inspect.NamedTupleType():
-            return {"array": {"places": [_shape(one.type, one.name) for one in info.fields]}}
+            return {"array": {"places": [_shape(part.type, part.name) for part in info.fields]}}
         case inspect.DictType():
             return {"object": {"each": _shape(info.value_type, field)}}
         case inspect.StructType():
-            fields = {one.encode_name: _shape(one.type, one.name) for one in info.fields}
-            required = [one.encode_name for one in info.fields if one.required]
+            fields = {part.encode_name: _shape(part.type, part.name) for part in info.fields}
+            required = [part.encode_name for part in info.fields if part.required]
             return {"object": {"fields": fields, "required": required}}
         case inspect.AnyType() | inspect.RawType():
             return None

@@ -1,4 +1,4 @@
-"""The stated limits on input."""
+"""The stated limits on input, and reading a file within them."""
 
 from pathlib import Path
 
@@ -10,6 +10,7 @@ MAX_SEATS = 32
 
 
 def read_bytes(path: Path) -> bytes:
+    """Read a file, refusing one that is over the limit of size."""
     with open(path, "rb") as file:
         content = file.read(MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
@@ -18,6 +19,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def as_text(content: bytes, name: object) -> str:
+    """Decode a file's content as UTF-8. `name` is what an error calls the file."""
     try:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -27,4 +29,5 @@ def as_text(content: bytes, name: object) -> str:
 
 
 def read_text(path: Path) -> str:
+    """Read a UTF-8 file, refusing one that is over the limit of size."""
     return as_text(read_bytes(path), path)

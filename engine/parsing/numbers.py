@@ -7,6 +7,7 @@ from killgate.core.errors import KillgateError
 
 _LONGEST = 60
 _SCALES = {"": Decimal(1), "%": Decimal("0.01"), "k": Decimal(1000)}
+_SIGN_DIGITS_UNIT = r"([+-]?)[$€£]? ?(.+?) ?([%k]?)"
 _SPELLINGS = (  # each with the characters that group its digits
     (r"(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d{1,2})?", ""),
     (r"\d+(?:_\d+)+(?:\.\d+)?", "_"),
@@ -18,9 +19,10 @@ _SPELLINGS = (  # each with the characters that group its digits
 
 
 def parse(text: str) -> Decimal:
+    """Read a number exactly, or raise KillgateError. `5%` is 0.05, and `2k` is 2000."""
     typed = text.strip().lower().replace("\u2212", "-")
-    found = re.fullmatch(r"([+-]?)[$€£]? ?(.+?) ?([%k]?)", typed) if len(typed) < _LONGEST else None
-    sign, digits, unit = found.groups() if found else ("", "", "")
+    parts = re.fullmatch(_SIGN_DIGITS_UNIT, typed) if len(typed) < _LONGEST else None
+    sign, digits, unit = parts.groups() if parts else ("", "", "")
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", digits):
         whole, fraction = digits.replace(",", ""), digits.replace(",", ".")
         raise KillgateError(f"{text!r} is ambiguous. Write {whole} or {fraction}.")
@@ -32,5 +34,5 @@ def parse(text: str) -> Decimal:
 
 
 def shown(number: Decimal, *, percent: bool = False) -> str:
-    """In full, never rounded: 0.299% must not look like 0.30%."""
+    """Format a number in full, never rounded: 0.299% must not look like 0.30%."""
     return f"{(number * 100).normalize():f}%" if percent else f"{number.normalize():,f}"

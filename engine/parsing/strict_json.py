@@ -15,7 +15,7 @@ class Repeated(dict[str, Any]):
 
 
 def loads(text: str) -> Any:
-    """Raises ValueError. Fractions, NaN and Infinity come back as Decimal."""
+    """Parse JSON, or raise ValueError. Fractions, NaN and Infinity come back as Decimal."""
     try:
         value = _DECODER.decode(text)
     except RecursionError:
@@ -28,12 +28,15 @@ def loads(text: str) -> Any:
 
 
 def require_shallow(value: object) -> None:
+    """Raise ValueError if lists and tables are nested beyond the limit."""
     level = [value]
     for _ in range(MAX_DEPTH + 1):
-        boxes = [item for item in level if isinstance(item, dict | list | tuple)]
-        if not boxes:
+        nested = [item for item in level if isinstance(item, dict | list | tuple)]
+        if not nested:
             return
-        level = [item for box in boxes for item in (box.values() if isinstance(box, dict) else box)]
+        level = [
+            item for box in nested for item in (box.values() if isinstance(box, dict) else box)
+        ]
     raise _too_deep()
 
 
@@ -42,10 +45,10 @@ def _too_deep() -> ValueError:
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found = dict(pairs)
-    if len(found) == len(pairs):
-        return found
-    repeated, seen = Repeated(found), set()
+    table = dict(pairs)
+    if len(table) == len(pairs):
+        return table
+    repeated, seen = Repeated(table), set()
     repeated.pairs = pairs
     for key, _ in pairs:
         if key in seen:

@@ -27,7 +27,10 @@ class AmbiguousDateError(KillgateError):
 
 
 def typed(text: str, now: float) -> float:
-    """`2h ago`, `yesterday 14:00`, `03:14`, `2 Apr 9:30`. Local, and in the past unless it says."""
+    """Read a time that a person typed: `2h ago`, `yesterday 14:00`, `03:14`, `2 Apr 9:30`.
+
+    Unless the text says otherwise, the time is local and in the past.
+    """
     text = _AFTER_THE_OFFSET.sub("", text)
     words = " ".join(text.lower().split())
     if words == "now":
@@ -39,7 +42,8 @@ def typed(text: str, now: float) -> float:
     if first.lower() in _DAYS_AGO:
         day = today - timedelta(_DAYS_AGO[first.lower()])
         return (_parsed(rest, day, None) if rest else day).timestamp()
-    if (exact := _exact(text.strip())) is not None:
+    exact = _exact(text.strip())
+    if exact is not None:
         return exact.timestamp()
     from dateutil.relativedelta import relativedelta
 
@@ -50,39 +54,41 @@ def typed(text: str, now: float) -> float:
 
 
 def saved(text: str, day_first: bool | None = None) -> datetime:
-    """A whole date from a file. It has a zone only if the text names one."""
-    found = _exact(text)
-    if found is None:
+    """Read a whole date and time from a file. It has a zone only if the text names one."""
+    when = _exact(text)
+    if when is None:
         text = _WEB_SERVER_DATE.sub(r"\1 ", _AFTER_THE_OFFSET.sub("", text))
         # dateutil is slow, and the rows of one hour differ only in their minutes and seconds.
         clock = _PAST_THE_HOUR.search(text[:_LONGEST])
         try:
-            found = _whole(_PAST_THE_HOUR.sub(":00", text, 1), day_first)
+            when = _whole(_PAST_THE_HOUR.sub(":00", text, 1), day_first)
         except KillgateError:
-            found, clock = _whole(text, day_first), None  # for a message that quotes it as it is
+            when, clock = _whole(text, day_first), None  # for a message that quotes it as it is
         if clock:
             seconds = float((clock[2] or "0").replace(",", "."))
-            found += timedelta(minutes=int(clock[1]), seconds=seconds)
-    return found
+            when += timedelta(minutes=int(clock[1]), seconds=seconds)
+    return when
+
+
+def day_comes_first(text: str) -> bool | None:
+    """Tell from a date such as 21/04/2026 whether its file puts days first. None if unclear."""
+    numbers = _DAY_AND_MONTH.match(text)
+    if numbers is None or (int(numbers[1]) > 12) == (int(numbers[2]) > 12):
+        return None
+    return int(numbers[1]) > 12
 
 
 @lru_cache(maxsize=256)
 def _whole(text: str, day_first: bool | None) -> datetime:
-    found = _parsed(text, datetime(2000, 1, 1), day_first)
-    if found.date() != _parsed(text, datetime(2004, 3, 3), day_first).date():
+    """Parse a full date. A missing part shows when two different defaults give two dates."""
+    when = _parsed(text, datetime(2000, 1, 1), day_first)
+    if when.date() != _parsed(text, datetime(2004, 3, 3), day_first).date():
         raise KillgateError(f"{text!r} lacks its year, month or day.")
-    return found
-
-
-def day_comes_first(text: str) -> bool | None:
-    """What a date such as 21/04/2026 shows about the others in its file."""
-    found = _DAY_AND_MONTH.match(text)
-    if found is None or (int(found[1]) > 12) == (int(found[2]) > 12):
-        return None
-    return int(found[1]) > 12
+    return when
 
 
 def _exact(text: str) -> datetime | None:
+    """Read an ISO 8601 time or a count since the epoch. Returns None for anything else."""
     if _EPOCH.fullmatch(text):
         digits = len(text.partition(".")[0])
         return datetime.fromtimestamp(float(text) / 1000 ** ((digits - 8) // 3), UTC)
@@ -101,12 +107,15 @@ def _parsed(text: str, default: datetime, day_first: bool | None) -> datetime:
     spelled = re.sub(r"(?i)(?:GMT|UTC)(?=[+-][0-9])", "", text)
     spelled = re.sub(r"\(.*\)$", "", spelled)  # JavaScript adds the zone's name
     year_first = re.match(r"[0-9]{4}", text) is not None
-    orders = [False] if year_first else [False, True] if day_first is None else [day_first]
+    orders = [False, True] if day_first is None else [day_first]
+    if year_first:
+        orders = [False]
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("error", parser.UnknownTimezoneWarning)
-            readings = {parser.parse(spelled, default=default, dayfirst=one) for one in orders}
-        [reading.utcoffset() for reading in readings]  # raises if it is out of range
+            readings = {parser.parse(spelled, default=default, dayfirst=order) for order in orders}
+        for reading in readings:
+            reading.utcoffset()  # raises if it is out of range
     except parser.UnknownTimezoneWarning:
         raise KillgateError(f"{text!r} has an ambiguous zone. Write it like +02:00.") from None
     except (ValueError, ArithmeticError):
@@ -117,10 +126,10 @@ def _parsed(text: str, default: datetime, day_first: bool | None) -> datetime:
     return _in_range(readings.pop(), text)
 
 
-def _in_range(found: datetime, text: str) -> datetime:
-    if not 1970 <= found.year <= 9000:
+def _in_range(when: datetime, text: str) -> datetime:
+    if not 1970 <= when.year <= 9000:
         raise _no_time(text)
-    return found
+    return when
 
 
 def _no_time(text: str) -> KillgateError:

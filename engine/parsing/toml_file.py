@@ -16,7 +16,7 @@ from killgate.engine.parsing import strict_json
 
 T = TypeVar("T")
 _LONGEST_LINE = 20_000  # tomllib takes quadratic time over one long dotted key
-_WORDS = {
+_TYPES_IN_WORDS = {
     "`str`": "text in quotes",
     "`int`": "a whole number",
     "`float`": "a number",
@@ -28,7 +28,10 @@ _WORDS = {
 
 
 def load(text: str, shape: type[T], name: object) -> T:
-    """Structs check what their types cannot in `__post_init__`, by raising ValueError."""
+    """Parse TOML into `shape`, or raise KillgateError. `name` is what an error calls the file.
+
+    A struct checks what its types cannot in `__post_init__`, by raising ValueError.
+    """
     try:
         if any(line.count(".") > 2000 or len(line) > _LONGEST_LINE for line in text.split("\n")):
             raise ValueError(f"a line is too long; the limit is {_LONGEST_LINE:,} characters")
@@ -99,12 +102,13 @@ def _tidy_table(table: dict[str, Any], shape: inspect.StructType, path: str) -> 
 
 
 def _convert(table: Any, shape: type[T], path: str) -> T:
+    """Build a struct from a table, and reword msgspec's errors for someone who writes TOML."""
     try:
         return msgspec.convert(table, shape)
     except msgspec.ValidationError as error:
         problem, _, inside = str(error).partition(" - at `$")
         problem = problem.replace(" | null`", "`").replace("Object missing required field", "needs")
-        for name, words in _WORDS.items():
+        for name, words in _TYPES_IN_WORDS.items():
             problem = problem.replace(name, words)
         place = f"{path}{inside.removesuffix('`')}".lstrip(".")
         problem = problem.replace("Expected", "expected")
@@ -112,6 +116,7 @@ def _convert(table: Any, shape: type[T], path: str) -> T:
 
 
 def _label(item: object, place: int) -> object:
+    """Name an item of a list in an error: by its `name` if it has one, else by its place."""
     return item.get("name", place) if isinstance(item, dict) else place
 
 

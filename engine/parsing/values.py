@@ -2,30 +2,30 @@
 
 from typing import Annotated
 
-import msgspec
 from msgspec import Meta
 
 from killgate.core.home import is_scope
 
 
-def _spelt(pattern: str, wanted: str) -> Meta:
-    """Checked when a file is read, and not again for the policy on record."""
+def _matching(pattern: str, wanted: str) -> Meta:
+    """Mark text that must match a pattern when a file is read, though not once it is on record."""
     return Meta(extra={"pattern": pattern, "wanted": wanted})
 
 
+_NAME = "a name of up to 100 letters, digits, spaces and _ . : / @ + -"
+_VARIABLE = "the name of a variable in the environment or secrets.env, not its value"
+
 Argv = Annotated[tuple[str, ...], Meta(min_length=1)]
 Words = Annotated[str, Meta(min_length=1)]
-_NAME = "a name of up to 100 letters, digits, spaces and _ . : / @ + -"
-Name = Annotated[str, _spelt(r"\w[\w\u0300-\u036f.:/@+ -]{0,99}", _NAME)]
-_VARIABLE = "the name of a variable in the environment or secrets.env, not its value"
-EnvName = Annotated[str, _spelt(r"[A-Za-z_][A-Za-z0-9_]{0,99}", _VARIABLE)]  # its key ends `_env`
-Url = Annotated[str, _spelt(r"https?://[^\s/]\S*", "a URL that starts http:// or https://")]
+Name = Annotated[str, _matching(r"\w[\w\u0300-\u036f.:/@+ -]{0,99}", _NAME)]
+# A setting of this type must have a key that ends in `_env`, for its value to be masked.
+EnvName = Annotated[str, _matching(r"[A-Za-z_][A-Za-z0-9_]{0,99}", _VARIABLE)]
+Url = Annotated[str, _matching(r"https?://[^\s/]\S*", "a URL that starts http:// or https://")]
+# Text such as "30m", checked when its file is read. `durations.seconds` gives its value.
+Duration = Annotated[str, Meta(title="duration")]
 
 
 def require_scope(name: str) -> None:
+    """Raise ValueError unless `name` is valid as a scope's name."""
     if not is_scope(name):
         raise ValueError(f"{name!r} is not a scope name; use lower-case letters, digits, _ and -")
-
-
-# A setting of this type is checked when its file is read. `seconds` gives its value.
-Duration = Annotated[str, msgspec.Meta(title="duration")]

@@ -1,4 +1,4 @@
-"""The whole policy, and its record."""
+"""The policy that is in force. It is on the ledger: killgate.toml counts only once applied."""
 
 from collections.abc import Iterator
 from decimal import Decimal
@@ -11,19 +11,19 @@ import msgspec
 from killgate.core import files
 from killgate.core.errors import KillgateError
 from killgate.core.home import GLOBAL, Home
-from killgate.core.masking import Masker
 from killgate.engine.parsing import limits
-from killgate.engine.policy.settings import (
-    Policy,
-    Store,
-)
+from killgate.engine.policy.settings import Policy, Store
 from killgate.store.errors import LedgerError
 from killgate.store.reader import Reader
 from killgate.store.record import Body, Record
 from killgate.store.writer import Writer
 
+EDITS_WAITING = "Edits to killgate.toml are waiting: they take effect with `killgate apply`."
+
 
 class Applied(Body, frozen=True):
+    """The record of a policy that was put in force on one host."""
+
     kind: ClassVar[str] = "policy"
     id: str  # a digest of the settings, so comments and layout do not change it
     source: str  # a digest of the file, to tell when edits are waiting
@@ -31,11 +31,21 @@ class Applied(Body, frozen=True):
     policy: Policy
 
 
+class SettingChange(msgspec.Struct, frozen=True):
+    """One setting that differs between two policies. None stands for an absent value."""
+
+    key: str
+    old: object
+    new: object
+
+
 def key(node: str) -> str:
+    """Return the key of one host's policies."""
     return f"policy:{node}"
 
 
 def in_force(reader: Reader, node: str) -> Applied:
+    """Return the policy that is in force on a host, or raise LedgerError if it has none."""
     record = reader.last(key(node))
     if record is None and not isinstance(reader, Writer):  # replay, from before this host joined
         record = next(iter(reader.find(Applied.kind, limit=1, newest_first=True)), None)
@@ -47,54 +57,29 @@ def in_force(reader: Reader, node: str) -> Applied:
     return _decoded(record)
 
 
-@lru_cache(maxsize=16)
-def _decoded(record: Record) -> Applied:
-    return record.read(Applied)
-
-
-EDITS_WAITING = "Edits to killgate.toml are waiting: they take effect with `killgate apply`."
-
-
-class SettingChange(msgspec.Struct, frozen=True):
-    key: str
-    old: object
-    new: object
-
-
-def _holds_a_secret(mask: Masker, key: str, value: object) -> bool:
-    data = msgspec.json.decode(msgspec.json.encode(value))
-    if key.startswith("hook.") and isinstance(data, list):  # patterns, not the words of a command
-        return any(mask.data(item) != item for item in data)
-    return bool(mask.data(data) != data)
-
-
-def _settings_in_force(home: Home) -> dict[str, Any]:
-    try:
-        return flat_settings(msgspec.json.decode(home.applied.read_bytes(), type=Policy))
-    except (OSError, msgspec.DecodeError):
-        return {}
-
-
 def as_applied(policy: Policy, source: bytes) -> Applied:
+    """Make the record of a policy, given the content of the file that it was read from."""
     names = {
         value for key, value in flat_settings(policy).items() if key.endswith("_env") and value
     }
     names |= {seat.key_name for seat in policy.council.seats if seat.key_name}
-    rules = msgspec.structs.replace(policy, store=Store())  # hosts differ there, and may agree
+    rules = msgspec.structs.replace(policy, store=Store())  # it differs from host to host
     digest = _digest(msgspec.json.encode(rules, order="deterministic"))
     return Applied(digest, _digest(source), tuple(sorted(names)), policy)
 
 
 def record(tx: Writer, node: str, applied: Applied) -> None:
+    """Put a policy in force on a host."""
     tx.append(applied, GLOBAL, key=key(node))
 
 
 def copy_for_lever(home: Home, policy: Policy) -> None:
-    """The whole policy goes in, so that `recover` can go on from it with no ledger."""
+    """Save the policy as a file, for the lever and `recover`, which may have no ledger."""
     files.replace(home.applied, msgspec.json.format(msgspec.json.encode(policy)))
 
 
 def edits_are_waiting(home: Home, applied: Applied) -> bool:
+    """Whether killgate.toml differs from the file that was last applied."""
     try:
         return _digest(limits.read_bytes(home.config)) != applied.source
     except (OSError, KillgateError):
@@ -102,6 +87,7 @@ def edits_are_waiting(home: Home, applied: Applied) -> bool:
 
 
 def changes(old: Policy, new: Policy) -> list[SettingChange]:
+    """List the settings that differ between two policies."""
     before, after = (flat_settings(policy) for policy in (old, new))
     return [
         SettingChange(key, before.get(key), after.get(key))
@@ -111,7 +97,13 @@ def changes(old: Policy, new: Policy) -> list[SettingChange]:
 
 
 def flat_settings(policy: Policy) -> dict[str, Any]:
+    """Return every setting under its dotted name, such as `council.timeout`."""
     return dict(_flat(msgspec.to_builtins(policy, builtin_types=[Decimal])))
+
+
+@lru_cache(maxsize=16)
+def _decoded(record: Record) -> Applied:
+    return record.read(Applied)
 
 
 def _flat(table: dict[str, Any], path: str = "") -> Iterator[tuple[str, Any]]:

@@ -1,4 +1,9 @@
-"""The `[council]`, `[briefing]` and `[budget]` tables."""
+"""All that killgate.toml may say, as one class for each table. `Policy`, at the end, is the file.
+
+The `[sre]` tables are in `sre_settings.py`. A class checks what its types cannot in
+`__post_init__`, by raising ValueError. Policies are stored on the ledger, so a field's name and
+default never change.
+"""
 
 import os
 import re
@@ -22,6 +27,8 @@ MODEL_PROVIDERS = (*USUAL_KEYS, "ollama")  # those that killgate asks over HTTP
 
 
 class Seat(Struct, frozen=True):
+    """One `[[council.seats]]` table: a voter, and how to reach it."""
+
     name: Name
     provider: Literal["openai", "anthropic", "gemini", "ollama", "command", "external"]
     model: Words | None = None
@@ -46,11 +53,13 @@ class Seat(Struct, frozen=True):
 
     @property
     def key_name(self) -> str | None:
-        """A provider's usual key is never sent to another server."""
+        """The variable with its API key. A provider's usual key never goes to a `base_url`."""
         return self.api_key_env or (None if self.base_url else USUAL_KEYS.get(self.provider))
 
 
 class Council(Struct, frozen=True):
+    """The `[council]` table: who votes, and by what rules."""
+
     min_confidence: Decimal = Decimal("0.70")
     timeout: Duration = "60s"
     charter: str = ""
@@ -67,10 +76,13 @@ class Council(Struct, frozen=True):
 
     @property
     def roster(self) -> tuple[str, ...]:
+        """The names of the seats."""
         return tuple(seat.name for seat in self.seats)
 
 
 class BriefingSource(Struct, frozen=True):
+    """The `[briefing]` table: where the context that seats are given comes from."""
+
     file: Words | None = None
     command: Argv | None = None
     hindsight_url: Url | None = None
@@ -84,6 +96,8 @@ class BriefingSource(Struct, frozen=True):
 
 
 class Budget(Struct, frozen=True):
+    """The `[budget]` table: the cap on a day's spending."""
+
     usd_per_day: Decimal | None = None
 
     def __post_init__(self) -> None:
@@ -92,16 +106,21 @@ class Budget(Struct, frozen=True):
 
 
 class Notify(Struct, frozen=True):
+    """The `[notify]` table: how the operator is reached."""
+
     command: Argv | None = None
     urls_env: EnvName | None = None
     timeout: Duration = "30s"  # for the command
 
     @property
     def is_set(self) -> bool:
+        """Whether there is anywhere to send a notice."""
         return bool(self.command or self.urls_env)
 
 
 class Metrics(Struct, frozen=True):
+    """One `[metrics.NAME]` table: a command that measures a thesis's metrics."""
+
     command: Argv
     scope: str = MAIN
     every: Duration = "1h"
@@ -112,6 +131,8 @@ class Metrics(Struct, frozen=True):
 
 
 class Publish(Struct, frozen=True):
+    """The `[publish]` table: where verdicts are sent."""
+
     command: Argv | None = None
     url_env: EnvName | None = None
     timeout: Duration = "60s"
@@ -122,6 +143,8 @@ class Publish(Struct, frozen=True):
 
 
 class RoutineConfig(Struct, frozen=True):
+    """One `[routines.NAME]` table: a scheduled job, and what a pause does to it."""
+
     command: Argv | None = None
     scope: str | None = None
     exempt: Words | None = None
@@ -136,6 +159,8 @@ class RoutineConfig(Struct, frozen=True):
 
 
 class Hook(Struct, frozen=True):
+    """The `[hook]` table, for the calls of coding agents."""
+
     ask: tuple[str, ...] = ()  # tool calls that match one of these go to the council
 
     def __post_init__(self) -> None:
@@ -147,6 +172,8 @@ class Hook(Struct, frozen=True):
 
 
 class Audit(Struct, frozen=True):
+    """The `[audit]` table: where to look for scheduled jobs."""
+
     discover: bool = True  # this user's jobs
     system: bool = False  # the machine's jobs
     crontab: tuple[str, ...] = ()
@@ -160,24 +187,16 @@ class Audit(Struct, frozen=True):
             _require_absolute(path)
 
 
-def check_mirrors(mirrors: dict[str, tuple[str, ...]]) -> None:
-    for scope, paths in mirrors.items():
-        require_scope(scope)
-        for path in paths:
-            _require_absolute(path, f"mirrors.{scope}: ")
-
-
-def _require_absolute(path: str, where: str = "") -> None:
-    if "\0" in path or not (os.path.isabs(path) or path.startswith("~/")):
-        raise ValueError(f"{where}{path!r} must be an absolute path")
-
-
 class Store(Struct, frozen=True):
+    """The `[store]` table: the shared ledger, if there is one."""
+
     url_env: EnvName | None = None
     host: Name | None = None  # this machine's name on the ledger, if not its own
 
 
 class Policy(Struct, frozen=True):
+    """The whole of killgate.toml."""
+
     council: Council = Council()
     briefing: BriefingSource | None = None
     budget: Budget = Budget()
@@ -192,4 +211,16 @@ class Policy(Struct, frozen=True):
     store: Store = Store()
 
     def __post_init__(self) -> None:
-        check_mirrors(self.mirrors)
+        _check_mirrors(self.mirrors)
+
+
+def _check_mirrors(mirrors: dict[str, tuple[str, ...]]) -> None:
+    for scope, paths in mirrors.items():
+        require_scope(scope)
+        for path in paths:
+            _require_absolute(path, f"mirrors.{scope}: ")
+
+
+def _require_absolute(path: str, where: str = "") -> None:
+    if "\0" in path or not (os.path.isabs(path) or path.startswith("~/")):
+        raise ValueError(f"{where}{path!r} must be an absolute path")

@@ -1,4 +1,4 @@
-"""The `[sre]` tables."""
+"""The `[sre]` tables of killgate.toml: the signals that the watch measures, and their fixes."""
 
 from typing import Annotated
 
@@ -13,20 +13,16 @@ _MOST_PROBES = 64
 _DEFAULT_LOOP_LAG = "30m"
 
 
-def _require_work_scope(scope: str) -> None:
-    require_scope(scope)
-    if scope == GLOBAL:
-        raise ValueError("`global` names the flag over all scopes; pick another scope")
-
-
 class Hindsight(Struct, frozen=True):
+    """The `[sre.hindsight]` table: the memory server that `hindsight_ping` measures."""
+
     url: Url
     bank: Words = "default"
     api_key_env: EnvName | None = None
 
 
 class ProcessConfig(Struct, frozen=True):
-    """A process."""
+    """The `[sre.chrome]` table: how to find the process that must stay alive."""
 
     pid_file: Words | None = None
     process: Words | None = None  # the name of a program or script
@@ -37,7 +33,7 @@ class ProcessConfig(Struct, frozen=True):
 
 
 class ProbeConfig(Struct, frozen=True):
-    """A signal of the user's own."""
+    """One `[sre.probes.NAME]` table: a signal of the user's own."""
 
     url: Url | None = None
     url_env: EnvName | None = None
@@ -54,7 +50,7 @@ class ProbeConfig(Struct, frozen=True):
 
 
 class FixConfig(Struct, frozen=True):
-    """One table of `[sre.fixes]`."""
+    """One `[sre.fixes.NAME]` table: a command to propose when a signal is in breach."""
 
     when: Name
     command: Argv
@@ -69,9 +65,11 @@ class FixConfig(Struct, frozen=True):
 
 
 class DeadMan(Struct, frozen=True):
+    """The `[sre.dead_man]` table: a scope is paused if the operator stays away too long."""
+
     enabled: bool = True
     after: Duration = "7d"
-    warn: Duration = "1d"  # ahead
+    warn: Duration = "1d"  # how long before the pause the operator is warned
     scope: str = FLEET
 
     def __post_init__(self) -> None:
@@ -79,6 +77,8 @@ class DeadMan(Struct, frozen=True):
 
 
 class Sre(Struct, frozen=True):
+    """The `[sre]` table itself."""
+
     scope: str = MAIN  # repairs are proposed in it, and its budget is the one that is read
     has_loop: bool = True  # else nothing is expected to cycle, and `loop_lag` is unset
     loops: tuple[str, ...] = ()  # the scopes whose cycles must keep coming
@@ -121,11 +121,16 @@ class Sre(Struct, frozen=True):
             raise ValueError(f"{len(self.probes)} probes are over the limit of {_MOST_PROBES}")
         if taken := next((name for name in self.probes if name.lower() in SIGNALS), None):
             raise ValueError(f"probes.{taken}: that name belongs to a built-in signal")
-        # A breach of the other two stops all repairs, so a fix for them could never run.
+        # A breach of budget_burn or fix_logged stops all repairs, so their fix could never run.
         repairable = [LOOP_LAG, SESSION, MEMORY, CHROME, *self.probes]
-        for name, remedy in self.fixes.items():
-            if remedy.when not in repairable:
+        for name, fix in self.fixes.items():
+            if fix.when not in repairable:
                 raise ValueError(
-                    f"fixes.{name}.when cannot be {remedy.when!r}. "
-                    f"Valid here: {', '.join(repairable)}"
+                    f"fixes.{name}.when cannot be {fix.when!r}. Valid here: {', '.join(repairable)}"
                 )
+
+
+def _require_work_scope(scope: str) -> None:
+    require_scope(scope)
+    if scope == GLOBAL:
+        raise ValueError("`global` names the flag over all scopes; pick another scope")

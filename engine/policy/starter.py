@@ -57,11 +57,15 @@ _LOCAL = {
 
 
 def keys_found(environment: Mapping[str, str]) -> list[str]:
+    """Return the API keys in the environment for which a seat can be offered."""
     return [name for name in _OFFERS if environment.get(name)]
 
 
 def text(environment: Mapping[str, str]) -> str:
-    """Seats are offered, not switched on: a vote costs money and sends the action elsewhere."""
+    """Return the new file, with a seat for each API key that was found.
+
+    The seats are commented out, because a vote costs money and sends the action elsewhere.
+    """
     seats = [_OFFERS[name] for name in keys_found(environment)] or [_LOCAL]
     tables = (
         "\n# [[council.seats]]\n" + "".join(f'# {key} = "{value}"\n' for key, value in seat.items())

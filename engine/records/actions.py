@@ -20,7 +20,7 @@ class Action(msgspec.Struct, frozen=True, omit_defaults=True):
     scope: str
     text: str
     digest: str  # of the exact action, before any masking: what an approval releases
-    case: str  # leaves out the wording, so that rewording does not reset the count of attempts
+    case: str  # a looser digest, by which attempts are counted: rewording does not reset them
     folder: str = ""
     command: tuple[str, ...] = ()
     payload: str | None = None
@@ -34,16 +34,16 @@ class Action(msgspec.Struct, frozen=True, omit_defaults=True):
     uncovered: str = ""  # in words, what could not be looked at and may still change
 
     def data(self) -> list[str]:
-        """All that it holds besides its text and command, for patterns to search."""
+        """Return all that it holds besides its text and command, for patterns to search."""
         args = msgspec.json.encode(self.args).decode() if self.args else ""
         parts = (self.tool, args, self.payload, self.input, *self.scripts.values())
         return [*filter(None, parts), *self.variables.values()]
 
     def sources(self) -> list[tuple[str, str]]:
-        """What it draws on, each under a label, for a person to read."""
-        found = [("Input", self.input)] if self.input else []
-        found += [("Variable", f"{name}={value}") for name, value in self.variables.items()]
-        return found + [("Script", f"{path}:\n{text}") for path, text in self.scripts.items()]
+        """Return what it draws on, each under a label, for a person to read."""
+        labelled = [("Input", self.input)] if self.input else []
+        labelled += [("Variable", f"{name}={value}") for name, value in self.variables.items()]
+        return labelled + [("Script", f"{path}:\n{text}") for path, text in self.scripts.items()]
 
 
 def propose(
@@ -61,20 +61,20 @@ def propose(
         raise KillgateError("Say in words what the action is.")
     content, readable = (None, None) if payload is None else _payload_bytes(payload)
     exact_args, readable_args = _json_bytes(args, "arguments") if args else (b"", b"{}")
-    words = _encoded(text)
+    exact_text = _encoded(text)
     argv = [_encoded(word) for word in command]
-    if len(words) + len(content or b"") + len(exact_args) + sum(map(len, argv)) > MAX_BYTES:
+    if len(exact_text) + len(content or b"") + len(exact_args) + sum(map(len, argv)) > MAX_BYTES:
         raise KillgateError("The action with its payload is over the limit of 1 MB.")
-    place = _encoded(_working_folder() if folder is None else folder)
-    # An action with no tool keeps the digests that it has in ledgers of every age.
+    exact_folder = _encoded(_working_folder() if folder is None else folder)
+    # With no tool nothing is added, so that the digests match those in older ledgers.
     call = [_encoded(tool), exact_args] if tool or args else []
     wording = "" if argv or content or call else " ".join(text.casefold().split())
     return Action(
         scope=scope,
-        text=as_text(words),
-        digest=digest_of(scope, words, content, argv, place, *call),
+        text=as_text(exact_text),
+        digest=digest_of(scope, exact_text, content, argv, exact_folder, *call),
         case=digest_of(scope, _encoded(wording), content or None, argv, *call)[:24],
-        folder=as_text(place),
+        folder=as_text(exact_folder),
         command=tuple(map(as_text, argv)),
         payload=None if readable is None else as_text(readable),
         tool=as_text(_encoded(tool)),
@@ -83,12 +83,12 @@ def propose(
 
 
 def as_text(content: bytes) -> str:
-    """Bytes as a reader sees them: those that are not UTF-8 become escapes."""
+    """Decode bytes for a reader. Those that are not UTF-8 become escapes."""
     return content.decode(errors="backslashreplace")
 
 
 def digest_of(*parts: object) -> str:
-    """A SHA-256 in which no two different lists of parts run together."""
+    """Return a SHA-256 of the parts, encoded so that different lists never give the same input."""
     return sha256(msgspec.msgpack.encode(parts)).hexdigest()
 
 
@@ -103,7 +103,7 @@ def _working_folder() -> str:
 
 
 def _payload_bytes(payload: object) -> tuple[bytes, bytes]:
-    """The payload exactly, and as it is to be read."""
+    """Return the payload twice: exactly, for the digest, and in a form that can be read."""
     if isinstance(payload, (str, *_BINARY)):
         exact = _encoded(payload) if isinstance(payload, str) else bytes(payload)
         return exact, exact
@@ -111,7 +111,7 @@ def _payload_bytes(payload: object) -> tuple[bytes, bytes]:
 
 
 def _json_bytes(value: object, name: str) -> tuple[bytes, bytes]:
-    """Data as JSON: exactly, and as it is to be read."""
+    """Return data as JSON twice: exactly, for the digest, and in a form that can be read."""
     try:
         exact = msgspec.json.encode(value, order="deterministic")
         if len(exact) > MAX_BYTES:

@@ -15,17 +15,22 @@ MOST_OPEN = 64  # past that, the oldest is taken to be abandoned
 
 
 class CycleStart(Body, frozen=True):
+    """A cycle began. It carries the scope's new totals."""
+
     kind: ClassVar[str] = "cycle_start"
     tally: ScopeTotals
 
 
 class CycleEnd(Body, frozen=True):
+    """A cycle ended, with an error if it failed. It carries the scope's new totals."""
+
     kind: ClassVar[str] = "cycle_end"
     tally: ScopeTotals
     error: str = ""
 
 
 def start(tx: Writer, scope: str, session: int | None = None) -> int:
+    """Begin the scope's next cycle and return its number. `session` is the calling shell's."""
     totals = scope_totals.of(tx, scope)
     number = totals.cycles + 1
     still_open = (*totals.open_cycles, OpenCycle(number, tx.now, session))[-MOST_OPEN:]
@@ -35,7 +40,10 @@ def start(tx: Writer, scope: str, session: int | None = None) -> int:
 
 
 def end(tx: Writer, scope: str, number: int, error: str = "") -> None:
-    """A cycle that ends in an error is not completed: a loop that only crashes still lags."""
+    """End an open cycle.
+
+    One that ends in an error does not count as completed, so a loop that only crashes still lags.
+    """
     totals = scope_totals.of(tx, scope)
     require_open(tx, scope, number)
     rest = tuple(cycle for cycle in totals.open_cycles if cycle.number != number)
@@ -46,9 +54,11 @@ def end(tx: Writer, scope: str, number: int, error: str = "") -> None:
 
 
 def require_open(reader: Reader, scope: str, number: int) -> None:
+    """Raise KillgateError unless that cycle has started and has not ended."""
     totals = scope_totals.of(reader, scope)
     if any(cycle.number == number for cycle in totals.open_cycles):
         return
+    # It may have dropped off the list of open ones. Then it has a start on record, and no end.
     marks = (CycleStart.kind, CycleEnd.kind)
     known = 0 < number <= totals.cycles
     if not known or len(reader.find(*marks, scope=scope, cycle=number)) != 1:
@@ -57,16 +67,18 @@ def require_open(reader: Reader, scope: str, number: int) -> None:
 
 
 def begun_in(totals: ScopeTotals, session: int | None) -> int | None:
-    """The one open cycle that a shell's session started, which its commands need not name."""
+    """Return the open cycle that a shell session started, if there is exactly one."""
     mine = [c.number for c in totals.open_cycles if session is not None and c.session == session]
     return mine[0] if len(mine) == 1 else None
 
 
 def the_open_one(reader: Reader, scope: str, session: int) -> int:
+    """Return the cycle that a command means when it names none, or raise if that is unclear."""
     totals = scope_totals.of(reader, scope)
     numbers = [cycle.number for cycle in totals.open_cycles]
-    if found := numbers[0] if len(numbers) == 1 else begun_in(totals, session):
-        return found
+    number = numbers[0] if len(numbers) == 1 else begun_in(totals, session)
+    if number:
+        return number
     if not numbers:
         raise KillgateError(f"No cycle is open in scope {scope}.")
     listed = ", ".join(map(str, numbers))

@@ -20,9 +20,14 @@ Status = Literal["authorized", "halted", "paused", "waiting"]
 Purpose = Literal["action", "repair", "thesis"]
 Basis = Literal["votes", "approval", "council_down", "rule"]
 Result = Literal["done", "failed", "not_started", "unknown"]
+_BULKY = 2000  # characters of JSON
+_PREVIEW = 200  # characters
+_SHAREABLE_FIELDS = ("text", "command", "payload", "args", "input", "scripts")
 
 
 class Proposal(Body, frozen=True, omit_defaults=True):
+    """An action that was put to the gate, with the rules that it is judged by."""
+
     kind: ClassVar[str] = "proposal"
     action: Action
     policy: str
@@ -36,6 +41,8 @@ class Proposal(Body, frozen=True, omit_defaults=True):
 
 
 class Ruling(Body, frozen=True, omit_defaults=True):
+    """What the gate decided about a proposal, and why."""
+
     kind: ClassVar[str] = "ruling"
     proposal: int
     status: Status
@@ -50,6 +57,8 @@ class Ruling(Body, frozen=True, omit_defaults=True):
 
 
 class Outcome(Body, frozen=True, omit_defaults=True):
+    """How an authorised action ended."""
+
     kind: ClassVar[str] = "outcome"
     proposal: int
     result: Result
@@ -65,6 +74,8 @@ class Outcome(Body, frozen=True, omit_defaults=True):
 
 
 class Halt(Body, frozen=True, omit_defaults=True):
+    """One halted action, live or imported, with the seat that blocked it."""
+
     kind: ClassVar[str] = "halt"
     halt_reason: str
     blocking_model: str
@@ -82,19 +93,6 @@ class HaltFinding(Body, frozen=True):
     text: str
 
 
-def halts_key(scope: str) -> str:
-    return f"halts:{scope}"
-
-
-def finding_key(halt: int) -> str:
-    return f"finding:{halt}"
-
-
-_BULKY = 2000  # characters of JSON
-_PREVIEW = 200
-_FIELDS = ("text", "command", "payload", "args", "input", "scripts")
-
-
 class Content(Body, frozen=True):
     """An index: its key is the digest of a bulky value, which the named proposal holds whole."""
 
@@ -102,8 +100,22 @@ class Content(Body, frozen=True):
     proposal: int
 
 
+def halts_key(scope: str) -> str:
+    """Return the key under which a scope's halts are recorded."""
+    return f"halts:{scope}"
+
+
+def finding_key(halt: int) -> str:
+    """Return the key of the finding about the halt at that `seq`."""
+    return f"finding:{halt}"
+
+
 def record_proposal(tx: Writer, proposal: Proposal, cycle: int) -> None:
-    """Append a proposal as the transaction's next record."""
+    """Append a proposal as the transaction's next record.
+
+    A bulky field that an earlier proposal holds already is stored as a short preview and a
+    reference, so that a loop does not fill the ledger with copies. `whole_action` undoes that.
+    """
     action = proposal.action
     key = scope_totals.key(action.scope) if proposal.tally else None
     if len(msgspec.json.encode(action)) <= _BULKY:
@@ -112,7 +124,7 @@ def record_proposal(tx: Writer, proposal: Proposal, cycle: int) -> None:
     scrubbed = tx.scrub(msgspec.json.encode(action).decode(), Action, action.scope)
     masked = msgspec.json.decode(scrubbed, type=Action)
     repeats, new_keys = {}, []
-    for field in _FIELDS:
+    for field in _SHAREABLE_FIELDS:
         value = getattr(masked, field)
         encoded = msgspec.json.encode(value)
         if len(encoded) <= _BULKY:
@@ -131,16 +143,16 @@ def record_proposal(tx: Writer, proposal: Proposal, cycle: int) -> None:
 
 
 def whole_action(reader: Reader, proposal: Proposal) -> Action:
-    """A proposal's action, with whatever it repeats from earlier ones filled in."""
+    """Return a proposal's action, with whatever it repeats from earlier ones filled in."""
     earlier = {field: _field_of(reader, seq, field) for field, seq in proposal.repeats.items()}
     return replace(proposal.action, **{field: value for field, value in earlier.items() if value})
 
 
 def _field_of(reader: Reader, seq: int, field: str) -> Any:
-    found = reader.at(seq)
-    if found is None or found.kind != Proposal.kind or field not in _FIELDS:
+    record = reader.at(seq)
+    if record is None or record.kind != Proposal.kind or field not in _SHAREABLE_FIELDS:
         return None
-    return getattr(found.read(Proposal).action, field)
+    return getattr(record.read(Proposal).action, field)
 
 
 def _preview(value: Any) -> Any:

@@ -10,10 +10,12 @@ from killgate.store.reader import Reader
 from killgate.store.record import Body
 from killgate.store.writer import Writer
 
-STANDING = "directives"
+STANDING = "directives"  # the set of those in force
 
 
 class Directive(Body, frozen=True):
+    """A prohibition or a spending cap. Removing it records it again, with `removed` set."""
+
     kind: ClassVar[str] = "directive"
     text: str
     match: str | None = None
@@ -24,13 +26,15 @@ class Directive(Body, frozen=True):
 
 
 def standing(reader: Reader, scope: str | None = None) -> list[Directive]:
-    """Those that bind `scope`, or all."""
-    found = (reader.newest(key(name), Directive) for name in reader.members(STANDING))
-    return [one for one in found if one and (scope is None or one.scope in (GLOBAL, scope))]
+    """Return the directives in force that bind `scope`, or all of them."""
+    directives = (reader.newest(key(name), Directive) for name in reader.members(STANDING))
+    return [
+        rule for rule in directives if rule and (scope is None or rule.scope in (GLOBAL, scope))
+    ]
 
 
 def record(tx: Writer, directive: Directive, actor: str | None = None) -> Directive:
-    """One that stands already is not added again."""
+    """Add a directive and return it with its id. If it stands already, return that one."""
     for other in standing(tx):
         if replace(other, id="") == directive:
             return other
@@ -41,4 +45,5 @@ def record(tx: Writer, directive: Directive, actor: str | None = None) -> Direct
 
 
 def key(name: str) -> str:
+    """Return the key of the directive with that id."""
     return f"directive:{name}"

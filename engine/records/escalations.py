@@ -1,5 +1,10 @@
-"""An escalation's records, and how it stands. Deadlines hold with nothing running."""
+"""The records of an escalation, which is a question for the operator, and how it stands.
 
+Its status is worked out from the records and the time, so a deadline passes even while no killgate
+process is running.
+"""
+
+from collections.abc import Iterable
 from typing import ClassVar, Literal
 
 from msgspec import Struct
@@ -12,32 +17,36 @@ from killgate.engine.records.votes import Reason
 from killgate.store.record import Body, Record
 from killgate.store.writer import Writer
 
-PENDING = "inbox"
+PENDING = "inbox"  # the set of those with no answer on record
 USABLE_FOR = 25 * HOUR  # so that a daily job can use an approval
 Status = Literal["pending", "approved", "denied", "expired"]
 Topic = Literal["question", "action", "review", "outcome", "thesis", "sre"]
-Silence = Literal["deny", "kill", "wait"]
+Silence = Literal["deny", "kill", "wait"]  # what happens if nobody answers in time
 
 
 class Asked(Body, frozen=True, omit_defaults=True):
+    """The question itself: the first record of an escalation."""
+
     kind: ClassVar[str] = "escalation"
     topic: Topic
     text: str
     evidence: tuple[str, ...] = ()
     silence: Silence = "deny"
-    allowed: float = DAY
+    allowed: float = DAY  # seconds in which to answer
     on_approve: str = ""  # in words, what each answer does
     on_deny: str = ""
     choices: dict[str, str] = {}  # if approving means picking one
     action: Action | None = None
     objections: tuple[Reason, ...] = ()
-    grants: Literal["run", "vote"] | None = None
+    grants: Literal["run", "vote"] | None = None  # what an approval lets the action do
     policy: str = ""
     id: str = ""
-    terminal_job: str | None = None  # that asked, and so cannot answer
+    terminal_job: str | None = None  # the terminal's job that asked, and so may not answer
 
 
 class Answer(Body, frozen=True, omit_defaults=True):
+    """The operator's answer, or a note that the question expired."""
+
     kind: ClassVar[str] = "answer"
     id: str
     status: Literal["approved", "denied", "expired"]
@@ -46,25 +55,31 @@ class Answer(Body, frozen=True, omit_defaults=True):
 
 
 class Extension(Body, frozen=True):
+    """The operator moved the deadline back by some seconds."""
+
     kind: ClassVar[str] = "extension"
     id: str
     seconds: float
 
 
 class Shown(Body, frozen=True):
+    """The question reached the operator, on a screen or in a notification."""
+
     kind: ClassVar[str] = "shown"
     id: str
     how: str
 
 
 class Release(Body, frozen=True):
-    """The approval is spent."""
+    """The approval was used, and cannot be used again."""
 
     kind: ClassVar[str] = "release"
     id: str
 
 
 class Escalation(Struct, frozen=True):
+    """One escalation as it stands, put together from all its records by `load`."""
+
     id: str
     scope: str
     cycle: int | None
@@ -84,6 +99,7 @@ class Escalation(Struct, frozen=True):
 
     @property
     def is_unspent(self) -> bool:
+        """Whether it is approved, and the approval has not been used yet."""
         return self.status == "approved" and not self.spent
 
     @property
@@ -95,6 +111,7 @@ class Escalation(Struct, frozen=True):
 
     @property
     def on_silence(self) -> str:
+        """What happens if nobody answers in time, in words."""
         if self.asked.silence == "kill":
             return f"scope {self.scope} is KILLED"
         if self.asked.silence == "wait":
@@ -103,10 +120,12 @@ class Escalation(Struct, frozen=True):
 
 
 def key(escalation_id: str) -> str:
+    """Return the key that all records of one escalation share."""
     return f"escalation:{escalation_id}"
 
 
 def load(snapshot: Snapshot, escalation_id: str) -> Escalation | None:
+    """Return the escalation with that id, or None if there is none."""
     history = snapshot.reader.find(key=key(escalation_id))
     if not history:
         return None
@@ -116,50 +135,103 @@ def load(snapshot: Snapshot, escalation_id: str) -> Escalation | None:
     answer = answered.read(Answer) if answered else None
     deadline = _deadline(snapshot, asked, history, shown)
     overdue = deadline is not None and snapshot.now >= deadline
+    status: Status = "expired" if overdue else "pending"
+    was_answered = answer is not None and answer.status != "expired"
     return Escalation(
-        escalation_id,
-        opened.scope,
-        opened.cycle,
-        opened.seq,
-        opened.at,
-        opened.actor,
-        opened.host,
-        asked,
-        answer.status if answer else "expired" if overdue else "pending",
-        deadline,
-        shown.at if shown else None,
-        answer,
-        answered.actor if answered and answer and answer.status != "expired" else None,
-        answered.at if answered else None,
-        released is not None,
-        released.cycle if released else None,
+        id=escalation_id,
+        scope=opened.scope,
+        cycle=opened.cycle,
+        seq=opened.seq,
+        opened_at=opened.at,
+        by=opened.actor,
+        host=opened.host,
+        asked=asked,
+        status=answer.status if answer else status,
+        deadline=deadline,
+        shown_at=shown.at if shown else None,
+        answer=answer,
+        answered_by=answered.actor if answered and was_answered else None,
+        answered_at=answered.at if answered else None,
+        spent=released is not None,
+        used_by=released.cycle if released else None,
     )
 
 
+def load_all(snapshot: Snapshot, ids: Iterable[str]) -> list[Escalation]:
+    """Return the escalations with those ids, leaving out any that does not exist."""
+    return list(filter(None, (load(snapshot, name) for name in ids)))
+
+
 def unanswered(snapshot: Snapshot) -> list[Escalation]:
-    """Those with no answer on record. Some may have expired since."""
-    return [found for name in snapshot.reader.members(PENDING) if (found := load(snapshot, name))]
+    """Return those with no answer on record, even if their deadline has passed."""
+    return load_all(snapshot, snapshot.reader.members(PENDING))
 
 
 def pending(snapshot: Snapshot) -> list[Escalation]:
-    return sorted((one for one in unanswered(snapshot) if one.status == "pending"), key=urgency)
+    """Return those that can still be answered, the most urgent first."""
+    waiting = (escalation for escalation in unanswered(snapshot) if escalation.status == "pending")
+    return sorted(waiting, key=urgency)
 
 
-def urgency(one: Escalation) -> tuple[int, float, int]:
-    """The most urgent sorts first: what would kill, what blocks a scope, then by deadline."""
-    return ("kill", "wait", "deny").index(one.asked.silence), one.deadline or 0, one.seq
+def urgency(escalation: Escalation) -> tuple[int, float, int]:
+    """Return a sort key: first what would kill, then what blocks a scope, then by deadline."""
+    return (
+        ("kill", "wait", "deny").index(escalation.asked.silence),
+        escalation.deadline or 0,
+        escalation.seq,
+    )
 
 
 def latest(snapshot: Snapshot, limit: int | None = None) -> list[Escalation]:
-    """Answered or not, the newest first."""
+    """Return escalations, answered or not, the newest first."""
     records = snapshot.reader.find(Asked.kind, limit=limit, newest_first=True)
     names = (str(record.key).removeprefix(key("")) for record in records)
-    return [found for name in names if (found := load(snapshot, name))]
+    return load_all(snapshot, names)
+
+
+def spend(tx: Writer, approval: Escalation, cycle: int) -> None:
+    """Record that an approval was used, by that cycle."""
+    tx.append(Release(approval.id), approval.scope, cycle, key(approval.id))
+
+
+def require(snapshot: Snapshot, name: str) -> Escalation:
+    """Return an escalation by its id as typed (e17, E17 or 17), or raise KillgateError."""
+    number = name.strip().lower().removeprefix("e")
+    escalation = load(snapshot, f"e{number}") if number.isdecimal() else None
+    if escalation is None:
+        raise KillgateError(f"There is no escalation {name[:40]}. See `killgate inbox --all`.")
+    return escalation
+
+
+def close(tx: Writer, escalation: Escalation, answer: Answer, actor: str | None = None) -> None:
+    """Record an answer, and take the escalation out of the inbox."""
+    tx.append(answer, escalation.scope, escalation.cycle, key(escalation.id), actor)
+    tx.exclude(PENDING, escalation.id, escalation.scope)
+
+
+def withdraw(tx: Writer, escalation: Escalation, why: str) -> None:
+    """Let an unanswered escalation expire now, as it no longer makes sense to ask."""
+    if escalation.answer is None:
+        close(tx, escalation, Answer(escalation.id, "expired", note=why), "killgate")
+
+
+def expire_due(tx: Writer, snapshot: Snapshot) -> None:
+    """Record the expiry of each escalation whose deadline has passed."""
+    for escalation in unanswered(snapshot):
+        if escalation.status == "expired":
+            withdraw(tx, escalation, "the deadline passed")
+
+
+def note_shown(tx: Writer, escalation: Escalation, how: str) -> None:
+    """Record that it reached the operator. If silence kills the scope, the clock starts here."""
+    if escalation.status == "pending" and escalation.shown_at is None:
+        tx.append(Shown(escalation.id, how), escalation.scope, key=key(escalation.id))
 
 
 def _deadline(
     snapshot: Snapshot, asked: Asked, history: list[Record], shown: Record | None
 ) -> float | None:
+    """Return when it expires. Time towards a kill counts only once shown, and while not paused."""
     extensions = (r.read(Extension).seconds for r in history if r.kind == Extension.kind)
     allowed = asked.allowed + sum(extensions)
     if asked.silence == "deny":
@@ -167,40 +239,3 @@ def _deadline(
     if asked.silence == "kill" and shown:
         return snapshot.stopwatch(shown.scope, shown.seq, shown.at).reaches(allowed)
     return None
-
-
-def spend(tx: Writer, approval: Escalation, cycle: int) -> None:
-    """Use an approval up."""
-    tx.append(Release(approval.id), approval.scope, cycle, key(approval.id))
-
-
-def require(snapshot: Snapshot, name: str) -> Escalation:
-    """By its id as typed: e17, E17 or 17."""
-    number = name.strip().lower().removeprefix("e")
-    found = load(snapshot, f"e{number}") if number.isdecimal() else None
-    if found is None:
-        raise KillgateError(f"There is no escalation {name[:40]}. See `killgate inbox --all`.")
-    return found
-
-
-def close(tx: Writer, escalation: Escalation, answer: Answer, actor: str | None = None) -> None:
-    tx.append(answer, escalation.scope, escalation.cycle, key(escalation.id), actor)
-    tx.exclude(PENDING, escalation.id, escalation.scope)
-
-
-def withdraw(tx: Writer, escalation: Escalation, why: str) -> None:
-    """It no longer makes sense to ask, so it expires early."""
-    if escalation.answer is None:
-        close(tx, escalation, Answer(escalation.id, "expired", note=why), "killgate")
-
-
-def expire_due(tx: Writer, snapshot: Snapshot) -> None:
-    for escalation in unanswered(snapshot):
-        if escalation.status == "expired":
-            withdraw(tx, escalation, "the deadline passed")
-
-
-def note_shown(tx: Writer, escalation: Escalation, how: str) -> None:
-    """It has reached the operator. If its silence kills, its clock starts here."""
-    if escalation.status == "pending" and escalation.shown_at is None:
-        tx.append(Shown(escalation.id, how), escalation.scope, key=key(escalation.id))

@@ -1,7 +1,7 @@
 """Keep one scope's many questions from becoming as many messages.
 
 Each question raises its scope's level by one, and the level sinks with time. While it is high,
-questions are only counted, and a digest now and then tells of them.
+questions are only counted, and a digest now and then reports them.
 """
 
 from typing import ClassVar, Literal
@@ -13,28 +13,29 @@ from killgate.core.text import counted
 from killgate.store.record import Body
 
 Stream = Literal["escalation", "reminder"]  # counted apart, so that neither uses up the other
-MOST_SINGLY = 5
-_SINKS_EVERY = 120.0
+MOST_SINGLY = 5  # up to this level, each question gets its own message
+_SINKS_EVERY = 120.0  # seconds for the level to sink by one
 _HIGHEST = 2 * MOST_SINGLY  # so that even a large flood is over after a short quiet
 _FIRST_GAP, _LONGEST_GAP = 600.0, 6 * HOUR
 
 
 class Flood(Body, frozen=True, omit_defaults=True):
-    """How fast a scope has been asking, and what the operator has not yet been told of."""
+    """How fast a scope has been asking, and how many questions await a digest."""
 
     kind: ClassVar[str] = "flood"
     level: float = 0.0
     asked_at: float = 0.0
-    untold: int = 0
+    untold: int = 0  # questions since the last digest that got no message
     digest_at: float = 0.0
     gap: float = 0.0  # from the last digest to the next
 
     @property
     def is_high(self) -> bool:
+        """Whether questions are now only counted, and not sent singly."""
         return self.level > MOST_SINGLY
 
     def with_question(self, now: float) -> "Flood":
-        """The state after one more question."""
+        """Return the state after one more question."""
         quiet = abs(now - self.asked_at)  # the clock may have been set back
         level = max(0.0, self.level - quiet / _SINKS_EVERY)
         if level == 0 and (not self.untold or quiet > self.gap):  # the flood is over
@@ -43,15 +44,16 @@ class Flood(Body, frozen=True, omit_defaults=True):
         return replace(raised, untold=self.untold + 1) if raised.is_high else raised
 
     def is_digest_due(self, now: float) -> bool:
+        """Whether some questions got no message, and it is time to report them."""
         return self.untold > 0 and abs(now - self.digest_at) >= self.gap
 
     def with_digest(self, now: float) -> "Flood":
-        """The state after a digest. Each doubles the wait for the next."""
+        """Return the state after a digest. Each doubles the wait for the next."""
         gap = min(max(2 * self.gap, _FIRST_GAP), _LONGEST_GAP)
         return replace(self, untold=0, digest_at=now, gap=gap)
 
     def digest(self, stream: Stream, scope: str) -> str:
-        """The text that stands in for the messages that were not sent."""
+        """Return the text that stands in for the messages that were not sent."""
         things = counted(self.untold, "more reminder" if stream == "reminder" else "more question")
         return (
             f"Scope {scope} asks too much for a message each: {things}, and others may follow. "
@@ -60,4 +62,5 @@ class Flood(Body, frozen=True, omit_defaults=True):
 
 
 def key(stream: Stream, scope: str) -> str:
+    """Return the key under which one scope's state is kept."""
     return f"flood:{stream}:{scope}"

@@ -16,19 +16,28 @@ from killgate.store.record import Body
 
 State = Literal["ok", "breach", "unknown", "unset"]
 Value = int | float | str | bool | None
+# The built-in signals.
+LOOP_LAG, SESSION, MEMORY = "loop_lag", "council_session", "hindsight_ping"
+BUDGET, CHROME, FIX_LOGGED = "budget_burn", "chrome_pid", "fix_logged"
+SIGNALS = (LOOP_LAG, SESSION, MEMORY, BUDGET, CHROME, FIX_LOGGED)
+MARKS: dict[State, str] = {"ok": "✓", "breach": "✗", "unknown": "?", "unset": "·"}
 
 
 class Reading(Struct, frozen=True, omit_defaults=True):
+    """One signal's state, with the value that was measured and the limit that it is held to."""
+
     state: State
     value: Value = None
     limit: int | float | None = None
     detail: str = ""
     at: float | None = None  # when it was measured, if that is not the time of its record
     reported: bool = False  # measured elsewhere
-    seq: int = 0  # the ledger's head when it was reported or went stale; later records answer it
+    seq: int = 0  # the ledger's head when it was reported or went stale; a later repair clears it
 
 
 class Health(Body, frozen=True, omit_defaults=True):
+    """The readings of all signals at one time."""
+
     kind: ClassVar[str] = "health"
     signals: dict[str, Reading]
     cycle: int | None = None  # as a report gave it
@@ -36,7 +45,7 @@ class Health(Body, frozen=True, omit_defaults=True):
 
 
 class Fix(Body, frozen=True, omit_defaults=True):
-    """Committed before the repair is even proposed."""
+    """A repair is about to be tried. It is committed before the repair is even proposed."""
 
     kind: ClassVar[str] = "fix"
     type: str
@@ -60,38 +69,36 @@ class Repair(Body, frozen=True, omit_defaults=True):
 
 
 def health_key(node: str) -> str:
+    """Return the key of one host's health checks."""
     return f"health:{node}"
 
 
 def fix_key(node: str) -> str:
+    """Return the key of the fixes that one host has tried."""
     return f"fix:{node}"
 
 
 def repair_key(fix_seq: int) -> str:
+    """Return the key of the record that says how the fix at that `seq` ended."""
     return f"repair:{fix_seq}"
 
 
 def imported_health_key(scope: str) -> str:
+    """Return the key of a scope's imported health checks."""
     return f"imported-health:{scope}"
 
 
 def imported_fix_key(scope: str) -> str:
+    """Return the key of a scope's imported fixes."""
     return f"imported-fix:{scope}"
 
 
-LOOP_LAG, SESSION, MEMORY = "loop_lag", "council_session", "hindsight_ping"
-BUDGET, CHROME, FIX_LOGGED = "budget_burn", "chrome_pid", "fix_logged"
-SIGNALS = (LOOP_LAG, SESSION, MEMORY, BUDGET, CHROME, FIX_LOGGED)
-
-
-MARKS: dict[State, str] = {"ok": "✓", "breach": "✗", "unknown": "?", "unset": "·"}
-
-
 def short_text(name: str, reading: Reading) -> str:
+    """Put a signal's reading into a word or two, for a status bar or a table."""
     value = reading.value
     if value is None:
         if reading.state == "breach":
-            return "no answer" if name == MEMORY else "gone" if name == CHROME else "failing"
+            return {MEMORY: "no answer", CHROME: "gone"}.get(name, "failing")
         return reading.state
     if isinstance(value, bool):
         return "yes" if value else "NO"
@@ -103,18 +110,20 @@ def short_text(name: str, reading: Reading) -> str:
 
 
 def quantity(name: str, amount: float) -> str:
+    """Format an amount in its signal's unit: dollars for the budget, else a length of time."""
     if name == BUDGET:
         return dollars(Decimal(str(amount)))
     return span(amount / 1000) if name == LOOP_LAG or amount >= 60_000 else f"{amount:.0f}ms"
 
 
 def sentence(name: str, reading: Reading) -> str:
-    """For a message or a log: `loop_lag is in breach: 41m, over 30m (since ...)`."""
+    """Describe a reading in full: `loop_lag is in breach: 41m, over 30m (since ...)`."""
     value, limit = reading.value, reading.limit
     text = short_text(name, reading)
     if isinstance(value, int | float) and limit is not None:
         over = f", over {quantity(name, limit)}" if reading.state == "breach" else ""
         text = quantity(name, value) + over
     state = "in breach" if reading.state == "breach" else reading.state
-    detail = "; ".join(filter(None, ("reported" * reading.reported, reading.detail)))
-    return f"{name} is {state}{f': {text}' * (text != state)}{f' ({detail})' * bool(detail)}"
+    detail = "; ".join(filter(None, ("reported" if reading.reported else "", reading.detail)))
+    words = f"{name} is {state}" if text == state else f"{name} is {state}: {text}"
+    return f"{words} ({detail})" if detail else words

@@ -1,4 +1,8 @@
-"""The ledger's account of the holds. The flags stop things; this remembers them."""
+"""The ledger's account of the holds.
+
+Flag files are what stop things. The ledger remembers them, so that a flag that vanishes is put
+back, other hosts follow, and replay can show them.
+"""
 
 from collections.abc import Callable, Iterable
 from typing import ClassVar
@@ -13,10 +17,12 @@ from killgate.store.reader import Reader
 from killgate.store.record import Body
 from killgate.store.writer import Writer
 
-_STANDING = "holds"
+_STANDING = "holds"  # the set of those that have not been lifted
 
 
 class Pause(Body, frozen=True, omit_defaults=True):
+    """A hold was set on the record's scope."""
+
     kind: ClassVar[str] = "pause"
     id: str
     hold: HoldKind
@@ -28,13 +34,33 @@ class Pause(Body, frozen=True, omit_defaults=True):
 
     @classmethod
     def of(cls, hold: Hold, *, end: bool = False) -> "Pause":
-        return cls(hold.id, hold.kind, hold.who, hold.why, hold.when, hold.host, end)
+        """Make the record of a hold."""
+        return cls(
+            id=hold.id,
+            hold=hold.kind,
+            who=hold.who,
+            reason=hold.why,
+            since=hold.when,
+            host=hold.host,
+            end=end,
+        )
 
     def as_hold(self, scope: str) -> Hold:
-        return Hold(self.id, scope, self.hold, self.who, self.reason, self.since, self.host)
+        """Rebuild the hold, given the scope of its record."""
+        return Hold(
+            id=self.id,
+            scope=scope,
+            kind=self.hold,
+            who=self.who,
+            why=self.reason,
+            when=self.since,
+            host=self.host,
+        )
 
 
 class Resume(Body, frozen=True):
+    """A hold was lifted."""
+
     kind: ClassVar[str] = "resume"
     lifted: Pause
     at: float
@@ -49,7 +75,7 @@ class Mismatch(msgspec.Struct, frozen=True):
 
 
 def record(tx: Writer, hold: Hold, actor: str | None = None, *, end: bool = False) -> None:
-    """A hold that is known already, even as lifted, is left as it is."""
+    """Record a hold. One that is on record already, even as lifted, is left as it is."""
     if tx.last(_key(hold.id)) is None:
         tx.append(Pause.of(hold, end=end), hold.scope, key=_key(hold.id), actor=actor)
     if not _was_lifted(tx, hold):  # a recovery may have kept its record, and not the set's
@@ -57,16 +83,19 @@ def record(tx: Writer, hold: Hold, actor: str | None = None, *, end: bool = Fals
 
 
 def take_pause(tx: Writer, node: str, entry: spool.Spooled) -> None:
+    """Record a pause that waited in the spool."""
     record(tx, _spooled_hold(entry), entry.actor, end=_asks_to_end(entry))
 
 
 def take_resume(tx: Writer, node: str, entry: spool.Spooled) -> None:
+    """Record a resume that waited in the spool."""
     hold = _spooled_hold(entry)
     at = msgspec.convert(entry.data.get("at"), float)
     lift(tx, hold, at, str(entry.data.get("reason", "")), entry.actor)
 
 
 def lift(tx: Writer, hold: Hold, at: float, reason: str, actor: str) -> None:
+    """Record that a hold was lifted, unless that is on record already."""
     record(tx, hold)
     if hold.id in tx.members(_STANDING):
         tx.append(Resume(Pause.of(hold), at, reason), hold.scope, key=_key(hold.id), actor=actor)
@@ -74,25 +103,25 @@ def lift(tx: Writer, hold: Hold, at: float, reason: str, actor: str) -> None:
 
 
 def recorded(reader: Reader) -> list[Hold]:
-    """The holds that stand, by the ledger alone. This is what replay shows."""
-    found = (reader.last(_key(name)) for name in reader.members(_STANDING))
-    return [entry.read(Pause).as_hold(entry.scope) for entry in found if entry]
+    """Return the holds that stand by the ledger alone. This is what replay shows."""
+    records = (reader.last(_key(name)) for name in reader.members(_STANDING))
+    return [entry.read(Pause).as_hold(entry.scope) for entry in records if entry]
 
 
 def ends_jobs(reader: Reader, hold: Hold) -> bool:
-    """Whether it stands, and came from `pause --end`."""
+    """Whether the hold stands, and came from `pause --end`."""
     last = reader.last(_key(hold.id))
     return last is not None and last.kind == Pause.kind and last.read(Pause).end
 
 
 def standing(reader: Reader, home: Home) -> list[Hold]:
-    """The flags' holds, and recorded ones whose flag went without a `resume`."""
+    """Return the flags' holds, and the recorded ones whose flag vanished without a `resume`."""
     on_flags = flags.all_holds(home)
     return on_flags + _missing(reader, home, on_flags)
 
 
 def over(reader: Reader, home: Home, scope: str | None) -> list[Hold]:
-    """Why gated work in `scope` may not start; empty if it may."""
+    """Return the holds that keep gated work in `scope` from starting."""
     on_flags = flags.holds_over(home, scope)
     if not reader.members(_STANDING):
         return on_flags
@@ -102,7 +131,7 @@ def over(reader: Reader, home: Home, scope: str | None) -> list[Hold]:
 
 def reconcile(tx: Writer, home: Home) -> Mismatch:
     """Record flags that were set by hand, put back what vanished, and drop what was lifted."""
-    from killgate.lever import flag_writer, switch
+    from killgate.lever import flag_writer, switch  # rarely needed, and slow to load
 
     with flag_writer.flags_lock(home) as held:
         if not held:
@@ -121,7 +150,10 @@ def reconcile(tx: Writer, home: Home) -> Mismatch:
 def pauses(
     reader: Reader, now_standing: Iterable[Hold], scope: str, after: int, now: float
 ) -> list[tuple[float, float]]:
-    """The stretches of time for which `scope` was paused, of those that ended after a record."""
+    """Return when `scope` was paused, as (start, end) pairs in order and without overlaps.
+
+    Pauses that were lifted by the record `after` are left out. Those that stand end at `now`.
+    """
     spans = [(hold.when, now) for hold in now_standing if hold.scope in (GLOBAL, scope)]
     for entry in reader.scan(Resume.kind, after=after):
         if entry.scope in (GLOBAL, scope):
@@ -136,7 +168,26 @@ def pauses(
     return merged
 
 
+def resume_command(scope: str) -> str:
+    """Return the command that lifts a pause on `scope`."""
+    return "killgate resume" + ("" if scope == GLOBAL else f" --scope {scope}")
+
+
+def revive_command(scope: str) -> str:
+    """Return the command that lifts a kill on `scope`."""
+    return f'{resume_command(scope)} --revive "REASON"'
+
+
+def why_paused(held: list[Hold]) -> str:
+    """Describe the gravest of some holds, for the caller that they stopped."""
+    hold = min(held, key=lambda hold: hold.kind != "kill")
+    what = "everything" if hold.scope == GLOBAL else f"scope {hold.scope}"
+    how = "killed" if hold.kind == "kill" else f"paused by {hold.who}"
+    return f"{what} is {how}" + (f": {hold.why}" if hold.why else "")
+
+
 def _missing(reader: Reader, home: Home, on_flags: list[Hold]) -> list[Hold]:
+    """Return the recorded holds whose flag is gone, though nobody lifted them."""
     flagged = {hold.scope for hold in on_flags}
     present = {hold.id for hold in on_flags}
     # Touching a hand-made flag again changes its hold's id, yet the flag has not gone.
@@ -155,7 +206,7 @@ def _was_lifted(reader: Reader, hold: Hold) -> bool:
 
 
 def _was_here(reader: Reader, home: Home, hold: Hold) -> bool:
-    """Otherwise it has not vanished: it is arriving from another host."""
+    """Whether this host has had the hold's flag. If not, it is arriving from another host."""
     joined, paused = hosts.membership(home), reader.last(_key(hold.id))
     if joined is None or (paused and paused.host == joined.host):
         return True
@@ -179,19 +230,3 @@ def _spooled_hold(entry: spool.Spooled) -> Hold:
 
 def _key(hold_id: str) -> str:
     return f"hold:{hold_id}"
-
-
-def resume_command(scope: str) -> str:
-    return "killgate resume" + ("" if scope == GLOBAL else f" --scope {scope}")
-
-
-def revive_command(scope: str) -> str:
-    return f'{resume_command(scope)} --revive "REASON"'
-
-
-def why_paused(held: list[Hold]) -> str:
-    """The gravest of some holds, in words for the caller."""
-    hold = min(held, key=lambda hold: hold.kind != "kill")
-    what = "everything" if hold.scope == GLOBAL else f"scope {hold.scope}"
-    how = "killed" if hold.kind == "kill" else f"paused by {hold.who}"
-    return f"{what} is {how}" + (f": {hold.why}" if hold.why else "")

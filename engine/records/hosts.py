@@ -1,7 +1,7 @@
 """Which hosts share the ledger, when each was last heard from, and which pauses it has applied."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import msgspec
 
@@ -15,14 +15,14 @@ from killgate.store.reader import Reader
 from killgate.store.record import Body
 from killgate.store.writer import Writer
 
-if TYPE_CHECKING:
-    pass
-
-CONTACT_SECONDS = 10
+CONTACT_SECONDS = 10  # how often a host's watch tells the server that it is there
 OUT_OF_CONTACT = 3.5 * CONTACT_SECONDS
+LOCAL = "local"  # the node of a home whose ledger is, or began as, SQLite
 
 
 class Host(Body, frozen=True):
+    """A host joined the shared ledger, or the operator had it forgotten."""
+
     kind: ClassVar[str] = "host"
     node: str
     name: str
@@ -39,14 +39,26 @@ class Ack(Body, frozen=True):
     ended: int = 0
 
 
+class Membership(msgspec.Struct, frozen=True):
+    """A home's place on a shared ledger. It is fixed when the home joins."""
+
+    url_env: str
+    node: str  # its id in the keys of its own policy, signals and routines
+    host: str  # its name in records and on the screen
+
+
 def enrolled(reader: Reader) -> list[Host]:
+    """Return the hosts that share the ledger, by name."""
     nodes = (node for node in reader.keys("host:") if not is_forgotten(reader, node))
-    found = (reader.newest(f"host:{node}", Host) for node in nodes)
-    return sorted(filter(None, found), key=lambda host: host.name)
+    hosts = (reader.newest(f"host:{node}", Host) for node in nodes)
+    return sorted(filter(None, hosts), key=lambda host: host.name)
 
 
 def is_forgotten(reader: Reader, node: str) -> bool:
-    """Until its watch is heard from again. An agent's role can acknowledge, and cannot enrol."""
+    """Whether the operator had a host forgotten, and it has not been heard from since.
+
+    An acknowledgement brings it back, because an agent's role may write that and may not enrol.
+    """
     record = reader.last(f"host:{node}")
     if record is None or not record.read(Host).forgotten:
         return False
@@ -55,20 +67,26 @@ def is_forgotten(reader: Reader, node: str) -> bool:
 
 
 def enrol(tx: Writer, host: Host) -> None:
+    """Record a host's name, or that it is forgotten."""
     if host.forgotten or tx.newest(f"host:{host.node}", Host) != host:
         tx.append(host, GLOBAL, key=f"host:{host.node}")
 
 
 def ack_key(node: str) -> str:
+    """Return the key of one host's acknowledgements."""
     return f"ack:{node}"
 
 
 def acknowledged(reader: Reader, node: str) -> Ack:
+    """Return what a host last said that it has applied."""
     return reader.newest(ack_key(node), Ack) or Ack(())
 
 
 def carried(home: Home, standing: Iterable[Hold]) -> set[str]:
-    """The holds that this host's flags stand for. One made by hand asks only for the flag."""
+    """Return the ids of the holds that this host's flags enforce.
+
+    A hold from a flag that was made by hand counts if its scope has any flag here.
+    """
     on_flags = flags.all_holds(home)
     scopes = {hold.scope for hold in on_flags}
     by_hand = (hold for hold in standing if hold.by_hand and hold.scope in scopes)
@@ -76,29 +94,20 @@ def carried(home: Home, standing: Iterable[Hold]) -> set[str]:
 
 
 def note_contact(backend: Backend, node: str) -> None:
+    """Tell the server that this host's watch is running. It is no record of the ledger."""
     upsert = "INSERT INTO contacts VALUES (?, now()) ON CONFLICT (node) DO UPDATE SET at = now()"
     backend.query(upsert, [node])
 
 
 def contact_ages(backend: Backend) -> dict[str, float]:
-    """Seconds since each host's watch was heard from, by the server's clock alone."""
+    """Return the seconds since each host's watch was heard from, by the server's clock."""
     if not backend.shared:
         return {}
     return dict(backend.query("SELECT node, extract(epoch FROM now() - at)::float FROM contacts"))
 
 
-LOCAL = "local"
-
-
-class Membership(msgspec.Struct, frozen=True):
-    """A home's place on a shared ledger. It is fixed when the home joins."""
-
-    url_env: str
-    node: str  # under which the home keeps what is its own: policy, signals, routines
-    host: str  # its name in records and on the screen
-
-
 def membership(home: Home) -> Membership | None:
+    """Return the home's place on a shared ledger, or None if it has joined none."""
     try:
         return msgspec.json.decode(home.membership.read_bytes(), type=Membership)
     except FileNotFoundError:
@@ -108,9 +117,11 @@ def membership(home: Home) -> Membership | None:
 
 
 def save_membership(home: Home, joined: Membership) -> None:
+    """Write the home's place on a shared ledger to its file."""
     files.replace(home.membership, msgspec.json.encode(joined))
 
 
 def node_of(home: Home) -> str:
+    """Return the name under which a home keeps its own records."""
     joined = membership(home)
     return joined.node if joined else LOCAL

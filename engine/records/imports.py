@@ -1,4 +1,4 @@
-"""The record that heads each commit of imported rows. It marks its scope, and carries totals."""
+"""Imported history: the record that heads each commit of rows, and ways to find rows by it."""
 
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -16,7 +16,10 @@ HIGHEST_CYCLE = 10**18 - 1
 
 
 class Batch(Body, frozen=True):
-    """Its rows follow it. A row's place is its `seq` less the batch's."""
+    """Heads one commit of imported rows, marks its scope as imported, and carries the totals.
+
+    Its rows follow it. A row's place is its `seq` less the batch's.
+    """
 
     kind: ClassVar[str] = "import"
     file: str
@@ -34,17 +37,47 @@ class Batch(Body, frozen=True):
     decided_before: int  # and of the last earlier vote or halt
 
 
+class Floors:
+    """Finds the `min_confidence` under which each row of a scope was imported.
+
+    It remembers the last batch, so the rows of one batch cost one look-up.
+    """
+
+    def __init__(self, reader: Reader, scope: str) -> None:
+        self._reader, self._scope = reader, scope
+        self._rows, self._floor = range(0), Decimal(0)
+
+    def at(self, seq: int) -> Decimal:
+        """Return the `min_confidence` for the row at `seq`."""
+        if seq not in self._rows:
+            record = _batch_at(self._reader, self._scope, seq)
+            if record is None:
+                raise LedgerError(f"Record {seq} belongs to no import. Run `killgate verify`.")
+            batch = record.read(Batch)
+            self._rows = range(record.seq, record.seq + batch.rows + 1)
+            self._floor = batch.min_confidence
+        return self._floor
+
+
+class Fingerprints(Body, frozen=True):
+    """A digest of each row of a batch, by which a later import skips the rows it has seen."""
+
+    kind: ClassVar[str] = "fingerprints"
+    rows: tuple[int, ...]  # numbers, as text could look like a secret by chance and be masked
+
+
 def halted_key(scope: str) -> str:
-    """Of each row that first halts its cycle."""
+    """Return the key of each imported row that is the first to halt its cycle."""
     return f"import-halt:{scope}"
 
 
 def is_imported(reader: Reader, scope: str) -> bool:
+    """Whether the scope holds imported history."""
     return reader.last(scope_totals.import_key(scope)) is not None
 
 
 def imported_totals(reader: Reader, scope: str) -> tuple[int, int]:
-    """Cycles and halts, exact also where replay stands within a batch."""
+    """Count a scope's imported cycles and halts, even if replay stands within a batch."""
     record = reader.last(scope_totals.import_key(scope))
     if record is None:
         return 0, 0
@@ -54,37 +87,24 @@ def imported_totals(reader: Reader, scope: str) -> tuple[int, int]:
     return batch.cycles - cycles_to_come, batch.halts - halts_to_come
 
 
-class Floors:
-    """The floor under which each row of a scope came in. Neighbours cost one look-up."""
-
-    def __init__(self, reader: Reader, scope: str) -> None:
-        self._reader, self._scope = reader, scope
-        self._known = (range(0), Decimal(0))
-
-    def at(self, seq: int) -> Decimal:
-        if seq not in self._known[0]:
-            record = _heading(self._reader, self._scope, seq)
-            if record is None:
-                raise LedgerError(f"Record {seq} belongs to no import. Run `killgate verify`.")
-            batch = record.read(Batch)
-            self._known = (range(record.seq, record.seq + batch.rows + 1), batch.min_confidence)
-        return self._known[1]
-
-
 def openings(reader: Reader, scope: str, seq: int, *, later: bool) -> Iterator[int]:
-    """The first `seq` of each cycle on one side of `seq`, the nearest first."""
-    record = _heading(reader, scope, seq) or (_following(reader, scope, seq) if later else None)
+    """Yield the first `seq` of each cycle after `seq`, or else before it, the nearest first."""
+    record = _batch_at(reader, scope, seq)
+    if record is None and later:
+        record = _batch_after(reader, scope, seq)
     while record:
         batch = record.read(Batch)
         for place in batch.opened if later else reversed(batch.opened):
             first = record.seq + place
             if first <= reader.head.seq and (first > seq if later else first < seq):
                 yield first
-        record = _following(reader, scope, record.seq) if later else reader.at(batch.opened_before)
+        record = (
+            _batch_after(reader, scope, record.seq) if later else reader.at(batch.opened_before)
+        )
 
 
 def last_decided(reader: Reader, scope: str) -> Record | None:
-    """The newest vote or halt."""
+    """Return the scope's newest imported vote or halt."""
     record = reader.last(scope_totals.import_key(scope))
     if record is None:
         return None
@@ -97,17 +117,17 @@ def last_decided(reader: Reader, scope: str) -> Record | None:
 
 
 def rows_near(reader: Reader, scope: str, when: float) -> Iterator[Record]:
-    """Those of the batches that can hold the last row by `when`, or else the first row."""
+    """Yield the rows of the batches that can hold the last row by `when`, or else the first row."""
     key = scope_totals.import_key(scope)
     newest = reader.last(key)
     if newest and newest.read(Batch).in_order:
 
         def starts(seq: int) -> float:
-            record = _heading(reader, scope, seq)
+            record = _batch_at(reader, scope, seq)
             return record.read(Batch).earliest if record else -1
 
         seq = bisect_right(range(newest.seq + 1), when, key=starts) - 1
-        chosen = [_heading(reader, scope, seq) or _following(reader, scope, 0)]
+        chosen = [_batch_at(reader, scope, seq) or _batch_after(reader, scope, 0)]
     else:
         chosen = [reader.at(seq) for seq in _batches_around(reader, scope, when)]
     for heading in filter(None, chosen):
@@ -115,28 +135,22 @@ def rows_near(reader: Reader, scope: str, when: float) -> Iterator[Record]:
 
 
 def _batches_around(reader: Reader, scope: str, when: float) -> list[int]:
-    """Those that span `when` and the last to end by then, or else the one that begins first."""
+    """Return those that span `when` and the last to end by then, or else the first to begin."""
     headings = ((r.seq, r.read(Batch)) for r in reader.scan(Batch.kind, scope=scope))
     spans = [(batch.earliest, batch.latest, seq) for seq, batch in headings]
     across = [seq for earliest, latest, seq in spans if earliest <= when < latest]
     ended = sorted((latest, seq) for _, latest, seq in spans if latest <= when)
-    return across + [seq for _, seq in ended[-1:]] or [seq for *_, seq in sorted(spans)[:1]]
+    around = across + [seq for _, seq in ended[-1:]]
+    return around or [seq for *_, seq in sorted(spans)[:1]]
 
 
-def _heading(reader: Reader, scope: str, seq: int) -> Record | None:
-    """The batch to which the record at `seq` belongs, or the last before it."""
-    found = reader.find(
+def _batch_at(reader: Reader, scope: str, seq: int) -> Record | None:
+    """Return the batch to which the record at `seq` belongs, or the last one before it."""
+    batches = reader.find(
         key=scope_totals.import_key(scope), before=seq + 1, limit=1, newest_first=True
     )
-    return found[0] if found else None
+    return batches[0] if batches else None
 
 
-def _following(reader: Reader, scope: str, seq: int) -> Record | None:
+def _batch_after(reader: Reader, scope: str, seq: int) -> Record | None:
     return next(iter(reader.find(key=scope_totals.import_key(scope), after=seq, limit=1)), None)
-
-
-class Fingerprints(Body, frozen=True):
-    """Of a batch's rows. By them a later import knows what the scope has."""
-
-    kind: ClassVar[str] = "fingerprints"
-    rows: tuple[int, ...]  # numbers, as text could look like a secret by chance and be masked

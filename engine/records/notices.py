@@ -1,3 +1,5 @@
+"""The records of alarms, and of the notices that go out to the operator."""
+
 from typing import ClassVar, Literal
 
 from msgspec import Struct
@@ -6,20 +8,23 @@ from killgate.lever.processes import Process
 from killgate.store.reader import Reader
 from killgate.store.record import Body, Record
 
+Topic = Literal["escalation", "reminder", "triggered", "self-halt", "verdict", "kill", "alarm"]
+WAITING = "outbox"  # the set of notices that are yet to be delivered
+LONGEST_BACK_OFF = 600  # seconds between tries
+
 
 class Alarm(Body, frozen=True):
+    """An alarm was raised or, with `over`, cleared."""
+
     kind: ClassVar[str] = "alarm"
     name: str
     text: str
     over: bool = False
 
 
-Topic = Literal["escalation", "reminder", "triggered", "self-halt", "verdict", "kill", "alarm"]
-WAITING = "outbox"
-LONGEST_BACK_OFF = 600
-
-
 class Notice(Body, frozen=True):
+    """A message that is to be sent to each of the operator's targets."""
+
     kind: ClassVar[str] = "notice"
     topic: Topic
     text: str
@@ -49,44 +54,54 @@ class Delivery(Body, frozen=True, omit_defaults=True):
     retry_at: float | None = None
 
     def is_due(self, now: float) -> bool:
-        """A time further off than any back-off means that the clock was set back."""
+        """Whether it is time to try again.
+
+        A retry that is further off than any back-off is due too: the clock was set back.
+        """
         return not 0 < (self.retry_at or 0) - now <= LONGEST_BACK_OFF
 
 
 class Waiting(Struct, frozen=True):
+    """A notice in the outbox, with its id and its record."""
+
     id: str
     record: Record
     notice: Notice
 
 
+class Reminded(Body, frozen=True):
+    """The operator was reminded of an escalation."""
+
+    kind: ClassVar[str] = "reminded"
+    id: str
+
+
 def key(notice_id: str) -> str:
+    """Return the key of one notice."""
     return f"notice:{notice_id}"
 
 
 def target_key(notice_id: str, target: str) -> str:
+    """Return the key of the tries to send one notice to one target."""
     return f"delivery:{notice_id}:{target}"
 
 
 def waiting(reader: Reader, limit: int | None = None) -> list[Waiting]:
-    """Oldest first."""
-    found = ((name, reader.last(key(name))) for name in reader.members(WAITING)[:limit])
-    return [Waiting(name, record, record.read(Notice)) for name, record in found if record]
+    """Return the notices in the outbox, the oldest first."""
+    records = ((name, reader.last(key(name))) for name in reader.members(WAITING)[:limit])
+    return [Waiting(name, record, record.read(Notice)) for name, record in records if record]
 
 
 def last_delivery(reader: Reader, notice_id: str, target: str) -> Delivery | None:
-    found = reader.find(
+    """Return the receipt of the newest try to send a notice to a target."""
+    receipts = reader.find(
         Delivery.kind, key=target_key(notice_id, target), limit=1, newest_first=True
     )
-    return found[0].read(Delivery) if found else None
+    return receipts[0].read(Delivery) if receipts else None
 
 
 def failures(reader: Reader, notice_id: str) -> list[Delivery]:
-    """The targets at which its last try failed."""
+    """Return the receipt for each target at which a notice's last try failed."""
     targets = reader.keys(target_key(notice_id, ""))
     receipts = (last_delivery(reader, notice_id, target) for target in targets)
     return [receipt for receipt in receipts if receipt and not receipt.ok]
-
-
-class Reminded(Body, frozen=True):
-    kind: ClassVar[str] = "reminded"
-    id: str

@@ -1,10 +1,14 @@
+"""The record that `killgate recover` leaves."""
+
 from typing import ClassVar
 
 from killgate.store.record import Body
 
+AT_RISK = "a denial, an action that ran, a directive, a thesis, a hold or spending"
+
 
 class Recovery(Body, frozen=True):
-    """Marks where the chain was mended. No answer given before it releases anything."""
+    """Marks where a damaged ledger was repaired. Approvals from before it can no longer be used."""
 
     kind: ClassVar[str] = "recovery"
     problem: str
@@ -16,6 +20,3 @@ class Recovery(Body, frozen=True):
     hold: str | None = None  # the pause that was set because of it
     policy_restored: bool = False  # from the backup, into a new home
     config_set_aside: str | None = None
-
-
-AT_RISK = "a denial, an action that ran, a directive, a thesis, a hold or spending"

@@ -5,7 +5,7 @@ from typing import ClassVar
 from msgspec import Struct
 
 from killgate.core.durations import DAY
-from killgate.engine.records import escalations as records_escalations
+from killgate.engine.records import escalations
 from killgate.engine.records.actions import Action
 from killgate.engine.records.decisions import Halt, HaltFinding, finding_key
 from killgate.engine.records.escalations import USABLE_FOR, Escalation
@@ -14,10 +14,12 @@ from killgate.engine.records.votes import Reason
 from killgate.store.record import Body
 from killgate.store.writer import Writer
 
-_QUEUE_RECORDS = 200
+_QUEUE_RECORDS = 200  # how far back the queue looks
 
 
 class RetryState(Body, frozen=True, omit_defaults=True):
+    """The halts and escalations of one action so far. Its key is the action's `case`."""
+
     kind: ClassVar[str] = "retry"
     attempts: int = 0  # halts that counted
     halt: int | None = None  # the newest halt's record
@@ -29,6 +31,8 @@ class RetryState(Body, frozen=True, omit_defaults=True):
 
 
 class QueuedHalt(Struct, frozen=True):
+    """A halted action that may yet be tried again, as the retry queue lists it."""
+
     scope: str
     seq: int  # of the halt
     at: float
@@ -41,43 +45,56 @@ NO_RETRIES = RetryState()
 
 
 def load(snapshot: Snapshot, case_id: str) -> tuple[RetryState, list[Escalation]]:
-    """With its escalations that still have a say. After 24 quiet hours and none, it is over."""
+    """Return an action's retry state, with its escalations that still bear on it.
+
+    When there are none, and nothing has happened for 24 hours, the count starts afresh.
+    """
     record = snapshot.reader.last(_key(case_id))
     if record is None:
         return NO_RETRIES, []
-    case = record.read(RetryState)
-    everyone = [
-        found for name in case.escalations if (found := records_escalations.load(snapshot, name))
-    ]
-    live = [escalation for escalation in everyone if _has_a_say(escalation, snapshot.now)]
-    # Waiting on a review that nobody answered is not quiet.
-    stirred = max([record.at, *(e.deadline or 0 for e in everyone if e.status == "expired")])
-    return (case, live) if live or snapshot.now - stirred < DAY else (NO_RETRIES, [])
+    state = record.read(RetryState)
+    asked = escalations.load_all(snapshot, state.escalations)
+    live = [escalation for escalation in asked if _still_applies(escalation, snapshot.now)]
+    # The time spent waiting for an answer that never came does not count to the 24 hours.
+    last_activity = max([record.at, *(e.deadline or 0 for e in asked if e.status == "expired")])
+    return (state, live) if live or snapshot.now - last_activity < DAY else (NO_RETRIES, [])
 
 
 def save(tx: Writer, action: Action, cycle: int, case: RetryState) -> None:
+    """Record an action's new retry state."""
     tx.append(case, action.scope, cycle, _key(action.case))
 
 
 def finding(snapshot: Snapshot, case: RetryState) -> str | None:
-    found = snapshot.reader.newest(finding_key(case.halt), HaltFinding) if case.halt else None
-    return found.text if found else None
+    """Return what the SRE found out about the action's last halt, if anything."""
+    result = snapshot.reader.newest(finding_key(case.halt), HaltFinding) if case.halt else None
+    return result.text if result else None
 
 
 def queue(snapshot: Snapshot) -> list[QueuedHalt]:
-    """The newest halted actions whose count has not ended, newest first."""
+    """Return the recently halted actions whose attempts still count, the newest first."""
     records = snapshot.reader.find(RetryState.kind, limit=_QUEUE_RECORDS, newest_first=True)
     recent = (str(record.key) for record in records if snapshot.now - record.at < 7 * DAY)
     entries = []
     for key in dict.fromkeys(recent):
-        case, _ = load(snapshot, key.removeprefix(_key("")))
-        if case.halt and (halt := snapshot.reader.at(case.halt)):
-            found = finding(snapshot, case)
-            entries.append(QueuedHalt(halt.scope, halt.seq, halt.at, halt.read(Halt), case, found))
+        state, _ = load(snapshot, key.removeprefix(_key("")))
+        halt = snapshot.reader.at(state.halt) if state.halt else None
+        if halt:
+            entries.append(
+                QueuedHalt(
+                    scope=halt.scope,
+                    seq=halt.seq,
+                    at=halt.at,
+                    halt=halt.read(Halt),
+                    case=state,
+                    finding=finding(snapshot, state),
+                )
+            )
     return entries
 
 
-def _has_a_say(escalation: Escalation, now: float) -> bool:
+def _still_applies(escalation: Escalation, now: float) -> bool:
+    """Whether an escalation is pending, or has an answer that still holds."""
     if escalation.status == "pending":
         return True
     if escalation.asked.topic == "outcome" or escalation.answered_at is None:

@@ -1,4 +1,7 @@
-"""What the ledger keeps of the routines' runs."""
+"""What the ledger keeps of the lever's work: the runs of routines, audits and drills.
+
+The lever needs no ledger, so it leaves these in the spool, and the next writer takes them in.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -18,6 +21,8 @@ from killgate.store.writer import Writer
 
 
 class Run(Struct, frozen=True):
+    """One run of a routine, as the spool has it."""
+
     name: Annotated[str, Meta(min_length=1, max_length=runs.MAX_NAME)]
     result: Result
     at: Annotated[float, Meta(ge=0, lt=1e11)]
@@ -25,7 +30,8 @@ class Run(Struct, frozen=True):
     seconds: float | None = None
 
     def __post_init__(self) -> None:
-        if not {*b"\n\0"}.isdisjoint(self.name.encode()):
+        encoded = self.name.encode()  # a lone surrogate raises ValueError here
+        if b"\n" in encoded or b"\0" in encoded:
             raise ValueError("the name cannot be part of a key")
 
 
@@ -48,7 +54,53 @@ class RunHistory(Body, frozen=True):
     last_failure: float | None = None
 
 
+class Uncovered(msgspec.Struct, frozen=True):
+    """A scheduled job that a pause would not stop."""
+
+    name: str
+    status: str
+    where: str
+
+
+class AuditResult(Body, frozen=True):
+    """How many scheduled jobs a pause covers, and which it does not."""
+
+    kind: ClassVar[str] = "audit"
+    at: float
+    guarded: int
+    exempt: int
+    gaps: tuple[Uncovered, ...]
+
+
+class Tried(msgspec.Struct, frozen=True):
+    """How one routine fared in a drill."""
+
+    name: str
+    result: str
+    ms: int | None = None
+
+
+class DrillResult(Body, frozen=True):
+    """How many routines a drill stopped, and how each fared."""
+
+    kind: ClassVar[str] = "drill"
+    at: float
+    stopped: int
+    failed: int
+    exempt: int
+    untested: int
+    routines: tuple[Tried, ...] = ()
+
+
+class Intake(Body, frozen=True):
+    """Names the spool's files that were taken in, in case the writer dies before deleting them."""
+
+    kind: ClassVar[str] = "intake"
+    files: tuple[str, ...]
+
+
 def advanced(before: RunHistory | None, run: Run, entry: Spooled) -> RunHistory:
+    """Return a routine's history after one more run."""
     past = before or RunHistory(run.name, entry.scope)
     totals: dict[str, object] = {}
     if run.result == "skipped":
@@ -62,6 +114,7 @@ def advanced(before: RunHistory | None, run: Run, entry: Spooled) -> RunHistory:
 
 
 def take_run(tx: Writer, node: str, entry: Spooled) -> None:
+    """Record a run that waited in the spool."""
     run = msgspec.convert(entry.data, Run)
     key = _prefix(node) + run.name
     history = advanced(tx.newest(key, RunHistory), run, entry)
@@ -69,24 +122,24 @@ def take_run(tx: Writer, node: str, entry: Spooled) -> None:
 
 
 def histories(reader: Reader | None, node: str, spooled_in: Home | None = None) -> list[RunHistory]:
-    """Each routine's newest, by name. Given a home, runs that wait in its spool count too."""
-    found: dict[str, RunHistory] = {}
+    """Return each routine's newest history, by name. Given a home, its spool counts too."""
+    newest: dict[str, RunHistory] = {}
     if reader:
         recorded = (
             reader.newest(_prefix(node) + n, RunHistory) for n in reader.keys(_prefix(node))
         )
-        found = {history.name: history for history in recorded if history}
+        newest = {history.name: history for history in recorded if history}
     for name, run, entry in _waiting(spooled_in) if spooled_in else ():
-        before = found.get(run.name)
+        before = newest.get(run.name)
         if before is None or before.entry < name:  # else it was taken in just now
-            found[run.name] = advanced(before, run, entry)
-    return [found[name] for name in sorted(found)]
+            newest[run.name] = advanced(before, run, entry)
+    return [newest[name] for name in sorted(newest)]
 
 
 def skipped(
     reader: Reader | None, node: str, home: Home, scope: str, since: float
 ) -> dict[str, int]:
-    """How many runs of each routine under the flag of `scope` were skipped since a time."""
+    """Count the runs of each routine that a hold on `scope` has skipped since a time."""
     counts: dict[str, int] = {}
     for history in histories(reader, node, home):
         if scope in (GLOBAL, history.scope) and (history.last_skip or 0) >= since:
@@ -94,17 +147,54 @@ def skipped(
     for name, run, _ in _waiting(home):
         if run.result == "skipped" and run.at >= since and run.name in counts:
             recorded = reader and reader.newest(_prefix(node) + run.name, RunHistory)
-            counts[run.name] += not recorded or recorded.entry < name
+            if not recorded or recorded.entry < name:  # else it was taken in just now
+                counts[run.name] += 1
     return counts
+
+
+def recorded_coverage(reader: Reader, node: str) -> Coverage:
+    """Return the last audit and drill on the ledger.
+
+    An audit is recorded only when its result changes, so its time is that of the change.
+    """
+    audit = reader.newest(f"audit:{node}", AuditResult)
+    last = reader.newest(f"drill:{node}", DrillResult)
+    drill = None
+    if last:
+        drill = Drill(
+            at=last.at,
+            stopped=last.stopped,
+            failed=last.failed,
+            exempt=last.exempt,
+            untested=last.untested,
+        )
+    if audit is None:
+        return Coverage(drill=drill)
+    gaps = tuple(Gap(gap.name, gap.status, gap.where) for gap in audit.gaps)
+    return Coverage(audit.at, audit.guarded, audit.exempt, gaps, drill)
+
+
+def take_audit(tx: Writer, node: str, entry: Spooled) -> None:
+    """Record an audit's result that waited in the spool."""
+    audit = msgspec.convert(entry.data, AuditResult)
+    tx.append(audit, entry.scope, key=f"audit:{node}", actor=entry.actor)
+
+
+def take_drill(tx: Writer, node: str, entry: Spooled) -> None:
+    """Record a drill's result that waited in the spool."""
+    drill = msgspec.convert(entry.data, DrillResult)
+    tx.append(drill, entry.scope, key=f"drill:{node}", actor=entry.actor)
 
 
 def _skips_since(reader: Reader | None, key: str, since: float) -> int:
     count, before = 0, None
     while reader and (page := reader.find(key=key, before=before, limit=500, newest_first=True)):
         for record in page:
-            if (history := record.read(RunHistory)).at < since:
+            history = record.read(RunHistory)
+            if history.at < since:
                 return count
-            count += history.result == "skipped"
+            if history.result == "skipped":
+                count += 1
         before = page[-1].seq
     return count
 
@@ -118,63 +208,3 @@ def _waiting(home: Home) -> Iterator[tuple[str, Run, Spooled]]:
 
 def _prefix(node: str) -> str:
     return f"routine:{node}:"
-
-
-class Uncovered(msgspec.Struct, frozen=True):
-    name: str
-    status: str
-    where: str
-
-
-class AuditResult(Body, frozen=True):
-    kind: ClassVar[str] = "audit"
-    at: float
-    guarded: int
-    exempt: int
-    gaps: tuple[Uncovered, ...]
-
-
-class Tried(msgspec.Struct, frozen=True):
-    name: str
-    result: str
-    ms: int | None = None
-
-
-class DrillResult(Body, frozen=True):
-    kind: ClassVar[str] = "drill"
-    at: float
-    stopped: int
-    failed: int
-    exempt: int
-    untested: int
-    routines: tuple[Tried, ...] = ()
-
-
-def recorded_coverage(reader: Reader, node: str) -> Coverage:
-    """As the ledger knew it. An audit is recorded when its result changes, and dated then."""
-    audit = reader.newest(f"audit:{node}", AuditResult)
-    last = reader.newest(f"drill:{node}", DrillResult)
-    drill = Drill(last.at, last.stopped, last.failed, last.exempt, last.untested) if last else None
-    if audit is None:
-        return Coverage(drill=drill)
-    gaps = tuple(Gap(gap.name, gap.status, gap.where) for gap in audit.gaps)
-    return Coverage(audit.at, audit.guarded, audit.exempt, gaps, drill)
-
-
-class Intake(Body, frozen=True):
-    """Names the spool's files that were taken in, in case the writer dies before deleting them."""
-
-    kind: ClassVar[str] = "intake"
-    files: tuple[str, ...]
-
-
-def take_audit(tx: Writer, node: str, entry: Spooled) -> None:
-    """Record an audit's result that waited in the spool."""
-    audit = msgspec.convert(entry.data, AuditResult)
-    tx.append(audit, entry.scope, key=f"audit:{node}", actor=entry.actor)
-
-
-def take_drill(tx: Writer, node: str, entry: Spooled) -> None:
-    """Record a drill's result that waited in the spool."""
-    drill = msgspec.convert(entry.data, DrillResult)
-    tx.append(drill, entry.scope, key=f"drill:{node}", actor=entry.actor)

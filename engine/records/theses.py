@@ -17,6 +17,8 @@ Result = Literal["continue", "floor", "pivot", "kill", "waiting"]
 
 
 class Window(Struct, frozen=True):
+    """One period over which a thesis's metrics are gathered, before its gate is judged."""
+
     number: int
     seq: int  # the record before it opened
     at: float
@@ -32,6 +34,8 @@ class BallotLease(Struct, frozen=True):
 
 
 class Thesis(Body, frozen=True, omit_defaults=True):
+    """A scope's thesis: what it claims, and how far it has come."""
+
     kind: ClassVar[str] = "thesis"
     spec: Spec
     stage: Stage
@@ -43,28 +47,32 @@ class Thesis(Body, frozen=True, omit_defaults=True):
     floors: int = 0  # in a row
     intervention: tuple[str, ...] = ()
     escalation: str | None = None  # the one that blocks the scope
-    plea: str | None = None  # a floor's escalation, whose silence kills
-    plea_gate: int | None = None
-    teller: BallotLease | None = None
-    successor: Spec | None = None
+    plea: str | None = None  # a floor's escalation: if nobody answers, the scope is killed
+    plea_gate: int | None = None  # the gate that led to that escalation
+    teller: BallotLease | None = None  # who is collecting the ballots
+    successor: Spec | None = None  # the thesis that opens if this one pivots
     successor_by: str = ""
-    kill_hold: str | None = None
+    kill_hold: str | None = None  # the id of the hold that its kill set
     unfiled: tuple[int, ...] = ()  # gates whose verdict file is yet to be written
 
     @property
     def blocks_cycles(self) -> bool:
+        """Whether new cycles must wait until its gate is settled."""
         return self.stage in ("unsure", "ballot", "waiting")
 
     @property
     def blocks_actions(self) -> bool:
+        """Whether actions must wait, for its gate to be settled or for a new thesis."""
         return self.blocks_cycles or self.stage == "pivoted"
 
     @property
     def is_open(self) -> bool:
+        """Whether it is still being tested."""
         return self.stage not in ("pivoted", "killed")
 
     @property
     def why_waiting(self) -> str:
+        """Why it blocks work, in words for the caller."""
         name = self.spec.name
         if self.stage == "pivoted":
             return f"thesis {name} pivoted, and actions wait for `killgate thesis open FILE`"
@@ -73,6 +81,7 @@ class Thesis(Body, frozen=True, omit_defaults=True):
         return f"thesis {name} failed its gate, and the ballot is not settled"
 
     def for_seats(self) -> dict[str, object]:
+        """Return what seats are told about it when they vote."""
         legs = {
             leg.name: {"any": leg.any} if leg.any else {"all": leg.all} for leg in self.spec.legs
         }
@@ -86,24 +95,9 @@ class Thesis(Body, frozen=True, omit_defaults=True):
         }
 
 
-def key(scope: str) -> str:
-    return f"thesis:{scope}"
-
-
-def current(reader: Reader, scope: str) -> Thesis | None:
-    """The open one, or else the last to close."""
-    return reader.newest(key(scope), Thesis)
-
-
-def scopes(reader: Reader) -> list[str]:
-    return reader.keys(key(""))
-
-
-def save(tx: Writer, scope: str, thesis: Thesis) -> None:
-    tx.append(thesis, scope, key=key(scope))
-
-
 class Observation(Body, frozen=True, omit_defaults=True):
+    """One measured value of a metric."""
+
     kind: ClassVar[str] = "observation"
     metric: str
     value: Decimal
@@ -112,15 +106,39 @@ class Observation(Body, frozen=True, omit_defaults=True):
 
 
 class Evidence(Body, frozen=True, omit_defaults=True):
+    """A note or a file that was handed in to support the observations."""
+
     kind: ClassVar[str] = "evidence"
     note: str = ""
     file: str = ""
     sha256: str = ""
 
 
+def key(scope: str) -> str:
+    """Return the key of a scope's thesis."""
+    return f"thesis:{scope}"
+
+
+def current(reader: Reader, scope: str) -> Thesis | None:
+    """Return the scope's open thesis, or else the last to close."""
+    return reader.newest(key(scope), Thesis)
+
+
+def scopes(reader: Reader) -> list[str]:
+    """Return the scopes that have or had a thesis."""
+    return reader.keys(key(""))
+
+
+def save(tx: Writer, scope: str, thesis: Thesis) -> None:
+    """Record a thesis's new state."""
+    tx.append(thesis, scope, key=key(scope))
+
+
 def metric_key(scope: str, metric: str) -> str:
+    """Return the key of one metric's observations."""
     return f"metric:{scope}:{metric}"
 
 
 def evidence_key(scope: str) -> str:
+    """Return the key of a scope's evidence."""
     return f"evidence:{scope}"

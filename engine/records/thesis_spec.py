@@ -26,6 +26,8 @@ _Conditions = Annotated[tuple[str, ...], Meta(max_length=32)]
 
 
 class Condition(Struct, frozen=True):
+    """A test of one metric, such as `views >= 600`."""
+
     metric: str
     test: str
     threshold: Decimal
@@ -33,17 +35,21 @@ class Condition(Struct, frozen=True):
 
     @classmethod
     def parse(cls, text: str) -> "Condition":
-        found = re.fullmatch(rf"({_METRIC})\s*([<>=!≥≤≠]+)(.+)", text.strip()[:300])
-        test = _OTHER_SPELLINGS.get(found[2], found[2]) if found else ""
-        if not found or test not in _TESTS:
+        """Read a condition as it was typed, or raise KillgateError."""
+        parts = re.fullmatch(rf"({_METRIC})\s*([<>=!≥≤≠]+)(.+)", text.strip()[:300])
+        test = _OTHER_SPELLINGS.get(parts[2], parts[2]) if parts else ""
+        if not parts or test not in _TESTS:
             raise KillgateError(f'{text[:80]!r} is not a condition. Write it like "views >= 600".')
-        return cls(metric_name(found[1]), test, numbers.parse(found[3]), "%" in found[3])
+        return cls(metric_name(parts[1]), test, numbers.parse(parts[3]), "%" in parts[3])
 
     def holds_for(self, value: Decimal) -> bool:
+        """Whether that value of the metric passes."""
         return _TESTS[self.test](value, self.threshold)
 
 
 class Leg(Struct, frozen=True, omit_defaults=True):
+    """One part of a thesis's test. It passes if any, or all, of its conditions hold."""
+
     name: Annotated[str, Meta(min_length=1, max_length=64)]
     any: _Conditions = ()
     all: _Conditions = ()
@@ -57,10 +63,13 @@ class Leg(Struct, frozen=True, omit_defaults=True):
             raise ValueError(str(error)) from None
 
     def conditions(self) -> list[Condition]:
+        """Return its conditions, parsed."""
         return [Condition.parse(text) for text in self.any or self.all]
 
 
 class Spec(Struct, frozen=True, omit_defaults=True):
+    """A thesis file. The thesis passes its gate if at least `need` legs pass."""
+
     name: str
     claim: Annotated[str, Meta(min_length=1, max_length=2000)]
     need: int
@@ -80,10 +89,12 @@ class Spec(Struct, frozen=True, omit_defaults=True):
             raise ValueError(f"two legs are named {twice}")
 
     def metrics(self) -> list[str]:
+        """Return the names of the metrics that its legs test, each once."""
         return list(dict.fromkeys(c.metric for leg in self.legs for c in leg.conditions()))
 
 
 def metric_name(text: str) -> str:
+    """Return a metric's name as it is stored, or raise KillgateError if it is not valid."""
     if not re.fullmatch(_METRIC, text.strip()):
         raise KillgateError(f"{text[:80]!r} is not a metric's name. Use letters, digits and _.")
     return text.strip().casefold()

@@ -1,4 +1,4 @@
-"""The record of what a failed gate led to."""
+"""The records of a thesis's gate: the judgement, the ballots, the verdict and its publication."""
 
 import time
 from collections.abc import Sequence
@@ -15,9 +15,14 @@ from killgate.engine.records.votes import Fault
 from killgate.store.reader import Reader
 from killgate.store.record import Body, Record
 
+State = Literal["pass", "fail", "unknown"]
+
 
 class Verdict(Body, frozen=True, omit_defaults=True):
-    """A gate has a second one if a person, or their silence, had the last word."""
+    """What a failed gate led to.
+
+    A gate gets a second verdict when the operator answers its escalation, or lets it expire.
+    """
 
     kind: ClassVar[str] = "verdict"
     thesis: str
@@ -31,33 +36,9 @@ class Verdict(Body, frozen=True, omit_defaults=True):
     directives: tuple[str, ...] = ()
 
 
-def key(gate: int) -> str:
-    return f"verdict:{gate}"
-
-
-def latest(reader: Reader, scope: str | None = None, limit: int | None = None) -> list[Record]:
-    """Each failed gate's last word, newest first."""
-    records = reader.find(Verdict.kind, scope=scope, limit=limit and 3 * limit, newest_first=True)
-    by_gate: dict[str | None, Record] = {}
-    for record in records:
-        by_gate.setdefault(record.key, record)
-    return list(by_gate.values())[:limit]
-
-
-def file_name(reader: Reader, home: Home, thesis: str, gate: int, now: float) -> str:
-    """The gate's own, or else one that no other verdict has, on the ledger or on the disk."""
-    if earlier := reader.newest(key(gate), Verdict):
-        return earlier.file
-    stem = f"{thesis}-verdict-{time.strftime('%Y-%m-%d', time.gmtime(now))}"
-    taken = {r.read(Verdict).file.casefold() for r in reader.find(Verdict.kind)}
-    name, number = f"{stem}.md", 1
-    while name.casefold() in taken or (home.verdicts / name).exists():
-        number += 1
-        name = f"{stem}-{number}.md"
-    return name
-
-
 class Ballot(Body, frozen=True, omit_defaults=True):
+    """One seat's choice of what to do after a failed gate."""
+
     kind: ClassVar[str] = "ballot"
     seat: str
     choice: Literal["A", "B", "C"] | None = None  # None if there is a fault
@@ -75,14 +56,9 @@ class Ballot(Body, frozen=True, omit_defaults=True):
     cost_usd: Decimal | None = None
 
 
-def ballot_key(gate: int) -> str:
-    return f"ballot:{gate}"
-
-
-State = Literal["pass", "fail", "unknown"]
-
-
 class MetricReading(Struct, frozen=True, omit_defaults=True):
+    """One condition, with the observation by which it was judged."""
+
     condition: str
     state: State
     value: Decimal | None = None  # with the state unknown, a value that has grown too old
@@ -91,10 +67,12 @@ class MetricReading(Struct, frozen=True, omit_defaults=True):
 
     @property
     def parsed(self) -> Condition:
+        """The condition, parsed."""
         return Condition.parse(self.condition)
 
     @property
     def observed(self) -> str:
+        """The observed value, in words."""
         if self.value is None:
             return "no data"
         text = numbers.shown(self.value, percent=self.parsed.percent)
@@ -102,6 +80,8 @@ class MetricReading(Struct, frozen=True, omit_defaults=True):
 
 
 class LegResult(Struct, frozen=True):
+    """How one leg fared at a gate."""
+
     name: str
     mode: Literal["any", "all"]
     state: State
@@ -109,30 +89,29 @@ class LegResult(Struct, frozen=True):
 
 
 class Judgement(Body, frozen=True, omit_defaults=True):
+    """How a thesis fared at its gate, leg by leg."""
+
     kind: ClassVar[str] = "gate"
     spec: Spec
     window: Window
     closed_at: float
     legs: tuple[LegResult, ...]
-    early: str = ""
+    early: str = ""  # why it was judged before its window ended
 
     @property
     def passed(self) -> int:
+        """The number of legs that passed."""
         return sum(leg.state == "pass" for leg in self.legs)
 
     @property
     def state(self) -> State:
+        """Whether the gate passed, failed, or lacks the metrics to tell."""
         return at_least(self.spec.need, [leg.state for leg in self.legs])
 
 
-def at_least(need: int, states: Sequence[State]) -> State:
-    """Unknown only where the unknowns could change it."""
-    if states.count("pass") >= need:
-        return "pass"
-    return "unknown" if len(states) - states.count("fail") >= need else "fail"
-
-
 class Publication(Body, frozen=True):
+    """A verdict file is about to be published."""
+
     kind: ClassVar[str] = "publication"
     file: str
     sha256: str
@@ -140,11 +119,53 @@ class Publication(Body, frozen=True):
 
 
 class Receipt(Body, frozen=True):
+    """How an attempt to publish a verdict ended."""
+
     kind: ClassVar[str] = "published"
     file: str
     ok: bool
     receipt: str  # what the receiver answered, or why it failed
 
 
+def key(gate: int) -> str:
+    """Return the key of the verdicts on the gate at that `seq`."""
+    return f"verdict:{gate}"
+
+
+def latest(reader: Reader, scope: str | None = None, limit: int | None = None) -> list[Record]:
+    """Return each failed gate's last verdict, the newest first."""
+    records = reader.find(Verdict.kind, scope=scope, limit=limit and 3 * limit, newest_first=True)
+    by_gate: dict[str | None, Record] = {}
+    for record in records:
+        by_gate.setdefault(record.key, record)
+    return list(by_gate.values())[:limit]
+
+
+def file_name(reader: Reader, home: Home, thesis: str, gate: int, now: float) -> str:
+    """Return the name of a gate's verdict file: the one it has, or else one that is free."""
+    if earlier := reader.newest(key(gate), Verdict):
+        return earlier.file
+    stem = f"{thesis}-verdict-{time.strftime('%Y-%m-%d', time.gmtime(now))}"
+    taken = {r.read(Verdict).file.casefold() for r in reader.find(Verdict.kind)}
+    name, number = f"{stem}.md", 1
+    while name.casefold() in taken or (home.verdicts / name).exists():
+        number += 1
+        name = f"{stem}-{number}.md"
+    return name
+
+
+def ballot_key(gate: int) -> str:
+    """Return the key of the ballots on the gate at that `seq`."""
+    return f"ballot:{gate}"
+
+
+def at_least(need: int, states: Sequence[State]) -> State:
+    """Judge whether `need` of the states pass. It is unknown only if the unknowns matter."""
+    if states.count("pass") >= need:
+        return "pass"
+    return "unknown" if len(states) - states.count("fail") >= need else "fail"
+
+
 def publication_key(verdict_seq: int) -> str:
+    """Return the key of the attempts to publish the verdict at that `seq`."""
     return f"publication:{verdict_seq}"

@@ -10,9 +10,20 @@ from killgate.store.record import Body
 
 Fault = Literal["unavailable", "invalid"]
 Kind = Literal["triggered", "dissent", "low_confidence", "unavailable", "invalid", "directive"]
+_VERBS = {
+    "triggered": "says TRIGGERED",
+    "dissent": "dissents",
+    "low_confidence": "is not confident enough",
+    "unavailable": "is unavailable",
+    "invalid": "gave no valid vote",
+    "directive": "forbids it",
+}
+_DETAIL = 500  # characters of a reason's detail; the vote's own record has it whole
 
 
 class Vote(Body, frozen=True, omit_defaults=True):
+    """One seat's answer on one action or, with a `fault`, its failure to give one."""
+
     kind: ClassVar[str] = "vote"
     seat: str
     proceed: bool | None = None  # None if there is a fault
@@ -32,34 +43,38 @@ class Vote(Body, frozen=True, omit_defaults=True):
 
     @property
     def word(self) -> str:
+        """The vote as the one word that screens and logs show."""
         if self.self_halt:
             return "SELF-HALT"
         if self.triggered:
             return "TRIGGERED"
-        return self.fault.upper() if self.fault else "PASS" if self.proceed else "BLOCK"
+        if self.fault:
+            return self.fault.upper()
+        return "PASS" if self.proceed else "BLOCK"
 
 
 class Reason(Struct, frozen=True):
+    """One seat's or directive's objection to an action."""
+
     seat: str
     kind: Kind
     detail: str = ""
 
     def __str__(self) -> str:
-        return f"{'directive ' * (self.kind == 'directive')}{self.seat} {_VERBS[self.kind]}"
+        objector = f"directive {self.seat}" if self.kind == "directive" else self.seat
+        return f"{objector} {_VERBS[self.kind]}"
 
 
-_VERBS = {
-    "triggered": "says TRIGGERED",
-    "dissent": "dissents",
-    "low_confidence": "is not confident enough",
-    "unavailable": "is unavailable",
-    "invalid": "gave no valid vote",
-    "directive": "forbids it",
-}
-_DETAIL = 500  # the vote's own record has it whole
+class Briefing(Body, frozen=True, omit_defaults=True):
+    """All that a round's seats were told besides the action itself."""
+
+    kind: ClassVar[str] = "briefing"
+    context: dict[str, object]
+    proposal: int | None = None
 
 
 def objections(vote: Vote, floor: Decimal) -> Iterator[Reason]:
+    """Yield each reason that a vote gives to halt. `floor` is the lowest confidence allowed."""
     if vote.triggered:
         yield Reason(vote.seat, "triggered", vote.reasoning[:_DETAIL])
     if vote.fault or vote.confidence is None:
@@ -74,18 +89,19 @@ def objections(vote: Vote, floor: Decimal) -> Iterator[Reason]:
 def judge(
     votes: Sequence[Vote], roster: Iterable[str], floor: Decimal, silence: str = "no vote"
 ) -> list[Reason]:
-    """Every reason to halt. None means that every seat on the roster said a confident yes."""
+    """Return every reason to halt. There is none only if the whole roster said a confident yes."""
     heard = {vote.seat for vote in votes}
     absent = [Reason(seat, "unavailable", silence) for seat in roster if seat not in heard]
     return [reason for vote in votes for reason in objections(vote, floor)] + absent
 
 
 def only_unavailable(reasons: Sequence[Reason]) -> bool:
+    """Whether the action was halted only because seats could not be reached."""
     return bool(reasons) and all(reason.kind == "unavailable" for reason in reasons)
 
 
 def summary(reasons: Iterable[Reason]) -> str:
-    """Each objector once, by its gravest reason."""
+    """Name each objector once, with its gravest reason."""
     first: dict[str, Reason] = {}
     for reason in reasons:
         first.setdefault(reason.seat, reason)
@@ -93,32 +109,26 @@ def summary(reasons: Iterable[Reason]) -> str:
 
 
 def costs_of(votes: Iterable[Vote]) -> list[Decimal | None]:
-    """A seat that was not reached cost nothing. For another, None is unknown."""
+    """Return each vote's cost, or None if unknown. Seats that were not reached are left out."""
     return [vote.cost_usd for vote in votes if vote.fault != "unavailable"]
 
 
 def explanation(reasons: Iterable[Reason], note: str) -> str:
+    """Say in one line why a ruling went as it did."""
     return "; ".join(filter(None, (summary(reasons), note)))
 
 
 def known_cost(costs: Iterable[Decimal | None]) -> Decimal | None:
-    """The sum of those that are known, or None if none is."""
+    """Add up the costs that are known. Returns None if none is."""
     known = [cost for cost in costs if cost is not None]
     return sum(known, Decimal(0)) if known else None
 
 
 def dollars(amount: Decimal | None) -> str:
+    """Format a cost, with more decimals if it is under ten cents."""
     if amount is None:
         return "cost unknown"
     if 0 < amount < Decimal("0.1"):
         text = f"{amount:.6f}".rstrip("0")
         return "<$0.000001" if text == "0." else f"${text:0<4}"
     return f"${amount:,.2f}"
-
-
-class Briefing(Body, frozen=True, omit_defaults=True):
-    """All that a round's seats were told besides the action itself."""
-
-    kind: ClassVar[str] = "briefing"
-    context: dict[str, object]
-    proposal: int | None = None

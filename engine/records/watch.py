@@ -1,4 +1,4 @@
-"""What is remembered of each fix from one pass to the next."""
+"""What the watch remembers from one pass to the next."""
 
 from typing import ClassVar, Literal
 
@@ -10,61 +10,42 @@ from killgate.store.writer import Writer
 
 
 class Attempts(Body, frozen=True, omit_defaults=True):
+    """The recent tries of one fix on one host, and whether one is under way."""
+
     kind: ClassVar[str] = "attempts"
     tries: tuple[float, ...] = ()  # when it was proposed, for as long as that counts to the cap
-    runner: Process | None = None  # who is at it now
-    until: float = 0  # when that claim lapses, though its process lives
+    runner: Process | None = None  # the process that is running it now
+    until: float = 0  # when another may take over, even if that process is still alive
     last: str = ""  # how the last try ended
     review: str | None = None  # the escalation that its last proposal waits on
     capped: str | None = None  # the escalation that asks whether to go on
 
 
 class Mended(Body, frozen=True):
-    """A repair of this signal ran well, which answers what was reported or went silent before."""
+    """A repair of this signal succeeded, so earlier breaches and silences no longer count."""
 
     kind: ClassVar[str] = "mended"
     signal: str
 
 
-def load_attempts(reader: Reader, node: str, fix: str) -> Attempts:
-    return reader.newest(f"attempts:{node}:{fix}", Attempts) or Attempts()
-
-
-def save_attempts(tx: Writer, node: str, fix: str, attempts: Attempts) -> None:
-    if attempts != load_attempts(tx, node, fix):
-        tx.append(attempts, GLOBAL, key=f"attempts:{node}:{fix}", actor="killgate")
-
-
-def tried(reader: Reader, node: str) -> list[str]:
-    return reader.keys(f"attempts:{node}:")
-
-
-def mended(reader: Reader, node: str, signal: str) -> int:
-    """The `seq` of the signal's last good repair, or 0."""
-    record = reader.last(f"mended:{node}:{signal}")
-    return record.seq if record else 0
-
-
-def note_mended(tx: Writer, node: str, signal: str) -> None:
-    tx.append(Mended(signal), GLOBAL, key=f"mended:{node}:{signal}", actor="killgate")
-
-
 class WatchEvent(Body, frozen=True, omit_defaults=True):
+    """The watch started, stopped, or noticed that it had missed some time."""
+
     kind: ClassVar[str] = "watch"
     event: Literal["started", "stopped", "gap"]
     seconds: float = 0  # of a sleep or clock jump; below zero if the clock went back
 
 
-def watch_key(node: str) -> str:
-    return f"watch:{node}"
-
-
 class Collecting(Body, frozen=True):
+    """A `[metrics]` command was started. The record's time tells when it is next due."""
+
     kind: ClassVar[str] = "collecting"
     name: str
 
 
 class KnownGaps(Body, frozen=True):
+    """The scheduled jobs that a pause is known not to cover, so that each is announced once."""
+
     kind: ClassVar[str] = "gaps"
     alarms: dict[str, str]  # by gap, the alarm that announced it; "" if it was there at first
 
@@ -78,15 +59,50 @@ class Overspent(Body, frozen=True):
 
 
 class OperatorSeen(Body, frozen=True):
-    """On a shared ledger, a sign of life on one host counts on all."""
+    """When the operator was last active. On a shared ledger, that counts on every host."""
 
     kind: ClassVar[str] = "operator_seen"
     at: float
 
 
 class Unlogged(Body, frozen=True):
-    """Repairs stay off until the escalation is approved, which answers for all before this."""
+    """A repair ran with no fix on record, so repairs are off until the escalation is approved.
+
+    The approval also covers every such repair from before this record.
+    """
 
     kind: ClassVar[str] = "unlogged"
     escalation: str
     why: str
+
+
+def load_attempts(reader: Reader, node: str, fix: str) -> Attempts:
+    """Return what is on record of one fix's tries."""
+    return reader.newest(f"attempts:{node}:{fix}", Attempts) or Attempts()
+
+
+def save_attempts(tx: Writer, node: str, fix: str, attempts: Attempts) -> None:
+    """Record a fix's tries, if they have changed."""
+    if attempts != load_attempts(tx, node, fix):
+        tx.append(attempts, GLOBAL, key=f"attempts:{node}:{fix}", actor="killgate")
+
+
+def tried(reader: Reader, node: str) -> list[str]:
+    """Return the names of the fixes that a host has ever tried."""
+    return reader.keys(f"attempts:{node}:")
+
+
+def mended(reader: Reader, node: str, signal: str) -> int:
+    """Return the `seq` of the signal's last successful repair, or 0."""
+    record = reader.last(f"mended:{node}:{signal}")
+    return record.seq if record else 0
+
+
+def note_mended(tx: Writer, node: str, signal: str) -> None:
+    """Record that a repair of the signal succeeded."""
+    tx.append(Mended(signal), GLOBAL, key=f"mended:{node}:{signal}", actor="killgate")
+
+
+def watch_key(node: str) -> str:
+    """Return the key of one host's watch events."""
+    return f"watch:{node}"

@@ -6,7 +6,7 @@ from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.core.locks import Lock
 from killgate.engine.records.hosts import membership
-from killgate.engine.workspace.scrubbing import Secrets
+from killgate.lever.secrets import Secrets
 from killgate.store.backend import Backend
 from killgate.store.errors import LedgerError
 from killgate.store.sqlite import Sqlite, WriteLock
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 
 def open_backend(home: Home, secrets: Secrets, *, read_only: bool, patience: float) -> Backend:
+    """Return the home's database: PostgreSQL if it has joined a shared ledger, else SQLite."""
     lock = None if read_only else lambda: Lock(home.ledger_lock, 2 * patience)
     if joined := membership(home):
         return open_postgres(joined.url_env, secrets, lock, patience)
@@ -25,6 +26,7 @@ def open_backend(home: Home, secrets: Secrets, *, read_only: bool, patience: flo
 def open_postgres(
     url_env: str, secrets: Secrets, lock: WriteLock | None, patience: float = 5.0
 ) -> "Postgres":
+    """Return the database whose URL the variable `url_env` holds. It connects when used."""
     try:
         from killgate.store.postgres import Postgres
     except ImportError:
@@ -33,8 +35,8 @@ def open_postgres(
         ) from None
 
     def url() -> str:
-        if found := secrets.get(url_env):
-            return found
+        if address := secrets.get(url_env):
+            return address
         raise LedgerError(f"The ledger's URL, {url_env}, is not in the environment or secrets.env.")
 
     return Postgres(url, lock, patience)

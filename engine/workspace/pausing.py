@@ -13,37 +13,40 @@ from killgate.lever.flags import Hold, HoldKind
 from killgate.store.reader import Reader
 
 T = TypeVar("T")
-_PATIENCE = 0.25  # the flag is what counts, and the spool keeps the record
+_LOCK_WAIT = 0.25  # seconds; brief, as the flag is what counts and the spool keeps the record
 
 
 def record_spooled(home: Home) -> str | None:
     """Put what the lever has spooled on the ledger now. Returns why not, if that fails."""
     try:
-        with Workspace(home, patience=_PATIENCE) as workspace, workspace.write():
+        with Workspace(home, patience=_LOCK_WAIT) as workspace, workspace.write():
             return None
     except FAULTS as error:
         return str(error)
 
 
 def with_any_ledger(home: Home, read: Callable[[Reader | None], T]) -> T:
-    """What `read` makes of the ledger or, if that fails, of none."""
-    with suppress(*FAULTS), Workspace(home, read_only=True, patience=_PATIENCE) as workspace:
+    """Call `read` with a reader of the ledger or, if the ledger fails, with None."""
+    with suppress(*FAULTS), Workspace(home, read_only=True, patience=_LOCK_WAIT) as workspace:
         return read(workspace.read())
     return read(None)
 
 
 def impose(workspace: Workspace, scope: str, why: str, kind: HoldKind) -> switch.Paused:
-    """Pause because a rule says so. Not inside a transaction: freezing takes the ledger's lock."""
+    """Pause a scope because a rule says so.
+
+    Do not call this inside a transaction: freezing the scope's jobs takes the ledger's lock.
+    """
     paused = switch.pause(workspace.home, Hold.new(scope, why, kind, workspace.clock()))
     with suppress(*FAULTS), workspace.write():
-        pass
+        pass  # any transaction takes the pause in from the spool
     return paused
 
 
 def preview(
     home: Home, scope: str, *, seen: Collection[str] | None = None, revive: str | None = None
 ) -> switch.Preview:
-    """What `resume` would lift and let go, and whether it would need a `choice`."""
+    """Say what `resume` would lift and let go, and whether it would need a `choice`."""
     return switch.preview(home, scope, seen=seen, revive=revive, elsewhere=_standing(home, scope))
 
 
@@ -55,7 +58,10 @@ def resume(
     revive: str | None = None,
     choice: switch.Choice | None = None,
 ) -> switch.Resumed:
-    """Also lifts recorded holds whose flag has gone, or they would be put back."""
+    """Lift the holds on a scope, record that, and count the runs that were skipped meanwhile.
+
+    Recorded holds whose flag has gone are lifted too, or their flags would be put back.
+    """
     _require_role(home)
     standing = _standing(home, scope)
     resumed = switch.resume(
@@ -72,9 +78,9 @@ def resume(
 
 
 def _require_role(home: Home) -> None:
-    """The database would refuse the record, and the flag would only be put back."""
+    """Refuse if the database would not take the record, as the flag would only be put back."""
     refused = False
-    with suppress(*FAULTS), Workspace(home, read_only=True, patience=_PATIENCE) as workspace:
+    with suppress(*FAULTS), Workspace(home, read_only=True, patience=_LOCK_WAIT) as workspace:
         refused = not workspace.ledger.backend.may_govern
     if refused:
         raise KillgateError("`resume` is refused: the database role in use is not the operator's.")

@@ -1,4 +1,4 @@
-"""Masks whole records and messages, without changing what they mean."""
+"""Mask the secrets in whole records and messages, without changing what they mean."""
 
 import re
 from collections.abc import Callable
@@ -22,7 +22,7 @@ _DECODER = msgspec.json.Decoder(float_hook=msgspec.Raw)  # numbers keep their di
 
 
 def json_scrubber(mask: Masker) -> Callable[..., str]:
-    """A function that masks a JSON text, given the type of the record that it holds and its scope.
+    """Return a function that masks a JSON text, given the type and scope of the record in it.
 
     With no type, the text is a message for a seat or a person, and invisible characters in it are
     spelt out as well. The ledger keeps those as they are.
@@ -30,14 +30,7 @@ def json_scrubber(mask: Masker) -> Callable[..., str]:
     return partial(_scrubbed, mask)
 
 
-def _scrubbed(mask: Masker, text: str, shape: type | None = None, scope: str = "") -> str:
-    if mask.suspects(text):
-        masked = _Record(mask, shape, scope).masked(_DECODER.decode(text))
-        text = msgspec.json.encode(masked).decode()
-    return text if shape else visible(text, backslash="\\\\")
-
-
-class _Record:
+class _RecordMasker:
     """Masks the free text of one record, and leaves its field names, states, ids and scope."""
 
     def __init__(self, mask: Masker, shape: type | None, scope: str) -> None:
@@ -46,6 +39,7 @@ class _Record:
         self._own_words = _own_words(shape)
 
     def masked(self, value: Any, field: str = "") -> Any:
+        """Return decoded JSON with its secrets masked. `field` is the field that holds it."""
         if isinstance(value, dict):
             is_struct = self._own_words.issuperset(value)
             return dict(self._entry(name, item, is_struct) for name, item in value.items())
@@ -72,9 +66,16 @@ class _Record:
         return field in _NAME_FIELDS and bool(re.fullmatch(_NAME, text))
 
 
+def _scrubbed(mask: Masker, text: str, shape: type | None = None, scope: str = "") -> str:
+    if mask.suspects(text):
+        masked = _RecordMasker(mask, shape, scope).masked(_DECODER.decode(text))
+        text = msgspec.json.encode(masked).decode()
+    return text if shape else visible(text, backslash="\\\\")
+
+
 @cache
 def _own_words(shape: object) -> frozenset[object]:
-    """Its fields' names and its literal values, at any depth."""
+    """Return a type's field names and literal values, at any depth. They are never masked."""
     parts = get_args(shape)
     if get_origin(shape) is Literal:
         return frozenset(parts)

@@ -1,7 +1,7 @@
 """One home with its ledger, policy, secrets and clock: what every rule is handed."""
 
+import threading
 import time
-from _thread import allocate_lock
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Protocol, TypeVar, cast
@@ -14,8 +14,9 @@ from killgate.engine.policy import applied_policy, settings
 from killgate.engine.records import hosts, notices
 from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.workspace import backends, intake
-from killgate.engine.workspace.scrubbing import Secrets, json_scrubber
+from killgate.engine.workspace.scrubbing import json_scrubber
 from killgate.lever import spool
+from killgate.lever.secrets import Secrets
 from killgate.store.errors import LedgerError
 from killgate.store.ledger import Ledger
 from killgate.store.reader import Reader
@@ -33,7 +34,10 @@ R = TypeVar("R", bound=_Closeable)
 
 
 class Workspace:
-    """Opens nothing until it is used. Threads may share one."""
+    """The way to one home's ledger. It opens nothing until it is used, and threads may share it.
+
+    `patience` is how many seconds to wait for a database that is locked or does not answer.
+    """
 
     def __init__(
         self,
@@ -51,9 +55,9 @@ class Workspace:
         backend = backends.open_backend(home, self.secrets, read_only=read_only, patience=patience)
         self.ledger = Ledger(backend, home.head, home.bells)
         self.author = Author(identity.user(), joined.host if joined else identity.host())
-        self.has_posted = False  # a notice, since whoever sends them on last cleared this
+        self.has_posted = False  # a notice went into the outbox; whoever sends it clears this
         self._resources: dict[object, _Closeable] = {}
-        self._opening = allocate_lock()
+        self._opening = threading.Lock()
 
     def __enter__(self) -> "Workspace":
         return self
@@ -62,25 +66,29 @@ class Workspace:
         self.close()
 
     def close(self) -> None:
-        """Close the ledger, and whatever else was opened for this workspace."""
+        """Close the ledger, and all else that was opened through this workspace."""
         resources, self._resources = self._resources, {}
         for resource in resources.values():
             resource.close()
         self.ledger.close()
 
     def resource(self, kind: Callable[[Home, Secrets], R]) -> R:
-        """This workspace's one `kind`, such as the council's connections, made on first use."""
+        """Return this workspace's one instance of `kind`, such as the council's client.
+
+        It is made on first use, and closed with the workspace.
+        """
         with self._opening:
             if kind not in self._resources:
                 self._resources[kind] = kind(self.home, self.secrets)
             return cast(R, self._resources[kind])
 
     def read(self, upto: int | None = None) -> Reader:
+        """Return a reader of the ledger as it is now, or as it was at the `seq` `upto`."""
         return self.ledger.read(upto)
 
     @contextmanager
     def write(self) -> Iterator[Writer]:
-        """One durable commit, with secrets masked and the lever's spool taken in first."""
+        """Open a transaction that commits durably and masks secrets. The spool goes in first."""
         with self.ledger.write(self.author, self.clock) as tx:
             tx.scrub = json_scrubber(self.masker(tx))
             taken = intake.take_in(tx, self.home, self.node, self.ledger.backend)
@@ -91,22 +99,26 @@ class Workspace:
             spool.discard(self.home, name)
 
     def snapshot(self, reader: Reader | None = None) -> Snapshot:
-        """The present, as a transaction sees it or else as a fresh reader does."""
+        """Return the present, as the given transaction or reader sees it, or else afresh."""
         now = reader.now if isinstance(reader, Writer) else self.clock()
         return Snapshot(reader or self.read(), now, self.node, self.home, self._contact_ages)
 
     def past(self, seq: int) -> Snapshot:
+        """Return the state of things at an earlier record, for replay."""
         reader = self.read(seq)
         record = reader.at(reader.head.seq)
         return Snapshot(reader, record.at if record else 0.0, self.node, None)
 
     def applied(self, reader: Reader) -> applied_policy.Applied:
+        """Return the record of the policy that is in force on this host."""
         return applied_policy.in_force(reader, self.node)
 
     def policy(self, reader: Reader) -> settings.Policy:
+        """Return the settings that are in force on this host."""
         return self.applied(reader).policy
 
     def masker(self, reader: Reader) -> Masker:
+        """Return the masker of secrets, including those that the policy names."""
         has_policy = reader.last(applied_policy.key(self.node))
         return self.secrets.masker(self.applied(reader).secret_names if has_policy else ())
 
