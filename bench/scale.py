@@ -12,13 +12,13 @@ import scratch
 from measuring import interleaved, process, row
 from scratch import PROGRAM
 
-from killgate.console.desk import PAGES
 from killgate.core.home import Home
 from killgate.engine.escalations import asking
 from killgate.engine.records import escalations
 from killgate.engine.views import cycle, health, overview, paging, report, sieve, timeline
 from killgate.engine.workspace.workspace import Workspace
 from killgate.store.export import json_lines
+from killgate.widgets.pages import PAGES
 
 SIZES = (1000, 1_000_000)
 _THOUSAND = "a thousand records"

@@ -1,9 +1,10 @@
 """Approving, denying and extending. Each dialog holds on to the id that it opened on."""
 
+from collections.abc import Callable
 from concurrent.futures import Future
-from typing import TYPE_CHECKING
 
-from killgate.console.dialogs import Aside, Confirm, Prompt, Then
+from killgate.console.controller import ViewController
+from killgate.console.dialogs import ConfirmDialog, PromptDialog, SideCommand
 from killgate.core import durations
 from killgate.core.errors import KillgateError
 from killgate.core.home import GLOBAL
@@ -11,109 +12,117 @@ from killgate.core.text import one_line
 from killgate.engine.records.escalations import Escalation
 from killgate.engine.views.inbox import EscalationView, escalation_view
 from killgate.widgets import inbox
-
-if TYPE_CHECKING:
-    from killgate.console.app import Console
+from killgate.widgets.page import Document
 
 _USUAL_EXTENSION = "12h"
 
 
-class Answers:
-    def __init__(self, app: "Console") -> None:
-        self._app = app
+class AnswerCommands:
+    """Each acts on the selected escalation, or else on the most urgent."""
+
+    def __init__(self, view: ViewController) -> None:
+        self._view, self._actions = view, view.actions
 
     async def approve(self) -> None:
-        if one := self._target():
-
-            async def confirmed(choice: str) -> None:
-                self._move_on(one)
-                self._report(one, self._app.deeds.approve(one.id, choice or None, dialog.note))
-
-            dialog = self._confirm(one, "Approve", confirmed)
-            await self._app.ask(dialog)
+        """Ask whether to approve, and for a choice, which option."""
+        one = self._target()
+        if one:
+            approve = self._actions.approve
+            await self._confirm(one, "Approve", lambda choice, note: approve(one.id, choice, note))
 
     async def deny(self) -> None:
-        if one := self._target():
-            if one.choices:
-                key = self._app.keymap.labels("approve")[0]
-                raise KillgateError(f"{one.id} is a choice, not a yes or no. {key} picks one.")
-
-            async def confirmed(_: str) -> None:
-                self._move_on(one)
-                self._report(one, self._app.deeds.deny(one.id, dialog.note))
-
-            dialog = self._confirm(one, "Deny", confirmed)
-            await self._app.ask(dialog)
+        """Ask whether to deny."""
+        one = self._target()
+        if one and one.choices:
+            key = self._view.keys.labels("approve")[0]
+            raise KillgateError(f"{one.id} is a choice, not a yes or no. {key} picks one.")
+        if one:
+            await self._confirm(one, "Deny", lambda _, note: self._actions.deny(one.id, note))
 
     async def extend(self) -> None:
-        app = self._app
-        if one := self._target():
+        """Ask how much longer the deadline should be."""
+        one = self._target()
+        if one is None:
+            return
 
-            async def typed(more: str) -> None:
-                seconds = durations.seconds(more or _USUAL_EXTENSION)
-                self._report(one, app.deeds.extend(one.id, seconds))
+        async def extend_by(length: str) -> None:
+            seconds = durations.seconds(length or _USUAL_EXTENSION)
+            self._report(one, self._actions.extend(one.id, seconds))
 
-            about = f"{one_line(one.text, 200)}\nAs it stands: {one.timing(app.stage.scene.clock)}."
-            example = f"{_USUAL_EXTENSION} longer, or type 30m, 2d…"
-            prompt = Prompt(f"Extend {one.id}", about, typed, example=example)
-            prompt.closes_on_typing = True
-            await app.ask(prompt)
+        dialog = PromptDialog(
+            f"Extend {one.id}",
+            about=f"{one_line(one.text, 200)}\nAs it stands: {one.timing(self._view.state.clock)}.",
+            on_answer=extend_by,
+            example=f"{_USUAL_EXTENSION} longer, or type 30m, 2d…",
+        )
+        dialog.closes_on_typing = True
+        await self._view.ask(dialog)
 
     def _target(self) -> EscalationView | None:
-        """The selected one, else the most urgent."""
-        app = self._app
-        app.deeds.require_writable()
-        view, selected = app.stage.scene.view, app.desk.page.selected_escalation()
-        if app.stage.scene.travel:
+        self._actions.require_writable()
+        state, pane = self._view.state, self._view.screen.page.escalations
+        if state.replay:
             raise KillgateError("The present is still being read. Try again.")
-        one = next((one for one in view.pending if selected in (None, one.id)), None)
-        if one is None and app.stage.scene.fault:
+        selected = pane.selected if pane and pane.shows_cursor else None
+        one = next((one for one in state.view.pending if selected in (None, one.id)), None)
+        if one is None and state.fault:
             raise KillgateError("What waits for you is unknown: the ledger cannot be read.")
         if one is None:
-            app.say(f"{selected} is settled already." if selected else "Nothing waits for you.")
+            self._view.say(
+                f"{selected} is settled already." if selected else "Nothing waits for you."
+            )
         return one
 
-    def _move_on(self, answered: EscalationView) -> None:
-        page = self._app.desk.page
-        if page.selected_escalation() != answered.id:
+    async def _confirm(
+        self,
+        one: EscalationView,
+        verb: str,
+        answer: Callable[[str | None, str], Future[Escalation]],
+    ) -> None:
+        async def confirmed(choice: str) -> None:
+            self._report(one, answer(choice or None, dialog.note))
+            self._select_next(one)
+
+        view = self._view
+        dialog = ConfirmDialog(
+            Document(
+                f"{verb} {one.id}?", lambda width: inbox.in_full(one, view.state.clock, width)
+            ),
+            verb=verb,
+            on_yes=confirmed,
+            options=one.choices,
+            side=SideCommand("note", "add a note", self._ask_for_note),
+        )
+        await view.ask(dialog)
+
+    def _select_next(self, answered: EscalationView) -> None:
+        """Move the cursor to the next one that waits. After the last, to the nearest above."""
+        pane = self._view.screen.page.escalations
+        if pane is None or not pane.shows_cursor or pane.selected != answered.id:
             return
-        pane = page.panes["list" if page.id == "inbox" else "needs"]
-        waiting = {one.id for one in self._app.stage.scene.view.pending}
-        places = [*range(pane.place + 1, len(pane.drawing.ids)), *reversed(range(pane.place))]
-        for place in places:
-            if pane.drawing.ids[place] in waiting:
-                pane.select(place)
+        waiting = {one.id for one in self._view.state.view.pending}
+        for index in (*range(pane.cursor + 1, len(pane.ids)), *reversed(range(pane.cursor))):
+            if pane.ids[index] in waiting:
+                pane.select(index)
                 return
 
-    def _confirm(self, one: EscalationView, verb: str, then: Then) -> Confirm:
-        stage = self._app.stage
-        return Confirm(
-            f"{verb} {one.id}?",
-            lambda width: inbox.in_full(one, stage.scene.clock, width),
-            verb,
-            then,
-            options=one.choices,
-            aside=Aside("note", "add a note", self._note),
-        )
-
-    async def _note(self, dialog: Confirm) -> None:
-        async def typed(note: str) -> None:
+    async def _ask_for_note(self, dialog: ConfirmDialog) -> None:
+        async def keep(note: str) -> None:
             dialog.note = note
 
-        await self._app.ask(Prompt("A note", "It goes on the ledger.", typed), over=True)
+        prompt = PromptDialog("A note", about="It goes on the ledger.", on_answer=keep)
+        await self._view.ask(prompt, over=True)
 
-    def _report(self, asked: EscalationView, deed: Future[Escalation]) -> None:
-        app = self._app
+    def _report(self, asked: EscalationView, action: Future[Escalation]) -> None:
+        self._view.report(action, done=self._say_result, failed=f"{asked.id} is not changed")
 
-        def done(escalation: Escalation) -> None:
-            view, scene = escalation_view(escalation), app.stage.scene
-            if view.status == "pending":
-                app.say(f"{view.id} is extended: {view.timing(scene.clock)}.", "good")
-                return
-            effect = view.effect
-            said = f"{view.id} {view.answer}" + (f": {effect}." if effect else ".")
-            held = any(hold.scope in (GLOBAL, view.scope) for hold in scene.present.holds)
-            paused = view.status == "approved" and escalation.asked.grants and held
-            app.say(said + " An approval never overrides a pause." * bool(paused), "good")
-
-        app.report(deed, done, f"{asked.id} is not changed")
+    def _say_result(self, escalation: Escalation) -> None:
+        one, state = escalation_view(escalation), self._view.state
+        if one.status == "pending":
+            self._view.say(f"{one.id} is extended: {one.timing(state.clock)}.", "good")
+            return
+        text = f"{one.id} {one.answer}" + (f": {one.effect}." if one.effect else ".")
+        is_paused = any(hold.scope in (GLOBAL, one.scope) for hold in state.present.holds)
+        if one.status == "approved" and escalation.asked.grants and is_paused:
+            text += " An approval never overrides a pause."
+        self._view.say(text, "good")

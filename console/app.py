@@ -1,39 +1,38 @@
-"""The console. It wires the source to the screen, and each key to its command."""
+"""The console's Textual app. It wires the parts together, and passes on keys and clicks."""
 
 import asyncio
 import os
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
-from typing import TypeVar
 
 from textual import events
 from textual.app import App
 from textual.screen import Screen
+from textual.widgets import Input
 
-from killgate.console import keys, preferences
-from killgate.console.commands import Commands
-from killgate.console.deeds import Deeds
-from killgate.console.desk import Desk
-from killgate.console.dialogs import Dialog
-from killgate.console.stage import Stage
-from killgate.console.threads import in_words
+from killgate.console import keys, preferences, terminal
+from killgate.console.actions import ConsoleActions
+from killgate.console.commands import CommandRunner
+from killgate.console.controller import ViewController
+from killgate.console.dialogs import ConfirmDialog, PromptDialog
+from killgate.console.palette import PaletteScreen
+from killgate.console.reads import EngineReads
 from killgate.console.typing_guard import TypingGuard
 from killgate.core.home import Home
-from killgate.engine.workspace.workspace import FAULTS
 from killgate.themes.catalog import STYLESHEET, THEMES
-from killgate.widgets.field import Field
+from killgate.widgets.field import type_into
 from killgate.widgets.pane import Pane
-from killgate.widgets.sheet import Pressed
+from killgate.widgets.state import ScreenState
 
-T = TypeVar("T")
-_MESSAGE_SECONDS = 6
+_TYPING = "That looked like typing, so nothing was done."
 
 
-class Console(App[None], inherit_bindings=False):
+class ConsoleApp(App[None], inherit_bindings=False):
+    """The console for one home."""
+
     TITLE = "killgate"
     CSS_PATH = STYLESHEET
-    ENABLE_COMMAND_PALETTE = False  # ours is made from the table of commands
+    ENABLE_COMMAND_PALETTE = False  # the `palette` command opens it, on keys that can be rebound
 
     def __init__(
         self,
@@ -44,144 +43,129 @@ class Console(App[None], inherit_bindings=False):
         clock: Callable[[], float] = time.time,
     ) -> None:
         super().__init__(ansi_color="NO_COLOR" in os.environ)  # or Textual would paint in greys
-        self.home, self.read_only, self.demo = home, read_only, demo
-        self.notices: tuple[str, ...] = ()
-        try:
-            self.preferences = preferences.load(home)
-        except FAULTS as error:  # the pause key must not wait for a typo to be mended
-            self.preferences = preferences.Preferences()
-            self.notices = (f"Using the defaults. {error}",)
+        chosen, notices = preferences.load_or_defaults(home)
         for theme in THEMES.values():
             self.register_theme(theme)
-        self.theme = self.preferences.theme
-        self.keymap = keys.Keymap(self.preferences.keys)
-        self.deeds = Deeds(home, clock, read_only=read_only)
-        self.desk = Desk()
-        self.stage = Stage(self, clock)
-        self.commands = Commands(self)
+        self.theme = chosen.theme
+        reads = EngineReads(home, clock)
+        self.view = ViewController(
+            self,
+            reads=reads,
+            actions=ConsoleActions(home, clock, read_only=read_only),
+            preferences=chosen,
+            initial=ScreenState(host=reads.host, notices=notices, read_only=read_only, demo=demo),
+        )
+        self.commands = CommandRunner(self.view)
         self.guard = TypingGuard()
-        self._said_at = 0.0
-        self._left = False
+        self._must_leave = False
         self._ticker: asyncio.TimerHandle | None = None
 
-    @property
-    def dialog(self) -> Dialog | None:
-        top = self.screen_stack[-1] if self.screen_stack else None
-        return top if isinstance(top, Dialog) else None
-
-    @property
-    def field(self) -> Field | None:
-        """The one being typed in."""
-        return self.dialog.field if self.dialog else self.desk.field if self.desk.typing else None
-
     def get_default_screen(self) -> Screen[None]:
-        return self.desk
+        return self.view.screen
 
     def on_mount(self) -> None:
-        self.stage.start()
+        if not self.is_headless:
+            terminal.ignore_job_control()
+        if self.view.preferences.keys:
+            self.set_keymap(self.view.keys.as_keymap())
+        self.view.start()
         self._tick()
 
     async def on_unmount(self) -> None:
         if self._ticker:
             self._ticker.cancel()
-        await self.stage.stop()
-        self.deeds.close()
+        await self.view.stop()
 
     def on_resize(self) -> None:
-        self.call_next(self.stage.draw)
-
-    async def on_event(self, event: events.Event) -> None:
-        """Each key is done with before the next is looked at, however fast they come."""
-        if not isinstance(event, events.Key | events.Paste):
-            await super().on_event(event)
-            return
-        if isinstance(event, events.Key) and event.key.startswith("alt+") and event.is_printable:
-            # Over a slow link, Esc and the next letter arrive together and read as Alt.
-            await self.on_event(events.Key("escape", None))
-            event = events.Key(event.key.removeprefix("alt+"), event.character)
-        self.deeds.note_key()
-        field, self.desk.message = self.field, None
-        place = keys.FIELD if field else self.dialog.PLACE if self.dialog else keys.PAGE
-        found = self.keymap.commands_for(event, place) if isinstance(event, events.Key) else []
-        self.guard.note(event, moves=any(name in keys.MOVING for name in found))
-        self.stage.mark_shown()
-        if self._is_stray(found):
-            self.say("That looked like typing, so nothing was done.", "warn")
-            self.stage.draw()
-        elif found:
-            await self.perform(next((n for n in found if self.stage.allows(n)), found[0]))
-        elif field:
-            await field.take(event)
-            await self.perform("typed")
-        self.stage.mark_shown()
-
-    def _is_stray(self, found: list[str]) -> bool:
-        dialog = self.dialog
-        if not self.guard.is_typing:
-            if dialog:
-                dialog.closes_on_typing = dialog.PLACE == keys.QUESTION
-            if "yes" in found:
-                self.guard.forget()
-            return False
-        if dialog and dialog.closes_on_typing:
-            if found != ["yes"]:
-                dialog.close()
-            return "pause" not in found
-        return any(name in keys.DELIBERATE for name in found)
-
-    async def on_pressed(self, message: Pressed) -> None:
-        self.desk.message = None
-        await self.perform(message.command)
-
-    async def on_pane_touched(self, message: Pane.Touched) -> None:
-        if not self.dialog:
-            self.desk.stop_typing()
-            self.desk.page.activate(message.pane)
-        await self.perform("open" if message.opened else "typed")
-
-    async def perform(self, command: str) -> None:
-        try:
-            await self.commands.perform(command)
-        except Exception as error:
-            self.say(in_words(error), "bad")
-        self.stage.draw()
+        self.call_next(self.view.draw)
 
     def leave(self) -> None:
-        """From any thread."""
-        self._left = True
+        """End the console. Any thread may call this, even before the app runs."""
+        self._must_leave = True
         self.post_message(events.Callback(self.exit))
 
-    async def ask(self, dialog: Dialog, *, over: bool = False) -> None:
-        """It takes the place of any other, unless it is put `over` it."""
-        if self.dialog and not over:
-            self.dialog.close()
-        dialog.show(self.stage.scene)
-        await self.push_screen(dialog)
-        dialog.set_focus(dialog.field)
+    async def on_event(self, event: events.Event) -> None:
+        if not isinstance(event, events.Key | events.Paste) or event.is_forwarded:
+            await super().on_event(event)
+            return
+        for press in terminal.split_alt(event):
+            self.view.note_operator()
+            self.view.screen.message = None
+            await self._take(press)
+            self.view.note_operator()  # the key may have brought an escalation into sight
 
-    def say(self, text: str, ink: str = "accent") -> None:
-        """A fault stays until the next key."""
-        self.desk.message = (text, ink)
-        self._said_at = float("inf") if ink == "bad" else time.monotonic()
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Outside replay, the arrows fall through to their other binding."""
+        is_replay_key = action == "key" and parameters[0] in keys.REPLAY_SHARES
+        return self.view.replay is not None or not is_replay_key
 
-    def report(self, deed: Future[T], done: Callable[[T], object], failed: str) -> None:
-        """Say what came of a deed, whenever that is known."""
+    async def action_key(self, command: str) -> None:
+        """Run the command of a key binding."""
+        if self.guard.is_typing and command in keys.DELIBERATE:
+            self._say_typing()
+        else:
+            await self.commands.run(command)
 
-        async def wait() -> None:
-            try:
-                done(await asyncio.shield(asyncio.wrap_future(deed)))
-            except Exception as error:
-                self.say(f"{failed}: {in_words(error)}", "bad")
-            self.stage.source.reread()
+    def action_click(self, command: str) -> None:
+        """Run a command that was clicked, after any keys that came before it."""
+        self.view.screen.message = None
+        self.call_later(self.commands.run, command)
 
-        self.run_worker(wait())
+    async def on_pane_touched(self, message: Pane.Touched) -> None:
+        self.view.screen.stop_typing()
+        self.view.screen.page.activate(message.pane)
+        self.view.draw()
+        if message.opened:
+            await self.commands.run("open")
+
+    @property
+    def _field(self) -> Input | None:
+        """The field that is being typed in."""
+        top, main = self.screen, self.view.screen
+        if isinstance(top, PromptDialog | PaletteScreen):
+            return top.field
+        return main.field if top is main and main.typing else None
+
+    async def _take(self, event: events.Key | events.Paste) -> None:
+        """Give a key to the field that is being typed in, or to Textual's bindings."""
+        commands, field = self.view.keys.commands_of(event), self._field
+        self.guard.note(event, moves=not field and not commands.isdisjoint(keys.MOVING))
+        if not self._passes_dialog(commands):
+            return
+        is_text = isinstance(event, events.Paste) or event.is_printable
+        is_command = any(keys.FIELD in keys.COMMANDS[name].places for name in commands)
+        if field and (is_text or not is_command):
+            await type_into(field, event)
+            self.commands.navigation.filter_as_typed()
+            self.view.draw()
+        elif commands:
+            await super().on_event(event)
+        else:
+            self.view.screen.show_message()
+
+    def _passes_dialog(self, commands: set[str]) -> bool:
+        """Whether a key may go on. Stray typing closes a dialog that would change something."""
+        dialog = self.view.dialog
+        if dialog is None or not dialog.closes_on_typing:
+            return True
+        if not self.guard.is_typing:
+            if isinstance(dialog, PromptDialog):
+                dialog.closes_on_typing = False  # it has been seen, and now text is expected
+            elif "yes" in commands:
+                self.guard.forget()
+            return True
+        if not (isinstance(dialog, ConfirmDialog) and "yes" in commands):
+            dialog.close()  # but a yes that was only too quick can be pressed again
+        self._say_typing()
+        return "pause" in commands
+
+    def _say_typing(self) -> None:
+        self.view.say(_TYPING, "warn")
+        self.view.draw()
 
     def _tick(self) -> None:
-        """On the loop's own timer, which costs a fraction of Textual's."""
+        # The loop's own timer costs a fraction of a Textual one, and this is all an idle app does.
         self._ticker = asyncio.get_running_loop().call_later(1, self._tick)
-        if self._left:  # asked before it was running
+        if self._must_leave:
             self.exit()
-        if self.desk.message and time.monotonic() - self._said_at > _MESSAGE_SECONDS:
-            self.desk.message = None
-            self.stage.draw()
-        self.stage.tick()
+        self.view.tick()

@@ -1,242 +1,297 @@
-"""Dialogs. None opens by itself, and each is tied to what it was opened on."""
+"""Dialogs. None opens by itself, and each stays tied to what it was opened on."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
 from textual.app import ComposeResult
+from textual.containers import HorizontalGroup, VerticalGroup
+from textual.content import Content
 from textual.geometry import Size
 from textual.screen import ModalScreen
+from textual.widgets import Button, Input, OptionList
 
 from killgate.console import keys
 from killgate.core.errors import KillgateError
-from killgate.widgets import bars
-from killgate.widgets.field import Field
+from killgate.widgets.bars import Bar
+from killgate.widgets.field import text_field
+from killgate.widgets.line_view import LineView
 from killgate.widgets.now import Now
-from killgate.widgets.page import Reading
-from killgate.widgets.pane import FRAME, Drawing, Pane
-from killgate.widgets.scene import Scene
-from killgate.widgets.text import Row, Span, badge, joined, quiet, row, wrapped
+from killgate.widgets.page import Document
+from killgate.widgets.pane import FRAME, WHEEL_ROWS, border_label, out_of_sight
+from killgate.widgets.state import ScreenState
+from killgate.widgets.text import BLANK, advice, joined, quiet, row, styled, wrapped
 
-Rows = Callable[[int], list[Row]]
-Then = Callable[[str], Awaitable[None]]
-_MOST_REWRAPPED = 500  # rows
+OnAnswer = Callable[[str], Awaitable[None]]
+Choices = Sequence[tuple[str, Content]]  # each answer, with the row that stands for it
+_MOST_REDRAWN = 500  # rows; a longer text takes too long to wrap again for a countdown
+_KEPT_CLEAR = 2  # rows of the screen: the header, where a pause shows, and the footer
 
 
-class Aside(NamedTuple):
-    """One more thing that can be done from a question."""
+class SideCommand(NamedTuple):
+    """One more thing that can be done from a question, such as adding a note."""
 
     command: str
     words: str
-    run: Callable[["Confirm"], Awaitable[None]]
+    run: Callable[["ConfirmDialog"], Awaitable[None]]
 
 
-class Dialog(ModalScreen[None]):
-    """It leaves the header in sight, so that a pause shows behind it."""
+class Dialog(ModalScreen[None], inherit_bindings=False):
+    """A document in a frame. Subclasses add widgets, and an `action_NAME` for each command."""
 
     AUTO_FOCUS = ""
-    PLACE: ClassVar[str] = keys.READER
     WIDEST: ClassVar[int] = 90
+    COLOUR: ClassVar[str] = "accent"
 
-    def __init__(self, title: str, body: Rows, ink: str = "accent") -> None:
+    def __init__(self, document: Document) -> None:
         super().__init__()
-        self.heading, self.ink, self._body = title, ink, body
-        self.scene = Scene()
-        self.closes_on_typing = self.PLACE == keys.QUESTION
-        self.pane = Pane("dialog", lambda _: self._drawing)
-        self.field: Field | None = None
-        self._drawing = Drawing([], [])
-        self._wrapped: tuple[int, list[Row]] = (0, [])
-        self._wrapped_at = Now()
+        self.document, self.state = document, ScreenState()
+        self.closes_on_typing = False  # see TypingGuard
+        self.body = LineView()
+        self.frame = VerticalGroup(id="frame", classes=f"-{self.COLOUR}")
+        self.frame.auto_links = False
+        self.frame.border_title = styled(document.title, "text bold")
+        self._rows: list[Content] = []
+        self._rows_width, self._rows_at = 0, Now()
 
     def compose(self) -> ComposeResult:
-        yield self.pane
-        if self.field:
-            yield self.field
+        with self.frame:
+            yield from self.compose_inside()
 
-    def show(self, scene: Scene) -> None:
-        self.scene, screen = scene, self.app.size
-        width = min(self.WIDEST, screen.width - 4 * (screen.width > 60))
-        self._drawing = drawing = self.drawing(max(8, width - FRAME.width))
-        needed = max(1, len(drawing.rows)) + bool(drawing.head) + len(drawing.tail) + FRAME.height
-        height = max(3, min(needed, screen.height - 2))
-        x, y = (screen.width - width) // 2, 1 + max(0, screen.height - 2 - height) // 3
-        y = min(y, 3) if self.field else y  # so that it stands still as its list shrinks
-        self.pane.styles.offset, self.pane.styles.width = (x, y), width
-        if self.field:
-            self.field.styles.offset, self.field.styles.width = (x + 2, y + 1), width - FRAME.width
-        self.pane.redraw(Size(width, height))
+    def compose_inside(self) -> ComposeResult:
+        """The widgets within the frame."""
+        yield self.body
 
-    def tick(self, scene: Scene) -> None:
-        """Its body may count down. A very long one takes too long to wrap again."""
-        if self._wrapped_at.is_outdated(scene.clock) and len(self._wrapped[1]) < _MOST_REWRAPPED:
-            self._wrapped = (0, [])
-            self.show(scene)
+    def on_mount(self) -> None:
+        self.show(self.state)
 
-    def drawing(self, width: int) -> Drawing:
-        if self._wrapped[0] != width:
-            self._wrapped, self._wrapped_at = (width, self._body(width)), self.scene.clock
-        return Drawing(
-            [Span(self.heading)], self._wrapped[1], foot=self.offers(width), ink=self.ink
-        )
+    def show(self, state: ScreenState) -> None:
+        """Size the dialog for the screen, and draw it."""
+        self.state, screen = state, self.app.size
+        outer = min(self.WIDEST, screen.width - 4 if screen.width > 60 else screen.width)
+        width = max(8, outer - FRAME.width)
+        if self._rows_width != width:
+            self._rows, self._rows_width = self.document.rows(width), width
+            self._rows_at = state.clock
+        room = screen.height - _KEPT_CLEAR - FRAME.height
+        room -= self.show_controls(width, room)
+        height = min(len(self._rows), max(1, room))
+        self.frame.styles.width, self.body.styles.height = outer, height
+        self.body.show_rows(self._rows, Size(width, height))
+        beyond = out_of_sight(self.body) if self._rows else BLANK
+        self.frame.border_subtitle = border_label(self.hints(), beyond, outer, self.COLOUR)
 
-    def offers(self, width: int) -> Row:
-        return joined([self.scene.offer("back", "close"), self.scene.offer("copy", "copy")], "  ")
+    def tick(self, state: ScreenState) -> None:
+        """Draw again if a countdown in the text has changed."""
+        if self._rows_at.is_outdated(state.clock) and len(self._rows) < _MOST_REDRAWN:
+            self._rows_width = 0
+            self.show(state)
 
-    def text(self) -> str:
-        return Reading(self.heading, self._body).text()
+    def show_controls(self, width: int, room: int) -> int:
+        """Draw the widgets other than the body, and return how many rows they take."""
+        return 0
+
+    def hints(self) -> Content:
+        """The keys, for the bottom border."""
+        return joined([self.state.hint("back", "close"), self.state.hint("copy", "copy")], "  ")
 
     def move(self, by: int) -> None:
-        self.pane.move(by)
-
-    async def act(self, command: str) -> None:
-        if command in ("back", "open"):
-            self.close()
+        """Move down by so many rows, or up if it is negative."""
+        self.body.move(by)
 
     def close(self) -> None:
+        """Close it, unless another dialog has taken its place."""
         if self.app.screen is self:
             self.app.pop_screen()
 
+    def action_back(self) -> None:
+        self.close()
 
-class Reader(Dialog):
+    async def action_open(self) -> None:
+        self.close()
+
+    def on_mouse_scroll_down(self) -> None:
+        self.body.move(WHEEL_ROWS)
+        self.show(self.state)
+
+    def on_mouse_scroll_up(self) -> None:
+        self.body.move(-WHEEL_ROWS)
+        self.show(self.state)
+
+
+class ReaderDialog(Dialog):
+    """Something to read in full."""
+
+    BINDINGS = keys.bindings(keys.READER)
     WIDEST = 124
 
-    def __init__(self, reading: Reading) -> None:
-        super().__init__(*reading)
 
+class ConfirmDialog(Dialog):
+    """A question, with Cancel focused. If it has options, one must be picked before a yes."""
 
-class Confirm(Dialog):
-    """Cancel has the focus. With options, nothing is confirmed until one is picked."""
-
-    PLACE = keys.QUESTION
+    BINDINGS = keys.bindings(keys.QUESTION)
+    AUTO_FOCUS = "#cancel"
+    COLOUR = "warn"
 
     def __init__(
         self,
-        title: str,
-        body: Rows,
-        verb: str,
-        then: Then,
+        document: Document,
         *,
+        verb: str,
+        on_yes: OnAnswer,
         options: Mapping[str, str] | None = None,
         picked: str = "",
-        aside: Aside | None = None,
+        side: SideCommand | None = None,
     ) -> None:
-        super().__init__(title, body, "warn")
-        self._verb, self._then, self._aside = verb, then, aside
-        self._options, self._picked = dict(options or {}), picked
-        self._armed = False  # the focus has been moved to the verb
+        """`on_yes` is given the option that was picked, or an empty string."""
+        super().__init__(document)
+        self.closes_on_typing = True
         self.note = ""
+        self._verb, self._on_yes, self._side = verb, on_yes, side
+        self._options = dict(options or {})
+        self._list = OptionList(*(BLANK for _ in self._options), compact=True)
+        self._list.can_focus, self._list.display = False, bool(options)
+        self._list.highlighted = list(self._options).index(picked) if picked else None
+        self._note_bar, self._reminder = Bar(), Bar()
+        self._cancel = Button(id="cancel", action="app.click('no')", compact=True)
+        self._confirm = Button(id="confirm", action="app.click('yes')", compact=True)
 
-    def drawing(self, width: int) -> Drawing:
-        drawing, tail = super().drawing(width), list[Row]([[]])
-        for name, what in self._options.items():
-            on = name == self._picked
-            text = f"{'(•)' if on else '( )'} {name}: {what}"
-            tail.append([Span(text, "accent bold" if on else "text", f"option {name}")])
-        tail += [[quiet("Note: "), Span(self.note)]] * bool(self.note) + [[]] * (len(tail) > 1)
-        ready = self._picked or not self._options
-        verb = f"{self.scene.keys.get('yes', '')} {self._verb}"
-        buttons = [
-            _button("Cancel", "no", "accent", focused=not self._armed),
-            _button(verb, "yes", "warn" if ready else "quiet", focused=self._armed),
-            None if ready else Span("pick one first: ↑ ↓", "warn"),
-        ]
-        drawing.tail = [*tail, joined(buttons, "  ")]
-        return drawing
+    @property
+    def picked(self) -> str:
+        """The option that is picked, or an empty string."""
+        index = self._list.highlighted
+        return "" if index is None else list(self._options)[index]
 
-    def offers(self, width: int) -> Row:
-        offers = [self.scene.offer("back", "cancel")]
-        offers += [self.scene.offer(*self._aside[:2])] if self._aside else []
-        offers += [self.scene.offer("page_down", "read on")] * bool(self.pane.beyond())
-        return bars.hints(offers, [], width - 12)[1:]
+    def compose_inside(self) -> ComposeResult:
+        yield from (self.body, self._list, self._note_bar)
+        yield HorizontalGroup(self._cancel, self._confirm, self._reminder, id="buttons")
+
+    def show_controls(self, width: int, room: int) -> int:
+        for index, (name, meaning) in enumerate(self._options.items()):
+            mark, style = ("(•)", "accent bold") if name == self.picked else ("( )", "text")
+            prompt = styled(f"{mark} {name}: {meaning}", style)
+            self._list.replace_option_prompt_at_index(index, prompt)
+        self._list.styles.height = listed = min(len(self._options), max(1, room // 2))
+        self._note_bar.show([row(quiet("Note: "), self.note)] if self.note else [])
+        must_pick = self._options and not self.picked
+        self._reminder.show([styled("pick one first: ↑ ↓", "warn")] if must_pick else [])
+        verb = f"{self.state.keys.get('yes', '')} {self._verb}"
+        if self.focused is self._confirm:
+            self._cancel.label, self._confirm.label = Content("[ Cancel ]"), Content(f"▸ {verb}")
+        else:
+            self._cancel.label, self._confirm.label = Content("▸ Cancel"), Content(f"[ {verb} ]")
+        # The list and the buttons each have a blank row above them.
+        return (listed + 1 if listed else 0) + self._note_bar.line_count + 2
+
+    def hints(self) -> Content:
+        hints = [self.state.hint("back", "cancel")]
+        if self._side:
+            hints.append(self.state.hint(self._side.command, self._side.words))
+        if self.body.rows_below:
+            hints.append(self.state.hint("page_down", "read on"))
+        return joined(hints, "  ")
 
     def move(self, by: int) -> None:
-        names = list(self._options)
-        if not names or abs(by) > 1:
-            self.pane.move(by)
-        elif self._picked:
-            self._picked = names[(names.index(self._picked) + by) % len(names)]
+        if not self._options or abs(by) > 1:
+            self.body.move(by)
+        elif by > 0:
+            self._list.action_cursor_down()
         else:
-            self._picked = names[min(0, by)]
+            self._list.action_cursor_up()
 
-    async def act(self, command: str) -> None:
-        if command.startswith("option "):
-            self._picked = command.removeprefix("option ")
-        elif command in ("next", "previous"):
-            self._armed = not self._armed
-        elif self._aside and command == self._aside.command:
-            await self._aside.run(self)
-        elif command == "yes" or (command == "open" and self._armed):
-            if self._picked or not self._options:
-                self.close()
-                await self._then(self._picked)
-        elif command in ("no", "back", "open"):
+    def on_option_list_option_highlighted(self) -> None:
+        self.show(self.state)
+
+    def action_next(self) -> None:
+        self.set_focus(self._cancel if self.focused is self._confirm else self._confirm)
+
+    async def action_yes(self) -> None:
+        if self.picked or not self._options:
+            self.close()
+            await self._on_yes(self.picked)
+
+    async def action_open(self) -> None:
+        if self.focused is self._confirm:
+            await self.action_yes()
+        else:
             self.close()
 
+    async def action_side(self, command: str) -> None:
+        if self._side and self._side.command == command:
+            await self._side.run(self)
 
-class Prompt(Dialog):
-    """If `then` refuses what was typed, the dialog stays and says why."""
 
-    PLACE = keys.FIELD
+class PromptDialog(Dialog):
+    """Asks for a line of text. If `on_answer` raises KillgateError, it stays and says why."""
+
+    BINDINGS = keys.bindings(keys.FIELD)
+    AUTO_FOCUS = "Input"
     WIDEST = 68
 
-    def __init__(self, title: str, about: str, then: Then, *, example: str = "") -> None:
-        super().__init__(title, lambda width: wrapped(about, width, "quiet"))
-        self.field = self.typed = Field(placeholder=example)
-        self._then, self._problem = then, ""
+    def __init__(self, title: str, *, about: str, on_answer: OnAnswer, example: str = "") -> None:
+        super().__init__(Document(title, lambda width: advice(width, about) if about else []))
+        self.field: Input = text_field(example)
+        self._on_answer, self._problem, self._problem_bar = on_answer, "", Bar()
 
-    def drawing(self, width: int) -> Drawing:
-        drawing = super().drawing(width)
-        drawing.head = [Span(" ")]  # where the field lies
-        drawing.tail = wrapped(self._problem, width, "bad")[:4] if self._problem else []
-        return drawing
+    def compose_inside(self) -> ComposeResult:
+        yield from (self.field, self.body, self._problem_bar)
 
-    def offers(self, width: int) -> Row:
-        return joined([self.scene.offer("open", "go on"), self.scene.offer("back", "cancel")], "  ")
+    def show_controls(self, width: int, room: int) -> int:
+        self._problem_bar.show(wrapped(self._problem, width, "bad")[:4] if self._problem else [])
+        return 1 + self._problem_bar.line_count
+
+    def hints(self) -> Content:
+        return joined([self.state.hint("open", "go on"), self.state.hint("back", "cancel")], "  ")
 
     def answer(self) -> str | None:
-        return self.typed.value.strip()
+        """What Enter would answer, or None if there is nothing to answer with."""
+        return self.field.value.strip()
 
-    async def act(self, command: str) -> None:
-        if command == "back":
+    async def action_open(self) -> None:
+        answer = self.answer()
+        if answer is None:
+            return
+        try:
+            await self._on_answer(answer)
+        except KillgateError as error:
+            self._problem = str(error)
+        else:
             self.close()
-        elif command == "open" and (answer := self.answer()) is not None:
-            try:
-                await self._then(answer)
-            except KillgateError as error:
-                self._problem = str(error)
-            else:
-                self.close()
 
 
-class Picker(Prompt):
-    """A list that narrows as one types. `offer` gives the choices for a text, each with its row."""
+class PickerDialog(PromptDialog):
+    """A list that narrows as one types. `offer` gives the choices for what has been typed."""
 
     def __init__(
-        self,
-        title: str,
-        offer: Callable[[str], Sequence[tuple[str, Row]]],
-        then: Then,
-        example: str,
+        self, title: str, *, offer: Callable[[str], Choices], on_answer: OnAnswer, example: str
     ) -> None:
-        super().__init__(title, "", then, example=example)
-        self._offer, self._offered_for = offer, ""
-        self.pane.active = True
+        super().__init__(title, about="", on_answer=on_answer, example=example)
+        self._offer, self._answers = offer, list[str]()
+        self._offered_for: str | None = None
+        self._list = OptionList(compact=True)
+        self._list.can_focus = False
 
-    def drawing(self, width: int) -> Drawing:
-        if self._offered_for != self.typed.value:
-            self._offered_for = self.typed.value
-            self.pane.release()
-        drawing, choices = super().drawing(width), self._offer(self.typed.value.strip())
-        drawing.rows = [line for _, line in choices] or [[quiet("Nothing matches.")]]
-        drawing.ids = [name for name, _ in choices]
-        return drawing
+    def compose_inside(self) -> ComposeResult:
+        yield from super().compose_inside()
+        yield self._list
+
+    def show_controls(self, width: int, room: int) -> int:
+        if self._offered_for != self.field.value:
+            self._offered_for = self.field.value
+            choices = self._offer(self.field.value.strip())
+            self._answers = [answer for answer, _ in choices]
+            self._list.set_options([line for _, line in choices] or [quiet("Nothing matches.")])
+            self._list.highlighted = 0 if choices else None
+        taken = super().show_controls(width, room)
+        self._list.styles.height = listed = max(1, min(len(self._answers), room - taken))
+        return taken + listed
+
+    def move(self, by: int) -> None:
+        if self._answers:
+            index = (self._list.highlighted or 0) + by
+            self._list.highlighted = max(0, min(len(self._answers) - 1, index))
 
     def answer(self) -> str | None:
-        self.show(self.scene)
-        return None if self.pane.selected is None else str(self.pane.selected)
+        return self._answers[self._list.highlighted or 0] if self._answers else None
 
-
-def _button(text: str, command: str, ink: str, *, focused: bool) -> Row:
-    if focused:
-        return [badge(f"▸ {text}", ink, command)]
-    return row(Span(f"[ {text} ]", f"{ink} bold", command))
+    async def on_option_list_option_selected(self) -> None:
+        await self.app.run_action("click('open')")

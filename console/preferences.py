@@ -5,8 +5,9 @@ import re
 
 from msgspec import Struct
 
-from killgate.console.keys import COMMANDS, Keymap
+from killgate.console.keys import COMMANDS, KeyChoices
 from killgate.core import files
+from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.core.text import did_you_mean
 from killgate.engine.parsing import limits
@@ -16,6 +17,8 @@ FILE = "console.toml"
 
 
 class Preferences(Struct):
+    """The settings in console.toml. A bad value raises an error that names it."""
+
     theme: str = DEFAULT
     bell: bool = False
     keys: dict[str, str] = {}
@@ -28,16 +31,19 @@ class Preferences(Struct):
         for name in sorted(self.keys.keys() - COMMANDS.keys()):
             hint = did_you_mean(name, COMMANDS) or "The manual lists the commands."
             raise ValueError(f"unknown key keys.{name[:40]}. {hint}")
-        Keymap(self.keys)
+        KeyChoices(self.keys)
 
 
-def load(home: Home) -> Preferences:
-    """Raises KillgateError or OSError."""
-    return _parsed(_text(home))
+def load_or_defaults(home: Home) -> tuple[Preferences, tuple[str, ...]]:
+    """The preferences, and notices for the screen. A typo must not keep the pause key away."""
+    try:
+        return _parsed(_text(home)), ()
+    except (KillgateError, OSError) as error:
+        return Preferences(), (f"Using the defaults. {error}",)
 
 
 def save(home: Home, name: str, value: str | bool) -> None:
-    """Only that setting's line changes, and a file that cannot be understood is left alone."""
+    """Rewrite one setting's line. A file that cannot be understood is left alone."""
     text, line = _text(home), f"{name} = {json.dumps(value)}"
     _parsed(text)
     top = re.split(r"(?m)^[ \t]*\[", text)[0]  # before the first table

@@ -1,126 +1,123 @@
-"""Time travel: a place on the ledger, and the ways to move it."""
+"""Replay: the ways to move about in the ledger's past."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable
 from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING
 
-from killgate.console.dialogs import Prompt
-from killgate.console.threads import apart
-from killgate.engine.records.snapshot import Snapshot
-from killgate.engine.views import timeline
+from killgate.console.controller import ViewController
+from killgate.console.dialogs import PromptDialog
 from killgate.engine.workspace.workspace import FAULTS
-from killgate.widgets.scene import Travel
+from killgate.widgets.state import ReplayState
 
-if TYPE_CHECKING:
-    from killgate.console.app import Console
-
-SPEEDS = (1, 2, 4, 16, 64)
-_PER_SECOND = 2  # records, at the slowest
-_MOST_FRAMES = 8  # a second
+_SPEEDS = (1, 2, 4, 16, 64)
+_RECORDS_A_SECOND = 2  # at the slowest speed
+_MOST_FRAMES_A_SECOND = 8
 _ABOUT = (
     "A cycle (417, main/417), a time (03:14, 2h ago, yesterday 14:00, 2026-04-02 09:30) "
     "or a record (#5120). Every pane then shows things as they were."
 )
 
 
-class Replay:
-    def __init__(self, app: "Console") -> None:
-        self._app, self._stage = app, app.stage
+class ReplayCommands:
+    """Each sets `view.replay`, and the panes follow."""
+
+    def __init__(self, view: ViewController) -> None:
+        self._view, self._reads = view, view.reads
 
     async def toggle(self) -> None:
-        """It starts at what is selected, else at the newest cycle."""
-        stage = self._stage
-        if stage.travel:
+        """Start at what is selected, or else at the newest cycle. In replay, go live again."""
+        view = self._view
+        selected = view.screen.page.selected_seq()
+        if view.replay:
             self.stop()
-        elif seq := self._app.desk.page.selected_seq():
-            await self._app.desk.turn_to("overview")
-            self.seek(seq)
+        elif selected:
+            await view.screen.show_page("overview")
+            self.seek(selected)
         else:
-
-            def newest(snapshot: Snapshot, _: int) -> int:
-                cycle = timeline.cycle_at(snapshot, snapshot.reader.head.seq, stage.scope)
-                return cycle.last if cycle else snapshot.reader.head.seq
-
-            await self._move(newest, "The ledger is empty.")
+            await self._move(self._reads.newest_cycle_end(view.scope), "The ledger is empty.")
 
     def stop(self) -> None:
-        self._stage.travel = self._stage.change = None
+        """Go live, and drop any what-if."""
+        self._view.replay = self._view.change = None
 
     def seek(self, seq: int) -> None:
-        self._stage.travel = replace(self._stage.travel or Travel(seq), seq=seq)
+        """Show things as they were at a record."""
+        self._view.replay = replace(self._view.replay or ReplayState(seq), seq=seq)
 
-    async def go(self) -> None:
-        await self._app.ask(Prompt("Go to", _ABOUT, self.visit, example="417"))
+    async def ask_where(self) -> None:
+        """Ask for a cycle, a time or a record, and go there."""
+        dialog = PromptDialog("Go to", about=_ABOUT, on_answer=self.visit, example="417")
+        await self._view.ask(dialog)
 
     async def visit(self, place: str) -> None:
-        await self._move(
-            lambda snapshot, _: timeline.locate(snapshot, place, self._stage.scope), ""
-        )
-        if self._app.desk.page_name == "flips":
-            await self._app.desk.turn_to("overview")
+        """Go to a cycle, a time or a record, as the operator typed it."""
+        await self._move(self._reads.locate(place, self._view.scope), "The ledger is empty.")
+        if self._view.screen.page.NAME == "flips":
+            await self._view.screen.show_page("overview")
 
     async def step(self, *, later: bool) -> None:
-        self._hold()
-        edge = f"This is the {'newest' if later else 'first'} record."
-        await self._move(lambda now, seq: timeline.record_beside(now, seq, later=later), edge)
+        """Move by one record, and stop playing."""
+        self._stop_playing()
+        found = self._reads.record_beside(self._seq, later=later)
+        await self._move(found, f"This is the {'newest' if later else 'first'} record.")
 
-    async def cycle(self, *, later: bool) -> None:
-        def beside(snapshot: Snapshot, seq: int) -> int | None:
-            found = timeline.cycle_beside(snapshot, seq, later=later, scope=self._stage.scope)
-            return found.last if found else None
+    async def step_cycle(self, *, later: bool) -> None:
+        """Move to the next or the previous cycle."""
+        found = self._reads.cycle_beside(self._seq, self._view.scope, later=later)
+        await self._move(found, f"There is no {'later' if later else 'earlier'} cycle.")
 
-        await self._move(beside, f"There is no {'later' if later else 'earlier'} cycle.")
-
-    async def halt(self, *, later: bool) -> None:
-        def beside(snapshot: Snapshot, seq: int) -> int | None:
-            return timeline.halt_beside(snapshot, seq, later=later, scope=self._stage.scope)
-
-        await self._move(beside, f"There is no {'later' if later else 'earlier'} halt.")
+    async def step_halt(self, *, later: bool) -> None:
+        """Move to the next or the previous halt."""
+        found = self._reads.halt_beside(self._seq, self._view.scope, later=later)
+        await self._move(found, f"There is no {'later' if later else 'earlier'} halt.")
 
     def play(self) -> None:
-        if travel := self._stage.travel:
-            self._stage.travel = replace(travel, playing=not travel.playing)
-            self._app.run_worker(self._playing(), group="play", exclusive=True)
+        """Start or stop playing forwards."""
+        view = self._view
+        if view.replay:
+            view.replay = replace(view.replay, playing=not view.replay.playing)
+            view.app.run_worker(self._keep_playing(), group="play", exclusive=True)
 
-    def pace(self, by: int) -> None:
-        if travel := self._stage.travel:
-            place = max(0, min(len(SPEEDS) - 1, SPEEDS.index(travel.speed) + by))
-            self._stage.travel = replace(travel, speed=SPEEDS[place])
+    def change_speed(self, by: int) -> None:
+        """Play one step faster, or with -1 slower."""
+        replay = self._view.replay
+        if replay:
+            index = max(0, min(len(_SPEEDS) - 1, _SPEEDS.index(replay.speed) + by))
+            self._view.replay = replace(replay, speed=_SPEEDS[index])
 
-    async def _playing(self) -> None:
-        stage = self._stage
-        while (travel := stage.travel) and travel.playing:
-            frames = min(_MOST_FRAMES, travel.speed * _PER_SECOND)
+    @property
+    def _seq(self) -> int:
+        return self._view.replay.seq if self._view.replay else 0
+
+    async def _keep_playing(self) -> None:
+        view = self._view
+        while view.replay and view.replay.playing:
+            before = view.replay
+            records = before.speed * _RECORDS_A_SECOND
+            frames = min(_MOST_FRAMES_A_SECOND, records)
             try:
-                seq = await apart(
-                    partial(self._ahead, travel.seq, travel.speed * _PER_SECOND // frames)
+                seq = await self._reads.record_beside(
+                    before.seq, later=True, steps=records // frames
                 )
-            except FAULTS:
-                seq = travel.seq
-            if stage.travel == travel and seq == travel.seq:
-                self._hold()
-                self._app.say("Replay has reached the newest record.")
-            elif stage.travel == travel:  # or a key has moved it meanwhile
-                self.seek(seq)
-            stage.draw()
+            except FAULTS:  # a banner tells of it
+                self._stop_playing()
+                seq = None
+            if view.replay == before:  # or else a key has moved it meanwhile
+                if seq:
+                    self.seek(seq)
+                else:
+                    self._stop_playing()
+                    view.say("Replay has reached the newest record.")
+            view.draw()
             await asyncio.sleep(1 / frames)
 
-    def _ahead(self, seq: int, records: int) -> int:
-        snapshot = self._stage.workspace.snapshot()
-        for _ in range(records):
-            seq = timeline.record_beside(snapshot, seq, later=True) or seq
-        return seq
+    def _stop_playing(self) -> None:
+        if self._view.replay:
+            self._view.replay = replace(self._view.replay, playing=False)
 
-    def _hold(self) -> None:
-        if travel := self._stage.travel:
-            self._stage.travel = replace(travel, playing=False)
-
-    async def _move(self, find: Callable[[Snapshot, int], int | None], otherwise: str) -> None:
-        stage = self._stage
-        here = stage.travel.seq if stage.travel else 0
-        if seq := await stage.for_a_key(apart(lambda: find(stage.workspace.snapshot(), here))):
+    async def _move(self, found: Awaitable[int | None], otherwise: str) -> None:
+        seq = await self._view.briefly(found)
+        if seq:
             self.seek(seq)
         else:
-            self._app.say(otherwise)
+            self._view.say(otherwise)

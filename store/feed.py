@@ -1,38 +1,44 @@
-"""New records as they are committed, for a reader on an event loop."""
+"""Reading a SQLite ledger through aiosqlite: a live feed, and a read-only backend."""
 
 import asyncio
+import os
 import sqlite3
-from contextlib import suppress
+import threading
+from collections.abc import Sequence
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Protocol
 
 import aiosqlite
 
 from killgate.store import sqlite
+from killgate.store.backend import NEWEST, Row
 from killgate.store.commit_signal import CommitListener
 from killgate.store.errors import LedgerError
-from killgate.store.record import COLUMNS, Record
+from killgate.store.record import Record
 
-_TAIL = f"SELECT {COLUMNS} FROM records WHERE seq >= ? ORDER BY seq DESC LIMIT ?"
-_PATIENCE = 0.25
+_PATIENCE = 0.25  # seconds to wait for a lock
 
 
 class Feed(Protocol):
+    """New records as they are committed, for a reader on an event loop."""
+
     async def rung(self) -> None:
         """Return once a writer has committed. A ring can be lost, so the caller also polls."""
 
     async def tail(self, since: int, limit: int) -> list[Record]:
         """The newest records from `since` on, oldest first. Raises LedgerError."""
 
-    async def close(self) -> None: ...
+    async def close(self) -> None:
+        """Let go of the connection."""
 
 
 class SqliteFeed:
+    """The `Feed` of a ledger file. Writers wake it through a FIFO in the `bells` folder."""
+
     def __init__(self, path: Path, bells: Path) -> None:
-        self._path = path
+        self._connection = _AsyncConnection(path)
         self._listener = CommitListener(bells)
-        self._opening: asyncio.Future[aiosqlite.Connection] | None = None
-        self._inode = 0
 
     async def rung(self) -> None:
         loop, ready = asyncio.get_running_loop(), asyncio.Event()
@@ -44,38 +50,89 @@ class SqliteFeed:
         self._listener.quiet()
 
     async def tail(self, since: int, limit: int) -> list[Record]:
-        try:
-            connection = await self._connected()
-            rows = await connection.execute_fetchall(_TAIL, (since, limit))
-        except sqlite3.Error as error:
-            await self._disconnect()  # to start afresh, and so see a file that has been mended
-            raise sqlite.explain(self._path, error) from None
-        return [Record(*row) for row in rows][::-1]
+        rows = await self._connection.query(NEWEST, (since, limit))
+        return [Record(*row) for row in reversed(rows)]
 
     async def close(self) -> None:
-        await self._disconnect()  # its thread would hang the exit
         self._listener.close()
+        await self._connection.close()
+
+
+class AiosqliteBackend(sqlite.Sqlite):
+    """A read-only backend whose queries run on an aiosqlite connection.
+
+    The engine's views are synchronous, so call it from a worker thread. It waits for each query on
+    an event loop of its own, as going by the screen's loop would queue it behind the painting.
+    """
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, patience=_PATIENCE)
+        self._async = _AsyncConnection(path)
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._one_at_a_time = threading.Lock()
+        self._checked_version = (0, 0, 0)
+
+    def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
+        with self._one_at_a_time:
+            self._check_file()
+            self._loop = self._loop or asyncio.new_event_loop()
+            return self._loop.run_until_complete(self._async.query(sql, parameters))
+
+    def close(self) -> None:
+        with self._one_at_a_time:
+            loop, self._loop = self._loop, None
+            if loop:
+                with closing(loop):
+                    loop.run_until_complete(self._async.close())
+
+    def _check_file(self) -> None:
+        """Whenever the file has changed, make the same checks of it as any other reader."""
+        found = _stat(self.path)
+        version = (found.st_ino, found.st_size, found.st_mtime_ns)
+        if version != self._checked_version:
+            with closing(sqlite.Sqlite(self.path, patience=_PATIENCE)) as checker:
+                checker.query("SELECT 1")
+            self._checked_version = version
+
+
+class _AsyncConnection:
+    """A read-only aiosqlite connection, opened on first use and again if the file is replaced."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._opening: asyncio.Future[aiosqlite.Connection] | None = None
+        self._inode = 0
+
+    async def query(self, sql: str, parameters: Sequence[object]) -> list[Row]:
+        try:
+            connection = await self._connected()
+            return [tuple(row) for row in await connection.execute_fetchall(sql, parameters)]
+        except sqlite3.Error as error:
+            await self.close()  # so that the next query sees a file that has been mended
+            raise sqlite.explain(self._path, error) from None
+
+    async def close(self) -> None:
+        """aiosqlite's thread would otherwise hang the exit."""
+        if self._opening:
+            with suppress(sqlite3.Error):
+                await (await asyncio.shield(self._opening)).close()
+            self._opening = None
 
     async def _connected(self) -> aiosqlite.Connection:
-        """A connection outlives its file, which `recover` replaces."""
-        try:
-            inode = self._path.stat().st_ino
-        except FileNotFoundError:
-            raise sqlite.missing(self._path) from None
-        except OSError as error:
-            raise LedgerError(
-                f"The ledger cannot be opened: {error.strerror}. ({self._path})"
-            ) from None
+        inode = _stat(self._path).st_ino
         if inode != self._inode:
-            await self._disconnect()
+            await self.close()
         if self._opening is None:
             address = sqlite.uri(self._path, read_only=True)
             connection = aiosqlite.connect(address, uri=True, timeout=_PATIENCE)
             self._opening, self._inode = asyncio.ensure_future(connection), inode
         return await asyncio.shield(self._opening)  # so that `close` can always see it through
 
-    async def _disconnect(self) -> None:
-        if self._opening:
-            with suppress(sqlite3.Error):
-                await (await asyncio.shield(self._opening)).close()
-            self._opening = None
+
+def _stat(path: Path) -> os.stat_result:
+    try:
+        return path.stat()
+    except FileNotFoundError:
+        raise sqlite.missing(path) from None
+    except OSError as error:
+        raise LedgerError(f"The ledger cannot be opened: {error.strerror}. ({path})") from None

@@ -8,7 +8,7 @@ from killgate.store.backend import Backend
 from killgate.store.record import COLUMNS, Record, stamp
 
 
-class Clue(NamedTuple):
+class SearchTerm(NamedTuple):
     """Records of these kinds are ruled out unless their data or scope has one of the spellings."""
 
     kinds: Collection[str]
@@ -24,17 +24,19 @@ class Cutoff(NamedTuple):
 
 
 class Search(NamedTuple):
+    """The conditions that the database can test. A record must meet them all."""
+
     kind: str = ""  # how it begins
     scope: str = ""  # likewise
     scopes: Collection[str] = ()  # any, if there are none
     hidden: Collection[str] = ()  # kinds
-    clues: Sequence[Clue] = ()
+    terms: Sequence[SearchTerm] = ()
     cutoff: Cutoff | None = None
 
     def between(
         self, backend: Backend, after: int, before: int, limit: int, *, newest_first: bool
     ) -> list[Record]:
-        """It scans all that lies between, so keep that short."""
+        """The matching records between two `seq`s. It scans them all, so keep the range short."""
         values: list[object] = []
 
         def bound(*given: object) -> str:
@@ -48,19 +50,19 @@ class Search(NamedTuple):
             pattern = before + re.sub("[!%_]", r"!\g<0>", text) + "%"
             return f"{column} {'ILIKE' if backend.shared else 'LIKE'} {bound(pattern)} ESCAPE '!'"
 
-        terms = [f"seq > {bound(after)}", f"seq < {bound(before)}", outside("kind", self.hidden)]
-        terms += [f"kind IN ({bound('', *_kinds(backend, self.kind))})"] if self.kind else []
-        terms += [like("scope", self.scope, "")] if self.scope else []
-        terms += [f"NOT {outside('scope', self.scopes)}"] if self.scopes else []
+        where = [f"seq > {bound(after)}", f"seq < {bound(before)}", outside("kind", self.hidden)]
+        where += [f"kind IN ({bound('', *_kinds(backend, self.kind))})"] if self.kind else []
+        where += [like("scope", self.scope, "")] if self.scope else []
+        where += [f"NOT {outside('scope', self.scopes)}"] if self.scopes else []
         if late := self.cutoff:
             early = f"time <= {bound(stamp(late.at))}"
-            terms.append(f"{early} OR {outside('kind', late.kinds)}")
-            terms[-1] += f" OR NOT {outside('scope', late.spared)}"
-        for kinds, spellings in self.clues:
+            where.append(f"{early} OR {outside('kind', late.kinds)}")
+            where[-1] += f" OR NOT {outside('scope', late.spared)}"
+        for kinds, spellings in self.terms:
             found = (like(column, one) for one in spellings for column in ("data", "scope"))
-            terms.append(" OR ".join([outside("kind", kinds), *found]))
-        sql = f"SELECT {COLUMNS} FROM records WHERE ({') AND ('.join(terms)}) ORDER BY seq"
-        rows = backend.query(f"{sql}{' DESC' * newest_first} LIMIT {limit}", values)
+            where.append(" OR ".join([outside("kind", kinds), *found]))
+        sql = f"SELECT {COLUMNS} FROM records WHERE ({') AND ('.join(where)}) ORDER BY seq"
+        rows = backend.query(f"{sql} {'DESC' if newest_first else 'ASC'} LIMIT {limit}", values)
         return [Record(*row) for row in rows]
 
 

@@ -1,4 +1,4 @@
-"""The themes. Widgets name an ink, and only this module knows its colour."""
+"""The themes. Widgets name a colour by its role, as `$ink-good`; only this module has values."""
 
 from pathlib import Path
 

@@ -1,150 +1,186 @@
-"""The lines around the page: the header, the tabs, the banners and the hints."""
+"""The lines above the page: the header, the tabs and the banners."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from textual.content import Content
+from textual.widgets import Static
 
 from killgate.engine.views.hosts import HostView
-from killgate.engine.views.lever import HoldView
 from killgate.engine.views.words import GLOBAL, counted, scope_words, span
+from killgate.widgets.layout import NARROW
 from killgate.widgets.lever import holder
-from killgate.widgets.scene import Scene
+from killgate.widgets.state import ScreenState
 from killgate.widgets.text import (
-    Row,
-    Span,
+    BLANK,
     badge,
+    clickable,
     first_that_fits,
     joined,
     quiet,
     row,
     spread,
-    width_of,
+    styled,
     wrapped,
 )
 
 _MOST_BANNERS = 3
 
 
-def header(scene: Scene, width: int) -> Row:
-    lever, roomy = scene.view.lever, width >= 72
-    if scene.travel:
-        mode = badge("REPLAY", "accent", "replay")
+class Bar(Static):
+    """A few lines across the screen. It takes no room while it has none."""
+
+    ALLOW_SELECT = False
+
+    def __init__(self, *, id: str | None = None) -> None:
+        super().__init__(id=id, markup=False)
+        self.auto_links = False
+        self.line_count = 0
+        self._shown = BLANK
+
+    def show(self, lines: Sequence[Content]) -> None:
+        """Replace the lines. Nothing is repainted if they are the same."""
+        if len(lines) != self.line_count:
+            self.styles.height = self.line_count = len(lines)
+        content = Content("\n").join(lines)
+        if not content.is_same(self._shown):
+            self._shown = content
+            self.update(content, layout=False)
+
+
+class _Banner(NamedTuple):
+    label: str
+    colour: str
+    text: str
+    hint: Content = BLANK
+
+
+def header(state: ScreenState, width: int) -> Content:
+    """Whether anything is paused, and whether the screen shows the present."""
+    if state.replay:
+        mode = clickable(badge("REPLAY", "accent"), "replay")
     else:
-        mode = badge("STALE", "bad") if scene.fault else Span("LIVE", "good")
-    timed = roomy and not scene.travel  # the timeline tells replay's time
+        mode = badge("STALE", "bad") if state.fault else styled("LIVE", "good")
+    has_clock = width >= NARROW and not state.replay  # in replay, the timeline shows the time
     right = joined(
         [
-            badge("DEMO", "warn") if scene.demo else None,
-            badge("READ-ONLY", "quiet") if scene.read_only else None,
-            Span(f"scope:{scene.scope}", "accent", "scope") if scene.scope else None,
+            badge("DEMO", "warn") if state.demo else None,
+            badge("READ-ONLY", "quiet") if state.read_only else None,
+            clickable(styled(f"scope:{state.scope}", "accent"), "scope") if state.scope else None,
             mode,
-            quiet(time.strftime("%H:%M", time.localtime(scene.now))) if timed else None,
+            quiet(time.strftime("%H:%M", time.localtime(state.now))) if has_clock else None,
         ],
         " ",
     )
-    state = _state(lever.holds, scene.now, roomy) if lever else [badge("? FLAGS UNKNOWN", "bad")]
-    hosts = _hosts(scene.view.hosts)
-    state = row(state[:1], "  " * bool(hosts), hosts, state[1:])
-    if scene.travel and lever and not lever.holds:
-        state[0] = quiet("● was not paused")
-    name = [Span(" killgate", "accent bold")]
-    named = row(name, quiet(f" {scene.host[:16]}"))
-    # The name gives way before the state does.
-    lead = first_that_fits(width - width_of(right) - width_of(state[:3]) - 5, named, name, [])
-    return spread(row(lead, "  " if lead else " ", state), row(right, " "), width)
+    paused, details = _pause_status(state, with_holder=width >= NARROW)
+    status = joined([clickable(paused, "lever"), _hosts(state.view.hosts)], "  ")
+    name = styled(" killgate", "accent bold")
+    room = width - right.cell_length - status.cell_length - 5
+    lead = first_that_fits(room, row(name, quiet(f" {state.host[:16]}")), name, BLANK)
+    return spread(row(lead, "  " if lead else " ", status, details), row(right, " "), width)
 
 
-def tabs(scene: Scene, pages: Sequence[tuple[str, str]], current: str, width: int) -> Row:
-    def drawn(*, named: bool) -> Row:
-        spans = []
-        for name, title in pages:
-            key, waits = scene.keys.get(name, ""), name == "inbox" and bool(scene.present.pending)
-            if name == current:
-                spans.append(Span(f" {key} {title} ", "accent bold band", name))
-            else:
-                words = f" {title}" * (named or waits)
-                spans.append(Span(f" {key}", "warn bold" if waits else "accent", name))
-                spans.append(Span(f"{words} ", "warn" if waits else "quiet", name))
-        return spans
+def tabs(state: ScreenState, titles: Mapping[str, str], current: str, width: int) -> Content:
+    """A tab for each page. On a narrow screen, most show only their key."""
 
-    return first_that_fits(width, drawn(named=True), drawn(named=False))
+    def tab(name: str, *, titled: bool) -> Content:
+        key, title = state.keys.get(name, ""), titles[name]
+        if name == current:
+            label = styled(f" {key} {title} ", "accent bold band")
+        elif name == "inbox" and state.present.pending:
+            label = row(styled(f" {key}", "warn bold"), styled(f" {title} ", "warn"))
+        else:
+            label = row(styled(f" {key}", "accent"), quiet(f" {title} " if titled else " "))
+        return clickable(label, name)
+
+    full = row(*(tab(name, titled=True) for name in titles))
+    return full if full.cell_length <= width else row(*(tab(name, titled=False) for name in titles))
 
 
-def banners(scene: Scene, width: int) -> list[Row]:
-    """They last as long as their cause. The gravest are first."""
-    present, now = scene.present, scene.clock
-    found: list[tuple[Span, str, Row]] = []
-    if scene.fault:
-        age = f"Data is {span(now - scene.read_at)} old. " if scene.read_at else ""
-        found.append((badge("LEDGER UNREADABLE", "bad"), age, scene.offer("pause", "still pauses")))
-    if scene.travel and (text := _meanwhile(scene)):
-        found.append((badge("NOW", "warn"), text, scene.offer("replay", "go live")))
-    more = scene.offer("health", "details")
-    found += [(badge("ALARM", "bad", "health"), text, more) for text in present.alarms]
-    if present.outbox and (warning := present.outbox.warning(now)):
-        found.append((badge("OUTBOX", "bad", "health"), warning, more))
-    if present.edits_waiting:
-        text = "killgate.toml changed; not in force until `killgate apply`"
-        found.append((badge("EDITS WAITING", "warn"), text, []))
-    watch = present.watch
-    if watch and (watch.state != "running" or watch.problem) and not scene.travel:
-        gone = watch.state in ("stopped", "never")
-        offer = scene.offer("start_watch", "start it") if gone else more
-        found.append((badge("NO WATCH" if gone else "WATCH", "warn"), watch.text(now), offer))
-    found += [(badge("CONSOLE", "warn"), text, []) for text in scene.notices]
+def banners(state: ScreenState, width: int) -> list[Content]:
+    """A line for each thing that is wrong, for as long as it is. The gravest come first."""
+    found = list(_banners(state))
     if len(found) > _MOST_BANNERS:
-        rest = found[_MOST_BANNERS - 1 :]
-        labels = ", ".join(dict.fromkeys(label.text.strip().lower() for label, _, _ in rest))
-        found[_MOST_BANNERS - 1 :] = [(badge(f"{len(rest)} MORE", "warn", "health"), labels, more)]
-    rows = [
-        spread(row(" ", label, Span(f" {text}", label.ink.split()[0])), row(offer, " "), width)
-        for label, text, offer in found
-    ]
-    if scene.fault:  # its cause and its remedy must not be cut off
-        rows[1:1] = wrapped(scene.fault[:1000], width - 1, "bad", " ")[:_MOST_BANNERS]
+        found, rest = found[: _MOST_BANNERS - 1], found[_MOST_BANNERS - 1 :]
+        labels = ", ".join(dict.fromkeys(banner.label.lower() for banner in rest))
+        found.append(_Banner(f"{len(rest)} MORE", "warn", labels, state.hint("health", "details")))
+    rows = []
+    for label, colour, text, hint in found:
+        message = row(" ", badge(label, colour), styled(f" {text}", colour))
+        rows.append(spread(message, row(hint, " "), width))
+    if state.fault:  # on lines of its own, so that the cause and the remedy are not cut off
+        rows[1:1] = wrapped(state.fault[:1000], width - 1, "bad", " ")[:_MOST_BANNERS]
     return rows
 
 
-def hints(offers: Sequence[Row], last: Sequence[Row], width: int) -> Row:
-    """As many as fit, and always the `last`."""
-    choices = (joined([*offers[:count], *last], "  ") for count in range(len(offers), -1, -1))
-    return row(" ", next((one for one in choices if width_of(one) < width), joined(last, "  ")))
+def _banners(state: ScreenState) -> Iterator[_Banner]:
+    present, now, details = state.present, state.clock, state.hint("health", "details")
+    if state.fault:
+        age = f"Data is {span(now - state.read_at)} old. " if state.read_at else ""
+        yield _Banner("LEDGER UNREADABLE", "bad", age, state.hint("pause", "still pauses"))
+    if state.replay and (meanwhile := _present_in_brief(state)):
+        yield _Banner("NOW", "warn", meanwhile, state.hint("replay", "go live"))
+    for alarm in present.alarms:
+        yield _Banner("ALARM", "bad", alarm, details)
+    if present.outbox and (warning := present.outbox.warning(now)):
+        yield _Banner("OUTBOX", "bad", warning, details)
+    if present.edits_waiting:
+        text = "killgate.toml changed; not in force until `killgate apply`"
+        yield _Banner("EDITS WAITING", "warn", text)
+    watch = None if state.replay else present.watch
+    if watch and watch.state in ("stopped", "never"):
+        yield _Banner("NO WATCH", "warn", watch.text(now), state.hint("start_watch", "start it"))
+    elif watch and (watch.state != "running" or watch.problem):
+        yield _Banner("WATCH", "warn", watch.text(now), details)
+    for notice in state.notices:
+        yield _Banner("CONSOLE", "warn", notice)
 
 
-def _meanwhile(scene: Scene) -> str:
+def _present_in_brief(state: ScreenState) -> str:
     """In replay, what the header and the banners would say of the present."""
-    present, then = scene.present, scene.view.lever
-    held = ", ".join(dict.fromkeys(scope_words(hold.scope) for hold in present.holds))
-    parts = (
-        f"PAUSED {held}" if held else "not paused" * bool(then and then.holds),
-        f"{counted(len(present.pending), 'escalation')} waiting" * bool(present.pending),
-        present.watch.text(scene.clock)
-        if present.watch and present.watch.state != "running"
-        else "",
-    )
-    return " · ".join(filter(None, parts))
+    present, past, parts = state.present, state.view.lever, []
+    if present.holds:
+        scopes = dict.fromkeys(scope_words(hold.scope) for hold in present.holds)
+        parts.append(f"PAUSED {', '.join(scopes)}")
+    elif past and past.holds:
+        parts.append("not paused")
+    if present.pending:
+        parts.append(f"{counted(len(present.pending), 'escalation')} waiting")
+    if present.watch and present.watch.state != "running":
+        parts.append(present.watch.text(state.clock))
+    return " · ".join(parts)
 
 
-def _state(holds: Sequence[HoldView], now: float, roomy: bool) -> Row:
+def _pause_status(state: ScreenState, *, with_holder: bool) -> tuple[Content, Content]:
+    """A word that must always be in sight, and details that may be cut."""
+    if state.view.lever is None:
+        return badge("? FLAGS UNKNOWN", "bad"), BLANK
+    holds = state.view.lever.holds
     if not holds:
-        return [Span("● not paused", "good", "lever")]
+        return quiet("● was not paused") if state.replay else styled("● not paused", "good"), BLANK
     hold = min(holds, key=lambda one: (one.scope != GLOBAL, one.kind != "kill", one.since))
+    scope = "" if hold.scope == GLOBAL else f" {hold.scope}"
     killed = hold.kind == "kill"
-    words = f"■ {'KILLED' if killed else 'PAUSED'}" + f" {hold.scope}" * (hold.scope != GLOBAL)
     others = {one.scope: one.kind for one in holds if one.scope != hold.scope}
-    also = (f"{scope}{' KILLED' * (kind == 'kill')}" for scope, kind in others.items())
-    return row(
-        badge(words, "bad" if killed else "warn", "lever"),
-        Span(f" (also {', '.join(also)})", "warn bold") if others else None,
-        Span(" FLAG GONE", "bad bold") if any(one.flag_gone for one in holds) else None,
-        Span(f" {span(now - hold.since)}" + f" {holder(hold)}" * roomy, "warn"),
+    also = ", ".join(f"{name} KILLED" if kind == "kill" else name for name, kind in others.items())
+    status = row(
+        badge(f"■ KILLED{scope}", "bad") if killed else badge(f"■ PAUSED{scope}", "warn"),
+        styled(f" (also {also})", "warn bold") if also else None,
+        styled(" FLAG GONE", "bad bold") if any(one.flag_gone for one in holds) else None,
+    )
+    details = row(
+        styled(f" {span(state.now - hold.since)}", "warn"),
+        styled(f" {holder(hold)}", "warn") if with_holder else None,
         f' "{hold.reason}"' if hold.reason else None,
     )
+    return status, details
 
 
-def _hosts(hosts: Sequence[HostView]) -> Row:
+def _hosts(hosts: Sequence[HostView]) -> Content:
     if not hosts:
-        return []
+        return BLANK
     paused = any(host.confirmed_pause is not None for host in hosts)
     well = sum(bool(host.confirmed_pause if paused else host.in_contact) for host in hosts)
     text = f"{well}/{len(hosts)} hosts {'confirm' if paused else 'heard'}"
-    return [Span(text, "quiet" if well == len(hosts) else "bad bold", "health")]
+    return clickable(styled(text, "quiet" if well == len(hosts) else "bad bold"), "health")

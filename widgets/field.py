@@ -1,28 +1,29 @@
-"""A line of text being typed."""
+"""Text fields, and how keys reach them."""
 
 from textual import events
 from textual.binding import Binding
 from textual.widgets import Input
 
-_ACTIONS = {binding.key: binding.action for binding in Binding.make_bindings(Input.BINDINGS)}
+_EDITING = {binding.key: binding.action for binding in Binding.make_bindings(Input.BINDINGS)}
 _LONGEST = 1000
 
 
-class Field(Input):
-    """It is handed its keys and acts at once, so a burst over a slow link keeps its order."""
+def text_field(placeholder: str = "") -> Input:
+    """A one-line field."""
+    field = Input(placeholder=placeholder, max_length=_LONGEST, select_on_focus=False, compact=True)
+    field.cursor_blink = False  # blinking would wake an idle console
+    return field
 
-    def __init__(self, value: str = "", placeholder: str = "") -> None:
-        super().__init__(value, placeholder, max_length=_LONGEST, select_on_focus=False)
-        self.cursor_blink = False  # it would wake an idle console
 
-    async def take(self, event: events.Key | events.Paste) -> None:
-        if isinstance(event, events.Paste):
-            words = " ".join(event.text[:_LONGEST].split())
-            self._type("".join(letter for letter in words if letter.isprintable()))
-        elif event.is_printable and event.character:
-            self._type(event.character)
-        elif action := _ACTIONS.get(event.key):
-            await self.run_action(action)
+async def type_into(field: Input, event: events.Key | events.Paste) -> None:
+    """Apply a key or a paste to the field at once.
 
-    def _type(self, text: str) -> None:
-        self.replace(text, *self.selection)
+    Textual would queue it for the field, and an Enter in the same burst could overtake it.
+    """
+    if isinstance(event, events.Paste):
+        words = " ".join(event.text[:_LONGEST].split())
+        field.replace("".join(filter(str.isprintable, words)), *field.selection)
+    elif event.is_printable and event.character:
+        field.replace(event.character, *field.selection)
+    elif event.key in _EDITING:
+        await field.run_action(_EDITING[event.key])

@@ -1,230 +1,261 @@
 """The SRE's panes: the signals, the repairs, the watch and the hosts."""
 
+from textual.content import Content
 from textual.geometry import Size
 
 from killgate.engine.history.context import RepairView
 from killgate.engine.records.health import BUDGET
-from killgate.engine.views.health import SignalView
+from killgate.engine.views.health import HealthView, SignalView
 from killgate.engine.views.hosts import HostView
 from killgate.engine.views.words import counted, span
-from killgate.widgets import charts, inks
-from killgate.widgets.page import no_rows, titled
-from killgate.widgets.pane import Drawing
-from killgate.widgets.scene import Scene
-from killgate.widgets.table import Column, table
+from killgate.widgets import charts, styles
+from killgate.widgets.columns import REST, Cells, Column, aligned, table
+from killgate.widgets.page import no_rows
+from killgate.widgets.pane import PaneContent, dotted
+from killgate.widgets.state import ScreenState
+from killgate.widgets.styles import colour_of
 from killgate.widgets.text import (
-    Fact,
-    Piece,
-    Row,
-    Span,
+    BLANK,
+    Labelled,
+    advice,
     badge,
     facts,
     fitted,
     joined,
     quiet,
     row,
-    width_of,
+    styled,
     wrapped,
 )
 
-_GRAVITY = ("breach", "unknown", "ok", "unset")
+_WORST_FIRST = ("breach", "unknown", "ok", "unset")
+_BRIEF_COLUMNS = (Column("signal", 22), Column("value"), Column(drop=2), Column(most=40, drop=3))
+_FULL_COLUMNS = (
+    Column("signal", 22),
+    Column("state", drop=4),
+    Column("value"),
+    Column("threshold", drop=2),
+    Column("age", right=True, drop=1),
+    Column("recent", 40, drop=3),
+    Column("detail", REST, drop=5),
+)
 
 
-def glance(scene: Scene, room: Size) -> Drawing:
-    health = scene.view.health
+def summary(state: ScreenState, room: Size) -> PaneContent:
+    """The overview's pane of signals. If rows are short, two share each."""
+    health = state.view.health
     if health is None:
-        return Drawing(titled("SRE"), [])
-    signals = list(health.signals)
-    if len(signals) <= room.height:
-        rows = _signal_table(signals, scene.now, room.width, headed=False)[1]
-    else:
-        if len(signals) > 2 * room.height:
-            signals.sort(key=lambda signal: _GRAVITY.index(signal.state))
-        cells = [row(_name(signal), " ", _value(signal)) for signal in signals]
-        half = max(room.width // 2, min(room.width - 16, max(map(width_of, cells[::2])) + 1))
-        rows = [
-            row(fitted(cells[place], half - 1), " ", *cells[place + 1 : place + 2])
-            for place in range(0, len(cells), 2)
+        return PaneContent("SRE", [])
+    if len(health.signals) <= room.height:
+        length = max(6, min(16, room.width - 46))
+        cells = [
+            [_name(signal), _value(signal), quiet(signal.threshold), _recent(signal, length)]
+            for signal in health.signals
         ]
+        rows = aligned(_BRIEF_COLUMNS, cells, room.width)
+    else:
+        rows = _in_pairs(list(health.signals), room)
+    content = PaneContent("SRE", rows, note=_caption(health, state.now))
     if health.imported:
-        foot = [Span("nothing is measured here", "warn")]
-        return Drawing(titled("SRE"), rows, _caption(scene), foot)
-    alarmed = any(signal.state == "breach" for signal in signals)
-    return Drawing(titled("SRE"), rows, _caption(scene), ink="bad" * alarmed)
+        content.foot = styled("nothing is measured here", "warn")
+    elif any(signal.state == "breach" for signal in health.signals):
+        content.alert = "bad"
+    return content
 
 
-def signals(scene: Scene, room: Size) -> Drawing:
+def signals(state: ScreenState, room: Size) -> PaneContent:
+    """Every signal that passes the filter, with its threshold, age and history."""
+    health = state.view.health
     found = [
         signal
-        for signal in (scene.view.health.signals if scene.view.health else ())
-        if scene.sieve.admits(signal.name, signal.label, statuses=[signal.state], at=signal.at)
+        for signal in (health.signals if health else ())
+        if state.filter.admits(signal.name, signal.label, statuses=[signal.state], at=signal.at)
     ]
-    head, rows = _signal_table(found, scene.now, room.width, headed=True)
-    rows, ids = rows or no_rows(scene, room.width, "None."), [signal.name for signal in found]
-    return Drawing(titled("Signals"), rows, _caption(scene), head=head, ids=ids)
-
-
-def signal_in_full(signal: SignalView, now: float, width: int) -> list[Row]:
-    state = _state(signal)
-    late = ", by another system" if signal.imported else ", and overdue" * signal.old
-    age = f"{span(now - signal.at)} ago{late}"
-    unset = "Nothing is set to measure it. Add it under [sre] in killgate.toml."
-    return facts(
-        [
-            Fact("State", ": ".join(dict.fromkeys((state.text, signal.text))), state.ink),
-            Fact("Threshold", signal.threshold),
-            Fact("Detail", signal.detail or unset * (signal.state == "unset")),
-            Fact("Reported" if signal.reported else "Measured", age * (signal.state != "unset")),
-        ],
-        width,
-    )
-
-
-def repairs(scene: Scene, room: Size) -> Drawing:
-    found = [one for one in scene.view.repairs if _admits(scene, one)]
-    if not found:
-        step = "Fixes stand under [sre.fixes.NAME] in killgate.toml."
-        return Drawing(titled("Repairs"), no_rows(scene, room.width, f"None on record. {step}"))
-    columns = (Column("when"), Column("fix"), Column("for", spare=1), Column("result", 0))
-    cells: list[list[Piece]] = [
-        [quiet(inks.when(one.at, scene.now)), one.type, quiet(one.trigger), _result(one)]
-        for one in found
-    ]
-    head, rows = table(columns, cells, room.width)
-    return Drawing(titled("Repairs", len(found)), rows, head=head, ids=[one.seq for one in found])
-
-
-def repair_in_full(one: RepairView, width: int) -> list[Row]:
-    return facts(
-        [
-            Fact("Fix", one.type, "text bold"),
-            Fact("For", one.trigger),
-            Fact("Begun", f"{inks.dated(one.at)}, record {one.seq}"),
-            Fact("Cycle", None if one.cycle is None else f"{one.scope}/{one.cycle}"),
-            Fact("Result", one.text, _result(one).ink),
-        ],
-        width,
-    )
-
-
-def watch(scene: Scene, room: Size) -> Drawing:
-    health, now, width = scene.view.health, scene.now, room.width
-    if health is None:
-        return Drawing(titled("Watch"), [])
-    works = health.watch.state == "running" and not health.watch.problem
-    pid = f" (pid {health.watch.pid})" * bool(health.watch.pid)
-    rows = wrapped(
-        f"{health.watch.text(now).capitalize()}{pid}.", width, "good" if works else "warn"
-    )
-    gone = health.watch.state in ("stopped", "never")
-    rows += [offer] if gone and (offer := scene.offer("start_watch", "start it")) else []
-    hosts = sorted(
-        scene.view.hosts, key=lambda one: one.in_contact and one.confirmed_pause is not False
-    )
-    rows += [host_row(host, now) for host in hosts]
-    outbox = health.outbox
-    for one in outbox.waiting:
-        tried = f" After {counted(one.tries, 'attempt')}: {one.problem}"
-        text = f"Not delivered for {span(now - one.since)}: {one.text}{tried * bool(one.tries)}"
-        rows += wrapped(text, width, "bad" if one.problem else "warn")
-    for alarm in () if scene.travel else scene.present.alarms:
-        rows += wrapped(f"Alarm: {alarm}", width, "bad")
-    if gone:
-        rows += wrapped("With no watch, nothing is probed or repaired.", width, "quiet")
-    if not outbox.is_set:
-        rows += wrapped("Nothing reaches you away from here: set [notify].", width, "quiet")
-    return Drawing(titled("Watch"), rows, ink="" if works else "warn")
-
-
-def host_row(host: HostView, now: float) -> Row:
-    confirmed = {
-        True: Span("pause confirmed", "good"),
-        False: Span("PAUSE NOT CONFIRMED", "bad bold"),
-        None: None,
-    }[host.confirmed_pause]
-    contact = Span(host.contact(now), "quiet" if host.in_contact else "bad")
-    return joined([Span(host.name + " (here)" * host.is_here, "text bold"), confirmed, contact])
-
-
-def _signal_table(
-    found: list[SignalView], now: float, width: int, *, headed: bool
-) -> tuple[Row, list[Row]]:
-    columns = (
-        Column("signal", 22),
-        Column("state", spare=4),
-        Column("value"),
-        Column("threshold", spare=2),
-        Column("age", right=True, spare=1),
-        Column("recent", 40, spare=3),
-        Column("detail", 0, spare=5),
-    )
-    length = max(8, min(40, width - 62)) if headed else max(6, min(16, width - 46))
-    cells: list[list[Piece]] = [
+    cells: list[Cells] = [
         [
             _name(signal),
-            _state(signal) if headed else None,
-            None if headed and signal.text == signal.state else _value(signal),
+            styled(*_state(signal)),
+            None if signal.text == signal.state else _value(signal),
             quiet(signal.threshold),
-            _age(signal, now) if headed else None,
-            _spark(signal, length),
-            quiet(signal.detail) if headed else None,
+            _age(signal, state.now),
+            _recent(signal, max(8, min(40, room.width - 62))),
+            quiet(signal.detail),
         ]
         for signal in found
     ]
-    return table(columns, cells, width, headed=headed)
+    header, rows = table(_FULL_COLUMNS, cells, room.width)
+    return PaneContent(
+        "Signals",
+        rows or no_rows(state, room.width, "None."),
+        note=_caption(health, state.now) if health else BLANK,
+        header=header,
+        ids=[signal.name for signal in found],
+    )
 
 
-def _name(signal: SignalView) -> Row:
+def signal_in_full(signal: SignalView, now: float, width: int) -> list[Content]:
+    """A signal's reading, its threshold, and when it was taken."""
+    word, colour = _state(signal)
+    detail, age = signal.detail, f"{span(now - signal.at)} ago"
+    if signal.state == "unset":
+        detail = detail or "Nothing is set to measure it. Add it under [sre] in killgate.toml."
+        age = ""
+    elif signal.imported:
+        age += ", by another system"
+    elif signal.old:
+        age += ", and overdue"
+    entries = [
+        Labelled("State", word if word == signal.text else f"{word}: {signal.text}", colour),
+        Labelled("Threshold", signal.threshold),
+        Labelled("Detail", detail),
+        Labelled("Reported" if signal.reported else "Measured", age),
+    ]
+    return facts(entries, width)
+
+
+def repairs(state: ScreenState, room: Size) -> PaneContent:
+    """The fixes that were run, and what came of each."""
+    found = [one for one in state.view.repairs if _passes_filter(state, one)]
+    if not found:
+        message = "None on record. Fixes stand under [sre.fixes.NAME] in killgate.toml."
+        return PaneContent("Repairs", no_rows(state, room.width, message))
+    columns = (Column("when"), Column("fix"), Column("for", drop=1), Column("result", REST))
+    cells: list[Cells] = [
+        [
+            quiet(styles.when(one.at, state.now)),
+            one.type,
+            quiet(one.trigger),
+            styled(one.text, _repair_colour(one)),
+        ]
+        for one in found
+    ]
+    header, rows = table(columns, cells, room.width)
+    ids = [one.seq for one in found]
+    return PaneContent("Repairs", rows, detail=dotted(len(found)), header=header, ids=ids)
+
+
+def repair_in_full(one: RepairView, width: int) -> list[Content]:
+    """One fix: what set it off, and its result."""
+    entries = [
+        Labelled("Fix", one.type, "text bold"),
+        Labelled("For", one.trigger),
+        Labelled("Begun", f"{styles.dated(one.at)}, record {one.seq}"),
+        Labelled("Cycle", None if one.cycle is None else f"{one.scope}/{one.cycle}"),
+        Labelled("Result", one.text, _repair_colour(one)),
+    ]
+    return facts(entries, width)
+
+
+def watch(state: ScreenState, room: Size) -> PaneContent:
+    """Whether the watch runs, then the hosts, undelivered notifications and alarms."""
+    health, now, width = state.view.health, state.now, room.width
+    if health is None:
+        return PaneContent("Watch", [])
+    works = health.watch.state == "running" and not health.watch.problem
+    is_gone = health.watch.state in ("stopped", "never")
+    pid = f" (pid {health.watch.pid})" if health.watch.pid else ""
+    status = f"{health.watch.text(now).capitalize()}{pid}."
+    rows = wrapped(status, width, "good" if works else "warn")
+    if is_gone and "start_watch" in state.keys:
+        rows.append(state.hint("start_watch", "start it"))
+    troubled_first = sorted(
+        state.view.hosts, key=lambda host: host.in_contact and host.confirmed_pause is not False
+    )
+    rows += [host_row(host, now) for host in troubled_first]
+    for notice in health.outbox.waiting:
+        text = f"Not delivered for {span(now - notice.since)}: {notice.text}"
+        if notice.tries:
+            text += f" After {counted(notice.tries, 'attempt')}: {notice.problem}"
+        rows += wrapped(text, width, "bad" if notice.problem else "warn")
+    for alarm in () if state.replay else state.present.alarms:
+        rows += wrapped(f"Alarm: {alarm}", width, "bad")
+    if is_gone:
+        rows += advice(width, "With no watch, nothing is probed or repaired.")
+    if not health.outbox.is_set:
+        rows += advice(width, "Nothing reaches you away from here: set [notify].")
+    return PaneContent("Watch", rows, alert="" if works else "warn")
+
+
+def host_row(host: HostView, now: float) -> Content:
+    """A host of a shared ledger: whether it has confirmed the pause, and when it was heard."""
+    confirmed = {
+        True: styled("pause confirmed", "good"),
+        False: styled("PAUSE NOT CONFIRMED", "bad bold"),
+        None: None,
+    }[host.confirmed_pause]
+    name = styled(f"{host.name} (here)" if host.is_here else host.name, "text bold")
+    contact = styled(host.contact(now), "quiet" if host.in_contact else "bad")
+    return joined([name, confirmed, contact])
+
+
+def _in_pairs(found: list[SignalView], room: Size) -> list[Content]:
+    if len(found) > 2 * room.height:
+        found.sort(key=lambda signal: _WORST_FIRST.index(signal.state))
+    cells = [row(_name(signal), " ", _value(signal)) for signal in found]
+    widest_left = max(cell.cell_length for cell in cells[::2])
+    half = max(room.width // 2, min(room.width - 16, widest_left + 1))
+    return [
+        row(fitted(cells[index], half - 1), " ", *cells[index + 1 : index + 2])
+        for index in range(0, len(cells), 2)
+    ]
+
+
+def _name(signal: SignalView) -> Content:
     if signal.imported:
-        return [quiet(f"{signal.mark} {signal.label}")]
-    ink = "warn" if signal.old and signal.state == "ok" else inks.ink_of(signal.state)
-    label = Span(f" {signal.label}", "quiet" if signal.state == "unset" else "text")
-    return [Span(signal.mark, f"{ink} bold"), label]
+        return quiet(f"{signal.mark} {signal.label}")
+    colour = "warn" if signal.old and signal.state == "ok" else colour_of(signal.state)
+    label = styled(f" {signal.label}", "quiet" if signal.state == "unset" else "text")
+    return row(styled(signal.mark, f"{colour} bold"), label)
 
 
-def _state(signal: SignalView) -> Span:
-    return quiet(f"was {signal.state}") if signal.imported else inks.word(signal.state)
+def _state(signal: SignalView) -> tuple[str, str]:
+    """Its word and its colour."""
+    if signal.imported:
+        return f"was {signal.state}", "quiet"
+    return signal.state, colour_of(signal.state)
 
 
-def _value(signal: SignalView) -> Span:
+def _value(signal: SignalView) -> Content:
     if signal.imported:
         return quiet(signal.text)
-    ink = {"ok": "warn" if signal.old else "text", "breach": "bad bold"}.get(signal.state)
-    return Span(signal.text, ink or inks.ink_of(signal.state))
+    style = {"ok": "warn" if signal.old else "text", "breach": "bad bold"}.get(signal.state)
+    return styled(signal.text, style or colour_of(signal.state))
 
 
-def _age(signal: SignalView, now: float) -> Span | None:
+def _age(signal: SignalView, now: float) -> Content:
     if signal.state == "unset":
-        return None
-    return Span(span(now - signal.at) + " old" * signal.old, "warn" if signal.old else "quiet")
+        return BLANK
+    age = span(now - signal.at)
+    return styled(f"{age} old", "warn") if signal.old else quiet(age)
 
 
-def _spark(signal: SignalView, length: int) -> Row:
+def _recent(signal: SignalView, length: int) -> Content:
     values = signal.recent[-length:] if signal.state != "unset" else ()
     limit, uncapped = signal.limit or 0, signal.name == BUDGET and signal.limit is None
-    over = [value is not None and value > limit and not uncapped for value in values]
-    shades = ["quiet" if signal.imported else "bad" if one else "accent" for one in over]
-    return charts.sparkline(values, shades, limit)
+
+    def colour(value: float | None) -> str:
+        if signal.imported:
+            return "quiet"
+        return "bad" if value is not None and value > limit and not uncapped else "accent"
+
+    return charts.sparkline(values, [colour(value) for value in values], limit)
 
 
-def _caption(scene: Scene) -> Row:
-    health = scene.view.health
-    if health is None:
-        return []
-    caption = health.caption(scene.now)
+def _caption(health: HealthView, now: float) -> Content:
+    caption = health.caption(now)
     if health.imported:
-        return [badge("IMPORTED", "warn"), Span(caption.removeprefix("imported,"), "warn")]
-    return [Span(caption, "quiet" if health.watch.state == "running" else "warn")]
+        return row(badge("IMPORTED", "warn"), styled(caption.removeprefix("imported,"), "warn"))
+    return styled(caption, "quiet" if health.watch.state == "running" else "warn")
 
 
-def _result(one: RepairView) -> Span:
+def _repair_colour(one: RepairView) -> str:
     if one.result == "imported":
-        return quiet(one.text)
-    return Span(one.text, "good" if one.after == "ok" else "warn")
+        return "quiet"
+    return "good" if one.after == "ok" else "warn"
 
 
-def _admits(scene: Scene, one: RepairView) -> bool:
+def _passes_filter(state: ScreenState, one: RepairView) -> bool:
     texts = (one.type, one.trigger, one.text)
-    return scene.sieve.admits(
+    return state.filter.admits(
         *texts, scope=one.scope, statuses=[one.result], cycle=one.cycle, at=one.at
     )

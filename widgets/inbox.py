@@ -3,101 +3,130 @@
 from collections.abc import Sequence
 
 from msgspec.structs import replace
+from textual.content import Content
 from textual.geometry import Size
 
 from killgate.engine.views.inbox import EscalationView
 from killgate.engine.views.words import one_line, span
-from killgate.widgets import inks
-from killgate.widgets.page import titled
-from killgate.widgets.pane import Drawing, LazyRows
-from killgate.widgets.scene import Scene
-from killgate.widgets.table import Cells, Column, layout, names
-from killgate.widgets.text import Fact, Piece, Row, Span, facts, joined, quiet
+from killgate.widgets.columns import REST, Cells, Column, ColumnLayout
+from killgate.widgets.line_view import LazyRows
+from killgate.widgets.pane import PaneContent, dotted
+from killgate.widgets.state import ScreenState
+from killgate.widgets.styles import colour_of
+from killgate.widgets.text import (
+    BLANK,
+    Labelled,
+    Piece,
+    advice,
+    excerpt,
+    facts,
+    joined,
+    quiet,
+    styled,
+)
 
-_SOON = 3600
-_OPENING = 240
+_SOON = 3600  # seconds; a deadline this near is coloured
+_OPENING = 240  # characters of a question that stand above its command
 _COLUMNS = (
     Column("id"),
-    Column("asks", 0),
-    Column("scope", spare=2),
-    Column("kind", spare=3),
+    Column("asks", REST),
+    Column("scope", drop=2),
+    Column("kind", drop=3),
     Column("standing", right=True),
 )
-_MOST_MEASURED = 20  # a longer list gets columns that fit any row
-_LONGEST = "not seen yet; KILL"
+_MOST_MEASURED = 20  # a longer list is not measured: it gets columns that fit any row
+_LONGEST_TIMING = "not seen yet; KILL"
 
 
-def glance(scene: Scene, room: Size) -> Drawing:
-    pending = scene.view.pending
+def summary(state: ScreenState, room: Size) -> PaneContent:
+    """The overview's pane of what waits for the operator."""
+    pending = state.view.pending
     if not pending:
-        return Drawing(titled("Needs you"), inks.advice(room.width, "Nothing waits for you."))
-    return Drawing(
-        titled("Needs you", len(pending)),
-        listed(pending, scene.now, room.width, headed=False)[1],
-        foot=offers(scene) if room.width > 50 else [],
+        return PaneContent("Needs you", advice(room.width, "Nothing waits for you."))
+    _, rows = listed(pending, state.now, room.width, headed=False)
+    return PaneContent(
+        "Needs you",
+        rows,
+        detail=dotted(len(pending)),
+        foot=hints(state) if room.width > 50 else BLANK,
         ids=[one.id for one in pending],
-        ink="bad" if any(one.silence == "kill" for one in pending) else "warn",
+        alert="bad" if any(one.silence == "kill" for one in pending) else "warn",
     )
 
 
-def offers(scene: Scene) -> Row:
-    return joined((scene.offer(verb, verb) for verb in ("approve", "deny", "extend")), "  ")
+def hints(state: ScreenState) -> Content:
+    """The keys that answer an escalation."""
+    return joined((state.hint(verb, verb) for verb in ("approve", "deny", "extend")), "  ")
 
 
 def listed(
     found: Sequence[EscalationView], now: float, width: int, *, headed: bool
-) -> tuple[Row, LazyRows]:
+) -> tuple[Content, LazyRows]:
+    """A header, and a row for each escalation."""
+
     def cells(one: EscalationView, standing: Piece = None) -> Cells:
         return [
-            Span(one.id, "text bold" if one.status == "pending" else "quiet"),
-            Span(one_line(one.text), "text" if one.status == "pending" else "quiet"),
+            styled(one.id, "text bold" if one.status == "pending" else "quiet"),
+            styled(one_line(one.text), "text" if one.status == "pending" else "quiet"),
             quiet(one.scope) if width > 50 else None,
             quiet(one.topic) if width > 90 else None,
             standing or timing(one, now),
         ]
 
     if len(found) <= _MOST_MEASURED:
-        widest = [*map(cells, found)]
+        samples = [cells(one) for one in found]
     else:
-        scope = max({one.scope for one in found}, key=len)
-        number = max([one.id for one in found], key=len)
-        widest = [cells(replace(found[0], id=number, scope=scope, topic="question"), _LONGEST)]
-    lay = layout(_COLUMNS, widest, width, headed=headed)
-    return lay(names(_COLUMNS)), LazyRows(found, lambda one: lay(cells(one)))
+        widest = replace(
+            found[0],
+            id=max((one.id for one in found), key=len),
+            scope=max((one.scope for one in found), key=len),
+            topic="question",
+        )
+        samples = [cells(widest, _LONGEST_TIMING)]
+    layout = ColumnLayout(_COLUMNS, samples, width, headed=headed)
+    return layout.header(), LazyRows(found, lambda one: layout.line(cells(one)))
 
 
-def timing(one: EscalationView, now: float) -> Span:
-    ink = inks.ink_of(one.status)
-    if one.status == "pending":
-        pressing = one.silence == "wait" or (one.deadline or now) - now < _SOON
-        ink = "bad bold" if one.silence == "kill" else "warn" if pressing else "quiet"
-    return Span(one.timing(now), ink)
+def timing(one: EscalationView, now: float) -> Content:
+    """How long it has left, coloured by how pressing that is."""
+    if one.status != "pending":
+        style = colour_of(one.status)
+    elif one.silence == "kill":
+        style = "bad bold"
+    elif one.silence == "wait" or (one.deadline or now) - now < _SOON:
+        style = "warn"
+    else:
+        style = "quiet"
+    return styled(one.timing(now), style)
 
 
-def in_full(one: EscalationView, now: float, width: int, most: int | None = None) -> list[Row]:
-    """Exactly what will run and who objected come before the rest."""
+def in_full(one: EscalationView, now: float, width: int, most: int | None = None) -> list[Content]:
+    """Everything about an escalation. What will run, and who objected, come first."""
     cycle = f", cycle {one.cycle}" if one.cycle else ""
     opened = f"{span(now - one.opened_at)} ago by {one.by} on {one.host}"
-    asks = "\n".join(one.text[:_OPENING].split("\n")[:3])  # or it could push the command away
+    # A long question must not push the command off the screen.
+    opening = "\n".join(one.text[:_OPENING].split("\n")[:3])
+    is_cut = opening != one.text
     entries = [
-        Fact("Asks", asks + "…" * (asks != one.text), "text bold"),
-        Fact("Runs", inks.excerpt(one.command, most), "accent"),
-        Fact("In", one.folder),
-        *(Fact("Objection", text, "bad") for text in one.objections),
-        Fact("Answer", one.answer, inks.ink_of(one.status)),
+        Labelled("Asks", f"{opening}…" if is_cut else opening, "text bold"),
+        Labelled("Runs", excerpt(one.command, most), "accent"),
+        Labelled("In", one.folder),
+        *(Labelled("Objection", text, "bad") for text in one.objections),
+        Labelled("Answer", one.answer, colour_of(one.status)),
     ]
     if one.status == "pending":
         left = "" if one.deadline is None else f"in {span(one.deadline - now)}, "
         entries += [
-            *(Fact(f"Choice {name}", what) for name, what in one.choices.items()),
-            Fact("Approve", one.on_approve),
-            Fact("Deny", one.on_deny),
-            Fact("Silence", left + one.on_silence, "bad" if one.silence == "kill" else "text"),
+            *(Labelled(f"Choice {name}", what) for name, what in one.choices.items()),
+            Labelled("Approve", one.on_approve),
+            Labelled("Deny", one.on_deny),
+            Labelled("Silence", left + one.on_silence, "bad" if one.silence == "kill" else "text"),
         ]
     entries += [
-        Fact("Opened", f"{opened}, in scope {one.scope}{cycle}", "quiet"),
-        Fact("Payload", inks.excerpt(one.payload or "", most)),
-        *(Fact("Evidence", inks.excerpt(text, most)) for text in one.evidence),
-        Fact("In full", inks.excerpt(one.text, most) * (asks != one.text)),
+        Labelled("Opened", f"{opened}, in scope {one.scope}{cycle}", "quiet"),
+        Labelled("Payload", excerpt(one.payload or "", most)),
+        *(Labelled(label, excerpt(text, most)) for label, text in one.sources),
+        *(Labelled("Evidence", excerpt(text, most)) for text in one.evidence),
+        Labelled("In full", excerpt(one.text, most) if is_cut else None),
     ]
     return facts(entries, width)

@@ -1,43 +1,42 @@
-"""As much of Markdown as killgate's own pages use. Nothing in it is a link."""
+"""A verdict's Markdown page, laid out by Rich and coloured by the console's theme."""
 
-import re
+from functools import lru_cache
 
-from killgate.widgets.table import Column, table
-from killgate.widgets.text import Fact, Row, facts, quiet, row, wrapped
+from rich.console import Console
+from rich.markdown import Heading, Markdown
+from rich.segment import Segment
+from rich.theme import Theme
+from textual.content import Content
 
+from killgate.engine.views.words import plain
+from killgate.widgets.text import row, styled
 
-def rendered(page: str, width: int) -> list[Row]:
-    rows: list[Row] = []
-    for block in re.split(r"\n{2,}", page.strip()):
-        lines = block.split("\n")
-        rows += [[]] if rows and not (rows[-1] and rows[-1][0].ink == "accent bold") else []
-        if all(line.startswith("|") for line in lines) and len(lines) > 2:
-            rows += _grid([line for line in lines if line.strip("|-: ")], width)
-            continue
-        for line in lines:
-            if line.startswith("#"):
-                rows += wrapped(_unescaped(line.lstrip("# ")), width, "accent bold")
-            elif line.startswith(("- ", "> ")):
-                first, *rest = wrapped(_unescaped(line[2:]), width - 2)
-                rows.append(row(quiet("• " if line[0] == "-" else "│ "), first))
-                rows += [row("  ", part) for part in rest]
-            elif not line.startswith("```"):
-                rows += wrapped(_unescaped(line), width)
-    return rows
+_WIDEST = 200
+_THEME = Theme(
+    {f"markdown.h{level}": "bold" for level in range(1, 7)}
+    | {"markdown.table.header": "dim", "markdown.table.border": "dim", "markdown.code": "none"}
+)
 
 
-def _grid(lines: list[str], width: int) -> list[Row]:
-    """A table if it fits whole, or else a block for each of its rows."""
-    names, *cells = (
-        [_unescaped(cell.strip()) for cell in re.split(r"(?<!\\)\|", line)[1:-1]] for line in lines
-    )
-    cells = [(line + [""] * len(names))[: len(names)] for line in cells]
-    if sum(max(map(len, column)) + 2 for column in zip(names, *cells, strict=True)) <= width:
-        laid = table([Column(name, width) for name in names], cells, width)
-        return [laid.head, *laid.rows]
-    blocks = (facts([*map(Fact, names, line)], width) for line in cells)
-    return [line for block in blocks for line in ([], *block)][1:]
+class _LeftHeading(Heading):
+    LEVEL_ALIGN = dict.fromkeys(Heading.LEVEL_ALIGN, "left")
 
 
-def _unescaped(text: str) -> str:
-    return re.sub(r"\\(\W|_)|\*\*|`", lambda found: found[1] or "", text)
+class _VerdictMarkdown(Markdown):
+    elements = {**Markdown.elements, "heading_open": _LeftHeading}
+
+
+@lru_cache(maxsize=4)
+def rendered(page: str, width: int) -> list[Content]:
+    """The page as lines. Nothing in it becomes a link."""
+    console = Console(width=min(width, _WIDEST), theme=_THEME)
+    lines = console.render_lines(_VerdictMarkdown(plain(page), hyperlinks=False), pad=False)
+    rows = [row(*map(_themed, line)).rstrip() for line in lines]
+    # Rich sets a table off with two blank lines, and one is enough.
+    return [line for line, above in zip(rows, [None, *rows], strict=False) if line or above]
+
+
+def _themed(segment: Segment) -> Content:
+    if segment.style and segment.style.bold:
+        return styled(segment.text, "accent bold")
+    return styled(segment.text, "quiet" if segment.style and segment.style.dim else "text")

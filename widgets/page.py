@@ -1,217 +1,179 @@
-"""One of the console's views: some panes, and a plan of where they stand."""
+"""The base of the console's pages: some panes, and a plan of where they stand."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping
 from typing import ClassVar, NamedTuple
 
-from textual.geometry import NULL_OFFSET, NULL_SPACING, Region, Size
-from textual.layout import ArrangeResult, Layout, WidgetPlacement
+from textual.content import Content
+from textual.geometry import Size
+from textual.layout import Layout
 from textual.widget import Widget
 
 from killgate.engine.views.overview import Focus
 from killgate.engine.views.sieve import EVERYTHING
-from killgate.widgets import inks
+from killgate.widgets.layout import Plan, PlannedLayout
 from killgate.widgets.now import Now
-from killgate.widgets.pane import FRAME, Drawing, Pane
-from killgate.widgets.scene import Scene
-from killgate.widgets.sheet import Paint
-from killgate.widgets.text import Row, Span, text_of
+from killgate.widgets.pane import FRAME, Pane, PaneContent
+from killgate.widgets.state import ScreenState
+from killgate.widgets.text import advice
 
-Plan = dict[str, Region]  # a pane that is left out is not shown
-Draw = Callable[[Scene, Size], Drawing]
-NARROW = 72
-WIDE = 110
-VAST = 170
-TALL = 32
+Draw = Callable[[ScreenState, Size], PaneContent]
+EXCERPT = 4000  # the most characters of one text that a pane shows
 _UNWRAPPED = 100_000
-EXCERPT = 4000  # characters of one text in a pane
 
 
-class Reading(NamedTuple):
-    """Something to read in full."""
+class Document(NamedTuple):
+    """Something to read in full, in a dialog."""
 
     title: str
-    rows: Callable[[int], list[Row]]  # for a width
+    rows: Callable[[int], list[Content]]  # for a width
 
     def text(self) -> str:
         """For the clipboard, so a command or a paragraph is not broken into lines."""
-        return "\n".join(text_of(line).rstrip() for line in self.rows(_UNWRAPPED))
+        return "\n".join(line.plain.rstrip() for line in self.rows(_UNWRAPPED))
 
 
 class Page(Widget):
-    ALLOW_SELECT = False
-    FILTERS: ClassVar[str] = ""  # an example of a filter, if the page has one
+    """One of the console's views. A subclass defines `pane_drawers` and `plan`."""
 
-    def __init__(self, id: str, draws: Mapping[str, Draw], active: str | None = None) -> None:
-        self.scene, self.draws = Scene(), draws
-        self.panes = {name: Pane(f"{id}-{name}", self._drawer(name, draws[name])) for name in draws}
-        super().__init__(*self.panes.values(), id=id)
-        self.placed: Plan = {}
+    ALLOW_SELECT = False
+    NAME: ClassVar[str]  # also of the command that shows it
+    KEY: ClassVar[str]
+    TITLE: ClassVar[str]  # on its tab
+    SUMMARY: ClassVar[str]  # in the help and the palette
+    HINTS: ClassVar[Mapping[str, str]] = {}  # for the footer: commands, with a word for each
+    FILTER_EXAMPLE: ClassVar[str] = ""  # empty if the page has no filter
+    FIRST_PANE: ClassVar[str] = "list"  # where the keys go at first
+    ESCALATION_PANE: ClassVar[str] = ""  # the pane that lists escalations, if one does
+    LEDGERLESS_PANES: ClassVar[tuple[str, ...]] = ()  # those that work with no ledger
+
+    def __init__(self) -> None:
+        self.state, self.draws = ScreenState(), self.pane_drawers()
+        self.panes = {name: Pane(id=f"{self.NAME}-{name}") for name in self.draws}
+        self._planned = PlannedLayout(self.panes)
+        super().__init__(*self.panes.values(), id=self.NAME)
         self.active: Pane | None = None
-        self._room = Size(0, 0)
+        self._reached_by_tab = False
         self._drawn_at: dict[str, Now] = {}
-        self._planned = _Planned(self)
-        self.activate(self.panes.get(active or ""))
+        self.activate(self.panes.get(self.FIRST_PANE))
+
+    def pane_drawers(self) -> Mapping[str, Draw]:
+        """The page's panes by name, in the order of Tab, each with the function that draws it."""
+        raise NotImplementedError
+
+    def plan(self, room: Size) -> Plan:
+        """Where each pane stands, for `self.state` in this much room."""
+        raise NotImplementedError
+
+    def lists(self) -> str:
+        """What the pane named `list` pages through: "records", "cycles", or nothing."""
+        return ""
+
+    def narrowed(self, focus: Focus) -> Focus:
+        """The focus, with whatever else must be read for this page's selection."""
+        return focus
+
+    def opened(self) -> Document | str | None:
+        """What Enter leads to: something to read, or a command."""
+        return None
+
+    def selected_seq(self) -> int | None:
+        """Where replay should start, if the selection tells."""
+        return None
 
     @property
     def layout(self) -> Layout:
         return self._planned
 
-    def plan(self, room: Size) -> Plan:
-        raise NotImplementedError
+    @property
+    def placed(self) -> Plan:
+        """The panes that are on the screen."""
+        return self._planned.plan
 
-    def lists(self) -> str:
-        """What its `list` pane pages through, if anything: records or cycles."""
-        return ""
+    @property
+    def active_name(self) -> str:
+        """The name of the pane that the keys go to, or an empty string."""
+        return next((name for name, pane in self.panes.items() if pane is self.active), "")
 
-    def narrowed(self, focus: Focus) -> Focus:
-        """With what the selection needs to have read."""
-        return focus
+    @property
+    def escalations(self) -> Pane | None:
+        """The pane that lists escalations, if it is on the screen."""
+        return self.panes[self.ESCALATION_PANE] if self.ESCALATION_PANE in self.placed else None
 
-    def opened(self) -> Reading | str | None:
-        """What Enter leads to: something to read, or a command."""
-        return None
+    def selected(self, name: str) -> Hashable:
+        """The id under a pane's cursor."""
+        return self.panes[name].selected
 
-    def selected_escalation(self) -> Hashable:
-        return None
+    def show(self, state: ScreenState, room: Size) -> None:
+        """Lay the panes out, and draw each."""
+        self.state = state.at(state.clock)
+        plan = {name: at for name, at in self.plan(room).items() if at.height > FRAME.height}
+        if self._reached_by_tab and self.active_name not in plan:  # it has no room of its own
+            plan = {self.active_name: room.region}
+        if plan != self.placed:
+            self._planned.plan = plan
+            for pane in self.panes.values():  # Textual arranges a page again only for a child
+                pane.refresh(layout=True)
+        self._drawn_at = {}
+        for name in self.panes:  # in this order, as a detail pane depends on its list's cursor
+            if name in plan:
+                self._draw(name, state.clock)
 
-    def selected_seq(self) -> int | None:
-        """Where replay should start, if the selection says."""
-        return None
+    def tick(self, clock: float) -> None:
+        """Draw again the panes whose ages or countdowns have changed."""
+        for name, drawn_at in self._drawn_at.items():
+            if drawn_at.is_outdated(clock):
+                self._draw(name, clock)
+
+    def activate(self, pane: Pane | None) -> None:
+        """Send the keys to this pane."""
+        self.active, self._reached_by_tab = pane, False
+        for other in self.panes.values():
+            other.active = other is pane
+
+    def activate_next(self, by: int) -> None:
+        """Send the keys to the next pane, or with -1 to the previous one."""
+        panes = list(self.panes.values())
+        index = panes.index(self.active) + by if self.active else min(0, by)
+        self.activate(panes[index % len(panes)])
+        self._reached_by_tab = True
+
+    def move(self, by: int) -> None:
+        """Move down by so many rows, or up if it is negative."""
+        if self.active:
+            self.active.move(by)
 
     def release(self) -> None:
+        """Put every pane back on its first row."""
         for pane in self.panes.values():
             pane.release()
 
     def as_text(self) -> str:
+        """The panes on the screen, for the clipboard."""
         return "\n\n".join(self.panes[name].as_text() for name in self.placed)
 
-    def show(self, scene: Scene, room: Size | None = None) -> None:
-        self.scene, self._room = scene.at(scene.clock), room or self._room
-        plan = {name: at for name, at in self.plan(self._room).items() if at.height > FRAME.height}
-        left_out = [name for name in self.panes if self.is_active(name) and name not in plan]
-        if left_out and self._turned:  # a pane with no room of its own borrows the page
-            plan = {left_out[0]: self._room.region}
-        if plan != self.placed:
-            self.placed = plan
-            self.refresh(layout=True)
-        self._drawn_at = {}
-        for name in self.panes:  # in order: a detail follows its list
-            if name in plan:
-                self._redraw(name, scene.clock)
+    def enlarged(self, name: str, height: int) -> Document:
+        """What a pane shows, drawn again with a dialog's room."""
 
-    def tick(self, clock: float, paint: Paint | None) -> None:
-        """Only the time has changed."""
-        for name, then in self._drawn_at.items():
-            if then.is_outdated(clock):
-                self._redraw(name, clock, paint)
+        def rows(width: int) -> list[Content]:
+            content = self.draws[name](self.state, Size(width, height))
+            return [content.header, *content.rows] if content.header else list(content.rows)
 
-    def activate(self, pane: Pane | None) -> None:
-        self.active, self._turned = pane, False
-        for other in self.panes.values():
-            other.active = other is pane
+        return Document(self.draws[name](self.state, Size(40, 1)).title, rows)
 
-    def turn(self, by: int) -> None:
-        panes = list(self.panes.values())
-        place = panes.index(self.active) + by if self.active else min(0, by)
-        self.activate(panes[place % len(panes)])
-        self._turned = True
-
-    def move(self, by: int) -> None:
-        if self.active:
-            self.active.move(by)
-
-    def is_active(self, name: str) -> bool:
-        return self.active is self.panes[name]
-
-    def selected(self, name: str) -> Hashable:
-        return self.panes[name].selected
-
-    def _redraw(self, name: str, clock: float, paint: Paint | None = None) -> None:
-        self.scene = self.scene.at(clock)
-        self._drawn_at[name] = self.scene.clock
-        self.panes[name].redraw(self.placed[name].size, paint)
-
-    def _drawer(self, name: str, draw: Draw) -> Callable[[Size], Drawing]:
-        def drawn(room: Size) -> Drawing:
-            drawing = draw(self.scene, room)
-            if self.scene.view.seq or "lever" in (name, self.id):  # the lever needs no ledger
-                return drawing
-            why = "Unknown: the ledger cannot be read." if self.scene.fault else "Reading…"
-            return Drawing(drawing.title[:1], inks.advice(room.width, why))
-
-        return drawn
+    def _draw(self, name: str, clock: float) -> None:
+        self.state = state = self.state.at(clock)
+        self._drawn_at[name] = state.clock
+        outer = self.placed[name].size
+        room = Size(max(1, outer.width - FRAME.width), max(0, outer.height - FRAME.height))
+        content = self.draws[name](state, room)
+        if not state.view.seq and name not in self.LEDGERLESS_PANES:
+            why = "Unknown: the ledger cannot be read." if state.fault else "Reading…"
+            content = PaneContent(content.title, advice(room.width, why))
+        self.panes[name].show(content, room)
 
 
-class _Planned(Layout):
-    name = "planned"
-
-    def __init__(self, page: Page) -> None:
-        self._page = page
-
-    def arrange(
-        self, parent: Widget, children: list[Widget], size: Size, greedy: bool = True
-    ) -> ArrangeResult:
-        return [
-            WidgetPlacement(region, NULL_OFFSET, NULL_SPACING, self._page.panes[name])
-            for name, region in self._page.placed.items()
-        ]
-
-
-class Need(NamedTuple):
-    """Rows inside a frame."""
-
-    names: str  # of a pane, or of two side by side
-    least: int
-    most: int
-    share: float = 0.5  # of the width, for the first of two
-
-
-def stacked(area: Region, needs: Sequence[Need], rest: str = "") -> Plan:
-    """Each gets its least, then a row at a time up to its most. `rest` takes what is over.
-
-    If even the least does not fit, the last are left out.
-    """
-    needs = list(needs)
-    while len(needs) > 1 and sum(need.least + FRAME.height for need in needs) > area.height:
-        needs.pop()
-    heights = [min(area.height, need.least + FRAME.height) for need in needs]
-    while short := [p for p, need in enumerate(needs) if heights[p] < need.most + FRAME.height]:
-        if not (spare := area.height - sum(heights)):
-            break
-        for place in short[:spare]:
-            heights[place] += 1
-    taker = next((place for place, need in enumerate(needs) if need.names == rest), -1)
-    heights[taker] += area.height - sum(heights)
-    plan, y = {}, area.y
-    for need, height in zip(needs, heights, strict=True):
-        names = need.names.split()
-        edges = [area.x, *[area.x + round(area.width * need.share)] * (len(names) - 1), area.right]
-        for name, left, right in zip(names, edges, edges[1:], strict=False):
-            plan[name] = Region(left, y, right - left, height)
-        y += height
-    return plan
-
-
-def split(room: Size, share: float) -> tuple[Region, Region]:
-    """Into a left and a right side."""
-    return room.region.split_vertical(round(room.width * share))
-
-
-def titled(name: str, *more: object) -> Row:
-    rest = "".join(f" · {part}" for part in more if part)
-    return [Span(name), Span(rest)] if rest else [Span(name)]
-
-
-def no_rows(scene: Scene, width: int, state: str, step: str = "") -> list[Row]:
-    """For a list that the filter applies to, where empty need not mean that there is none."""
-    if scene.sieve != EVERYTHING:
-        return inks.advice(width, "None matches. Esc clears the filter.")
-    return inks.advice(width, state, step)
-
-
-def beside_or_below(room: Size, rows: int, share: float) -> Plan:
-    """A list of so many rows, and the detail of its selection."""
-    if room.width >= WIDE:
-        return dict(zip(("list", "detail"), split(room, share), strict=True))
-    needs = [Need("list", 1, min(rows, max(2, room.height // 3))), Need("detail", 3, 3)]
-    return stacked(room.region, needs, "detail")
+def no_rows(state: ScreenState, width: int, message: str, step: str = "") -> list[Content]:
+    """For an empty list. If a filter emptied it, that is said in place of the message."""
+    if state.filter != EVERYTHING:
+        return advice(width, "None matches. Esc clears the filter.")
+    return advice(width, message, step)

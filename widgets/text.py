@@ -1,136 +1,164 @@
-"""Rows of inked text. Nothing here is ever parsed as markup, and all of it is made harmless."""
+"""Builds the lines that the console shows, as Textual's `Content`.
 
-from collections.abc import Iterable, Iterator, Sequence
+Nothing here is parsed as markup, and control characters are replaced, so any text may be passed.
+A style is a theme colour (text, quiet, line, accent, good, warn, bad), then any of: bold,
+reverse, and band (the background of a selection).
+"""
+
+import os
+from collections.abc import Iterable, Sequence
+from functools import cache, lru_cache
 from typing import NamedTuple
 
-from rich.cells import cell_len, set_cell_size
+from rich.cells import cell_len
+from textual.content import Content, Span
+from textual.style import Style
 
 from killgate.engine.views.words import one_line, plain
 
-_WIDEST = 2000  # no terminal shows more of one line
+Piece = Content | str | None
+BLANK = Content()
+_LONGEST_LINE = 2000  # characters; no terminal shows more of one line
+_WITHOUT_COLOUR = {"quiet": "dim", "line": "dim", "bad": "bold"}
 
 
-class Span(NamedTuple):
-    text: str
-    ink: str = "text"  # a theme's colour, then any of: bold, badge, band
-    command: str = ""  # what a click on it asks for
+class Labelled(NamedTuple):
+    """A label and its text, for `facts`."""
 
-
-Row = list[Span]
-Piece = Span | str | Row | None
-
-
-def row(*pieces: Piece) -> Row:
-    spans: Row = []
-    for piece in pieces:
-        if isinstance(piece, list):
-            spans += piece
-        elif piece:
-            spans.append(Span(piece) if isinstance(piece, str) else piece)
-    return spans
-
-
-def quiet(text: str) -> Span:
-    return Span(text, "quiet")
-
-
-def badge(text: str, ink: str, command: str = "") -> Span:
-    return Span(f" {text} ", f"{ink} bold badge", command)
-
-
-def joined(pieces: Iterable[Piece], between: str = " · ") -> Row:
-    spans: Row = []
-    for piece in pieces:
-        if width_of(part := row(piece)):
-            spans += [quiet(between), *part] if spans else part
-    return spans
-
-
-def width_of(spans: Row) -> int:
-    width = 0
-    for text, _, _ in spans:  # the console's hottest loop
-        width += len(text) if text.isascii() else cell_len(text[:_WIDEST])
-    return width
-
-
-def text_of(spans: Row) -> str:
-    return "".join([span.text for span in spans])
-
-
-def clipped(spans: Row, width: int) -> Row:
-    """At most `width` cells. An ellipsis marks a cut."""
-    if not text_of(spans).isprintable():
-        spans = [span._replace(text=one_line(span.text, _WIDEST)) for span in spans]
-    if width_of(spans) <= width:
-        return spans
-    kept: Row = []
-    room = width - 1
-    for span in spans if width > 0 else ():
-        if (size := width_of([span])) > room:
-            return [*kept, span._replace(text=set_cell_size(span.text[: 2 * width], room) + "…")]
-        kept.append(span)
-        room -= size
-    return kept
-
-
-def fitted(spans: Row, width: int, *, right: bool = False) -> Row:
-    """Exactly `width` cells."""
-    spans = clipped(spans, width)
-    gap = " " * (width - width_of(spans))
-    return spans if not gap else [Span(gap), *spans] if right else [*spans, Span(gap)]
-
-
-def spread(left: Row, right: Row, width: int) -> Row:
-    """One at each end. The left gives way."""
-    right = clipped(right, width)
-    return row(fitted(left, width - width_of(right) - 1), " ", right) if right else left
-
-
-def first_that_fits(width: int, *choices: Row) -> Row:
-    return next((choice for choice in choices if width_of(choice) <= width), choices[-1])
-
-
-def wrapped(text: str, width: int, ink: str = "text", indent: str = "") -> list[Row]:
-    room = max(2, width - len(indent))
-    lines = (part for line in plain(text).split("\n") for part in _folded(line, room))
-    return [row(indent, Span(line, ink)) for line in lines]
-
-
-def shortened(lines: list[Row], most: int) -> list[Row]:
-    """Of wrapped text. The last row runs on, so that it is cut with an ellipsis."""
-    return [*lines[: most - 1], joined(lines[most - 1 :], " ")] if len(lines) > most else lines
-
-
-class Fact(NamedTuple):
     label: str
     text: str | None
-    ink: str = "text"
+    style: str = "text"
 
 
-def facts(entries: Sequence[Fact], width: int) -> list[Row]:
-    """Labels on the left, and beside each its text, wrapped. Empty ones are left out."""
+def styled(text: str, style: str = "text") -> Content:
+    """One line of literal text in a style."""
+    text = text[:_LONGEST_LINE]
+    return _literal(text if text.isprintable() else one_line(text, _LONGEST_LINE), style)
+
+
+def quiet(text: str) -> Content:
+    """Text of secondary interest."""
+    return styled(text, "quiet")
+
+
+def badge(text: str, colour: str) -> Content:
+    """A word on a block of colour."""
+    return styled(f" {text} ", f"{colour} bold reverse")
+
+
+def clickable(content: Content, command: str) -> Content:
+    """The same text, which runs a console command when it is clicked."""
+    return content.stylize(_click_style(command))
+
+
+def row(*pieces: Piece) -> Content:
+    """The pieces side by side. None is left out."""
+    if len(pieces) == 1 and isinstance(pieces[0], Content):
+        return pieces[0]
+    # The console's hottest loop. `Content.join` is several times slower.
+    text, spans = "", []
+    for piece in pieces:
+        if piece is not None:
+            part, offset = styled(piece) if isinstance(piece, str) else piece, len(text)
+            spans += [Span(start + offset, end + offset, style) for start, end, style in part.spans]
+            text += part.plain
+    return Content(text, spans, strip_control_codes=False)
+
+
+def joined(pieces: Iterable[Piece], between: str = " · ") -> Content:
+    """The pieces that are not empty, with a separator."""
+    parts = [part for piece in pieces if piece for part in (quiet(between), piece)]
+    return row(*parts[1:])
+
+
+def fitted(content: Content, width: int, *, right: bool = False) -> Content:
+    """Padded or cut to exactly `width` cells. An ellipsis marks a cut."""
+    if width <= 0:
+        return BLANK
+    if right and content.cell_length < width:
+        return content.pad_left(width - content.cell_length)
+    return content.truncate(width, ellipsis=True, pad=True)
+
+
+def spread(left: Content, right: Content, width: int) -> Content:
+    """One piece at each end of a line. The left one is cut if both do not fit."""
+    if not right:
+        return left
+    return row(fitted(left, width - right.cell_length - 1), " ", right)
+
+
+def first_that_fits(width: int, *choices: Content) -> Content:
+    """The first choice that is narrow enough, or else the last."""
+    return next((choice for choice in choices if choice.cell_length <= width), choices[-1])
+
+
+def wrapped(text: str, width: int, style: str = "text", indent: str = "") -> list[Content]:
+    """Text of any length, as lines of at most `width` cells."""
+    lines = _wrap(text, max(2, width - len(indent)))
+    return [_literal(indent + line, style) for line in lines]
+
+
+def shortened(lines: list[Content], most: int) -> list[Content]:
+    """At most so many wrapped lines. The last one runs on, so it is shown with an ellipsis."""
+    if len(lines) <= most:
+        return lines
+    return [*lines[: most - 1], joined(lines[most - 1 : most + 1], " ")]
+
+
+def excerpt(text: str, most: int | None) -> str:
+    """The start of a long text, with a note of how much is left out."""
+    if most is None or len(text) <= most:
+        return text
+    return f"{text[:most]}… ({len(text) - most:,} more characters; Enter shows all)"
+
+
+def facts(entries: Sequence[Labelled], width: int) -> list[Content]:
+    """Labels on the left, and beside each its text, wrapped. Facts with no text are left out."""
     entries = [fact for fact in entries if fact.text]
     margin = min(width // 3, max((cell_len(fact.label) for fact in entries), default=0)) + 2
-    return [
-        row(fitted([quiet("" if place else fact.label)], margin - 1), " ", line)
-        for fact in entries
-        for place, line in enumerate(wrapped(fact.text or "", width - margin, fact.ink))
-    ]
+    rows = []
+    for fact in entries:
+        first, *rest = wrapped(fact.text or "", width - margin, fact.style)
+        rows.append(row(fitted(quiet(fact.label), margin - 1), " ", first))
+        rows += [line.pad_left(margin) for line in rest]
+    return rows
 
 
-def heading(text: str) -> list[Row]:
-    return [[], [Span(text, "accent bold")]]
+def heading(text: str) -> list[Content]:
+    """A blank line, and a section's title."""
+    return [BLANK, styled(text, "accent bold")]
 
 
-def _folded(line: str, width: int) -> Iterator[str]:
-    start = 0
-    while True:
-        part = line[start : start + width]
-        while (over := cell_len(part) - width) > 0:
-            part = part[: -((over + 1) // 2)]
-        if start + len(part) >= len(line):
-            yield part
-            return
-        space = line.rfind(" ", start + 1, start + len(part) + 1)
-        yield line[start:space] if space > 0 else part
-        start = space + 1 if space > 0 else start + len(part)
+def advice(width: int, state: str, step: str = "") -> list[Content]:
+    """For a pane with nothing to show: how things stand, and what to do next."""
+    if not step:
+        return wrapped(state, width, "quiet")
+    if len(state) + len(step) + 1 <= width:
+        return [row(quiet(f"{state} "), styled(step, "accent"))]
+    return wrapped(state, width, "quiet") + wrapped(step, width, "accent")
+
+
+@lru_cache(maxsize=1024)
+def _literal(text: str, style: str) -> Content:
+    if not text:
+        return BLANK
+    return Content(text, [Span(0, len(text), _textual_style(style))], strip_control_codes=False)
+
+
+@lru_cache(maxsize=64)  # from one frame to the next, most texts stay as they are
+def _wrap(text: str, width: int) -> list[str]:
+    lines = Content(plain(text).expandtabs(4)).wrap(width)
+    return [line.plain.rstrip() for line in lines] or [""]
+
+
+@cache
+def _textual_style(style: str) -> str:
+    colour, *traits = style.split()
+    if "NO_COLOR" in os.environ and "reverse" not in traits:
+        traits.append("underline" if "band" in traits else _WITHOUT_COLOUR.get(colour, ""))
+    return f"$ink-{colour} {' '.join(traits)}".replace(" band", " on $ink-band").strip()
+
+
+@lru_cache(maxsize=1024)
+def _click_style(command: str) -> Style:
+    return Style.from_meta({"@click": f"app.click({command!r})"})

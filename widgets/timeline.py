@@ -1,71 +1,64 @@
 """Replay's timeline: the whole ledger in one row, with what happened marked on it."""
 
-from killgate.engine.history.whatif import Sweep
-from killgate.widgets import inks
-from killgate.widgets.scene import Scene, Travel
-from killgate.widgets.text import (
-    Row,
-    Span,
-    badge,
-    first_that_fits,
-    joined,
-    quiet,
-    row,
-    spread,
-    width_of,
-)
+from textual.content import Content
 
-MARGIN = 1
-_MARKS = {  # the later ones cover the earlier in a crowded column
-    "fix": Span("+", "good bold"),
-    "halt": Span("✗", "bad bold"),
-    "pause": Span("■", "warn"),
-    "verdict": Span("◆", "accent"),
+from killgate.engine.history.whatif import Sweep
+from killgate.engine.views.timeline import Timeline
+from killgate.widgets import styles
+from killgate.widgets.state import ReplayState, ScreenState
+from killgate.widgets.text import BLANK, badge, clickable, joined, quiet, row, spread, styled
+
+_MARKS = {  # in a crowded column, the later ones cover the earlier
+    "fix": ("+", "good bold"),
+    "halt": ("✗", "bad bold"),
+    "pause": ("■", "warn"),
+    "verdict": ("◆", "accent"),
 }
 
 
-def rows(scene: Scene, travel: Travel, width: int) -> list[Row]:
-    timeline = travel.timeline
+def rows(state: ScreenState, replay: ReplayState, width: int) -> list[Content]:
+    """The track, where replay stands on it, and the what-if if there is one."""
+    timeline = replay.timeline
     if timeline is None:
-        return [[], []]
-    here = timeline.column_of(travel.seq)
-    track = [
-        Span("━" if column < here else "─", "accent" if column < here else "line")
-        for column in range(timeline.columns)
-    ]
-    seqs = [min(timeline.last, timeline.seq_of(column)) for column in range(timeline.columns)]
-    for mark in sorted(timeline.marks, key=lambda mark: list(_MARKS).index(mark.kind)):
-        track[mark.column], seqs[mark.column] = _MARKS[mark.kind], mark.seq
-    if here < len(track):
-        track[here] = Span(track[here].text.replace("─", "│"), "accent bold badge")
-    track = [span._replace(command=f"seek {seq}") for span, seq in zip(track, seqs, strict=True)]
-    state = Span(f"{'▶ playing' if travel.playing else '‖ held'} {travel.speed}×", "accent", "play")
-    told = scene.view.lines[0] if scene.view.lines else None
-    where = joined(
+        return [BLANK, BLANK]
+    pace = f"{'▶ playing' if replay.playing else '‖ held'} {replay.speed}×"
+    at = state.view.lines[0].at if state.view.lines else state.now
+    position = joined(
         [
-            state,
-            Span(inks.dated(told.at if told else scene.now), "text bold"),
-            quiet(f"#{travel.seq:,} of {timeline.last:,}"),
+            clickable(styled(f" {pace}", "accent"), "play"),
+            styled(styles.dated(at), "text bold"),
+            quiet(f"#{replay.seq:,} of {timeline.last:,}"),
         ],
         "  ",
     )
-    legend = joined((row(span, quiet(f" {kind}")) for kind, span in _MARKS.items()), " ")
-    legend = first_that_fits(width - width_of(where) - 3, row(legend, " "), [])
-    lines = [row(" " * MARGIN, track), spread(row(" ", where), legend, width)]
-    return [*lines, _what_if(scene, width)] if scene.change else lines
+    legend = row(*(row(styled(*mark), quiet(f" {kind} ")) for kind, mark in _MARKS.items()))
+    if position.cell_length + legend.cell_length + 2 <= width:
+        position = spread(position, legend, width)
+    lines = [row(" ", _track(timeline, replay.seq)), position]
+    return [*lines, _what_if(state, width)] if state.change else lines
 
 
-def _what_if(scene: Scene, width: int) -> Row:
-    one, sweep = scene.view.rejudged, scene.study.result
-    here: Row = []
-    if one and one.flips:
-        here = [Span(f"{one.cycle} flips to {one.would_be}", f"{inks.ink_of(one.would_be)} bold")]
-    elif one:
-        here = [quiet(f"{one.cycle} stays {one.was}")]
+def _track(timeline: Timeline, seq: int) -> Content:
+    here, columns = timeline.column_of(seq), range(timeline.columns)
+    cells = [("━", "accent") if column < here else ("─", "line") for column in columns]
+    seqs = [min(timeline.last, timeline.seq_of(column)) for column in columns]
+    for mark in sorted(timeline.marks, key=lambda mark: list(_MARKS).index(mark.kind)):
+        cells[mark.column], seqs[mark.column] = _MARKS[mark.kind], mark.seq
+    if here < len(cells):
+        cells[here] = (cells[here][0].replace("─", "│"), "accent bold reverse")
+    return row(*(clickable(styled(*cells[column]), f"seek {seqs[column]}") for column in columns))
+
+
+def _what_if(state: ScreenState, width: int) -> Content:
+    cycle, sweep = state.view.rejudged, state.query.result
+    parts = [styled(str(state.change).removeprefix("with a ").replace(" of ", " "))]
+    if cycle and cycle.flips:
+        style = f"{styles.colour_of(cycle.would_be)} bold"
+        parts += [styled(f"{cycle.cycle} flips to {cycle.would_be}", style), quiet(cycle.why)]
+    elif cycle:
+        parts.append(quiet(f"{cycle.cycle} stays {cycle.was}"))
     total = "judging…"
     if isinstance(sweep, Sweep):
         total = f"{sweep.flips:,} of {sweep.judged:,} judged flip"
-    change = str(scene.change).removeprefix("with a ").replace(" of ", " ")
-    said = joined([change, here, quiet(one.why) if one and one.flips else None])
-    left = row(" ", badge("WHAT IF", "accent", "flips"), " ", said)
-    return spread(left, [Span(f"{total} ", "accent", "flips")], width)
+    left = row(" ", badge("WHAT IF", "accent"), " ", joined(parts))
+    return clickable(spread(left, styled(f"{total} ", "accent"), width), "flips")

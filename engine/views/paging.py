@@ -11,86 +11,77 @@ from killgate.core.home import GLOBAL
 from killgate.core.text import plain
 from killgate.engine.history import cycles
 from killgate.engine.records import scope_totals
+from killgate.engine.records.kinds import BOOKKEEPING, SEARCH_WORDS
 from killgate.engine.records.record_summaries import Line, line_of
 from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.records.votes import Vote
 from killgate.engine.views import cycle, timeline
 from killgate.engine.views.cycle import CycleRow
-from killgate.engine.views.sieve import EVERYTHING, Sieve
-from killgate.engine.views.stream import BOOKKEEPING
+from killgate.engine.views.sieve import EVERYTHING, Filter
 from killgate.store.backend import Backend
 from killgate.store.errors import LedgerError
 from killgate.store.export import json_lines
 from killgate.store.record import SET_KINDS, Record
-from killgate.store.search import Clue, Cutoff, Search
+from killgate.store.search import Cutoff, Search, SearchTerm
 
 _STRETCH = 20_000  # records that the database looks through in one go
 _RECORDS = 200
 _CYCLES = 60
-_MOST_CLUES = 4
-# The kinds that make up the bulk of a ledger, with what their lines say and their data does not.
-# The database sifts only these, so a new kind is found without being listed here.
-_WORDING = {
-    "proposal": "attempt",
-    "vote": "pass block",
-    "ruling": "says dissents is not confident enough gave no valid vote forbids it",
-    "outcome": "",
-    "observation": "",
-    "cycle_start": "cycle started",
-    "cycle_end": "cycle ended",
-}
+_MOST_TERMS = 4
 
 
-class Stretch(NamedTuple):
+class ResultPage(NamedTuple):
+    """What one step of a search found, and where the next step starts."""
+
     found: list[tuple[int, Any]]  # each with its `seq`, the newest first
     edge: int  # the last `seq` that was looked at
 
 
-class _Said(Struct):
+class _SeatsAndStatus(Struct):
     seat: str = ""
     status: str = ""
     result: str = ""
     choice: str | None = None
-    reasons: tuple["_Said", ...] = ()
+    reasons: tuple["_SeatsAndStatus", ...] = ()
 
 
 def lines(
-    backend: Backend, snapshot: Snapshot, sieve: Sieve, scope: str | None, edge: int, later: bool
-) -> Stretch:
-    """The records on one side of `edge`."""
+    backend: Backend, snapshot: Snapshot, wanted: Filter, scope: str | None, edge: int, later: bool
+) -> ResultPage:
+    """The next matching records after `edge` if `later`, or else before it."""
     reader, head = snapshot.reader, snapshot.reader.head.seq
-    if sieve.cycle is not None:  # by index, wherever they are
+    if wanted.cycle is not None:  # by index, wherever they are
         after, before = (edge, head + 1) if later else (0, edge)
         records = [
             record
             for name in cycles.scopes(reader, scope)
-            for record in reader.find(scope=name, cycle=sieve.cycle, after=after, before=before)
+            for record in reader.find(scope=name, cycle=wanted.cycle, after=after, before=before)
         ]
         reached = head if later else 1
     else:
         after, before = (edge, edge + _STRETCH) if later else (max(0, edge - _STRETCH), edge)
         before = min(before, head + 1)
-        search = _search(snapshot, sieve, scope)
+        search = _search(snapshot, wanted, scope)
         records = search.between(backend, after, before, _RECORDS, newest_first=not later)
         reached = before - 1 if later else after + 1
         reached = records[-1].seq if len(records) == _RECORDS else reached
-        reached = reached if later else _going_back(snapshot, sieve, reached)
+        reached = reached if later else _going_back(snapshot, wanted, reached)
     records.sort(key=lambda record: -record.seq)
-    admitted = (admit(record, sieve, scope) for record in records)
-    return Stretch([(line.seq, line) for line in admitted if line], reached)
+    admitted = (admit(record, wanted, scope) for record in records)
+    return ResultPage([(line.seq, line) for line in admitted if line], reached)
 
 
-def admit(record: Record, sieve: Sieve = EVERYTHING, scope: str | None = None) -> Line | None:
-    """Records that only keep the books show when their kind is asked for."""
-    if record.kind in BOOKKEEPING and not sieve.kind:
+def admit(record: Record, wanted: Filter = EVERYTHING, scope: str | None = None) -> Line | None:
+    """A record's line, if it matches. Bookkeeping records match only when their kind is named."""
+    if record.kind in BOOKKEEPING and not wanted.kind:
         return None
     if scope and record.scope not in (scope, GLOBAL):
         return None
-    if not (record.kind.startswith(sieve.kind) and record.scope.startswith(sieve.scope)):
+    if not (record.kind.startswith(wanted.kind) and record.scope.startswith(wanted.scope)):
         return None
     line = line_of(record)
-    seats, statuses = _facets(record) if sieve.seat or sieve.status else ([], [])
-    admitted = sieve.admits(
+    seats, statuses = _facets(record) if wanted.seat or wanted.status else ([], [])
+    admitted = wanted.admits(
         line.text,
         record.data,
         scope=record.scope,
@@ -104,32 +95,32 @@ def admit(record: Record, sieve: Sieve = EVERYTHING, scope: str | None = None) -
 
 
 def cycle_rows(
-    snapshot: Snapshot, sieve: Sieve, scope: str | None, edge: int, later: bool
-) -> Stretch:
+    snapshot: Snapshot, wanted: Filter, scope: str | None, edge: int, later: bool
+) -> ResultPage:
     """The cycles that began on one side of `edge`. `seat:` finds those that a seat objected to."""
     reader, reached = snapshot.reader, snapshot.reader.head.seq if later else 1
-    names = [name for name in cycles.scopes(reader, scope) if name.startswith(sieve.scope)]
+    names = [name for name in cycles.scopes(reader, scope) if name.startswith(wanted.scope)]
     if not names:
-        return Stretch([], reached)
+        return ResultPage([], reached)
     scope = names[0] if len(names) == 1 else None
     rows: list[CycleRow] = []
-    if sieve.cycle is not None:
+    if wanted.cycle is not None:
         for name in names:
-            one = cycles.extent(reader, name, sieve.cycle)
+            one = cycles.extent(reader, name, wanted.cycle)
             if one and (one.first > edge if later else one.first < edge):
                 rows += cycle.page(snapshot, 1, before=one.first + 1, scope=name)
         rows.sort(key=lambda row: -row.first)
     elif not later:
-        rows = cycle.page(snapshot, _CYCLES, before=min(edge, _end(snapshot, sieve)), scope=scope)
-        reached = _going_back(snapshot, sieve, rows[-1].first) if len(rows) == _CYCLES else reached
+        rows = cycle.page(snapshot, _CYCLES, before=min(edge, _end(snapshot, wanted)), scope=scope)
+        reached = _going_back(snapshot, wanted, rows[-1].first) if len(rows) == _CYCLES else reached
     elif begun := cycles.beside(reader, edge, _CYCLES, later=True, scope=scope):
         rows = cycle.page(snapshot, len(begun), before=begun[-1].first + 1, scope=scope)
         reached = begun[-1].first if len(begun) == _CYCLES else reached
-    return Stretch([(row.first, row) for row in rows if _admits(snapshot, sieve, row)], reached)
+    return ResultPage([(row.first, row) for row in rows if _admits(snapshot, wanted, row)], reached)
 
 
 def settled(snapshot: Snapshot, seq: int) -> int:
-    """With the sets that follow a record, without which a pause or an escalation would not show."""
+    """The `seq` after the set records that follow one. Until then, its pause would not show."""
     for record in snapshot.reader.find(after=seq, limit=8):
         if record.kind not in SET_KINDS:
             break
@@ -138,7 +129,7 @@ def settled(snapshot: Snapshot, seq: int) -> int:
 
 
 def record_text(snapshot: Snapshot, seq: int) -> str:
-    """Whole, as indented JSON."""
+    """A whole record, as indented JSON."""
     record = snapshot.reader.at(seq)
     if record is None:
         raise LedgerError(f"The ledger has no record {seq}.")
@@ -150,17 +141,17 @@ def record_text(snapshot: Snapshot, seq: int) -> str:
     return plain(json.dumps(fields, indent=2, ensure_ascii=False))
 
 
-def _end(snapshot: Snapshot, sieve: Sieve) -> int:
+def _end(snapshot: Snapshot, wanted: Filter) -> int:
     """No cycle from here on can have begun by `until`. An imported one always can."""
-    if sieve.until is None or scope_totals.imported_scopes(snapshot.reader):
+    if wanted.until is None or scope_totals.imported_scopes(snapshot.reader):
         return snapshot.reader.head.seq + 1
-    return timeline.seq_at(snapshot, sieve.until) + 1
+    return timeline.seq_at(snapshot, wanted.until) + 1
 
 
-def _going_back(snapshot: Snapshot, sieve: Sieve, reached: int) -> int:
+def _going_back(snapshot: Snapshot, wanted: Filter, reached: int) -> int:
     """Nothing happened later than it was recorded, so what is older than `since` needs no look."""
     record = snapshot.reader.at(reached)
-    return 1 if record and sieve.since and record.at < sieve.since else reached
+    return 1 if record and wanted.since and record.at < wanted.since else reached
 
 
 def _exact(digits: str) -> float | str:
@@ -168,11 +159,11 @@ def _exact(digits: str) -> float | str:
     return float(digits) if repr(float(digits)) == digits or len(digits) < 16 else digits
 
 
-def _admits(snapshot: Snapshot, sieve: Sieve, row: CycleRow) -> bool:
+def _admits(snapshot: Snapshot, wanted: Filter, row: CycleRow) -> bool:
     """Words may be anywhere in the cycle. Its records are read only if the row cannot decide."""
 
-    def admits(wanted: Sieve, *texts: str) -> bool:
-        return wanted.admits(
+    def admits(by: Filter, *texts: str) -> bool:
+        return by.admits(
             row.action,
             row.why,
             *texts,
@@ -183,12 +174,12 @@ def _admits(snapshot: Snapshot, sieve: Sieve, row: CycleRow) -> bool:
             at=row.at,
         )
 
-    if admits(sieve):
+    if admits(wanted):
         return True
-    if not admits(replace(sieve, words=())):
+    if not admits(replace(wanted, words=())):
         return False
     records = snapshot.reader.find(scope=row.scope, cycle=row.cycle)
-    return admits(sieve, *(text for record in records for text in _texts(record.data)))
+    return admits(wanted, *(text for record in records for text in _texts(record.data)))
 
 
 def _texts(document: str) -> list[str]:
@@ -219,31 +210,31 @@ def _decoded(document: str) -> object:
         return document
 
 
-def _search(snapshot: Snapshot, sieve: Sieve, scope: str | None) -> Search:
-    """It rules out nothing that `admit` would let in."""
+def _search(snapshot: Snapshot, wanted: Filter, scope: str | None) -> Search:
+    """A rough first pass for the database. It rules out nothing that `admit` would let in."""
     imported = scope_totals.imported_scopes(snapshot.reader)
     return Search(
-        sieve.kind,
-        sieve.scope,
-        (scope, GLOBAL) if scope else (),
-        () if sieve.kind else BOOKKEEPING,
-        _clues(" ".join((*sieve.words, sieve.seat, sieve.status))),
-        None if sieve.until is None else Cutoff(_WORDING, sieve.until, imported),
+        kind=wanted.kind,
+        scope=wanted.scope,
+        scopes=(scope, GLOBAL) if scope else (),
+        hidden=() if wanted.kind else BOOKKEEPING,
+        terms=_search_terms(" ".join((*wanted.words, wanted.seat, wanted.status))),
+        cutoff=None if wanted.until is None else Cutoff(SEARCH_WORDS, wanted.until, imported),
     )
 
 
-def _clues(text: str) -> list[Clue]:
+def _search_terms(text: str) -> list[SearchTerm]:
     """Runs of ASCII letters and digits, and other letters singly, as SQL cannot fold their case.
 
-    Signs are no clue: JSON escapes some, and a line adds others.
+    Signs are no use: JSON escapes some, and a line adds others.
     """
     pieces = sorted(dict.fromkeys(re.findall(r"[a-z0-9]+|[^\W_]", text)), key=len, reverse=True)
     return [
-        Clue(
-            [kind for kind, wording in _WORDING.items() if piece not in f"{kind} {wording}"],
+        SearchTerm(
+            [kind for kind, wording in SEARCH_WORDS.items() if piece not in f"{kind} {wording}"],
             {piece} if piece.isascii() else {piece, piece.upper()},
         )
-        for piece in pieces[:_MOST_CLUES]
+        for piece in pieces[:_MOST_TERMS]
     ]
 
 
@@ -252,8 +243,9 @@ def _facets(record: Record) -> tuple[list[str], list[str]]:
         if record.kind == Vote.kind:
             vote = record.read(Vote)
             return [vote.seat], [vote.word]
-        said = record.read(_Said)
+        said = record.read(_SeatsAndStatus)
     except LedgerError:
         return [], []
     seats = [one.seat for one in (said, *said.reasons)]
-    return seats, [said.status, said.result, said.choice or "", "paused" * (record.kind == "pause")]
+    paused = "paused" if record.kind == "pause" else ""
+    return seats, [said.status, said.result, said.choice or "", paused]

@@ -14,7 +14,7 @@ TERMS = ("scope", "seat", "status", "kind", "cycle", "since", "until")
 _TOKEN = re.compile(r'(?:([A-Za-z]+):)?(?:"([^"]*)"?|(\S*))')
 
 
-class Sieve(Struct, frozen=True):
+class Filter(Struct, frozen=True):
     """Every part must hold. Names match by their beginning, so a filter narrows as it is typed."""
 
     words: tuple[str, ...] = ()
@@ -36,6 +36,7 @@ class Sieve(Struct, frozen=True):
         cycle: int | None = None,
         at: float | None = None,
     ) -> bool:
+        """Whether a thing with these texts and properties passes the filter."""
         named = (
             (self.scope, (scope,)),
             (self.seat, seats),
@@ -56,11 +57,11 @@ class Sieve(Struct, frozen=True):
         return all(_folded(word) in whole for word in self.words)
 
 
-EVERYTHING = Sieve()
+EVERYTHING = Filter()
 
 
-def parse(text: str, now: float) -> Sieve:
-    """A bare number is a cycle; in quotes it is text. Raises KillgateError."""
+def parse(text: str, now: float) -> Filter:
+    """Read a typed filter. A bare number is a cycle, unless it is quoted. Raises KillgateError."""
     words, terms = [], dict[str, str]()
     for token in _TOKEN.finditer(text):
         name, quoted, bare = (token[1] or "").lower(), token[2], token[3] or ""
@@ -79,7 +80,16 @@ def parse(text: str, now: float) -> Sieve:
     since, until = (times.typed(terms[end], now) if terms.get(end) else None for end in TERMS[5:])
     status = status.replace("authoris", "authoriz")
     cycle_number = int(number) if number else None
-    return Sieve(tuple(words), scope, seat, status, kind, cycle_number, since, until)
+    return Filter(
+        words=tuple(words),
+        scope=scope,
+        seat=seat,
+        status=status,
+        kind=kind,
+        cycle=cycle_number,
+        since=since,
+        until=until,
+    )
 
 
 def _folded(text: str) -> str:

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from killgate.console.deeds import Deeds
+from killgate.console.actions import ConsoleActions
 from killgate.core import governed_env
 from killgate.core.errors import KillgateError
 from killgate.engine.escalations import asking
@@ -165,7 +165,7 @@ async def test_an_answer_that_comes_too_late_says_so_and_touches_no_other(world)
     async with opened(world) as user:
         await user.press("a")
         world.deny(first)
-        await user.until(lambda: len(user.app.stage.scene.view.pending) == 1)
+        await user.until(lambda: len(user.app.view.state.view.pending) == 1)
         await user.press("y")
         await user.sees("Too late: e1 is already denied")
     assert world.escalation(second).status == "pending"
@@ -204,7 +204,7 @@ async def test_showing_an_escalation_whose_silence_kills_starts_its_clock(world)
     async with opened(world) as user:
         await user.press("8")
         name = ask(world, silence="kill")
-        await user.until(lambda: user.app.stage.scene.view.pending)
+        await user.until(lambda: user.app.view.state.view.pending)
         await user.settled()
         assert world.escalation(name).deadline is None
         await user.press("1")
@@ -266,18 +266,18 @@ async def test_a_read_only_console_changes_nothing(busy):
 
 
 def test_read_only_is_enforced_below_the_keys(world):
-    deeds = Deeds(world.home, world.clock, read_only=True)
-    for deed in (
-        lambda: deeds.pause("global"),
-        lambda: deeds.resume("global", [], None, None),
-        lambda: deeds.approve("e1", None, ""),
-        lambda: deeds.deny("e1", ""),
-        lambda: deeds.extend("e1", 60),
-        lambda: deeds.mark_shown(["e1"]),
-        deeds.start_watch,
+    actions = ConsoleActions(world.home, world.clock, read_only=True)
+    for action in (
+        lambda: actions.pause("global"),
+        lambda: actions.resume("global", [], None, None),
+        lambda: actions.approve("e1", None, ""),
+        lambda: actions.deny("e1", ""),
+        lambda: actions.extend("e1", 60),
+        lambda: actions.mark_shown(["e1"]),
+        actions.start_watch,
     ):
         with pytest.raises(KillgateError, match="read-only"):
-            deed()
+            action()
 
 
 async def test_w_starts_a_watch_that_outlives_the_console(make_world):

@@ -6,17 +6,19 @@ import pytest
 from textual.app import App
 
 import killgate
-from killgate.console import source, stage
+from killgate.console import controller, live
 from killgate.core.text import span
 from killgate.engine.gate import patterns
+from killgate.engine.maintenance import redact
 from killgate.engine.notify import alarms
 from killgate.engine.records import directives
 from killgate.lever import flags, switch
 from killgate.lever.flags import Hold
 from killgate.store import commit_signal
 from killgate.store.reader import Reader
+from killgate.widgets.bars import Bar
 from killgate.widgets.now import Now
-from killgate.widgets.sheet import Sheet
+from killgate.widgets.text import BLANK
 
 from support import scenes
 from support.console import opened
@@ -62,8 +64,8 @@ async def test_text_stays_literal_in_every_pane_dialog_and_message(world, text):
         await user.sees("Approve e1?")
         await is_literal(1)
         await user.press("escape")
-        user.app.say(text, "bad")
-        user.app.stage.draw()
+        user.app.view.say(text, "bad")
+        user.app.view.draw()
         await user.until(lambda: shown in "".join(user.screen().split("\n")[-5:]))
         assert user.app.is_running
 
@@ -75,7 +77,7 @@ async def test_typing_in_the_filter_approves_and_pauses_nothing(world):
         await user.sees("e1 asks")
         await user.type("pi earlx\by")
         await user.sees("/  pay api early")
-        assert user.app.desk.field.value == "pay api early"
+        assert user.app.view.screen.field.value == "pay api early"
     assert world.escalation(name).status == "pending"
     assert not flags.all_holds(world.home)
 
@@ -84,7 +86,7 @@ async def test_p_counts_again_once_the_filter_is_left_even_in_the_same_burst(wor
     async with opened(world) as user:
         await user.type("/pay\np")
         await user.sees("■ PAUSED")
-        assert user.app.desk.field.value == "pay"
+        assert user.app.view.screen.field.value == "pay"
 
 
 @pytest.mark.parametrize("select", ["5", "down"])
@@ -98,11 +100,32 @@ async def test_the_dialog_is_for_the_selected_escalation_when_another_arrives_ab
         await user.press("a")
         await user.sees("Approve e1?")
         latest = scenes.escalate(world, "delete it all", hours=0.5)
-        await user.until(lambda: len(user.app.stage.scene.view.pending) == 3)
+        await user.until(lambda: len(user.app.view.state.view.pending) == 3)
         await user.press("y")
         await user.sees("e1 approved by me")
     statuses = [world.escalation(name).status for name in (selected, urgent, latest)]
     assert statuses == ["approved", "pending", "pending"]
+
+
+@pytest.mark.parametrize("page", "1257")
+async def test_redacted_text_leaves_an_open_console(world, page):
+    world.decide("mail Zanzibar", all_but(no("advocate")))
+    scenes.escalate(world, "ask Zanzibar")
+    async with opened(world) as user:
+        await user.press(page)
+        await user.settled()
+        await user.sees("Zanzibar")
+        redact.redact_matching(world.workspace, "Zanzibar")
+        await user.sees_no("Zanzibar")
+        await user.sees("redacted")
+
+
+@pytest.mark.parametrize("opener", ":Pe/")
+async def test_what_is_typed_in_a_field_stays_literal(world, opener):
+    scenes.escalate(world, "[/] [@click=app.quit]x")
+    async with opened(world) as user:
+        await user.type(f"{opener}[b]x[/]")
+        await user.sees("to the cycle or time [b]x[/]" if opener == ":" else "[b]x[/]")
 
 
 async def test_p_pressed_twice_is_paused(world):
@@ -157,27 +180,23 @@ async def test_with_no_ledger_from_the_start_nothing_reads_as_fine_and_the_lever
 
 
 async def test_rows_that_are_added_while_a_layout_is_pending_are_shown():
-    class OneSheet(App):
-        CSS = "Sheet { height: auto; }"
-
+    class OneBar(App):
         def compose(self):
-            yield Sheet()
+            yield Bar()
 
-    async with OneSheet().run_test() as pilot:
-        sheet = pilot.app.query_one(Sheet)
-        sheet.put([[]] * 2)
-        pilot.app.screen._refresh_layout()
-        sheet.put([[]] * 5)
+    async with OneBar().run_test() as pilot:
+        bar = pilot.app.query_one(Bar)
+        bar.show([BLANK] * 2)
+        bar.show([BLANK] * 5)
         await pilot.pause()
-        pilot.app.screen._refresh_layout()
-        assert sheet.size.height == 5
+        assert bar.size.height == 5
 
 
 @pytest.mark.parametrize("keys", ["/words\n", "r", "8"])
 async def test_p_does_not_wait_for_a_reading_that_hangs(world, monkeypatch, keys):
     over = threading.Event()
     find = Reader.find
-    monkeypatch.setattr(stage, "HANG", 0.1)
+    monkeypatch.setattr(controller, "HANG", 0.1)
     async with opened(world) as user:
         monkeypatch.setattr(Reader, "find", lambda *a, **k: over.wait() and find(*a, **k))
         try:
@@ -196,7 +215,7 @@ async def test_a_home_that_vanishes_is_never_shown_as_not_paused(world):
 
 
 async def test_a_touched_flag_shows_with_no_poll_even_in_the_first_moments(world, monkeypatch):
-    monkeypatch.setattr(source, "POLL", 3600)
+    monkeypatch.setattr(live, "POLL", 3600)
     async with opened(world) as user:
         world.home.flag("global").touch()
         await user.sees("■ PAUSED")
@@ -205,8 +224,8 @@ async def test_a_touched_flag_shows_with_no_poll_even_in_the_first_moments(world
 
 
 async def test_a_commit_whose_bell_is_lost_is_caught_by_the_poll(world, monkeypatch):
-    monkeypatch.setattr(source, "POLL", 0.2)
-    monkeypatch.setattr(source.Source, "watch_files", lambda self: self.stopping.wait())
+    monkeypatch.setattr(live, "POLL", 0.2)
+    monkeypatch.setattr(live.LiveViews, "watch_files", lambda self: self.stopping.wait())
     monkeypatch.setattr(commit_signal, "ring", lambda folder: None)
     async with opened(world) as user:
         scenes.escalate(world, "unannounced")
@@ -214,7 +233,7 @@ async def test_a_commit_whose_bell_is_lost_is_caught_by_the_poll(world, monkeypa
 
 
 async def test_ages_and_countdowns_stay_true_with_no_new_reading(world, monkeypatch):
-    monkeypatch.setattr(source, "POLL", 3600)
+    monkeypatch.setattr(live, "POLL", 3600)
     world.decide(votes=all_yes())
     scenes.escalate(world, "buy credits", hours=1)
     world.pause("fleet")

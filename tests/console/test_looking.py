@@ -5,10 +5,10 @@ import threading
 
 import pytest
 
-from killgate.console.desk import PAGES
 from killgate.engine.notify import alarms
 from killgate.engine.thesis import lifecycle, observing
 from killgate.engine.views import hosts
+from killgate.widgets.pages import PAGES
 
 from support import scenes
 from support.console import opened
@@ -27,7 +27,7 @@ pytestmark = pytest.mark.anyio
 
 
 def listed(user):
-    return [one for _, one in user.app.stage.scene.listing.found]
+    return [one for _, one in user.app.view.state.window.found]
 
 
 async def test_votes_show_as_they_come_and_halt_shows_before_the_last(make_world, tmp_path):
@@ -140,11 +140,11 @@ async def test_scrolling_leaves_follow_mode_and_counts_what_is_unseen(busy):
         await user.press("7")
         await user.settled()
         await user.press(*["down"] * 30)
-        selected = user.app.desk.page.selected("list")
+        selected = user.app.view.screen.page.selected("list")
         for number in range(3):
             scenes.escalate(busy, f"question {number}")
         await user.sees("3 unseen")
-        assert user.app.desk.page.selected("list") == selected
+        assert user.app.view.screen.page.selected("list") == selected
         assert "question 2" not in user.screen()
         await user.press("f")
         await user.sees("question 2")
@@ -266,13 +266,13 @@ async def test_every_view_and_pane_draws_at_any_size(busy, size):
     async with opened(busy, size) as user:
         app = user.app
         for page in PAGES:
-            await app.perform(page)
+            await app.commands.run(page)
             await user.settled()
-            for pane in app.desk.page.panes.values():
-                await app.perform("next")
+            for pane in app.view.screen.page.panes.values():
+                await app.commands.run("next")
                 for command in ("down", "copy"):
-                    await app.perform(command)
-                    assert "error" not in (app.desk.message or ("",))[0], (pane, command)
+                    await app.commands.run(command)
+                    assert "error" not in (app.view.screen.message or ("",))[0], (pane, command)
             assert len(user.screen().split("\n")) == size[1]
 
 

@@ -24,7 +24,7 @@ async def test_the_theme_is_remembered_and_the_rest_of_the_file_kept(world):
     async with opened(world) as user:
         await user.press("t", "B")
     async with opened(world) as user:
-        assert (user.app.theme, user.app.preferences.bell) == ("light", True)
+        assert (user.app.theme, user.app.view.preferences.bell) == ("light", True)
         assert "EDITS WAITING" not in user.screen()
     text = (world.home.path / preferences.FILE).read_text()
     assert text == 'bell = true\n# mine\ntheme = "light"  # for the night\n[keys]\nbell = "B"\n'
@@ -82,7 +82,7 @@ async def test_the_bell_rings_once_for_something_new_if_it_is_wanted(world, want
         rings = []
         user.app.bell = lambda: rings.append("ring")
         scenes.escalate(world, "new")
-        await user.until(lambda: len(user.app.stage.scene.present.pending) == 2)
+        await user.until(lambda: len(user.app.view.state.present.pending) == 2)
         await user.press("5", "1")
         assert len(rings) == wanted
 

@@ -59,9 +59,9 @@ def test_a_search_leaves_the_votes_that_it_can_rule_out_unread(world, monkeypatc
 def test_the_backlog_follows_every_change_to_what_is_pending(world):
     backlog = Backlog()
 
-    def operate(deed, *arguments):
+    def operate(action, *arguments):
         with world.as_operator():
-            deed(world.workspace, *arguments)
+            action(world.workspace, *arguments)
 
     def ask_with_a_kill():
         with world.workspace.write() as tx:

@@ -4,11 +4,11 @@ from functools import partial
 
 import pytest
 
-from killgate.console.app import Console
+from killgate.console.app import ConsoleApp
 from killgate.engine.maintenance import setup
 
 from support import scenes
-from support.console import Operator
+from support.console import ConsoleUser
 from support.world import Clock
 
 SMALL = (80, 24)
@@ -32,13 +32,13 @@ VIEWS = {
 
 def compared(snap_compare, world, keys, size):
     async def arrive(pilot):
-        user = Operator(pilot)
+        user = ConsoleUser(pilot)
         await user.settled()
         for key in keys:
             await user.type(key)
             await user.settled()
 
-    app = Console(world.home, clock=world.clock)
+    app = ConsoleApp(world.home, clock=world.clock)
     return snap_compare(app, terminal_size=size, run_before=arrive)
 
 

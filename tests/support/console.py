@@ -5,17 +5,21 @@ import time
 from contextlib import asynccontextmanager
 
 from textual import events
+from textual.binding import Binding
+from textual.color import TRANSPARENT
+from textual.renderables.background_screen import BackgroundScreen
 
-from killgate.console.app import Console
+from killgate.console.app import ConsoleApp
 
 
-class Operator:
+class ConsoleUser:
     def __init__(self, pilot):
         self.pilot, self.app = pilot, pilot.app
 
     def screen(self):
         """What is painted, dialogs included."""
-        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+        painted = BackgroundScreen(self.app.screen, TRANSPARENT)
+        return "".join(part.text for part in self.app.console.render(painted)).removesuffix("\n")
 
     async def press(self, *keys):
         """Each on purpose, after a look at the screen."""
@@ -25,10 +29,11 @@ class Operator:
 
     async def type(self, text):
         """Keys pressed a second apart, which queue up behind a busy console. \\n is Enter."""
-        named = {"\n": "enter", " ": "space", "\b": "backspace"}
+        named = {"\n": "enter", " ": "space", "\b": "backspace", ",": "comma"}
         self.app.guard.forget()
         for age, letter in enumerate(text, -len(text)):
-            key = events.Key(named.get(letter, letter), letter)
+            [binding] = Binding.make_bindings([(named.get(letter, letter), "")])
+            key = events.Key(binding.key, letter)
             key.time += age
             self.app.post_message(key)
         done = asyncio.Event()
@@ -46,7 +51,7 @@ class Operator:
         gives_up = time.monotonic() + 30
         while not condition():
             assert time.monotonic() < gives_up, f"gave up waiting:\n{self.screen()}"
-            await asyncio.sleep(0.01)
+            await asyncio.sleep(0.03)
 
     async def sees(self, *texts):
         await self.until(lambda: all(text in self.screen() for text in texts))
@@ -56,13 +61,13 @@ class Operator:
 
     async def settled(self):
         """All that is being looked at has been read and painted."""
-        stage = self.app.stage
+        view = self.app.view
 
         def is_read():
-            studied = stage.studies.study.result or stage.studies.study.problem
-            awaits_study = self.app.desk.page_name == "stats" or stage.change
-            fresh = stage.source.shown == stage.source.focus and stage.source.read_at
-            return fresh and stage.pager.is_idle and (studied or not awaits_study)
+            studied = view.query.state.result or view.query.state.problem
+            awaits_study = self.app.view.screen.page.NAME == "stats" or view.change
+            fresh = view.live.shown == view.live.focus and view.live.read_at
+            return fresh and view.pager.is_idle and (studied or not awaits_study)
 
         await self.pilot.pause()
         await self.until(is_read)
@@ -72,10 +77,10 @@ class Operator:
 @asynccontextmanager
 async def opened(world, size=(80, 24), **options):
     """With the token, since a test has no terminal to show that it is the operator."""
-    app = Console(world.home, clock=world.clock, **options)
+    app = ConsoleApp(world.home, clock=world.clock, **options)
     with world.as_operator():
         async with app.run_test(size=size) as pilot:
-            user = Operator(pilot)
-            await user.until(lambda: app.stage.source.read_at or app.stage.source.fault)
+            user = ConsoleUser(pilot)
+            await user.until(lambda: app.view.live.read_at or app.view.live.fault)
             await pilot.pause()
             yield user

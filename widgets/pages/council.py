@@ -1,5 +1,6 @@
-"""Every cycle, each seat's whole explanation, the retry queue and the directives."""
+"""The council page."""
 
+from collections.abc import Mapping
 from functools import partial
 
 from msgspec.structs import replace
@@ -7,89 +8,92 @@ from textual.geometry import Size
 
 from killgate.engine.views.cycle import CycleRow
 from killgate.engine.views.overview import Focus
-from killgate.widgets import council, inks, stream
-from killgate.widgets.page import (
-    EXCERPT,
-    NARROW,
-    WIDE,
-    Need,
-    Page,
-    Plan,
-    Reading,
-    split,
-    stacked,
-    titled,
-)
-from killgate.widgets.pane import Drawing
-from killgate.widgets.scene import Scene
-from killgate.widgets.text import Row
+from killgate.widgets import council, ledger, queues
+from killgate.widgets.layout import NARROW, WIDE, Plan, RowNeed, split, stacked
+from killgate.widgets.page import EXCERPT, Document, Draw, Page
+from killgate.widgets.pane import PaneContent, dotted
+from killgate.widgets.state import ScreenState
+from killgate.widgets.text import BLANK, advice
+
+_MOST_DECISIONS = 20  # of one cycle; its report has them all
 
 
 class CouncilPage(Page):
-    FILTERS = "417  status:halted  seat:advocate  scope:main  since:2h  words"
+    """Every cycle, each seat's whole explanation, the retry queue and the directives."""
 
-    def __init__(self) -> None:
-        draws = {
-            "list": stream.cycles,
+    NAME, KEY, TITLE = "council", "2", "Council"
+    SUMMARY = "council: cycles, votes, retries"
+    HINTS = {"open": "report", "filter": "filter", "replay": "replay", "what_if": "what if"}
+    FILTER_EXAMPLE = "417  status:halted  seat:advocate  scope:main  since:2h  words"
+
+    def pane_drawers(self) -> Mapping[str, Draw]:
+        return {
+            "list": ledger.cycles,
             "detail": self._detail,
-            "retries": council.retries,
-            "directives": council.directives,
+            "retries": queues.retries,
+            "directives": queues.directives,
         }
-        super().__init__("council", draws, "list")
 
     def plan(self, room: Size) -> Plan:
-        view = self.scene.view
-        retries, standing = max(1, len(view.retries)), max(1, len(view.directives))
+        view = self.state.view
+        retries, directives = max(1, len(view.retries)), max(1, len(view.directives))
         if room.width >= WIDE:
-            left, right = split(room, 0.45)
+            left, right = split(room.region, 0.45)
             needs = [
-                Need("list", 5, 5),
-                Need("retries", 1, min(retries, 8)),
-                Need("directives", 1, min(standing, 8)),
+                RowNeed("list", 5, 5),
+                RowNeed("retries", 1, min(retries, 8)),
+                RowNeed("directives", 1, min(directives, 8)),
             ]
-            return stacked(left, needs, "list") | {"detail": right}
-        needs = [Need("list", 2, max(3, room.height // 5)), Need("detail", 4, 10)]
+            return stacked(left, needs, rest="list") | {"detail": right}
+        needs = [RowNeed("list", 2, max(3, room.height // 5)), RowNeed("detail", 4, 10)]
         if room.width < NARROW:
-            needs += [Need("retries", 1, 1), Need("directives", 1, 1)]
+            needs += [RowNeed("retries", 1, 1), RowNeed("directives", 1, 1)]
         else:
-            needs += [Need("retries directives", 1, min(2, max(retries, standing)))]
-        return stacked(room.region, needs, "detail")
+            needs += [RowNeed("retries directives", 1, min(2, max(retries, directives)))]
+        return stacked(room.region, needs, rest="detail")
 
     def lists(self) -> str:
         return "cycles"
 
     def narrowed(self, focus: Focus) -> Focus:
-        one = self._row()
-        return replace(focus, queues=True, cycle=(one.scope, one.cycle) if one else None)
+        picked = self._picked()
+        return replace(focus, queues=True, cycle=(picked.scope, picked.cycle) if picked else None)
 
-    def opened(self) -> Reading | str | None:
-        view = self.scene.view
-        for retry in view.retries if self.is_active("retries") else ():
+    def opened(self) -> Document | str | None:
+        view, picked = self.state.view, self._picked()
+        for retry in view.retries if self.active_name == "retries" else ():
             if retry.seq == self.selected("retries"):
-                return Reading("Halt", partial(council.retry_in_full, retry))
-        for one in view.directives if self.is_active("directives") else ():
-            if one.id == self.selected("directives"):
-                return Reading(one.id, partial(council.directive_in_full, one))
-        return f"report {picked.name}" if (picked := self._row()) else None
+                return Document("Halt", partial(queues.retry_in_full, retry))
+        for directive in view.directives if self.active_name == "directives" else ():
+            if directive.id == self.selected("directives"):
+                return Document(directive.id, partial(queues.directive_in_full, directive))
+        return f"report {picked.name}" if picked else None
 
     def selected_seq(self) -> int | None:
-        return picked.last if (picked := self._row()) else None
+        picked = self._picked()
+        return picked.last if picked else None
 
-    def _row(self) -> CycleRow | None:
-        found = self.scene.listing.found
-        return next((one for seq, one in found if seq == self.selected("list")), None)
+    def _picked(self) -> CycleRow | None:
+        selected = self.selected("list")
+        return next((cycle for seq, cycle in self.state.window.found if seq == selected), None)
 
-    def _detail(self, scene: Scene, room: Size) -> Drawing:
-        picked, cycle = self._row(), scene.view.cycle
-        if picked is None or cycle is None or cycle.name != picked.name:
-            said = "Each seat's explanation shows here." if picked is None else "Reading…"
-            return Drawing(titled("Votes"), inks.advice(room.width, said))
-        rows: list[Row] = []
-        for decision in reversed(cycle.decisions[-20:]):
-            rows += [[]] * bool(rows) + council.in_full(decision, scene.now, room.width, EXCERPT)
+    def _detail(self, state: ScreenState, room: Size) -> PaneContent:
+        picked, cycle = self._picked(), state.view.cycle
+        if picked is None:
+            return PaneContent("Votes", advice(room.width, "Each seat's explanation shows here."))
+        if cycle is None or cycle.name != picked.name:
+            return PaneContent("Votes", advice(room.width, "Reading…"))
+        title, foot = f"Cycle {cycle.name}", state.hint("open", "whole report")
         if not cycle.decisions:
-            rows = inks.advice(room.width, f"No action was proposed in it. {cycle.error}")
-        several = f"{len(cycle.decisions)} decisions, newest first" * (len(cycle.decisions) > 1)
-        note = council.gate_note(cycle.decisions[-1], room.width) if cycle.decisions else []
-        foot = scene.offer("open", "whole report")
-        return Drawing(titled(f"Cycle {cycle.name}", several), rows, note, foot)
+            rows = advice(room.width, f"No action was proposed in it. {cycle.error}")
+            return PaneContent(title, rows, foot=foot)
+        rows, count = [], len(cycle.decisions)
+        for decision in reversed(cycle.decisions[-_MOST_DECISIONS:]):
+            rows += [BLANK, *council.in_full(decision, state.now, room.width, EXCERPT)]
+        return PaneContent(
+            title,
+            rows[1:],
+            detail=dotted(f"{count} decisions, newest first") if count > 1 else BLANK,
+            note=council.gate_note(cycle.decisions[-1], room.width),
+            foot=foot,
+        )

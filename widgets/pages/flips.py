@@ -1,70 +1,94 @@
-"""Which past rulings another floor or roster would flip."""
+"""The what-if page."""
 
+from collections.abc import Mapping
+
+from textual.content import Content
 from textual.geometry import Size
 
-from killgate.engine.history.whatif import Sweep
+from killgate.engine.history.whatif import Sweep, Variation
 from killgate.engine.views.words import dollars
-from killgate.widgets import inks
-from killgate.widgets.page import Need, Page, Plan, Reading, stacked, titled
-from killgate.widgets.pane import FRAME, Drawing
-from killgate.widgets.scene import Scene
-from killgate.widgets.table import Column, table
-from killgate.widgets.text import Fact, Piece, facts, joined, quiet, row
+from killgate.widgets import styles
+from killgate.widgets.columns import REST, Cells, Column, aligned
+from killgate.widgets.layout import Plan, RowNeed, stacked
+from killgate.widgets.page import Document, Draw, Page
+from killgate.widgets.pane import FRAME, PaneContent, dotted
+from killgate.widgets.state import ScreenState
+from killgate.widgets.text import Labelled, advice, facts, joined, quiet, row
 
 _ABOUT = "Judge the votes on record under another confidence floor, or without a seat."
 
 
 class FlipsPage(Page):
-    def __init__(self) -> None:
-        super().__init__("flips", {"summary": _summary, "list": _flipped}, "list")
+    """Which past rulings another floor or roster would flip."""
+
+    NAME, KEY, TITLE = "flips", "9", "What if"
+    SUMMARY = "what-if results"
+    HINTS = {"lower": "lower", "higher": "higher", "drop_seat": "drop seat", "what_if": "type"}
+
+    def pane_drawers(self) -> Mapping[str, Draw]:
+        return {"summary": _summary, "list": _flipped}
 
     def plan(self, room: Size) -> Plan:
-        rows = len(_summary(self.scene, Size(max(8, room.width - FRAME.width), 1)).rows)
-        return stacked(room.region, [Need("summary", 2, rows), Need("list", 2, 2)])
+        rows = len(_summary(self.state, Size(max(8, room.width - FRAME.width), 1)).rows)
+        return stacked(room.region, [RowNeed("summary", 2, rows), RowNeed("list", 2, 2)])
 
-    def opened(self) -> Reading | str | None:
-        return f"visit {name}" if (name := self.selected("list")) else "what_if"
+    def opened(self) -> Document | str | None:
+        cycle = self.selected("list")
+        return f"visit {cycle}" if cycle else "what_if"
 
 
-def _summary(scene: Scene, room: Size) -> Drawing:
-    sweep, title = scene.study.result, titled("What if", scene.change)
-    foot = [quiet("calls no model, and writes nothing")]
-    if scene.change is None:
-        offers = joined(
-            [scene.offer("what_if", "type a change"), scene.offer("higher", "raise the floor")]
-        )
-        return Drawing(title, [*inks.advice(room.width, _ABOUT), offers], foot=foot)
-    if not isinstance(sweep, Sweep):
-        said = scene.study.problem or f"Judging… {scene.study.progress or 0:.0%}"
-        return Drawing(title, inks.advice(room.width, said), foot=foot)
-    if not sweep.judged:
-        return Drawing(title, inks.advice(room.width, "No cycle has been judged yet."), foot=foot)
+def _summary(state: ScreenState, room: Size) -> PaneContent:
+    query = state.query
+    if state.change is None:
+        hints = [state.hint("what_if", "type a change"), state.hint("higher", "raise the floor")]
+        rows = [*advice(room.width, _ABOUT), joined(hints)]
+    elif not isinstance(query.result, Sweep):
+        rows = advice(room.width, query.problem or f"Judging… {query.progress:.0%}")
+    elif not query.result.judged:
+        rows = advice(room.width, "No cycle has been judged yet.")
+    else:
+        rows = _totals(query.result, state.change, room.width)
+    foot = quiet("calls no model, and writes nothing")
+    return PaneContent("What if", rows, detail=dotted(state.change), foot=foot)
+
+
+def _totals(sweep: Sweep, change: Variation, width: int) -> list[Content]:
     before, after = (
         f"{halts:,} ({halts / sweep.judged:.1%})"
         for halts in (sweep.halts_before, sweep.halts_after)
     )
     saved = dollars(sweep.saved_usd).removeprefix("cost ")
     entries = [
-        Fact("Halts", f"{before} → {after}, of {sweep.among}", "text bold"),
-        Fact("Stopped", f"{sweep.newly_halted:,} that were authorised"),
-        Fact("Let through", f"{sweep.released:,} that were halted"),
-        Fact("Sent to you", f"{sweep.to_a_person:,}" * bool(sweep.to_a_person)),
-        Fact("Objectors", ", ".join(f"{seat} {count:,}" for seat, count in sweep.objectors[:8])),
-        Fact("Votes saved", saved * bool(scene.change.without)),
+        Labelled("Halts", f"{before} → {after}, of {sweep.among}", "text bold"),
+        Labelled("Stopped", f"{sweep.newly_halted:,} that were authorised"),
+        Labelled("Let through", f"{sweep.released:,} that were halted"),
+        Labelled("Sent to you", f"{sweep.to_a_person:,}" if sweep.to_a_person else None),
+        Labelled(
+            "Objectors", ", ".join(f"{seat} {count:,}" for seat, count in sweep.objectors[:8])
+        ),
+        Labelled("Votes saved", saved if change.without else None),
     ]
-    return Drawing(title, facts(entries, room.width), foot=foot)
+    return facts(entries, width)
 
 
-def _flipped(scene: Scene, room: Size) -> Drawing:
-    sweep = scene.study.result
-    if not isinstance(sweep, Sweep) or not sweep.flipped:
-        return Drawing(titled("Flips"), inks.advice(room.width, "None." * bool(sweep)))
-    flips, flipped = sweep.flips, sweep.flipped[::-1]
-    names = [f"{one.scope}/{one.cycle}" for one in flipped]
-    cells: list[list[Piece]] = [
-        [name, row(quiet("→ "), inks.word(one.would_be)), one.why]
-        for name, one in zip(names, flipped, strict=True)
+def _flipped(state: ScreenState, room: Size) -> PaneContent:
+    sweep = state.query.result
+    if not isinstance(sweep, Sweep):
+        return PaneContent("Flips", [])
+    if not sweep.flipped:
+        return PaneContent("Flips", advice(room.width, "None."))
+    flipped = {f"{one.scope}/{one.cycle}": one for one in reversed(sweep.flipped)}
+    cells: list[Cells] = [
+        [name, row(quiet("→ "), styles.word(one.would_be)), one.why]
+        for name, one in flipped.items()
     ]
-    rows = table((Column(""), Column(""), Column("", 0)), cells, room.width, headed=False).rows
-    title = titled("Flips", f"the last {len(rows)} of " * (flips > len(rows)) + f"{flips:,}")
-    return Drawing(title, rows, ids=names, foot=scene.offer("open", "replay it"))
+    count = f"{sweep.flips:,}"
+    if sweep.flips > len(flipped):
+        count = f"the last {len(flipped)} of {count}"
+    return PaneContent(
+        "Flips",
+        aligned((Column(), Column(), Column(most=REST)), cells, room.width),
+        detail=dotted(count),
+        foot=state.hint("open", "replay it"),
+        ids=list(flipped),
+    )

@@ -1,58 +1,62 @@
-"""Each signal with its threshold, age and history; the repairs; the watch."""
+"""The health page."""
 
+from collections.abc import Mapping
 from functools import partial
 
 from textual.geometry import Size
 
 from killgate.engine.records.health import quantity
-from killgate.engine.views.health import SignalView
 from killgate.widgets import charts, health
-from killgate.widgets.page import NARROW, Need, Page, Plan, Reading, stacked, titled
-from killgate.widgets.pane import Drawing
-from killgate.widgets.scene import Scene
+from killgate.widgets.layout import NARROW, Plan, RowNeed, stacked
+from killgate.widgets.page import Document, Draw, Page
+from killgate.widgets.pane import PaneContent
+from killgate.widgets.state import ScreenState
+from killgate.widgets.text import BLANK
 
 
 class HealthPage(Page):
-    FILTERS = "status:breach  since:2h  words"
+    """Each signal with its threshold, age and history; the repairs; the watch."""
 
-    def __init__(self) -> None:
-        draws = {
+    NAME, KEY, TITLE = "health", "4", "Health"
+    SUMMARY = "health: signals, repairs"
+    HINTS = {"open": "detail", "filter": "filter", "next": "pane"}
+    FILTER_EXAMPLE = "status:breach  since:2h  words"
+
+    def pane_drawers(self) -> Mapping[str, Draw]:
+        return {
             "list": health.signals,
             "detail": self._detail,
             "watch": health.watch,
             "repairs": health.repairs,
         }
-        super().__init__("health", draws, "list")
 
     def plan(self, room: Size) -> Plan:
-        signals = len(self.scene.view.health.signals) if self.scene.view.health else 6
-        needs = [Need("list", min(signals, 6) + 1, signals + 1)]
+        signals = len(self.state.view.health.signals) if self.state.view.health else 6
+        needs = [RowNeed("list", min(signals, 6) + 1, signals + 1)]
         if room.width < NARROW:
-            needs += [Need("watch", 2, 5), Need("repairs", 2, 4), Need("detail", 3, 4)]
+            needs += [RowNeed("watch", 2, 5), RowNeed("repairs", 2, 4), RowNeed("detail", 3, 4)]
         else:
-            needs += [Need("detail watch", 3, max(5, room.height // 3)), Need("repairs", 2, 3)]
-        return stacked(room.region, needs, "repairs")
+            needs += [
+                RowNeed("detail watch", 3, max(5, room.height // 3)),
+                RowNeed("repairs", 2, 3),
+            ]
+        return stacked(room.region, needs, rest="repairs")
 
-    def opened(self) -> Reading | str | None:
-        for one in self.scene.view.repairs if self.is_active("repairs") else ():
-            if one.seq == self.selected("repairs"):
-                return Reading("Repair", partial(health.repair_in_full, one))
-        draw = health.watch if self.is_active("watch") else self._detail
-        title = draw(self.scene, Size(40, 1)).title[0].text
-        return Reading(title, lambda width: list(draw(self.scene, Size(width, 14)).rows))
+    def opened(self) -> Document | str | None:
+        for repair in self.state.view.repairs if self.active_name == "repairs" else ():
+            if repair.seq == self.selected("repairs"):
+                return Document("Repair", partial(health.repair_in_full, repair))
+        return self.enlarged("watch" if self.active_name == "watch" else "detail", height=14)
 
-    def _signal(self) -> SignalView | None:
-        signals = self.scene.view.health.signals if self.scene.view.health else ()
-        return next((one for one in signals if one.name == self.selected("list")), None)
-
-    def _detail(self, scene: Scene, room: Size) -> Drawing:
-        signal = self._signal()
+    def _detail(self, state: ScreenState, room: Size) -> PaneContent:
+        signals = state.view.health.signals if state.view.health else ()
+        signal = next((one for one in signals if one.name == self.selected("list")), None)
         if signal is None:
-            return Drawing(titled("Signal"), [])
-        rows = health.signal_in_full(signal, scene.now, room.width)
+            return PaneContent("Signal", [])
+        rows = health.signal_in_full(signal, state.now, room.width)
         height = room.height - len(rows) - 1
         if height > 3 and signal.limit is not None and any(signal.recent):
             label = partial(quantity, signal.name)
             ends = (f"{len(signal.recent)} checks ago", "latest")
-            rows += [[], *charts.plot(signal.recent, (room.width, height), label, ends)]
-        return Drawing(titled(signal.name), rows)
+            rows += [BLANK, *charts.plot(signal.recent, (room.width, height), label, ends)]
+        return PaneContent(signal.name, rows)

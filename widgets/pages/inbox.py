@@ -1,79 +1,93 @@
-"""What waits for a person, then what was answered."""
+"""The inbox page."""
 
-from collections.abc import Hashable
+from collections.abc import Mapping
 
 from textual.geometry import Size
 
 from killgate.engine.views.inbox import EscalationView
-from killgate.widgets import inbox, inks
-from killgate.widgets.page import EXCERPT, Page, Plan, Reading, beside_or_below, no_rows, titled
-from killgate.widgets.pane import Drawing
-from killgate.widgets.scene import Scene
+from killgate.widgets import inbox
+from killgate.widgets.layout import Plan, list_and_detail
+from killgate.widgets.page import EXCERPT, Document, Draw, Page, no_rows
+from killgate.widgets.pane import PaneContent, dotted
+from killgate.widgets.state import ScreenState
+from killgate.widgets.text import BLANK, advice
 
 _ABOUT = "Whatever waits for a person shows here, with what will run and what silence will do."
 
 
 class InboxPage(Page):
-    FILTERS = "status:pending  scope:main  seat:advocate  since:2h  words"
+    """What waits for a person, then what was answered."""
+
+    NAME, KEY, TITLE = "inbox", "5", "Inbox"
+    SUMMARY = "inbox: escalations"
+    HINTS = {"extend": "extend", "open": "read", "filter": "filter"}
+    FILTER_EXAMPLE = "status:pending  scope:main  seat:advocate  since:2h  words"
+    ESCALATION_PANE = "list"
 
     def __init__(self) -> None:
-        super().__init__("inbox", {"list": self._list, "detail": self._detail}, "list")
-        self._sifted: tuple[object, list[EscalationView]] = (None, [])
+        super().__init__()
+        self._filtered: list[EscalationView] = []
+        self._filtered_from: object = None
+
+    def pane_drawers(self) -> Mapping[str, Draw]:
+        return {"list": self._list, "detail": self._detail}
 
     def plan(self, room: Size) -> Plan:
-        return beside_or_below(room, len(self._found()) + 1, 0.5)
+        return list_and_detail(room, len(self._found()) + 1, 0.5)
 
-    def opened(self) -> Reading | str | None:
-        if (one := self.picked()) is None:
+    def opened(self) -> Document | str | None:
+        picked = self._picked()
+        if picked is None:
             return None
-        return Reading(one.id, lambda width: inbox.in_full(one, self.scene.now, width))
+        return Document(picked.id, lambda width: inbox.in_full(picked, self.state.now, width))
 
-    def selected_escalation(self) -> Hashable:
-        return self.selected("list")
-
-    def picked(self) -> EscalationView | None:
-        return next((one for one in self._found() if one.id == self.selected("list")), None)
+    def _picked(self) -> EscalationView | None:
+        selected = self.selected("list")
+        return next((one for one in self._found() if one.id == selected), None)
 
     def _found(self) -> list[EscalationView]:
-        basis = (self.scene.view.pending, self.scene.view.answered, self.scene.sieve)
-        if basis != self._sifted[0]:
-            self._sifted = basis, self._sift()
-        return self._sifted[1]
+        """Thousands may wait, so they are filtered again only when something has changed."""
+        view = self.state.view
+        inputs = (view.pending, view.answered, self.state.filter)
+        if inputs != self._filtered_from:
+            # One that has just been answered may be in both lists for a moment.
+            by_id = {one.id: one for one in (*view.pending, *view.answered)}
+            self._filtered = [one for one in by_id.values() if self._passes_filter(one)]
+            self._filtered_from = inputs
+        return self._filtered
 
-    def _sift(self) -> list[EscalationView]:
-        view = self.scene.view
-        # One that has just been answered is in neither list for a moment, or in both.
-        everyone = {one.id: one for one in (*view.pending, *view.answered)}.values()
-        return [
-            one
-            for one in everyone
-            if self.scene.sieve.admits(
-                one.id,
-                one.text,
-                one.command,
-                scope=one.scope,
-                seats=one.objections,
-                statuses=[one.status],
-                kind=one.topic,
-                cycle=one.cycle,
-                at=one.opened_at,
-            )
-        ]
+    def _passes_filter(self, one: EscalationView) -> bool:
+        return self.state.filter.admits(
+            one.id,
+            one.text,
+            one.command,
+            one.payload or "",
+            *one.evidence,
+            scope=one.scope,
+            seats=one.objections,
+            statuses=[one.status],
+            kind=one.topic,
+            cycle=one.cycle,
+            at=one.opened_at,
+        )
 
-    def _list(self, scene: Scene, room: Size) -> Drawing:
-        title = titled("Inbox", f"{len(scene.view.pending)} waiting")
-        if not (found := self._found()):
-            return Drawing(title, no_rows(scene, room.width, "Nothing waits for you."))
-        head, rows = inbox.listed(found, scene.now, room.width, headed=True)
-        return Drawing(title, rows, head=head, ids=[one.id for one in found])
+    def _list(self, state: ScreenState, room: Size) -> PaneContent:
+        found, waiting = self._found(), dotted(f"{len(state.view.pending)} waiting")
+        if not found:
+            message = no_rows(state, room.width, "Nothing waits for you.")
+            return PaneContent("Inbox", message, detail=waiting)
+        header, rows = inbox.listed(found, state.now, room.width, headed=True)
+        ids = [one.id for one in found]
+        return PaneContent("Inbox", rows, detail=waiting, header=header, ids=ids)
 
-    def _detail(self, scene: Scene, room: Size) -> Drawing:
-        if (one := self.picked()) is None:
-            rows = inks.advice(room.width, _ABOUT, 'killgate escalate "TEXT"')
-            return Drawing(titled("Escalation"), rows)
-        return Drawing(
-            titled(one.id, one.topic),
-            inbox.in_full(one, scene.now, room.width, EXCERPT),
-            note=[inbox.timing(one, scene.now)],
-            foot=inbox.offers(scene) if one.status == "pending" else [],
+    def _detail(self, state: ScreenState, room: Size) -> PaneContent:
+        picked = self._picked()
+        if picked is None:
+            return PaneContent("Escalation", advice(room.width, _ABOUT, 'killgate escalate "TEXT"'))
+        return PaneContent(
+            picked.id,
+            inbox.in_full(picked, state.now, room.width, EXCERPT),
+            detail=dotted(picked.topic),
+            note=inbox.timing(picked, state.now),
+            foot=inbox.hints(state) if picked.status == "pending" else BLANK,
         )

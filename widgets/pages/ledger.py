@@ -1,16 +1,24 @@
-"""Every record, the newest first."""
+"""The ledger page."""
+
+from collections.abc import Mapping
 
 from textual.geometry import Size
 
-from killgate.widgets import stream
-from killgate.widgets.page import Page, Plan, Reading
+from killgate.widgets import ledger
+from killgate.widgets.layout import Plan
+from killgate.widgets.page import Document, Draw, Page
 
 
 class LedgerPage(Page):
-    FILTERS = "words  417  kind:vote  seat:qwen  status:halted  scope:main  since:2h"
+    """Every record, the newest first."""
 
-    def __init__(self) -> None:
-        super().__init__("ledger", {"list": stream.records}, "list")
+    NAME, KEY, TITLE = "ledger", "7", "Ledger"
+    SUMMARY = "ledger: every record"
+    HINTS = {"filter": "filter", "open": "record", "replay": "replay", "follow": "follow"}
+    FILTER_EXAMPLE = "words  417  kind:vote  seat:qwen  status:halted  scope:main  since:2h"
+
+    def pane_drawers(self) -> Mapping[str, Draw]:
+        return {"list": ledger.records}
 
     def plan(self, room: Size) -> Plan:
         return {"list": room.region}
@@ -19,7 +27,9 @@ class LedgerPage(Page):
         return "records"
 
     def selected_seq(self) -> int | None:
-        return seq if isinstance(seq := self.selected("list"), int) else None
+        seq = self.selected("list")
+        return seq if isinstance(seq, int) else None
 
-    def opened(self) -> Reading | str | None:
-        return f"record {seq}" if (seq := self.selected("list")) else None
+    def opened(self) -> Document | str | None:
+        seq = self.selected_seq()
+        return f"record {seq}" if seq else None

@@ -1,45 +1,45 @@
-"""What is paused, what that stopped, and what it would miss."""
+"""The lever page."""
+
+from collections.abc import Mapping
 
 from textual.geometry import Size
 
 from killgate.widgets import lever
-from killgate.widgets.page import VAST, Draw, Need, Page, Plan, Reading, split, stacked
+from killgate.widgets.layout import VERY_WIDE, Plan, RowNeed, split, stacked
+from killgate.widgets.page import Document, Draw, Page
 from killgate.widgets.pane import FRAME
-from killgate.widgets.text import Row
-
-_DRAWS: dict[str, Draw] = {
-    "holds": lever.holds,
-    "jobs": lever.jobs,
-    "routines": lever.routines,
-    "reach": lever.coverage,
-}
 
 
 class LeverPage(Page):
-    FILTERS = "status:frozen  scope:fleet  words"
+    """What is paused, what that stopped, and what it would miss."""
 
-    def __init__(self) -> None:
-        super().__init__("lever", _DRAWS, "holds")
+    NAME, KEY, TITLE = "lever", "6", "Lever"
+    SUMMARY = "lever: holds, jobs, routines"
+    HINTS = {"pause_scope": "pause scope", "filter": "filter", "next": "pane"}
+    FILTER_EXAMPLE = "status:frozen  scope:fleet  words"
+    FIRST_PANE = "holds"
+    LEDGERLESS_PANES = ("holds", "jobs", "routines", "reach")
+
+    def pane_drawers(self) -> Mapping[str, Draw]:
+        return {
+            "holds": lever.holds,
+            "jobs": lever.jobs,
+            "routines": lever.routines,
+            "reach": lever.coverage,
+        }
 
     def plan(self, room: Size) -> Plan:
-        width = room.width // 2 if room.width >= VAST else room.width
-        needs = {}
-        for name, draw in _DRAWS.items():
-            drawing = draw(self.scene, Size(max(8, width - FRAME.width), 1))
-            rows = len(drawing.rows) + bool(drawing.head)
-            needs[name] = Need(name, min(rows, 2), rows)
-        if room.width < VAST:
-            return stacked(room.region, list(needs.values()), "routines")
-        left, right = split(room, 0.5)
-        return stacked(left, [needs["holds"], needs["jobs"]]) | stacked(
-            right, [needs["reach"], needs["routines"]]
-        )
+        width = room.width // 2 if room.width >= VERY_WIDE else room.width
+        holds, jobs, routines, reach = (self._need(name, width) for name in self.panes)
+        if room.width < VERY_WIDE:
+            return stacked(room.region, [holds, jobs, routines, reach], rest="routines")
+        left, right = split(room.region, 0.5)
+        return stacked(left, [holds, jobs]) | stacked(right, [reach, routines])
 
-    def opened(self) -> Reading | str | None:
-        name = next(name for name in self.panes if self.is_active(name))
+    def opened(self) -> Document | str | None:
+        return self.enlarged(self.active_name, height=1)
 
-        def rows(width: int) -> list[Row]:
-            drawing = _DRAWS[name](self.scene, Size(width, 1))
-            return [drawing.head] * bool(drawing.head) + list(drawing.rows)
-
-        return Reading(name.capitalize(), rows)
+    def _need(self, name: str, width: int) -> RowNeed:
+        content = self.draws[name](self.state, Size(max(8, width - FRAME.width), 1))
+        rows = len(content.rows) + (1 if content.header else 0)
+        return RowNeed(name, min(rows, 2), rows)

@@ -1,20 +1,19 @@
-"""Everything at a glance."""
+"""The overview page."""
 
-from collections.abc import Hashable
+from collections.abc import Mapping
 
 from msgspec.structs import replace
 from textual.geometry import Size
 
 from killgate.engine.views.overview import Focus
-from killgate.widgets import council, health, inbox, lever, stream, theses
-from killgate.widgets.page import NARROW, TALL, VAST, Need, Page, Plan, Reading, split, stacked
-from killgate.widgets.text import Row
+from killgate.widgets import council, health, inbox, ledger, lever, queues, theses
+from killgate.widgets.layout import NARROW, TALL, VERY_WIDE, Plan, RowNeed, split, stacked
+from killgate.widgets.page import Document, Draw, Page
 
-_LEADS_TO = {
+_COMMAND_ON_ENTER = {  # for the panes whose name is not a command already
     "thesis": "theses",
     "sre": "health",
     "needs": "inbox",
-    "stream": "ledger",
     "retries": "council",
     "directives": "council",
     "scopes": "scope",
@@ -22,92 +21,99 @@ _LEADS_TO = {
 
 
 class OverviewPage(Page):
-    def __init__(self) -> None:
-        draws = {
-            "council": council.glance,
-            "thesis": theses.glance,
-            "sre": health.glance,
-            "needs": inbox.glance,
-            "lever": lever.glance,
-            "stream": stream.glance,
-            "retries": council.retries,
-            "directives": council.directives,
-            "scopes": stream.scopes,
-            "list": stream.cycles,
+    """Everything at a glance. The larger the screen, the more panes it has."""
+
+    NAME, KEY, TITLE = "overview", "1", "Overview"
+    SUMMARY = "overview"
+    HINTS = {"replay": "replay", "filter": "search", "pause_scope": "pause scope"}
+    FIRST_PANE = ""
+    ESCALATION_PANE = "needs"
+    LEDGERLESS_PANES = ("lever",)
+
+    def pane_drawers(self) -> Mapping[str, Draw]:
+        return {
+            "council": council.summary,
+            "thesis": theses.summary,
+            "sre": health.summary,
+            "needs": inbox.summary,
+            "lever": lever.summary,
+            "ledger": ledger.summary,
+            "retries": queues.retries,
+            "directives": queues.directives,
+            "scopes": ledger.scopes,
+            "list": ledger.cycles,
         }
-        super().__init__("overview", draws)
 
     def plan(self, room: Size) -> Plan:
-        view = self.scene.view
+        view = self.state.view
         seats = max(2, len(view.roster), len(view.decision.seats) if view.decision else 0)
-        legs = max((len(one.legs) + bool(one.ballots) for one in view.theses), default=2)
+        legs = max((len(one.legs) + (1 if one.ballots else 0) for one in view.theses), default=2)
         signals = len(view.health.signals) if view.health else 6
         pairs, waiting = (signals + 1) // 2, max(1, len(view.pending))
         if room.width < NARROW:
             needs = [
-                Need("council", min(seats, 2), min(seats, 8)),
-                Need("needs", 1, min(waiting, 4)),
-                Need("lever", 1, 1 + (room.height > 26)),
-                Need("sre", 1, pairs),
-                Need("thesis", 1, legs if view.theses else 1),
-                *[Need("stream", 3, 3)] * (room.height > 30),
+                RowNeed("council", min(seats, 2), min(seats, 8)),
+                RowNeed("needs", 1, min(waiting, 4)),
+                RowNeed("lever", 1, 2 if room.height > 26 else 1),
+                RowNeed("sre", 1, pairs),
+                RowNeed("thesis", 1, legs if view.theses else 1),
             ]
-            return stacked(room.region, needs, "stream" if room.height > 30 else "council")
+            if room.height > 30:
+                return stacked(room.region, [*needs, RowNeed("ledger", 3, 3)], rest="ledger")
+            return stacked(room.region, needs, rest="council")
         if room.height < TALL:
             needs = [
-                Need("council", min(seats, 5 if room.height > 15 else 2), min(seats, 8)),
-                Need("thesis sre", max(1, min(3, room.height - 15)), max(pairs, legs)),
-                Need("needs lever", 2 if room.height > 18 else 1, min(waiting, 3), 0.6),
-                Need("stream", 1, 3),
+                RowNeed("council", min(seats, 5 if room.height > 15 else 2), min(seats, 8)),
+                RowNeed("thesis sre", max(1, min(3, room.height - 15)), max(pairs, legs)),
+                RowNeed("needs lever", 2 if room.height > 18 else 1, min(waiting, 3), share=0.6),
+                RowNeed("ledger", 1, 3),
             ]
-            return stacked(room.region, needs, "stream")
+            return stacked(room.region, needs, rest="ledger")
         jobs = len(view.lever.jobs) + len(view.lever.holds) + 1 if view.lever else 1
-        upper = [
-            Need("council", min(seats, 8) + 1, min(seats, 32) + 3),
-            Need("thesis sre", min(signals, 6), min(max(signals, legs + len(view.theses)), 12)),
-            Need("needs lever", 3, min(max(waiting, jobs), 12)),
+        needs = [
+            RowNeed("council", min(seats, 8) + 1, min(seats, 32) + 3),
+            RowNeed("thesis sre", min(signals, 6), min(max(signals, legs + len(view.theses)), 12)),
+            RowNeed("needs lever", 3, min(max(waiting, jobs), 12)),
         ]
-        if room.width < VAST:
-            return stacked(room.region, [*upper, Need("stream", 8, 8)], "stream")
-        left, right = split(room, 0.62)
-        queued = min(max(len(view.retries), len(view.directives), 3), 10)
-        scopes = Need("scopes", 2, min(len(view.scopes), 8) + 1)
-        upper += [Need("retries directives", 3, queued), scopes, Need("list", 3, 3)]
-        return stacked(left, upper, "list") | {"stream": right}
+        if room.width < VERY_WIDE:
+            return stacked(room.region, [*needs, RowNeed("ledger", 8, 8)], rest="ledger")
+        left, right = split(room.region, 0.62)
+        needs += [
+            RowNeed(
+                "retries directives", 3, min(max(len(view.retries), len(view.directives), 3), 10)
+            ),
+            RowNeed("scopes", 2, min(len(view.scopes), 8) + 1),
+            RowNeed("list", 3, 3),
+        ]
+        return stacked(left, needs, rest="list") | {"ledger": right}
 
     def lists(self) -> str:
-        return "cycles" * ("list" in self.placed)
+        return "cycles" if "list" in self.placed else ""
 
     def narrowed(self, focus: Focus) -> Focus:
         return replace(focus, queues="retries" in self.placed or "directives" in self.placed)
 
     def move(self, by: int) -> None:
-        """With no pane picked, the arrows go to what needs you."""
+        """The first arrow goes to what needs you. In a pane that cannot scroll, on to the next."""
         if self.active is None:
-            self.activate(self.panes["needs" if self.scene.view.pending else "council"])
-        elif self.active.drawing.ids or self.active.beyond():
+            self.activate(self.panes["needs" if self.state.view.pending else "council"])
+        elif self.active.ids or self.active.max_scroll_y:
             self.active.move(by)
         else:
             shown = [pane for name, pane in self.panes.items() if name in self.placed]
-            place = shown.index(self.active) if self.active in shown else 0
-            self.activate(shown[(place + (1 if by > 0 else -1)) % len(shown)])
+            index = shown.index(self.active) if self.active in shown else 0
+            self.activate(shown[(index + (1 if by > 0 else -1)) % len(shown)])
 
-    def selected_escalation(self) -> Hashable:
-        return self.selected("needs") if self.panes["needs"].shows_selection() else None
-
-    def opened(self) -> Reading | str | None:
-        scene, name = self.scene, next((n for n in self.panes if self.is_active(n)), "council")
-        decision = scene.view.decision
-        asked = next((one for one in scene.view.pending if one.id == self.selected("needs")), None)
+    def opened(self) -> Document | str | None:
+        view, now, name = self.state.view, self.state.now, self.active_name or "council"
+        decision, selected = view.decision, self.selected(name)
         if name == "council" and decision:
-
-            def rows(width: int) -> list[Row]:
-                return council.in_full(decision, scene.now, width, None)
-
-            return Reading(f"Cycle {decision.name}", rows)
+            title = f"Cycle {decision.name}"
+            return Document(title, lambda width: council.in_full(decision, now, width, None))
         if name == "list":
-            picked = (one for seq, one in scene.listing.found if seq == self.selected("list"))
-            return next((f"report {one.name}" for one in picked), "council")
+            cycles = (cycle for seq, cycle in self.state.window.found if seq == selected)
+            return next((f"report {cycle.name}" for cycle in cycles), "council")
+        asked = next((one for one in view.pending if one.id == selected), None)
         if name == "needs" and asked:
-            return Reading(asked.id, lambda width: inbox.in_full(asked, scene.now, width))
-        return _LEADS_TO.get(name, name)
+            return Document(asked.id, lambda width: inbox.in_full(asked, self.state.now, width))
+        return _COMMAND_ON_ENTER.get(name, name)

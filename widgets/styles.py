@@ -1,11 +1,13 @@
-"""The ink and the mark of each state, and how times are written."""
+"""The colour and the mark of each state, and how times and confidences are written."""
 
 import time
 from decimal import Decimal
 
-from killgate.widgets.text import Row, Span, quiet, wrapped
+from textual.content import Content
 
-_INKS = {
+from killgate.widgets.text import styled
+
+_STATES = {
     "good": "CLEAR PASS authorized pass ok approved done continue ran set running",
     "bad": "HALT TRIGGERED BLOCK SELF-HALT INVALID halted fail breach denied failed kill killed "
     "still_running missing C",
@@ -13,25 +15,29 @@ _INKS = {
     "pivoted unsure ballot frozen skipped left B",
     "accent": "VOTING THINKING voting observing A",
 }
-_BY_STATE = {state: ink for ink, states in _INKS.items() for state in states.split()}
+_COLOURS = {state: colour for colour, states in _STATES.items() for state in states.split()}
 _MARKS = {"pass": "✓", "fail": "✗", "unknown": "?"}
+# The colour of each tone that the engine's views give to a line.
 TONES = {"plain": "text", "quiet": "quiet", "good": "good", "warn": "warn", "bad": "bad"}
 
 
-def ink_of(state: str) -> str:
-    return _BY_STATE.get(state, "quiet")
+def colour_of(state: str) -> str:
+    """The theme colour for a vote, a ruling, or the state of a signal, job or thesis."""
+    return _COLOURS.get(state, "quiet")
 
 
-def word(state: str, text: str = "") -> Span:
-    return Span(text or state.replace("_", " "), ink_of(state))
+def word(state: str, text: str = "") -> Content:
+    """The state's name, or some other text, in the state's colour."""
+    return styled(text or state.replace("_", " "), colour_of(state))
 
 
-def mark(state: str) -> Span:
-    return Span(_MARKS[state], f"{ink_of(state)} bold")
+def mark(state: str) -> Content:
+    """A tick, a cross or a question mark."""
+    return styled(_MARKS[state], f"{colour_of(state)} bold")
 
 
 def confidence(value: Decimal) -> str:
-    """With two places, so that a column lines up, and more if it has them."""
+    """With two decimal places, so that a column lines up. It is never rounded."""
     return f"{value:.2f}" if value == round(value, 2) else str(value)
 
 
@@ -44,17 +50,5 @@ def when(at: float, now: float) -> str:
 
 
 def dated(at: float) -> str:
+    """The whole local date and time."""
     return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(at))
-
-
-def advice(width: int, state: str, step: str = "") -> list[Row]:
-    """For a pane with nothing to show: how things stand, and what to do next."""
-    if step and len(state) + len(step) + 1 <= width:
-        return [[quiet(f"{state} "), Span(step, "accent")]]
-    return wrapped(state, width, "quiet") + (wrapped(step, width, "accent") if step else [])
-
-
-def excerpt(text: str, most: int | None) -> str:
-    if most is None or len(text) <= most:
-        return text
-    return f"{text[:most]}… ({len(text) - most:,} more characters; Enter shows all)"

@@ -1,4 +1,4 @@
-"""All that the console can change. A read-only console is refused here, below any key."""
+"""Every change that the console can make. A read-only console is refused here, below any key."""
 
 import time
 from collections.abc import Callable, Collection
@@ -9,35 +9,40 @@ from killgate.console import preferences
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.engine.records.escalations import Escalation
+from killgate.engine.service.governed import Governed
 from killgate.engine.service.operator import Caller, Operator
-from killgate.lever import authority, switch
-from killgate.lever.flags import Hold
+from killgate.lever import switch
 
 T = TypeVar("T")
-_SIGN_EVERY = 30.0
+_SIGN_EVERY = 30.0  # seconds between signs of life
 
 
-class Deeds:
-    """Each deed is under way once its method returns, and is finished even if the console quits."""
+class ConsoleActions:
+    """An action is under way once its method returns, and is finished even if the console quits."""
 
     def __init__(self, home: Home, clock: Callable[[], float], *, read_only: bool) -> None:
         self._home, self._clock, self._read_only = home, clock, read_only
-        self._deeds = ThreadPoolExecutor(4, "deed")
-        self._pauses = ThreadPoolExecutor(8, "pause")  # never behind a deed that waits for a lock
+        self._pool = ThreadPoolExecutor(4, "action")
+        self._pauses = ThreadPoolExecutor(8, "pause")  # never behind one that waits for a lock
         self._signed_at: float | None = None
 
     def close(self) -> None:
+        """Wait for the actions that are under way."""
         self._pauses.shutdown()
-        self._deeds.shutdown()
+        self._pool.shutdown()
 
     def require_writable(self) -> None:
+        """Raise KillgateError in a read-only console."""
         if self._read_only:
             raise KillgateError("This console is read-only, so nothing was changed.")
 
     def pause(self, scope: str, reason: str = "") -> Future[switch.Paused]:
+        """Set a scope's flag and freeze its jobs. It needs no ledger."""
+
         def pause() -> switch.Paused:
-            paused = switch.pause(self._home, Hold.new(scope, reason, when=self._clock()))
-            self._deeds.submit(self._record_spooled)
+            paused = self._as_anyone(lambda anyone: anyone.pause(scope, reason))
+            # If the ledger cannot be written, the spool keeps the record.
+            self._pool.submit(self._as_anyone, Governed.record_spooled)
             return paused
 
         self.require_writable()
@@ -46,46 +51,44 @@ class Deeds:
     def resume(
         self, scope: str, seen: Collection[str], revive: str | None, choice: switch.Choice | None
     ) -> Future[switch.Resumed]:
+        """Lift those holds of a scope that the operator has `seen`."""
         return self._operate(lambda o: o.resume(scope, seen=seen, revive=revive, choice=choice))
 
     def approve(self, name: str, choice: str | None, note: str) -> Future[Escalation]:
+        """Approve an escalation, or pick one of its choices."""
         return self._operate(lambda o: o.approve(name, choice=choice, note=note))
 
     def deny(self, name: str, note: str) -> Future[Escalation]:
+        """Deny an escalation."""
         return self._operate(lambda o: o.deny(name, note=note))
 
     def extend(self, name: str, seconds: float) -> Future[Escalation]:
+        """Move an escalation's deadline on."""
         return self._operate(lambda o: o.extend(name, seconds))
 
     def mark_shown(self, names: Collection[str]) -> Future[bool]:
+        """Record that the operator has seen these escalations, which starts their clocks."""
         return self._operate(lambda o: o.mark_shown(names, "console"))
 
     def start_watch(self) -> Future[int]:
-        """As its own process, which outlives the console. The result is its pid."""
-        from killgate.engine.service import watch_process
-
-        return self._do(lambda: watch_process.start(self._home).pid)
+        """Start the watch as a process that outlives the console. The result is its pid."""
+        return self._start(lambda: self._as_anyone(Governed.start_watch).pid)
 
     def remember(self, name: str, value: str | bool) -> None:
-        """A read-only console keeps its preferences only for as long as it runs."""
+        """Save a preference. A read-only console keeps it only for as long as it runs."""
         if not self._read_only:
             preferences.save(self._home, name, value)
 
     def note_key(self) -> None:
         """A key is a sign of life for the dead-man switch, if it is the operator's."""
-
-        def sign() -> None:
-            if Caller.at_keyboard(self._home).is_operator:
-                authority.note_operator(self._home)
-
         now = time.monotonic()
         if not self._read_only and (self._signed_at is None or now - self._signed_at > _SIGN_EVERY):
             self._signed_at = now
-            self._do(sign)
+            self._operate(Operator.note_presence)
 
-    def _do(self, deed: Callable[[], T]) -> Future[T]:
+    def _start(self, action: Callable[[], T]) -> Future[T]:
         self.require_writable()
-        return self._deeds.submit(deed)
+        return self._pool.submit(action)
 
     def _operate(self, change: Callable[[Operator], T]) -> Future[T]:
         def operate() -> T:
@@ -94,9 +97,8 @@ class Deeds:
             ) as operator:
                 return change(operator)
 
-        return self._do(operate)
+        return self._start(operate)
 
-    def _record_spooled(self) -> None:
-        from killgate.engine.workspace import pausing
-
-        pausing.record_spooled(self._home)  # if it fails, the spool keeps the record
+    def _as_anyone(self, change: Callable[[Governed], T]) -> T:
+        with Governed(self._home, clock=self._clock) as anyone:
+            return change(anyone)

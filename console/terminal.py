@@ -1,5 +1,6 @@
-"""Leave when the terminal goes or a signal asks. Textual would stay."""
+"""What a console that stays open for days over SSH needs of its terminal, and Textual lacks."""
 
+import codecs
 import os
 import select
 import signal
@@ -8,17 +9,43 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
+
+from textual import events
+from textual.drivers import linux_driver
 
 _SIGNALS = (signal.SIGHUP, signal.SIGTERM, signal.SIGINT)
-_GRACE = 1.0
-_LAST_RESORT = 15.0  # longer than any deed waits for a lock
+_GRACE = 1.0  # seconds for the app to end by itself
+_LAST_RESORT = 15.0  # longer than any action waits for a lock
+
+
+def tolerate_bad_bytes() -> None:
+    """Read a byte that is not UTF-8 as U+FFFD. Textual's input thread would die of it."""
+    lenient = partial(codecs.getincrementaldecoder("utf-8"), errors="replace")
+    linux_driver.getincrementaldecoder = lambda _: lenient  # type: ignore[attr-defined]
+
+
+def ignore_job_control() -> None:
+    """On SIGCONT, which every hang-up brings, Textual would start threads that outlive the app."""
+    for number in (signal.SIGCONT, signal.SIGTSTP):
+        signal.signal(number, lambda *_: None)
+
+
+def split_alt(event: events.Key | events.Paste) -> list[events.Key | events.Paste]:
+    """Over a slow link, Esc and the next letter arrive together and read as Alt. Part them."""
+    if not (isinstance(event, events.Key) and event.key.startswith("alt+") and event.is_printable):
+        return [event]
+    escape = events.Key("escape", None)
+    letter = events.Key(event.key.removeprefix("alt+"), event.character)
+    escape.time = letter.time = event.time
+    return [escape, letter]
 
 
 @contextmanager
 def leaving_on_hangup(leave: Callable[[], object]) -> Iterator[list[int]]:
-    """Yields a list that gets the signal, if one ends the console.
+    """Call `leave` when the terminal goes or a signal asks. Yields a list that gets the signal.
 
-    A thread keeps the watch, because a stalled terminal blocks the event loop.
+    A thread watches for that, because a stalled terminal blocks the event loop.
     """
     cue, ring = os.pipe()
     over, caught = threading.Event(), list[int]()
@@ -32,8 +59,8 @@ def leaving_on_hangup(leave: Callable[[], object]) -> Iterator[list[int]]:
         waiting.register(cue, select.POLLIN)
         waiting.register(0, select.POLLHUP)
         while not over.is_set() and not caught:
-            for descriptor, events in waiting.poll():
-                if descriptor == 0 and events & select.POLLNVAL:  # macOS cannot poll a terminal
+            for descriptor, happened in waiting.poll():
+                if descriptor == 0 and happened & select.POLLNVAL:  # macOS cannot poll a terminal
                     waiting.unregister(0)
                 elif descriptor == 0:
                     caught.append(signal.SIGHUP)
@@ -41,7 +68,7 @@ def leaving_on_hangup(leave: Callable[[], object]) -> Iterator[list[int]]:
             return
         leave()
         if signal.SIGHUP in caught or not over.wait(_GRACE):
-            _let_go(until=over)
+            _discard_output(until=over)
         if not over.is_set():
             os._exit(128 + caught[0])
 
@@ -60,8 +87,8 @@ def leaving_on_hangup(leave: Callable[[], object]) -> Iterator[list[int]]:
         os.close(ring)
 
 
-def _let_go(until: threading.Event) -> None:
-    """From now on output goes nowhere, so nothing waits for it or fails on it."""
+def _discard_output(until: threading.Event) -> None:
+    """Send output nowhere from now on, so nothing waits for it or fails on it."""
     terminal, nowhere = os.dup(2), os.open(os.devnull, os.O_RDWR)
     for descriptor in (0, 1, 2):
         os.dup2(nowhere, descriptor)

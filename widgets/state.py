@@ -1,0 +1,83 @@
+"""Everything that one frame of the console is drawn from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from textual.content import Content
+
+from killgate.engine.history.whatif import Variation
+from killgate.engine.views.overview import Overview, Present
+from killgate.engine.views.sieve import EVERYTHING, Filter
+from killgate.engine.views.timeline import Timeline
+from killgate.widgets.now import Now
+from killgate.widgets.text import BLANK, clickable, quiet, row, styled
+
+
+@dataclass(frozen=True)
+class ListWindow:
+    """The part of a long list, of records or cycles, that is held in memory."""
+
+    found: Sequence[tuple[int, Any]] = ()  # each with its `seq`, the newest first
+    unseen: int = 0  # how many have arrived since the operator scrolled away
+    searched: float | None = None  # the share of the ledger, while a search is under way
+    is_whole: bool = False  # nothing older is left to find
+    problem: str = ""
+
+
+@dataclass(frozen=True)
+class QueryState:
+    """How far a query over the whole ledger, for stats or a what-if, has come."""
+
+    result: Any = None
+    at: float = 0.0  # when it began
+    progress: float = 0.0
+    problem: str = ""
+
+
+@dataclass(frozen=True)
+class ReplayState:
+    """Where replay stands, and how it moves."""
+
+    seq: int
+    timeline: Timeline | None = None
+    playing: bool = False
+    speed: int = 1
+
+
+@dataclass(frozen=True)
+class ScreenState:
+    """The views that were read, and what the operator has chosen to look at."""
+
+    view: Overview = field(default_factory=Overview)
+    present: Present = field(default_factory=Present)
+    clock: Now = field(default_factory=Now)
+    host: str = ""
+    fault: str = ""  # why the ledger cannot be read
+    read_at: float | None = None  # when it last could be
+    notices: tuple[str, ...] = ()  # about the console itself
+    replay: ReplayState | None = None
+    scope: str | None = None
+    filter: Filter = EVERYTHING
+    window: ListWindow = ListWindow()
+    query: QueryState = QueryState()
+    change: Variation | None = None  # the what-if
+    keys: Mapping[str, str] = field(default_factory=dict)  # of the commands that can be used now
+    read_only: bool = False
+    demo: bool = False
+
+    @property
+    def now(self) -> float:
+        """The time that the panes show: in replay, a time in the past."""
+        return self.view.now if self.replay else self.clock
+
+    def at(self, clock: float) -> "ScreenState":
+        """A copy with a `Now` of its own, for drawing one part of the screen."""
+        return replace(self, clock=Now(clock))
+
+    def hint(self, command: str, words: str) -> Content:
+        """A command's key and what it does. Empty if the command cannot be used now."""
+        if command not in self.keys:
+            return BLANK
+        key = styled(self.keys[command], "accent bold")
+        return clickable(row(key, quiet(f" {words}")), command)
