@@ -1,4 +1,4 @@
-"""Advisory locks that are waited for with a limit, and that die with their holder."""
+"""File locks that are waited for with a time limit, and are released if their holder dies."""
 
 import fcntl
 import os
@@ -6,15 +6,16 @@ from pathlib import Path
 
 
 class Lock:
-    """`with Lock(path, seconds) as held:` goes on either way; the caller decides what that means.
+    """An exclusive lock on a path, used as `with Lock(path, timeout) as held:`.
 
-    The path is a `.lock` file, which is made if need be, or a folder, which can be locked even on a
+    The block runs whether or not the lock was acquired, and the caller decides what that means. The
+    path is a `.lock` file, which is made if need be, or a folder, which can be locked even on a
     full disk.
     """
 
-    def __init__(self, path: Path, patience: float) -> None:
+    def __init__(self, path: Path, timeout: float) -> None:
         self._path = path
-        self._patience = patience
+        self._timeout = timeout
         self._descriptor: int | None = None
 
     def __enter__(self) -> bool:
@@ -27,7 +28,7 @@ class Lock:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            if not _queue_for(descriptor, self._patience):
+            if not _wait_for(descriptor, self._timeout):
                 return False
         self._descriptor = descriptor
         return True
@@ -40,14 +41,19 @@ class Lock:
             self._descriptor = None
 
 
-def _queue_for(descriptor: int, patience: float) -> bool:
-    """Wait in the kernel's queue, where polling would starve. Closes the descriptor on failure."""
-    import threading
+def _wait_for(descriptor: int, timeout: float) -> bool:
+    """Wait for the lock, and return whether it was acquired. If not, the descriptor is closed.
 
-    if patience <= 0:
+    `flock` has no time limit, so a thread waits in it. Polling instead could starve under load.
+    """
+    import threading  # only here, since every job loads this module and few have to wait
+
+    if timeout <= 0:
         os.close(descriptor)
         return False
-    settled = threading.Lock()  # taken by whoever is first: the thread's success, or our giving up
+    # The first to take this decides the outcome: the thread when it has the lock, or we when we
+    # give up. If we gave up, the thread releases the lock as soon as it gets it.
+    settled = threading.Lock()
 
     def wait() -> None:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
@@ -58,7 +64,7 @@ def _queue_for(descriptor: int, patience: float) -> bool:
     waiter = threading.Thread(target=wait, daemon=True)
     waiter.start()
     try:
-        waiter.join(patience)
+        waiter.join(timeout)
     except BaseException:
         if not settled.acquire(blocking=False):
             os.close(descriptor)

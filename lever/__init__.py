@@ -1,4 +1,8 @@
-"""Flags, the job wrapper, readers and the hook: the part that must never fail.
+"""The lever: pausing, resuming, and running jobs so that a pause reaches them.
 
-It needs neither ledger nor config, and it starts on every guarded job, so imports stay light.
+It must work when everything else is broken, so it needs neither the ledger nor the config, and
+shares only files with the rest of killgate. It starts with every guarded job, so its imports stay
+light.
+
+Read flags.py first, then switch.py (pause and resume) and job.py (the wrapper around a job).
 """

@@ -23,7 +23,9 @@ _TIMEOUT_WITHOUT_FAIL_CLOSED = 600  # what killgate 0.2 installed
 _LONGEST_MARGIN = 30
 
 
-class _Agent(NamedTuple):
+class _HookSettings(NamedTuple):
+    """Where one agent keeps its hooks, and how it states their timeout."""
+
     file: str  # under the user's folder, or a project's
     moved_by: str  # the variable that names another folder for the user's file
     event: str
@@ -31,9 +33,22 @@ class _Agent(NamedTuple):
     default_timeout: float
 
 
+# The agents that run the tool anyway when their hook times out.
 FAILING_OPEN = {
-    "codex": _Agent(".codex/hooks.json", "CODEX_HOME", "PreToolUse", 1, 600),
-    "gemini": _Agent(".gemini/settings.json", "", "BeforeTool", 0.001, 60),
+    "codex": _HookSettings(
+        file=".codex/hooks.json",
+        moved_by="CODEX_HOME",
+        event="PreToolUse",
+        unit=1,
+        default_timeout=600,
+    ),
+    "gemini": _HookSettings(
+        file=".gemini/settings.json",
+        moved_by="",
+        event="BeforeTool",
+        unit=0.001,
+        default_timeout=60,
+    ),
 }
 
 
@@ -53,26 +68,31 @@ def is_ours(command: str, agent: str) -> bool:
 def installed(
     agent: str, environment: Mapping[str, str], folder: str, named: str | None = None
 ) -> Iterator[InstalledHook]:
-    """The hooks that an agent in `FAILING_OPEN` finds there, and in the file that is `named`."""
-    facts = FAILING_OPEN[agent]
-    users = os.path.join(environment.get("HOME") or os.path.expanduser("~"), facts.file)
-    if moved := environment.get(facts.moved_by):
-        users = os.path.join(moved, os.path.basename(facts.file))
-    for file in dict.fromkeys((users, os.path.join(folder, facts.file), named or users)):
+    """Yield killgate's hooks in the settings of an agent in `FAILING_OPEN`.
+
+    It reads the user's settings, those of the project in `folder`, and the file that is `named`.
+    """
+    settings = FAILING_OPEN[agent]
+    users_file = os.path.join(environment.get("HOME") or os.path.expanduser("~"), settings.file)
+    if moved := environment.get(settings.moved_by):
+        users_file = os.path.join(moved, os.path.basename(settings.file))
+    for file in dict.fromkeys(
+        (users_file, os.path.join(folder, settings.file), named or users_file)
+    ):
         # The agent cannot use a file that is missing or misshapen either.
         with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
             with open(file, "rb") as opened:
-                entries = json.load(opened)["hooks"][facts.event]
+                entries = json.load(opened)["hooks"][settings.event]
             for hook in (hook for entry in entries for hook in entry.get("hooks", ())):
                 if is_ours(str(hook.get("command")), agent):
-                    timeout = hook.get("timeout", 0) * facts.unit or facts.default_timeout
+                    timeout = hook.get("timeout", 0) * settings.unit or settings.default_timeout
                     yield InstalledHook(file, hook["command"], timeout)
 
 
 def time_to_answer(
     agent: str, environment: Mapping[str, str], folder: str, named: str | None = None
 ) -> float:
-    """The seconds from its start within which a hook's answer is sure to count."""
+    """Return the seconds, from the hook's start, within which its answer is sure to count."""
     if agent not in FAILING_OPEN:
         return TIMEOUT - _LONGEST_MARGIN
     timeouts = [hook.timeout for hook in installed(agent, environment, folder, named)]
@@ -88,13 +108,13 @@ def has_timed_out(members: Sequence[Process], frozen_for: float) -> bool:
         for agent in FAILING_OPEN:
             if is_past_every_timeout and agent in map(os.path.basename, words[:2]):
                 return True
-            if _is_hook(words, agent) and processes.age(process) >= _allowed(process, agent):
+            if _is_hook(words, agent) and processes.age(process) >= _time_allowed(process, agent):
                 return True
     return False
 
 
 def _is_hook(words: list[str], agent: str) -> bool:
-    """The hook itself, or the shell that starts it. A prompt that mentions it is neither."""
+    """Whether these words start the hook or its shell, and do not merely mention it in a prompt."""
     is_shell = words[1:2] in (["-c"], ["-lc"])
     if is_shell and FAIL_CLOSED in "".join(words[2:3]):
         return is_ours(words[2], agent)
@@ -102,7 +122,8 @@ def _is_hook(words: list[str], agent: str) -> bool:
     return any(names[start : start + 3] == ["killgate", "hook", agent] for start in range(4))
 
 
-def _allowed(hook: Process, agent: str) -> float:
+def _time_allowed(hook: Process, agent: str) -> float:
+    """Return `time_to_answer` for a hook that runs in another process."""
     import psutil
 
     try:
@@ -123,4 +144,5 @@ def _allowed(hook: Process, agent: str) -> float:
 
 
 def _less_margin(timeout: float) -> float:
+    """Shorten a timeout, to leave time for the answer to reach the agent."""
     return timeout - min(_LONGEST_MARGIN, timeout / 4)

@@ -1,4 +1,7 @@
-"""Ask the flags from Python. A home that cannot be read raises; it is never "not paused"."""
+"""Let a Python program ask whether it is paused.
+
+If the home cannot be read, these functions raise: that never counts as "not paused".
+"""
 
 import os
 import sys
@@ -17,9 +20,9 @@ def exit_if_paused(
     name: str, scope: str | None = None, home: str | os.PathLike[str] | None = None
 ) -> None:
     """Print [paused] and exit 0 if paused. Either way it goes into the history of `name`."""
-    found = Home.find(home)
-    paused = flags.is_paused(found, scope)
-    runs.note(found, runs.checked_name(name), scope, "skipped" if paused else "checked")
+    its_home = Home.find(home)
+    paused = flags.is_paused(its_home, scope)
+    runs.note(its_home, runs.checked_name(name), scope, "skipped" if paused else "checked")
     if paused:
         print(PAUSED, flush=True)
         sys.exit(0)

@@ -1,4 +1,4 @@
-"""Add holds to a flag and take them off. Callers hold `flags_lock`."""
+"""Add holds to a flag and take them off, even on a full disk. Callers hold `flags_lock`."""
 
 import json
 import os
@@ -17,14 +17,20 @@ _SPARE_BYTES = 8192
 
 
 @contextmanager
-def flags_lock(home: Home, patience: float = 1.0) -> Iterator[bool]:
-    """Serialises changes to the flags. Taken after the ledger's lock, never before it."""
-    with Lock(home.path, patience) as held:
+def flags_lock(home: Home, timeout: float = 1.0) -> Iterator[bool]:
+    """Serialise changes to the flags, and yield whether the lock was acquired in time.
+
+    To avoid deadlock, take it after the ledger's lock, never before.
+    """
+    with Lock(home.path, timeout) as held:
         yield held
 
 
 def add(home: Home, hold: Hold) -> bool:
-    """Returns only if the flag exists, and tells whether the hold is listed in it."""
+    """Add a hold to its flag, and return whether the flag now lists it.
+
+    On a full disk the flag may be set without the hold's text. Raises if the flag is not set.
+    """
     holds = flags.holds_on(home, hold.scope)
     if any(other.id == hold.id for other in holds):
         return True
@@ -34,8 +40,8 @@ def add(home: Home, hold: Hold) -> bool:
     except OSError as error:
         # An empty file needs no block, and the last block of one that exists may have room.
         with suppress(OSError):
-            how = os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW | os.O_NONBLOCK
-            with open(os.open(target, how, 0o600), "wb") as file:
+            mode = os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW | os.O_NONBLOCK
+            with open(os.open(target, mode, 0o600), "wb") as file:
                 file.write(b"\n" + _encoded([hold]))
         if not flags.is_set(home, hold.scope):
             raise KillgateError(f"Cannot write {target}: {error.strerror}.") from None
@@ -49,8 +55,8 @@ def remove(home: Home, scope: str, ids: Collection[str]) -> list[Hold]:
     staying = [hold for hold in flags.holds_on(home, scope) if hold.id not in ids]
     if staying:
         _write(home, flags.holds_file(home, scope), staying)
-    elif flags.holds_file(home, scope) != flag:
-        import shutil
+    elif flags.holds_file(home, scope) != flag:  # somebody made the flag with `mkdir`
+        import shutil  # slow to import, and every job loads this module
 
         shutil.rmtree(flag)
     else:
@@ -60,6 +66,7 @@ def remove(home: Home, scope: str, ids: Collection[str]) -> list[Hold]:
 
 
 def keep_spare(home: Home) -> None:
+    """Reserve some disk blocks, so that a flag can still be written when the disk is full."""
     with suppress(OSError):
         if not home.spare.exists():
             files.replace(home.spare, b"\n" * _SPARE_BYTES)

@@ -1,4 +1,8 @@
-"""Read the flags. Existence is the signal; the holds inside only explain it."""
+"""Read the pause flags, and the holds that they list.
+
+A flag is a file in the home: PAUSED for everything, or PAUSED.<scope>. Its existence alone means
+"paused", so `touch` works too. Each line in it is a hold, which says who paused and why.
+"""
 
 import json
 import os
@@ -14,10 +18,13 @@ from killgate.core.home import FLAG, GLOBAL, Home, is_scope
 HoldKind = Literal["operator", "kill", "budget", "dead-man"]
 MAX_REASON = 1000
 _MAX_FLAG_BYTES = 8_000_000
-_BY_HAND = "file-"
+_BY_HAND = "file-"  # begins the id of a hold that stands for a flag made by hand
+_LATEST_TIME = 1e11  # a later `when` is not a time in seconds
 
 
 class Hold(NamedTuple):
+    """One reason for a pause. A flag stays set until all of its holds are lifted."""
+
     id: str
     scope: str
     kind: HoldKind
@@ -30,10 +37,16 @@ class Hold(NamedTuple):
     def new(
         cls, scope: str, why: str, kind: HoldKind = "operator", when: float | None = None
     ) -> "Hold":
-        who = identity.user() if kind == "operator" else "killgate"
-        when = time.time() if when is None else when
-        why = why[:MAX_REASON].encode(errors="replace").decode()
-        return cls(os.urandom(6).hex(), scope, kind, who, why, when, identity.host())
+        """Make a hold with a new id, set from this host."""
+        return cls(
+            id=os.urandom(6).hex(),
+            scope=scope,
+            kind=kind,
+            who=identity.user() if kind == "operator" else "killgate",
+            why=why[:MAX_REASON].encode(errors="replace").decode(),
+            when=time.time() if when is None else when,
+            host=identity.host(),
+        )
 
     @property
     def by_hand(self) -> bool:
@@ -42,32 +55,36 @@ class Hold(NamedTuple):
 
 
 def is_set(home: Home, scope: str) -> bool:
+    """Whether this one flag exists."""
     return fastpath.is_set(home.path, scope)
 
 
 def is_paused(home: Home, scope: str | None) -> bool:
-    """False only for a certain absence in a valid home."""
+    """Whether work in `scope` is paused. Raises if the home cannot be read."""
     return fastpath.is_paused(home.path, scope)
 
 
 def holds_over(home: Home, scope: str | None) -> list[Hold]:
-    """Why `scope` is paused; empty only if it is not."""
-    found = [hold for name in obeyed(scope) for hold in holds_on(home, name)]
-    if not found:
+    """Return the holds that pause work in `scope`. The list is empty only if it is not paused."""
+    holds = [hold for name in obeyed(scope) for hold in holds_on(home, name)]
+    if not holds:
         home.require()
-    return found
+    return holds
 
 
 def all_holds(home: Home) -> list[Hold]:
-    """The holds on every flag, the global one first."""
+    """Return the holds on every flag, starting with the global one."""
     home.require()
-    suffixes = (n[len(FLAG) + 1 :] for n in os.listdir(home.path) if n.startswith(f"{FLAG}."))
+    prefix = f"{FLAG}."
+    suffixes = (
+        name.removeprefix(prefix) for name in os.listdir(home.path) if name.startswith(prefix)
+    )
     scopes = sorted(name for name in suffixes if is_scope(name) and name != GLOBAL)
     return [hold for scope in (GLOBAL, *scopes) for hold in holds_on(home, scope)]
 
 
 def holds_on(home: Home, scope: str) -> list[Hold]:
-    """The holds on one flag. A flag that exists has at least one, however it was made."""
+    """Return the holds on one flag. A flag that exists has at least one, however it was made."""
     if not is_set(home, scope):
         return []
     holds, notes = [], []
@@ -79,17 +96,36 @@ def holds_on(home: Home, scope: str) -> list[Hold]:
     if holds and not notes:
         return holds
     try:
-        made = os.lstat(home.flag(scope))
+        status = os.lstat(home.flag(scope))
     except FileNotFoundError:
         return holds
-    why = " ".join(notes)[:MAX_REASON] or "the flag file was made by hand"
-    name = f"{_BY_HAND}{made.st_ino:x}-{made.st_mtime_ns:x}"
-    return [*holds, Hold(name, scope, "operator", "unknown", why, made.st_mtime, identity.host())]
+    by_hand = Hold(
+        id=f"{_BY_HAND}{status.st_ino:x}-{status.st_mtime_ns:x}",
+        scope=scope,
+        kind="operator",
+        who="unknown",
+        why=" ".join(notes)[:MAX_REASON] or "the flag file was made by hand",
+        when=status.st_mtime,
+        host=identity.host(),
+    )
+    return [*holds, by_hand]
 
 
 def holds_file(home: Home, scope: str) -> Path:
+    """Return the file that lists a flag's holds: the flag, or a file in it if it is a folder."""
     flag = home.flag(scope)
     return flag / "holds" if os.path.isdir(flag) and not os.path.islink(flag) else flag
+
+
+def parse(line: str, scope: str) -> Hold | None:
+    """Read one line of a flag file. Returns None if it is not a well-formed hold."""
+    try:
+        hold = Hold(**json.loads(line))._replace(scope=scope)
+    except (ValueError, TypeError, RecursionError):
+        return None
+    has_texts = all(isinstance(text, str) for text in (hold.id, hold.who, hold.why, hold.host))
+    has_time = isinstance(hold.when, int | float) and 0 <= hold.when < _LATEST_TIME
+    return hold if has_texts and has_time and hold.kind in get_args(HoldKind) else None
 
 
 def _content(path: Path) -> str:
@@ -100,13 +136,3 @@ def _content(path: Path) -> str:
             return file.read(_MAX_FLAG_BYTES)
     except OSError:
         return ""
-
-
-def parse(line: str, scope: str) -> Hold | None:
-    try:
-        hold = Hold(**json.loads(line))._replace(scope=scope)
-    except (ValueError, TypeError, RecursionError):
-        return None
-    worded = all(isinstance(word, str) for word in (hold.id, hold.who, hold.why, hold.host))
-    dated = isinstance(hold.when, int | float) and 0 <= hold.when < 1e11
-    return hold if worded and dated and hold.kind in get_args(HoldKind) else None

@@ -1,10 +1,11 @@
-"""Run a job under the lever.
+"""The wrapper that runs a job, and freezes, thaws or ends it as the flags change.
 
-The wrapper stays the job's parent, in its process group, and is never stopped itself: a shell
-that saw its child stop would take the terminal back.
+The wrapper stays the job's parent, in its process group, and is never stopped itself: a shell that
+saw its child stop would take the terminal back.
 """
 
 import os
+import resource
 import signal
 import sys
 import time
@@ -18,7 +19,8 @@ from killgate.lever.processes import Process
 from killgate.lever.registry import Job
 from killgate.lever.secrets import child_environment
 
-_TICK = 0.2  # `pause` and `resume` act on the job themselves; this is for `touch` and `rm`
+# `pause` and `resume` act on the job themselves. Polling catches a flag's `touch` or `rm`.
+_POLL_SECONDS = 0.2
 
 
 def supervise(
@@ -32,44 +34,56 @@ def supervise(
     also: str | None = None,
     is_routine: bool = False,
 ) -> int | None:
-    """The job's exit code, or minus the signal that ended it. None if a pause kept it unstarted.
+    """Run a command as a job, and return its exit code, or minus the signal that ended it.
 
-    It obeys the scope in `also` as well. Raises OSError if it cannot be started. Call it from the
-    main thread.
+    Returns None if a pause kept it from starting, and raises OSError if it cannot be started. The
+    job obeys the flag of the scope in `also` as well as that of `scope`. Call this from the main
+    thread, since it takes over the signals.
     """
     obeyed = tuple(dict.fromkeys((*flags.obeyed(scope), *flags.obeyed(also))))
-    job = Job(_itself(os.getpid()), (), name, scope, obeyed, on_pause, exempt, time.time())
+    job = Job(
+        wrapper=_identify(os.getpid()),
+        roots=(),
+        name=name,
+        scope=scope,
+        flags=obeyed,
+        on_pause=on_pause,
+        exempt=exempt,
+        started=time.time(),
+    )
     if control.holds_over(home, job) and not exempt:
         return None
-    # `decide` may have started a process to deliver notices, and those leave during a pause too.
-    earlier = (seen.process for seen in processes.everything() if seen.parent == job.wrapper.pid)
-    job = job._replace(outsiders=tuple(earlier))
-    with signals.Mailbox() as mailbox, ExitStack() as cleanup:
-        launch.adopt_orphans(True)
-        cleanup.callback(launch.adopt_orphans, False)
-        child = launch.Child(argv, child_environment(home, scope), mailbox.hand_over)
+    # `decide` may have started a process to deliver notices, which a pause must not freeze.
+    earlier = (info.process for info in processes.list_all() if info.parent == job.wrapper.pid)
+    job = job._replace(earlier_children=tuple(earlier))
+    with signals.SignalQueue() as signal_queue, ExitStack() as cleanup:
+        launch.adopt_orphans(enabled=True)
+        cleanup.callback(launch.adopt_orphans, enabled=False)
+        child = launch.HeldProcess(
+            argv, child_environment(home, scope), signal_queue.restore_in_child
+        )
         cleanup.callback(child.close)
-        job = job._replace(roots=(_itself(child.pid),), owes_history=is_routine)
-        # Register, then check; `pause` writes, then lists. So one of the two sees the other.
+        job = job._replace(roots=(_identify(child.pid),), run_unrecorded=is_routine)
+        # We register and then read the flags, while `pause` sets a flag and then lists the jobs.
+        # So however the two interleave, at least one of them sees the other.
         registry.enter(home, job)
         cleanup.callback(_deregister, home, job)
-        if control.order(home, job):
-            child.turn_back()
+        if control.required_action(home, job):
+            child.cancel()
             return None
-        child.let_through()
-        return _Minder(home, job, child.pid, mailbox).until_exit()
+        child.release()
+        return _Supervisor(home, job, child.pid, signal_queue).until_exit()
 
 
 def exit_like(code: int) -> int:
-    """End as the job ended: return its exit code, or die of its signal."""
+    """End as the job ended: return its exit code, or die of the same signal."""
     if code >= 0:
         return code
-    import resource
 
     for stream in filter(None, (sys.stdout, sys.stderr)):
         with suppress(OSError):
             stream.flush()
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # ours would overwrite the job's
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # our core dump would overwrite the job's
     with suppress(OSError):  # SIGKILL has no handler to reset
         signal.signal(-code, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [-code])
@@ -77,58 +91,66 @@ def exit_like(code: int) -> int:
     return 128 - code
 
 
-class _Minder:
-    def __init__(self, home: Home, job: Job, pid: int, mailbox: signals.Mailbox) -> None:
-        self._home, self._job, self._pid, self._mailbox = home, job, pid, mailbox
+class _Supervisor:
+    """The wrapper's loop: it passes signals on to the job and keeps it in step with the flags."""
+
+    def __init__(self, home: Home, job: Job, pid: int, signal_queue: signals.SignalQueue) -> None:
+        self._home, self._job, self._pid, self._signal_queue = home, job, pid, signal_queue
         self._frozen: list[Process] = []
 
     def until_exit(self) -> int:
-        due = time.monotonic() + _TICK
+        """Loop until the job's first process exits, and return its exit code."""
+        due = time.monotonic() + _POLL_SECONDS
         while (code := self._reap()) is None:
-            received = self._mailbox.wait(max(0.001, due - time.monotonic()))
-            # A pause that stops many jobs must not have to share the CPU with all their wrappers.
+            received = self._signal_queue.wait(max(0.001, due - time.monotonic()))
+            # A freeze sends us SIGCHLD. Do no work for it, or a pause that stops many jobs would
+            # have to share the CPU with all their wrappers.
             if received and received.number == signal.SIGCHLD and time.monotonic() < due:
                 continue
-            due = time.monotonic() + _TICK
+            due = time.monotonic() + _POLL_SECONDS
             if received and received.number in signals.PASSED_ON:
                 self._pass_on(received)
-            with signals.not_suspended(), suppress(OSError):  # the next tick tries again
+            with signals.not_suspended(), suppress(OSError):  # the next poll tries again
                 self._follow_flags()
         return code
 
     def _reap(self) -> int | None:
-        while (reaped := os.waitpid(-1, os.WNOHANG))[0]:
-            if reaped[0] == self._pid:
-                return os.waitstatus_to_exitcode(reaped[1])
-        return None
+        """Collect every child that has exited. Returns the job's code, if it was among them."""
+        while True:
+            pid, status = os.waitpid(-1, os.WNOHANG)
+            if pid == 0:
+                return None
+            if pid == self._pid:
+                return os.waitstatus_to_exitcode(status)
 
     def _pass_on(self, received: signals.Received) -> None:
-        number = received.number
-        if number in signals.ENDING and not self._mailbox.was_ignored(number) and self._is_frozen():
+        number, root = received.number, self._job.roots[0]
+        ends_it = number in signals.ENDING and not self._signal_queue.was_ignored(number)
+        if ends_it and self._is_frozen():  # a frozen job cannot act on the signal by itself
             control.end(self._home, [self._job], number)
-            self._job.roots[0].send(number)  # the watch is spared by that, and must still hear it
+            root.send(number)  # `control.end` spares the watch, so send it directly as well
         elif not (received.from_terminal and _shares_our_group(self._pid)):
-            self._job.roots[0].send(number)
+            root.send(number)  # otherwise the terminal has sent it to the job already
 
     def _follow_flags(self) -> None:
         home, job = self._home, self._job
-        order = control.order(home, job)
-        if order == "end" or control.is_ending(home, job):
+        action = control.required_action(home, job)
+        if action == "end" or control.is_ending(home, job):
             control.end(home, [job])
-        elif order == "freeze":
+        elif action == "freeze":
             if not (self._frozen and all(map(_is_stopped, self._frozen))):
                 self._freeze()
-        elif order is None and self._is_frozen() and control.thaws_unasked(home, job):
+        elif action is None and self._is_frozen() and control.thaws_unasked(home, job):
             self._frozen = []
             with flag_writer.flags_lock(home):
                 control.thaw(home, [job])
 
     def _freeze(self) -> None:
-        members = trees.Forest().members([self._job])
-        if not all(seen.stopped for seen in members):
+        members = trees.ProcessTable().members([self._job])
+        if not all(info.stopped for info in members):
             control.enforce(self._home, [self._job])
-            members = trees.Forest().members([self._job])
-        self._frozen = [seen.process for seen in members]
+            members = trees.ProcessTable().members([self._job])
+        self._frozen = [info.process for info in members]
 
     def _is_frozen(self) -> bool:
         marked = registry.marked_at(self._home, self._job, "frozen")
@@ -136,32 +158,36 @@ class _Minder:
 
 
 def _deregister(home: Home, job: Job) -> None:
-    """What the job left running in the background stays listed, so that `pause` reaches it."""
+    """Take the job off the list, unless it left processes running that `pause` must still reach."""
     try:
         while os.waitpid(-1, os.WNOHANG)[0]:
             pass
-    except ChildProcessError:
+    except ChildProcessError:  # no child is left
         registry.leave(home, job)
         return
     with signals.not_suspended():
-        (control.end if control.is_ending(home, job) else control.enforce)(home, [job])
-    if left := tuple(seen.process for seen in trees.Forest().members([job])):
-        registry.enter(home, job._replace(roots=left, owes_history=False))
+        if control.is_ending(home, job):
+            control.end(home, [job])
+        else:
+            control.enforce(home, [job])
+    left = tuple(info.process for info in trees.ProcessTable().members([job]))
+    if left:
+        registry.enter(home, job._replace(roots=left, run_unrecorded=False))
     else:
         registry.leave(home, job)
 
 
-def _itself(pid: int) -> Process:
+def _identify(pid: int) -> Process:
     if process := processes.identify(pid):
         return process
     raise OSError(f"Cannot look at process {pid}, so it could not be frozen. Is /proc mounted?")
 
 
 def _is_stopped(process: Process) -> bool:
-    seen = processes.look(process.pid)
-    return seen is not None and seen.process == process and seen.stopped
+    info = processes.look(process.pid)
+    return info is not None and info.process == process and info.stopped
 
 
 def _shares_our_group(pid: int) -> bool:
-    seen = processes.look(pid)
-    return seen is None or seen.group == os.getpgrp()
+    info = processes.look(pid)
+    return info is None or info.group == os.getpgrp()

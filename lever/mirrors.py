@@ -1,4 +1,8 @@
-"""Flag files that other software already obeys, kept in step with ours."""
+"""Mirrors: flag files that other software already obeys, kept in step with killgate's flags.
+
+A mirror is removed only if killgate wrote it and nothing has changed it since. To know that,
+mirrors.json keeps the version of each file that killgate wrote.
+"""
 
 import json
 import os
@@ -15,50 +19,58 @@ State = Literal["set", "missing", "removed", "left"]
 
 
 class Mirror(NamedTuple):
+    """The state of one mirror file. `left` means that it is set though no pause needs it."""
+
     path: str
     state: State
-    why: str = ""  # it is missing, or was left
+    why: str = ""  # the reason for `missing` or `left`
 
 
 def look(home: Home) -> list[Mirror]:
-    """The mirrors that a pause needs now, and any that are set with no pause to need them."""
+    """Return the mirrors that a pause needs now, and any that are set though none needs them."""
     try:
         needed = _needed(home)
     except KillgateError:
         return [_unknown(home)]
-    return [
-        Mirror(path, "set" if needs else "left") if exists else Mirror(path, "missing")
-        for path, needs in needed.items()
-        if (exists := os.path.lexists(path)) or needs
-    ]
+    mirrors = []
+    for path, is_needed in needed.items():
+        if os.path.lexists(path):
+            mirrors.append(Mirror(path, "set" if is_needed else "left"))
+        elif is_needed:
+            mirrors.append(Mirror(path, "missing"))
+    return mirrors
 
 
 def sync(home: Home) -> list[Mirror]:
-    """Never raises. The caller holds `flags_lock`."""
-    before = _written(home)
+    """Write or remove each mirror to match the flags, and return what became of it.
+
+    It never raises. The caller holds `flags_lock`.
+    """
+    before = _written_versions(home)
     try:
         needed = _needed(home)
     except KillgateError:
         with suppress(KillgateError, OSError):
             if not flags.all_holds(home):  # whatever the policy says, none is needed
-                return _bring_about(home, {}, before)
+                return _apply(home, {}, before)
         return [_unknown(home)]
-    return _bring_about(home, needed, before)
+    return _apply(home, needed, before)
 
 
-def _bring_about(home: Home, needed: dict[str, bool], before: dict[str, str]) -> list[Mirror]:
+def _apply(home: Home, needed: dict[str, bool], before: dict[str, str]) -> list[Mirror]:
     written = dict(before)
-    done = [
+    outcomes = [
         _write(home, path, written) if needed.get(path) else _remove(home, path, written)
         for path in {**needed, **before}
     ]
     if written != before:
         with suppress(OSError):
-            files.replace(_list(home), json.dumps(written).encode())
-    return [mirror for mirror in done if mirror]
+            files.replace(_versions_file(home), json.dumps(written).encode())
+    return [mirror for mirror in outcomes if mirror]
 
 
 def _needed(home: Home) -> dict[str, bool]:
+    """Return, for each mirror's path, whether a pause needs it now."""
     needed: dict[str, bool] = {}
     for scope, listed in policy_copy.read(home).mirrors.items():
         paused = flags.is_set(home, GLOBAL) or flags.is_set(home, scope)
@@ -74,7 +86,7 @@ def _write(home: Home, path: str, written: dict[str, str]) -> Mirror:
         os.makedirs(os.path.dirname(path), exist_ok=True)
         with open(path, "xb", buffering=0) as file, suppress(OSError):  # existence is the signal
             os.fchmod(file.fileno(), 0o644)  # its readers may be other users
-            file.write(_stamp(home))
+            file.write(_content(home))
             os.fsync(file.fileno())
         written[path] = _version(path)
     except OSError as error:
@@ -83,12 +95,14 @@ def _write(home: Home, path: str, written: dict[str, str]) -> Mirror:
 
 
 def _remove(home: Home, path: str, written: dict[str, str]) -> Mirror | None:
+    """Remove a mirror if it is ours, and take it out of `written`."""
     version = written.pop(path, None)
     if not os.path.lexists(path):
         return None
     try:
         # One that was touched since we wrote it stands for somebody else's pause too.
-        if not (_version(path) == version if version else _is_stamped(home, path)):
+        is_ours = _version(path) == version if version else _has_our_content(home, path)
+        if not is_ours:
             if version:
                 written[path] = version
             return Mirror(path, "left", "something else wrote it")
@@ -98,27 +112,27 @@ def _remove(home: Home, path: str, written: dict[str, str]) -> Mirror | None:
     return Mirror(path, "removed")
 
 
-def _is_stamped(home: Home, path: str) -> bool:
-    stamp = _stamp(home)
-    return os.lstat(path).st_size == len(stamp) and Path(path).read_bytes() == stamp
+def _has_our_content(home: Home, path: str) -> bool:
+    content = _content(home)
+    return os.lstat(path).st_size == len(content) and Path(path).read_bytes() == content
 
 
-def _stamp(home: Home) -> bytes:
+def _content(home: Home) -> bytes:
     return b"Paused by killgate, from the home at %s\n" % os.fsencode(os.path.realpath(home.path))
 
 
 def _version(path: str) -> str:
-    found = os.lstat(path)
-    return f"{found.st_ino}:{found.st_mtime_ns}:{found.st_size}"
+    status = os.lstat(path)
+    return f"{status.st_ino}:{status.st_mtime_ns}:{status.st_size}"
 
 
-def _list(home: Home) -> Path:
+def _versions_file(home: Home) -> Path:
     return home.path / "mirrors.json"
 
 
-def _written(home: Home) -> dict[str, str]:
+def _written_versions(home: Home) -> dict[str, str]:
     try:
-        return {**json.loads(_list(home).read_bytes())}
+        return {**json.loads(_versions_file(home).read_bytes())}
     except (OSError, ValueError, TypeError):
         return {}
 

@@ -1,4 +1,7 @@
-"""The lever's copy of its part of the applied policy, so that it needs no ledger and no TOML."""
+"""Read applied.json, the lever's copy of its part of the policy in force.
+
+`killgate apply` writes the copy, so that the lever needs neither the ledger nor a TOML parser.
+"""
 
 import json
 from typing import Any, Literal, NamedTuple
@@ -10,14 +13,18 @@ OnPause = Literal["freeze", "finish", "end"]
 
 
 class Routine(NamedTuple):
+    """What the policy says about one named routine."""
+
     command: list[str] | None = None
     scope: str | None = None
-    exempt: str | None = None  # the reason
+    exempt: str | None = None  # why a pause does not apply to it
     dry_run: list[str] | None = None
     on_pause: OnPause = "freeze"
 
 
 class PolicyCopy(NamedTuple):
+    """The parts of the policy that the lever, the hook and the audit use."""
+
     routines: dict[str, Routine]
     mirrors: dict[str, list[str]]  # by scope, or `global`
     hook: dict[str, Any]
@@ -25,6 +32,7 @@ class PolicyCopy(NamedTuple):
 
 
 def read(home: Home) -> PolicyCopy:
+    """Read the copy, or raise an error that says how to write it again."""
     try:
         copy = json.loads(home.applied.read_bytes())
         routines = {name: Routine(**fields) for name, fields in copy["routines"].items()}

@@ -1,6 +1,7 @@
-"""Look at processes, and tell one from a stranger that was given its pid.
+"""Look at processes, and tell each one from a later process that was given the same pid.
 
-Linux is read through /proc, as importing psutil would take longer than a whole pause.
+On Linux this reads /proc, since importing psutil would take longer than a whole pause. Other
+systems use psutil.
 """
 
 import os
@@ -11,17 +12,22 @@ from contextlib import suppress
 from typing import NamedTuple
 
 HAS_PROC = sys.platform == "linux"
+# Places in /proc/PID/stat, counted from the field after the program's name.
+_STATE, _PARENT, _GROUP, _THREADS, _START_TIME = 0, 1, 2, 17, 19
 
 
 class Process(NamedTuple):
+    """One process, identified by its pid together with its start time."""
+
     pid: int
-    born: int  # in hundredths of a second, on a clock that nobody sets
+    born: int  # in hundredths of a second; setting the system's clock does not change it
 
     def is_alive(self) -> bool:
+        """Whether this very process still runs, and not another with its pid."""
         return identify(self.pid) == self
 
     def send(self, signal: int) -> bool:
-        """False if it has gone, or is not ours to signal."""
+        """Send it a signal. Returns False if it has gone, or we may not signal it."""
         with suppress(ProcessLookupError, PermissionError):
             if self.is_alive():
                 os.kill(self.pid, signal)
@@ -29,7 +35,9 @@ class Process(NamedTuple):
         return False
 
 
-class Seen(NamedTuple):
+class ProcessInfo(NamedTuple):
+    """A process as it was when we looked, with its parent's pid and its process group."""
+
     process: Process
     parent: int
     group: int
@@ -37,33 +45,37 @@ class Seen(NamedTuple):
 
 
 def identify(pid: int) -> Process | None:
-    """None once it has ended, even if nobody has reaped it yet."""
-    seen = look(pid)
-    return seen.process if seen else None
+    """Return the process with this pid, or None if it has ended, even if it is not yet reaped."""
+    info = look(pid)
+    return info.process if info else None
 
 
-def look(pid: int) -> Seen | None:
+def look(pid: int) -> ProcessInfo | None:
+    """Return the present state of the process with this pid, or None if it has ended."""
     return _look_in_proc(pid) if HAS_PROC else _look_with_psutil(pid)
 
 
-def everything() -> list[Seen]:
+def list_all() -> list[ProcessInfo]:
+    """Return the state of every process on the machine."""
     if HAS_PROC:
         pids = [int(name) for name in os.listdir("/proc") if name.isdecimal()]
     else:
         import psutil
 
         pids = psutil.pids()
-    return [seen for pid in pids if (seen := look(pid))]
+    return [info for pid in pids if (info := look(pid))]
 
 
 def ancestors() -> Iterator[Process]:
+    """Yield this process's parent, then that one's parent, and so on."""
     pid = os.getppid()
-    while pid and (seen := look(pid)):
-        yield seen.process
-        pid = seen.parent
+    while pid and (info := look(pid)):
+        yield info.process
+        pid = info.parent
 
 
 def command_line(pid: int) -> list[str]:
+    """Return the words that a process was started with, or none if they cannot be read."""
     if HAS_PROC:
         return os.fsdecode(_proc_file(f"{pid}/cmdline")).split("\0")
     import psutil
@@ -75,14 +87,14 @@ def command_line(pid: int) -> list[str]:
 
 
 def age(process: Process) -> float:
-    """The seconds since it started, any that the machine slept included."""
+    """Return the seconds since a process started, including any that the machine slept."""
     if sys.platform == "linux":
         return time.clock_gettime(time.CLOCK_BOOTTIME) - process.born / 100
     return abs(time.time() - process.born / 100)
 
 
 def variable_at_start(name: str) -> str | None:
-    """Its value as this process was given it, before Python could change it."""
+    """Return an environment variable as this process was given it, before Python changed it."""
     if not HAS_PROC:
         import psutil
 
@@ -92,7 +104,10 @@ def variable_at_start(name: str) -> str | None:
 
 
 def has_write_lock(pid: int, prefix: str) -> bool:
-    """On a file whose path starts so. Only Linux tells."""
+    """Whether a process has a write lock on a file whose path starts with `prefix`.
+
+    Only Linux shows this, so elsewhere the answer is always False.
+    """
     with suppress(OSError):
         for number in os.listdir(f"/proc/{pid}/fd") if HAS_PROC else ():
             is_ours = os.readlink(f"/proc/{pid}/fd/{number}").startswith(prefix)
@@ -102,7 +117,7 @@ def has_write_lock(pid: int, prefix: str) -> bool:
 
 
 def namespace() -> int:
-    """Tells a container from its host, since neither sees the other's process ids."""
+    """Return the id of our pid namespace, which tells a container from its host."""
     try:
         return os.stat("/proc/self/ns/pid").st_ino
     except OSError:
@@ -110,35 +125,37 @@ def namespace() -> int:
 
 
 def boot() -> str:
-    """Linux counts `born` from the boot, so there a process is only known within one."""
+    """Return an id for this boot. Linux counts `born` from the boot, so it can repeat later."""
     return _proc_file("sys/kernel/random/boot_id").decode()[:8] if HAS_PROC else ""
 
 
-def _look_in_proc(pid: int, thread: str = "") -> Seen | None:
+def _look_in_proc(pid: int, thread: str = "") -> ProcessInfo | None:
+    """Read the state of a process, or of one `thread` of it, given as "/task/ID"."""
     fields = _proc_file(f"{pid}{thread}/stat").rpartition(b")")[2].split()
     if not fields:
         return None
-    if fields[0] not in b"ZX":
-        process = Process(pid, int(fields[19]))
-        stopped = fields[0] in b"Tt"
-        if stopped and int(fields[17]) > 1 and not thread:
+    process = Process(pid, int(fields[_START_TIME]))
+    has_other_threads = not thread and int(fields[_THREADS]) > 1
+    if fields[_STATE] not in b"ZX":  # neither a zombie nor dead
+        stopped = fields[_STATE] in b"Tt"
+        if stopped and has_other_threads:
             stopped = _every_thread_is_stopped(pid)
-        return Seen(process, int(fields[1]), int(fields[2]), stopped)
-    if int(fields[17]) > 1 and not thread:  # its first thread has ended, and others go on
+        return ProcessInfo(process, int(fields[_PARENT]), int(fields[_GROUP]), stopped)
+    if has_other_threads:  # its first thread has ended, and the others go on
         with suppress(OSError):
             for other in os.listdir(f"/proc/{pid}/task"):
-                if seen := _look_in_proc(pid, f"/task/{other}"):
-                    return seen._replace(process=Process(pid, int(fields[19])))
+                if info := _look_in_proc(pid, f"/task/{other}"):
+                    return info._replace(process=process)
     return None
 
 
 def _every_thread_is_stopped(pid: int) -> bool:
-    """One that waits for the ledger's lock could still take it on its way to stopping."""
+    """Check each thread, since one that has yet to stop could still take the ledger's lock."""
     try:
         threads = [_look_in_proc(pid, f"/task/{name}") for name in os.listdir(f"/proc/{pid}/task")]
     except OSError:
         return True
-    return all(seen.stopped for seen in threads if seen)
+    return all(info.stopped for info in threads if info)
 
 
 def _proc_file(name: str) -> bytes:
@@ -149,7 +166,7 @@ def _proc_file(name: str) -> bytes:
         return b""
 
 
-def _look_with_psutil(pid: int) -> Seen | None:
+def _look_with_psutil(pid: int) -> ProcessInfo | None:
     import psutil
 
     try:
@@ -160,6 +177,6 @@ def _look_with_psutil(pid: int) -> Seen | None:
         # tells processes apart does not, but has no public name.
         _, started = found._ident  # type: ignore[attr-defined]
         process = Process(pid, round((started or found.create_time()) * 100))
-        return Seen(process, found.ppid(), os.getpgid(pid), status == psutil.STATUS_STOPPED)
+        return ProcessInfo(process, found.ppid(), os.getpgid(pid), status == psutil.STATUS_STOPPED)
     except (psutil.Error, ProcessLookupError, PermissionError):
         return None

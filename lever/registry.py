@@ -1,4 +1,8 @@
-"""The jobs that run under the lever: one file each, which lasts as long as the job's processes."""
+"""The list of running jobs, kept in the home's jobs/ folder.
+
+Each job has a file that is named for its wrapper, and lasts as long as the job's processes. Empty
+files beside it, the marks, say that the job is frozen or has been asked to end.
+"""
 
 import json
 import os
@@ -18,24 +22,27 @@ _BOOT = processes.boot()
 
 
 class Job(NamedTuple):
+    """A command that runs under the lever. It is stored as a list, so keep the fields in order."""
+
     wrapper: Process
-    roots: tuple[Process, ...]  # these lead to its processes if the wrapper has gone
+    roots: tuple[Process, ...]  # its processes descend from these, even if the wrapper has gone
     name: str
     scope: str | None
     flags: tuple[str, ...]  # the scopes whose flags it obeys
     on_pause: OnPause
-    exempt: str | None
+    exempt: str | None  # why a pause does not apply to it
     started: float
-    outsiders: tuple[Process, ...] = ()  # children that the wrapper had before the job
-    owes_history: bool = False  # it is a routine, and its wrapper has yet to note this run
+    earlier_children: tuple[Process, ...] = ()  # children that the wrapper had before the job
+    run_unrecorded: bool = False  # a routine whose wrapper has yet to note this run
     namespace: int = processes.namespace()
 
     def is_alive(self) -> bool:
+        """Whether its wrapper or any of its roots still runs."""
         return any(process.is_alive() for process in (self.wrapper, *self.roots))
 
 
 def enter(home: Home, job: Job) -> None:
-    """Never raises: a job that cannot be listed is still minded by its wrapper."""
+    """List a job. It never raises, since a job that is not listed still has its wrapper."""
     path = _path(home, job.wrapper)
     try:
         home.jobs.mkdir(mode=0o700, exist_ok=True)
@@ -46,6 +53,7 @@ def enter(home: Home, job: Job) -> None:
 
 
 def leave(home: Home, job: Job) -> None:
+    """Take a job and its marks off the list."""
     path = _path(home, job.wrapper)
     for name in (f"{path}.frozen", f"{path}.ending", path):
         with suppress(OSError):
@@ -53,45 +61,50 @@ def leave(home: Home, job: Job) -> None:
 
 
 def running(home: Home) -> list[Job]:
-    """Oldest first."""
+    """Return the jobs that are still alive, oldest first."""
     jobs = (_living(home, name) for name in _names(home) if "." not in name)
     return sorted(filter(None, jobs), key=lambda job: job.started)
 
 
 def sweep(home: Home) -> None:
-    """Delete what killed wrappers and earlier boots left behind, and note the runs they owed."""
+    """Delete the files that killed wrappers and earlier boots left, and note those jobs' runs."""
     for name in _names(home):
-        if not _living(home, name.partition(".")[0]):
-            job = _read(home, name, any_boot=True) if "." not in name else None
-            with suppress(OSError):
-                os.unlink(home.jobs / name)  # of two who sweep at once, only one gets past this
-                # One in another container only looks dead from here.
-                if job and job.owes_history and job.namespace == processes.namespace():
-                    runs.note(home, job.name, job.scope, "checked", at=job.started)
+        job_name, is_mark, _ = name.partition(".")
+        if _living(home, job_name):
+            continue
+        job = None if is_mark else _read(home, name, any_boot=True)
+        with suppress(OSError):
+            os.unlink(home.jobs / name)  # if two processes sweep at once, only one gets past this
+            # A job in another container only looks dead from here, and will note its own run.
+            if job and job.run_unrecorded and job.namespace == processes.namespace():
+                runs.note(home, job.name, job.scope, "checked", at=job.started)
 
 
 def is_inside_a_job(home: Home) -> bool:
+    """Whether this process descends from a running job."""
     known = {process for job in running(home) for process in (job.wrapper, *job.roots)}
     return bool(known) and not known.isdisjoint(processes.ancestors())
 
 
-def mark(home: Home, job: Job, word: Mark) -> bool:
-    """False if somebody else has marked it so already."""
+def mark(home: Home, job: Job, state: Mark) -> bool:
+    """Mark a job as frozen or ending. Returns False if it had that mark already."""
     try:
-        Path(f"{_path(home, job.wrapper)}.{word}").touch(0o600, exist_ok=False)
+        Path(f"{_path(home, job.wrapper)}.{state}").touch(0o600, exist_ok=False)
     except OSError as error:
         return not isinstance(error, FileExistsError)
     return True
 
 
-def unmark(home: Home, job: Job, word: Mark) -> None:
+def unmark(home: Home, job: Job, state: Mark) -> None:
+    """Remove a job's mark, if it has it."""
     with suppress(OSError):
-        os.unlink(f"{_path(home, job.wrapper)}.{word}")
+        os.unlink(f"{_path(home, job.wrapper)}.{state}")
 
 
-def marked_at(home: Home, job: Job, word: Mark) -> float | None:
+def marked_at(home: Home, job: Job, state: Mark) -> float | None:
+    """Return when a job was given this mark, or None if it does not have it."""
     try:
-        return os.stat(f"{_path(home, job.wrapper)}.{word}").st_mtime
+        return os.stat(f"{_path(home, job.wrapper)}.{state}").st_mtime
     except OSError:
         return None
 
@@ -108,7 +121,7 @@ def _names(home: Home) -> list[str]:
 
 
 def _living(home: Home, name: str) -> Job | None:
-    for _ in range(2):  # a wrapper's last act may be to name new roots
+    for _ in range(2):  # read twice: the wrapper may list new roots just before it exits
         if (job := _read(home, name)) and job.is_alive():
             return job
     return None
@@ -122,10 +135,23 @@ def _read(home: Home, name: str, *, any_boot: bool = False) -> Job | None:
     wrapper = Process(int(pid), int(born))
     try:
         job = Job(*json.loads((home.jobs / name).read_bytes()))
-        roots, others = (tuple(Process(*p) for p in each) for each in (job.roots, job.outsiders))
-        return job._replace(wrapper=wrapper, roots=roots, outsiders=others, flags=tuple(job.flags))
+        return job._replace(
+            wrapper=wrapper,
+            roots=tuple(Process(*pair) for pair in job.roots),
+            earlier_children=tuple(Process(*pair) for pair in job.earlier_children),
+            flags=tuple(job.flags),
+        )
     except FileNotFoundError:
         return None
     except (OSError, ValueError, TypeError):
-        # Only its wrapper knows what it obeys, so others list it and leave it be.
-        return Job(wrapper, (), "unnamed", None, (GLOBAL,), "finish", None, time.time())
+        # The disk was full. Only its wrapper knows which flags it obeys, so we leave it alone.
+        return Job(
+            wrapper=wrapper,
+            roots=(),
+            name="unnamed",
+            scope=None,
+            flags=(GLOBAL,),
+            on_pause="finish",
+            exempt=None,
+            started=time.time(),
+        )

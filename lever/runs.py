@@ -1,4 +1,4 @@
-"""Spool each routine's runs, skips and failures."""
+"""Note each routine's runs, skips and failures in the spool, for its history."""
 
 import os
 from itertools import islice
@@ -11,11 +11,13 @@ from killgate.lever import spool
 KIND = "routine"
 MAX_NAME = 200
 _BACKLOG = 200
-# `checked`: it went ahead and its end is not known. It had no wrapper, or that was killed.
+# `checked` means that it went ahead, but how it ended is unknown: it had no wrapper, or its
+# wrapper was killed.
 Result = Literal["ran", "failed", "skipped", "checked", "dry_run"]
 
 
 def checked_name(name: str) -> str:
+    """Return the name if a routine may have it, and raise otherwise."""
     if not (name.strip() and name.isprintable() and len(name) <= MAX_NAME):
         raise KillgateError(
             f"{name[:80]!r} cannot name a routine. Use up to {MAX_NAME} printable characters."
@@ -33,7 +35,7 @@ def note(
     seconds: float | None = None,
     at: float | None = None,
 ) -> None:
-    """Leave a run for the ledger's next writer. Never raises, and never looks at earlier ones."""
+    """Leave a run for the ledger's next writer to record. It never raises."""
     data = {"name": name, "result": result, "code": code, "seconds": seconds}
     spool.put(home, KIND, scope or GLOBAL, data if at is None else {**data, "at": at})
 
@@ -48,4 +50,5 @@ def has_backlog(home: Home) -> bool:
 
 
 def waiting(home: Home) -> list[str]:
+    """Return the names of the spool's entries that are runs, oldest first."""
     return [name for name in spool.names(home) if name.endswith(f".{KIND}")]

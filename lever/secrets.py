@@ -1,4 +1,7 @@
-"""Keys come from the environment or secrets.env. The file's values never enter the environment."""
+"""Read keys from the environment or secrets.env, and keep them from the programs we start.
+
+The file's values are never put into the environment.
+"""
 
 import io
 import json
@@ -24,7 +27,7 @@ class Secrets:
         self._masker: tuple[object, Masker] = (None, Masker())
 
     def get(self, name: str) -> str | None:
-        """The variable's value. The environment comes before the file."""
+        """Return a variable's value. The environment comes before the file."""
         return os.environ.get(name, "").strip() or self._file().get(name)
 
     def is_stored(self, name: str) -> bool:
@@ -32,7 +35,7 @@ class Secrets:
         return name in self._file()
 
     def masker(self, names: tuple[str, ...]) -> Masker:
-        """Masks the secrets in the file, and the named variables of the environment."""
+        """Return a masker for the secrets in the file, and for the named environment variables."""
         stored = self._file()
         inherited = {name: os.environ.get(name, "") for name in names}
         if (stored, inherited) != self._masker[0]:
@@ -41,14 +44,15 @@ class Secrets:
 
     def _file(self) -> dict[str, str]:
         try:
-            found = os.stat(self._path)
+            status = os.stat(self._path)
         except FileNotFoundError:
             return {}
-        version = (found.st_mtime_ns, found.st_size)
+        version = (status.st_mtime_ns, status.st_size)
         if version != self._version:
-            if found.st_size > _MAX_BYTES:
+            if status.st_size > _MAX_BYTES:
                 raise KillgateError(f"{self._path}: the file is over the limit of 1 MB.")
-            self._stored, self._version = self._parsed() if found.st_size else {}, version
+            self._stored = self._parsed() if status.st_size else {}
+            self._version = version
         return self._stored
 
     def _parsed(self) -> dict[str, str]:
@@ -65,7 +69,7 @@ class Secrets:
 
 
 def masker(home: Home) -> Masker:
-    """For work that needs no ledger and must not fail: it does without what it cannot read."""
+    """Return a masker without using the ledger. It leaves out any secrets that it cannot read."""
     try:
         return Secrets(home.secrets).masker(_named_by_policy(home))
     except (OSError, KillgateError):
@@ -73,7 +77,10 @@ def masker(home: Home) -> Masker:
 
 
 def child_environment(home: Home, scope: str | None) -> dict[str, str]:
-    """For anything that killgate starts: marked, and with nothing of the operator's."""
+    """Return the environment for a program that killgate starts.
+
+    It marks the program as governed, and leaves out the operator's credentials.
+    """
     withheld = _operators_variables(home)
     environment = {name: value for name, value in os.environ.items() if name not in withheld}
     mark = governed_env.mark_for(home.path, scope)
@@ -81,7 +88,7 @@ def child_environment(home: Home, scope: str | None) -> dict[str, str]:
 
 
 def _operators_variables(home: Home) -> tuple[str, ...]:
-    """The token, and a shared ledger's URL where it overrides the one in secrets.env."""
+    """Name the operator's token, and a shared ledger's URL if it overrides that in secrets.env."""
     try:
         url_env = json.loads(home.membership.read_bytes())["url_env"]
         if url_env in os.environ and Secrets(home.secrets).is_stored(url_env):
@@ -92,6 +99,7 @@ def _operators_variables(home: Home) -> tuple[str, ...]:
 
 
 def _named_by_policy(home: Home) -> tuple[str, ...]:
+    """Return the variables that the policy names in its `*_env` settings."""
     try:
         return tuple(re.findall(r'"\w+_env": *"(\w+)"', home.applied.read_text("utf-8")))
     except (OSError, ValueError):

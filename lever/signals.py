@@ -1,4 +1,4 @@
-"""The signals that reach a wrapper, taken one at a time instead of acted on."""
+"""Queue the signals that reach a job's wrapper, so that its loop handles them one at a time."""
 
 import os
 import signal
@@ -9,64 +9,71 @@ from typing import NamedTuple
 
 ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGABRT)
 PASSED_ON = (*ENDING, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM, signal.SIGWINCH)
-_TICK = signal.SIGALRM
-_TAKEN = (*PASSED_ON, signal.SIGCHLD, signal.SIGCONT)
+_TIMER = signal.SIGALRM
+_QUEUED = (*PASSED_ON, signal.SIGCHLD, signal.SIGCONT)
 _TYPED = (signal.SIGINT, signal.SIGQUIT, signal.SIGWINCH)  # a terminal sends these to a whole group
-_SI_KERNEL = 0x80
+_SI_KERNEL = 0x80  # the `si_code` of a signal that the kernel sent, as it does for a terminal
 
 
 class Received(NamedTuple):
+    """A signal that arrived, and whether a terminal sent it to our whole process group."""
+
     number: int
     from_terminal: bool
 
 
-class Mailbox:
-    def __enter__(self) -> "Mailbox":
-        self._strays: list[int] = []  # those that another thread took
-        self._mask = signal.pthread_sigmask(signal.SIG_BLOCK, _TAKEN)
+class SignalQueue:
+    """While it is entered, signals are blocked, and are collected with `wait`."""
+
+    def __enter__(self) -> "SignalQueue":
+        self._from_other_threads: list[int] = []  # a thread that does not block them got these
+        self._mask = signal.pthread_sigmask(signal.SIG_BLOCK, _QUEUED)
         self._handlers = {
-            number: signal.signal(number, lambda number, _: self._strays.append(number))
-            for number in _TAKEN
+            number: signal.signal(number, lambda number, _: self._from_other_threads.append(number))
+            for number in _QUEUED
         }
         return self
 
     def __exit__(self, *_: object) -> None:
-        signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)  # late ones were for the job
+        # Unblock first, so that our handlers swallow late signals that were meant for the job.
+        signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
         for number, handler in self._handlers.items():
             signal.signal(number, handler or signal.SIG_DFL)
 
-    def hand_over(self) -> None:
-        """In the child: leave signals ignored and blocked as they were when we were started."""
-        for number in _TAKEN:
+    def restore_in_child(self) -> None:
+        """In a forked child, leave signals ignored and blocked as they were when we started."""
+        for number in _QUEUED:
             signal.signal(number, signal.SIG_IGN if self.was_ignored(number) else signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
 
     def was_ignored(self, number: int) -> bool:
+        """Whether we were started with this signal ignored, as `nohup` does."""
         return self._handlers[signal.Signals(number)] == signal.SIG_IGN
 
     def wait(self, seconds: float) -> Received | None:
-        if self._strays:
-            return _guessed(self._strays.pop(0))
+        """Return the next signal, or None if none arrives within `seconds`."""
+        if self._from_other_threads:
+            return _guess_source(self._from_other_threads.pop(0))
         if sys.platform == "linux":
-            info = signal.sigtimedwait(_TAKEN, seconds)
-            # Stopped and continued past its time limit, Python returns an unfilled answer.
-            if info is None or info.si_signo not in _TAKEN:
+            info = signal.sigtimedwait(_QUEUED, seconds)
+            # If we were stopped until after the time limit, Python returns a result full of junk.
+            if info is None or info.si_signo not in _QUEUED:
                 return None
             return Received(info.si_signo, info.si_signo in _TYPED and info.si_code == _SI_KERNEL)
         return wait_with_timer(seconds)
 
 
 def wait_with_timer(seconds: float) -> Received | None:
-    """macOS can neither wait for a signal with a limit, nor say who sent it."""
+    """Wait for a signal on macOS, which has no `sigtimedwait` and cannot say who sent one."""
     signal.setitimer(signal.ITIMER_REAL, seconds)
-    number = signal.sigwait(_TAKEN)
+    number = signal.sigwait(_QUEUED)
     signal.setitimer(signal.ITIMER_REAL, 0)
-    return None if number == _TICK else _guessed(number)
+    return None if number == _TIMER else _guess_source(number)
 
 
 @contextmanager
 def not_suspended() -> Iterator[None]:
-    """Ctrl-Z waits until the locks taken in the block are released."""
+    """Put off Ctrl-Z until the block ends, so that we are not suspended holding a lock."""
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTSTP])
     try:
         yield
@@ -74,7 +81,8 @@ def not_suspended() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
-def _guessed(number: int) -> Received:
+def _guess_source(number: int) -> Received:
+    """Assume that a terminal sent the signal if it can be typed and we are in the foreground."""
     with suppress(OSError), open("/dev/tty", "rb", buffering=0) as terminal:
         in_front = os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
         return Received(number, in_front and number in _TYPED)

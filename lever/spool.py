@@ -1,4 +1,7 @@
-"""Records that the lever wants written. The ledger's next writer takes them in."""
+"""The spool: records that the lever wants written, as files that wait in the home.
+
+The lever must work without the ledger, so the ledger's next writer takes these in.
+"""
 
 import json
 import os
@@ -11,10 +14,12 @@ from killgate.core.home import Home
 from killgate.lever import flags
 from killgate.lever.flags import Hold
 
-_BETWEEN = "~"
+_SEPARATOR = "~"  # between the fields of an entry that is stored in its file's name
 
 
 class Spooled(NamedTuple):
+    """One entry of the spool, with the name of its file."""
+
     name: str
     kind: str
     scope: str
@@ -23,7 +28,10 @@ class Spooled(NamedTuple):
 
 
 def put(home: Home, kind: str, scope: str, data: Mapping[str, object]) -> str | None:
-    """The entry's name. Never raises: nothing that the lever does may depend on being recorded."""
+    """Add an entry, and return its name, or None if it could not be written.
+
+    It never raises: nothing that the lever does may depend on being recorded.
+    """
     entry = {
         "kind": kind,
         "scope": scope,
@@ -42,11 +50,14 @@ def put(home: Home, kind: str, scope: str, data: Mapping[str, object]) -> str | 
 
 
 def put_hold(home: Home, kind: str, hold: Hold, **more: object) -> str | None:
-    """A full disk still takes an empty file, so there the name carries all but the reasons."""
+    """Add an entry for a pause or resume, like `put`.
+
+    A full disk still takes an empty file, so there the name carries everything but the reasons.
+    """
     if name := put(home, kind, hold.scope, {"hold": hold._asdict(), **more}):
         return name
     facts = (f"{time.time_ns():020}", hold.scope, hold.id, hold.kind, hold.who, hold.when)
-    name = f"{_BETWEEN.join(map(str, (*facts, identity.user())))}.{kind}"
+    name = f"{_SEPARATOR.join(map(str, (*facts, identity.user())))}.{kind}"
     try:
         (home.spool / name).touch(0o600)
         files.sync(home.spool)
@@ -56,7 +67,7 @@ def put_hold(home: Home, kind: str, hold: Hold, **more: object) -> str | None:
 
 
 def names(home: Home) -> list[str]:
-    """Oldest first."""
+    """Return the names of the waiting entries, oldest first."""
     try:
         return sorted(name for name in os.listdir(home.spool) if not name.startswith("."))
     except (FileNotFoundError, NotADirectoryError):
@@ -64,36 +75,47 @@ def names(home: Home) -> list[str]:
 
 
 def read(home: Home, name: str) -> Spooled | None:
-    """None if it has just been taken in, or was torn by a loss of power."""
+    """Read an entry. Returns None if it was just taken in, or was torn by a loss of power."""
     try:
-        if _BETWEEN in name:
+        if _SEPARATOR in name:
             return _from_name(name)
         entry = json.loads((home.spool / name).read_bytes())
         kind, scope, actor = (str(entry[field]) for field in ("kind", "scope", "actor"))
-        return Spooled(name, kind, scope, actor, {**entry["data"]})
+        return Spooled(name=name, kind=kind, scope=scope, actor=actor, data={**entry["data"]})
     except (OSError, ValueError, KeyError, TypeError):
         return None
 
 
 def waiting(home: Home) -> list[Spooled]:
+    """Return every entry that can be read, oldest first."""
     return [entry for name in names(home) if (entry := read(home, name))]
 
 
 def holds(home: Home, kind: str) -> list[Hold]:
-    """Those that the waiting pauses, or the waiting resumes, are about."""
+    """Return the holds of the waiting entries of one kind, "pause" or "resume"."""
     entries = (read(home, name) for name in names(home) if name.endswith(f".{kind}"))
-    found = (flags.parse(json.dumps(e.data.get("hold")), e.scope) for e in entries if e)
-    return [hold for hold in found if hold]
+    parsed = (
+        flags.parse(json.dumps(entry.data.get("hold")), entry.scope) for entry in entries if entry
+    )
+    return [hold for hold in parsed if hold]
 
 
 def discard(home: Home, name: str) -> None:
+    """Delete an entry, once it is on the ledger or no longer applies."""
     (home.spool / name).unlink(missing_ok=True)
 
 
 def _from_name(name: str) -> Spooled:
     facts, _, kind = name.rpartition(".")
-    at, scope, hold_id, hold_kind, who, when, actor = facts.split(_BETWEEN)
-    why = "(the disk was too full to keep the reason)"
-    hold = (hold_id, scope, hold_kind, who, why, float(when), identity.host())
-    data = {"at": int(at) / 1e9, "hold": dict(zip(Hold._fields, hold, strict=True))}
-    return Spooled(name, kind, scope, actor, data)
+    at, scope, hold_id, hold_kind, who, when, actor = facts.split(_SEPARATOR)
+    hold = {
+        "id": hold_id,
+        "scope": scope,
+        "kind": hold_kind,
+        "who": who,
+        "why": "(the disk was too full to keep the reason)",
+        "when": float(when),
+        "host": identity.host(),
+    }
+    data = {"at": int(at) / 1e9, "hold": hold}
+    return Spooled(name=name, kind=kind, scope=scope, actor=actor, data=data)

@@ -1,4 +1,4 @@
-"""Pause and resume. Neither needs the ledger: each spools its record."""
+"""Pause and resume. Neither needs the ledger: each leaves its record in the spool."""
 
 import time
 from collections.abc import Collection, Sequence
@@ -18,36 +18,46 @@ Choice = Literal["thaw", "end"]
 
 
 class Paused(NamedTuple):
+    """What a pause did, apart from setting the flag."""
+
     ended: list[Job]
     mirrors: list[Mirror]
     faults: list[str]  # what went wrong after the flag was set
 
 
 class Preview(NamedTuple):
+    """What a resume would do."""
+
     lifted: list[Hold]
     staying: list[Hold]  # on any flag
-    frozen: list[Sighting]  # the jobs that it would let go
+    frozen: list[Sighting]  # the frozen jobs that it would release
     needs_choice: bool  # between thawing and ending them
 
 
 class Resumed(NamedTuple):
+    """What a resume did."""
+
     lifted: list[Hold]
     staying: list[Hold]  # on any flag
     thawed: list[Sighting]
     ended: list[Sighting]
     mirrors: list[Mirror]
-    skipped: dict[str, int]  # runs by routine; the engine fills it in
-    unrecorded: str | None = None  # why its record still waits; likewise
+    skipped: dict[str, int]  # how many runs each routine missed; the engine fills this in
+    unrecorded: str | None = None  # why it is not yet on the ledger; the engine fills this in
 
 
 def pause(home: Home, hold: Hold, *, end: bool = False) -> Paused:
-    """Add a hold and stop the jobs under it. Anyone may. Raises only if the flag is not set."""
+    """Add a hold, and stop the jobs under it. Anyone may pause.
+
+    With `end`, the jobs are ended instead of frozen. It raises only if the flag could not be set.
+    """
     home.require()
     hold = hold._replace(why=secrets.masker(home)(hold.why))
     faults, ended = [], []
     with flag_writer.flags_lock(home):
         listed = flag_writer.add(home, hold)
-        if not spool.put_hold(home, "pause", hold, end=end) and not listed:
+        spooled = spool.put_hold(home, "pause", hold, end=end)
+        if not (listed or spooled):
             faults.append("The flag is set, but the disk would not take this hold or its reason.")
         mirrored = mirrors.sync(home)
     try:
@@ -69,27 +79,26 @@ def preview(
     revive: str | None = None,
     elsewhere: Sequence[Hold] = (),
 ) -> Preview:
-    """What `resume` would do with the same arguments. It changes nothing."""
+    """Return what `resume` would do with the same arguments, and change nothing."""
     home.flag(scope)  # refuses a name that is no scope
-    # A hold that is only in the spool would set the flag again once it was recorded.
-    gone = {hold.id for hold in spool.holds(home, "resume")}
-    unrecorded = [h for h in spool.holds(home, "pause") if h.scope == scope and h.id not in gone]
-    every = (*unrecorded, *elsewhere, *flags.all_holds(home))
+    every = (*_spooled_holds(home, scope), *elsewhere, *flags.all_holds(home))
     known = {(hold.scope, hold.id): hold for hold in every}.values()
     own = [hold for hold in known if hold.scope == scope]
     chosen = [hold for hold in own if seen is None or hold.id in seen]
     if any(hold.by_hand for hold in chosen):  # each `touch` gave the same flag another id
         chosen = [hold for hold in own if hold.by_hand or hold in chosen]
-    lifted = [hold for hold in chosen if (revive or "").strip() or hold.kind != "kill"]
+    revives = bool(revive and revive.strip())
+    lifted = [hold for hold in chosen if revives or hold.kind != "kill"]
     staying = [hold for hold in known if hold not in lifted]
     held = {hold.scope for hold in staying}
     frozen = [
-        sighting
-        for sighting in control.survey(home)
-        if sighting.frozen_since is not None or registry.marked_at(home, sighting.job, "frozen")
-        if scope in sighting.job.flags and held.isdisjoint(sighting.job.flags)
+        status
+        for status in control.survey(home)
+        if status.frozen_since is not None or registry.marked_at(home, status.job, "frozen")
+        if scope in status.job.flags and held.isdisjoint(status.job.flags)
     ]
-    return Preview(lifted, staying, frozen, _longest(home, frozen) >= control.LONG_FREEZE)
+    needs_choice = _longest_freeze(home, frozen) >= control.LONG_FREEZE
+    return Preview(lifted=lifted, staying=staying, frozen=frozen, needs_choice=needs_choice)
 
 
 def resume(
@@ -108,30 +117,30 @@ def resume(
     """
     plan = preview(home, scope, seen=seen, revive=revive, elsewhere=elsewhere)
     if plan.needs_choice and choice is None:
-        names = one_line(", ".join(sighting.job.name for sighting in plan.frozen))
+        names = one_line(", ".join(status.job.name for status in plan.frozen))
         raise KillgateError(
             f"{counted(len(plan.frozen), 'job')} would go on after up to "
-            f"{span(_longest(home, plan.frozen))} frozen: {names}.\n"
+            f"{span(_longest_freeze(home, plan.frozen))} frozen: {names}.\n"
             "Add --thaw to let that happen, or --end to end them instead."
         )
-    jobs = [sighting.job for sighting in plan.frozen]
+    jobs = [status.job for status in plan.frozen]
     ended = control.end(home, jobs if choice == "end" else control.past_hook_timeout(home, jobs))
-    with flag_writer.flags_lock(home, patience=5.0) as held:
+    with flag_writer.flags_lock(home, timeout=5.0) as held:
         if not held:
             raise KillgateError("Another process is changing the flags. Try again.")
         _lift(home, scope, plan.lifted, revive or "")
         mirrored = mirrors.sync(home)
-        # Those frozen since the preview go on too.
-        late = [job for job in _marked(home) if control.thaws_unasked(home, job)]
+        # Jobs that were frozen after the preview are thawed too.
+        late = [job for job in _marked_frozen(home) if control.thaws_unasked(home, job)]
         thawed = control.thaw(home, {*jobs, *late}.difference(ended))
     staying = flags.all_holds(home)
     return Resumed(
-        plan.lifted,
-        staying + [hold for hold in plan.staying if hold not in staying],
-        [sighting for sighting in plan.frozen if sighting.job in thawed],
-        [sighting for sighting in plan.frozen if sighting.job in ended],
-        mirrored,
-        {},
+        lifted=plan.lifted,
+        staying=staying + [hold for hold in plan.staying if hold not in staying],
+        thawed=[status for status in plan.frozen if status.job in thawed],
+        ended=[status for status in plan.frozen if status.job in ended],
+        mirrors=mirrored,
+        skipped={},
     )
 
 
@@ -154,8 +163,18 @@ def follow(home: Home, *, restore: Sequence[Hold] = (), drop: Sequence[Hold] = (
         registry.sweep(home)
 
 
+def _spooled_holds(home: Home, scope: str) -> list[Hold]:
+    """Return the holds that wait in the spool. Once recorded, they would set the flag again."""
+    lifted = {hold.id for hold in spool.holds(home, "resume")}
+    paused = spool.holds(home, "pause")
+    return [hold for hold in paused if hold.scope == scope and hold.id not in lifted]
+
+
 def _lift(home: Home, scope: str, holds: list[Hold], reason: str) -> None:
-    """The records go first, or the watch could take this for a flag that vanished."""
+    """Spool a resume for each hold, then take the holds off the flag.
+
+    In the other order, the watch could take this for a flag that was deleted, and set it again.
+    """
     if not holds:
         return
     reason = secrets.masker(home)(reason)
@@ -173,10 +192,13 @@ def _lift(home: Home, scope: str, holds: list[Hold], reason: str) -> None:
         raise
 
 
-def _marked(home: Home) -> list[Job]:
+def _marked_frozen(home: Home) -> list[Job]:
     return [job for job in registry.running(home) if registry.marked_at(home, job, "frozen")]
 
 
-def _longest(home: Home, frozen: list[Sighting]) -> float:
-    starts = (s.frozen_since or registry.marked_at(home, s.job, "frozen") for s in frozen)
+def _longest_freeze(home: Home, frozen: list[Sighting]) -> float:
+    """Return the seconds for which the longest frozen of these jobs has been frozen."""
+    starts = (
+        status.frozen_since or registry.marked_at(home, status.job, "frozen") for status in frozen
+    )
     return max((abs(time.time() - start) for start in starts if start), default=0.0)

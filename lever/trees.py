@@ -3,75 +3,97 @@
 import os
 import signal
 import time
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from itertools import chain
 
 from killgate.core import operator_commands
 from killgate.lever import processes
-from killgate.lever.processes import Process, Seen
+from killgate.lever.processes import Process, ProcessInfo
 from killgate.lever.registry import Job
 
 GRACE = 3.0  # seconds between asking a job to end and killing it
-_PATIENCE = 1.0
-_PARENT_PATIENCE = 0.2  # a process that waits for a disk cannot stop, and its children must
-_UNLOCK_PATIENCE = 0.5
-_SPARED = ("pause", "watch")
+_SIGNAL_TIMEOUT = 1.0  # for a whole tree to stop, or to go after SIGKILL
+_STOP_TIMEOUT = 0.2  # a process that waits for a disk cannot stop, so go on to its children
+_UNLOCK_TIMEOUT = 0.5
+_SPARED_COMMANDS = ("pause", "watch")
 
 
-class Forest:
-    """Every process, as it was at one moment."""
+class ProcessTable:
+    """Every process on the machine at one moment, from which a job's processes are picked."""
 
     def __init__(self) -> None:
-        self.seen = {seen.process: seen for seen in processes.everything()}
-        self._children: dict[int, list[Seen]] = {}
-        for seen in self.seen.values():
-            self._children.setdefault(seen.parent, []).append(seen)
+        self.info = {info.process: info for info in processes.list_all()}
+        self._children: dict[int, list[ProcessInfo]] = defaultdict(list)
+        for info in self.info.values():
+            self._children[info.parent].append(info)
 
-    def generations(self, jobs: Collection[Job], also: Iterable[Process] = ()) -> list[list[Seen]]:
-        """The jobs' processes, parents first, without those that a pause spares."""
-        roots = chain(also, *(job.roots for job in jobs))
-        found = {
-            seen
-            for job in jobs
-            if job.wrapper in self.seen
-            for seen in self._children.get(job.wrapper.pid, ())
-            if seen.process not in job.outsiders
-        }
-        found |= {self.seen[root] for root in roots if root in self.seen}
-        members: dict[int, Seen] = {}
-        while found:
-            seen = found.pop()
-            if seen.process.pid not in members and not _is_spared(seen.process.pid):
-                members[seen.process.pid] = seen
-                found.update(self._children.get(seen.process.pid, ()))
+    def generations(
+        self, jobs: Collection[Job], also: Iterable[Process] = ()
+    ) -> list[list[ProcessInfo]]:
+        """Return the jobs' processes by depth, parents first, without those that a pause spares.
+
+        The processes in `also`, and their descendants, are included too.
+        """
+        members = self._with_descendants(self._roots(jobs, also))
         generations = []
-        generation = [seen for seen in members.values() if seen.parent not in members]
+        generation = [info for info in members.values() if info.parent not in members]
         while generation:
             generations.append(generation)
-            children = chain(*(self._children.get(seen.process.pid, ()) for seen in generation))
-            generation = [seen for seen in children if seen.process.pid in members]
+            generation = [
+                child
+                for parent in generation
+                for child in self._children[parent.process.pid]
+                if child.process.pid in members
+            ]
         return generations
 
-    def members(self, jobs: Collection[Job], also: Iterable[Process] = ()) -> list[Seen]:
+    def members(self, jobs: Collection[Job], also: Iterable[Process] = ()) -> list[ProcessInfo]:
+        """Return the same processes as `generations`, in one list."""
         return list(chain(*self.generations(jobs, also)))
+
+    def _roots(self, jobs: Collection[Job], also: Iterable[Process]) -> set[ProcessInfo]:
+        """Return the jobs' own roots, and their wrappers' children, which include orphans."""
+        named = chain(also, *(job.roots for job in jobs))
+        roots = {self.info[process] for process in named if process in self.info}
+        for job in jobs:
+            if job.wrapper in self.info:
+                children = self._children[job.wrapper.pid]
+                roots.update(
+                    child for child in children if child.process not in job.earlier_children
+                )
+        return roots
+
+    def _with_descendants(self, roots: set[ProcessInfo]) -> dict[int, ProcessInfo]:
+        members: dict[int, ProcessInfo] = {}  # by pid
+        pending = set(roots)
+        while pending:
+            info = pending.pop()
+            pid = info.process.pid
+            if pid not in members and not _is_spared(pid):
+                members[pid] = info
+                pending.update(self._children[pid])
+        return members
 
 
 def stop(jobs: Collection[Job], unlocking: str) -> None:
-    """A parent that saw its child stop might act on it: a shell would take the terminal.
+    """Stop every process of the jobs, parents first.
 
-    One that is caught with a write lock on a file whose path starts with `unlocking` gets a moment
-    to release it.
+    A parent that saw its child stop might act on it: a shell would take the terminal back. A
+    process that is caught with a write lock on a file whose path starts with `unlocking` gets a
+    moment to release it.
     """
-    deadline = time.monotonic() + _PATIENCE
-    asked = {processes.identify(os.getpid())}
+    deadline = time.monotonic() + _SIGNAL_TIMEOUT
+    asked = {processes.identify(os.getpid())}  # so that we never stop ourselves
     while jobs:
         before = len(asked)
-        for generation in Forest().generations(jobs):
-            fresh = [s.process for s in generation if not s.stopped and s.process not in asked]
+        for generation in ProcessTable().generations(jobs):
+            running = [info.process for info in generation if not info.stopped]
+            fresh = [process for process in running if process not in asked]
             asked.update(fresh)
             stopped = [process for process in fresh if process.send(signal.SIGSTOP)]
-            _await_stops([*stopped])
+            _await_stops(stopped)
             for process in stopped:
                 _let_unlock(process, unlocking)
         # Only a look that finds nothing new proves that no child was born meanwhile.
@@ -79,38 +101,42 @@ def stop(jobs: Collection[Job], unlocking: str) -> None:
             return
 
 
-def thaw(jobs: Collection[Job], *, but: Collection[Job]) -> None:
-    """Children first. The jobs in `but` may lie inside the others, and stay as they are."""
+def thaw(jobs: Collection[Job], *, sparing: Collection[Job]) -> None:
+    """Continue the jobs' processes, children first.
+
+    The jobs in `sparing` may run inside the others, and stay frozen.
+    """
     if not jobs:
         return
-    forest = Forest()
-    kept = set(forest.members(but))
-    members = [seen for seen in forest.members(jobs) if seen not in kept]
+    table = ProcessTable()
+    kept = set(table.members(sparing))
+    members = [info for info in table.members(jobs) if info not in kept]
     # A job that its user suspended with Ctrl-Z goes on at `fg`, not now.
-    wrappers = (forest.seen.get(job.wrapper) for job in jobs)
-    suspended = {w.group for w in wrappers if w and w.stopped and w not in members}
-    for seen in reversed(members):
-        if seen.stopped and seen.group not in suspended:
-            seen.process.send(signal.SIGCONT)
+    wrappers = (table.info.get(job.wrapper) for job in jobs)
+    suspended = {info.group for info in wrappers if info and info.stopped and info not in members}
+    for info in reversed(members):
+        if info.stopped and info.group not in suspended:
+            info.process.send(signal.SIGCONT)
 
 
-def ask_to_end(jobs: Collection[Job], first: int) -> list[Process]:
-    asked = _others(jobs, ())
+def ask_to_end(jobs: Collection[Job], number: int) -> list[Process]:
+    """Send the jobs' processes a signal, continue them so that they can act, and return them."""
+    asked = _members_but_us(jobs, ())
     for process in asked:
-        process.send(first)
+        process.send(number)
     for process in reversed(asked):
         process.send(signal.SIGCONT)
     return asked
 
 
-def see_out(jobs: Collection[Job], asked: list[Process]) -> None:
-    """Wait for the jobs' processes to go, and kill those that outstay the grace."""
+def wait_until_gone(jobs: Collection[Job], asked: list[Process]) -> None:
+    """Wait for the jobs' processes to end, and kill those that are still there after `GRACE`."""
     began = time.monotonic()
-    while left := _others(jobs, asked):
+    while left := _members_but_us(jobs, asked):
         waited = time.monotonic() - began
         if waited > GRACE:
             killed = [process for process in left if process.send(signal.SIGKILL)]
-            if not killed or waited > GRACE + _PATIENCE:
+            if not killed or waited > GRACE + _SIGNAL_TIMEOUT:
                 return
         asked = left
         time.sleep(min(0.05, 0.002 + waited / 4))
@@ -140,13 +166,14 @@ def kill_marked(
                     found = True
 
 
-def _others(jobs: Collection[Job], also: Iterable[Process]) -> list[Process]:
-    members = Forest().members(jobs, also) if jobs else []
-    return [seen.process for seen in members if seen.process.pid != os.getpid()]
+def _members_but_us(jobs: Collection[Job], also: Iterable[Process]) -> list[Process]:
+    members = ProcessTable().members(jobs, also) if jobs else []
+    return [info.process for info in members if info.process.pid != os.getpid()]
 
 
 def _let_unlock(process: Process, prefix: str) -> None:
-    deadline = time.monotonic() + _UNLOCK_PATIENCE
+    """Let a stopped process run in short steps until it has released its write lock."""
+    deadline = time.monotonic() + _UNLOCK_TIMEOUT
     while processes.has_write_lock(process.pid, prefix) and time.monotonic() < deadline:
         process.send(signal.SIGCONT)
         time.sleep(0.001)
@@ -154,21 +181,22 @@ def _let_unlock(process: Process, prefix: str) -> None:
         _await_stops([process])
 
 
-def _await_stops(waiting: list[Process]) -> None:
-    deadline = time.monotonic() + _PARENT_PATIENCE
+def _await_stops(signalled: Iterable[Process]) -> None:
+    waiting = list(signalled)
+    deadline = time.monotonic() + _STOP_TIMEOUT
     while waiting and time.monotonic() < deadline:
-        seen = processes.look(waiting[-1].pid)
-        if seen is None or seen.stopped:
+        info = processes.look(waiting[-1].pid)
+        if info is None or info.stopped:
             waiting.pop()
         else:
             time.sleep(0.0005)
 
 
 def _is_spared(pid: int) -> bool:
-    """The watch and `pause` must go on, with their children, even inside a job."""
+    """Whether this is `killgate watch` or `killgate pause`, which go on even inside a job."""
     words = processes.command_line(pid)
     names = [os.path.basename(word).lower() for word in words[:4]]
     if "killgate" not in names or not names[0].startswith(("python", "killgate")):
         return False
     command, *_ = operator_commands.operands(words[names.index("killgate") + 1 :]) or [""]
-    return command in _SPARED
+    return command in _SPARED_COMMANDS

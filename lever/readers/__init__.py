@@ -1,4 +1,7 @@
-"""Flag readers for code that should not depend on killgate, each with one home written into it."""
+"""Flag readers for programs that should not depend on killgate.
+
+`killgate reader` prints one of the templates in this folder, with the home's path filled in.
+"""
 
 import json
 import re
@@ -8,15 +11,16 @@ from pathlib import Path
 from killgate.core.home import Home
 
 LANGUAGES = ("sh", "js", "ts", "python")
-_TYPES = "«(.*?)»"  # what the JavaScript template holds for TypeScript alone
+_TYPES = "«(.*?)»"  # in the JavaScript template, these marks enclose text for TypeScript only
 _EXPORTS = "{ exitIfPaused, isPaused }"
 _IMPORT = 'import * as fs from "node:fs";'
-_EITHER = """\
+_REQUIRE_OR_IMPORT = """\
 // Named *.cjs, it serves both require() and import. `--esm` prints a plain ES module.
 const fs = typeof require === "function" ? require("fs") : process.getBuiltinModule("fs");"""
 
 
 def source(home: Home, language: str, *, esm: bool = False) -> str:
+    """Return the source of a reader in one of `LANGUAGES`, for this home."""
     path = str(home.path)
     fields = {"LANGUAGE": language}
     if language == "sh":
@@ -27,13 +31,13 @@ def source(home: Home, language: str, *, esm: bool = False) -> str:
         text = re.sub(_TYPES, r"\1" if language == "ts" else "", _template("js"))
         is_module = esm or language == "ts"
         fields["HOME"] = json.dumps(path)
-        fields["IMPORT"] = _IMPORT if is_module else _EITHER
+        fields["IMPORT"] = _IMPORT if is_module else _REQUIRE_OR_IMPORT
         fields["EXPORT"] = (
             f"export {_EXPORTS};"
             if is_module
             else f'if (typeof module === "object") module.exports = {_EXPORTS};'
         )
-    return re.sub("@([A-Z_]+)@", lambda found: fields[found[1]], text)
+    return re.sub("@([A-Z_]+)@", lambda match: fields[match[1]], text)
 
 
 def _template(extension: str) -> str:

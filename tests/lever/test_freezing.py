@@ -237,7 +237,7 @@ def test_the_way_that_macos_is_read_finds_the_same_tree(jobs, monkeypatch):
     wrapper, process = jobs.start()
     monkeypatch.setattr(processes, "HAS_PROC", False)
     found = registry.Job(processes.identify(wrapper.pid), (), "x", None, (), "freeze", None, 0)
-    assert [member.process.pid for member in trees.Forest().members([found])] == [process.pid]
+    assert [member.process.pid for member in trees.ProcessTable().members([found])] == [process.pid]
 
 
 def test_on_macos_a_job_is_still_frozen_after_the_clock_steps(kg, jobs, home, monkeypatch):
@@ -262,7 +262,7 @@ def test_a_freeze_that_is_dated_ahead_is_not_taken_for_a_short_one(kg, home, job
 
 
 def test_the_way_that_macos_waits_gives_ticks_and_signals():
-    with signals.Mailbox():
+    with signals.SignalQueue():
         assert signals.wait_with_timer(0.01) is None
         signal.raise_signal(signal.SIGUSR1)
         assert signals.wait_with_timer(30).number == signal.SIGUSR1
