@@ -23,6 +23,7 @@ _PART = r"(\d{1,9}(?:\.\d{1,9})?) ?([a-z]{1,12}) ?"
 
 @lru_cache(maxsize=256)
 def seconds(text: str) -> float:
+    """Return the seconds in a length of time, or raise an error that shows how to write one."""
     spelled = " ".join(text.lower().split())
     parts = re.findall(_PART, spelled) if re.fullmatch(f"(?:{_PART}){{1,6}}", spelled) else []
     if parts and all(unit in _SECONDS for _, unit in parts):

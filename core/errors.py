@@ -1,8 +1,8 @@
-"""The error that users see."""
+"""The errors that users see."""
 
 
 class KillgateError(Exception):
-    """Says what happened, where, and what to do."""
+    """An error whose message is for the user: it says what happened, where, and what to do."""
 
 
 class TooLateError(KillgateError):

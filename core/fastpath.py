@@ -1,18 +1,19 @@
-"""Which home, and is it paused: in plain strings, for `check` and the hook.
+"""Find the home and read its flags, with as few imports as possible.
 
-Importing pathlib and typing would add a third to their time. `Home`, `lineage` and `flags` build
-on these same rules.
+`check` and the hook run hundreds of times an hour, and importing pathlib and typing would add a
+third to their time. So this works on plain strings. `Home`, `governed_env` and the lever's `flags`
+give other code the same rules in a more convenient form.
 """
 
 import os
 
 from killgate.core.errors import KillgateError
 
-GLOBAL = "global"
+GLOBAL = "global"  # the scope whose flag pauses everything
 FLEET = "fleet"
-FLAG = "PAUSED"
-PAUSED = "[paused]"
-MARK = "KILLGATE_GOVERNED"
+FLAG = "PAUSED"  # the global flag's file; a scope's is PAUSED.<scope>
+PAUSED = "[paused]"  # printed in place of a run that a pause skipped
+MARK = "KILLGATE_GOVERNED"  # holds "pid:scope:home" in every process that killgate starts
 MARKER = "home-id"  # written last by `init`: a folder without it is no home
 APPLIED = "applied.json"
 MEMBERSHIP = "store.json"  # only on a shared ledger
@@ -22,10 +23,12 @@ _SCOPE_LETTERS = frozenset("abcdefghijklmnopqrstuvwxyz0123456789_-")
 
 
 def is_scope(name: str) -> bool:
+    """Whether a scope may have this name."""
     return 0 < len(name) <= MAX_SCOPE_LENGTH and _SCOPE_LETTERS.issuperset(name)
 
 
 def checked_scope(name: str) -> str:
+    """Return the name if a scope may have it, and raise otherwise."""
     if not is_scope(name):
         raise KillgateError(
             f"{name[:80]!r} is not a scope name. Use up to {MAX_SCOPE_LENGTH} lower-case "
@@ -35,7 +38,10 @@ def checked_scope(name: str) -> str:
 
 
 def inherited() -> tuple[int, str | None, str] | None:
-    """The pid, scope and home in the mark that binds this process. One of its own does not."""
+    """Return the pid, scope and home in the `MARK` that this process inherited, if any.
+
+    A mark that this process set itself binds only its children, and does not count.
+    """
     pid, _, rest = os.environ.get(MARK, "").partition(":")
     scope, _, home = rest.partition(":")
     if not (pid.isdecimal() and home) or int(pid) == os.getpid():
@@ -44,6 +50,10 @@ def inherited() -> tuple[int, str | None, str] | None:
 
 
 def named_home(explicit: str | os.PathLike[str] | None) -> str:
+    """Return the path of the home that was asked for, whether or not it exists.
+
+    That is `explicit`, else $KILLGATE_HOME, else the inherited home, else ~/.killgate.
+    """
     parent = inherited()
     if explicit is not None and not os.fspath(explicit):
         raise KillgateError("The home's path is empty. Name a folder, or leave --home out.")
@@ -52,6 +62,7 @@ def named_home(explicit: str | os.PathLike[str] | None) -> str:
 
 
 def find_home(explicit: str | os.PathLike[str] | None) -> str:
+    """Return the path of a valid home. A governed process must keep the one it inherited."""
     home, parent = named_home(explicit), inherited()
     if parent and os.path.realpath(parent[2]) != os.path.realpath(home):
         raise KillgateError(
@@ -62,6 +73,7 @@ def find_home(explicit: str | os.PathLike[str] | None) -> str:
 
 
 def require_home(home: str | os.PathLike[str]) -> None:
+    """Raise unless `killgate init` has made a home at this path."""
     try:
         os.stat(f"{home}/{MARKER}")
     except (FileNotFoundError, NotADirectoryError):
@@ -73,10 +85,12 @@ def require_home(home: str | os.PathLike[str]) -> None:
 
 
 def flag_name(scope: str) -> str:
+    """Return the name of the file that pauses a scope."""
     return FLAG if scope == GLOBAL else f"{FLAG}.{checked_scope(scope)}"
 
 
 def is_set(home: str | os.PathLike[str], scope: str) -> bool:
+    """Whether this one flag exists. Raises if that cannot be told."""
     try:
         os.lstat(f"{home}/{flag_name(scope)}")
     except FileNotFoundError:
@@ -87,14 +101,14 @@ def is_set(home: str | os.PathLike[str], scope: str) -> bool:
 
 
 def obeyed(scope: str | None) -> list[str]:
-    """The flags that work in `scope` must ask for: the global one, its own, and any inherited."""
+    """Return the scopes whose flags pause work in `scope`: global, itself, and any inherited."""
     parent = inherited()
     names = (GLOBAL, scope, parent[1] if parent else None)
     return list(dict.fromkeys(checked_scope(name) for name in names if name is not None))
 
 
 def is_paused(home: str | os.PathLike[str], scope: str | None) -> bool:
-    """False only for a certain absence in a valid home."""
+    """Whether work in `scope` is paused. Raises if the home is missing or cannot be read."""
     if any(is_set(home, name) for name in obeyed(scope)):
         return True
     require_home(home)

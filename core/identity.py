@@ -5,6 +5,7 @@ import pwd
 
 
 def user() -> str:
+    """Return the name of the Unix user that this process runs as."""
     try:
         return pwd.getpwuid(os.getuid()).pw_name
     except KeyError:  # a container's user may have no name
@@ -12,4 +13,5 @@ def user() -> str:
 
 
 def host() -> str:
+    """Return this machine's name."""
     return os.uname().nodename

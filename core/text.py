@@ -1,8 +1,10 @@
-"""Text from users and models stays text on a terminal."""
+"""Prepare text for people to read: make untrusted text safe to print, and word times and counts."""
 
 import re
 from collections.abc import Iterable
 
+# Seconds. A screen's clock ticks once a second, and two hosts' clocks never agree exactly.
+_CLOCK_TOLERANCE = 5
 _BIDI = (0x061C, 0x200E, 0x200F, *range(0x202A, 0x202F), *range(0x2066, 0x206A))
 _VISIBLE = {
     **{code: chr(0x2400 + code) for code in range(0x20)},  # the Unicode control pictures
@@ -39,17 +41,17 @@ def visible(text: str, backslash: str = "\\") -> str:
     if text.isascii() or not re.search(_INVISIBLE, text):
         return text
 
-    def spelt(found: re.Match[str]) -> str:
-        if not found[1]:
-            return found[0]
-        code = ord(found[1])
+    def spelt(match: re.Match[str]) -> str:
+        if not match[1]:
+            return match[0]
+        code = ord(match[1])
         return f"{backslash}u{code:04x}" if code <= 0xFFFF else f"{backslash}U{code:08x}"
 
     return re.sub(f"{_NEEDED}|({_INVISIBLE})", spelt, text)
 
 
 def plain(text: str) -> str:
-    """Keep the lines, and make every control character visible and harmless."""
+    """Make text safe for a terminal: keep its lines, and show each control character as a sign."""
     return visible(text.replace("\r\n", "\n").translate(_BLOCK))
 
 
@@ -60,14 +62,22 @@ def one_line(text: str, limit: int = 300) -> str:
 
 
 def clipped(text: str, limit: int) -> str:
-    """Never cut inside a word: a mask would not know the first half of a secret."""
+    """Shorten text to `limit` characters, with an ellipsis.
+
+    It never cuts inside a word, since the first half of a secret would no longer be recognised and
+    masked.
+    """
     if len(text) <= limit:
         return text
     return text[: limit - 1].rstrip(_IN_A_TOKEN) + "…"
 
 
 def span(seconds: float) -> str:
-    """A length of time in its two largest units: 45s, 22m, 5h58m, 2d3h."""
+    """Write a length of time in its two largest units: 45s, 22m, 5h58m, 2d3h.
+
+    A negative length is written as 0s, which suits a countdown. For the age of something, use
+    `ago`.
+    """
     minutes, second = divmod(max(0, int(seconds)), 60)
     hours, minute = divmod(minutes, 60)
     days, hour = divmod(hours, 24)
@@ -78,7 +88,18 @@ def span(seconds: float) -> str:
     return f"{minutes}m" if minutes else f"{second}s"
 
 
+def ago(seconds: float) -> str:
+    """Write the age of something: "5m ago", or "5m in the future" if it is ahead of the clock.
+
+    A time in the future means that some clock is wrong, and must not look like fresh data.
+    """
+    if seconds < -_CLOCK_TOLERANCE:
+        return f"{span(-seconds)} in the future"
+    return f"{span(seconds)} ago"
+
+
 def counted(number: int, noun: str) -> str:
+    """Write a number with its noun, in the plural if need be: "1 job", "2,000 jobs"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 

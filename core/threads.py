@@ -1,4 +1,4 @@
-"""Run a function on a thread of its own."""
+"""Run work on threads of its own, without a pool."""
 
 import threading
 from collections.abc import Callable, Iterable

@@ -1,4 +1,4 @@
-"""What a database must do to hold a ledger. Everything else in the store is written once."""
+"""What a database must provide to hold a ledger, and copying from one database to another."""
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -6,50 +6,51 @@ from typing import Any, Protocol
 
 from killgate.store.record import COLUMNS
 
-FORMAT = 2
+FORMAT = 2  # of the ledgers that this release writes
 Row = tuple[Any, ...]
+Progress = Callable[[int, int], None]  # is called with how much is done, and the total
+_PAGE = 5000  # rows that are copied at a time
 NEWEST = f"SELECT {COLUMNS} FROM records WHERE seq >= ? ORDER BY seq DESC LIMIT ?"
 
 
 class Backend(Protocol):
+    """A database that holds the `records` table. The rest of the store works with any of them."""
+
     shared: bool  # whether other hosts write to it too
     format: int  # of the records that it takes
 
     @property
     def may_govern(self) -> bool:
-        """False for a database role that is refused the operator's records."""
+        """Whether it may write the operator's records. An agent's database role may not."""
 
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
-        """Run a SELECT that has `?` for its parameters."""
+        """Run one statement, with `?` for each parameter, and return its rows."""
 
     def storable(self, data: str) -> str:
-        """The same JSON, spelt so that the database can hold it."""
+        """Return the same JSON, escaped if need be so that the database can hold it."""
 
     def lines_of(self, expression: str) -> str:
-        """SQL for an aggregate: the rows' values in order of `seq`, one to a line, as bytes."""
+        """Return SQL that joins the rows' values into bytes, one to a line, in order of `seq`."""
 
     def transaction(self, since: int = 0, most: int = 0) -> AbstractContextManager[list[Row]]:
-        """Exclude every other writer, and give the `NEWEST` rows, in one exchange.
+        """Exclude every other writer, and yield the `most` newest rows from `since` on.
 
-        What was not committed by the end is rolled back.
+        The rows come with the lock to save a round trip to a server. Whatever has not been
+        committed when the block ends is rolled back.
         """
 
-    def insert(self, rows: Sequence[Row]) -> None: ...
+    def insert(self, rows: Sequence[Row]) -> None:
+        """Add rows, inside a transaction."""
 
     def commit(self) -> None:
-        """Durably. This home's other writers stay excluded until the transaction is left."""
+        """Commit durably. The home's other writers stay excluded until the block ends."""
 
-    def close(self) -> None: ...
-
-
-Progress = Callable[[int, int], None]  # how much is done, and of how much
+    def close(self) -> None:
+        """Close the connection. The next use opens a new one."""
 
 
 def unwatched(done: int, total: int) -> None:
-    """The progress of work that nobody looks at."""
-
-
-_PAGE = 5000
+    """Ignore reports of progress. This is the default wherever a `Progress` is taken."""
 
 
 def copy_records(
@@ -58,7 +59,7 @@ def copy_records(
     upto: int,
     progress: Progress = unwatched,
 ) -> None:
-    """Into an empty target, in one commit."""
+    """Copy the records up to `upto`, with their hashes, into an empty database in one commit."""
     sql = f"SELECT {COLUMNS} FROM records WHERE seq > ? AND seq <= ? ORDER BY seq LIMIT {_PAGE}"
     done = 0
     with target.transaction():

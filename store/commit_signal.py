@@ -1,15 +1,19 @@
-"""Writers ring after they commit; each listener owns a FIFO. A ring is only a cue to reread.
+"""Wake the processes on this machine that wait for the ledger to change.
 
-Watching the database's files will not do: their events come before a commit is visible.
+Each listener has a FIFO in one folder, and a writer puts a byte in each after it commits. That only
+tells a listener to read the ledger again. Watching the database's files would not do, since their
+events come before a commit is visible.
 """
 
 import errno
 import os
+import select
 from contextlib import suppress
 from pathlib import Path
 
 
 def notify_commit(folder: Path | str) -> None:
+    """Wake every listener, and delete the FIFOs of those that have died. It never raises."""
     try:
         names = os.listdir(folder)
     except OSError:
@@ -25,16 +29,17 @@ def notify_commit(folder: Path | str) -> None:
                 with suppress(OSError):
                     os.unlink(f"{folder}/{name}")
             continue
-        with suppress(OSError):  # full: it has been rung already
+        with suppress(OSError):  # if the FIFO is full, the listener will wake anyway
             os.write(descriptor, b".")
         os.close(descriptor)
 
 
 class CommitListener:
-    """One listener's FIFO. Where none can be made it never rings, and polling has to serve."""
+    """Waits for commits. If its FIFO cannot be made it hears none, so callers poll as well."""
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / f"{os.getpid()}-{os.urandom(4).hex()}"
+        # Writers skip a hidden name, so none takes the FIFO for dead before we have opened it.
         draft = folder / f".{self._path.name}"
         try:
             os.mkfifo(draft, 0o600)
@@ -53,22 +58,24 @@ class CommitListener:
         self.close()
 
     def fileno(self) -> int:
+        """Return a descriptor that is readable after a commit, for an event loop."""
         return self._descriptor
 
     def wait(self, seconds: float) -> bool:
-        import select
-
-        waiting = select.poll()
-        waiting.register(self._descriptor, select.POLLIN)
-        rung = bool(waiting.poll(max(0.0, seconds) * 1000))
+        """Wait at most `seconds` for a commit, and return whether there was one."""
+        poller = select.poll()
+        poller.register(self._descriptor, select.POLLIN)
+        committed = bool(poller.poll(max(0.0, seconds) * 1000))
         self.quiet()
-        return rung
+        return committed
 
     def quiet(self) -> None:
+        """Discard the signals that have arrived, so that the next wait is for a new commit."""
         with suppress(BlockingIOError):
             os.read(self._descriptor, 1 << 16)
 
     def close(self) -> None:
+        """Stop listening, and delete the FIFO."""
         with suppress(OSError):
             self._path.unlink()
         while self._descriptors:

@@ -1,16 +1,16 @@
-"""The store's one error."""
+"""The error that the store raises, and a way to wait out its temporary form."""
 
 
 class LedgerError(Exception):
-    """The ledger cannot be read or written. Says why, and what to do."""
+    """The ledger cannot be read or written. The message says why, and what to do."""
 
     def __init__(self, message: str, *, passing: bool = False) -> None:
         super().__init__(message)
-        self.passing = passing  # the ledger itself may be whole: locked, or out of room
+        self.passing = passing  # True for a lock or a full disk, which a later try may get past
 
 
 class WaitingOut:
-    """In a loop that waits anyway, a passing fault is only a reason to look again."""
+    """Suppresses a temporary `LedgerError`, for a loop that will try again anyway."""
 
     def __enter__(self) -> None:
         pass

@@ -1,4 +1,4 @@
-"""Records as JSON Lines, with `data` last and exactly as stored, so that hashes can be checked."""
+"""Write records as JSON Lines. `data` is exactly as stored, so that hashes can be checked."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -13,6 +13,8 @@ _ENCODER = msgspec.json.Encoder()
 
 
 class _Line(msgspec.Struct, gc=False):
+    """A record as it is exported, with `data` last and not encoded again."""
+
     seq: int
     time: str
     kind: str
@@ -26,10 +28,21 @@ class _Line(msgspec.Struct, gc=False):
 
 
 def json_lines(records: Iterable[Record]) -> Iterator[bytes]:
-    """Many whole lines at a time."""
+    """Yield the records as JSON Lines, in chunks of many whole lines."""
     lines = (
-        _Line(r.seq, r.time, r.kind, r.scope, r.cycle, r.key, r.actor, r.host, r.hash, Raw(r.data))
-        for r in records
+        _Line(
+            seq=record.seq,
+            time=record.time,
+            kind=record.kind,
+            scope=record.scope,
+            cycle=record.cycle,
+            key=record.key,
+            actor=record.actor,
+            host=record.host,
+            hash=record.hash,
+            data=Raw(record.data),
+        )
+        for record in records
     )
-    while page := _ENCODER.encode_lines(islice(lines, _PAGE)):
-        yield page
+    while chunk := _ENCODER.encode_lines(islice(lines, _PAGE)):
+        yield chunk

@@ -1,7 +1,8 @@
-"""No SQLite connection may cross a fork, in a program whose children go on without `exec`.
+"""Close SQLite connections before a fork, in a program whose children go on without `exec`.
 
-The child would believe that it held the parent's locks, and commit to a WAL that the parent deletes
-as it closes. A new connection does not help: SQLite keeps its account of the locks per process.
+Otherwise the child would believe that it held the parent's locks, and commit to a WAL that the
+parent deletes as it closes. Opening a new connection in the child does not help, since SQLite
+tracks its locks for the whole process.
 """
 
 import os
@@ -12,26 +13,27 @@ from weakref import WeakSet
 from killgate.store.backend import Backend
 from killgate.store.sqlite import Sqlite
 
-_minded: WeakSet[Sqlite] = WeakSet()
-_changing = RLock()
-_shut = ExitStack()
+_backends: WeakSet[Sqlite] = WeakSet()
+_backends_lock = RLock()
+_disconnections = ExitStack()
 
 
 def mind(backend: Backend) -> None:
+    """Have this backend's connection closed before each fork. It opens again when next used."""
     if isinstance(backend, Sqlite):
-        with _changing:
-            _minded.add(backend)
+        with _backends_lock:
+            _backends.add(backend)
 
 
-def _before() -> None:
-    _changing.acquire()
-    for backend in list(_minded):
-        _shut.enter_context(backend.shut())
+def _before_fork() -> None:
+    _backends_lock.acquire()
+    for backend in list(_backends):
+        _disconnections.enter_context(backend.disconnected())
 
 
-def _after() -> None:
-    _shut.close()
-    _changing.release()
+def _after_fork() -> None:
+    _disconnections.close()
+    _backends_lock.release()
 
 
-os.register_at_fork(before=_before, after_in_parent=_after, after_in_child=_after)
+os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)

@@ -1,67 +1,79 @@
 """The ledger: readers at any `seq`, and writers that extend the chain."""
 
-from _thread import RLock
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from threading import RLock
 
 from killgate.store import chain, commit_signal
-from killgate.store.backend import Backend
+from killgate.store.backend import Backend, Row
 from killgate.store.chain import GENESIS, Head
 from killgate.store.errors import LedgerError
 from killgate.store.reader import Cache, Reader
 from killgate.store.record import Record, Redaction
 from killgate.store.writer import Author, Writer
 
-_MOST_REMEMBERED = 1000
-_MOST_CAUGHT_UP = 256  # records of other writers; past that, looking things up afresh is quicker
+_MAX_CACHED = 1000  # keys that are carried from one transaction to the next
+_MAX_CATCH_UP = 256  # records of other writers; past that, looking things up afresh is quicker
 
 
 class Ledger:
-    def __init__(self, backend: Backend, head_path: Path, bells_folder: Path) -> None:
+    """An append-only chain of records in a database. Threads may share one."""
+
+    def __init__(self, backend: Backend, head_path: Path, listeners_folder: Path) -> None:
         self.backend = backend
         self._head_file = str(head_path)
-        self._bells = str(bells_folder)
+        self._listeners_folder = str(listeners_folder)
         self._mutex = RLock()
-        # What the last transaction looked up is brought up to date, not looked up again.
-        self._remembered: tuple[Head, Cache] = (GENESIS, Cache())
+        # What the last transaction looked up, and the head that it ended at. The next one brings
+        # it up to date, which is quicker than looking it all up again.
+        self._carried: tuple[Head, Cache] | None = None
 
     def read(self, upto: int | None = None) -> Reader:
+        """Return a reader of the ledger as it is now, or as it was at the `seq` in `upto`."""
         return Reader(self.backend, self._head(upto))
 
     @contextmanager
     def write(self, author: Author, clock: Callable[[], float]) -> Iterator[Writer]:
-        """The clock is read once the lock is held, so a long wait cannot revive a deadline."""
+        """Yield a writer, and commit what it appended durably, unless the block raises.
+
+        The clock is read once the lock is held, so that a deadline which passed during the wait
+        is seen to have passed.
+        """
         with self._mutex:
-            (known, cache), self._remembered = self._remembered, (GENESIS, Cache())
-            most = _MOST_CAUGHT_UP if known.seq else 1
-            with self.backend.transaction(known.seq, most) as rows:
+            cached_at, cache = self._carried or (GENESIS, Cache())
+            self._carried = None  # if this transaction fails, its cache holds uncommitted records
+            most = _MAX_CATCH_UP if cached_at.seq else 1
+            with self.backend.transaction(cached_at.seq, most) as rows:
+                # The rows run from the newest back to `cached_at`, unless there are too many.
+                head = _head_of(rows[0]) if rows else self._head()
+                oldest = _head_of(rows[-1]) if len(rows) > 1 else head
                 noted = chain.read_head_file(self._head_file)
-                heads = [Head(row[0], row[-1]) for row in (*rows[:1], *rows[-1:])]
-                head, oldest = heads or [self._head()] * 2
                 if noted != oldest:
                     self._require_reached(head, noted)
-                if oldest == known:
-                    _catch_up(cache, [Record(*row) for row in reversed(rows[:-1])])
+                if oldest == cached_at:
+                    _catch_up(cache, rows[:-1])
                 else:
                     cache = Cache()
-                writer = Writer(self.backend, head, cache, author, clock())
+                writer = Writer(self.backend, head, cache, author=author, now=clock())
                 yield writer
-                if writer.head != head:
+                has_appended = writer.head.seq > head.seq
+                if has_appended:
                     writer.flush()
                     self.backend.commit()
                     chain.write_head_file(self._head_file, writer.head)
             cache.trim()
-            self._remembered = (writer.head, cache)
-        if writer.head != head:
-            commit_signal.notify_commit(self._bells)
+            self._carried = (writer.head, cache)
+        if has_appended:
+            commit_signal.notify_commit(self._listeners_folder)
 
     def require_whole(self) -> None:
-        """Raise what a writer would, if the ledger is behind its head file."""
+        """Raise the error that a writer would, if the ledger lacks what its head file notes."""
         noted = chain.read_head_file(self._head_file)
         self._require_reached(self._head(), noted)
 
     def close(self) -> None:
+        """Close the connection to the database."""
         self.backend.close()
 
     def _head(self, upto: int | None = None) -> Head:
@@ -79,10 +91,17 @@ class Ledger:
             )
 
 
-def _catch_up(cache: Cache, others: list[Record]) -> None:
-    """Take in what other writers have committed since the cache was last used, oldest first."""
-    if len(cache.newest) > _MOST_REMEMBERED or any(r.kind == Redaction.kind for r in others):
+def _head_of(row: Row) -> Head:
+    return Head(seq=row[0], hash=row[-1])
+
+
+def _catch_up(cache: Cache, rows: list[Row]) -> None:
+    """Update a cache with the rows, newest first, that other writers have committed since."""
+    if len(cache.newest) > _MAX_CACHED:
         cache.newest.clear()
-    for record in others:
-        if record.key in cache.newest:
+    for row in reversed(rows):
+        record = Record(*row)
+        if record.kind == Redaction.kind:
+            cache.newest.clear()
+        elif record.key in cache.newest:
             cache.remember(record.key, record)

@@ -3,9 +3,9 @@
 import json
 import os
 import re
-from _thread import RLock
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from threading import RLock
 
 import psycopg
 from psycopg import pq
@@ -20,7 +20,7 @@ from killgate.store.sqlite import WriteLock
 
 # Every setting is local to one transaction. A pooler may give the session to another client next.
 _READING = b"SET LOCAL enable_seqscan = off; SET LOCAL jit = off; "
-# The lock is held until the commit is visible, so no reader can see a row before its elder.
+# The lock is held until the commit is visible, so no reader sees a row before the previous one.
 _BEGIN = f"""
 BEGIN ISOLATION LEVEL READ COMMITTED;
 SET LOCAL synchronous_commit = on;
@@ -39,16 +39,20 @@ _OWN_DATABASE = "Name a new database in the ledger's URL, and `killgate init` wi
 
 
 class Postgres:
-    """The ledger's backend on PostgreSQL. It connects when first used, and again if need be."""
+    """The `Backend` for PostgreSQL. It connects when first used, and again if need be.
+
+    Without a `lock` it is read-only. A transaction holds the home's `lock` as well as the server's,
+    so that no job is frozen in the middle of one.
+    """
 
     shared = True
     format = FORMAT  # or an older one, until the table's owner upgrades it
 
-    def __init__(self, url: Callable[[], str], lock: WriteLock | None, patience: float) -> None:
-        """The home's own lock is held too, so that no job is frozen inside a transaction."""
+    def __init__(self, url: Callable[[], str], lock: WriteLock | None, timeout: float) -> None:
+
         self.url = url
         self._lock = lock
-        self._patience = patience
+        self._timeout = timeout
         self._mutex = RLock()
         self._connection: Connection | None = None
         self._opened_by = 0
@@ -60,10 +64,12 @@ class Postgres:
 
     @property
     def may_govern(self) -> bool:
-        self.query("SELECT 1")
+        """Whether our database role may write the operator's records."""
+        self.query("SELECT 1")  # connects, which is when the role is looked up
         return self._may_govern
 
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
+        """Run one statement, with `?` for each parameter, and return its rows."""
         with self._mutex:
             self._send()
             sql = re.sub(r"\?(?!')", "%s", sql.replace("%", "%%"))
@@ -73,25 +79,29 @@ class Postgres:
             return self._execute(Connection.select, settings, sql, parameters)
 
     def storable(self, data: str) -> str:
-        """JSON that the database can hold. An early ledger may be in one that is not UTF-8."""
+        """Escape what is not ASCII, if the ledger is in a database that is not UTF-8."""
         if self._holds_unicode:
             return data
-        return re.sub(r"[^\x00-\x7f]+", lambda found: json.dumps(found[0])[1:-1], data)
+        return re.sub(r"[^\x00-\x7f]+", lambda match: json.dumps(match[0])[1:-1], data)
 
     def lines_of(self, expression: str) -> str:
+        """Return SQL that joins the rows' values into bytes, one to a line."""
         return f"convert_to(string_agg({expression}, chr(10) ORDER BY seq), 'UTF8')"
 
     @contextmanager
     def transaction(self, since: int = 0, most: int = 0) -> Iterator[list[Row]]:
+        """Exclude every host's writers, and yield the `most` newest rows from `since` on."""
         if self._lock is None:
             raise LedgerError("The ledger is open read-only.")
-        if self._connection is None:  # a silent server is waited for without the home's lock
+        if (
+            self._connection is None
+        ):  # connect first, so that a slow server holds up no other writer
             self.query("SELECT 1")
         with self._mutex, self._lock() as held:
             if not held:
                 raise LedgerError("The ledger is locked by another killgate process.", passing=True)
             try:
-                wait_ms = round(2000 * max(1.0, self._patience))
+                wait_ms = round(2000 * max(1.0, self._timeout))
                 rows = self._execute(Connection.exchange, _BEGIN % (wait_ms, since, most))
                 self._writing, self._channels = True, {schema.RECORDS_CHANNEL}
                 if self.format < FORMAT:  # it may have been upgraded since the last time
@@ -102,27 +112,30 @@ class Postgres:
                 self._roll_back()
 
     def insert(self, rows: Sequence[Row]) -> None:
+        """Add rows, inside a transaction. They are sent with the next statement."""
         if any(row[2] in ("pause", "resume") for row in rows):
             self._channels.add(schema.HOLDS_CHANNEL)
         self._send()
-        quoted = pq.Escaping(self._connected().pgconn).escape_literal
+        quoted = pq.Escaping(self._connect_if_needed().pgconn).escape_literal
         values = (
-            b",".join([b"NULL" if v is None else quoted(str(v).encode()) for v in row])
+            b",".join([b"NULL" if value is None else quoted(str(value).encode()) for value in row])
             for row in rows
         )
         self._unsent = b"INSERT INTO records VALUES (" + b"),(".join(values) + b");"
 
     def commit(self) -> None:
+        """Commit, and notify the hosts that listen."""
         self._send("".join(f"NOTIFY {channel}; " for channel in self._channels) + "COMMIT")
 
     def close(self) -> None:
+        """Close the connection, unless it belongs to the process that forked this one."""
         with self._mutex:
             connection, self._connection = self._connection, None
             if connection and self._opened_by == os.getpid():
                 connection.close()
 
     def create(self) -> None:
-        """The database and the tables, where they are not there yet."""
+        """Create the database and the tables, if they are not there yet."""
         try:
             with self._database() as connection, connection.transaction():
                 connection.execute(f"SELECT pg_advisory_xact_lock({schema.LOCK})")
@@ -139,36 +152,37 @@ class Postgres:
             self._send(script)
 
     def _database(self) -> Connection:
+        """Connect to the ledger's database, creating it if it does not exist."""
         try:
-            return connect(self.url(), self._patience)
+            return connect(self.url(), self._timeout)
         except psycopg.OperationalError as error:
             name = conninfo_to_dict(self.url()).get("dbname")
             if f'database "{name}" does not exist' not in str(error):
                 raise
         racing = (psycopg.errors.DuplicateDatabase, psycopg.errors.UniqueViolation)
-        with connect(self.url(), self._patience, dbname="postgres") as server, suppress(*racing):
+        with connect(self.url(), self._timeout, dbname="postgres") as server, suppress(*racing):
             statement = compose.SQL("CREATE DATABASE {} TEMPLATE template0 ENCODING 'UTF8'")
             server.execute(statement.format(compose.Identifier(str(name))))
-        return connect(self.url(), self._patience)
+        return connect(self.url(), self._timeout)
 
     def _send(self, then: str = "") -> None:
         script, self._unsent = self._unsent + then.encode(), b""
         if script:
             self._execute(Connection.exchange, script)
 
-    def _execute(self, how: Callable[..., list[Row]], *what: object) -> list[Row]:
+    def _execute(self, method: Callable[..., list[Row]], *arguments: object) -> list[Row]:
         # An idle connection may have died with a restart of the server. Outside a transaction
         # nothing depends on it, so one new connection is tried.
         was_idle = self._connection is not None and not self._writing
         try:
-            return how(self._connected(), *what)
+            return method(self._connect_if_needed(), *arguments)
         except psycopg.Error as error:
             lost = self._connection is not None and self._connection.closed
             if not self._writing or isinstance(error, psycopg.OperationalError):
                 self.close()
             if not (was_idle and lost):
                 raise explain(error) from None
-        return self._execute(how, *what)
+        return self._execute(method, *arguments)
 
     def _roll_back(self) -> None:
         try:
@@ -177,12 +191,12 @@ class Postgres:
         except psycopg.Error:
             self.close()
 
-    def _connected(self) -> Connection:
+    def _connect_if_needed(self) -> Connection:
         if self._connection and self._opened_by == os.getpid():
             return self._connection
         if self._writing:
             raise LedgerError("The connection to the shared ledger was lost.", passing=True)
-        connection = connect(self.url(), self._patience)
+        connection = connect(self.url(), self._timeout)
         try:
             self._inspect(connection)
         except BaseException:

@@ -13,23 +13,27 @@ from killgate.store.errors import LedgerError
 
 
 class Connection(psycopg.Connection[Row]):
-    """A server that accepts and never answers must not hang the caller."""
+    """A psycopg connection with a time limit, so that a silent server cannot hang the caller."""
 
-    patience = 30.0
+    default_timeout = 30.0
 
     def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
-        return super().wait(gen, interval, timeout or self.patience)
+        """Wait for the server as psycopg does, but for `default_timeout` at most."""
+        return super().wait(gen, interval, timeout or self.default_timeout)
 
     def select(self, settings: bytes, sql: str, parameters: Sequence[object]) -> list[Row]:
-        """One exchange, and so one transaction, for the settings and the query."""
+        """Run `settings` and then a query, in one round trip and so in one transaction."""
         return self.exchange(settings + self._binder.mogrify(sql, parameters).encode())
 
     def is_pooled(self) -> bool:
-        """Whether a pooler stands between. It greets its clients with a made-up process id."""
+        """Whether we are connected through a pooler, which reports a made-up process id."""
         return self.exchange(b"SELECT pg_backend_pid()") != [(self.pgconn.backend_pid,)]
 
     def exchange(self, script: bytes) -> list[Row]:
-        """The rows of the script's last statement. A cursor would add a third to its time."""
+        """Run a script in one round trip, and return the rows of its last statement.
+
+        It uses no cursor, which would add a third to its time.
+        """
         self.pgconn.send_query(script)
         last = self.wait(generators.execute(self.pgconn))[-1]  # an error ends a script
         if last.status == pq.ExecStatus.FATAL_ERROR:
@@ -48,22 +52,24 @@ class Connection(psycopg.Connection[Row]):
         return adapt.Transformer(self)
 
 
-def connect(url: str, patience: float, **overrides: Any) -> Connection:
+def connect(url: str, timeout: float, **overrides: Any) -> Connection:
+    """Connect to the database at `url`. `overrides` replace the URL's own options."""
     try:
         given = conninfo_to_dict(url)
-    except psycopg.Error:  # whose message would quote the URL
+    except psycopg.Error:  # its message would quote the URL, password and all
         raise LedgerError("The ledger's URL is not a PostgreSQL URL.") from None
     if any("@" in str(given.get(part, ""))[1:] for part in ("host", "port", "dbname")):
         # Part of the password has been read as the address, which errors would then quote.
         raise LedgerError("In the ledger's URL, write a password's @ as %40 and its / as %2F.")
-    usual = {"connect_timeout": max(2, round(patience)), "application_name": "killgate"}
+    usual = {"connect_timeout": max(2, round(timeout)), "application_name": "killgate"}
     options: dict[str, Any] = {**usual, **given, "client_encoding": "UTF8", **overrides}
     connection = Connection.connect(autocommit=True, prepare_threshold=None, **options)
-    connection.patience = max(5.0, 4 * patience)
+    connection.default_timeout = max(5.0, 4 * timeout)
     return connection
 
 
 def explain(error: psycopg.Error) -> LedgerError:
+    """Turn one of psycopg's errors into one that says what is wrong."""
     cause = (str(error).strip().splitlines() or ["the server did not answer in time"])[0]
     if isinstance(error, psycopg.errors.InsufficientPrivilege):
         return LedgerError(

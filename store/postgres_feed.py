@@ -2,14 +2,12 @@
 
 import asyncio
 
-from killgate.store.backend import Backend, Row
+from killgate.store.backend import NEWEST, Backend, Row
 from killgate.store.errors import LedgerError
 from killgate.store.postgres import Postgres
 from killgate.store.postgres_listener import POLL_SECONDS, PostgresListener
 from killgate.store.postgres_schema import RECORDS_CHANNEL
-from killgate.store.record import COLUMNS, Record
-
-_TAIL = f"SELECT {COLUMNS} FROM records WHERE seq >= ? ORDER BY seq DESC LIMIT ?"
+from killgate.store.record import Record
 
 
 class PostgresFeed:
@@ -22,9 +20,10 @@ class PostgresFeed:
         self._newest: list[Row] = []  # the `seq` that `tail` last saw
 
     async def rung(self) -> None:
+        """Wait until the ledger may have changed."""
         listener = self._listener
         if listener is None:
-            await asyncio.Event().wait()  # for ever: the caller's poll finds the server again
+            await asyncio.Event().wait()  # never set: the caller's next poll connects again
             return
         try:
             await (self._changed() if listener.polls else _notified(listener))
@@ -32,14 +31,16 @@ class PostgresFeed:
             await self.close()
 
     async def tail(self, since: int, limit: int) -> list[Record]:
+        """Return the newest `limit` records from `since` on, oldest first."""
         if self._listener is None:  # first, so that no commit falls between reading and listening
             url = self._backend.url()
             self._listener = await asyncio.to_thread(PostgresListener, url, [RECORDS_CHANNEL], 2.0)
-        rows = await asyncio.to_thread(self._backend.query, _TAIL, (since, limit))
+        rows = await asyncio.to_thread(self._backend.query, NEWEST, (since, limit))
         self._newest = [rows[0][:1]] if rows else [(None,)]
         return [Record(*row) for row in reversed(rows)]
 
     async def close(self) -> None:
+        """Stop listening. The next `tail` starts again."""
         listener, self._listener = self._listener, None
         if listener:
             listener.close()

@@ -1,4 +1,4 @@
-"""Hear of other hosts' commits. A notification is only a cue to reread."""
+"""Hear of other hosts' commits. A notification only says that the ledger should be read again."""
 
 import select
 import time
@@ -10,7 +10,7 @@ from killgate.store.postgres_connection import connect, explain
 from killgate.store.postgres_schema import HOLDS_CHANNEL, RECORDS_CHANNEL
 
 POLL_SECONDS = 0.25
-# What each channel would tell of: the newest record, and the newest pause or resume.
+# For polling: the newest record, and the newest pause or resume, one for each channel.
 _NEWEST = b"""
 SELECT (SELECT max(seq) FROM records), greatest(
     (SELECT max(seq) FROM records WHERE kind = 'pause'),
@@ -19,15 +19,15 @@ SELECT (SELECT max(seq) FROM records), greatest(
 
 
 class PostgresListener:
-    """Listen first, then read the ledger, then wait: what came before is not sent again.
+    """Listens on some channels. Make it before you read the ledger, or a commit can be missed.
 
     Through a pooler it polls instead, since LISTEN would stay on a session that others get next.
     """
 
-    def __init__(self, url: str, channels: Iterable[str], patience: float = 5.0) -> None:
+    def __init__(self, url: str, channels: Iterable[str], timeout: float = 5.0) -> None:
         self._channels = set(channels)
         try:
-            self._connection = connect(url, patience, keepalives_idle=20)
+            self._connection = connect(url, timeout, keepalives_idle=20)
             self.polls = self._connection.is_pooled()
             if self.polls:
                 self._seen = self._newest()
@@ -37,11 +37,11 @@ class PostgresListener:
             raise explain(error) from None
 
     def fileno(self) -> int:
-        """Readable when there is something to hear, unless it `polls`."""
+        """Return a descriptor that is readable when a notification waits, unless it `polls`."""
         return self._connection.fileno()
 
     def wait(self, seconds: float) -> set[str]:
-        """Wait for a notification, for that long at most. It may return early with none."""
+        """Wait at most `seconds`, and return the channels that were notified, if any."""
         if self.polls:
             time.sleep(min(seconds, POLL_SECONDS))
         else:
@@ -49,18 +49,19 @@ class PostgresListener:
         return self.heard()
 
     def heard(self) -> set[str]:
-        """The channels that have been notified since the last call. It does not wait for more."""
-        link = self._connection.pgconn
+        """Return the channels that were notified since the last call, without waiting."""
+        pgconn = self._connection.pgconn
         try:
             if self.polls:
                 before, self._seen = self._seen, self._newest()
                 return {name for name in self._channels if self._seen[name] != before[name]}
-            link.consume_input()
+            pgconn.consume_input()
         except psycopg.Error as error:
             raise explain(error) from None
-        return {notice.relname.decode() for notice in iter(link.notifies, None)}
+        return {notice.relname.decode() for notice in iter(pgconn.notifies, None)}
 
     def close(self) -> None:
+        """Stop listening, and close the connection."""
         self._connection.close()
 
     def _newest(self) -> dict[str, int | None]:

@@ -3,10 +3,10 @@
 from killgate.store.backend import FORMAT
 
 LOCK = 0x4B474154  # the advisory lock that serialises appends
-RECORDS_CHANNEL = "killgate"
-HOLDS_CHANNEL = "killgate_holds"
-MARK = "killgate ledger, format "
-AGENT, OPERATOR = "killgate_agent", "killgate_operator"
+RECORDS_CHANNEL = "killgate"  # notified of every commit
+HOLDS_CHANNEL = "killgate_holds"  # notified only of a pause or a resume
+MARK = "killgate ledger, format "  # the table's comment is this and a number
+AGENT, OPERATOR = "killgate_agent", "killgate_operator"  # database roles
 RELATIONS = ("records", "contacts", "killgate_by_kind", "killgate_by_key", "killgate_by_cycle")
 
 # A later format has only added kinds of record, so the mark is all that there is to change.

@@ -13,9 +13,11 @@ from killgate.store.sets import SetState, set_key
 
 T = TypeVar("T")
 Excerpt = tuple[int, int, str, Body]  # a record's cycle, `seq`, time and body
-PAGE = 2000
-_BULKY = 64_000  # characters
-# The sum keeps the planner on the cycles' index.
+PAGE = 2000  # records that `scan` reads at a time
+_LARGE_RECORD = 64_000  # characters
+_MAX_LIMIT = 1 << 62  # a database's integers have 64 bits
+_LIKE_ESCAPES = str.maketrans({"!": "!!", "%": "!%", "_": "!_"})
+# `seq + 0` cannot use the primary key, which keeps the query planner on the index of cycles.
 _IN_CYCLES = "FROM records WHERE scope = ? AND cycle >= ? AND cycle <= ? AND seq + 0 <= ?"
 # A set's records after some `seq`, leaving out those that a later `set` record restates.
 _SET_RECORDS = f"""
@@ -32,18 +34,18 @@ class Cache:
     def __init__(self) -> None:
         self.newest: dict[str, Record | None] = {}  # by key
         self.sets: dict[str, SetState] = {}  # by key; each catches up when it is next read
-        self._bulky: list[str] = []
+        self._large: list[str] = []
 
     def remember(self, key: str, record: Record | None) -> None:
         """Note the newest record under a key."""
         self.newest[key] = record
-        if record and len(record.data) > _BULKY:
-            self._bulky.append(key)
+        if record and len(record.data) > _LARGE_RECORD:
+            self._large.append(key)
 
     def trim(self) -> None:
         """Forget large records, which would stay in memory for as long as a writer is open."""
-        while self._bulky:
-            self.newest.pop(self._bulky.pop(), None)
+        while self._large:
+            self.newest.pop(self._large.pop(), None)
 
 
 class Reader:
@@ -55,24 +57,24 @@ class Reader:
         self.head = head
 
     def as_of(self, seq: int) -> "Reader":
-        """The same ledger at an earlier `seq`."""
-        found = self.find(before=seq + 1, limit=1, newest_first=True)
-        return Reader(self._backend, Head(found[0].seq, found[0].hash) if found else GENESIS)
+        """Return a reader of the same ledger at an earlier `seq`."""
+        records = self.find(before=seq + 1, limit=1, newest_first=True)
+        return Reader(self._backend, Head(records[0].seq, records[0].hash) if records else GENESIS)
 
     def ahead(self, scope: str, kind: str, within: int) -> list[Record]:
-        """In replay, what the next few records will bring. Live, there is nothing."""
+        """Return the records of a kind among the `within` that follow `head`, for a replay."""
         later = Reader(self._backend, Head(self.head.seq + within, ""))
         return later.find(kind, scope=scope, after=self.head.seq)
 
     def last(self, key: str) -> Record | None:
-        """The newest record under a key."""
+        """Return the newest record under a key."""
         if key not in self._cache.newest:
-            found = self.find(key=key, limit=1, newest_first=True)
-            self._cache.remember(key, found[0] if found else None)
+            records = self.find(key=key, limit=1, newest_first=True)
+            self._cache.remember(key, records[0] if records else None)
         return self._cache.newest[key]
 
     def newest(self, key: str, shape: type[T]) -> T | None:
-        """The body of the newest record under a key."""
+        """Return the body of the newest record under a key, decoded as `shape`."""
         record = self.last(key)
         while record:
             try:
@@ -103,6 +105,7 @@ class Reader:
         return self._backend
 
     def at(self, seq: int) -> Record | None:
+        """Return the record with this `seq`, if there is one."""
         return next(iter(self.find(after=seq - 1, before=seq + 1)), None)
 
     def find(
@@ -117,13 +120,14 @@ class Reader:
         limit: int | None = None,
         newest_first: bool = False,
     ) -> list[Record]:
-        """Records in order of `seq`. A key, a kind, or a scope with a cycle is found by index.
+        """Return the records that match every given filter, in order of `seq`.
 
-        `containing` are pieces of `data`, in any ASCII letter case; they are looked for by a scan.
+        A key, a kind, or a scope with a cycle is found by index. `containing` lists pieces of text
+        that `data` must hold, in any ASCII letter case; those need a scan.
         """
         narrow = key is not None or cycle is not None
-        if len(kinds) > 1 and not narrow:  # one walk down the index for each, instead of a sort
-            found = [
+        if len(kinds) > 1 and not narrow:  # a query for each kind uses the index and needs no sort
+            records = [
                 record
                 for kind in kinds
                 for record in self.find(
@@ -136,10 +140,11 @@ class Reader:
                     newest_first=newest_first,
                 )
             ]
-            return sorted(found, key=lambda record: record.seq, reverse=newest_first)[:limit]
+            return sorted(records, key=lambda record: record.seq, reverse=newest_first)[:limit]
         newest = self.head.seq if before is None else min(self.head.seq, before - 1)
-        terms, values = ["seq > ?", "seq <= ?"], list[object]((after, newest))
-        # A concatenation keeps the planner off a column's index when a narrower one serves.
+        terms = ["seq > ?", "seq <= ?"]
+        values: list[object] = [after, newest]
+        # `column || ''` cannot use that column's index, so the planner takes the narrower one.
         keyed = "key" if cycle is None else "key || ''"
         for column, value in ((keyed, key), ("scope", scope), ("cycle", cycle)):
             if value is not None:
@@ -151,37 +156,47 @@ class Reader:
             values += kinds
         for piece in containing:
             terms.append("lower(data) LIKE lower(?) ESCAPE '!'")
-            values.append(f"%{piece.replace('!', '!!').replace('%', '!%').replace('_', '!_')}%")
+            values.append(f"%{piece.translate(_LIKE_ESCAPES)}%")
         sql = f"SELECT {COLUMNS} FROM records WHERE {' AND '.join(terms)} ORDER BY seq"
-        sql += " DESC" * newest_first + ("" if limit is None else f" LIMIT {min(limit, 1 << 62)}")
+        if newest_first:
+            sql += " DESC"
+        if limit is not None:
+            sql += f" LIMIT {min(limit, _MAX_LIMIT)}"
         return [Record(*row) for row in self._query(sql, values)]
 
     def scan(self, *kinds: str, scope: str | None = None, after: int = 0) -> Iterator[Record]:
-        """Oldest first, in flat memory, and with no cursor left open to starve checkpoints."""
+        """Yield records, oldest first, a page at a time.
+
+        Memory stays flat, and no cursor is left open, which would hold up SQLite's checkpoints.
+        """
         while page := self.find(*kinds, scope=scope, after=after, limit=PAGE):
             yield from page
             after = page[-1].seq
 
     def keys(self, prefix: str) -> list[str]:
-        """What follows `prefix` in each key in use. The cost grows with the keys alone."""
-        found: list[str] = []
+        """Return what follows `prefix` in each key in use, with one query for each key."""
+        suffixes: list[str] = []
         key, end = prefix, prefix[:-1] + chr(ord(prefix[-1]) + 1)
         sql = "SELECT key FROM records WHERE key > ? AND key < ? ORDER BY key LIMIT 1"
         while rows := self._query(sql, [key, end]):
             key = rows[0][0]
             if self.last(key):
-                found.append(key.removeprefix(prefix))
-        return found
+                suffixes.append(key.removeprefix(prefix))
+        return suffixes
 
     def extents(self, scope: str, low: int, high: int) -> list[tuple[int, int, int]]:
-        """Each cycle from `low` to `high`, with its first and last `seq`, from the index alone."""
+        """Return each cycle from `low` to `high`, with its first and last `seq`."""
         sql = f"SELECT cycle, min(seq), max(seq) {_IN_CYCLES} GROUP BY cycle ORDER BY cycle"
         return self._query(sql, [scope, low, high, self.head.seq])
 
     def in_cycles(
         self, scope: str, low: int, high: int, shapes: Mapping[str, type[Body]]
     ) -> list[Excerpt]:
-        """From cycle `low` to `high`, in order of cycle and `seq`. Whole records cost far more."""
+        """Return excerpts of the records in cycles `low` to `high`, in order of cycle and `seq`.
+
+        `shapes` names the kinds that are wanted, and the type to decode each as. This is much
+        quicker than reading whole records.
+        """
         decoders = {kind: msgspec.json.Decoder(shape) for kind, shape in shapes.items()}
         where = f"{_IN_CYCLES} AND kind || '' IN ({', '.join('?' * len(decoders))})"
         values = [scope, low, high, self.head.seq, *decoders]
@@ -198,7 +213,7 @@ class Reader:
             raise
 
     def cycle_after(self, scope: str, cycle: int, skip: int = 0) -> int | None:
-        """The cycle that is reached `skip` records past `cycle`, anywhere in the ledger."""
+        """Return the cycle that lies `skip` records past `cycle`, even if it is past `head`."""
         sql = "SELECT cycle FROM records WHERE scope = ? AND cycle > ? ORDER BY cycle"
         rows = self._query(f"{sql} LIMIT 1 OFFSET {int(skip)}", [scope, cycle])
         return rows[0][0] if rows else None

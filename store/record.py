@@ -13,7 +13,10 @@ T = TypeVar("T")
 
 
 class Body(msgspec.Struct, frozen=True):
-    """Subclasses name their `kind`. A field added later needs a default, so old records open."""
+    """The typed content of a record. Each subclass names its `kind`.
+
+    A field that is added later needs a default, so that older records can still be read.
+    """
 
     kind: ClassVar[str]
 
@@ -43,7 +46,7 @@ SET_KINDS = frozenset({Members.kind, MemberAdded.kind, MemberRemoved.kind})
 
 
 class Redaction(Body, frozen=True):
-    """Lists the records whose text was removed. Whoever has cached older records drops them."""
+    """Lists the records whose text was removed. A reader must drop any that it has cached."""
 
     kind: ClassVar[str] = "redaction"
     rows: dict[int, str]  # by `seq`, the hash of the new content
@@ -51,6 +54,8 @@ class Redaction(Body, frozen=True):
 
 
 class Record(msgspec.Struct, frozen=True, gc=False):
+    """One row of the ledger. `data` is the JSON of a `Body`, and `key` is what it is found by."""
+
     seq: int
     time: str
     kind: str
@@ -74,11 +79,13 @@ class Record(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def head(self) -> str:
+        """Its place in the chain, as `seq:hash`."""
         return f"{self.seq}:{self.hash}"
 
     def read(self, shape: type[T]) -> T:
+        """Decode its `data` as `shape`, or raise an error that names the record."""
         try:
-            body: T = _decoder(shape).decode(self.data)  # type: ignore[arg-type]  # types hash
+            body: T = _decoder(shape).decode(self.data)  # type: ignore[arg-type]  # it is hashable
         except (msgspec.DecodeError, RecursionError) as error:
             raise LedgerError(
                 f"Record {self.seq} ({self.kind}) cannot be read: {error}. Run `killgate verify`."
@@ -86,16 +93,17 @@ class Record(msgspec.Struct, frozen=True, gc=False):
         return body
 
 
+def stamp(seconds: float) -> str:
+    """Format seconds since the epoch as a record's `time`: ISO 8601 in UTC, to the millisecond."""
+    whole, thousandths = divmod(int(seconds * 1000), 1000)
+    return f"{_second(whole)}.{thousandths:03}Z"
+
+
 @cache
 def _decoder(shape: type) -> msgspec.json.Decoder[Any]:
     return msgspec.json.Decoder(shape)
 
 
-def stamp(seconds: float) -> str:
-    whole, thousandths = divmod(int(seconds * 1000), 1000)
-    return f"{_second(whole)}.{thousandths:03}Z"
-
-
 @lru_cache(maxsize=1)
 def _second(whole: int) -> str:
-    return datetime.fromtimestamp(whole, UTC).isoformat()[:-6]
+    return datetime.fromtimestamp(whole, UTC).isoformat().removesuffix("+00:00")

@@ -17,13 +17,13 @@ from killgate.store.sqlite import NO_UPDATE, Sqlite
 from killgate.store.writer import Writer
 
 MARK = "[redacted]"
-# No listing makes a change to one of these acceptable.
+# These kinds are never redacted. A changed one fails to verify, even if a redaction lists it.
 PROTECTED = SET_KINDS | {"policy", "directive", "pause", "resume", Redaction.kind}
 _GLOBAL = "global"
 
 
 def listed(backend: Backend) -> dict[int, str]:
-    """By `seq`, the hash that the content of each redacted row must have."""
+    """Return, by `seq`, the hash that the content of each redacted row must have."""
     sql = f"SELECT {COLUMNS} FROM records WHERE kind = ? ORDER BY seq"
     hashes: dict[int, str] = {}
     for record in (Record(*row) for row in backend.query(sql, [Redaction.kind])):
@@ -70,7 +70,10 @@ def rewrite(tx: Writer, changes: Mapping[int, str], reason: str) -> Record:
 
 
 def list_again(origin: Backend, tx: Writer, kept: int) -> None:
-    """A copy of the first `kept` records of `origin` may lack a listing that they need."""
+    """After a recovery, restore the listings that the first `kept` records of `origin` need.
+
+    The `redaction` record that listed one of them may have been among the records that were lost.
+    """
     try:
         needed = {seq: digest for seq, digest in listed(origin).items() if seq <= kept}
     except LedgerError:

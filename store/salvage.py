@@ -23,7 +23,7 @@ _OTHER_PAGES = (b"\x02", b"\x05", b"\x0a")  # the first byte of an index's page 
 _SMALLEST_ROW = 90  # bytes: a hash and a time
 _LARGEST_SEQ = 1 << 62
 _TEXT, _NULL = (str,), (type(None),)
-# Of each column. The `seq` is stored beside the row, and has a null in its place.
+# The types that each column may hold. `seq` is stored beside the row, with a null in its place.
 _TYPES = (_NULL, _TEXT, _TEXT, _TEXT, (int, *_NULL), (str, *_NULL), _TEXT, _TEXT, _TEXT, _TEXT)
 
 
@@ -42,7 +42,7 @@ def copy_readable(damaged: Path, target: Backend) -> set[int]:
             row = (proven or candidates)[0]
             if not proven:
                 unproven.add(seq)
-            # If it is the stored hash that rotted, the next row follows from the one worked out.
+            # If the stored hash is what was damaged, the next row follows from the computed one.
             previous = [row[-1], *_hashes(previous[:1], row)]
             target.insert([row])
         target.commit()
@@ -65,7 +65,7 @@ def _hashes(previous: list[str], row: Row) -> list[str]:
 
 
 def _sorted_rows(damaged: Path) -> Iterator[Row]:
-    """Sorted in a temporary database, so that memory stays flat."""
+    """Yield every row found, sorted by `seq` in a temporary database to keep memory flat."""
     with closing(sqlite3.connect("")) as scratch, ExitStack() as opened:
         scratch.execute(f"CREATE TABLE found ({COLUMNS})")
         pages = _Pages(damaged, opened)
@@ -89,11 +89,11 @@ class _Pages:
             self._note_log(opened.enter_context(log.open("rb")))
 
     def numbers(self) -> list[int]:
-        """The first page holds the schema, and no records."""
+        """Return the numbers of the pages that may hold records. The first holds the schema."""
         return sorted(self._places.keys() - {1})
 
     def read(self, number: int) -> bytes:
-        """Empty if the page is gone, or the disk cannot read it."""
+        """Return a page, or no bytes if it is gone or the disk cannot read it."""
         try:
             file, offset = self._places[number]
             file.seek(offset)
@@ -109,7 +109,7 @@ class _Pages:
         salts = [log.read(32)[16:24]]
         uncommitted = {}
         while len(frame := log.read(24 + self.size)) == 24 + self.size:
-            if len(salts) == 1:  # the first frame's, in case the log's header has rotted
+            if len(salts) == 1:  # the first frame's, in case the log's header is damaged
                 salts.append(frame[8:16])
             if frame[8:16] not in salts:  # left over from before the last checkpoint
                 continue
@@ -120,7 +120,7 @@ class _Pages:
 
 
 def _rows(pages: _Pages, number: int) -> Iterator[Row]:
-    """The page's count of cells may have rotted, so every place that could hold one is tried."""
+    """Yield a page's rows. Its count of cells may be damaged, so every possible cell is tried."""
     page = pages.read(number)
     if page[:1] in _OTHER_PAGES:
         return
@@ -132,7 +132,7 @@ def _rows(pages: _Pages, number: int) -> Iterator[Row]:
 
 
 def _cell(pages: _Pages, page: bytes, start: int) -> Row:
-    """Raises ValueError or IndexError if no record of the ledger is there."""
+    """Read the row at `start`. Raises ValueError or IndexError if no record is there."""
     length, start = _varint(page, start)
     seq, start = _varint(page, start)
     if not 0 < seq < _LARGEST_SEQ or page[start + 1] != 0:

@@ -15,7 +15,7 @@ from killgate.store.chain import GENESIS, Head
 from killgate.store.errors import LedgerError
 
 _PAGE = 2000
-# Null hashes as the empty text. An empty text is never written, so here it reads as a mismatch.
+# A NULL is hashed as "". A real "" is never written, so it is read as "?" and fails to match.
 _OPTIONAL = "CASE CAST({0} AS text) WHEN '' THEN '?' ELSE coalesce(CAST({0} AS text), '') END"
 _COLUMNS = (
     *("CAST(seq AS text)", "time", "kind", "scope"),
@@ -25,6 +25,8 @@ _COLUMNS = (
 
 
 class ChainCheck(NamedTuple):
+    """What `verify` found: how far the chain is sound, and the first bad record, if any."""
+
     sound: Head  # the chain holds up to here
     bad: int | None = None
     problem: str = ""
@@ -35,15 +37,18 @@ def verify(
     anchors: Iterable[Head] = (),
     progress: Progress = unwatched,
 ) -> ChainCheck:
-    """`anchors` are heads noted elsewhere. Only they can show a cut tail or a rewritten chain."""
+    """Check every record against its hash, and the chain against `anchors`.
+
+    Anchors are heads that were noted elsewhere. Only they can show a cut tail or a rewritten chain.
+    """
     anchors, redacted = sorted(anchors), _redacted(backend)
     while True:
-        finding = _verify(backend, anchors, redacted, progress)
-        if finding.bad is None:
-            return finding
+        result = _verify(backend, anchors, redacted, progress)
+        if result.bad is None:
+            return result
         known, redacted = redacted, _redacted(backend)
-        if redacted == known:  # or else rows were redacted while they were being read
-            return finding
+        if redacted == known:  # otherwise rows were redacted as we read them, so try again
+            return result
 
 
 def _redacted(backend: Backend) -> dict[int, str]:
@@ -66,10 +71,10 @@ def _verify(
         return ChainCheck(GENESIS, first, "stands before the start of the chain")
     sound = GENESIS
     for page in _pages(backend, last):
-        reached = _follow(sound, page, redacted)
+        reached = _check_page(sound, page, redacted)
         if isinstance(reached, str):  # the fault is in this page: find which record has it
             for seq in range(page.after, page.upto):
-                reached = _follow(sound, _fetch(backend, seq, seq + 1), redacted)
+                reached = _check_page(sound, _fetch(backend, seq, seq + 1), redacted)
                 if isinstance(reached, str):
                     return ChainCheck(sound, seq + 1, reached)
                 sound = reached
@@ -85,6 +90,8 @@ def _verify(
 
 
 class _Page(NamedTuple):
+    """The records after `after`, up to `upto`. Each column is their values, one to a line."""
+
     after: int
     upto: int
     columns: list[bytes]
@@ -92,8 +99,8 @@ class _Page(NamedTuple):
 
 
 def _pages(backend: Backend, last: int) -> Iterator[_Page]:
-    """The next page is fetched, on another core, while this one is hashed."""
-    with ThreadPoolExecutor(1) as fetcher, _quick_turns():
+    """Yield the ledger's pages, fetching the next on another thread while one is hashed."""
+    with ThreadPoolExecutor(1) as fetcher, _short_switch_interval():
         coming = fetcher.submit(_fetch, backend, 0, min(_PAGE, last))
         while (page := coming.result()).upto < last:
             coming = fetcher.submit(_fetch, backend, page.upto, min(page.upto + _PAGE, last))
@@ -102,8 +109,8 @@ def _pages(backend: Backend, last: int) -> Iterator[_Page]:
 
 
 @contextmanager
-def _quick_turns() -> Iterator[None]:
-    """A query needs the interpreter several times, and would wait 5 ms for it at each."""
+def _short_switch_interval() -> Iterator[None]:
+    """Switch threads often. A query needs the GIL several times, and would wait 5 ms each time."""
     usual = sys.getswitchinterval()
     sys.setswitchinterval(0.0001)
     try:
@@ -113,7 +120,7 @@ def _quick_turns() -> Iterator[None]:
 
 
 def _fetch(backend: Backend, after: int, upto: int) -> _Page:
-    """The database joins each column: a row at a time through Python takes three times as long."""
+    """Read one page. The database joins each column, which is three times as quick as rows."""
     columns = ", ".join(map(backend.lines_of, _COLUMNS))
     sql = f"SELECT count(*), {columns} FROM records WHERE seq > ? AND seq <= ?"
     try:
@@ -126,16 +133,16 @@ def _fetch(backend: Backend, after: int, upto: int) -> _Page:
     return _Page(after, upto, [text or b"" for text in texts], missing)
 
 
-def _follow(start: Head, page: _Page, redacted: Mapping[int, str]) -> Head | str:
-    """The head at the page's end, or what is wrong with the page."""
+def _check_page(start: Head, page: _Page, redacted: Mapping[int, str]) -> Head | str:
+    """Return the head at the page's end, or a phrase that says what is wrong with the page."""
     if page.problem:
         return page.problem
     *fields, hashes = columns = [column.split(b"\n") for column in page.columns]
     if all(len(column) == page.upto - page.after for column in columns):
         texts = map(b"\n".join, zip([start.hash.encode(), *hashes[:-1]], *fields, strict=True))
-        worked_out = b"".join([sha256(text).digest() for text in texts]).hex("\n", 32)
+        computed = b"".join([sha256(text).digest() for text in texts]).hex("\n", 32)
         expected = _expected(page, columns, redacted) if redacted else page.columns[-1]
-        if worked_out.encode() == expected:
+        if computed.encode() == expected:
             return Head(page.upto, hashes[-1].decode())
     return "does not match its hash: it was altered"
 

@@ -1,4 +1,4 @@
-"""One transaction: it reads what it has appended, and all of it commits or none."""
+"""Append records in one transaction, which commits all of them or none."""
 
 from collections.abc import Callable
 
@@ -12,28 +12,37 @@ from killgate.store.reader import Cache, Reader
 from killgate.store.record import Body, MemberAdded, MemberRemoved, Members, Record, stamp
 from killgate.store.sets import set_key
 
-Scrub = Callable[[str, type, str], str]  # a record's JSON, its body's type and its scope
+# Takes a record's JSON, its body's type and its scope, and returns the JSON with secrets masked.
+Scrub = Callable[[str, type, str], str]
 _ENCODER = msgspec.json.Encoder(decimal_format="number")
 
 
 class Author(Struct, frozen=True):
+    """The user and the machine that records are written by."""
+
     actor: str
     host: str
 
 
 class Writer(Reader):
+    """A reader that can also append, and that sees what it has appended.
+
+    `Ledger.write` makes one. Every record of the transaction is dated `now`.
+    """
+
     def __init__(
         self,
         backend: Backend,
         head: Head,
         cache: Cache,
+        *,
         author: Author,
         now: float,
     ) -> None:
         super().__init__(backend, head, cache)
         self.author = author
-        self.scrub: Scrub = lambda data, shape, scope: data  # of each record, before it is stored
-        self._began = head.seq
+        self.scrub: Scrub = lambda data, shape, scope: data  # the caller may replace it
+        self._first_seq = head.seq + 1
         self.now = now
         self._time = stamp(now)
         self._unsent: list[Row] = []
@@ -46,9 +55,11 @@ class Writer(Reader):
         key: str | None = None,
         actor: str | None = None,
     ) -> Record:
+        """Add a record to the chain and return it. It becomes the newest under its `key`."""
         actor = actor or self.author.actor
         names = f"{scope}{key}{actor}"
-        if "\n" in names or "\0" in names:  # one separates the hashed fields, and one ends a text
+        # A line break separates the fields that are hashed, and a NUL ends a text in SQL.
+        if "\n" in names or "\0" in names:
             raise LedgerError("A record's scope, key or actor cannot hold a line break or a NUL.")
         try:
             data = self.scrub(_ENCODER.encode(body).decode(), type(body), scope)
@@ -58,7 +69,8 @@ class Writer(Reader):
         seq = self.head.seq + 1
         fields = (seq, self._time, body.kind, scope, cycle, key, actor, self.author.host, data)
         self.head = Head(seq, link(self.head.hash, *fields))
-        self._unsent.append(row := (*fields, self.head.hash))
+        row = (*fields, self.head.hash)
+        self._unsent.append(row)
         record = Record(*row)
         if key is not None:
             self._cache.remember(key, record)
@@ -86,15 +98,16 @@ class Writer(Reader):
                 self._change_set(name, Members(self.members(name)), scope)
 
     def changed(self, name: str) -> bool:
-        """Whether this transaction has changed that set. It asks the database nothing."""
+        """Whether this transaction has changed a named set. It needs no query."""
         state = self._cache.sets.get(set_key(name))
-        return state is not None and state.seq > self._began
+        return state is not None and state.seq >= self._first_seq
 
     def forget(self) -> None:
-        """Drop the records that were looked up, as some have been redacted."""
+        """Drop the cached records, after some have been redacted."""
         self._cache.newest.clear()
 
     def flush(self) -> None:
+        """Send the appended rows to the database. They wait until a query or the commit."""
         if self._unsent:
             self._backend.insert(self._unsent)
             self._unsent = []
