@@ -17,7 +17,7 @@ from killgate.store.commit_signal import CommitListener
 from killgate.store.errors import LedgerError
 from killgate.store.record import Record
 
-_PATIENCE = 0.25  # seconds to wait for a lock
+_TIMEOUT = 0.25  # seconds to wait for a lock
 
 
 class Feed(Protocol):
@@ -66,7 +66,7 @@ class AiosqliteBackend(sqlite.Sqlite):
     """
 
     def __init__(self, path: Path) -> None:
-        super().__init__(path, patience=_PATIENCE)
+        super().__init__(path, timeout=_TIMEOUT)
         self._async = _AsyncConnection(path)
         self._loop: asyncio.AbstractEventLoop | None = None
         self._one_at_a_time = threading.Lock()
@@ -90,7 +90,7 @@ class AiosqliteBackend(sqlite.Sqlite):
         found = _stat(self.path)
         version = (found.st_ino, found.st_size, found.st_mtime_ns)
         if version != self._checked_version:
-            with closing(sqlite.Sqlite(self.path, patience=_PATIENCE)) as checker:
+            with closing(sqlite.Sqlite(self.path, timeout=_TIMEOUT)) as checker:
                 checker.query("SELECT 1")
             self._checked_version = version
 
@@ -124,7 +124,7 @@ class _AsyncConnection:
             await self.close()
         if self._opening is None:
             address = sqlite.uri(self._path, read_only=True)
-            connection = aiosqlite.connect(address, uri=True, timeout=_PATIENCE)
+            connection = aiosqlite.connect(address, uri=True, timeout=_TIMEOUT)
             self._opening, self._inode = asyncio.ensure_future(connection), inode
         return await asyncio.shield(self._opening)  # so that `close` can always see it through
 
