@@ -91,6 +91,7 @@ CLUES = tuple(
 
 _SIGN = r"""(?:\\*+["']\]?)?[ \t]*+(?:=>|:=|=(?![=~])|:(?![:/]))[ \t]*+"""
 _NAMED = rf"(?<![\w.$-])(?P<name>[\w.-]{{1,80}}+)(?:(?P<sign>{_SIGN})|(?=(?P<gap>{_GAP})))"
+_MAY_NAME_A_VALUE = r"[:=]|set|(?<![\w.$-])-"  # a sign, `set`, or the start of an option
 _QUOTE = r"""'(?:"'){2,40}|'\\''|\\{0,7}["']"""  # also as it is spelt inside other quotes
 _BARE = r"""(?:[^\s\0;&|<>()"'`\\,]|\\[^\w\s"'\\]|,(?=[^\s\0"'=]{1,40}+(?!=))|(?<=\$)\()*+"""
 _NOT_A_VALUE = (
@@ -107,7 +108,7 @@ def find(text: str, folded: str, *, every_variable: bool = False) -> Iterator[Sp
         if clue in folded:
             yield from (found.span() for found in re.finditer(_EDGE + shape, text))
     for clues, lead in _LEADS.items():
-        if any(clue in folded for clue in clues):
+        if any(map(folded.__contains__, clues)):
             yield from _after(lead, text)
     if "://" in text:
         yield from _in_urls(text)
@@ -117,7 +118,7 @@ def find(text: str, folded: str, *, every_variable: bool = False) -> Iterator[Sp
         yield from _aws_secret_keys(text)
     if "authorization" in folded or "cookie" in folded or "bearer " in folded:
         yield from _in_headers(text)
-    if every_variable or any(clue in folded for clue in _NAME_CLUES):
+    if every_variable or any(map(folded.__contains__, _NAME_CLUES)):
         yield from _named_values(text, every_variable)
 
 
@@ -171,6 +172,8 @@ def _value_at(text: str, start: int, *, whole_word: bool = False) -> Span:
 
 def _named_values(text: str, every_variable: bool) -> Iterator[Span]:
     """After `NAME=`, `name: `, `"name": `, `--name ` and `set name `."""
+    if not re.search(_MAY_NAME_A_VALUE, text):  # most prose, which is not read word by word
+        return
     done = 0
     used_as_code = set(re.findall(_USED_AS_CODE, text))
     for found in re.finditer(_NAMED, text):
