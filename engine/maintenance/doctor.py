@@ -9,7 +9,7 @@ from msgspec import Struct
 from killgate.core.text import counted, one_line
 from killgate.engine.council import round, seat_status
 from killgate.engine.maintenance import recovery
-from killgate.engine.notify import flushing
+from killgate.engine.notify import delivery
 from killgate.engine.policy import applied_policy
 from killgate.engine.policy.applied_policy import Applied
 from killgate.engine.policy.settings import Policy, Seat
@@ -194,6 +194,6 @@ def _watch(workspace: Workspace, applied: Applied) -> Iterator[Diagnosis]:
 def _test_message(workspace: Workspace, applied: Applied) -> Iterator[Diagnosis]:
     if not applied.policy.notify.is_set:
         yield Diagnosis("notify", "fault", "no test was sent: add a [notify] table, and apply it")
-    for target, ok, receipt in flushing.send_test(workspace):
+    for target, ok, receipt in delivery.send_test(workspace):
         told = f"{target} took the test message" if ok else f"{target} failed: {receipt}"
         yield Diagnosis("notify", "ok" if ok else "fault", told)

@@ -1,4 +1,8 @@
-"""Empty the outbox: claim, send, record the receipt."""
+"""Send the notices in the outbox.
+
+Each try at a target has three steps: claim it on the ledger, so that no other process sends it
+too; send it; and record the receipt.
+"""
 
 import os
 import time
@@ -18,25 +22,30 @@ from killgate.lever import processes
 from killgate.store.writer import Writer
 
 _GIVE_UP_AFTER = 7 * DAY
-_CLAIM_GRACE = 120
-_AWAIT_OTHERS = 5.0
+_CLAIM_GRACE = 120  # seconds by which a claim outlasts the notify timeout
+_WAIT_FOR_OTHERS = 5.0  # seconds given to another process that has claimed a notice
 
 
-class Owed(NamedTuple):
+class _Undelivered(NamedTuple):
     """A notice that one target has not had."""
 
     waiting: Waiting
-    tries: int
-    last: Delivery | None
-    order: int  # the `seq` of its last try
+    last_try: Delivery | None = None
+    last_try_seq: int = 0
+
+    @property
+    def tries(self) -> int:
+        return self.last_try.tries if self.last_try else 0
 
 
 def deliver_due(workspace: Workspace, *, at_once: bool = False) -> None:
-    """To all targets side by side. `at_once` does not wait out a back-off."""
+    """Send the waiting notices to all targets in parallel. `at_once` ignores any back-off."""
     reader = workspace.read()
     if reader.members(notices.WAITING):
-        found = targets.of(workspace, workspace.applied(reader))
-        threads.side_by_side(found, lambda target: deliver_to(workspace, target, at_once=at_once))
+        threads.side_by_side(
+            targets.of(workspace, workspace.applied(reader)),
+            lambda target: deliver_to(workspace, target, at_once=at_once),
+        )
         tidy(workspace)
 
 
@@ -47,86 +56,129 @@ def deliver_to(
     at_once: bool = False,
     stopping: Callable[[], bool] = lambda: False,
 ) -> float:
-    """Returns when to try again.
+    """Send one target the notices that it has not had, and return when to try again.
 
     A new notice is always tried. Failed ones take turns, one for each back-off, so that a dead
     receiver is not hammered and a notice that it refuses does not hold up the rest.
     """
-    owed = _owed(workspace.snapshot(), target)
-    failures = sum(one.tries for one in owed)
-    latest = max(owed, key=lambda one: one.order).last if owed else None
-    retry_at = latest.retry_at if latest else None
-    may_retry = at_once or latest is None or latest.is_due(workspace.clock())
-    for one in sorted(owed, key=lambda one: one.order):
-        if stopping() or (one.tries and not may_retry):
+    queue = _queue_for(workspace.snapshot(), target)
+    failures = sum(notice.tries for notice in queue)
+    last_try = queue[-1].last_try if queue else None
+    retry_at = last_try.retry_at if last_try else None
+    may_retry = at_once or last_try is None or last_try.is_due(workspace.clock())
+    for notice in queue:
+        if stopping() or (notice.tries and not may_retry):
             break
-        if receipt := _try(workspace, target, one, failures, patient=at_once):
-            failures += not receipt.ok
-            may_retry, retry_at = receipt.ok, receipt.retry_at
-    return retry_at or workspace.clock() + _AWAIT_OTHERS
+        receipt = _try_to_send(workspace, target, notice, failures=failures, at_once=at_once)
+        if receipt is None:
+            continue
+        if not receipt.ok:
+            failures += 1
+        may_retry, retry_at = receipt.ok, receipt.retry_at
+    return retry_at or workspace.clock() + _WAIT_FOR_OTHERS
 
 
 def tidy(workspace: Workspace) -> None:
-    """Take out what has been delivered, or has lost its point."""
+    """Take the notices that are delivered or out of date out of the outbox."""
     with workspace.write() as tx:
-        found = targets.of(workspace, workspace.applied(tx))
+        all_targets = targets.of(workspace, workspace.applied(tx))
         for waiting in notices.waiting(tx):
-            _close_if_done(tx, workspace.snapshot(tx), waiting, found)
+            _remove_if_done(tx, workspace.snapshot(tx), waiting, all_targets)
 
 
 def send_unrecorded(
     workspace: Workspace, applied: Applied, topic: str, text: str, head: str = ""
 ) -> list[Sent]:
-    """For a test, and for word that the ledger itself has failed."""
-    told = message.bare(topic, text, workspace.author.host, workspace.clock(), head)
-    found = targets.of(workspace, applied)
+    """Send a message to every target without using the ledger, as when the ledger has failed."""
+    draft = message.compose_unrecorded(
+        topic, text, host=workspace.author.host, now=workspace.clock(), head=head
+    )
     return threads.side_by_side(
-        found, lambda target: targets.send(workspace, applied, target, told)
+        targets.of(workspace, applied),
+        lambda target: targets.send(workspace, applied, target, draft),
     )
 
 
-def _owed(snapshot: Snapshot, target: Target) -> list[Owed]:
-    owed = []
-    for waiting in notices.waiting(snapshot.reader):
-        record = snapshot.reader.last(notices.target_key(waiting.id, target.name))
-        last = notices.last_delivery(snapshot.reader, waiting.id, target.name) if record else None
-        if record is None or last is None:
-            owed.append(Owed(waiting, 0, None, 0))
-        elif not last.ok:
-            owed.append(Owed(waiting, last.tries, last, record.seq))
-    return owed
+def send_test(workspace: Workspace) -> list[Sent]:
+    """Send a test message to each target now, and return how each one went."""
+    reader = workspace.read()
+    text = "This is a test. Notifications reach you."
+    applied = workspace.applied(reader)
+    return send_unrecorded(workspace, applied, "test", text, head=str(reader.head))
 
 
-def _try(
-    workspace: Workspace, target: Target, one: Owed, failures: int, patient: bool
+def _queue_for(snapshot: Snapshot, target: Target) -> list[_Undelivered]:
+    """What a target has not had: new notices first, then the one tried longest ago."""
+    reader, queue = snapshot.reader, []
+    for waiting in notices.waiting(reader):
+        record = reader.last(notices.target_key(waiting.id, target.name))
+        last_try = notices.last_delivery(reader, waiting.id, target.name) if record else None
+        if record is None or last_try is None:
+            queue.append(_Undelivered(waiting))
+        elif not last_try.ok:
+            queue.append(_Undelivered(waiting, last_try, record.seq))
+    return sorted(queue, key=lambda notice: notice.last_try_seq)
+
+
+def _try_to_send(
+    workspace: Workspace, target: Target, notice: _Undelivered, *, failures: int, at_once: bool
 ) -> Delivery | None:
-    """None if another process has seen to it."""
-    waiting, scope = one.waiting, one.waiting.record.scope
-    key, until = notices.target_key(waiting.id, target.name), time.monotonic() + _AWAIT_OTHERS
-    while patient and _is_claimed(workspace.snapshot(), key) and time.monotonic() < until:
-        time.sleep(0.05)
+    """Claim, send and record one notice. Returns None if it no longer needs this process.
+
+    `failures` counts the target's failed tries, and sets the back-off if this one fails too.
+    """
+    waiting, scope = notice.waiting, notice.waiting.record.scope
+    key = notices.target_key(waiting.id, target.name)
+    if at_once:
+        _wait_while_claimed(workspace, key)
+
     with workspace.write() as tx:
         snapshot, applied = workspace.snapshot(tx), workspace.applied(tx)
-        last = notices.last_delivery(tx, waiting.id, target.name)
+        last_try = notices.last_delivery(tx, waiting.id, target.name)
         if waiting.id not in tx.members(notices.WAITING) or _is_claimed(snapshot, key):
             return None
-        if (last and last.ok) or (last != one.last and not patient) or _is_moot(snapshot, waiting):
+        if (last_try and last_try.ok) or _is_out_of_date(snapshot, waiting):
             return None
-        due = tx.now + seconds(applied.policy.notify.timeout) + _CLAIM_GRACE
-        claim = Claim(waiting.id, target.name, workspace.node, processes.identify(os.getpid()), due)
+        if last_try != notice.last_try and not at_once:
+            return None  # another process has just tried, so a new back-off has begun
+        claim = Claim(
+            notice=waiting.id,
+            target=target.name,
+            node=workspace.node,
+            process=processes.identify(os.getpid()),
+            until=tx.now + seconds(applied.policy.notify.timeout) + _CLAIM_GRACE,
+        )
         tx.append(claim, scope, key=key, actor="killgate")
-        told = message.compose(snapshot, waiting)
-    sent = targets.send(workspace, applied, target, told)
+        draft = message.compose(snapshot, waiting)
+
+    sent = targets.send(workspace, applied, target, draft)
+
     with workspace.write() as tx:
-        wait = min(2 << min(failures, 10), LONGEST_BACK_OFF)
-        tries, retry_at = (last.tries if last else 0) + 1, None if sent.ok else tx.now + wait
-        receipt = Delivery(waiting.id, target.name, sent.ok, sent.receipt, tries, retry_at)
+        receipt = Delivery(
+            notice=waiting.id,
+            target=target.name,
+            ok=sent.ok,
+            receipt=sent.receipt,
+            tries=last_try.tries + 1 if last_try else 1,
+            retry_at=None if sent.ok else tx.now + _back_off(failures),
+        )
         tx.append(receipt, scope, key=key, actor="killgate")
         snapshot = workspace.snapshot(tx)
         if sent.ok and (escalation := escalations.load(snapshot, waiting.notice.escalation or "")):
             escalations.note_shown(tx, escalation, f"sent by {target.name}")
-        _close_if_done(tx, snapshot, waiting, targets.of(workspace, workspace.applied(tx)))
+        _remove_if_done(tx, snapshot, waiting, targets.of(workspace, workspace.applied(tx)))
     return receipt
+
+
+def _back_off(failures: int) -> int:
+    """The seconds to wait before the next try: two, doubled by each earlier failure."""
+    return min(2 << min(failures, 10), LONGEST_BACK_OFF)
+
+
+def _wait_while_claimed(workspace: Workspace, key: str) -> None:
+    deadline = time.monotonic() + _WAIT_FOR_OTHERS
+    while _is_claimed(workspace.snapshot(), key) and time.monotonic() < deadline:
+        time.sleep(0.05)
 
 
 def _is_claimed(snapshot: Snapshot, key: str) -> bool:
@@ -136,24 +188,30 @@ def _is_claimed(snapshot: Snapshot, key: str) -> bool:
     claim = record.read(Claim)
     if claim.node == snapshot.node and claim.process and not claim.process.is_alive():
         return False
-    # One that was made far ahead of now was made under a wrong clock.
+    # A claim that is dated far ahead was made under a wrong clock, and does not count.
     return record.at - _CLAIM_GRACE < snapshot.now < claim.until
 
 
-def _is_moot(snapshot: Snapshot, waiting: Waiting) -> bool:
-    """Word of a pending escalation is never given up."""
+def _is_out_of_date(snapshot: Snapshot, waiting: Waiting) -> bool:
+    """Whether a notice is no longer worth sending. One about a pending escalation always is."""
     escalation = escalations.load(snapshot, waiting.notice.escalation or "")
     if escalation and escalation.status == "pending":
         return False
-    answered = escalation is not None and waiting.notice.topic == "reminder"
-    return answered or snapshot.now - waiting.record.at > _GIVE_UP_AFTER
+    if escalation and waiting.notice.topic == "reminder":
+        return True
+    return snapshot.now - waiting.record.at > _GIVE_UP_AFTER
 
 
-def _close_if_done(tx: Writer, snapshot: Snapshot, waiting: Waiting, found: list[Target]) -> None:
-    receipts = [notices.last_delivery(tx, waiting.id, target.name) for target in found]
-    if not (receipts and all(receipt and receipt.ok for receipt in receipts)):
-        if outbox.is_wanted(tx) and not _is_moot(snapshot, waiting):
+def _remove_if_done(
+    tx: Writer, snapshot: Snapshot, waiting: Waiting, all_targets: list[Target]
+) -> None:
+    receipts = [notices.last_delivery(tx, waiting.id, target.name) for target in all_targets]
+    delivered = bool(receipts) and all(receipt and receipt.ok for receipt in receipts)
+    if not delivered:
+        if outbox.is_wanted(tx) and not _is_out_of_date(snapshot, waiting):
             return
-        dropped = Delivery(waiting.id, "all", False, "dropped: it is out of date", tries=0)
+        dropped = Delivery(
+            notice=waiting.id, target="all", ok=False, receipt="dropped: it is out of date", tries=0
+        )
         tx.append(dropped, waiting.record.scope, actor="killgate")
     tx.exclude(notices.WAITING, waiting.id, waiting.record.scope)

@@ -1,65 +1,64 @@
-"""See that notices leave even when no watch runs."""
+"""Get notices sent when no watch runs, by starting a background process that sends them.
+
+Every decision passes through here, so the code that sends is imported only when it is needed.
+"""
 
 import fcntl
 import os
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from killgate.engine.records import notices
+from killgate.engine.workspace import status_file
 from killgate.engine.workspace.workspace import Workspace
 
-if TYPE_CHECKING:
-    from killgate.engine.notify.targets import Sent
-
-_LOCK = "courier.lock"
+_LOCK_FILE = "courier.lock"  # in the home; the background sender holds it
 
 
 def flush_outbox(workspace: Workspace) -> None:
-    """Called after work that may have posted a notice. Never raises, and never holds work up."""
-    with suppress(Exception):  # the notice stays in the outbox, where `status` shows it
-        reader = workspace.read()
-        waiting = reader.members(notices.WAITING)
-        if not waiting or not workspace.policy(reader).notify.is_set:
-            return
-        from killgate.engine.workspace import status_file
+    """See that waiting notices are sent. Call it after any work that may have posted one.
 
-        now, beat = workspace.clock(), status_file.read(workspace.home)
-        if beat and beat.is_alive() and not beat.is_late(now):
-            return  # the commit has woken it
-        failed = notices.failures(reader, waiting[-1])
-        latest = reader.find(notices.Delivery.kind, limit=1, newest_first=True)
-        if not failed or latest[0].read(notices.Delivery).is_due(now):
-            _dispatch(workspace)
+    It never raises, and does not wait for the sending.
+    """
+    with suppress(Exception):  # the notice stays in the outbox, where `status` shows it
+        if _needs_sender(workspace):
+            _start_sender(workspace)
 
 
 def run(workspace: Workspace) -> None:
-    """The errand of the process that `hurry` starts."""
+    """Send what is due, as the background process that `flush_outbox` starts."""
     from killgate.engine.notify import delivery
 
     delivery.deliver_due(workspace)
-    # Its stdin is the lock. What was posted while that turned others away needs a second look.
+    # Standard input holds the lock, so replacing it lets the lock go. A notice that was posted
+    # while the lock was held started no sender of its own, so look once more.
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     delivery.deliver_due(workspace)
 
 
-def send_test(workspace: Workspace) -> list["Sent"]:
-    """One message to each target, now and off the ledger. Empty if there is no target."""
-    from killgate.engine.notify import delivery
-
+def _needs_sender(workspace: Workspace) -> bool:
     reader = workspace.read()
-    text = "This is a test. Notifications reach you."
-    return delivery.send_unrecorded(
-        workspace, workspace.applied(reader), "test", text, str(reader.head)
-    )
+    waiting = reader.members(notices.WAITING)
+    if not waiting or not workspace.policy(reader).notify.is_set:
+        return False
+    now, watch = workspace.clock(), status_file.read(workspace.home)
+    if watch and watch.is_alive() and not watch.is_late(now):
+        return False  # the commit has woken the watch, which sends it
+    if not notices.failures(reader, waiting[-1]):
+        return True
+    [last_try] = reader.find(notices.Delivery.kind, limit=1, newest_first=True)
+    return last_try.read(notices.Delivery).is_due(now)
 
 
-def _dispatch(workspace: Workspace) -> None:
-    """The lock goes along with the courier, so that a busy loop starts one and not hundreds."""
-    lock = os.open(workspace.home.path / _LOCK, os.O_RDONLY | os.O_CREAT, 0o600)
+def _start_sender(workspace: Workspace) -> None:
+    """Start the background sender. Raises BlockingIOError if one is running.
+
+    The sender inherits the lock, so that a busy loop starts one of them and not hundreds.
+    """
+    from killgate.engine import programs
+
+    lock = os.open(workspace.home.path / _LOCK_FILE, os.O_RDONLY | os.O_CREAT, 0o600)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        from killgate.engine import programs
-
         programs.start_detached_watch(workspace.home, "--deliver", stdin=lock)
     finally:
         os.close(lock)

@@ -1,4 +1,8 @@
-"""Shorten a message to what a service takes, keeping the question and how to answer it."""
+"""Word a notice so that it reads well on a phone, and shorten it to what a service accepts.
+
+A message is drafted as lines, each marked with how much it is needed. However short it must be,
+it keeps the question and the commands that answer it.
+"""
 
 import shlex
 import time
@@ -18,61 +22,6 @@ from killgate.engine.records.notices import Waiting
 from killgate.engine.records.snapshot import Snapshot
 from killgate.store.record import stamp
 
-_ROOMY_WIDTHS = (1400, 700, 400, 200, 120)
-
-
-class Need(IntEnum):
-    """How much a line is needed. The least needed are dropped first."""
-
-    DETAIL = 1
-    CONTEXT = 2
-    CONSEQUENCE = 3
-    ESSENTIAL = 4
-
-
-class MessageLine(NamedTuple):
-    """One line of a message. Only its `quoted` part, which others wrote, is ever clipped."""
-
-    paragraph: int
-    need: Need
-    before: str = ""
-    quoted: str = ""
-    after: str = ""
-
-    def clipped(self, width: int) -> str:
-        if self.need is not Need.DETAIL:
-            width *= 2
-        quoted = self.quoted.encode()
-        if len(quoted) > width:
-            return f"{self.before}{quoted[:width].decode(errors='ignore')}…{self.after}"
-        return self.before + self.quoted + self.after
-
-
-def fit(lines: Sequence[MessageLine], limit: int) -> str:
-    """The fullest form that takes at most `limit` bytes, or else the shortest."""
-    for text in _ever_shorter(list(lines)):
-        if len(text.encode()) <= limit:
-            break
-    return text
-
-
-def _ever_shorter(lines: list[MessageLine]) -> Iterator[str]:
-    for width in _ROOMY_WIDTHS:
-        yield _joined(lines, width)
-    last_first = lines[::-1]
-    for line in sorted(last_first, key=lambda line: line.need):
-        if line.need is not Need.ESSENTIAL:
-            lines.remove(line)
-            yield _joined(lines, width)
-    for narrower in range(width - 5, 0, -5):
-        yield _joined(lines, narrower)
-
-
-def _joined(lines: Sequence[MessageLine], width: int) -> str:
-    paragraphs = groupby(lines, key=lambda line: line.paragraph)
-    return "\n\n".join("\n".join(line.clipped(width) for line in group) for _, group in paragraphs)
-
-
 _HEADLINES = {
     "escalation": "needs you",
     "reminder": "still needs you",
@@ -81,13 +30,42 @@ _HEADLINES = {
     "kill": "KILLED",
     "alarm": "ALARM",
 }
-_MOST_LISTED = 5
-_LATE = 120
-_QUESTION, _FACTS, _ANSWERING, _FOOTER = range(4)  # the paragraphs
+_QUESTION, _FACTS, _HOW_TO_ANSWER, _FOOTER = range(4)  # the paragraphs
+_MOST_LISTED = 5  # objections, and pieces of evidence
+_SHOW_AGE_AFTER = 120  # seconds
+_CLIP_WIDTHS = (1400, 700, 400, 200, 120)  # in bytes; each is tried before any line is dropped
+
+
+class Necessity(IntEnum):
+    """How much a line is needed. The least needed are dropped first."""
+
+    DETAIL = 1
+    CONTEXT = 2
+    CONSEQUENCE = 3
+    ESSENTIAL = 4
+
+
+class DraftLine(NamedTuple):
+    """One line of a message. Only its `quoted` part, which others wrote, is ever clipped."""
+
+    paragraph: int
+    need: Necessity
+    before: str = ""
+    quoted: str = ""
+    after: str = ""
+
+    def clipped(self, width: int) -> str:
+        """The line with its quoted part cut to `width` bytes, or twice that if it is no detail."""
+        if self.need is not Necessity.DETAIL:
+            width *= 2
+        quoted = self.quoted.encode()
+        if len(quoted) > width:
+            return f"{self.before}{quoted[:width].decode(errors='ignore')}…{self.after}"
+        return self.before + self.quoted + self.after
 
 
 class Message(Struct, frozen=True):
-    """As JSON, this is what a notify command reads."""
+    """A notification as a notify command reads it, in JSON on its standard input."""
 
     topic: str
     title: str
@@ -106,34 +84,28 @@ class Draft(NamedTuple):
     """A message whose body is still in lines, to be fitted to each target."""
 
     message: Message
-    lines: list[MessageLine]
-
-
-def bare(topic: str, text: str, host: str, now: float, head: str = "") -> Draft:
-    """A message that is on no ledger."""
-    lines = [MessageLine(_QUESTION, Need.ESSENTIAL, quoted=one_line(text, 1000))]
-    if head:
-        lines.append(MessageLine(_FOOTER, Need.CONTEXT, f"Ledger {head}"))
-    return Draft(Message(topic, _title(host, topic), text, host, GLOBAL, stamp(now), head), lines)
+    lines: list[DraftLine]
 
 
 def compose(snapshot: Snapshot, waiting: Waiting) -> Draft:
-    """Each piece of foreign text is kept to one line, so that none can pose as killgate's own."""
+    """Draft the message for a notice in the outbox.
+
+    Each piece of text that others wrote is kept to one line, so that none can pose as killgate's.
+    """
     record, notice, head = waiting.record, waiting.notice, str(snapshot.reader.head)
     escalation = escalations.load(snapshot, notice.escalation) if notice.escalation else None
-    where = f"Host {one_line(record.host)}"
-    if record.scope != GLOBAL:
-        where += f", scope {record.scope}"
-    if snapshot.now - record.at > _LATE:
-        where += f", {span(snapshot.now - record.at)} ago"
+    title = _title(record.host, notice.topic)
     label = f"{escalation.id}: " if escalation else ""
-    lines = [MessageLine(_QUESTION, Need.ESSENTIAL, label, one_line(notice.text, 700))]
+    lines = [DraftLine(_QUESTION, Necessity.ESSENTIAL, label, quoted=one_line(notice.text, 700))]
     if escalation:
-        lines += [*_facts(escalation), *_answering(escalation, snapshot.now)]
-    lines += [MessageLine(_FOOTER, Need.CONTEXT, text) for text in (where, f"Ledger {head}")]
+        title += f" ({escalation.id})"
+        lines += _facts(escalation)
+        lines += _how_to_answer(escalation, snapshot.now)
+    lines.append(DraftLine(_FOOTER, Necessity.CONTEXT, _origin(waiting, snapshot.now)))
+    lines.append(DraftLine(_FOOTER, Necessity.CONTEXT, f"Ledger {head}"))
     message = Message(
         topic=notice.topic,
-        title=_title(record.host, notice.topic) + (f" ({escalation.id})" if escalation else ""),
+        title=title,
         text=notice.text,
         host=record.host,
         scope=record.scope,
@@ -146,47 +118,104 @@ def compose(snapshot: Snapshot, waiting: Waiting) -> Draft:
     return Draft(message, lines)
 
 
+def compose_unrecorded(topic: str, text: str, *, host: str, now: float, head: str = "") -> Draft:
+    """Draft a message that has no notice on the ledger, such as a test."""
+    lines = [DraftLine(_QUESTION, Necessity.ESSENTIAL, quoted=one_line(text, 1000))]
+    if head:
+        lines.append(DraftLine(_FOOTER, Necessity.CONTEXT, f"Ledger {head}"))
+    message = Message(
+        topic=topic,
+        title=_title(host, topic),
+        text=text,
+        host=host,
+        scope=GLOBAL,
+        time=stamp(now),
+        head=head,
+    )
+    return Draft(message, lines)
+
+
+def fit(lines: Sequence[DraftLine], limit: int) -> str:
+    """The fullest form of a body that takes at most `limit` bytes, or else its shortest."""
+    for text in _shortenings(lines):
+        if len(text.encode()) <= limit:
+            break
+    return text
+
+
 def _title(host: str, topic: str) -> str:
     return f"killgate on {one_line(host, 60)}: {_HEADLINES.get(topic, topic)}"
 
 
-def _facts(escalation: Escalation) -> Iterator[MessageLine]:
-    asked = escalation.asked
-    if asked.action and asked.action.command:
-        yield MessageLine(
-            _FACTS, Need.CONSEQUENCE, "Runs: ", one_line(shlex.join(asked.action.command))
-        )
-    if asked.action and asked.action.payload is not None:
-        yield MessageLine(
-            _FACTS, Need.CONSEQUENCE, f"Has a payload: see killgate inbox {escalation.id}"
-        )
+def _origin(waiting: Waiting, now: float) -> str:
+    """Where a notice comes from, and its age if it is sent late."""
+    record = waiting.record
+    origin = f"Host {one_line(record.host)}"
+    if record.scope != GLOBAL:
+        origin += f", scope {record.scope}"
+    if now - record.at > _SHOW_AGE_AFTER:
+        origin += f", {span(now - record.at)} ago"
+    return origin
+
+
+def _facts(escalation: Escalation) -> Iterator[DraftLine]:
+    """What the operator needs in order to decide: the action, the objections and the evidence."""
+    asked, action = escalation.asked, escalation.asked.action
+    line = partial(DraftLine, _FACTS)
+    if action and action.command:
+        yield line(Necessity.CONSEQUENCE, "Runs: ", quoted=one_line(shlex.join(action.command)))
+    if action and action.payload is not None:
+        yield line(Necessity.CONSEQUENCE, f"Has a payload: see killgate inbox {escalation.id}")
     objections = [f"{reason}: {reason.detail}".removesuffix(": ") for reason in asked.objections]
     for items in (objections, asked.evidence):
         for item in items[:_MOST_LISTED]:
-            yield MessageLine(_FACTS, Need.DETAIL, "- ", one_line(item, 180))
+            yield line(Necessity.DETAIL, "- ", quoted=one_line(item, 180))
         if len(items) > _MOST_LISTED:
-            yield MessageLine(_FACTS, Need.DETAIL, f"- and {len(items) - _MOST_LISTED} more")
+            yield line(Necessity.DETAIL, f"- and {len(items) - _MOST_LISTED} more")
 
 
-def _answering(escalation: Escalation, now: float) -> Iterator[MessageLine]:
-    asked, name = escalation.asked, escalation.id
-    line = partial(MessageLine, _ANSWERING)
+def _how_to_answer(escalation: Escalation, now: float) -> Iterator[DraftLine]:
+    """The deadline, what follows if it passes, and the commands that answer."""
+    asked = escalation.asked
+    line = partial(DraftLine, _HOW_TO_ANSWER)
     if escalation.status != "pending":
-        yield line(Need.ESSENTIAL, f"It is already {escalation.status}, and needs no answer.")
+        yield line(Necessity.ESSENTIAL, f"It is already {escalation.status}, and needs no answer.")
         return
     if asked.silence == "wait":
-        yield line(Need.CONTEXT, "No deadline: it keeps waiting until you answer.")
+        yield line(Necessity.CONTEXT, "No deadline: it keeps waiting until you answer.")
     else:
         deadline = escalation.deadline or now + asked.allowed  # this message starts the clock
         when = time.strftime("%a %H:%M %Z", time.localtime(deadline))
-        yield line(Need.CONSEQUENCE, f"Deadline: in {span(round(deadline - now))} ({when}).")
-        need = Need.ESSENTIAL if asked.silence == "kill" else Need.CONTEXT
+        yield line(Necessity.CONSEQUENCE, f"Deadline: in {span(round(deadline - now))} ({when}).")
+        need = Necessity.ESSENTIAL if asked.silence == "kill" else Necessity.CONTEXT
         yield line(need, f"With no answer, {escalation.on_silence}.")
-    for choice, what in asked.choices.items():
-        command = f": killgate approve {name} --choice {choice}"
-        yield line(Need.ESSENTIAL, quoted=one_line(what, 100), after=command)
-    if not asked.choices:
-        if asked.on_approve:
-            yield line(Need.CONTEXT, "If you approve, ", one_line(asked.on_approve), ".")
-        yield line(Need.ESSENTIAL, f"Yes: killgate approve {name}")
-        yield line(Need.ESSENTIAL, f"No: killgate deny {name}")
+    if asked.choices:
+        for choice, meaning in asked.choices.items():
+            command = f": killgate approve {escalation.id} --choice {choice}"
+            yield line(Necessity.ESSENTIAL, quoted=one_line(meaning, 100), after=command)
+        return
+    if asked.on_approve:
+        yield line(
+            Necessity.CONTEXT, "If you approve, ", quoted=one_line(asked.on_approve), after="."
+        )
+    yield line(Necessity.ESSENTIAL, f"Yes: killgate approve {escalation.id}")
+    yield line(Necessity.ESSENTIAL, f"No: killgate deny {escalation.id}")
+
+
+def _shortenings(lines: Sequence[DraftLine]) -> Iterator[str]:
+    """Ever shorter forms of a body: clip its quotations, drop lines, then clip what is left."""
+    for width in _CLIP_WIDTHS:
+        yield _joined(lines, width)
+    narrowest, kept = _CLIP_WIDTHS[-1], list(lines)
+    last_first = kept[::-1]  # of lines that are needed equally, the last goes first
+    for line in sorted(last_first, key=lambda line: line.need):
+        if line.need is not Necessity.ESSENTIAL:
+            kept.remove(line)
+            yield _joined(kept, narrowest)
+    for width in range(narrowest - 5, 0, -5):
+        yield _joined(kept, width)
+
+
+def _joined(lines: Sequence[DraftLine], width: int) -> str:
+    paragraphs = groupby(lines, key=lambda line: line.paragraph)
+    return "\n\n".join("\n".join(line.clipped(width) for line in group) for _, group in paragraphs)

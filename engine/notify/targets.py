@@ -21,57 +21,73 @@ from killgate.engine.workspace.scrubbing import json_scrubber
 from killgate.engine.workspace.workspace import Workspace
 
 _SCHEME = r"[A-Za-z][A-Za-z0-9+]{0,19}(?=://)"
-_KINDS = {"escalation": "warning", "reminder": "warning", "verdict": "info", "test": "info"}
+_APPRISE_TYPES = {"escalation": "warning", "reminder": "warning", "verdict": "info", "test": "info"}
 # Chat services act on these even in plain text: mentions, and links that hide their address.
 _LIVE_MARKUP = re.compile(r"@(?=everyone|here|channel|all|room)|<(?=[@!#]|https?:)|\](?=\()")
 # In bytes, with the title. A webhook or a command may lead to a chat that refuses over 2,000.
-_LONGEST = 1900
-_SHORTEST_TOPIC = 20  # a word this long is no server's name
+_LONGEST_MESSAGE = 1900
+_SHORTEST_TOPIC = 20  # in `ntfy://WORD`, a word this long is a topic and not a server
 _PROXY_LOCK = threading.Lock()
 
 
 class Target(NamedTuple):
+    """One place to which notices are sent."""
+
     name: str  # safe to record: it gives away nothing of the URL but its scheme
     send: Callable[[Draft], str]  # returns a receipt, or raises KillgateError
 
 
 class Sent(NamedTuple):
+    """How one try at one target went: what it answered, or why it failed."""
+
     target: str
     ok: bool
     receipt: str
 
 
 def of(workspace: Workspace, applied: Applied) -> list[Target]:
-    notify, found = applied.policy.notify, []
+    """The targets that a policy names. A missing list of URLs is a target that always fails."""
+    notify, targets = applied.policy.notify, []
     if notify.command:
-        run = partial(_by_command, workspace, notify.command, seconds(notify.timeout))
-        found.append(Target("command", run))
+        run = partial(_send_by_command, workspace, notify.command, seconds(notify.timeout))
+        targets.append(Target("command", run))
     if notify.urls_env:
-        listed = (workspace.secrets.get(notify.urls_env) or "").strip(" \n,;")
-        for url in dict.fromkeys(filter(None, re.split(rf"[\s,;]+(?={_SCHEME})", listed))):
-            scheme, digest = re.match(_SCHEME, url), sha256(url.encode(errors="replace"))
-            name = f"{scheme[0].lower() if scheme else 'url'}#{digest.hexdigest()[:6]}"
-            found.append(Target(name, partial(_by_apprise, url)))
-        if not listed:
-            found.append(Target(notify.urls_env, _missing))
-    return found
+        urls = _split_urls(workspace.secrets.get(notify.urls_env) or "")
+        targets += [Target(_safe_name(url), partial(_send_by_apprise, url)) for url in urls]
+        if not urls:
+            targets.append(Target(notify.urls_env, _fail_for_missing_urls))
+    return targets
 
 
 def send(workspace: Workspace, applied: Applied, target: Target, draft: Draft) -> Sent:
+    """Send one message to one target, with secrets masked in it and in the receipt."""
     mask = workspace.secrets.masker(applied.secret_names)
-    masked = json_scrubber(mask)(msgspec.json.encode(draft.message).decode())
+    masked_json = json_scrubber(mask)(msgspec.json.encode(draft.message).decode())
+    message = msgspec.json.decode(masked_json, type=Message)
     lines = [line._replace(quoted=mask(line.quoted)) for line in draft.lines]
     try:
-        ok, receipt = True, target.send(Draft(msgspec.json.decode(masked, type=Message), lines))
+        ok, receipt = True, target.send(Draft(message, lines))
     except KillgateError as error:
         ok, receipt = False, str(error)
     return Sent(target.name, ok, mask(receipt).strip()[:500])
 
 
-def _by_command(
+def _split_urls(listed: str) -> list[str]:
+    """The distinct URLs in a list. A comma separates two only if a scheme follows it."""
+    urls = re.split(rf"[\s,;]+(?={_SCHEME})", listed.strip(" \n,;"))
+    return list(dict.fromkeys(filter(None, urls)))
+
+
+def _safe_name(url: str) -> str:
+    scheme = re.match(_SCHEME, url)
+    digest = sha256(url.encode(errors="replace")).hexdigest()
+    return f"{scheme[0].lower() if scheme else 'url'}#{digest[:6]}"
+
+
+def _send_by_command(
     workspace: Workspace, command: tuple[str, ...], timeout: float, draft: Draft
 ) -> str:
-    body = fit(draft.lines, _room(_LONGEST, draft.message))
+    body = fit(draft.lines, _room_for_body(_LONGEST_MESSAGE, draft.message))
     stdin = msgspec.json.encode(replace(draft.message, message=body)) + b"\n"
     ran = programs.run(workspace.home, command, timeout=timeout, stdin=stdin)
     if ran.problem:
@@ -79,7 +95,7 @@ def _by_command(
     return ran.stdout.strip() or "exited 0"
 
 
-def _by_apprise(url: str, draft: Draft) -> str:
+def _send_by_apprise(url: str, draft: Draft) -> str:
     import apprise
 
     service = apprise.Apprise(asset=apprise.AppriseAsset(async_mode=False))
@@ -93,22 +109,26 @@ def _by_apprise(url: str, draft: Draft) -> str:
     lines = [
         line._replace(quoted=_LIVE_MARKUP.sub("\\g<0>\u200b", line.quoted)) for line in draft.lines
     ]
-    body = fit(lines, _room(min(plugin.body_maxlen or _LONGEST, _LONGEST), message))
+    limit = min(plugin.body_maxlen or _LONGEST_MESSAGE, _LONGEST_MESSAGE)
+    body = fit(lines, _room_for_body(limit, message))
     if plugin.body_max_line_count:  # Apprise would drop the later lines, which say how to answer
         body = re.sub(r"\n+", " | ", body)
-    kind = apprise.NotifyType(_KINDS.get(message.topic, "failure"))
+    kind = apprise.NotifyType(_APPRISE_TYPES.get(message.topic, "failure"))
     if not service.notify(body, message.title, kind, body_format=apprise.NotifyFormat.TEXT):
         raise KillgateError("the service could not be reached, or refused the message")
     return "accepted"
 
 
-def _room(limit: int, message: Message) -> int:
+def _room_for_body(limit: int, message: Message) -> int:
     """What is left for the body, since many services count the title against the same limit."""
     return limit - len(f"{message.title}\r\n".encode())
 
 
 def _require_public_on_purpose(url: str) -> None:
-    """Apprise takes the `nas` of `ntfy://nas` for a topic on ntfy.sh, which anyone can read."""
+    """Refuse a URL that would reach the public ntfy.sh by accident.
+
+    Apprise takes the `nas` of `ntfy://nas` for a topic on ntfy.sh, which anyone can read.
+    """
     parts = urlsplit(url)
     word = parts.netloc.rpartition("@")[2]
     is_topic = len(word) >= _SHORTEST_TOPIC and ":" not in word and not parts.path.strip("/")
@@ -120,7 +140,7 @@ def _require_public_on_purpose(url: str) -> None:
 
 
 def _bypass_proxy_for_loopback(url: str) -> None:
-    """Apprise sends with requests, which it lets take proxies only from the environment."""
+    """Add a loopback URL's host to `no_proxy`, which is the only way to tell Apprise."""
     from urllib.request import getproxies_environment
 
     from killgate.engine import web
@@ -133,5 +153,5 @@ def _bypass_proxy_for_loopback(url: str) -> None:
             os.environ["no_proxy"] = ",".join(dict.fromkeys([*hosts, str(urlsplit(url).hostname)]))
 
 
-def _missing(_: Draft) -> str:
+def _fail_for_missing_urls(_: Draft) -> str:
     raise KillgateError("it is not in the environment or secrets.env")

@@ -4,7 +4,7 @@ import pytest
 from apprise.plugins.custom_json import NotifyJSON
 
 from killgate.engine.escalations import asking
-from killgate.engine.notify import flushing, outbox
+from killgate.engine.notify import delivery, outbox
 from killgate.engine.records import notices
 from killgate.engine.records.escalations import Asked
 from killgate.engine.records.votes import Reason
@@ -97,7 +97,7 @@ def test_only_a_receiver_on_the_loopback_is_reached_without_the_proxy(
     monkeypatch.setenv("no_proxy", "example.org")
     by_name = near.address.replace("127.0.0.1", "localhost")
     monkeypatch.setenv("URLS", f"json://{near.address} json://{by_name} json://chat.invalid/a")
-    flushing.send_test(watched(APPRISE).world.workspace)
+    delivery.send_test(watched(APPRISE).world.workspace)
     assert len(near.accepted) == 2
     assert [path for _, path, _, _ in proxy.requests] == ["http://chat.invalid/a"]
 
@@ -115,5 +115,5 @@ def test_a_question_asked_under_a_fast_clock_is_still_reminded_of(watched):
 def test_nothing_goes_to_the_public_ntfy_by_accident(watched, receiver, monkeypatch, url):
     monkeypatch.setenv("https_proxy", receiver.url)  # so that a failure stays on this machine
     monkeypatch.setenv("URLS", url)
-    [sent] = flushing.send_test(watched(APPRISE).world.workspace)
+    [sent] = delivery.send_test(watched(APPRISE).world.workspace)
     assert not sent.ok and "public ntfy.sh" in sent.receipt

@@ -5,7 +5,7 @@ import pytest
 
 from killgate.core import threads
 from killgate.engine.escalations import asking
-from killgate.engine.notify import alarms, delivery, flushing
+from killgate.engine.notify import alarms, delivery
 from killgate.engine.records import notices
 from killgate.engine.records.escalations import Asked
 from killgate.engine.views.health import outbox_view
@@ -120,7 +120,7 @@ def test_urls_that_are_missing_or_wrong_are_loud(watched, monkeypatch):
     w.tick()
     assert "URLS: it is not in the environment" in warning(w)
     monkeypatch.setenv("URLS", "nonsense://token")
-    assert [(one.ok, one.receipt) for one in flushing.send_test(w.world.workspace)] == [
+    assert [(one.ok, one.receipt) for one in delivery.send_test(w.world.workspace)] == [
         (False, "Apprise does not understand this URL")
     ]
 
@@ -128,7 +128,7 @@ def test_urls_that_are_missing_or_wrong_are_loud(watched, monkeypatch):
 def test_a_test_message_leaves_no_record(watched):
     w = watched()
     head = w.world.workspace.read().head
-    assert [one.ok for one in flushing.send_test(w.world.workspace)] == [True]
+    assert [one.ok for one in delivery.send_test(w.world.workspace)] == [True]
     assert w.sent()[0]["topic"] == "test" and w.world.workspace.read().head == head
 
 
@@ -157,9 +157,9 @@ def test_with_no_watch_a_notice_leaves_and_the_caller_does_not_wait_for_it(bare)
 def test_an_empty_outbox_costs_the_caller_no_import(bare):
     kg = bare.init(INBOX)
     code = (
-        "import sys; from killgate.engine.notify import flushing; "
-        "from killgate.core.home import Home; site = flushing.Workspace(Home.find()); site.read(); "
-        "before = set(sys.modules); flushing.flush_outbox(site); print(set(sys.modules) - before)"
+        "import sys; from killgate.engine.notify import delivery; "
+        "from killgate.core.home import Home; site = delivery.Workspace(Home.find()); site.read(); "
+        "before = set(sys.modules); delivery.flush_outbox(site); print(set(sys.modules) - before)"
     )
     done = subprocess.run([sys.executable, "-c", code], env=kg.environment(), capture_output=True)
     assert done.stdout == b"set()\n"
