@@ -1,4 +1,4 @@
-"""Answers that are handed in for `external` seats, matched by `model_id`."""
+"""Read the answers that are handed in for `external` seats, and match each to its seat."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -16,38 +16,44 @@ from killgate.engine.policy.settings import Council
 from killgate.engine.records.votes import Vote
 
 Answers = Sequence[Mapping[str, Any]]
-_LISTS = ("votes", "ballots")
+_LIST_KEYS = ("votes", "ballots")
 
 
 class ExternalVote(Struct, frozen=True):
+    """An answer that was handed in, with the seat that its `model_id` names."""
+
     seat: str
     answer: Mapping[str, Any]
     problem: str = ""  # why it cannot count
 
     def as_vote(self, proposal: int) -> Vote:
+        """The answer as a vote on a proposal. One with a problem is invalid, and so halts."""
         vote = vote_from(self.seat, self.answer, proposal=proposal)
         return replace(vote, fault="invalid", problem=self.problem) if self.problem else vote
 
 
 def read_file(path: Path) -> Answers:
-    """A JSON array, an object with such an array under `votes`, or JSON Lines."""
+    """Read answers from a JSON array, an object with an array under `votes`, or JSON Lines."""
     text = unfenced(limits.read_text(path))
     try:
-        found = strict_json.loads(text)
-    except ValueError as whole:
+        document = strict_json.loads(text)
+    except ValueError as error:
         try:
-            found = [strict_json.loads(line) for line in text.split("\n") if line.strip()]
+            document = [strict_json.loads(line) for line in text.split("\n") if line.strip()]
         except ValueError:
-            raise KillgateError(f"{path}: this is not JSON: {whole}.") from None
-    if isinstance(found, dict):
-        found = _listed_in(found, path)
-    if not (isinstance(found, list) and found):
+            raise KillgateError(f"{path}: this is not JSON: {error}.") from None
+    if isinstance(document, dict):
+        document = _listed_in(document, path)
+    if not (isinstance(document, list) and document):
         raise KillgateError(f"{path}: expected a list of objects, one for each external seat.")
-    return found
+    return document
 
 
 def match(answers: Answers, council: Council) -> list[ExternalVote]:
-    """An answer from a stranger, or a seat's second, is kept with a problem, and so halts."""
+    """Match answers to the council's external seats by `model_id`.
+
+    An answer from no known seat, or a seat's second answer, is kept and marked with a problem.
+    """
     if len(answers) > 2 * limits.MAX_SEATS:
         raise KillgateError(f"{len(answers)} votes were handed in; a council has at most 32 seats.")
     if answers and not council.seats:
@@ -57,36 +63,35 @@ def match(answers: Answers, council: Council) -> list[ExternalVote]:
         )
     seats = {seat.name.casefold(): seat for seat in council.seats}
     matched: list[ExternalVote] = []
-    heard = set()
+    voted = set()
     for place, answer in enumerate(answers, 1):
         name = _model_id(answer, place)
         seat = seats.get(name.casefold())
         if seat is None:
-            matched.append(
-                ExternalVote(clipped(text_of(name), 100), answer, "model_id is not on the roster")
-            )
+            stranger = clipped(text_of(name), 100)
+            matched.append(ExternalVote(stranger, answer, "model_id is not on the roster"))
         elif seat.provider != "external":
             raise KillgateError(
                 f"A vote was handed in for {seat.name}, a seat that killgate asks itself "
                 f'({seat.provider}). Only provider = "external" takes votes from outside.'
             )
         else:
-            twice = "this model_id voted more than once" if seat.name in heard else ""
-            matched.append(ExternalVote(seat.name, answer, twice))
-            heard.add(seat.name)
+            problem = "this model_id voted more than once" if seat.name in voted else ""
+            matched.append(ExternalVote(seat.name, answer, problem))
+            voted.add(seat.name)
     return matched
 
 
-def _listed_in(found: dict[str, Any], path: Path) -> object:
-    """An object that names a seat is that seat's answer, whatever others it may quote."""
-    lists = [(name, one) for name in _LISTS for one in vote_keys.values_of(found, name)]
-    if not lists or vote_keys.values_of(found, "model_id"):
-        return [found]
+def _listed_in(document: dict[str, Any], path: Path) -> object:
+    """The answers in an object. One that names a seat is one answer, whatever others it quotes."""
+    lists = [(key, value) for key in _LIST_KEYS for value in vote_keys.values_of(document, key)]
+    if not lists or vote_keys.values_of(document, "model_id"):
+        return [document]
     if len(lists) > 1:
         raise KillgateError(f"{path}: it has more than one list: {lists[0][0]} and {lists[1][0]}.")
     [(_, listed)] = lists
     try:
-        vote_keys.require_no_stray_veto(found, listed if isinstance(listed, list) else ())
+        vote_keys.require_no_stray_veto(document, listed if isinstance(listed, list) else ())
     except ValueError as error:
         raise KillgateError(f"{path}: {error}.") from None
     return listed

@@ -18,13 +18,9 @@ from killgate.core.text import span
 from killgate.engine import web
 from killgate.engine.council import pricing
 from killgate.engine.council.parsing import Reply, text_of
-from killgate.engine.council.providers.adapter import (
-    Adapter,
-    Advice,
-    Prompt,
-    ProviderError,
-)
-from killgate.engine.council.providers.registry import ADAPTERS, Dialect, base_url
+from killgate.engine.council.providers.adapter import Adapter, Advice, ModelPrompt, ProviderError
+from killgate.engine.council.providers.dialect import Dialect
+from killgate.engine.council.providers.registry import ADAPTERS, base_url
 from killgate.engine.parsing.limits import MAX_BYTES
 from killgate.engine.policy.settings import Seat
 
@@ -32,16 +28,25 @@ _TRIES = 4
 _MOST_REWORDINGS = 6  # of one try, to suit the server
 _TOO_LONG = re.compile(r"(?i)context (?:length|size|window)|prompt (?:is )?too long")
 _LONGEST_MESSAGE = 20_000
-_PASSING = {408, 409, 429, *range(500, 600)}
+_TEMPORARY_STATUSES = {408, 409, 429, *range(500, 600)}
 _HINTS = {401: "the key was refused", 402: "out of credit", 404: "no such model or base_url"}
-# A server that answers with another shape than its API's is a failure, not a crash.
-_MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError, ArithmeticError, RecursionError)
+# What reading an answer raises when its shape is not the one that the API promises.
+_SHAPE_ERRORS = (
+    AttributeError,
+    LookupError,
+    TypeError,
+    ValueError,
+    ArithmeticError,
+    RecursionError,
+)
 
 
 class _Failure(NamedTuple):
+    """Why one try got no reply, and whether another try may get one."""
+
     problem: str
-    may_pass: bool
-    wait: float | None = None
+    retryable: bool
+    wait: float | None = None  # seconds, if the server asked for a wait
 
 
 class ModelClient:
@@ -50,40 +55,48 @@ class ModelClient:
     def __init__(self) -> None:
         self._clients: dict[bool, httpx.AsyncClient] = {}  # by whether they are for the loopback
         self._dialects: dict[Seat, Dialect] = {}
-        with suppress(KillgateError):  # each seat reports it when it is asked
-            web.trust()  # slow, and no part of a seat's latency
+        # Loading the certificates is slow, so do it before any seat is timed. If it fails, each
+        # seat reports that when it is asked.
+        with suppress(KillgateError):
+            web.trust()
 
-    async def ask(self, seat: Seat, key: str | None, prompt: Prompt, timeout: float) -> Reply:
+    async def ask(self, seat: Seat, key: str | None, prompt: ModelPrompt, timeout: float) -> Reply:
         """The seat's reply within `timeout`, or the reason why there is none."""
         try:
             client = self._client_for(seat.base_url or base_url(seat))
             dialect = self._dialects.setdefault(seat, Dialect(seat))
-            return await _ask(client, dialect, key, prompt, timeout)
+            return await _ask_with_retries(client, dialect, prompt, key=key, timeout=timeout)
         except KillgateError as error:
             return Reply(seat.name, fault="unavailable", problem=str(error))
 
     async def close(self) -> None:
+        """Close the connections that were kept open."""
         for client in self._clients.values():
             await client.aclose()
 
     def _client_for(self, url: str) -> httpx.AsyncClient:
-        direct = web.is_loopback(url)
-        if direct not in self._clients:
+        is_loopback = web.is_loopback(url)
+        if is_loopback not in self._clients:
             # Rounds can be minutes apart. After four, some routers silently forget a connection.
             limits = httpx.Limits(max_connections=None, keepalive_expiry=200)
             with web.setting_up():
-                self._clients[direct] = httpx.AsyncClient(
+                self._clients[is_loopback] = httpx.AsyncClient(
                     timeout=None,
                     limits=limits,
                     headers=web.UNCOMPRESSED,
                     verify=web.trust(),
-                    trust_env=not direct,
+                    trust_env=not is_loopback,
                 )
-        return self._clients[direct]
+        return self._clients[is_loopback]
 
 
-async def _ask(
-    client: httpx.AsyncClient, dialect: Dialect, key: str | None, prompt: Prompt, timeout: float
+async def _ask_with_retries(
+    client: httpx.AsyncClient,
+    dialect: Dialect,
+    prompt: ModelPrompt,
+    *,
+    key: str | None,
+    timeout: float,
 ) -> Reply:
     seat = dialect.seat
     if seat.key_name and not key:
@@ -94,49 +107,57 @@ async def _ask(
     deadline, problem = time.monotonic() + timeout, ""
     for attempt in range(_TRIES):
         try:
-            result = await _try_once(client, dialect, key, prompt, deadline)
+            result = await _try_once(client, dialect, prompt, key=key, deadline=deadline)
         except TimeoutError:
-            problem = f"no answer within {span(timeout)}" + (problem and f", after {problem}")
+            earlier = f", after {problem}" if problem else ""
+            problem = f"no answer within {span(timeout)}{earlier}"
             break
         if isinstance(result, Reply):
             return result
         problem = result.problem
         wait = result.wait or 0.5 * 2**attempt * random.uniform(0.75, 1)
-        if not result.may_pass or attempt == _TRIES - 1 or time.monotonic() + wait >= deadline:
+        if not result.retryable or attempt == _TRIES - 1 or time.monotonic() + wait >= deadline:
             break
         await asyncio.sleep(wait)
     return Reply(seat.name, fault="unavailable", problem=text_of(problem))
 
 
 async def _try_once(
-    client: httpx.AsyncClient, dialect: Dialect, key: str | None, prompt: Prompt, deadline: float
+    client: httpx.AsyncClient,
+    dialect: Dialect,
+    prompt: ModelPrompt,
+    *,
+    key: str | None,
+    deadline: float,
 ) -> Reply | _Failure:
-    """One try, which is worded anew for as long as the server's answers show how."""
+    """Make one try. The request is reworded at once while the server's answers show how."""
     for _ in range(_MOST_REWORDINGS):
         try:
             async with asyncio.timeout(deadline - time.monotonic()):
                 await dialect.look_for_ollama(client)
-                seat, (url, body) = dialect.seat, dialect.request(prompt)
+                seat = dialect.seat
+                url, body = dialect.request(prompt)
                 headers = ADAPTERS[seat.provider].headers(key)
                 response, content = await _post(client, url, body, headers)
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-            return _Failure(f"cannot reach {base_url(dialect.seat)}: {web.cause(error)}", True)
+            problem = f"cannot reach {base_url(dialect.seat)}: {web.cause(error)}"
+            return _Failure(problem, retryable=True)
         if len(content) > MAX_BYTES:
-            return Reply(seat.name, "", "invalid", "its reply is over the limit of 1 MB")
+            return Reply(seat.name, fault="invalid", problem="its reply is over the limit of 1 MB")
         text = content.decode(errors="replace")
         if response.is_success:
-            again = dialect.learn_from_answer(seat, text)
+            ask_again = dialect.learn_from_answer(seat, text)
         else:
-            again = dialect.learn_from_error(seat, body, response.status_code, text)
-        if not again:
-            return await _read(seat, response, text)
-    return _Failure("the server refuses every form of the request", False)
+            ask_again = dialect.learn_from_error(seat, body, response.status_code, text)
+        if not ask_again:
+            return await _read_response(seat, response, text)
+    return _Failure("the server refuses every form of the request", retryable=False)
 
 
 async def _post(
     client: httpx.AsyncClient, url: str, body: object, headers: Mapping[str, str]
 ) -> tuple[httpx.Response, bytearray]:
-    """Stops reading once the content is over the limit."""
+    """Send a request and read its response, but not much past the limit of size."""
     content = bytearray()
     async with client.stream("POST", url, json=body, headers=headers) as response:
         async for chunk in response.aiter_bytes():
@@ -146,13 +167,15 @@ async def _post(
     return response, content
 
 
-async def _read(seat: Seat, response: httpx.Response, text: str) -> Reply | _Failure:
+async def _read_response(seat: Seat, response: httpx.Response, text: str) -> Reply | _Failure:
     adapter = ADAPTERS[seat.provider]
     if seat.provider == "ollama" and response.status_code == 400 and _TOO_LONG.search(text):
         problem = "the prompt is longer than the model's context; raise OLLAMA_CONTEXT_LENGTH"
-        return Reply(seat.name, text, "invalid", problem)  # the server is up, so this is no outage
+        # The server is up, so the vote is invalid and the seat is not down.
+        return Reply(seat.name, text, fault="invalid", problem=problem)
     if seat.provider == "ollama" and response.status_code in (404, 405) and "model" not in text:
-        return _Failure(f"Ollama must be reachable at {base_url(seat)}/chat, and is not", False)
+        problem = f"Ollama must be reachable at {base_url(seat)}/chat, and is not"
+        return _Failure(problem, retryable=False)
     try:
         answer = json.loads(text.removeprefix("\ufeff"), parse_float=Decimal)
         if not response.is_success:
@@ -162,47 +185,55 @@ async def _read(seat: Seat, response: httpx.Response, text: str) -> Reply | _Fai
     except ProviderError as failed:
         code = failed.error.get("code") if isinstance(failed.error, dict) else None
         status = code if isinstance(code, int) else 502
-        return _failure(adapter, status, response.headers, failed.error, "the server failed")
-    except _MISSHAPEN:
+        return _failure(
+            adapter, status, response.headers, failed.error, opening="the server failed"
+        )
+    except _SHAPE_ERRORS:
         if not response.is_success:
             return _failure(adapter, response.status_code, response.headers, text)
-        return Reply(seat.name, text, "invalid", f"the reply is not in {seat.provider}'s format")
+        problem = f"the reply is not in {seat.provider}'s format"
+        return Reply(seat.name, text, fault="invalid", problem=problem)
 
 
 async def _reply(adapter: Adapter, seat: Seat, answer: Mapping[str, Any]) -> Reply:
     completion = adapter.completion(answer)
     return Reply(
-        seat.name,
-        text_of(completion.text),
-        "invalid" if completion.problem else None,
-        text_of(completion.problem),
-        await asyncio.to_thread(pricing.cost, seat, completion, answer),
-        completion.tokens_in,
-        completion.tokens_out,
+        seat=seat.name,
+        text=text_of(completion.text),
+        fault="invalid" if completion.problem else None,
+        problem=text_of(completion.problem),
+        cost_usd=await asyncio.to_thread(pricing.cost, seat, completion, answer),
+        tokens_in=completion.tokens_in,
+        tokens_out=completion.tokens_out,
     )
 
 
 def _failure(
-    adapter: Adapter, status: int, headers: httpx.Headers, error: object, opening: str = ""
+    adapter: Adapter, status: int, headers: httpx.Headers, error: object, *, opening: str = ""
 ) -> _Failure:
+    """Put a server's error into words, and work out whether and when to try again."""
     advice, message = Advice(), str(error)
     if isinstance(error, dict):
         message = str(error.get("message", error))
-        with suppress(*_MISSHAPEN):
+        with suppress(*_SHAPE_ERRORS):
             advice = adapter.advice(error)
-        with suppress(*_MISSHAPEN):
-            message += f" ({error['metadata']['raw']})"  # OpenRouter's upstream
+        with suppress(*_SHAPE_ERRORS):
+            message += f" ({error['metadata']['raw']})"  # OpenRouter quotes the provider there
     asked_wait = _retry_after(headers)
-    may_pass = status in _PASSING or (status == 402 and asked_wait is not None)
-    may_pass = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), may_pass)
+    retryable = status in _TEMPORARY_STATUSES or (status == 402 and asked_wait is not None)
+    if headers.get("x-should-retry") in ("true", "false"):
+        retryable = headers["x-should-retry"] == "true"
     hint = f", {_HINTS[status]}" if status in _HINTS else ""
     problem = f"{opening or f'HTTP {status}'}{hint}: {message.strip()[:_LONGEST_MESSAGE]}"
     return _Failure(
-        problem.removesuffix(": "), may_pass and not advice.final, asked_wait or advice.wait
+        problem.removesuffix(": "),
+        retryable=retryable and not advice.final,
+        wait=asked_wait or advice.wait,
     )
 
 
 def _retry_after(headers: httpx.Headers) -> float | None:
+    """The seconds that the server asks us to wait, in any of the usual forms."""
     for name, read in (
         ("retry-after-ms", lambda text: float(text) / 1000),
         ("retry-after", float),

@@ -1,4 +1,4 @@
-"""Put a question to the seats, with all that they should know."""
+"""One round of the council: brief the seats, ask them, and read their replies."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -24,6 +24,7 @@ from killgate.engine.workspace.workspace import FAULTS, Workspace
 from killgate.store.reader import Reader
 
 _RECENT_HALTS = 5
+_LONGEST_QUERY = 1000
 
 
 def brief(
@@ -35,20 +36,22 @@ def brief(
     cycle: int | None = None,
     proposal: int | None = None,
 ) -> dict[str, Any]:
-    """Gather the background, and record it before any seat sees it."""
+    """Gather the background that the seats are given, and record it before any seat sees it.
+
+    `subject` is what the briefing source is asked about, and `extra` is added to the background.
+    """
     text = problem = ""
     if policy.briefing:
         masked = workspace.masker(workspace.read())(subject)
         text, problem = fetch_briefing(workspace, policy.briefing, scope, masked)
     with workspace.write() as tx:
         context = {**_background(tx, scope), "briefing": text, **extra}
+        alarm = f"briefing:{workspace.node}"
         if problem:
             context["briefing"] = f"The briefing could not be had: {problem}"
-            alarms.sound(
-                tx, f"briefing:{workspace.node}", f"Seats vote with no briefing: {problem}"
-            )
+            alarms.sound(tx, alarm, f"Seats vote with no briefing: {problem}")
         else:
-            alarms.clear(tx, f"briefing:{workspace.node}")
+            alarms.clear(tx, alarm)
         tx.append(votes.Briefing(context, proposal), scope, cycle)
     return {"scope": scope, "charter": policy.council.charter, **context}
 
@@ -56,24 +59,42 @@ def brief(
 def replies(
     workspace: Workspace, policy: Policy, seats: Sequence[Seat], request: dict[str, Any]
 ) -> Iterator[Reply]:
-    scrub, text = (
-        json_scrubber(workspace.masker(workspace.read())),
-        msgspec.json.encode(request).decode(),
-    )
-    masked = msgspec.json.decode(scrub(text, scope=request.get("scope", "")))
+    """Ask the seats, with secrets masked in the request, and yield each reply as it arrives."""
     from killgate.engine.council.client import CouncilClient  # it loads asyncio
 
+    scrub = json_scrubber(workspace.masker(workspace.read()))
+    masked = scrub(msgspec.json.encode(request).decode(), scope=request.get("scope", ""))
     timeout = durations.seconds(policy.council.timeout)
-    return workspace.resource(CouncilClient).ask(seats, masked, timeout)
+    return workspace.resource(CouncilClient).ask(seats, msgspec.json.decode(masked), timeout)
 
 
 def as_vote(reply: Reply, *, own_cost: bool) -> Vote:
+    """Read a reply as a vote, with its tokens and latency. `own_cost` is as in `Reply.read`."""
     return msgspec.structs.replace(
         reply.read(Vote, parsing.vote_from_reply, own_cost=own_cost),
         tokens_in=reply.tokens_in,
         tokens_out=reply.tokens_out,
         latency_ms=reply.latency_ms,
     )
+
+
+def fetch_briefing(
+    workspace: Workspace, source: settings.BriefingSource, scope: str, subject: str
+) -> tuple[str, str]:
+    """Read the operator's briefing. Returns its text and "", or else "" and the problem."""
+    timeout = durations.seconds(source.timeout)
+    try:
+        if source.file:
+            return limits.read_text(workspace.home.path / Path(source.file).expanduser()), ""
+        if source.command:
+            stdin = json.dumps({"scope": scope, "subject": subject}).encode()
+            ran = programs.run(
+                workspace.home, source.command, timeout=timeout, scope=scope, stdin=stdin
+            )
+            return ("", ran.problem) if ran.problem else (ran.stdout, "")
+        return _ask_hindsight(workspace, source, subject, timeout), ""
+    except FAULTS as error:
+        return "", str(error)
 
 
 def _background(reader: Reader, scope: str) -> dict[str, Any]:
@@ -89,29 +110,7 @@ def _background(reader: Reader, scope: str) -> dict[str, Any]:
     }
 
 
-_LONGEST_QUERY = 1000
-
-
-def fetch_briefing(
-    workspace: Workspace, source: settings.BriefingSource, scope: str, subject: str
-) -> tuple[str, str]:
-    """The text, and the problem if there is none. The seats are told of either."""
-    timeout = durations.seconds(source.timeout)
-    try:
-        if source.file:
-            return limits.read_text(workspace.home.path / Path(source.file).expanduser()), ""
-        if source.command:
-            asked = json.dumps({"scope": scope, "subject": subject}).encode()
-            ran = programs.run(
-                workspace.home, source.command, timeout=timeout, scope=scope, stdin=asked
-            )
-            return ("", ran.problem) if ran.problem else (ran.stdout, "")
-        return _reflect(workspace, source, subject, timeout), ""
-    except FAULTS as error:
-        return "", str(error)
-
-
-def _reflect(
+def _ask_hindsight(
     workspace: Workspace, source: settings.BriefingSource, subject: str, timeout: float
 ) -> str:
     from killgate.engine import web

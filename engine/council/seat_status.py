@@ -11,51 +11,67 @@ from killgate.store.writer import Writer
 
 
 def benched(reader: Reader, node: str) -> tuple[str, ...]:
-    return reader.members(f"benched:{node}")
+    """The seats on a host that halted themselves, and are not asked until they are reinstated."""
+    return reader.members(_benched_set(node))
 
 
 def down(reader: Reader, node: str) -> tuple[str, ...]:
     """The seats whose last call or probe failed."""
-    return reader.members(f"down:{node}")
+    return reader.members(_down_set(node))
 
 
 def is_up(reader: Reader, node: str, council: Council) -> bool:
-    out = (*down(reader, node), *benched(reader, node))
-    return not out or set(out).isdisjoint(council.roster)
+    """Whether every seat of the council can vote: none is down or benched."""
+    unable = (*down(reader, node), *benched(reader, node))
+    return not unable or set(unable).isdisjoint(council.roster)
 
 
 def note_reach(tx: Writer, node: str, council: Council, problems: dict[str, str]) -> None:
-    """Record calls or probes: by seat, why it failed, or "" if it did not.
+    """Record which seats could be reached. `problems` has each seat's failure, or "" for none.
 
     However many rounds it halts, an outage is one incident, and so one message.
     """
+    failures = []
     for seat, problem in problems.items():
-        (tx.include if problem else tx.exclude)(f"down:{node}", seat, GLOBAL)
-    if failed := [f"{seat}: {problem[:300]}" for seat, problem in problems.items() if problem]:
-        alarms.sound(
-            tx, f"council:{node}", f"Actions halt while a seat is down. {'; '.join(failed)}"
-        )
+        if problem:
+            tx.include(_down_set(node), seat, GLOBAL)
+            failures.append(f"{seat}: {problem[:300]}")
+        else:
+            tx.exclude(_down_set(node), seat, GLOBAL)
+    if failures:
+        text = f"Actions halt while a seat is down. {'; '.join(failures)}"
+        alarms.sound(tx, f"council:{node}", text)
     elif set(down(tx, node)).isdisjoint(council.roster):
         alarms.clear(tx, f"council:{node}")
 
 
 def note_votes(tx: Writer, node: str, council: Council, votes: Sequence[Vote]) -> None:
-    called = {seat.name for seat in council.seats if seat.provider != "external"}
-    called.difference_update(benched(tx, node))
+    """Record what a round showed: which seats were reached, and which halted themselves."""
+    asked = {seat.name for seat in council.seats if seat.provider != "external"}
+    asked.difference_update(benched(tx, node))
     problems = {
         vote.seat: vote.problem if vote.fault == "unavailable" else ""
         for vote in votes
-        if vote.seat in called
+        if vote.seat in asked
     }
     if problems:
         note_reach(tx, node, council, problems)
     for vote in votes:
         if vote.self_halt and vote.seat in council.roster:
-            tx.include(f"benched:{node}", vote.seat, GLOBAL)
+            tx.include(_benched_set(node), vote.seat, GLOBAL)
             text = f"{vote.seat} distrusts its own state, and is benched: {vote.reasoning[:500]}"
             alarms.sound(tx, f"benched:{node}:{vote.seat}", text, topic="self-halt")
 
 
 def reinstate(tx: Writer, node: str, seat: str) -> None:
-    tx.exclude(f"benched:{node}", seat, GLOBAL)
+    """Put a benched seat back on the council, and clear its alarm."""
+    tx.exclude(_benched_set(node), seat, GLOBAL)
     alarms.clear(tx, f"benched:{node}:{seat}")
+
+
+def _benched_set(node: str) -> str:
+    return f"benched:{node}"
+
+
+def _down_set(node: str) -> str:
+    return f"down:{node}"

@@ -1,4 +1,4 @@
-"""The one reader of a vote's keys, for seats' replies, handed-in votes, ballots and imports."""
+"""Read a vote's keys however they are spelt, for replies, handed-in votes, ballots and imports."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -24,7 +24,7 @@ _COMPOUND_NAMES = (
     "what_failed",
     "what_survives",
 )
-_BY_LETTERS = {name.replace("_", ""): name for name in (*_COMPOUND_NAMES, "timestamp")}
+_WITHOUT_UNDERSCORES = {name.replace("_", ""): name for name in (*_COMPOUND_NAMES, "timestamp")}
 
 
 class Vetoes(NamedTuple):
@@ -38,7 +38,7 @@ class Vetoes(NamedTuple):
 def name_of(key: str) -> str:
     """The usual spelling of a key: `Model ID`, `modelId` and `MODELID` are all `model_id`."""
     name = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", "_", key).strip("_").lower()
-    return _BY_LETTERS.get(name.replace("_", ""), name)
+    return _WITHOUT_UNDERSCORES.get(name.replace("_", ""), name)
 
 
 def pairs_of(answer: Mapping[Any, Any]) -> Iterable[tuple[Any, Any]]:
@@ -63,7 +63,7 @@ def values_of(answer: Mapping[Any, Any], name: str) -> list[Any]:
 
 
 def word_of(value: object) -> object:
-    """Text without its padding and letter case. Any other value is left as it is."""
+    """Text stripped and in upper case, for comparing. Any other value is left as it is."""
     return value.strip().upper() if isinstance(value, str) else value
 
 
@@ -76,9 +76,9 @@ def vetoes_in(answer: Mapping[Any, Any]) -> Vetoes:
     triggered = self_halt = False
     own_names = values_of(answer, "model_id")
     seen = {id(answer)}  # a dictionary that is handed in from Python may contain itself
-    left = [(str(key), value, False) for key, value in pairs_of(answer)]
-    while left:
-        key, value, under_gate = left.pop()
+    to_visit = [(str(key), value, False) for key, value in pairs_of(answer)]
+    while to_visit:
+        key, value, under_gate = to_visit.pop()
         name = name_of(key)
         under_gate = under_gate or "killgate" in name.replace("_", "")
         if isinstance(value, (str, int)):
@@ -89,17 +89,22 @@ def vetoes_in(answer: Mapping[Any, Any]) -> Vetoes:
         elif isinstance(value, (list, tuple, Mapping)) and id(value) not in seen:
             seen.add(id(value))
             if not isinstance(value, Mapping):
-                left += [(key, item, under_gate) for item in value]
+                to_visit += [(key, item, under_gate) for item in value]
             elif all(seat in own_names for seat in values_of(value, "model_id")):
-                left += [(str(inner), item, under_gate) for inner, item in pairs_of(value)]
+                to_visit += [(str(inner), item, under_gate) for inner, item in pairs_of(value)]
     return Vetoes(triggered, self_halt)
 
 
 def require_no_stray_veto(wrapper: Mapping[str, Any], votes: Iterable[object]) -> None:
     """Raises ValueError if an object that lists votes has a veto that none of them has."""
-    listed = (vetoes_in(vote) for vote in votes if isinstance(vote, Mapping))
-    if any(vetoes_in(wrapper)) and not any(map(any, listed)):
+    listed = (vote for vote in votes if isinstance(vote, Mapping))
+    if _has_veto(wrapper) and not any(map(_has_veto, listed)):
         raise ValueError("a veto stands beside the list of votes. Put it in a seat's vote")
+
+
+def _has_veto(answer: Mapping[Any, Any]) -> bool:
+    vetoes = vetoes_in(answer)
+    return vetoes.triggered or vetoes.self_halt
 
 
 def _is_true(value: object) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 from killgate.engine.council.providers.adapter import (
     Advice,
     Completion,
-    Prompt,
+    ModelPrompt,
     ProviderError,
     ending,
     total,
@@ -18,10 +18,12 @@ PRICED_AS = ("anthropic", "default")
 
 
 def headers(key: str | None) -> dict[str, str]:
+    """The API's version, and the key if there is one."""
     return {"anthropic-version": "2023-06-01", **({"x-api-key": key} if key else {})}
 
 
-def call(seat: Seat, prompt: Prompt) -> tuple[str, dict[str, Any]]:
+def call(seat: Seat, prompt: ModelPrompt) -> tuple[str, dict[str, Any]]:
+    """The path and body that ask for an answer in the prompt's schema."""
     effort = {"effort": seat.effort} if seat.effort else {}
     return "/messages", {
         "model": seat.model,
@@ -33,6 +35,7 @@ def call(seat: Seat, prompt: Prompt) -> tuple[str, dict[str, Any]]:
 
 
 def completion(body: Mapping[str, Any]) -> Completion:
+    """Read the answer without the model's thinking. Raises ProviderError if it failed."""
     if body.get("error"):
         raise ProviderError(body["error"])
     stop, usage = body["stop_reason"], body.get("usage")
@@ -42,14 +45,18 @@ def completion(body: Mapping[str, Any]) -> Completion:
         problem = f"the model refused: {why}"
     else:
         problem = ending(stop, whole="end_turn", cut_off="max_tokens")
+    blocks = body.get("content") or ()
     return Completion(
-        "".join(block["text"] for block in body.get("content") or () if block["type"] == "text"),
-        problem,
-        total(usage, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"),
-        total(usage, "output_tokens"),
+        text="".join(block["text"] for block in blocks if block["type"] == "text"),
+        problem=problem,
+        tokens_in=total(
+            usage, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"
+        ),
+        tokens_out=total(usage, "output_tokens"),
     )
 
 
 def advice(error: Mapping[str, Any]) -> Advice:
+    """Give up when the spending limit is reached."""
     code = (error.get("details") or {}).get("error_code")
     return Advice(final=code == "enforced_spend_limit_reached")

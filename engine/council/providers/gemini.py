@@ -7,7 +7,7 @@ from urllib.parse import quote
 from killgate.engine.council.providers.adapter import (
     Advice,
     Completion,
-    Prompt,
+    ModelPrompt,
     ProviderError,
     ending,
     total,
@@ -19,10 +19,12 @@ PRICED_AS = ("google", "default")
 
 
 def headers(key: str | None) -> dict[str, str]:
+    """The key, if there is one."""
     return {"x-goog-api-key": key} if key else {}
 
 
-def call(seat: Seat, prompt: Prompt) -> tuple[str, dict[str, Any]]:
+def call(seat: Seat, prompt: ModelPrompt) -> tuple[str, dict[str, Any]]:
+    """The path and body that ask for an answer in the prompt's schema."""
     thinking = {"thinkingConfig": {"thinkingLevel": seat.effort}} if seat.effort else {}
     model = quote(str(seat.model).removeprefix("models/"), safe="")
     return f"/models/{model}:generateContent", {
@@ -38,23 +40,27 @@ def call(seat: Seat, prompt: Prompt) -> tuple[str, dict[str, Any]]:
 
 
 def completion(body: Mapping[str, Any]) -> Completion:
+    """Read the answer without the model's thinking. Raises ProviderError if it failed."""
     blocked = (body.get("promptFeedback") or {}).get("blockReason")
     if body.get("error") or not (blocked or body.get("candidates")):
         raise ProviderError(body.get("error") or "the reply holds no candidates")
-    candidate, usage = (body.get("candidates") or [{}])[0], body.get("usageMetadata")
-    finish, parts = candidate.get("finishReason"), (candidate.get("content") or {}).get("parts")
-    problem = ending(finish, whole="STOP", cut_off="MAX_TOKENS")
+    candidate = (body.get("candidates") or [{}])[0]
+    parts = (candidate.get("content") or {}).get("parts") or ()
+    usage = body.get("usageMetadata")
+    problem = ending(candidate.get("finishReason"), whole="STOP", cut_off="MAX_TOKENS")
     return Completion(
-        "".join(part.get("text", "") for part in parts or () if not part.get("thought")),
-        f"the prompt was blocked: {blocked}" if blocked else problem,
-        total(usage, "promptTokenCount"),
-        total(usage, "candidatesTokenCount", "thoughtsTokenCount"),
+        text="".join(part.get("text", "") for part in parts if not part.get("thought")),
+        problem=f"the prompt was blocked: {blocked}" if blocked else problem,
+        tokens_in=total(usage, "promptTokenCount"),
+        tokens_out=total(usage, "candidatesTokenCount", "thoughtsTokenCount"),
     )
 
 
 def advice(error: Mapping[str, Any]) -> Advice:
+    """Give up on a daily quota, and otherwise wait as long as the server asks."""
     details = error.get("details") or ()
-    quotas = [str(v.get("quotaId")) for detail in details for v in detail.get("violations", ())]
+    violations = [violation for detail in details for violation in detail.get("violations", ())]
+    quotas = [str(violation.get("quotaId")) for violation in violations]
     delays = [detail["retryDelay"] for detail in details if "retryDelay" in detail]
     return Advice(
         final=any("PerDay" in quota or "Daily" in quota for quota in quotas),

@@ -6,7 +6,7 @@ from typing import Any
 from killgate.engine.council.providers.adapter import (
     Advice,
     Completion,
-    Prompt,
+    ModelPrompt,
     ProviderError,
     bearer,
     ending,
@@ -20,10 +20,12 @@ PRICED_AS = None
 
 
 def headers(key: str | None) -> dict[str, str]:
+    """The key, if a proxy in front of Ollama needs one."""
     return bearer(key)
 
 
-def call(seat: Seat, prompt: Prompt) -> tuple[str, dict[str, Any]]:
+def call(seat: Seat, prompt: ModelPrompt) -> tuple[str, dict[str, Any]]:
+    """The path and body that ask for an answer, and forbid cutting the prompt."""
     body: dict[str, Any] = {
         "model": seat.model,
         "messages": messages(prompt),
@@ -39,6 +41,7 @@ def call(seat: Seat, prompt: Prompt) -> tuple[str, dict[str, Any]]:
 
 
 def completion(body: Mapping[str, Any]) -> Completion:
+    """Read the answer without the model's thinking. Raises ProviderError if it failed."""
     if body.get("error"):
         raise ProviderError(body["error"])
     problem = ending(body.get("done_reason"), whole="stop", cut_off="length")
@@ -53,4 +56,5 @@ def completion(body: Mapping[str, Any]) -> Completion:
 
 
 def advice(error: Mapping[str, Any]) -> Advice:
+    """No advice: Ollama's errors say nothing about trying again."""
     return Advice()

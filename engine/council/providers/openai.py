@@ -10,7 +10,7 @@ from killgate.engine.council.parsing import cost_of
 from killgate.engine.council.providers.adapter import (
     Advice,
     Completion,
-    Prompt,
+    ModelPrompt,
     ProviderError,
     bearer,
     ending,
@@ -25,14 +25,16 @@ _REASONING_MODEL = re.compile(r"(?:^|/)(?:o[1-9]|gpt-[5-9])")
 
 
 def headers(key: str | None) -> dict[str, str]:
+    """The key, if there is one."""
     return bearer(key)
 
 
-def call(seat: Seat, prompt: Prompt) -> tuple[str, dict[str, Any]]:
+def call(seat: Seat, prompt: ModelPrompt) -> tuple[str, dict[str, Any]]:
+    """The path and body that ask for an answer, in the form that the seat's server takes."""
     host = urlsplit(seat.base_url or BASE_URL).hostname or ""
-    # OpenAI's reasoning models reject the old name, and some other servers ignore the new one.
+    # OpenAI's reasoning models reject `max_tokens`; some other servers ignore its newer name.
     behind_gateway = host != "openrouter.ai" and _REASONING_MODEL.search(str(seat.model))
-    new_name = host.endswith((".openai.com", ".azure.com")) or behind_gateway
+    uses_newer_name = host.endswith((".openai.com", ".azure.com")) or behind_gateway
     body: dict[str, Any] = {
         "model": seat.model,
         "messages": messages(prompt),
@@ -40,7 +42,7 @@ def call(seat: Seat, prompt: Prompt) -> tuple[str, dict[str, Any]]:
             "type": "json_schema",
             "json_schema": {"name": "vote", "strict": True, "schema": prompt.schema},
         },
-        "max_completion_tokens" if new_name else "max_tokens": seat.max_tokens,
+        "max_completion_tokens" if uses_newer_name else "max_tokens": seat.max_tokens,
     }
     if host == "openrouter.ai":
         body["provider"] = {"require_parameters": True}
@@ -52,6 +54,7 @@ def call(seat: Seat, prompt: Prompt) -> tuple[str, dict[str, Any]]:
 
 
 def completion(body: Mapping[str, Any]) -> Completion:
+    """Read the answer without the model's thinking. Raises ProviderError if it failed."""
     if not body.get("choices") and isinstance(body.get("provider"), dict):
         body = body["provider"]  # OpenRouter sometimes nests the completion
     if body.get("error") or not body.get("choices"):
@@ -65,15 +68,16 @@ def completion(body: Mapping[str, Any]) -> Completion:
     else:
         problem = ending(finish, whole="stop", cut_off="length")
     return Completion(
-        _text(message.get("content") or ""),
-        problem,
-        total(usage, "prompt_tokens"),
-        _tokens_out(usage),
-        _cost(usage),
+        text=_text(message.get("content") or ""),
+        problem=problem,
+        tokens_in=total(usage, "prompt_tokens"),
+        tokens_out=_tokens_out(usage),
+        cost_usd=_cost(usage),
     )
 
 
 def advice(error: Mapping[str, Any]) -> Advice:
+    """Give up when the account is out of credit."""
     return Advice(final="insufficient_quota" in (error.get("code"), error.get("type")))
 
 
@@ -90,14 +94,19 @@ def _text(content: Any) -> str:
 
 
 def _tokens_out(usage: Mapping[str, Any]) -> int | None:
-    """OpenAI counts reasoning within `completion_tokens`. Other servers count it beside them."""
+    """The tokens of the answer and of the reasoning, each counted once.
+
+    OpenAI counts reasoning within `completion_tokens`. Other servers count it beside them.
+    """
     answer = total(usage, "completion_tokens")
     if answer is None:
         return None
     details = usage.get("completion_tokens_details")
     reasoning = total(details, "reasoning_tokens") or total(usage, "reasoning_tokens") or 0
-    asked, everything = total(usage, "prompt_tokens"), total(usage, "total_tokens")
-    unexplained = 0 if asked is None or everything is None else max(0, everything - asked - answer)
+    prompt, everything = total(usage, "prompt_tokens"), total(usage, "total_tokens")
+    unexplained = (
+        0 if prompt is None or everything is None else max(0, everything - prompt - answer)
+    )
     if not reasoning:
         return answer + unexplained  # some show their thinking only in the total
     is_beside = reasoning > answer or unexplained >= reasoning
