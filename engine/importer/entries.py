@@ -1,4 +1,4 @@
-"""From a row's fields to the records that it stands for."""
+"""Turn a row's fields into the records that it stands for: votes, halts, health checks or fixes."""
 
 from datetime import UTC, tzinfo
 from hashlib import blake2b
@@ -21,112 +21,80 @@ from killgate.store.record import stamp
 
 Imported = Vote | Halt | health.Health | health.Fix
 _CONFIDENCES = ("confidence", "confidence_score")
-# What a vote says, as against what only accompanies it.
+# A vote's stance: the fields that say who voted and how, without its reasons, cost or time.
 _STANCE = ("model_id", "vote", "verdict", *_CONFIDENCES, "kill_gate_result", "self_halt")
 _COUNTS = ("latency_ms", "tokens_in", "tokens_out")
 _CYCLES = ("cycle", "cycle_id")
-_OTHERS = ("cost_usd", "halt_reason", "blocking_model", "type", "trigger")
+_OTHER_NAMES = ("cost_usd", "halt_reason", "blocking_model", "type", "trigger")
 # The names by which a CSV header is known.
-COLUMNS = frozenset((*_STANCE, *_CYCLES, *fields.NAMES, *_OTHERS, *SIGNALS))
-_USUAL = COLUMNS | {*_COUNTS, "reasoning", "rationale"}  # need no respelling
+COLUMNS = frozenset((*_STANCE, *_CYCLES, *fields.TIME_NAMES, *_OTHER_NAMES, *SIGNALS))
+_USUAL_NAMES = COLUMNS | {*_COUNTS, "reasoning", "rationale"}  # need no respelling
 _LONGEST_SEAT = 100
 _MOST_STANCES, _LONGEST_STANCE = 10_000, 300
 _PACK = msgspec.msgpack.Encoder().encode
 
 
 class Entry(msgspec.Struct, gc=False):
+    """One record to be imported, with its cycle, its time and the fingerprint that identifies it."""
+
     body: Imported
     cycle: int | None
     at: float | None
     fingerprint: int
-    problem: str = ""  # of a vote that can be kept as invalid
-
-
-def named(written: dict[str, Any]) -> dict[str, Any]:
-    """With each name in its one spelling."""
-    if _USUAL.issuperset(written) and not isinstance(written, strict_json.Repeated):
-        return written
-    try:
-        return vote_keys.fields_of(written)
-    except ValueError as error:
-        raise KillgateError(f"{error}.") from None
-
-
-def unreadable_objection(written: dict[str, Any], problem: str) -> list[Entry]:
-    """A bad row as an invalid vote, if it may be a no: without it, its cycle would look passed."""
-    row = {vote_keys.name_of(key): value for key, value in written.items() if value != ""}
-    if row.keys().isdisjoint(("vote", "verdict")):
-        return []
-    try:
-        cycle, (vote, _) = fields.cycle(row), _read_vote(row)
-    except KillgateError:
-        return []
-    try:
-        named(written)
-        if vote.word == "PASS":
-            return []
-    except KillgateError:
-        pass  # of two spellings that disagree, either may be the no
-    vetoes = vote_keys.vetoes_in(written)
-    invalid = Vote(
-        seat=vote.seat,
-        triggered=vetoes.triggered,
-        self_halt=vetoes.self_halt,
-        reasoning=vote.reasoning,
-        fault="invalid",
-        problem=problem,
-    )
-    return (
-        [] if cycle is None else [Entry(invalid, cycle, None, _fingerprint(invalid, cycle, None))]
-    )
+    problem: str = ""  # what makes a vote invalid, if it can still be kept
 
 
 class Translator:
-    """Raises KillgateError for a row that cannot be understood."""
+    """Turns the rows of one file into entries, and learns on the way how it writes dates."""
 
     def __init__(self, day_first: bool | None, zone: tzinfo | None) -> None:
         self.thresholds = reports.Thresholds()
         self.day_first = day_first
         self.assumed_utc = False
         self._zone = zone
-        self._stances: dict[str, Vote] = {}  # a log repeats a few, and reading one is slow
+        self._votes_by_stance: dict[str, Vote] = {}  # a cache: logs repeat a few stances
 
     def entries(self, written: dict[str, Any]) -> list[Entry]:
-        row = named(written)
-        # Truth is asked first, as comparing a Decimal with anything else is slow.
+        """The entries for one row. Raises KillgateError if it cannot be understood."""
+        row = respelled(written)
+        # Leave out the empty fields. `value or` comes first, as comparing a Decimal is slow.
         given = {name: value for name, value in row.items() if value or value not in (None, "")}
-        if isinstance(votes := given.get("votes"), list) and votes:
-            return self._listed(given, votes)
+        votes = given.get("votes")
+        if votes and isinstance(votes, list):
+            return self._listed_votes(given, votes)
         cycle, time = fields.cycle(given), fields.time_in(given)
-        at, unzoned = self._times(time) if time else (None, None)
+        at, at_in_utc = self._parse_time(time) if time else (None, None)
         body, problem = self._body(row, given, cycle, None if at is None else stamp(at))
-        return [Entry(body, cycle, at, _fingerprint(body, cycle, unzoned), problem)]
+        fingerprint = _fingerprint(body, cycle, at_in_utc)
+        return [Entry(body, cycle, at, fingerprint=fingerprint, problem=problem)]
 
-    def _listed(self, given: dict[str, Any], votes: list[Any]) -> list[Entry]:
-        """The votes that one object lists share its cycle and its time."""
+    def _listed_votes(self, given: dict[str, Any], votes: list[Any]) -> list[Entry]:
+        """The entries for an object that lists votes, which share its cycle and its time."""
         if not all(isinstance(vote, dict) for vote in votes):
             raise KillgateError("each of its votes must be an object.")
-        beside = {name: value for name, value in given.items() if name != "votes"}
+        wrapper = {name: value for name, value in given.items() if name != "votes"}
         try:
-            vote_keys.require_no_stray_veto(beside, votes)
+            vote_keys.require_no_stray_veto(wrapper, votes)
         except ValueError as error:
             raise KillgateError(f"{error}.") from None
         shared = {name: given[name] for name in _CYCLES if name in given}
-        time, found = fields.time_in(beside), []
-        for vote in map(named, votes):
-            found += self.entries(shared | vote | {"timestamp": fields.time_in(vote) or time})
-        if "halt_reason" in beside or "blocking_model" in beside:
-            found += self.entries({k: v for k, v in beside.items() if k not in _STANCE})
-        return found
+        time, entries = fields.time_in(wrapper), []
+        for vote in map(respelled, votes):
+            entries += self.entries(shared | vote | {"timestamp": fields.time_in(vote) or time})
+        if "halt_reason" in wrapper or "blocking_model" in wrapper:
+            halt = {name: value for name, value in wrapper.items() if name not in _STANCE}
+            entries += self.entries(halt)
+        return entries
 
     def _body(
         self, row: dict[str, Any], given: dict[str, Any], cycle: int | None, when: str | None
     ) -> tuple[Imported, str]:
+        """The record that a row stands for, and the problem if it is an invalid vote."""
         if "vote" in given or "verdict" in given:
-            _require(cycle)
+            _require_cycle(cycle)
             return self._vote(given, when)
         if "halt_reason" in given or "blocking_model" in given:
-            _require(cycle)
+            _require_cycle(cycle)
             return _halt(given, cycle, when), ""
         if "type" in given and "trigger" in given:
             return health.Fix(text_of(given["type"]), text_of(given["trigger"]), cycle, when), ""
@@ -140,12 +108,13 @@ class Translator:
         )
 
     def _vote(self, given: dict[str, Any], when: str | None) -> tuple[Vote, str]:
-        stance, problem = repr([*map(given.get, _STANCE), *vote_keys.vetoes_in(given)]), ""
-        if (vote := self._stances.get(stance)) is None:
+        stance = repr([*map(given.get, _STANCE), *vote_keys.vetoes_in(given)])
+        vote, problem = self._votes_by_stance.get(stance), ""
+        if vote is None:
             vote, problem = _read_vote(given)
-            has_room = len(self._stances) < _MOST_STANCES and len(stance) < _LONGEST_STANCE
+            has_room = len(self._votes_by_stance) < _MOST_STANCES and len(stance) < _LONGEST_STANCE
             if has_room and not problem:
-                self._stances[stance] = replace(vote, reasoning="")
+                self._votes_by_stance[stance] = replace(vote, reasoning="")
         reasoning = parsing.reasoning_of(given)
         vote = replace(vote, reasoning=reasoning, cost_usd=fields.cost(given), timestamp=when)
         for name in _COUNTS:
@@ -153,25 +122,78 @@ class Translator:
                 vote = replace(vote, **{name: fields.whole(given, name)})
         return vote, problem
 
-    def _times(self, text: str) -> tuple[float, float]:
-        """As it is meant, and as it would be read with no zone given."""
-        if (shown := times.day_comes_first(text)) is not None:
-            if self.day_first not in (None, shown):
+    def _parse_time(self, text: str) -> tuple[float, float]:
+        """A written time as it is meant, and as it would be read without `--zone`.
+
+        The fingerprint uses the second, so that it does not depend on that option.
+        """
+        is_day_first = times.day_comes_first(text)
+        if is_day_first is not None:
+            if self.day_first not in (None, is_day_first):
                 order = "day" if self.day_first else "month"
                 raise KillgateError(
                     f"timestamp {text!r} does not put the {order} first, as others do."
                 )
-            self.day_first = shown
-        clock = times.saved(text, self.day_first)
-        if clock.tzinfo:
-            return (at := clock.timestamp()), at
+            self.day_first = is_day_first
+        when = times.saved(text, self.day_first)
+        if when.tzinfo:
+            at = when.timestamp()
+            return at, at
         self.assumed_utc |= self._zone is None
-        in_utc = clock.replace(tzinfo=UTC).timestamp()
-        return clock.replace(tzinfo=self._zone).timestamp() if self._zone else in_utc, in_utc
+        in_utc = when.replace(tzinfo=UTC).timestamp()
+        return when.replace(tzinfo=self._zone).timestamp() if self._zone else in_utc, in_utc
+
+
+def respelled(written: dict[str, Any]) -> dict[str, Any]:
+    """A row with each name in its usual spelling. Raises KillgateError if two disagree."""
+    if _USUAL_NAMES.issuperset(written) and not isinstance(written, strict_json.Repeated):
+        return written
+    try:
+        return vote_keys.fields_of(written)
+    except ValueError as error:
+        raise KillgateError(f"{error}.") from None
+
+
+def unreadable_objection(written: dict[str, Any], problem: str) -> list[Entry]:
+    """An invalid vote in place of a bad row that may be a no, or else nothing.
+
+    If such a row were just left out, its cycle would look as if it had passed.
+    """
+    row = {vote_keys.name_of(key): value for key, value in written.items() if value != ""}
+    if row.keys().isdisjoint(("vote", "verdict")):
+        return []
+    try:
+        cycle = fields.cycle(row)
+        vote, _ = _read_vote(row)
+    except KillgateError:
+        return []
+    if cycle is None:
+        return []
+    try:
+        respelled(written)
+        if vote.word == "PASS":
+            return []
+    except KillgateError:
+        pass  # of two spellings that disagree, either may be the no
+    vetoes = vote_keys.vetoes_in(written)
+    invalid = Vote(
+        seat=vote.seat,
+        triggered=vetoes.triggered,
+        self_halt=vetoes.self_halt,
+        reasoning=vote.reasoning,
+        fault="invalid",
+        problem=problem,
+    )
+    return [Entry(invalid, cycle, at=None, fingerprint=_fingerprint(invalid, cycle, None))]
+
+
+def undated_fingerprint(entry: Entry) -> int:
+    """The fingerprint that an entry would have if it had been imported without its time."""
+    return _fingerprint(entry.body, entry.cycle, None)
 
 
 def _read_vote(given: dict[str, Any]) -> tuple[Vote, str]:
-    """And what makes it invalid, if anything does."""
+    """The vote in a row, and what makes it invalid, if anything does."""
     seat = text_of(given.get("model_id")).strip()[:_LONGEST_SEAT]
     if not seat:
         raise KillgateError("the vote has no model_id.")
@@ -182,8 +204,9 @@ def _read_vote(given: dict[str, Any]) -> tuple[Vote, str]:
                 typed[name] = fields.number(name, given[name])
         except KillgateError as error:
             unreadable = str(error)
-    if isinstance(truth := given.get("self_halt"), str):
-        typed["self_halt"] = vote_keys.TRUTHS.get(truth.lower(), truth)
+    self_halt = given.get("self_halt")
+    if isinstance(self_halt, str):
+        typed["self_halt"] = vote_keys.TRUTHS.get(self_halt.lower(), self_halt)
     vote = parsing.vote_from(seat, typed)
     return vote, unreadable or vote.problem
 
@@ -199,18 +222,13 @@ def _halt(given: dict[str, Any], cycle: int | None, when: str | None) -> Halt:
     )
 
 
-def _require(cycle: int | None) -> None:
+def _require_cycle(cycle: int | None) -> None:
     if cycle is None:
         raise KillgateError("it has neither cycle nor cycle_id.")
 
 
-def undated_fingerprint(entry: Entry) -> int:
-    """What the same row is known by, if it was imported without its time."""
-    return _fingerprint(entry.body, entry.cycle, None)
-
-
 def _fingerprint(body: Imported, cycle: int | None, at: float | None) -> int:
-    """Of the meaning, so that a row is known however it is saved, and whatever the settings.
+    """A hash of what a row means, so that it is known again however it is saved.
 
     Ledgers hold these, so the recipe must not change.
     """
@@ -224,6 +242,8 @@ def _fingerprint(body: Imported, cycle: int | None, at: float | None) -> int:
     elif isinstance(body, health.Fix):
         content = (body.type, body.trigger)
     else:
-        content = tuple((n, body.signals[n].value) for n in SIGNALS if n in body.signals)
+        content = tuple(
+            (name, body.signals[name].value) for name in SIGNALS if name in body.signals
+        )
     packed = _PACK((body.kind, cycle, at, content))
     return int.from_bytes(blake2b(packed, digest_size=8).digest(), signed=True)

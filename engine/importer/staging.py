@@ -28,38 +28,40 @@ PRAGMA journal_mode = OFF;
 PRAGMA temp_store = FILE;
 PRAGMA cache_size = -24000;
 CREATE TABLE pages (rows BLOB);
-CREATE TABLE unsorted (place, shape, body, cycle, at, print);
-CREATE TABLE spare (print INTEGER PRIMARY KEY, times INTEGER);
+CREATE TABLE unsorted (sort_time, shape, body, cycle, at, fingerprint);
+CREATE TABLE on_ledger (fingerprint INTEGER PRIMARY KEY, times INTEGER);
 """
 
 
-class Stage:
-    """Also counts, by fingerprint, the ledger's rows that the file has not yet matched.
+class StagingArea:
+    """Holds a file's checked rows, and tells which of them are new.
 
-    A row is new when the file has it more often than the ledger does, so twins are both kept.
+    For that it counts, by fingerprint, the ledger's rows that the file has not yet matched. A row
+    is new when the file has it more often than the ledger does, so identical rows are both kept.
     """
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._db = database
-        self._place = 0.0  # the time of the last row that had one
+        self._sort_time = 0.0  # the time of the last row that had one
         self._in_order = True
-        self._any_spare = False
-        self.waiting = 0
+        self._ledger_has_rows = False
+        self.waiting = 0  # rows added and not yet drained
 
     def add(self, entries: Iterable[Entry]) -> None:
+        """Keep entries until they are drained."""
         for page in _batched(map(self._packed, entries)):
             self._db.execute("INSERT INTO pages VALUES (?)", [_ENCODER.encode(page)])
             self.waiting += len(page)
 
     def drain(self) -> Iterator[list[Entry]]:
-        """In batches, oldest first. A row with no time stays behind the one before it."""
+        """Take out all entries in batches, oldest first. One with no time follows the last."""
         stored = self._db.execute("SELECT rows FROM pages ORDER BY rowid")
         pages: Iterator[list[_Packed]] = (_PAGES.decode(page) for (page,) in stored)
         if not self._in_order:
             rows = chain.from_iterable(pages)
             self._db.executemany("INSERT INTO unsorted VALUES (?,?,?,?,?,?)", rows)
             self._db.execute("DELETE FROM pages")
-            pages = _batched(self._db.execute("SELECT * FROM unsorted ORDER BY place, rowid"))
+            pages = _batched(self._db.execute("SELECT * FROM unsorted ORDER BY sort_time, rowid"))
         for page in pages:
             yield [
                 Entry(_BODIES[shape].decode(body), cycle, at, fingerprint)
@@ -68,75 +70,83 @@ class Stage:
         self._db.executescript("DELETE FROM pages; DELETE FROM unsorted")
         self.waiting, self._in_order = 0, True
 
-    def fresh(self, batch: Sequence[Entry]) -> tuple[list[Entry], list[int]]:
-        """Those that the ledger lacks, and the fingerprints of the rest."""
-        if not self._any_spare:
+    def split_new(self, batch: Sequence[Entry]) -> tuple[list[Entry], list[int]]:
+        """The entries of a batch that the ledger lacks, and the fingerprints of the rest."""
+        if not self._ledger_has_rows:
             return list(batch), []
         matched: list[int] = []
-        new = self._unmatched(batch, [entry.fingerprint for entry in batch], matched)
-        # A cycle's row that the ledger has without a time is that row, and not a second round.
-        undated = [None if e.cycle is None else undated_fingerprint(e) for e in new]
-        return self._unmatched(new, undated, matched), matched
+        new = self._without_known(batch, [entry.fingerprint for entry in batch], matched)
+        # The ledger may have a cycle's row without its time. That is the same row, not a new vote.
+        undated = [None if entry.cycle is None else undated_fingerprint(entry) for entry in new]
+        return self._without_known(new, undated, matched), matched
 
-    def _unmatched(
-        self, batch: Sequence[Entry], prints: Sequence[int | None], matched: list[int]
+    def _without_known(
+        self, batch: Sequence[Entry], fingerprints: Sequence[int | None], matched: list[int]
     ) -> list[Entry]:
-        """The entries whose print is not spare. The prints of the rest are added to `matched`."""
-        sql = f"SELECT print, times FROM spare WHERE print IN ({','.join('?' * len(prints))})"
-        spare = Counter(dict(self._db.execute(sql, prints))) - Counter(matched)
+        """The entries that the ledger lacks. The others' fingerprints are added to `matched`."""
+        marks = ",".join("?" * len(fingerprints))
+        sql = f"SELECT fingerprint, times FROM on_ledger WHERE fingerprint IN ({marks})"
+        on_ledger = Counter(dict(self._db.execute(sql, fingerprints))) - Counter(matched)
         new = []
-        for entry, fingerprint in zip(batch, prints, strict=True):
-            if fingerprint is not None and spare[fingerprint] > 0:
-                spare[fingerprint] -= 1
+        for entry, fingerprint in zip(batch, fingerprints, strict=True):
+            if fingerprint is not None and on_ledger[fingerprint] > 0:
+                on_ledger[fingerprint] -= 1
                 matched.append(fingerprint)
             else:
                 new.append(entry)
         return new
 
-    def note_spare(self, prints: Iterable[int]) -> None:
-        sql = "INSERT INTO spare VALUES (?, 1) ON CONFLICT (print) DO UPDATE SET times = times + 1"
-        self._db.executemany(sql, zip(prints, strict=True))
-        self._any_spare = True
+    def note_on_ledger(self, fingerprints: Iterable[int]) -> None:
+        """Count rows that the ledger has."""
+        sql = (
+            "INSERT INTO on_ledger VALUES (?, 1) "
+            "ON CONFLICT (fingerprint) DO UPDATE SET times = times + 1"
+        )
+        self._db.executemany(sql, zip(fingerprints, strict=True))
+        self._ledger_has_rows = True
 
-    def note_matched(self, prints: Iterable[int]) -> None:
-        sql = "UPDATE spare SET times = times - 1 WHERE print = ?"
-        self._db.executemany(sql, zip(prints, strict=True))
+    def note_matched(self, fingerprints: Iterable[int]) -> None:
+        """Stop counting rows of the ledger that the file has now matched."""
+        sql = "UPDATE on_ledger SET times = times - 1 WHERE fingerprint = ?"
+        self._db.executemany(sql, zip(fingerprints, strict=True))
 
-    def forget_spare(self) -> None:
-        self._db.execute("DELETE FROM spare")
-        self._any_spare = False
+    def forget_ledger(self) -> None:
+        """Drop the counts, so that they can be made afresh for another file."""
+        self._db.execute("DELETE FROM on_ledger")
+        self._ledger_has_rows = False
 
     def _packed(self, entry: Entry) -> _Packed:
         if entry.at is not None:
-            self._in_order &= self._place <= entry.at
-            self._place = entry.at
+            self._in_order &= self._sort_time <= entry.at
+            self._sort_time = entry.at
         shape, body = _SHAPES.index(type(entry.body)), _ENCODER.encode(entry.body)
-        return self._place, shape, body, entry.cycle, entry.at, entry.fingerprint
-
-
-def _batched(rows: Iterable[_Packed]) -> Iterator[list[_Packed]]:
-    """As many as make one short commit."""
-    batch: list[_Packed] = []
-    size = 0
-    for row in rows:
-        batch.append(row)
-        size += len(row[2])
-        if len(batch) == BATCH_ROWS or size > _BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+        return self._sort_time, shape, body, entry.cycle, entry.at, entry.fingerprint
 
 
 @contextmanager
-def stage() -> Iterator[Stage]:
+def open_area() -> Iterator[StagingArea]:
+    """An empty staging area, which is deleted when the block ends."""
     database = sqlite3.connect("")  # SQLite unlinks its file at once, so a crash leaves nothing
     try:
         database.executescript(_SCHEMA)
-        yield Stage(database)
+        yield StagingArea(database)
     except sqlite3.Error as error:
         raise KillgateError(
             f"The import's scratch file failed: {error}. Point TMPDIR at a folder with room."
         ) from None
     finally:
         database.close()
+
+
+def _batched(rows: Iterable[_Packed]) -> Iterator[list[_Packed]]:
+    """Group rows into batches, each small enough for one short commit."""
+    batch: list[_Packed] = []
+    size = 0
+    for row in rows:
+        batch.append(row)
+        size += len(row[2])  # its body
+        if len(batch) == BATCH_ROWS or size > _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
