@@ -1,4 +1,4 @@
-"""The A, B, C ballot on a thesis that failed its gate."""
+"""Read and count the A, B, C ballots on a thesis that failed its gate."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -14,40 +14,51 @@ CHOICES = {
     "C": "kill: stop the scope",
 }
 RESULTS: dict[str, Result] = {"A": "floor", "B": "pivot", "C": "kill"}
-_WORDS = ("what_failed", "what_survives", "lesson", "intervention", "directive")
-_LONGEST = 2000
+_TEXT_FIELDS = ("what_failed", "what_survives", "lesson", "intervention", "directive")
+_LONGEST_TEXT = 2000
 
 
 def cast(reader: Reader, gate: int) -> list[Ballot]:
+    """The ballots that have been cast on a gate, oldest first."""
     return [record.read(Ballot) for record in reader.find(key=ballot_key(gate))]
 
 
 def count(ballots: Sequence[Ballot], roster: Sequence[str]) -> Result:
-    """Shares are of the whole roster, so a missing ballot never helps any choice."""
+    """The result of the ballots: A or B needs over half of the seats, and C needs all of them.
+
+    Shares are of the whole roster, so a missing ballot never helps any choice.
+    """
     by_seat = {ballot.seat: ballot.choice for ballot in reversed(ballots)}
     choices: list[str | None] = [by_seat.get(seat) for seat in roster]
     if choices and choices.count("C") == len(choices):
         return "kill"
-    winner = next((c for c in "AB" if 2 * choices.count(c) > len(choices)), None)
-    return RESULTS[winner] if winner else "waiting"
+    for choice in ("A", "B"):
+        if 2 * choices.count(choice) > len(choices):
+            return RESULTS[choice]
+    return "waiting"
 
 
 def needs_person(ballots: Sequence[Ballot]) -> bool:
+    """Whether most of the seats that chose A say that their intervention needs a person."""
     asks = [ballot.needs_person for ballot in ballots if ballot.choice == "A"]
     return 2 * sum(asks) > len(asks)
 
 
 def score(ballots: Sequence[Ballot], roster: Sequence[str]) -> str:
-    choices = [ballot.choice for ballot in ballots if ballot.choice]
-    counts = [f"{choice} {sum(c == choice for c in choices)}" for choice in CHOICES]
+    """The count in words, such as "A 2, B 1, C 0, missing 1"."""
+    choices: list[str] = [ballot.choice for ballot in ballots if ballot.choice]
+    counts = [f"{choice} {choices.count(choice)}" for choice in CHOICES]
     invalid = [ballot for ballot in ballots if ballot.fault == "invalid"]
     missing = len(roster) - len(choices) - len(invalid)
-    counts += [f"missing {missing}"] if missing > 0 else []
-    counts += [f"invalid {len(invalid)}, as in: {invalid[0].problem[:80]}"] if invalid else []
+    if missing > 0:
+        counts.append(f"missing {missing}")
+    if invalid:
+        counts.append(f"invalid {len(invalid)}, as in: {invalid[0].problem[:80]}")
     return ", ".join(counts)
 
 
 def from_reply(seat: str, reply: str) -> Ballot:
+    """Read a seat's text as a ballot. Text that is no ballot gives an invalid one."""
     try:
         return from_answer(seat, parsing.sole_object(reply))
     except ValueError as error:
@@ -55,21 +66,23 @@ def from_reply(seat: str, reply: str) -> Ballot:
 
 
 def from_answer(seat: str, answer: Mapping[Any, Any]) -> Ballot:
-    """Raises ValueError."""
+    """Read an object as a ballot. Raises ValueError if it is not one."""
     fields = vote_keys.fields_of(answer)
     choice: Any = parsing.text_of(fields.get("choice")).strip().upper()
     if choice not in CHOICES:
         raise ValueError(f"choice must be A, B or C, not {choice[:40] or 'empty'}")
     if not isinstance(fields.get("needs_person"), bool | None):
         raise ValueError("needs_person must be true or false")
-    confident = "confidence" in fields or "confidence_score" in fields
-    words: dict[str, Any] = {n: parsing.text_of(fields.get(n)).strip()[:_LONGEST] for n in _WORDS}
+    has_confidence = "confidence" in fields or "confidence_score" in fields
+    texts: dict[str, Any] = {
+        name: parsing.text_of(fields.get(name)).strip()[:_LONGEST_TEXT] for name in _TEXT_FIELDS
+    }
     return Ballot(
-        seat,
-        choice,
-        parsing.confidence_of(fields) if confident else None,
-        parsing.reasoning_of(fields),
+        seat=seat,
+        choice=choice,
+        confidence=parsing.confidence_of(fields) if has_confidence else None,
+        reasoning=parsing.reasoning_of(fields),
         needs_person=fields.get("needs_person") is True,
         cost_usd=parsing.cost_of(fields.get("cost_usd")),
-        **words,
+        **texts,
     )

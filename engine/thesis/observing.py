@@ -1,14 +1,16 @@
-"""Metrics and evidence."""
+"""Record the metrics that a thesis is judged by, and the evidence that goes with them."""
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from pathlib import Path
 
 from killgate.core import durations, files
 from killgate.core.errors import KillgateError
 from killgate.core.text import did_you_mean
+from killgate.engine import programs
 from killgate.engine.council.parsing import text_of
+from killgate.engine.council.vote_keys import pairs_of
 from killgate.engine.parsing import numbers, strict_json
 from killgate.engine.parsing.limits import MAX_BYTES
 from killgate.engine.records import scope_totals, theses
@@ -21,13 +23,14 @@ MAX_EVIDENCE_BYTES = 100 << 20
 
 
 def pairs(words: Iterable[str]) -> list[tuple[str, object]]:
-    found: list[tuple[str, object]] = []
+    """Split NAME=VALUE words into names and values."""
+    values: list[tuple[str, object]] = []
     for word in words:
         name, equals, value = word.partition("=")
         if not equals:
             raise KillgateError(f"{word[:80]!r} is not NAME=VALUE.")
-        found.append((name, value))
-    return found
+        values.append((name, value))
+    return values
 
 
 def observe(
@@ -39,19 +42,21 @@ def observe(
     attachments: Sequence[Path] = (),
     source: str = "",
 ) -> list[str]:
-    """All are recorded or none. Returns hints about names that nearly match a leg's."""
-    metrics = _checked(values)
+    """Record metrics, notes and files in one commit, so that all are recorded or none.
+
+    Returns a hint for each name that nearly matches one that the thesis uses.
+    """
+    metrics = _parse_metrics(values)
     if sum(map(len, notes)) > MAX_BYTES:
         raise KillgateError("The notes are over the limit of 1 MB.")
     evidence = [Evidence(text_of(note)) for note in notes]
-    evidence += [_kept(workspace, path) for path in attachments]
+    evidence += [_store_evidence(workspace, path) for path in attachments]
     with workspace.write() as tx:
         scope_totals.require_live(tx, scope)
         completed = scope_totals.of(tx, scope).completed
         for name, value in metrics.items():
-            tx.append(
-                Observation(name, value, completed, source), scope, key=metric_key(scope, name)
-            )
+            observation = Observation(name, value, completed, source)
+            tx.append(observation, scope, key=metric_key(scope, name))
         for item in evidence:
             tx.append(item, scope, key=evidence_key(scope))
         thesis = theses.current(tx, scope)
@@ -59,9 +64,7 @@ def observe(
 
 
 def collect(workspace: Workspace, name: str) -> list[str]:
-    """Run a `[metrics.NAME]` command, which prints a JSON object or NAME=VALUE lines."""
-    from killgate.engine import programs
-
+    """Run a `[metrics.NAME]` command, and `observe` the JSON or NAME=VALUE lines that it prints."""
     source = workspace.policy(workspace.read()).metrics[name]
     timeout = durations.seconds(source.timeout)
     ran = programs.run(workspace.home, source.command, timeout=timeout, scope=source.scope)
@@ -69,18 +72,16 @@ def collect(workspace: Workspace, name: str) -> list[str]:
         if ran.problem or not ran.stdout.strip():
             raise ValueError(ran.problem or "it printed nothing")
         if ran.stdout.lstrip().startswith("{"):
-            found: Mapping[str, object] = strict_json.loads(ran.stdout)
-            values = found.pairs if isinstance(found, strict_json.Repeated) else [*found.items()]
+            values = list(pairs_of(strict_json.loads(ran.stdout)))
         else:
             values = pairs(line for line in ran.stdout.splitlines() if line.strip())
         return observe(workspace, source.scope, values, source=f"metrics.{name}")
     except (ValueError, KillgateError) as error:
-        raise KillgateError(
-            f"metrics.{name}: {workspace.masker(workspace.read())(str(error))}"
-        ) from None
+        mask = workspace.masker(workspace.read())
+        raise KillgateError(f"metrics.{name}: {mask(str(error))}") from None
 
 
-def _checked(values: Sequence[tuple[str, object]]) -> dict[str, Decimal]:
+def _parse_metrics(values: Sequence[tuple[str, object]]) -> dict[str, Decimal]:
     if len(values) > MOST_METRICS:
         raise KillgateError(f"At most {MOST_METRICS:,} metrics can be observed at once.")
     metrics: dict[str, Decimal] = {}
@@ -95,13 +96,14 @@ def _checked(values: Sequence[tuple[str, object]]) -> dict[str, Decimal]:
     return metrics
 
 
-def _kept(workspace: Workspace, path: Path) -> Evidence:
-    """The ledger gets the hash, and the home a copy: the file itself may be private."""
+def _store_evidence(workspace: Workspace, path: Path) -> Evidence:
+    """Copy a file into the home. The ledger gets only its hash, as the file may be private."""
     with open(path, "rb") as file:
         content = file.read(MAX_EVIDENCE_BYTES + 1)
     if len(content) > MAX_EVIDENCE_BYTES:
         raise KillgateError(f"{path}: evidence is limited to 100 MB a file.")
-    digest, folder = hashlib.sha256(content).hexdigest(), workspace.home.path / "evidence"
+    digest = hashlib.sha256(content).hexdigest()
+    folder = workspace.home.path / "evidence"
     folder.mkdir(mode=0o700, exist_ok=True)
     files.replace(folder / digest, content)
     return Evidence(file=text_of(path.name), sha256=digest)

@@ -228,3 +228,42 @@ def test_a_verdict_is_rebuilt_from_the_ledger_and_keeps_text_as_text(failing):
 
 def test_a_near_miss_is_pointed_out(failing):
     assert observe(failing, veiws=3, weather=1) == ["No leg uses veiws. Did you mean views?"]
+
+
+def open_under_a_fast_clock(world, spec):
+    world.clock.advance(days=30)
+    open_thesis(world, spec)
+    observe(world, **NOTHING)
+    world.clock.advance(days=-30)
+
+
+@pytest.mark.parametrize("days", [8, 60])
+def test_a_window_opened_under_a_fast_clock_runs_from_when_it_was_put_right(world, days):
+    open_under_a_fast_clock(world, msgspec.structs.replace(V24, window=f"{days}d"))
+    for _ in range(days):
+        observe(world, **NOTHING | {"views": 600, "pinned_bookmarks": 2})
+        assert evaluate(world, early=None).status == "observing"
+        world.clock.advance(days=1)
+    assert evaluate(world, early=None).status == "continue"
+
+
+def test_a_clock_that_is_slow_for_a_moment_does_not_shorten_a_window(failing):
+    failing.clock.advance(days=-30)
+    observe(failing, **NOTHING)
+    evaluate(failing, early=None)
+    failing.clock.advance(days=37)
+    assert evaluate(failing, early=None).status == "observing"
+    assert theses.current(failing.workspace.read(), "main").gate is None
+
+
+@pytest.mark.parametrize(("due_in", "stage_after"), [(60, "ballot"), (30 * 86400, "pivoted")])
+def test_another_process_keeps_a_ballot_unless_its_lease_is_dated_far_ahead(
+    failing, due_in, stage_after
+):
+    with failing.workspace.write() as tx:
+        steps = lifecycle.steps_for(failing.workspace, tx, "main")
+        failed = steps.judged(theses.current(tx, "main"), "enough is known")
+        lease = theses.BallotLease(failing.workspace.node, None, tx.now + due_in)
+        theses.save(tx, "main", msgspec.structs.replace(failed, teller=lease))
+    evaluate(failing, ballots("BBBBB"))
+    assert stage(failing) == stage_after
