@@ -35,7 +35,7 @@ _PACK = msgspec.msgpack.Encoder().encode
 
 
 class Entry(msgspec.Struct, gc=False):
-    """One record to be imported, with its cycle, its time and the fingerprint that identifies it."""
+    """One record to import, with its cycle, its time and the fingerprint that identifies it."""
 
     body: Imported
     cycle: int | None

@@ -1,4 +1,4 @@
-"""Try the set-up, and say in plain words what is wrong with it."""
+"""`killgate doctor`: try the set-up, and say in plain words what is wrong with it."""
 
 import stat
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ from killgate.engine.workspace import config_file
 from killgate.engine.workspace.workspace import FAULTS, Workspace
 from killgate.store.backend import unwatched
 
-_TRIAL: dict[str, object] = {
+_TRIAL_REQUEST: dict[str, object] = {
     "question": "action",
     "scope": "main",
     "cycle": None,
@@ -36,13 +36,18 @@ _TRIAL: dict[str, object] = {
 
 
 class Diagnosis(Struct, frozen=True):
+    """One line of the doctor's report. `text` reads on from `subject`."""
+
     subject: str
     state: Literal["ok", "advice", "fault"]
     text: str
 
 
 def examine(workspace: Workspace, *, send_test: bool = False) -> Iterator[Diagnosis]:
-    """Each seat is asked for one real vote, which is not recorded and authorises nothing."""
+    """Run every check, and yield what each finds. `send_test` also sends a test notification.
+
+    Each seat is asked for one real vote, which is not recorded and authorises nothing.
+    """
     for path in (workspace.home.path, workspace.home.secrets):
         if path.exists() and stat.S_IMODE(path.stat().st_mode) & 0o077:
             yield Diagnosis("home", "fault", f"others can reach {path}: `chmod go= {path}`")
@@ -71,18 +76,20 @@ def examine(workspace: Workspace, *, send_test: bool = False) -> Iterator[Diagno
     if send_test:
         checks.append(_test_message)
     for check in checks:
-        for finding in check(workspace, applied):
-            yield Diagnosis(finding.subject, finding.state, one_line(mask(finding.text), 600))
+        for diagnosis in check(workspace, applied):
+            yield Diagnosis(diagnosis.subject, diagnosis.state, one_line(mask(diagnosis.text), 600))
 
 
 def _last_recovery(workspace: Workspace, applied: Applied) -> Iterator[Diagnosis]:
-    """A fault until the operator lifts the pause that it left, and a reminder after that."""
+    """Report what the last recovery lost: a fault until its pause is lifted, then advice."""
     snapshot = workspace.snapshot()
     for record in snapshot.reader.find(recoveries.Recovery.kind, limit=1, newest_first=True):
-        mended = record.read(recoveries.Recovery)
-        lost = (f"whatever followed record {mended.kept}",) if mended.lost is None else mended.lost
+        recovered = record.read(recoveries.Recovery)
+        lost = recovered.lost
+        if lost is None:  # an earlier release did not record what was lost
+            lost = (f"whatever followed record {recovered.kept}",)
         if lost:
-            is_paused = any(hold.id == mended.hold for hold in snapshot.holds())
+            is_paused = any(hold.id == recovered.hold for hold in snapshot.holds())
             text = f"on {record.time[:10]} could not read {'; '.join(lost)}"
             text += f", so {recoveries.AT_RISK} may be lost"
             yield Diagnosis("recovery", "fault" if is_paused else "advice", text)
@@ -93,9 +100,8 @@ def _shared_ledger(workspace: Workspace, applied: Applied) -> Iterator[Diagnosis
         from killgate.engine.hosts import roles
 
         if problem := roles.outdated(workspace.ledger.backend):
-            yield Diagnosis(
-                "ledger", "fault", f"{problem}. Run `killgate init` with its owner's URL"
-            )
+            text = f"{problem}. Run `killgate init` with its owner's URL"
+            yield Diagnosis("ledger", "fault", text)
 
 
 def _config(workspace: Workspace, applied: Applied) -> Iterator[Diagnosis]:
@@ -105,9 +111,8 @@ def _config(workspace: Workspace, applied: Applied) -> Iterator[Diagnosis]:
         yield Diagnosis("policy", "fault", str(error))
         return
     if applied_policy.edits_are_waiting(workspace.home, applied):
-        yield Diagnosis(
-            "policy", "advice", f"{applied_policy.EDITS_WAITING} What follows is without them."
-        )
+        text = f"{applied_policy.EDITS_WAITING} What follows is without them."
+        yield Diagnosis("policy", "advice", text)
     else:
         yield Diagnosis("policy", "ok", f"{applied.id} is in force")
 
@@ -117,9 +122,8 @@ def _secrets(workspace: Workspace, applied: Applied) -> Iterator[Diagnosis]:
         if workspace.secrets.get(name) is None:
             yield Diagnosis(name, "fault", "is not in the environment or secrets.env")
         elif not workspace.secrets.is_stored(name):
-            yield Diagnosis(
-                name, "advice", "is only in this shell. For cron, put it in secrets.env"
-            )
+            text = "is only in this shell. For cron, put it in secrets.env"
+            yield Diagnosis(name, "advice", text)
 
 
 def _seats(workspace: Workspace, applied: Applied) -> Iterator[Diagnosis]:
@@ -127,29 +131,32 @@ def _seats(workspace: Workspace, applied: Applied) -> Iterator[Diagnosis]:
     if not seats:
         yield Diagnosis("council", "advice", "has no seats, so every action waits for you")
     asked = [seat for seat in seats if seat.provider != "external"]
-    request = {**_TRIAL, "charter": policy.council.charter}
-    replies = {r.seat: r for r in round.replies(workspace, policy, asked, request)} if asked else {}
+    request = {**_TRIAL_REQUEST, "charter": policy.council.charter}
+    arriving = round.replies(workspace, policy, asked, request) if asked else ()
+    replies = {reply.seat: reply for reply in arriving}
     benched = seat_status.benched(workspace.read(), workspace.node)
     for place, seat in enumerate(seats):
         if reply := replies.get(seat.name):
-            yield _trial(seat, round.as_vote(reply, own_cost=bool(seat.command)), policy)
+            yield _trial_vote(seat, round.as_vote(reply, own_cost=bool(seat.command)), policy)
         elif any(not fix.when_council_down for fix in policy.sre.fixes.values()):
             text = "is external, so the watch cannot ask it, and its repairs wait for you"
             yield Diagnosis(seat.name, "advice", text)
         else:
             yield Diagnosis(seat.name, "ok", "is external: its votes are handed in with --votes")
-        if twin := next((s for s in seats[:place] if s.model and s.model == seat.model), None):
-            text = f"is on the same model as {twin.name}, so they will tend to err together"
+        twins = [other for other in seats[:place] if seat.model and other.model == seat.model]
+        if twins:
+            text = f"is on the same model as {twins[0].name}, so they will tend to err together"
             yield Diagnosis(seat.name, "advice", text)
         if seat.name in benched:
             yield Diagnosis(seat.name, "fault", "is benched after a self-halt: `killgate health`")
 
 
-def _trial(seat: Seat, vote: Vote, policy: Policy) -> Diagnosis:
+def _trial_vote(seat: Seat, vote: Vote, policy: Policy) -> Diagnosis:
     if vote.fault:
-        unknown_model = "HTTP 404" in vote.problem
-        hint = f" Check the model's name, {seat.model!r}, and base_url." * unknown_model
-        return Diagnosis(seat.name, "fault", f"{vote.problem.rstrip('.')}.{hint}")
+        text = f"{vote.problem.rstrip('.')}."
+        if "HTTP 404" in vote.problem:
+            text += f" Check the model's name, {seat.model!r}, and base_url."
+        return Diagnosis(seat.name, "fault", text)
     took = f"{(vote.latency_ms or 0) / 1000:.1f}s, {dollars(vote.cost_usd)}"
     if vote.cost_usd is None and seat.model and policy.budget.usd_per_day is not None:
         unpriced = "The budget cannot count it: set usd_per_million_in and usd_per_million_out"
@@ -165,7 +172,7 @@ def _briefing(workspace: Workspace, applied: Applied) -> Iterator[Diagnosis]:
 
 
 def _programs(workspace: Workspace, applied: Applied) -> Iterator[Diagnosis]:
-    """Those that are only run when something has gone wrong already."""
+    """Look for the programs that run only when something has gone wrong already."""
     policy = applied.policy
     commands = {f"sre.fixes.{name}": fix.command for name, fix in policy.sre.fixes.items()}
     commands |= {
@@ -195,5 +202,5 @@ def _test_message(workspace: Workspace, applied: Applied) -> Iterator[Diagnosis]
     if not applied.policy.notify.is_set:
         yield Diagnosis("notify", "fault", "no test was sent: add a [notify] table, and apply it")
     for target, ok, receipt in delivery.send_test(workspace):
-        told = f"{target} took the test message" if ok else f"{target} failed: {receipt}"
-        yield Diagnosis("notify", "ok" if ok else "fault", told)
+        text = f"{target} took the test message" if ok else f"{target} failed: {receipt}"
+        yield Diagnosis("notify", "ok" if ok else "fault", text)

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from killgate.core.errors import KillgateError
 from killgate.engine.maintenance import redact_copies, redact_fields
-from killgate.engine.maintenance.redact_fields import pattern_for, replaced
+from killgate.engine.maintenance.redact_pattern import pattern_for, replaced
 from killgate.engine.records import escalations
 from killgate.engine.workspace.workspace import Workspace
 from killgate.store import redaction
@@ -23,10 +23,11 @@ from killgate.store.redaction import MARK, PROTECTED
 from killgate.store.sqlite import Sqlite
 from killgate.store.writer import Writer
 
-SHORTEST, LONGEST = 4, 20_000
-_DISTINCTIVE = 12  # a record's shorter texts may be in other files by chance
-_MOST_TEXTS = 50  # of one record's, that are looked for elsewhere
-_SET_ASIDE = ("ledger.damaged-*.db", "ledger.moved.db")
+SHORTEST, LONGEST = 4, 20_000  # characters in a text to redact
+_SHORTEST_DISTINCTIVE = 12  # a record's shorter texts may be in other files by chance
+_MOST_TEXTS = 50  # of one record's texts, how many are looked for elsewhere
+_MOST_LISTED = 10
+_FORMER_LEDGERS = ("ledger.damaged-*.db", "ledger.moved.db")
 
 
 class Redacted(Struct, kw_only=True):
@@ -48,20 +49,19 @@ def redact_matching(workspace: Workspace, text: str, reason: str = "") -> Redact
         raise KillgateError("The text to redact is not valid UTF-8.")
     pattern = pattern_for(text)
     reason = replaced(pattern, reason, MARK)
-    done = Redacted()
+    report = Redacted()
     before = workspace.read()
-    found = _holding(before, pattern)  # the long search, which must not keep writers waiting
-    cleaned = redact_copies.clean(
-        workspace.home, pattern
-    )  # first, as the next commit takes in the spool
+    seqs = _search(before, pattern)  # this is slow, so it is done outside the transaction
+    # The files come first, since the next commit copies the spool into the ledger.
+    cleaned = redact_copies.clean(workspace.home, pattern)
     with workspace.write() as tx:
-        found += _holding(tx, pattern, after=before.head.seq)
-        _rewrite(workspace, tx, _without(tx, found, pattern), reason, done)
-        done.remaining += _describe(_holding_still(tx, found, pattern))
-    for path in _set_aside(workspace):
-        if _redact_set_aside(workspace, path, pattern, reason, done):
+        seqs += _search(tx, pattern, after=before.head.seq)
+        _rewrite(workspace, tx, _redacted_data(tx, seqs, pattern), reason=reason, report=report)
+        report.remaining += _describe_unchanged(_still_containing(tx, seqs, pattern))
+    for path in _former_ledgers(workspace):
+        if _redact_former_ledger(workspace, path, pattern, reason=reason, report=report):
             cleaned.add(path)
-    return _finish(workspace, pattern, cleaned, done)
+    return _finish(workspace, pattern, cleaned, report)
 
 
 def redact_record(workspace: Workspace, seq: int, reason: str = "") -> Redacted:
@@ -72,7 +72,7 @@ def redact_record(workspace: Workspace, seq: int, reason: str = "") -> Redacted:
         removed.add(text.strip())
         return MARK if text else text
 
-    done = Redacted()
+    report = Redacted()
     with workspace.write() as tx:
         record = tx.at(seq) if 0 < seq <= tx.head.seq else None
         if record is None:
@@ -84,27 +84,28 @@ def redact_record(workspace: Workspace, seq: int, reason: str = "") -> Redacted:
         texts = [text[:LONGEST] for text in longest if len(text) >= SHORTEST]
         if texts:
             reason = replaced(pattern_for(*texts), reason, MARK)
-        _rewrite(workspace, tx, {seq: data} if data != record.data else {}, reason, done)
+        if data != record.data:
+            _rewrite(workspace, tx, {seq: data}, reason=reason, report=report)
     # The working folder is in every proposal and many files, and is no copy of this record.
-    texts = [text for text in texts if len(text) >= _DISTINCTIVE and not _is_folder(text)]
+    texts = [text for text in texts if len(text) >= _SHORTEST_DISTINCTIVE and not _is_folder(text)]
     pattern = pattern_for(*texts) if texts else None
-    if pattern and (others := _holding(workspace.read(), pattern)):
-        done.remaining.append(f"{_numbers(others)}, with the same words: use --matching")
-    done.remaining += [
-        f"{path.name}: delete it, or use --matching" for path in _set_aside(workspace)
+    if pattern and (others := _search(workspace.read(), pattern)):
+        report.remaining.append(f"{_list_of_records(others)}, with the same words: use --matching")
+    report.remaining += [
+        f"{path.name}: delete it, or use --matching" for path in _former_ledgers(workspace)
     ]
-    return _finish(workspace, pattern, set(), done)
+    return _finish(workspace, pattern, set(), report)
 
 
 def _is_folder(text: str) -> bool:
     return text.startswith("/") and "\n" not in text and os.path.isdir(text)
 
 
-def _holding(reader: Reader, pattern: re.Pattern[bytes], after: int = 0) -> list[int]:
-    return [record.seq for record in reader.scan(after=after) if _holds(record, pattern)]
+def _search(reader: Reader, pattern: re.Pattern[bytes], after: int = 0) -> list[int]:
+    return [record.seq for record in reader.scan(after=after) if _contains(record, pattern)]
 
 
-def _holds(record: Record, pattern: re.Pattern[bytes]) -> bool:
+def _contains(record: Record, pattern: re.Pattern[bytes]) -> bool:
     columns = f"{record.scope}\0{record.key or ''}\0{record.actor}\0{record.host}\0{record.data}"
     return bool(pattern.search(columns.encode()))
 
@@ -113,11 +114,11 @@ def _records(reader: Reader, seqs: Iterable[int]) -> Iterable[Record]:
     return filter(None, map(reader.at, seqs))
 
 
-def _holding_still(reader: Reader, seqs: list[int], pattern: re.Pattern[bytes]) -> list[Record]:
-    return [record for record in _records(reader, seqs) if _holds(record, pattern)]
+def _still_containing(reader: Reader, seqs: list[int], pattern: re.Pattern[bytes]) -> list[Record]:
+    return [record for record in _records(reader, seqs) if _contains(record, pattern)]
 
 
-def _without(reader: Reader, seqs: list[int], pattern: re.Pattern[bytes]) -> dict[int, str]:
+def _redacted_data(reader: Reader, seqs: list[int], pattern: re.Pattern[bytes]) -> dict[int, str]:
     """The new `data` of each record that changes."""
     changes = {}
     for record in _records(reader, seqs):
@@ -128,22 +129,23 @@ def _without(reader: Reader, seqs: list[int], pattern: re.Pattern[bytes]) -> dic
 
 
 def _rewrite(
-    workspace: Workspace, tx: Writer, changes: dict[int, str], reason: str, done: Redacted
+    workspace: Workspace, tx: Writer, changes: dict[int, str], *, reason: str, report: Redacted
 ) -> None:
+    """Put the new `data` of each changed record in place, and void the escalations among them."""
     if not changes:
         return
-    done.records = sorted(changes)
-    done.listed_in = redaction.rewrite(tx, changes, reason).seq
-    keys = dict.fromkeys(record.key or "" for record in _records(tx, done.records))
+    report.records = sorted(changes)
+    report.listed_in = redaction.rewrite(tx, changes, reason).seq
+    keys = dict.fromkeys(record.key or "" for record in _records(tx, report.records))
     prefix = escalations.key("")
     for name in (key.removeprefix(prefix) for key in keys if key.startswith(prefix)):
         escalation = escalations.load(workspace.snapshot(tx), name)
         if escalation and _void(tx, escalation):
-            done.voided.append(name)
+            report.voided.append(name)
 
 
 def _void(tx: Writer, escalation: escalations.Escalation) -> bool:
-    """Nobody may approve, or act on, a request that can no longer be read in full.
+    """Void a redacted request, so that nobody approves or acts on it. True if it was voided.
 
     A question whose silence waits or kills stays open. Voiding it would kill a scope, or let an
     action run again while its last outcome is unknown.
@@ -158,61 +160,68 @@ def _void(tx: Writer, escalation: escalations.Escalation) -> bool:
     return False
 
 
-def _set_aside(workspace: Workspace) -> list[Path]:
-    return sorted(path for glob in _SET_ASIDE for path in workspace.home.path.glob(glob))
+def _former_ledgers(workspace: Workspace) -> list[Path]:
+    return sorted(path for glob in _FORMER_LEDGERS for path in workspace.home.path.glob(glob))
 
 
-def _redact_set_aside(
-    workspace: Workspace, path: Path, pattern: re.Pattern[bytes], reason: str, done: Redacted
+def _redact_former_ledger(
+    workspace: Workspace, path: Path, pattern: re.Pattern[bytes], *, reason: str, report: Redacted
 ) -> bool:
-    """Treat a former ledger as the live one, so that it verifies as far as it did before."""
+    """Redact a former ledger as the live one is, so that it still verifies. True if it changed."""
     backend = Sqlite(path, lambda: nullcontext(True))
     with TemporaryDirectory() as scratch, closing(backend):
         ledger = Ledger(backend, Path(scratch, "head"), Path(scratch, "bells"))
         try:
             with ledger.write(workspace.author, workspace.clock) as tx:
-                changes = _without(tx, _holding(tx, pattern), pattern)
+                changes = _redacted_data(tx, _search(tx, pattern), pattern)
                 if changes:
                     redaction.rewrite(tx, changes, reason)
             backend.close()
-            if changes or redact_copies.holds(path, pattern):
+            if changes or redact_copies.contains(path, pattern):
                 redaction.purge(backend)
         except LedgerError:
-            done.remaining.append(f"{path.name} is too damaged to search: delete it when you can")
+            report.remaining.append(f"{path.name} is too damaged to search: delete it when you can")
             return False
     return bool(changes)
 
 
 def _finish(
-    workspace: Workspace, pattern: re.Pattern[bytes] | None, cleaned: set[Path], done: Redacted
+    workspace: Workspace, pattern: re.Pattern[bytes] | None, cleaned: set[Path], report: Redacted
 ) -> Redacted:
-    """Runs even if no record changed, so that a second run completes one that was cut short."""
+    """Purge the ledger's unused space, clean the files, and list those that still have the text.
+
+    This runs even if no record changed, so that a second run completes one that was cut short.
+    """
     try:
         redaction.purge(workspace.ledger.backend)
     except LedgerError as error:
-        done.remaining.append(f"the ledger's unused space: run this again. {error}")
+        report.remaining.append(f"the ledger's unused space: run this again. {error}")
     if pattern is None:
-        return done
+        return report
 
     def shown(path: Path) -> str:
         return replaced(pattern, str(path.relative_to(workspace.home.path)), MARK)
 
-    done.cleaned = sorted(map(shown, cleaned | redact_copies.clean(workspace.home, pattern)))
-    done.remaining += [
-        f"the file {shown(path)}" for path in redact_copies.holding(workspace.home, pattern)
+    report.cleaned = sorted(map(shown, cleaned | redact_copies.clean(workspace.home, pattern)))
+    report.remaining += [
+        f"the file {shown(path)}"
+        for path in redact_copies.files_containing(workspace.home, pattern)
     ]
-    return done
+    return report
 
 
-def _describe(records: list[Record]) -> Iterable[str]:
+def _describe_unchanged(records: list[Record]) -> Iterable[str]:
     for kind in dict.fromkeys(record.kind for record in records):
         seqs = [record.seq for record in records if record.kind == kind]
-        why = (
-            "which cannot be changed" if kind in PROTECTED else "as a name or value that rules use"
-        )
-        yield f"{_numbers(seqs)} ({kind}), {why}"
+        if kind in PROTECTED:
+            why = "which cannot be changed"
+        else:
+            why = "as a name or value that rules use"
+        yield f"{_list_of_records(seqs)} ({kind}), {why}"
 
 
-def _numbers(seqs: list[int]) -> str:
-    more = f" and {len(seqs) - 10} more" if len(seqs) > 10 else ""
-    return f"{'record' if len(seqs) == 1 else 'records'} {', '.join(map(str, seqs[:10]))}{more}"
+def _list_of_records(seqs: list[int]) -> str:
+    noun = "record" if len(seqs) == 1 else "records"
+    listed = ", ".join(map(str, seqs[:_MOST_LISTED]))
+    more = f" and {len(seqs) - _MOST_LISTED} more" if len(seqs) > _MOST_LISTED else ""
+    return f"{noun} {listed}{more}"

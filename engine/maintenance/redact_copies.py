@@ -1,4 +1,4 @@
-"""The files of a home that may repeat what the ledger holds."""
+"""Redact the files of a home that may repeat what the ledger holds."""
 
 import json
 import os
@@ -9,12 +9,15 @@ from pathlib import Path
 
 from killgate.core import files
 from killgate.core.home import FLAG, Home
-from killgate.engine.maintenance.redact_fields import FIXED, replaced
+from killgate.engine.maintenance.redact_fields import FIXED
+from killgate.engine.maintenance.redact_pattern import replaced
 from killgate.store.redaction import MARK
 
 # What killgate writes for its own use. Other files, such as the policy, are never changed.
 _JSON_FILES = (f"{FLAG}*", f"{FLAG}*/holds", "spool/*", "jobs/*", "watch.json")
 _LOGS = ("*.log", "*.log.*", "repairs/*", "evidence/*")
+_PAGES = ("verdicts/*",)
+# A JSON string, and the colon after it if it is a key.
 _JSON_STRING = re.compile(rb'("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?')
 _CHUNK = 1 << 24
 
@@ -22,25 +25,22 @@ _CHUNK = 1 << 24
 def clean(home: Home, pattern: re.Pattern[bytes]) -> set[Path]:
     """Remove the text from killgate's own files. Returns those that were changed."""
     cleaned = set()
-    for globs, cleaner in (
-        (_JSON_FILES, _clean_json),
-        (_LOGS, _clean_log),
-        (("verdicts/*",), _clean_page),
-    ):
+    cleaners = ((_JSON_FILES, _clean_json), (_LOGS, _clean_log), (_PAGES, _clean_page))
+    for globs, cleaner in cleaners:
         for path in (path for glob in globs for path in home.path.glob(glob)):
-            with suppress(OSError, ValueError):  # `holding` reports what is left
-                if holds(path, pattern) and cleaner(path, pattern):
+            with suppress(OSError, ValueError):  # `files_containing` reports what is left
+                if contains(path, pattern) and cleaner(path, pattern):
                     cleaned.add(path)
     return cleaned
 
 
-def holding(home: Home, pattern: re.Pattern[bytes]) -> Iterator[Path]:
+def files_containing(home: Home, pattern: re.Pattern[bytes]) -> Iterator[Path]:
     """Each file of the home that holds the text or cannot be read, apart from the live ledger."""
     # Closing a descriptor of the ledger's files would drop SQLite's locks on them.
     live = {Path(f"{home.ledger}{suffix}") for suffix in ("", "-wal", "-shm")}
     for path in sorted(set(home.path.rglob("*")) - live):
         try:
-            if pattern.search(os.fsencode(path.name)) or holds(path, pattern):
+            if pattern.search(os.fsencode(path.name)) or contains(path, pattern):
                 yield path
         except FileNotFoundError:
             continue
@@ -48,7 +48,7 @@ def holding(home: Home, pattern: re.Pattern[bytes]) -> Iterator[Path]:
             yield path
 
 
-def holds(path: Path, pattern: re.Pattern[bytes]) -> bool:
+def contains(path: Path, pattern: re.Pattern[bytes]) -> bool:
     """Whether the text is anywhere in a file's bytes."""
     if not path.is_file() or path.stat().st_size == 0:  # never open a FIFO or a lock
         return False
@@ -69,33 +69,34 @@ def _clean_page(path: Path, pattern: re.Pattern[bytes]) -> bool:
 
 def _clean_log(path: Path, pattern: re.Pattern[bytes]) -> bool:
     def patches(content: bytes) -> Iterator[tuple[int, bytes]]:
-        for found in pattern.finditer(content):
-            yield found.start(), b"*" * len(found[0])
+        for match in pattern.finditer(content):
+            yield match.start(), b"*" * len(match[0])
 
     with open(path, "r+b") as file:
         return _overwrite(file.fileno(), list(patches(file.read())))
 
 
 def _clean_json(path: Path, pattern: re.Pattern[bytes]) -> bool:
-    """Only free text is changed, so that a flag or a spooled record still means the same."""
+    """Change only free text, so that a flag or a spooled record still means the same."""
 
     def patches(content: bytes) -> Iterator[tuple[int, bytes]]:
         field = ""
-        for found in _JSON_STRING.finditer(content):
-            if found[2]:
-                field = json.loads(found[1])
-            elif field not in FIXED and pattern.search(found[1]):
-                text = replaced(pattern, json.loads(found[1]), "***")
-                string = json.dumps(text, ensure_ascii=False).encode(errors="replace")
-                if len(string) <= len(found[1]):
-                    yield found.start(), string.ljust(len(found[1]))
+        for match in _JSON_STRING.finditer(content):
+            old, is_key = match[1], bool(match[2])
+            if is_key:
+                field = json.loads(old)
+            elif field not in FIXED and pattern.search(old):
+                text = replaced(pattern, json.loads(old), "***")
+                new = json.dumps(text, ensure_ascii=False).encode(errors="replace")
+                if len(new) <= len(old):
+                    yield match.start(), new.ljust(len(old))
 
     with open(path, "r+b") as file:
         return _overwrite(file.fileno(), list(patches(file.read())))
 
 
 def _overwrite(descriptor: int, patches: list[tuple[int, bytes]]) -> bool:
-    """In place, as others use these files: a new copy could lose a line, or undo a resume."""
+    """Patch a file in place. Others are using it, and a new copy could lose a line or a resume."""
     for offset, content in patches:
         os.pwrite(descriptor, content, offset)
     os.fsync(descriptor)

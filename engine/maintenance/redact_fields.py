@@ -4,18 +4,14 @@ The record's type says which values are text. Numbers and fixed words, such as a
 are never offered for editing. Nor are the names by which records refer to each other.
 """
 
-import pkgutil
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache
-from importlib import import_module
 
 import msgspec
 from msgspec import Raw, inspect
 
-from killgate import engine
+from killgate.engine.records import kinds
 from killgate.store.record import Body, Record
-from killgate.store.redaction import PROTECTED
 
 Edit = Callable[[str], str]
 
@@ -26,7 +22,7 @@ FIXED = frozenset(
     | {"sources_digest", "uncovered"}
     | {"escalation", "escalations", "plea", "review", "capped", "notice", "choice", "how"}
     | {"signal", "metric", "thesis", "legs", "window", "condition", "status", "result", "alarms"}
-    | {"day", "hold", "timestamp", "last_known_head", "on_approve", "on_deny", "sources_digest"}
+    | {"day", "hold", "timestamp", "last_known_head", "on_approve", "on_deny"}
 )
 _VERDICT_KINDS = ("verdict", "publication", "published")  # their `file` is where the verdict goes
 _ANYTHING = inspect.AnyType()
@@ -35,9 +31,10 @@ _DECODER = msgspec.json.Decoder(float_hook=Raw)  # so that each number keeps its
 
 def edited(record: Record, edit: Edit) -> str:
     """The record's `data` with `edit` applied to its free text. It still decodes as before."""
-    if record.kind in PROTECTED:
+    kind = kinds.BY_NAME.get(record.kind)
+    if kind and kind.protected:
         return record.data
-    shape = _shapes().get(record.kind)
+    shape = kind.body if kind else None
     fixed = FIXED | {"file"} if record.kind in _VERDICT_KINDS else FIXED
     try:
         before = _DECODER.decode(record.data)
@@ -58,6 +55,7 @@ class _Editor:
         self._fixed = fixed
 
     def value(self, value: object, layout: inspect.Type) -> object:
+        """A copy of `value`, whose type is `layout`, with its free text edited."""
         match layout, value:
             case inspect.UnionType(), _:
                 for option in layout.types:  # no two of them accept the same kind of JSON value
@@ -67,14 +65,7 @@ class _Editor:
             case inspect.StrType(), str():
                 return self._edit(value)
             case inspect.StructType(), dict():
-                known = {field.encode_name: field.type for field in layout.fields}
-                known.pop("scripts", None)  # its keys are paths, which are free text too
-                return {
-                    name: item
-                    if name in self._fixed
-                    else self.value(item, known.get(name, _ANYTHING))
-                    for name, item in value.items()
-                }
+                return self._struct(value, layout)
             case inspect.DictType(value_type=inspect.AnyType() | inspect.CustomType()), dict():
                 return self._untyped(value)
             case inspect.DictType(), dict():
@@ -87,8 +78,17 @@ class _Editor:
                 return self._untyped(value)
         return value
 
+    def _struct(self, value: dict[str, object], layout: inspect.StructType) -> object:
+        types = {field.encode_name: field.type for field in layout.fields}
+        types.pop("scripts", None)  # its keys are paths, which are free text too
+        result = dict(value)
+        for name, item in value.items():
+            if name not in self._fixed:
+                result[name] = self.value(item, types.get(name, _ANYTHING))
+        return result
+
     def _untyped(self, value: object) -> object:
-        """In a user's own JSON, a key or a number can be the secret too."""
+        """Edit all of a user's own JSON, where a key or a number can be the secret too."""
         if isinstance(value, dict):
             return {self._edit(name): self._untyped(item) for name, item in value.items()}
         if isinstance(value, list):
@@ -101,58 +101,3 @@ class _Editor:
 @cache
 def _layout(shape: type[Body]) -> inspect.Type:
     return inspect.type_info(shape)
-
-
-@cache
-def _shapes() -> dict[str, type[Body]]:
-    """By kind. Each type is defined beside its rule, so the whole engine is loaded to find them."""
-    for module in pkgutil.walk_packages(engine.__path__, f"{engine.__name__}."):
-        try:
-            import_module(module.name)
-        except ModuleNotFoundError:
-            continue  # it needs an extra that is not installed
-    return {shape.kind: shape for shape in _subclasses(Body) if hasattr(shape, "kind")}
-
-
-def _subclasses(base: type[Body]) -> Iterator[type[Body]]:
-    for shape in base.__subclasses__():
-        yield from _subclasses(shape)
-        yield shape
-
-
-_ESCAPE = r"\\{1,16}"  # JSON within JSON doubles the backslashes at each level
-_CONTROLS = {"\b": "b", "\f": "f", "\n": "n", "\r": "r", "\t": "t"}
-
-
-def pattern_for(*texts: str) -> re.Pattern[bytes]:
-    """Matches any of the texts, in UTF-8. Letter case counts."""
-    longest_first = sorted(texts, key=len, reverse=True)
-    return re.compile("|".join(map(_text_pattern, longest_first)).encode())
-
-
-def replaced(pattern: re.Pattern[bytes], text: str, mark: str) -> str:
-    """The text with a mark in place of each match."""
-    content = pattern.sub(mark.encode(), text.encode(errors="surrogatepass"))
-    return content.decode(errors="surrogatepass")
-
-
-def _text_pattern(text: str) -> str:
-    parts = []
-    for piece in re.findall(r"\\+|\s+|.", text):
-        if piece[0] == "\\":
-            parts.append(r"(?:\\u005[cC]|\\|%5[cC]){1,256}")
-        elif piece.isspace():  # a page or a log line may have reflowed it
-            blanks = "|".join(map(_character_pattern, sorted({" ", *piece})))
-            parts.append(f"(?:{blanks})+")
-        else:
-            parts.append(f"(?:{_character_pattern(piece)})")
-    return "".join(parts)
-
-
-def _character_pattern(character: str) -> str:
-    units = character.encode("utf-16-be").hex(" ", 2).split()
-    spellings = [re.escape(character), "".join(f"{_ESCAPE}u(?i:{unit})" for unit in units)]
-    if not (character.isascii() and character.isalnum()):
-        spellings.append(_ESCAPE + re.escape(_CONTROLS.get(character, character)))
-        spellings.append("".join(f"%(?i:{byte:02x})" for byte in character.encode()))
-    return "|".join(spellings)

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Container
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -50,43 +51,54 @@ class Unfinished:
     escalation: str | None = None  # that asked a person what became of it
 
 
+class LaterRetries(NamedTuple):
+    """How the retries of one action stood, by a record from past the break."""
+
+    scope: str
+    state: RetryState
+    at: float
+
+
 class Restrictions:
     """What stands after reading the records in order. Call `read_kept`, then `read_later`."""
 
     def __init__(self, now: float) -> None:
         self.holds: dict[str, Hold] = {}
-        self.directives: dict[tuple[bool, str], Directive] = {}  # by being later, and by id
-        self.questions: dict[str, Question] = {}
+        # By whether it is from past the break, and its id: both parts may use the same id.
+        self.directives: dict[tuple[bool, str], Directive] = {}
+        self.questions: dict[str, Question] = {}  # by escalation id
         self.highest_escalation = 0
-        self.cases: dict[
-            str, tuple[str, RetryState, float]
-        ] = {}  # with scope and time; later ones only
+        self.retries: dict[str, LaterRetries] = {}  # by case id; later ones only
         self.theses: dict[str, Thesis] = {}  # by scope; later ones only
-        self.tallies: dict[str, ScopeTotals] = {}
+        self.totals: dict[str, ScopeTotals] = {}
+        # By scope, proposal and time.
         self.unfinished: dict[tuple[str, int, float], Unfinished] = {}
         self.settled: set[str] = set()  # escalations with an answer that is believed
         self._today = time.strftime("%Y-%m-%d", time.gmtime(now))
         self._now = now
         self._sources: list[Reader] = []
-        self._is_later = False
-        self._is_proven = True
+        self._is_later = False  # the record being read is from past the break
+        self._is_proven = True  # and it matches its hash
         self._highest_kept = 0
-        self._shift = 0  # added to later escalations' numbers, if the kept ones use them too
+        self._number_shift = 0  # added to later escalations' numbers, if kept ones use them too
 
     def read_kept(self, reader: Reader) -> None:
-        """The records that the recovered ledger starts with."""
-        self._read(reader, 0, ())
+        """Read the records that the recovered ledger starts with."""
+        self._read(reader, after=0, unproven=())
         self._highest_kept = self.highest_escalation
 
     def read_later(self, reader: Reader, after: int, unproven: Container[int]) -> None:
-        """The records that were salvaged from past the break."""
+        """Read the records salvaged from past the break. `unproven` ones fail their hash."""
         self._is_later = True
         self._read(reader, after, unproven)
 
     def find_record(self, seq: int, kind: str, scope: str) -> Record | None:
         """The record that a later one refers to by its `seq`, if it could be read."""
-        found = (reader.at(seq) for reader in reversed(self._sources))
-        return next((r for r in found if r and (r.kind, r.scope) == (kind, scope)), None)
+        for reader in reversed(self._sources):
+            record = reader.at(seq)
+            if record and (record.kind, record.scope) == (kind, scope):
+                return record
+        return None
 
     def action_of(self, unfinished: Unfinished) -> Action | None:
         """The action as it was proposed, if that could be read."""
@@ -99,13 +111,13 @@ class Restrictions:
 
     def _read(self, reader: Reader, after: int, unproven: Container[int]) -> None:
         self._sources.append(reader)
-        takers: dict[str, Callable[[Record], None]] = {
+        readers_by_kind: dict[str, Callable[[Record], None]] = {
             holds.Pause.kind: self._take_pause,
             holds.Resume.kind: self._take_resume,
             Directive.kind: self._take_directive,
             Asked.kind: self._take_question,
             Answer.kind: self._take_answer,
-            RetryState.kind: self._take_case,
+            RetryState.kind: self._take_retry_state,
             Thesis.kind: self._take_thesis,
             Outcome.kind: self._take_outcome,
         }
@@ -115,19 +127,19 @@ class Restrictions:
                 continue
             if record.key == scope_totals.key(record.scope):
                 with suppress(LedgerError, ValueError, ArithmeticError):
-                    self._take_tally(record)
-            if record.kind in takers:
+                    self._take_totals(record)
+            if record.kind in readers_by_kind:
                 with suppress(LedgerError, ValueError):
-                    takers[record.kind](record)
+                    readers_by_kind[record.kind](record)
 
     def _take_pause(self, record: Record) -> None:
         hold = record.read(holds.Pause).as_hold(record.scope)
-        if not self._is_proven:  # its id may have rotted into something that no key can hold
+        if not self._is_proven:  # damage may have put characters in its id that no key can hold
             hold = hold._replace(id="".join(filter(str.isprintable, hold.id)))
         self.holds[hold.id] = hold
 
     def _take_resume(self, record: Record) -> None:
-        """The flags are not touched, so a hold that is still on one stands whatever this says."""
+        """End a hold. One that is still on a flag is brought back when it is carried over."""
         if self._is_proven:
             self.holds.pop(record.read(holds.Resume).lifted.id, None)
 
@@ -141,8 +153,8 @@ class Restrictions:
     def _take_question(self, record: Record) -> None:
         number = _number(str(record.key).removeprefix(escalations.key("")))
         if self._is_later and number <= self._highest_kept and self._is_proven:
-            self._shift = self._highest_kept
-        name = self._name(f"e{number}")
+            self._number_shift = self._highest_kept
+        name = self._recovered_id(f"e{number}")
         if name in self.questions:
             return
         question = self.questions[name] = Question(record.scope, self._is_later)
@@ -153,7 +165,7 @@ class Restrictions:
 
     def _take_answer(self, record: Record) -> None:
         answer = record.read(Answer)
-        name = self._name(answer.id)
+        name = self._recovered_id(answer.id)
         question = self.questions.setdefault(name, Question(record.scope, self._is_later))
         is_outcome = question.asked is not None and question.asked.topic == "outcome"
         if answer.status == "denied" and not is_outcome:
@@ -164,55 +176,56 @@ class Restrictions:
             del self.questions[name]
             self.settled.add(name)
 
-    def _take_case(self, record: Record) -> None:
-        case, case_id = record.read(RetryState), str(record.key).removeprefix("case:")
-        names = tuple(map(self._name, case.escalations))
+    def _take_retry_state(self, record: Record) -> None:
+        state = record.read(RetryState)
+        case_id = str(record.key).removeprefix("case:")
+        names = tuple(map(self._recovered_id, state.escalations))
         for name in self.questions.keys() & names:
             self.questions[name].cases.add(case_id)
         if self._is_later and case_id.isalnum():
-            self.cases[case_id] = (record.scope, case, self._time(record))
+            self.retries[case_id] = LaterRetries(record.scope, state, self._time(record))
 
     def _take_thesis(self, record: Record) -> None:
         if self._is_later:
             thesis = record.read(Thesis)
             self.theses[record.scope] = replace(
                 thesis,
-                escalation=thesis.escalation and self._name(thesis.escalation),
-                plea=thesis.plea and self._name(thesis.plea),
+                escalation=thesis.escalation and self._recovered_id(thesis.escalation),
+                plea=thesis.plea and self._recovered_id(thesis.plea),
             )
 
-    def _take_tally(self, record: Record) -> None:
-        found = record.read(TotalsUpdate).tally
-        before = self.tallies.get(record.scope, ScopeTotals())
+    def _take_totals(self, record: Record) -> None:
+        recorded = record.read(TotalsUpdate).tally
+        before = self.totals.get(record.scope, ScopeTotals())
         # A day that has not come yet would keep its spending for ever.
-        is_ahead = found.day > self._today and not self._is_proven
-        spender = before if is_ahead else max(found, before, key=lambda t: (t.day, t.spent))
-        self.tallies[record.scope] = replace(
-            found if self._is_proven else before,
-            cycles=max(found.cycles, before.cycles),
-            day=spender.day,
-            spent=spender.spent,
-            unpriced=spender.unpriced,
+        is_ahead = recorded.day > self._today and not self._is_proven
+        candidates = [before] if is_ahead else [recorded, before]
+        highest_spending = max(candidates, key=lambda totals: (totals.day, totals.spent))
+        self.totals[record.scope] = replace(
+            recorded if self._is_proven else before,
+            cycles=max(recorded.cycles, before.cycles),
+            day=highest_spending.day,
+            spent=highest_spending.spent,
+            unpriced=highest_spending.unpriced,
         )
-        for run in found.running:
+        for run in recorded.running:
             identity = (record.scope, run.proposal, run.at)
             self.unfinished.setdefault(identity, Unfinished(record.scope, run))
 
     def _take_outcome(self, record: Record) -> None:
         outcome = record.read(Outcome)
-        for identity in [
-            key for key in self.unfinished if key[:2] == (record.scope, outcome.proposal)
-        ]:
-            name = outcome.escalation and self._name(outcome.escalation)
+        finished = [key for key in self.unfinished if key[:2] == (record.scope, outcome.proposal)]
+        for identity in finished:
+            name = outcome.escalation and self._recovered_id(outcome.escalation)
             question = self.questions.get(name or "")
             if name and not (question and question.asked):
                 self.unfinished[identity].escalation = name
             elif self._is_proven:
                 del self.unfinished[identity]
 
-    def _name(self, escalation_id: str) -> str:
-        """Its id in the recovered ledger. Any mention of an id uses its number up."""
-        number = _number(escalation_id) + self._shift
+    def _recovered_id(self, escalation_id: str) -> str:
+        """An escalation's id in the recovered ledger. Any mention uses its number up."""
+        number = _number(escalation_id) + self._number_shift
         self.highest_escalation = max(self.highest_escalation, number)
         return f"e{number}"
 

@@ -1,4 +1,4 @@
-"""Create a home. Safe to repeat, and never a fresh start over a lost ledger."""
+"""`killgate init`: create a home. It is safe to repeat, and never replaces a lost ledger."""
 
 import os
 from typing import NamedTuple
@@ -16,55 +16,58 @@ from killgate.store.errors import LedgerError
 
 
 class Initialised(NamedTuple):
-    token: str | None  # only the first time
+    """What `initialise` did, and the policy that is in force after it."""
+
+    token: str | None  # the operator's, given only the first time
     wrote_config: bool
     applied: applied_policy.Applied
 
 
 def initialise(home: Home) -> Initialised:
+    """Create a home with its policy, ledger and token, or add what an existing one lacks."""
     home.path.mkdir(mode=0o700, parents=True, exist_ok=True)
     with Lock(home.path / "init.lock", 60) as held:
         if not held:
             raise LedgerError(f"Another `killgate init` is still at work in {home.path}.")
-        first = not (home.marker.exists() or home.token.exists())
-        wrote_config = first and not home.config.exists()
+        is_new = not (home.marker.exists() or home.token.exists())
+        wrote_config = is_new and not home.config.exists()
         if wrote_config:
             files.replace(home.config, starter.text(os.environ).encode())
-        edited = _make_ledger(home) if first else None
-        _furnish(home, first)
+        first_policy = _make_ledger(home) if is_new else None
+        _make_folders_and_files(home, is_new=is_new)
         with Workspace(home) as workspace, workspace.write() as tx:
-            if edited and tx.last(applied_policy.key(workspace.node)) is None:
+            if first_policy and tx.last(applied_policy.key(workspace.node)) is None:
                 if joined := hosts.membership(home):
                     from killgate.engine.hosts import joining
 
                     joining.enrol(workspace, tx, joined)
-                applied_policy.record(tx, workspace.node, edited)
+                applied_policy.record(tx, workspace.node, first_policy)
             applied = workspace.applied(tx)
         applied_policy.copy_for_lever(home, applied.policy)
-        token = authority.issue_token(home) if first else None
+        token = authority.issue_token(home) if is_new else None
         if not home.marker.exists():
             files.replace(home.marker, os.urandom(8).hex().encode())
-        if first and hosts.membership(home):  # a pause that stands holds here from the start
+        if is_new and hosts.membership(home):  # take on the other hosts' pauses at once
             with Workspace(home) as workspace, workspace.write() as tx:
                 holds.reconcile(tx, home)
     return Initialised(token, wrote_config, applied)
 
 
 def _make_ledger(home: Home) -> applied_policy.Applied:
-    """Returns the first policy, which says where the ledger is to be."""
+    """Create the ledger where killgate.toml says, and return that first policy."""
     with Workspace(home) as workspace:
-        edited = config_file.read_file(workspace)
-        if edited.policy.store.url_env:
+        first_policy = config_file.read_file(workspace)
+        if first_policy.policy.store.url_env:
             from killgate.engine.hosts import joining
 
-            joining.prepare(workspace, edited.policy.store)
+            joining.prepare(workspace, first_policy.policy.store)
         elif not (home.ledger.exists() or home.head.exists()):
             sqlite.create(home.ledger)
-    return edited
+    return first_policy
 
 
-def _furnish(home: Home, first: bool) -> None:
-    if first:
+def _make_folders_and_files(home: Home, *, is_new: bool) -> None:
+    if is_new:
         home.path.chmod(0o700)
     for folder in (home.spool, home.jobs, home.bells, home.verdicts):
         folder.mkdir(mode=0o700, exist_ok=True)

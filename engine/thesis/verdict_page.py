@@ -58,7 +58,7 @@ def render(reader: Reader, gate: int) -> str:
 
 
 def evidence_for(reader: Reader, gate_record: Record) -> list[Record]:
-    """A gate's evidence: what was attached from its window's opening to its first verdict."""
+    """The evidence attached from the opening of a gate's window until its first verdict."""
     first = reader.find(key=verdicts.key(gate_record.seq), limit=1)
     opened = gate_record.read(Judgement).window.seq
     before = first[0].seq if first else None
@@ -66,13 +66,13 @@ def evidence_for(reader: Reader, gate_record: Record) -> list[Record]:
 
 
 def _summary(judgement: Judgement, gate_record: Record) -> str:
-    spec, window = judgement.spec, judgement.window
+    spec, window, scope = judgement.spec, judgement.window, gate_record.scope
     length = spec.window or counted(spec.cycles or 0, "cycle")
     early = f" It was judged early: {md.inline(judgement.early)}" if judgement.early else ""
     return (
         f"That was the claim. Its test was fixed in advance: pass {spec.need} of "
         f"{counted(len(spec.legs), 'leg')} within {md.inline(length)}. Window {window.number} ran "
-        f"in scope `{gate_record.scope}` from {md.utc(window.at)} to {md.utc(judgement.closed_at)}, "
+        f"in scope `{scope}` from {md.utc(window.at)} to {md.utc(judgement.closed_at)}, "
         f"and **{judgement.passed} of {len(spec.legs)}** passed.{early}"
     )
 
