@@ -15,7 +15,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from killgate.core.home import GLOBAL
-from killgate.core.text import one_line, span
+from killgate.core.text import ago, one_line, span
 from killgate.engine.records import escalations
 from killgate.engine.records.escalations import Escalation
 from killgate.engine.records.notices import Waiting
@@ -154,7 +154,7 @@ def _origin(waiting: Waiting, now: float) -> str:
     if record.scope != GLOBAL:
         origin += f", scope {record.scope}"
     if now - record.at > _SHOW_AGE_AFTER:
-        origin += f", {span(now - record.at)} ago"
+        origin += f", {ago(now - record.at)}"
     return origin
 
 

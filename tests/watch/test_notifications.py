@@ -157,9 +157,9 @@ def test_with_no_watch_a_notice_leaves_and_the_caller_does_not_wait_for_it(bare)
 def test_an_empty_outbox_costs_the_caller_no_import(bare):
     kg = bare.init(INBOX)
     code = (
-        "import sys; from killgate.engine.notify import delivery; "
-        "from killgate.core.home import Home; site = delivery.Workspace(Home.find()); site.read(); "
-        "before = set(sys.modules); delivery.flush_outbox(site); print(set(sys.modules) - before)"
+        "import sys; from killgate.engine.notify import flushing; "
+        "from killgate.core.home import Home; site = flushing.Workspace(Home.find()); site.read(); "
+        "before = set(sys.modules); flushing.flush_outbox(site); print(set(sys.modules) - before)"
     )
     done = subprocess.run([sys.executable, "-c", code], env=kg.environment(), capture_output=True)
     assert done.stdout == b"set()\n"
