@@ -31,8 +31,8 @@ def log_arguments(parser: ArgumentParser) -> None:
 
 def log(args: Namespace) -> int:
     """Print the newest records, a line each."""
+    from killgate.engine.records.kinds import BOOKKEEPING
     from killgate.engine.records.record_summaries import line_of
-    from killgate.engine.views.stream import BOOKKEEPING
 
     hidden = () if args.json or args.kind else BOOKKEEPING
 

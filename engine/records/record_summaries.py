@@ -6,8 +6,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from killgate.core.text import one_line
-from killgate.engine.records import kinds, summaries
-from killgate.engine.records.summaries import Tone as Tone
+from killgate.engine.records.tone import Tone as Tone
 from killgate.store.errors import LedgerError
 from killgate.store.record import Record
 
@@ -44,6 +43,9 @@ def happened_at(record: Record) -> float:
 
 def line_of(record: Record) -> Line:
     """Summarise a record of any kind, even a damaged one."""
+    # These load every record class, which `killgate status` would pay for and not use.
+    from killgate.engine.records import kinds, summaries
+
     kind = kinds.BY_NAME.get(record.kind)  # a later release may have written one that is not here
     summary = kind.summary if kind else summaries.all_fields
     try:

@@ -8,7 +8,7 @@ import json
 import shlex
 from collections import Counter
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any
 
 from killgate.core.text import counted, span
 from killgate.engine.records.decisions import Halt, Outcome, Proposal, Ruling
@@ -21,12 +21,12 @@ from killgate.engine.records.imports import Batch
 from killgate.engine.records.notices import Alarm, Delivery
 from killgate.engine.records.routines import AuditResult, DrillResult, RunHistory
 from killgate.engine.records.theses import Evidence, Thesis
+from killgate.engine.records.tone import Tone
 from killgate.engine.records.verdicts import Ballot, Judgement, Receipt
 from killgate.engine.records.votes import Vote, explanation
 from killgate.engine.records.watch import WatchEvent
 from killgate.store.record import Record, Redaction
 
-Tone = Literal["plain", "quiet", "good", "warn", "bad"]
 Summary = tuple[Tone, str]
 
 
