@@ -1,1 +1,10 @@
-"""The SRE watch: signals, repairs, and the duties of the background process."""
+"""The SRE watch: it reads the signals, repairs what is in breach, and does the recurring work.
+
+Start with watch.py, the loop of the background process, or with single_pass.py, which does the
+same work once for `killgate health`. From there:
+
+- Measuring: probes.py, signals.py and reports.py produce the readings.
+- Responding: health_check.py sounds alarms, repair_plans.py chooses repairs, repairs.py runs them.
+- Recurring work: tasks.py, dead_man.py, flag_repair.py and halt_findings.py.
+- Running it all: scheduler.py, probe_runner.py, background.py, outage.py and log.py.
+"""

@@ -1,4 +1,4 @@
-"""The watch's care of the lever: flags that vanish, and an operator who has gone quiet."""
+"""The dead-man switch: warn, and then pause, when there has been no sign of the operator."""
 
 from killgate.core.durations import DAY, seconds
 from killgate.core.home import FLEET, GLOBAL
@@ -16,81 +16,108 @@ from killgate.lever import authority, flags
 from killgate.store.reader import Reader
 from killgate.store.writer import Writer
 
-_WARNING, _TRIPPED = "dead-man:warning", "dead-man"
-_AHEAD = DAY  # a sign that is dated further ahead tells of a clock that is or was wrong
+_WARNING_ALARM = "dead-man:warning"
+_TRIPPED_ALARM = "dead-man"
+_MAX_AHEAD = DAY  # a sign that is dated further ahead than this comes from a wrong clock
+# On a shared ledger, a host records the operator's presence at most this often in each `after`.
+_RECORDS_PER_PERIOD = 200
 
 
-def mind_dead_man(workspace: Workspace, switch: DeadMan) -> None:
+def check(workspace: Workspace, switch: DeadMan) -> None:
+    """Pause if the operator has been away too long, and bring the switch's alarms up to date."""
     with workspace.write() as tx:
         last_seen = _last_seen(tx, workspace, switch)
-    quiet = tx.now - last_seen
-    trip_dead_man(workspace, switch, quiet)
+    absence = tx.now - last_seen
+    trip_if_due(workspace, switch, absence)
+
     after = seconds(switch.after)
-    warn = min(seconds(switch.warn), after / 2)
-    seen = f"No sign of the operator for {span(quiet)}."
+    warn_from = after - min(seconds(switch.warn), after / 2)
+    no_sign = f"No sign of the operator for {span(absence)}."
     what = "Everything" if switch.scope == GLOBAL else f"Scope {switch.scope}"
-    resume = resume_command(switch.scope)
-    warning = f"{seen} {what} will be paused in {span(after - quiet)}. To prevent that, run: "
     with workspace.write() as tx:
-        if switch.enabled and after - warn <= quiet < after:
-            alarms.sound(tx, _WARNING, f"{warning}killgate alive")
-        elif _may_end_warning(tx, workspace, last_seen):
-            alarms.clear(tx, _WARNING)
-        held = {_tripped(h.scope) for h in workspace.snapshot(tx).holds() if h.kind == "dead-man"}
-        for name in {_TRIPPED + rest for rest in alarms.named(tx, _TRIPPED)} - held - {_WARNING}:
+        if switch.enabled and warn_from <= absence < after:
+            text = (
+                f"{no_sign} {what} will be paused in {span(after - absence)}. "
+                "To prevent that, run: killgate alive"
+            )
+            alarms.sound(tx, _WARNING_ALARM, text)
+        elif _may_clear_warning(tx, workspace, last_seen):
+            alarms.clear(tx, _WARNING_ALARM)
+
+        standing = workspace.snapshot(tx).holds()
+        tripped = {_tripped_alarm(hold.scope) for hold in standing if hold.kind == "dead-man"}
+        sounding = {_TRIPPED_ALARM + suffix for suffix in alarms.named(tx, _TRIPPED_ALARM)}
+        for name in sounding - tripped - {_WARNING_ALARM}:
             alarms.clear(tx, name)
-        # Otherwise the hold is from another host's switch, and is that host's news.
-        if switch.enabled and quiet >= after and _tripped(switch.scope) in held:
-            tripped = f"{seen} {what} is paused by the dead-man switch. To go on, run: {resume}"
-            alarms.sound(tx, _tripped(switch.scope), tripped)
+        # Announce only this host's switch. Another host announces a hold that its own switch made.
+        if switch.enabled and absence >= after and _tripped_alarm(switch.scope) in tripped:
+            text = (
+                f"{no_sign} {what} is paused by the dead-man switch. "
+                f"To go on, run: {resume_command(switch.scope)}"
+            )
+            alarms.sound(tx, _tripped_alarm(switch.scope), text)
 
 
-def trip_dead_man(workspace: Workspace, switch: DeadMan, quiet: float) -> None:
-    """Needs no ledger. It adds a hold of its own, whatever else has paused the scope."""
-    if switch.enabled and quiet >= seconds(switch.after):
+def trip_if_due(workspace: Workspace, switch: DeadMan, absence: float) -> None:
+    """Pause the switch's scope if `absence` seconds is too long. This needs no ledger.
+
+    The switch adds a hold of its own, even if something else has paused the scope already.
+    """
+    if switch.enabled and absence >= seconds(switch.after):
         standing = flags.holds_on(workspace.home, switch.scope)
         if not any(hold.kind == "dead-man" for hold in standing):
-            why = f"no sign of the operator for {span(quiet)}"
+            why = f"no sign of the operator for {span(absence)}"
             pausing.impose(workspace, switch.scope, why, "dead-man")
 
 
-def _tripped(scope: str) -> str:
-    """Each scope has its own alarm."""
-    return _TRIPPED if scope == FLEET else f"{_TRIPPED}/{scope}"
+def _tripped_alarm(scope: str) -> str:
+    return _TRIPPED_ALARM if scope == FLEET else f"{_TRIPPED_ALARM}/{scope}"
 
 
-def _may_end_warning(tx: Writer, workspace: Workspace, last_seen: float) -> bool:
-    """Hosts may differ on whether it is due, and must not take turns to end it and sound it."""
-    warned = alarms.record_of(tx, _WARNING)
-    if warned is None or not workspace.ledger.backend.shared:
+def _may_clear_warning(tx: Writer, workspace: Workspace, last_seen: float) -> bool:
+    """Leave another host's warning alone unless the operator has been seen since.
+
+    Hosts may disagree on whether it is due, and would otherwise clear and sound it in turn.
+    """
+    warning = alarms.record_of(tx, _WARNING_ALARM)
+    if warning is None or not workspace.ledger.backend.shared:
         return True
-    return warned.host == workspace.author.host or last_seen > warned.at
-
-
-def _last_deed(reader: Reader, now: float) -> float:
-    """When the operator last left a record, as a host with no watch tells of it in no other way."""
-    kinds = (holds.Resume.kind, Extension.kind, Applied.kind, Answer.kind)
-    newest = (r for kind in kinds for r in reader.find(kind, limit=1, newest_first=True))
-    deeds = (r for r in newest if r.kind != Answer.kind or r.read(Answer).status != "expired")
-    return max((record.at for record in deeds if record.at < now + _AHEAD), default=0)
+    return warning.host == workspace.author.host or last_seen > warning.at
 
 
 def _last_seen(tx: Writer, workspace: Workspace, switch: DeadMan) -> float:
-    here = authority.last_seen(workspace.home)
-    is_ahead = here > tx.now + _AHEAD  # either clock may be the wrong one, so a person is told
-    text = (
-        f"The last sign of the operator is dated {span(here - tx.now)} ahead, which disarms the "
-        "dead-man switch. Check the clock, and run: killgate alive"
-    )
-    alarms.keep(tx, f"clock:{workspace.node}", text if is_ahead and switch.enabled else "")
+    """Find when the operator was last seen on any host, and share what this host knows."""
+    seen_here = authority.last_seen(workspace.home)
+    is_ahead = seen_here > tx.now + _MAX_AHEAD
+    clock_problem = ""
+    if is_ahead and switch.enabled:  # there is no knowing which time is wrong, so tell a person
+        clock_problem = (
+            f"The last sign of the operator is dated {span(seen_here - tx.now)} ahead, which "
+            "disarms the dead-man switch. Check the clock, and run: killgate alive"
+        )
+    alarms.keep(tx, f"clock:{workspace.node}", clock_problem)
     if not workspace.ledger.backend.shared:
-        return here
-    here = max(here, _last_deed(tx, tx.now))
-    anywhere = tx.newest(OperatorSeen.kind, OperatorSeen) or OperatorSeen(0)
-    if anywhere.at > tx.now + _AHEAD and not is_ahead:
-        here, anywhere = tx.now, OperatorSeen(0)
-    warned = alarms.record_of(tx, _WARNING)
-    answers_warning = warned is not None and anywhere.at <= warned.at < here
-    if answers_warning or here - anywhere.at > seconds(switch.after) / 200:
-        tx.append(OperatorSeen(here), GLOBAL, key=OperatorSeen.kind, actor="killgate")
-    return max(here, anywhere.at)
+        return seen_here
+
+    seen_here = max(seen_here, _last_operator_record(tx, tx.now))
+    shared = tx.newest(OperatorSeen.kind, OperatorSeen)
+    seen_anywhere = shared.at if shared else 0
+    if seen_anywhere > tx.now + _MAX_AHEAD and not is_ahead:
+        # It was recorded under a wrong clock. Start counting again from now.
+        seen_here, seen_anywhere = tx.now, 0
+    warning = alarms.record_of(tx, _WARNING_ALARM)
+    answers_warning = warning is not None and seen_anywhere <= warning.at < seen_here
+    if answers_warning or seen_here - seen_anywhere > seconds(switch.after) / _RECORDS_PER_PERIOD:
+        tx.append(OperatorSeen(seen_here), GLOBAL, key=OperatorSeen.kind, actor="killgate")
+    return max(seen_here, seen_anywhere)
+
+
+def _last_operator_record(reader: Reader, now: float) -> float:
+    """Find when the operator last wrote a record: the only sign from a host with no watch."""
+    times = []
+    for kind in (holds.Resume.kind, Extension.kind, Applied.kind, Answer.kind):
+        for record in reader.find(kind, limit=1, newest_first=True):
+            is_expiry = kind == Answer.kind and record.read(Answer).status == "expired"
+            if not is_expiry and record.at < now + _MAX_AHEAD:
+                times.append(record.at)
+    return max(times, default=0)

@@ -1,3 +1,5 @@
+"""Puts back a pause flag that was deleted without a `resume`, and sounds an alarm about it."""
+
 from killgate.engine.notify import alarms
 from killgate.engine.records import holds, theses
 from killgate.engine.records.holds import resume_command, revive_command
@@ -9,24 +11,26 @@ from killgate.store.writer import Writer
 
 
 def restore_flags(tx: Writer, workspace: Workspace) -> list[str]:
-    """Make flags and ledger agree. Returns the scopes whose flag had to be put back."""
+    """Make the flags agree with the ledger, and return the scopes whose flag had vanished."""
+    home = workspace.home
     prefix = f"vanished:{workspace.node}:"
-    gone = [
-        hold for hold in holds.reconcile(tx, workspace.home).restored if not _is_new_kill(tx, hold)
-    ]
-    vanished = list(dict.fromkeys(hold.scope for hold in gone))
-    for scope in vanished:
-        killed = any((hold.scope, hold.kind) == (scope, "kill") for hold in gone)
-        lifting = revive_command(scope) if killed else resume_command(scope)
-        text = f"The flag {workspace.home.flag(scope).name} vanished without a resume, and was put back."
-        alarms.sound(tx, prefix + scope, f"{text} To lift it, run: {lifting}", scope)
+    vanished = [hold for hold in holds.reconcile(tx, home).restored if not _is_new_kill(tx, hold)]
+    scopes = list(dict.fromkeys(hold.scope for hold in vanished))
+    killed = {hold.scope for hold in vanished if hold.kind == "kill"}
+    for scope in scopes:
+        command = revive_command(scope) if scope in killed else resume_command(scope)
+        text = (
+            f"The flag {home.flag(scope).name} vanished without a resume, and was put back. "
+            f"To lift it, run: {command}"
+        )
+        alarms.sound(tx, prefix + scope, text, scope)
     for scope in alarms.named(tx, prefix):
-        if not flags.is_set(workspace.home, scope):
+        if not flags.is_set(home, scope):
             alarms.clear(tx, prefix + scope)
-    return vanished
+    return scopes
 
 
 def _is_new_kill(reader: Reader, hold: Hold) -> bool:
-    """A kill is recorded before its flag is written, so for a moment it has none."""
+    """Tell whether this is a kill whose flag is yet to be written. Kills are recorded first."""
     thesis = theses.current(reader, hold.scope)
     return bool(thesis and thesis.kill_hold == hold.id and thesis.unfiled)

@@ -1,4 +1,4 @@
-"""Look into each halt in the retry queue. The seats see the finding at the next attempt."""
+"""Looks into each halt in the retry queue. The seats are shown the finding at the next attempt."""
 
 from collections.abc import Iterator
 
@@ -16,47 +16,53 @@ from killgate.engine.watch.signals import Readings
 from killgate.engine.workspace.workspace import Workspace
 
 _RECENT_HALTS = 20
-_LONGEST = 4000
+_MAX_OUTPUT = 4000  # characters that are kept from the `sre.investigate` command
 
 
 def investigate_due(workspace: Workspace, readings: Readings) -> bool:
-    """This host's halts, oldest first. Tells whether none had to be put off."""
+    """Record a finding for each of this host's halts that has none, oldest first.
+
+    Return False if any was put off, because of a pause or because another process is at it.
+    """
     with Lock(workspace.home.path / "investigate.lock", 0) as held:
         if not held:
             return False
-        unseen = [
-            queued for queued in retries.queue(workspace.snapshot()) if queued.finding is None
-        ]
-        done = [_investigate(workspace, queued, readings) for queued in reversed(unseen)]
-    return all(done)
+        due = [queued for queued in retries.queue(workspace.snapshot()) if queued.finding is None]
+        finished = [_investigate(workspace, queued, readings) for queued in reversed(due)]
+    return all(finished)
 
 
 def _investigate(workspace: Workspace, queued: QueuedHalt, readings: Readings) -> bool:
     snapshot = workspace.snapshot()
-    record, sre = snapshot.reader.at(queued.seq), workspace.policy(snapshot.reader).sre
+    reader = snapshot.reader
+    record, sre = reader.at(queued.seq), workspace.policy(reader).sre
     if record is None or (workspace.ledger.backend.shared and record.host != workspace.author.host):
         return True
-    found = list(_facts(snapshot, queued, readings))
+    sentences = list(_ledger_facts(snapshot, queued, readings))
     if sre.investigate:
-        if holds.over(snapshot.reader, workspace.home, queued.scope):
-            return False  # it may well be an agent, and a pause stops those
-        ran = programs.run(
+        if holds.over(reader, workspace.home, queued.scope):
+            return False  # the command may well start an agent, which a pause forbids
+        result = programs.run(
             workspace.home,
             sre.investigate,
             timeout=seconds(sre.investigate_timeout),
             scope=queued.scope,
-            stdin=_request(snapshot, queued, readings),
+            stdin=_command_input(snapshot, queued, readings),
         )
-        said = f"The investigation failed: {ran.problem}." if ran.problem else ran.stdout.strip()
-        found.insert(0, workspace.masker(snapshot.reader)(said)[:_LONGEST])
+        output = result.stdout.strip()
+        if result.problem:
+            output = f"The investigation failed: {result.problem}."
+        sentences.insert(0, workspace.masker(reader)(output)[:_MAX_OUTPUT])
+    key = finding_key(queued.seq)
     with workspace.write() as tx:
-        if not tx.last(key := finding_key(queued.seq)):
-            finding = HaltFinding(queued.seq, " ".join(filter(None, found)))
-            tx.append(finding, queued.scope, record.cycle, key, "killgate")
+        if not tx.last(key):
+            finding = HaltFinding(queued.seq, " ".join(filter(None, sentences)))
+            tx.append(finding, queued.scope, cycle=record.cycle, key=key, actor="killgate")
     return True
 
 
-def _facts(snapshot: Snapshot, queued: QueuedHalt, readings: Readings) -> Iterator[str]:
+def _ledger_facts(snapshot: Snapshot, queued: QueuedHalt, readings: Readings) -> Iterator[str]:
+    """Say what killgate itself can tell: who caused the recent halts, and what is in breach."""
     seat = queued.halt.blocking_model
     earlier = snapshot.reader.find(
         Halt.kind, scope=queued.scope, before=queued.seq, limit=_RECENT_HALTS, newest_first=True
@@ -66,22 +72,28 @@ def _facts(snapshot: Snapshot, queued: QueuedHalt, readings: Readings) -> Iterat
         yield f"Recent halts before this one: {len(earlier)}, of which {seat} caused {same}."
     else:
         yield f"No halt came before cycle {queued.halt.cycle_id} in scope {queued.scope}."
-    breaches = [sentence(name, one) for name, one in readings.items() if one.state == "breach"]
+    breaches = [
+        sentence(name, reading) for name, reading in readings.items() if reading.state == "breach"
+    ]
     yield f"At the check after it, {'; '.join(breaches) or 'no signal was in breach'}."
 
 
-def _request(snapshot: Snapshot, queued: QueuedHalt, readings: Readings) -> bytes:
+def _command_input(snapshot: Snapshot, queued: QueuedHalt, readings: Readings) -> bytes:
+    """Build the line of JSON that the `sre.investigate` command reads."""
     reader, halt = snapshot.reader, queued.halt
     rulings = reader.find(
         Ruling.kind, scope=queued.scope, cycle=halt.cycle_id, after=queued.seq, limit=1
     )
-    proposed = reader.at(rulings[0].read(Ruling).proposal) if rulings else None
+    proposal = reader.at(rulings[0].read(Ruling).proposal) if rulings else None
     request = {
         **msgspec.structs.asdict(halt),
         "scope": queued.scope,
         "attempt": queued.case.attempts,
-        "action": decisions.whole_action(reader, proposed.read(Proposal)) if proposed else None,
+        "action": decisions.whole_action(reader, proposal.read(Proposal)) if proposal else None,
         "reasons": queued.case.objections,
-        "signals": {name: {"state": r.state, "value": r.value} for name, r in readings.items()},
+        "signals": {
+            name: {"state": reading.state, "value": reading.value}
+            for name, reading in readings.items()
+        },
     }
     return msgspec.json.Encoder(decimal_format="number").encode(request) + b"\n"

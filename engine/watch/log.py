@@ -1,4 +1,4 @@
-"""The watch's log is read off the ledger, so that it cannot tell another story."""
+"""The watch's log. Its lines are read off the ledger, so the two can never disagree."""
 
 from collections.abc import Callable
 
@@ -10,35 +10,43 @@ from killgate.engine.records.record_summaries import line_of
 from killgate.engine.records.watch import WatchEvent
 from killgate.store.reader import Reader
 
-_KINDS = [shape.kind for shape in (Alarm, Applied, Delivery, Fix, Health, Repair, WatchEvent)]
-_MOST_AT_ONCE = 200
+_LOGGED_KINDS = [body.kind for body in (Alarm, Applied, Delivery, Fix, Health, Repair, WatchEvent)]
+_MAX_RECORDS_AT_ONCE = 200
 
 
 class WatchLog:
-    def __init__(self, say: Callable[[str], None]) -> None:
-        self._say = say
-        self._upto: int | None = None
+    """Writes a line for each new record of this host that concerns the watch."""
+
+    def __init__(self, write: Callable[[str], None]) -> None:
+        self._write = write
+        self._logged_upto: int | None = None
         self._states: dict[str, str] = {}
 
-    def begin(self, reader: Reader) -> None:
-        if self._upto is None or self._upto > reader.head.seq:  # or the ledger was replaced
-            self._upto = reader.head.seq
+    def start_at(self, reader: Reader) -> None:
+        """Skip the records that exist already, on the first call or if the ledger was replaced."""
+        if self._logged_upto is None or self._logged_upto > reader.head.seq:
+            self._logged_upto = reader.head.seq
 
     def catch_up(self, reader: Reader, node: str, host: str) -> None:
-        after, self._upto = self._upto or 0, reader.head.seq
+        """Log the records that have come since the last call."""
+        after = self._logged_upto or 0
+        self._logged_upto = reader.head.seq
         if after == reader.head.seq:
             return
-        found = reader.find(*_KINDS, after=after, limit=_MOST_AT_ONCE, newest_first=True)
-        for record in reversed(found):
+        newest = reader.find(
+            *_LOGGED_KINDS, after=after, limit=_MAX_RECORDS_AT_ONCE, newest_first=True
+        )
+        for record in reversed(newest):
             if record.host != host:
                 continue
             if record.key == health_key(node):
-                self._tell_changes(record.read(Health))
+                self._log_changed_signals(record.read(Health))
             elif record.kind != Health.kind and not (record.key or "").startswith("imported-"):
-                self._say("ALARM " * (record.kind == Alarm.kind) + line_of(record).text)
+                text = line_of(record).text
+                self._write(f"ALARM {text}" if record.kind == Alarm.kind else text)
 
-    def _tell_changes(self, health: Health) -> None:
+    def _log_changed_signals(self, health: Health) -> None:
         for name, reading in health.signals.items():
             if reading.state != self._states.get(name, "unset"):
-                self._say(one_line(sentence(name, reading), 500))
+                self._write(one_line(sentence(name, reading), 500))
         self._states = {name: reading.state for name, reading in health.signals.items()}

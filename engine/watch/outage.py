@@ -16,57 +16,67 @@ from killgate.engine.watch.scheduler import TaskScheduler
 from killgate.engine.workspace.workspace import FAULTS
 from killgate.lever import authority, flag_writer, mirrors
 
-_TELL_AFTER = 30  # a lock that is held for a moment is no news
-_TELL_AGAIN = 60  # until one target has taken it
+_NOTIFY_AFTER = 30  # seconds; a lock that is held only briefly is not worth a message
+_RETRY_NOTIFYING = 60  # seconds between tries, until one target has taken the message
 
 
 class Outage:
+    """Follows a stretch of failed passes. `problem` is the latest error, or "" if all is well."""
+
     def __init__(self, scheduler: TaskScheduler) -> None:
+        self.problem = ""
         self._scheduler = scheduler
         self._workspace = scheduler.workspace
         self._since = 0.0
-        self._told = False
-        self.problem = ""
+        self._notified = False
 
-    def note(self, error: Exception, applied: Applied | None) -> None:
-        workspace, applied = self._workspace, applied or self._levers_copy()
-        problem = str(error)
-        with suppress(*FAULTS):
-            problem = workspace.secrets.masker(applied.secret_names if applied else ())(problem)
-        if not self.problem:
-            self._since, self._told = workspace.clock(), False
-        if problem != self.problem:
-            self._scheduler.say(f"cannot work: {problem}")
-        self.problem = problem
+    def handle(self, error: Exception, applied: Applied | None) -> None:
+        """Deal with a failed pass: log it, notify, and do the work that needs no ledger."""
+        workspace = self._workspace
+        applied = applied or self._policy_copy()
+        self._set_problem(error, applied)
         with suppress(*FAULTS), flag_writer.flags_lock(workspace.home) as held:
             if held:
                 mirrors.sync(workspace.home)
         if applied is None:
             return
-        if not self._told and workspace.clock() - self._since >= _TELL_AFTER:
-            self._scheduler.every(_TELL_AGAIN, "word of an outage", partial(self._tell, applied))
+        if not self._notified and workspace.clock() - self._since >= _NOTIFY_AFTER:
+            notify = partial(self._notify, applied)
+            self._scheduler.every(_RETRY_NOTIFYING, "word of an outage", notify)
         with suppress(*FAULTS):
-            if hosts.membership(workspace.home) is None:  # or the operator may be at another host
-                quiet = workspace.clock() - authority.last_seen(workspace.home)
-                dead_man.trip_dead_man(workspace, applied.policy.sre.dead_man, quiet)
+            # With several hosts, only the ledger could show that the operator is at another one.
+            if hosts.membership(workspace.home) is None:
+                absence = workspace.clock() - authority.last_seen(workspace.home)
+                dead_man.trip_if_due(workspace, applied.policy.sre.dead_man, absence)
 
     def end(self) -> bool:
-        """Tells whether there was one."""
-        was_out, self.problem = bool(self.problem), ""
-        if was_out:
-            self._scheduler.say(
-                f"working again, after {span(self._workspace.clock() - self._since)}"
-            )
-        return was_out
+        """Note that a pass has succeeded, and return whether that ends an outage."""
+        if not self.problem:
+            return False
+        self.problem = ""
+        self._scheduler.log(f"working again, after {span(self._workspace.clock() - self._since)}")
+        return True
 
-    def _tell(self, applied: Applied) -> None:
-        """The outbox is on the ledger, so this goes round it."""
+    def _set_problem(self, error: Exception, applied: Applied | None) -> None:
+        problem = str(error)
+        with suppress(*FAULTS):
+            mask = self._workspace.secrets.masker(applied.secret_names if applied else ())
+            problem = mask(problem)
+        if not self.problem:
+            self._since = self._workspace.clock()
+            self._notified = False
+        if problem != self.problem:
+            self._scheduler.log(f"cannot work: {problem}")
+        self.problem = problem
+
+    def _notify(self, applied: Applied) -> None:
+        """Send straight to the targets, since the outbox is on the ledger."""
         text = f"The watch cannot work, and gated actions may be refused. {self.problem}"
-        sent = delivery.send_unrecorded(self._workspace, applied, "alarm", text)
-        self._told = not sent or any(one.ok for one in sent)
+        results = delivery.send_unrecorded(self._workspace, applied, "alarm", text)
+        self._notified = not results or any(result.ok for result in results)
 
-    def _levers_copy(self) -> Applied | None:
-        """For a watch that has never been able to read the policy from the ledger."""
+    def _policy_copy(self) -> Applied | None:
+        """Read the lever's copy of the policy, for a watch that has never reached the ledger."""
         try:
             copy = self._workspace.home.applied.read_bytes()
             return applied_policy.as_applied(msgspec.json.decode(copy, type=Policy), copy)

@@ -1,4 +1,4 @@
-"""The watch's probes, each at its own pace, and the allowance that it makes after a sleep."""
+"""Runs the watch's probes, each at its own pace, and makes allowances after the machine sleeps."""
 
 from functools import partial
 from typing import NamedTuple
@@ -6,90 +6,87 @@ from typing import NamedTuple
 from killgate.core.durations import seconds
 from killgate.engine.policy.applied_policy import Applied
 from killgate.engine.policy.sre_settings import Sre
-from killgate.engine.records.health import LOOP_LAG, SESSION, Reading
-from killgate.engine.watch import probes
+from killgate.engine.records.health import LOOP_LAG, SESSION
+from killgate.engine.watch.probes import Probes
 from killgate.engine.watch.scheduler import TaskScheduler
 
-_WHILE_FAILING = 60  # at least this often, so that a recovery is soon seen
-_FIRST_READINGS = 15  # how long a judgement waits for them
-_FOR_THE_NETWORK = 60  # the longest that other duties wait after a sleep
+# All in seconds.
+_RETRY_WHILE_FAILING = 60  # a failing probe runs at least this often, so a recovery is soon seen
+_WAIT_FOR_FIRST_READINGS = 15  # the longest that the first health check is put off
+_WAIT_FOR_NETWORK = 60  # the longest that other tasks are put off after a sleep
 
 
 class Sleep(NamedTuple):
-    """The last one. What is allowed for it outlasts a new policy, and a shorter sleep after it."""
+    """When the watch last woke, and how much lost time the signals are still excused for."""
 
     woke: float = 0
     length: float = 0
 
     def after_gap(self, now: float, gap: float, sre: Sre) -> "Sleep":
-        longest = max(seconds(sre.loop_lag), seconds(sre.silent_after))
-        unused = min(self.length, longest) - (now - gap - self.woke)
+        """Account for a new gap that ends `now`.
+
+        What is left of the last allowance is added, so that a short sleep cannot cut it short.
+        """
+        longest_allowance = max(seconds(sre.loop_lag), seconds(sre.silent_after))
+        time_awake = now - gap - self.woke
+        unused = min(self.length, longest_allowance) - time_awake
         length = gap + max(0, unused)
         return Sleep(now, length) if length else Sleep()
 
 
 class ProbeRunner:
-    """Made anew for each policy and after each sleep, so that no reading from before counts."""
+    """Starts each probe when it is due.
+
+    The watch makes a new one for each policy and after each sleep, so no older reading counts.
+    """
 
     def __init__(self, scheduler: TaskScheduler, applied: Applied, sleep: Sleep) -> None:
+        self.probes = Probes(scheduler.workspace, applied, on_change=scheduler.pass_wanted.set)
         self._scheduler = scheduler
+        self._clock = scheduler.workspace.clock
         self._sre = applied.policy.sre
-        self._gauges = probes.configured(scheduler.workspace, applied)
-        self._began = scheduler.workspace.clock()
         self._sleep = sleep
-        self._settled = sleep.woke + seconds(self._sre.repair_gap) if sleep.length else 0
-        self._unheard = {SESSION, *self._gauges}
-        self.probed: dict[str, Reading] = {}
-        if self._began < self._settled:  # a seat that is not reached sounds an alarm at once
-            self._unheard.discard(SESSION)
-            scheduler.again(f"probe {SESSION}", self._settled - self._began)
+        self._started_at = self._clock()
+        self._settled_at = sleep.woke + seconds(self._sre.repair_gap) if sleep.length else 0
+        self._awaited = set(self.probes.intervals)  # those that have yet to give a first reading
+        if self._started_at < self._settled_at:
+            # A seat that cannot be reached sounds an alarm at once, so wait for the network.
+            self._awaited.discard(SESSION)
+            scheduler.schedule(f"probe {SESSION}", self._settled_at - self._started_at)
 
-    def probe_due(self) -> None:
-        for name in (SESSION, *self._gauges):
-            gauge = self._gauges.get(name)
-            every = gauge.every if gauge else seconds(self._sre.remote_every)
-            self._scheduler.every(every, f"probe {name}", partial(self._probe, name, every))
+    def start_due(self) -> None:
+        """Start the probes whose time has come."""
+        for name, interval in self.probes.intervals.items():
+            self._scheduler.every(interval, f"probe {name}", partial(self._probe, name, interval))
 
     def is_ready(self) -> bool:
-        return (
-            not self._unheard or self._scheduler.workspace.clock() - self._began >= _FIRST_READINGS
-        )
+        """Tell whether every probe has reported, or has been waited for long enough."""
+        return not self._awaited or self._clock() - self._started_at >= _WAIT_FOR_FIRST_READINGS
 
     def is_waking(self) -> bool:
-        """The network may not be back yet."""
-        return self._scheduler.workspace.clock() < min(
-            self._settled, self._sleep.woke + _FOR_THE_NETWORK
-        )
-
-    def afresh(self, name: str, *, after_repair: bool = True) -> bool:
-        """Whether its probe, if it has one, finds no breach."""
-        if name == SESSION:
-            return probes.probe_seats(self._scheduler.workspace, after_repair=after_repair)
-        if name not in self._gauges:
-            return True
-        reading, before = self._gauges[name].measure(), self.probed.get(name)
-        # A slow probe from before a repair must not overwrite the one that followed it.
-        if before is None or (before.at or 0) <= (reading.at or 0):
-            self.probed[name] = reading
-        if before is None or before.state != reading.state:
-            self._scheduler.stirred.set()
-        return reading.state != "breach"
+        """Tell whether the machine woke so lately that the network may not be back yet."""
+        return self._clock() < min(self._settled_at, self._sleep.woke + _WAIT_FOR_NETWORK)
 
     def excused(self) -> set[str]:
-        """On waking, the network needs a moment to come back, and the loop time for a cycle."""
-        sre, (woke, slept) = self._sre, self._sleep
-        if not slept:
-            return set()
-        awake = self._scheduler.workspace.clock() - woke
-        found = {name for name, one in self.probed.copy().items() if (one.at or 0) < self._settled}
-        waits = {LOOP_LAG: sre.loop_lag, SESSION: sre.silent_after}
-        return found | {n for n, wait in waits.items() if awake < min(slept, seconds(wait))}
+        """Name the signals whose breach may be due only to the last sleep.
 
-    def _probe(self, name: str, every: float) -> None:
+        On waking, the network needs a moment to come back, and a loop needs time for a cycle.
+        """
+        if not self._sleep.length:
+            return set()
+        readings = self.probes.readings()
+        excused = {name for name in readings if (readings[name].at or 0) < self._settled_at}
+        time_awake = self._clock() - self._sleep.woke
+        for name, limit in ((LOOP_LAG, self._sre.loop_lag), (SESSION, self._sre.silent_after)):
+            if time_awake < min(self._sleep.length, seconds(limit)):
+                excused.add(name)
+        return excused
+
+    def _probe(self, name: str, interval: float) -> None:
         try:
-            if not self.afresh(name, after_repair=False):
-                self._scheduler.again(f"probe {name}", min(every, _WHILE_FAILING))
+            if not self.probes.measure(name):
+                self._scheduler.schedule(f"probe {name}", min(interval, _RETRY_WHILE_FAILING))
         finally:
-            if name in self._unheard:
-                self._unheard.discard(name)
-                self._scheduler.stirred.set()
+            if name in self._awaited:
+                self._awaited.discard(name)
+                self._scheduler.pass_wanted.set()

@@ -1,12 +1,10 @@
-"""The signals that have to be measured: the memory service, processes, and the user's own."""
+"""The signals that must be measured: the seats, the memory service, processes, the user's own."""
 
 import os
-import re
 import shutil
 import time
 from collections.abc import Callable
-from functools import lru_cache, partial
-from pathlib import Path
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -15,224 +13,200 @@ from killgate.core import threads
 from killgate.core.durations import seconds
 from killgate.core.errors import KillgateError
 from killgate.core.home import GLOBAL, Home
-from killgate.core.shell import interpreters, launchers
 from killgate.engine import programs
 from killgate.engine.council import seat_status
 from killgate.engine.policy.applied_policy import Applied
-from killgate.engine.policy.settings import Seat
+from killgate.engine.policy.settings import Policy, Seat
 from killgate.engine.policy.sre_settings import Hindsight, ProbeConfig
-from killgate.engine.records.health import CHROME, MEMORY, Reading
+from killgate.engine.records.health import CHROME, MEMORY, SESSION, Reading
 from killgate.engine.watch import signals
+from killgate.engine.watch.process_finder import ProcessFinder
 from killgate.engine.watch.reports import against
 from killgate.engine.workspace.workspace import Workspace
-from killgate.lever import processes
-from killgate.lever.processes import Process
 
-_RECALL = {"query": "health check", "budget": "low", "max_tokens": 64}
+_MEMORY_QUERY = {"query": "health check", "budget": "low", "max_tokens": 64}
+_MAX_DETAIL = 300  # characters
+_SEAT_TIMEOUT = 10.0
+# Any other status still shows that a seat's server is up. It may just have no list of models, or
+# the key may not be allowed to read it.
+_SEAT_DOWN_STATUSES = {401, 402, 500, *range(502, 600)}
 
 
-class Probe(NamedTuple):
+class Probes:
+    """The probes that one policy calls for, and the newest reading of each.
+
+    `on_change` is called when a probe gives its first reading, or one in a new state.
+    """
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        applied: Applied,
+        *,
+        on_change: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._workspace = workspace
+        self._applied = applied
+        self._on_change = on_change
+        self._probes = _configured(workspace, applied.policy)
+        self._readings: dict[str, Reading] = {}
+        # For each signal that can be probed, the seconds that the watch leaves between probes.
+        self.intervals = {SESSION: seconds(applied.policy.sre.remote_every)}
+        self.intervals |= {name: probe.every for name, probe in self._probes.items()}
+
+    def readings(self) -> dict[str, Reading]:
+        """Return a copy of the newest readings. How the seats stand is on the ledger instead."""
+        return self._readings.copy()
+
+    def measure(self, name: str, *, after_repair: bool = False) -> bool:
+        """Probe a signal now. Return False if that finds a breach, and True if it has no probe."""
+        if name == SESSION:
+            return _probe_seats(self._workspace, after_repair=after_repair)
+        if name not in self._probes:
+            return True
+        reading = self._take_reading(self._probes[name])
+        before = self._readings.get(name)
+        # A slow probe from before a repair must not overwrite the one that followed it.
+        if before is None or (before.at or 0) <= (reading.at or 0):
+            self._readings[name] = reading
+        if before is None or before.state != reading.state:
+            self._on_change()
+        return reading.state != "breach"
+
+    def _take_reading(self, probe: "_Probe") -> Reading:
+        began = self._workspace.clock()
+        reading = probe.measure()
+        detail = reading.detail
+        if detail:  # masked here, since it may be shown before the ledger has masked it
+            detail = self._workspace.secrets.masker(self._applied.secret_names)(detail)
+        detail = detail[:_MAX_DETAIL].encode(errors="replace").decode()
+        return replace(reading, at=began, detail=detail)
+
+
+def can_start(home: Home, program: str) -> bool:
+    """Tell whether a program is on the PATH or, if it is given as a path, there from the home."""
+    return bool(shutil.which(home.path / program if os.sep in program else program))
+
+
+class _Probe(NamedTuple):
     every: float
     measure: Callable[[], Reading]
 
 
-def configured(workspace: Workspace, applied: Applied) -> dict[str, Probe]:
-    sre, folder = applied.policy.sre, workspace.home.path
+def _configured(workspace: Workspace, policy: Policy) -> dict[str, _Probe]:
+    sre, folder = policy.sre, workspace.home.path
     local, remote = seconds(sre.local_every), seconds(sre.remote_every)
-    found = {}
-    if service := signals.memory_service(applied.policy):
-        found[MEMORY] = Probe(
-            remote, partial(_recall, workspace, service, seconds(sre.hindsight_ping))
-        )
+    probes = {}
+    if service := signals.memory_service(policy):
+        limit = seconds(sre.hindsight_ping)
+        probes[MEMORY] = _Probe(remote, partial(_probe_memory, workspace, service, limit))
     if sre.chrome:
-        found[CHROME] = Probe(local, ProcessFinder(folder, sre.chrome.pid_file, sre.chrome.process))
-    for name, probe in sre.probes.items():
-        if probe.pid_file or probe.process:
-            gauge = Probe(local, ProcessFinder(folder, probe.pid_file, probe.process))
+        finder = ProcessFinder(folder, sre.chrome.pid_file, sre.chrome.process)
+        probes[CHROME] = _Probe(local, finder.reading)
+    for name, config in sre.probes.items():
+        if config.pid_file or config.process:
+            probe = _Probe(local, ProcessFinder(folder, config.pid_file, config.process).reading)
+        elif config.command:
+            probe = _Probe(remote, partial(_probe_command, workspace, config))
         else:
-            gauge = Probe(remote, partial(_command if probe.command else _page, workspace, probe))
-        found[name] = gauge._replace(every=seconds(probe.every)) if probe.every else gauge
-    return {
-        name: Probe(gauge.every, partial(_finished, workspace, applied, gauge.measure))
-        for name, gauge in found.items()
-    }
+            probe = _Probe(remote, partial(_probe_url, workspace, config))
+        probes[name] = probe._replace(every=seconds(config.every)) if config.every else probe
+    return probes
 
 
-def _finished(workspace: Workspace, applied: Applied, measure: Callable[[], Reading]) -> Reading:
-    """Dated, and masked, as it may be shown before it is recorded."""
-    began, reading = workspace.clock(), measure()
-    detail = reading.detail and workspace.secrets.masker(applied.secret_names)(reading.detail)
-    return replace(reading, at=began, detail=detail[:300].encode(errors="replace").decode())
-
-
-def _recall(workspace: Workspace, service: Hindsight, limit: float) -> Reading:
+def _probe_memory(workspace: Workspace, service: Hindsight, limit: float) -> Reading:
     from killgate.engine import web
 
-    url = web.hindsight_url(service.url, service.bank, "memories/recall")
-    return _timed(workspace, url, service.api_key_env, limit, timeout=2 * limit, body=_RECALL)
+    return _time_request(
+        workspace,
+        web.hindsight_url(service.url, service.bank, "memories/recall"),
+        key_env=service.api_key_env,
+        limit=limit,
+        timeout=2 * limit,
+        body=_MEMORY_QUERY,
+    )
 
 
-def _page(workspace: Workspace, probe: ProbeConfig) -> Reading:
-    url, limit = probe.url or workspace.secrets.get(str(probe.url_env)), seconds(probe.timeout)
+def _probe_url(workspace: Workspace, config: ProbeConfig) -> Reading:
+    url = config.url or workspace.secrets.get(str(config.url_env))
     if not url:
-        return _no_secret(probe.url_env)
-    return _timed(workspace, url, probe.api_key_env, limit, timeout=limit)
+        return _missing_secret(config.url_env)
+    limit = seconds(config.timeout)
+    return _time_request(workspace, url, key_env=config.api_key_env, limit=limit, timeout=limit)
 
 
-def _timed(
+def _time_request(
     workspace: Workspace,
     url: str,
+    *,
     key_env: str | None,
     limit: float,
-    *,
     timeout: float,
     body: object = None,
 ) -> Reading:
+    """Make a request. It is a breach if it fails, or takes more than `limit` seconds."""
     from killgate.engine import web
 
     key = workspace.secrets.get(key_env) if key_env else None
     if key_env and not key:
-        return _no_secret(key_env)
-    method, limit_ms = "POST" if body else "GET", round(1000 * limit)
+        return _missing_secret(key_env)
+    method = "POST" if body else "GET"
+    limit_ms = round(1000 * limit)
     try:
-        web.trust()  # not to be timed
+        web.trust()  # loading the certificates is slow, and is not the service's fault
         began = time.monotonic()
         web.fetch(method, url, timeout=timeout, key=key, body=body, status_only=not body)
     except KillgateError as error:
-        return Reading("breach", None, limit_ms, str(error))
+        return Reading("breach", limit=limit_ms, detail=str(error))
     return against(round(1000 * (time.monotonic() - began)), limit_ms)
 
 
-def _command(workspace: Workspace, probe: ProbeConfig) -> Reading:
-    ran = programs.run(workspace.home, probe.command or (), timeout=seconds(probe.timeout))
-    if not ran.started:  # that says nothing of the thing that it was to look at
-        return Reading("unknown", detail=ran.problem)
-    said = ran.stdout.strip().partition("\n")[0]
-    detail = ": ".join(filter(None, (ran.problem, said)))
-    return Reading("breach" if ran.problem else "ok", not ran.problem, detail=detail)
+def _probe_command(workspace: Workspace, config: ProbeConfig) -> Reading:
+    result = programs.run(workspace.home, config.command or (), timeout=seconds(config.timeout))
+    if not result.started:  # a broken probe says nothing about the thing that it probes
+        return Reading("unknown", detail=result.problem)
+    first_line = result.stdout.strip().partition("\n")[0]
+    detail = ": ".join(filter(None, (result.problem, first_line)))
+    return Reading("breach" if result.problem else "ok", value=not result.problem, detail=detail)
 
 
-def _no_secret(name: str | None) -> Reading:
+def _missing_secret(name: str | None) -> Reading:
     return Reading("unknown", detail=f"{name} is not in the environment or secrets.env")
 
 
-_SLACK = 5.0  # a process's start is known only roughly on the wall clock
+def _probe_seats(workspace: Workspace, *, after_repair: bool) -> bool:
+    """Record which seats can be reached, and return whether all can.
 
-
-class ProcessFinder:
-    """Remembers what it found, as looking through every process is the costly part."""
-
-    def __init__(self, folder: Path, pid_file: str | None, name: str | None) -> None:
-        self._pid_file = folder / os.path.expanduser(pid_file) if pid_file else None
-        self._name = name or ""
-        self._known: Process | None = None
-
-    def __call__(self) -> Reading:
-        found = self._by_file(self._pid_file) if self._pid_file else self._by_name(self._known)
-        if isinstance(found, Reading):
-            return found
-        self._known = found
-        return Reading("ok", found.pid)
-
-    def _by_file(self, path: Path) -> Process | Reading:
-        try:
-            with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
-                content, written = file.read(4096) or b"", os.fstat(file.fileno()).st_mtime
-        except FileNotFoundError:
-            return _gone(f"there is no {path}")
-        except OSError as error:
-            return Reading("unknown", detail=f"cannot read {path}: {error.strerror}")
-        first = content.decode("utf-8-sig", errors="replace").split()[:1]
-        if not (first and re.fullmatch(r"[1-9][0-9]{0,8}", first[0])):
-            return _gone(f"{path} holds no process id")
-        process = processes.identify(int(first[0]))
-        if process is None:
-            return _gone(f"process {first[0]} has ended")
-        if _started(process) > written + _SLACK:
-            return _gone(f"process {first[0]} has ended, and another has its id")
-        return process
-
-    def _by_name(self, known: Process | None) -> Process | Reading:
-        if known and known.is_alive():
-            return known
-        import psutil
-
-        found = (
-            processes.identify(one.pid)
-            for one in psutil.process_iter(["name", "cmdline"])
-            if self._name in (one.info["name"], *_program_names(one.info["cmdline"] or []))
-        )
-        oldest = min(filter(None, found), key=lambda process: process.born, default=None)
-        return oldest or _gone(f"no process is named {self._name}")
-
-
-def _program_names(words: list[str]) -> list[str]:
-    """The program, and the script or module that it runs. An editor's argument is neither."""
-    names = words[:1]
-    while (launch := launchers.launch_of(words)) and launch.launcher.direct:
-        words = launch.argv
-        names += words[:1]
-    if invocation := interpreters.invocation_of(words):
-        names.append(invocation.script)
-        if invocation.module:
-            names += [invocation.module, invocation.module.replace(".", "/") + ".py"]
-    return [*names, *map(os.path.basename, names)]
-
-
-@lru_cache(maxsize=256)
-def _started(process: Process) -> float:
-    """Asked only once, because the answer moves when the clock is set."""
-    import psutil
-
-    try:
-        return psutil.Process(process.pid).create_time()
-    except psutil.Error:
-        return 0.0
-
-
-def _gone(why: str) -> Reading:
-    return Reading("breach", detail=why)
-
-
-_TIMEOUT = 10.0
-_FAILURES = {401, 402, 500, *range(502, 600)}
-
-
-def probe_seats(workspace: Workspace, *, after_repair: bool = False) -> bool:
-    """Record how the seats stand, and tell whether all were reached.
-
-    A probe proves less than a call. So it ends an incident only if a probe saw that incident too,
-    or else a seat that fails every call would be announced anew after every probe.
+    Reaching a seat proves less than getting its vote. So a probe ends a seat's incident only after
+    a repair, or if a probe saw that incident too. Otherwise a seat that can be reached but fails
+    every vote would be announced anew after each probe.
     """
-    council = workspace.policy(workspace.read()).council
-    asked = [seat for seat in council.seats if seat.provider != "external"]
-    problems = threads.side_by_side(asked, lambda seat: _problem_of(workspace, seat))
-    unreached = f"unreached:{workspace.node}"
+    council, node = workspace.policy(workspace.read()).council, workspace.node
+    seats = [seat for seat in council.seats if seat.provider != "external"]
+    problems = threads.side_by_side(seats, lambda seat: _seat_problem(workspace, seat))
+    unreached = f"unreached:{node}"  # the set of the seats that a probe has failed to reach
     with workspace.write() as tx:
-        news = {
-            name: "" for name in seat_status.down(tx, workspace.node) if name not in council.roster
-        }
-        for seat, problem in zip(asked, problems, strict=True):
+        # By seat, its problem. An empty one ends its incident, as does leaving the roster.
+        changes = {name: "" for name in seat_status.down(tx, node) if name not in council.roster}
+        for seat, problem in zip(seats, problems, strict=True):
             if problem or after_repair or seat.name in tx.members(unreached):
-                news[seat.name] = problem
-            elif not seat.command:
-                tx.exclude(f"down:{workspace.node}", seat.name, GLOBAL)
-            (tx.include if problem else tx.exclude)(unreached, seat.name, GLOBAL)
-        if news:
-            seat_status.note_reach(tx, workspace.node, council, news)
+                changes[seat.name] = problem
+            elif not seat.command:  # its server answers, so it is not down, but any alarm stays
+                tx.exclude(f"down:{node}", seat.name, GLOBAL)
+            if problem:
+                tx.include(unreached, seat.name, GLOBAL)
+            else:
+                tx.exclude(unreached, seat.name, GLOBAL)
+        if changes:
+            seat_status.note_reach(tx, node, council, changes)
     return not any(problems)
 
 
-def can_start(home: Home, program: str) -> bool:
-    return bool(shutil.which(home.path / program if os.sep in program else program))
-
-
-def _problem_of(workspace: Workspace, seat: Seat) -> str:
-    """Empty if the seat's program is there, or its server lists its models."""
+def _seat_problem(workspace: Workspace, seat: Seat) -> str:
+    """Say why a seat cannot be reached, or return "" if its program or server is there."""
     if seat.command:
-        return (
-            "" if can_start(workspace.home, seat.command[0]) else f"cannot start {seat.command[0]}"
-        )
+        program = seat.command[0]
+        return "" if can_start(workspace.home, program) else f"cannot start {program}"
     from killgate.engine import web
     from killgate.engine.council.providers.registry import ADAPTERS, models_url
 
@@ -241,10 +215,9 @@ def _problem_of(workspace: Workspace, seat: Seat) -> str:
         return f"no key: {seat.key_name} is not in the environment or secrets.env"
     headers, url = ADAPTERS[seat.provider].headers(key), models_url(seat)
     try:
-        web.fetch("GET", url, timeout=_TIMEOUT, headers=headers, status_only=True)
+        web.fetch("GET", url, timeout=_SEAT_TIMEOUT, headers=headers, status_only=True)
     except web.StatusError as error:
-        # A server that has no such list, or a key that may not read it, has still answered.
-        return str(error) if error.status in _FAILURES else ""
+        return str(error) if error.status in _SEAT_DOWN_STATUSES else ""
     except KillgateError as error:
         return str(error)
     return ""

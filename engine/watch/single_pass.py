@@ -1,8 +1,8 @@
-"""One whole pass, from start to end: what `killgate health` does."""
+"""All of the watch's work, done once from start to end. This is `killgate health`."""
 
 import threading
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from killgate.core import threads
@@ -10,59 +10,70 @@ from killgate.core.errors import KillgateError
 from killgate.engine.council import external
 from killgate.engine.notify import delivery
 from killgate.engine.records.health import SESSION, Health, Reading
-from killgate.engine.watch import dead_man, flag_repair, halt_findings, health_check, probes, tasks
+from killgate.engine.watch import dead_man, flag_repair, halt_findings, health_check, tasks
+from killgate.engine.watch.probes import Probes
 from killgate.engine.watch.repairs import Attempt, Repairer
 from killgate.engine.workspace.workspace import Workspace
 
 
 class PassResult(NamedTuple):
-    readings: dict[str, Reading]  # before any repair
+    """What one pass found and did."""
+
+    readings: dict[str, Reading]  # as they were before any repair
     attempts: list[Attempt]
-    faults: list[str]  # of the duties besides
+    faults: list[str]  # the errors of the steps that failed
 
 
 def run(
     workspace: Workspace, report: Health | None = None, votes: external.Answers = ()
 ) -> PassResult:
-    """What the report gives is not probed, until it has been repaired."""
+    """Check health, repair what is in breach, and do the recurring work that is due.
+
+    A signal that `report` gives is not probed, except after a repair. `votes` are those of the
+    external seats, for any repair.
+    """
     applied = workspace.applied(workspace.read())
-    policy, given = applied.policy, report.signals if report else {}
-    external.match(votes, policy.council)
+    policy = applied.policy
+    external.match(votes, policy.council)  # refuse bad votes before anything is changed
     with workspace.write() as tx:
         flag_repair.restore_flags(tx, workspace)
-    dead_man.mind_dead_man(workspace, policy.sre.dead_man)
-    gauges = probes.configured(workspace, applied)
-    probed: dict[str, Reading] = {}
+    dead_man.check(workspace, policy.sre.dead_man)
 
-    def probe(name: str, after_repair: bool = True) -> bool:
-        if name == SESSION:
-            return probes.probe_seats(workspace, after_repair=after_repair)
-        if name in gauges:
-            probed[name] = gauges[name].measure()
-        return name not in gauges or probed[name].state != "breach"
+    probes = Probes(workspace, applied)
+    reported = report.signals if report else {}
+    threads.side_by_side(
+        [name for name in probes.intervals if name not in reported], probes.measure
+    )
+    readings = health_check.check(workspace, probes.readings(), report=report, always=True).readings
 
-    unreported = (name for name in (SESSION, *gauges) if name not in given)
-    threads.side_by_side(unreported, lambda name: probe(name, after_repair=False))
-    readings = health_check.check(workspace, probed, report=report, always=True).readings
-    repairer = Repairer(workspace, probed.copy, probe, threading.Event(), votes, paced=False)
     attempts: list[Attempt] = []
-    breaches = [name for name, reading in readings.items() if reading.state == "breach"]
     faults: list[str] = []
-
-    def carry_out(duty: Callable[[], object]) -> None:
-        try:
-            duty()
-        except (KillgateError, OSError) as error:
-            faults.append(str(error))
-
-    # The session first, as the other repairs need its votes.
+    repairer = Repairer(workspace, probes, stopping=threading.Event(), votes=votes, paced=False)
+    breaches = [name for name, reading in readings.items() if reading.state == "breach"]
+    # The council's session comes first, since the other repairs need its votes.
     for name in sorted(breaches, key=lambda name: name != SESSION):
-        carry_out(partial(attempts.extend, repairer.mend(name)))
-    if attempts:  # alarms follow what the repairs left
-        carry_out(partial(health_check.check, workspace, probed))
-    carry_out(partial(halt_findings.investigate_due, workspace, readings))
-    carry_out(partial(tasks.mind_deadlines, workspace))
+        with _collecting(faults):
+            attempts.extend(repairer.repair(name))
+    if attempts:  # check again, so that the alarms show what the repairs left
+        with _collecting(faults):
+            health_check.check(workspace, probes.readings())
+
+    with _collecting(faults):
+        halt_findings.investigate_due(workspace, readings)
+    with _collecting(faults):
+        tasks.handle_deadlines(workspace)
     for task in tasks.due(workspace, policy, checked=True, is_running=lambda name: False):
-        carry_out(task.run)
-    carry_out(partial(delivery.deliver_due, workspace, at_once=True))
+        with _collecting(faults):
+            task.run()
+    with _collecting(faults):
+        delivery.deliver_due(workspace, at_once=True)
     return PassResult(readings, attempts, faults)
+
+
+@contextmanager
+def _collecting(faults: list[str]) -> Iterator[None]:
+    """Add a step's error to `faults`, so that the steps after it still run."""
+    try:
+        yield
+    except (KillgateError, OSError) as error:
+        faults.append(str(error))

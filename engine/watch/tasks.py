@@ -1,4 +1,7 @@
-"""The recurring work that the watch and `killgate health` share."""
+"""The recurring work that the watch and `killgate health` share.
+
+It covers deadlines, metrics, theses, publishing, the audit of scheduled jobs and the heartbeat.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -23,6 +26,7 @@ from killgate.lever.coverage import Gap
 
 _HEARTBEAT_TIMEOUT = 10.0
 _HEARTBEAT_TRIES = 2
+_MAX_GAPS_NAMED = 5
 
 
 class Task(NamedTuple):
@@ -36,28 +40,34 @@ class Task(NamedTuple):
 def due(
     workspace: Workspace, policy: Policy, *, checked: bool, is_running: Callable[[str], bool]
 ) -> Iterator[Task]:
-    """The tasks that are called for, in order. Start each before asking for the next.
+    """Yield the tasks that are called for, in order. Start each before asking for the next.
 
-    `checked` tells whether a health check has just gone through.
+    `checked` says whether a health check has just succeeded.
     """
     sre = policy.sre
-    for name in metrics_due(workspace.snapshot(), policy):
-        yield Task(f"metrics.{name}", partial(collect, workspace, name))
-    # A gate is not judged on old figures while fresh ones are on their way.
-    awaited = {one.scope for name, one in policy.metrics.items() if is_running(f"metrics.{name}")}
-    for scope in theses_due(workspace.snapshot(), policy):
-        if scope not in awaited:
+    for name in _metrics_due(workspace.snapshot(), policy):
+        yield Task(f"metrics.{name}", partial(_collect_metrics, workspace, name))
+    # A thesis is not judged on old figures while fresh ones are being collected.
+    collecting_for = {
+        source.scope for name, source in policy.metrics.items() if is_running(f"metrics.{name}")
+    }
+    for scope in _theses_due(workspace.snapshot(), policy):
+        if scope not in collecting_for:
             yield Task(f"the thesis of {scope}", partial(lifecycle.advance, workspace, scope))
     if policy.publish:
-        yield Task("publishing", partial(publish_verdicts, workspace))
-    yield Task("the audit", partial(repeat_audit, workspace), seconds(sre.audit_every))
+        yield Task("publishing", partial(_publish_verdicts, workspace))
+    yield Task("the audit", partial(_repeat_audit, workspace), every=seconds(sre.audit_every))
+    # No heartbeat is sent without a health check, so any kind of failure shows as silence.
     if checked and sre.heartbeat_url_env:
-        ping = partial(send_heartbeat, workspace, sre.heartbeat_url_env)
-        yield Task("the heartbeat", ping, seconds(sre.remote_every))
+        send = partial(_send_heartbeat, workspace, sre.heartbeat_url_env)
+        yield Task("the heartbeat", send, every=seconds(sre.remote_every))
 
 
-def mind_deadlines(workspace: Workspace) -> None:
-    """Expire and remind. End the alarms of duties that the policy no longer has."""
+def handle_deadlines(workspace: Workspace) -> None:
+    """Expire overdue escalations and post reminders.
+
+    It also clears the alarms of any metric source or heartbeat that has left the policy.
+    """
     with workspace.write() as tx:
         snapshot, policy = workspace.snapshot(tx), workspace.policy(tx)
         escalations.expire_due(tx, snapshot)
@@ -69,38 +79,22 @@ def mind_deadlines(workspace: Workspace) -> None:
             alarms.clear(tx, f"heartbeat:{workspace.node}")
 
 
-def theses_due(snapshot: Snapshot, policy: Policy) -> list[str]:
-    """Their scopes. A host with no seats leaves them to any with a council that is in contact."""
-    due = [scope for scope in theses.scopes(snapshot.reader) if lifecycle.is_due(snapshot, scope)]
-    if due and not policy.council.roster:
-        ages = snapshot.contact_ages()
-        others = (node for node, age in ages.items() if age < hosts.OUT_OF_CONTACT)
-        if any(in_force(snapshot.reader, node).policy.council.roster for node in others):
-            return []
-    return due
+def _metrics_due(snapshot: Snapshot, policy: Policy) -> list[str]:
+    names = []
+    for name, source in policy.metrics.items():
+        last = snapshot.reader.last(_collecting_key(snapshot.node, name))
+        if last is None or abs(snapshot.now - last.at) >= seconds(source.every):
+            names.append(name)
+    return names
 
 
-def publish_verdicts(workspace: Workspace) -> None:
-    with suppress(TooLateError):  # another host, or a pause, came first: that is no fault
-        publishing.publish_due(workspace)
-
-
-def metrics_due(snapshot: Snapshot, policy: Policy) -> list[str]:
-    return [
-        name
-        for name, source in policy.metrics.items()
-        if not (last := snapshot.reader.last(f"collecting:{snapshot.node}:{name}"))
-        or abs(snapshot.now - last.at) >= seconds(source.every)
-    ]
-
-
-def collect(workspace: Workspace, name: str) -> None:
+def _collect_metrics(workspace: Workspace, name: str) -> None:
+    # Claim the run on the ledger first, so that two processes do not both make it.
     with workspace.write() as tx:
-        if name not in metrics_due(workspace.snapshot(tx), workspace.policy(tx)):
+        if name not in _metrics_due(workspace.snapshot(tx), workspace.policy(tx)):
             return
-        tx.append(
-            Collecting(name), GLOBAL, key=f"collecting:{workspace.node}:{name}", actor="killgate"
-        )
+        key = _collecting_key(workspace.node, name)
+        tx.append(Collecting(name), GLOBAL, key=key, actor="killgate")
     problem = ""
     try:
         observing.collect(workspace, name)
@@ -110,17 +104,42 @@ def collect(workspace: Workspace, name: str) -> None:
         alarms.keep(tx, f"metrics:{workspace.node}:{name}", problem)
 
 
-def send_heartbeat(workspace: Workspace, url_env: str) -> None:
-    """Only after a check that went through, so that silence tells of any kind of failure."""
+def _collecting_key(node: str, name: str) -> str:
+    return f"collecting:{node}:{name}"
+
+
+def _theses_due(snapshot: Snapshot, policy: Policy) -> list[str]:
+    """List the scopes whose thesis needs attention from this host.
+
+    A host with no seats leaves them all to another that has seats and is in contact.
+    """
+    reader = snapshot.reader
+    scopes = [scope for scope in theses.scopes(reader) if lifecycle.is_due(snapshot, scope)]
+    if scopes and not policy.council.roster:
+        ages = snapshot.contact_ages()
+        in_contact = (node for node, age in ages.items() if age < hosts.OUT_OF_CONTACT)
+        if any(in_force(reader, node).policy.council.roster for node in in_contact):
+            return []
+    return scopes
+
+
+def _publish_verdicts(workspace: Workspace) -> None:
+    with suppress(TooLateError):  # another host or a pause came first, which is not a failure
+        publishing.publish_due(workspace)
+
+
+def _send_heartbeat(workspace: Workspace, url_env: str) -> None:
     for _ in range(_HEARTBEAT_TRIES):
-        if not (problem := _ping(workspace.secrets.get(url_env), url_env)):
+        problem = _ping(workspace.secrets.get(url_env), url_env)
+        if not problem:
             break
+    text = f"The heartbeat does not get through: {problem}." if problem else ""
     with workspace.write() as tx:
-        text = problem and f"The heartbeat does not get through: {problem}."
         alarms.keep(tx, f"heartbeat:{workspace.node}", text)
 
 
 def _ping(url: str | None, url_env: str) -> str:
+    """Send one heartbeat. Return what went wrong, or "" if it was accepted."""
     from killgate.engine import web
 
     if not url:
@@ -129,43 +148,50 @@ def _ping(url: str | None, url_env: str) -> str:
         answer = web.fetch("GET", url, timeout=_HEARTBEAT_TIMEOUT).strip()
     except KillgateError as error:
         return str(error)
-    # Healthchecks answers 200 to a ping that it ignores.
+    # Healthchecks answers 200, with a reason in brackets, to a ping that it ignores.
     return f"the answer was {answer[:40]}" if answer.startswith("OK (") else ""
 
 
-_MOST_NAMED = 5
+def _repeat_audit(workspace: Workspace) -> None:
+    """Audit the scheduled jobs again, and sound an alarm for new ones that a pause would miss.
 
-
-def repeat_audit(workspace: Workspace) -> None:
+    The jobs that one audit finds share an alarm, which ends when none of them is a gap any more.
+    """
     from killgate.audit import survey
 
-    before = coverage.read(workspace.home)
-    now = survey.repeat(workspace.home)
-    gaps = {_identity(gap): gap for gap in now.gaps}
+    previous = coverage.read(workspace.home)
+    current = survey.repeat(workspace.home)
     key, prefix = f"gaps:{workspace.node}", f"unguarded:{workspace.node}:"
     with workspace.write() as tx:
         recorded = tx.newest(key, KnownGaps)
-        at_first = now.gaps if before.audited_at is None else before.gaps
-        known = recorded.alarms if recorded else dict.fromkeys(map(_identity, at_first), "")
-        # The record's keys are masked, so the gaps are looked up in the same form.
-        gaps = {workspace.masker(tx)(name): gap for name, gap in gaps.items()}
-        alarm = str(tx.head.seq)
-        if new := [gap for name, gap in gaps.items() if name not in known]:
-            alarms.sound(tx, prefix + alarm, _announcement(new))
-        standing = KnownGaps({name: known.get(name, alarm) for name in gaps})
-        for over in set(alarms.named(tx, prefix)).difference(standing.alarms.values()):
-            alarms.clear(tx, prefix + over)
-        if standing != (recorded or KnownGaps({})) or (recorded is None and now.audited_at):
-            tx.append(standing, GLOBAL, key=key, actor="killgate")
+        if recorded:
+            alarm_of = recorded.alarms
+        else:  # the gaps that the very first audit found sound no alarm
+            first_audit = current if previous.audited_at is None else previous
+            alarm_of = dict.fromkeys(map(_gap_id, first_audit.gaps), "")
+        # The ledger masks secrets in what it records, so look the gaps up in that same form.
+        mask = workspace.masker(tx)
+        gaps = {mask(_gap_id(gap)): gap for gap in current.gaps}
+        new_gaps = [gap for name, gap in gaps.items() if name not in alarm_of]
+        new_alarm = str(tx.head.seq)
+        if new_gaps:
+            alarms.sound(tx, prefix + new_alarm, _new_gaps_text(new_gaps))
+        known = KnownGaps({name: alarm_of.get(name, new_alarm) for name in gaps})
+        for ended in set(alarms.named(tx, prefix)).difference(known.alarms.values()):
+            alarms.clear(tx, prefix + ended)
+        is_first_record = recorded is None and current.audited_at
+        if is_first_record or known != (recorded or KnownGaps({})):
+            tx.append(known, GLOBAL, key=key, actor="killgate")
 
 
-def _identity(gap: Gap) -> str:
-    """Without its line, which moves whenever one is added above it."""
+def _gap_id(gap: Gap) -> str:
+    """Name a gap without its line number, which changes when a line is added above it."""
     return f"{gap.name} in {re.sub(r':[0-9]+$', '', gap.where)}"
 
 
-def _announcement(new: list[Gap]) -> str:
-    named = "; ".join(f"{gap.name} ({gap.status}, {gap.where})" for gap in new[:_MOST_NAMED])
-    more = f"; and {len(new) - _MOST_NAMED} more" * (len(new) > _MOST_NAMED)
-    jobs = counted(len(new), "newly scheduled job")
-    return f"A pause may not reach {jobs}: {named}{more}. See: killgate adopt"
+def _new_gaps_text(gaps: list[Gap]) -> str:
+    names = [f"{gap.name} ({gap.status}, {gap.where})" for gap in gaps[:_MAX_GAPS_NAMED]]
+    if len(gaps) > _MAX_GAPS_NAMED:
+        names.append(f"and {len(gaps) - _MAX_GAPS_NAMED} more")
+    jobs = counted(len(gaps), "newly scheduled job")
+    return f"A pause may not reach {jobs}: {'; '.join(names)}. See: killgate adopt"

@@ -1,21 +1,17 @@
-"""The slow duties of the watch, each started when it is due and left to the crew."""
+"""The loop of the background watch: what one pass does, and when a pass is called for."""
 
 import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Literal
 
 from killgate.core.durations import seconds
 from killgate.core.home import FLAG, GLOBAL
-from killgate.engine.notify import delivery, targets
-from killgate.engine.notify.targets import Target
 from killgate.engine.policy.applied_policy import Applied
 from killgate.engine.policy.sre_settings import Sre
-from killgate.engine.records import notices
-from killgate.engine.records.retries import RetryState
 from killgate.engine.records.watch import WatchEvent, watch_key
-from killgate.engine.watch import dead_man, flag_repair, halt_findings, health_check, tasks
+from killgate.engine.watch import dead_man, flag_repair, health_check, tasks
+from killgate.engine.watch.background import BackgroundTasks
 from killgate.engine.watch.log import WatchLog
 from killgate.engine.watch.outage import Outage
 from killgate.engine.watch.probe_runner import ProbeRunner, Sleep
@@ -27,203 +23,169 @@ from killgate.engine.workspace.workspace import FAULTS, Workspace
 from killgate.lever import processes, spool
 from killgate.store import chain
 
-_TIDY_EVERY = 60
-
-
-class BackgroundTasks:
-    def __init__(self, scheduler: TaskScheduler) -> None:
-        self._scheduler = scheduler
-        self._workspace = scheduler.workspace
-        self._targets: list[Target] = []  # empty while the outbox is
-        self._newest_notice = ""
-        self._offered: dict[str, str] = {}  # by target, the newest notice that it was started on
-        self._investigated = 0  # up to this record of the retry queue
-
-    def start_due(self, applied: Applied, readings: Readings | None) -> None:
-        """`readings` are those of this pass's health check, if one went through."""
-        workspace, scheduler = self._workspace, self._scheduler
-        checked = readings is not None
-        for task in tasks.due(
-            workspace, applied.policy, checked=checked, is_running=scheduler.pool.is_busy
-        ):
-            scheduler.every(task.every, task.name, task.run)
-        if readings is not None:
-            self._investigate(readings)
-
-    def mind_outbox(self, applied: Applied) -> None:
-        workspace, scheduler = self._workspace, self._scheduler
-        waiting = workspace.read().members(notices.WAITING)
-        self._targets = targets.of(workspace, applied) if waiting else []
-        if waiting:
-            self._newest_notice = waiting[-1]
-            self.deliver_if_due()
-            scheduler.every(_TIDY_EVERY, "the outbox", partial(delivery.tidy, workspace))
-
-    def deliver_if_due(self) -> None:
-        """Each target has a job of its own, so that a slow one delays no other."""
-        for target in self._targets:
-            name = f"delivery by {target.name}"
-            is_new = self._offered.get(name) != self._newest_notice
-            if (is_new or self._scheduler.is_due(name)) and self._scheduler.is_free(name):
-                self._offered[name] = self._newest_notice
-                self._scheduler.start(name, partial(self._deliver, name, target))
-
-    def _investigate(self, readings: Readings) -> None:
-        newest = self._workspace.read().find(RetryState.kind, limit=1, newest_first=True)
-        if newest and newest[0].seq != self._investigated:
-            self._scheduler.start(
-                "an investigation", partial(self._look_into, newest[0].seq, readings)
-            )
-
-    def _deliver(self, name: str, target: Target) -> None:
-        retry_at = delivery.deliver_to(
-            self._workspace, target, stopping=self._scheduler.stopping.is_set
-        )
-        self._scheduler.again(name, retry_at - self._workspace.clock())
-
-    def _look_into(self, upto: int, readings: Readings) -> None:
-        if halt_findings.investigate_due(self._workspace, readings):
-            self._investigated = upto
-            self._scheduler.stirred.set()  # another halt may have come meanwhile
-
-
-_CLOCK_SLACK = 60
-_WHILE_OUT = 2
+_FULL_PASS = "pass"  # its name in the scheduler
+_RETRY_IN_OUTAGE = 2  # seconds
+# How far the clock may move between two ticks, in seconds, before that counts as a sleep or a jump.
+_SLACK_FORWARD = 60
+_SLACK_BACKWARD = 2
 
 
 class Watch:
+    """Watches one home. Its owner calls `tick` often, and `stop` at the end.
+
+    A pass restores flags, checks health and starts the work that is due. A full pass, made every
+    `sre.local_every`, also sees to the dead-man switch and deadlines, and writes the status file.
+    """
+
     def __init__(
-        self, workspace: Workspace, pool: WorkerPool, say: Callable[[str], None] = lambda line: None
+        self, workspace: Workspace, pool: WorkerPool, log: Callable[[str], None] = lambda line: None
     ) -> None:
         self.workspace = workspace
-        self.scheduler = TaskScheduler(workspace, pool, say)
-        self._duties = BackgroundTasks(self.scheduler)
+        self.scheduler = TaskScheduler(workspace, pool, log)
+        self._background = BackgroundTasks(self.scheduler)
         self._outage = Outage(self.scheduler)
-        self._journal = WatchLog(say)
-        self._me = processes.identify(os.getpid())
+        self._log = WatchLog(log)
+        self._process = processes.identify(os.getpid())
         self._applied: Applied | None = None
         self._probe_runner: ProbeRunner | None = None
-        self._readings: Readings | None = None  # of this pass, once its check has gone through
-        self._sleep = Sleep()
+        self._readings: Readings | None = None  # of this pass, if its health check succeeded
+        self._fingerprint: object = None
         self._unrecorded = [WatchEvent("started")]
-        self._ticked = workspace.clock()
-        # Time off is treated like a sleep, since services may be starting along with the watch.
-        last_pass = status_file.read(workspace.home)
-        self._time_off = abs(self._ticked - last_pass.at) if last_pass else 0.0
-        self._seen: object = None
+        self._sleep = Sleep()
+        self._last_tick = workspace.clock()
+        # Time spent stopped is treated like a sleep: other services may be starting up too.
+        last_status = status_file.read(workspace.home)
+        self._time_stopped = abs(self._last_tick - last_status.at) if last_status else 0.0
 
-    def tick(self, rung: bool = False) -> None:
-        """Do what is due. That is next to nothing, unless a flag or the ledger has changed."""
+    def tick(self, committed: bool = False) -> None:
+        """Do what is due, which is very little unless a flag or the ledger has changed.
+
+        `committed` says that a writer has signalled a commit since the last tick.
+        """
         scheduler = self.scheduler
-        self._notice_gap()
+        self._detect_clock_gap()
         try:
-            seen = self._glance()
-            routine = scheduler.is_due("pass")
-            if not (rung or routine or seen != self._seen or scheduler.stirred.is_set()):
-                if self._probe_runner and not self._outage.problem:
-                    self._probe_runner.probe_due()
-                    self._duties.deliver_if_due()
+            fingerprint = self._read_fingerprint()
+            full = scheduler.is_due(_FULL_PASS)
+            changed = committed or fingerprint != self._fingerprint
+            if not (full or changed or scheduler.pass_wanted.is_set()):
+                self._between_passes()
                 return
-            self._seen = seen
-            scheduler.stirred.clear()
-            if routine:
-                scheduler.again("pass", self._every())
-            routine = self._pass(routine)
+            self._fingerprint = fingerprint
+            scheduler.pass_wanted.clear()
+            if full:
+                scheduler.schedule(_FULL_PASS, self._interval())
+            was_full = self._run_pass(full=full)
             scheduler.raise_ledger_fault()
-            routine |= self._outage.end()
+            recovered = self._outage.end()
+            status_is_due = was_full or recovered
         except FAULTS as error:
-            self._outage.note(error, self._applied)
-            scheduler.again("pass", min(self._every(), _WHILE_OUT))
-            routine = True
-        if routine:
-            self._beat(self._me)
+            self._outage.handle(error, self._applied)
+            scheduler.schedule(_FULL_PASS, min(self._interval(), _RETRY_IN_OUTAGE))
+            status_is_due = True
+        if status_is_due:
+            self._write_status(self._process)
 
-    def stop(self, patience: float) -> None:
-        """Let the work in hand end, for a while, and sign off."""
+    def stop(self, timeout: float) -> None:
+        """Wait up to `timeout` seconds for running tasks, then record that the watch stopped."""
         self.scheduler.stopping.set()
-        self.scheduler.pool.finish(patience)
+        self.scheduler.pool.join(timeout)
         with suppress(*FAULTS):
-            self._record("stopped")
-        self._beat(None)
+            self._record_events(WatchEvent("stopped"))
+        self._write_status(None)
 
-    def _pass(self, routine: bool) -> bool:
-        """Tells whether it was a full one, as that after a new policy is."""
+    def _between_passes(self) -> None:
+        if self._probe_runner and not self._outage.problem:
+            self._probe_runner.start_due()
+            self._background.start_deliveries()
+
+    def _run_pass(self, *, full: bool) -> bool:
+        """Make one pass, and return whether it was a full one. A new policy always makes it so."""
         workspace, scheduler = self.workspace, self.scheduler
         with workspace.write() as tx:
-            self._journal.begin(tx)
+            self._log.start_at(tx)
             flag_repair.restore_flags(tx, workspace)
             applied = workspace.applied(tx)
+        sre = applied.policy.sre
         if self._unrecorded:
-            gap = self._time_off + sum(abs(event.seconds) for event in self._unrecorded)
-            self._time_off = 0.0
-            self._record()
-            self._sleep = self._sleep.after_gap(workspace.clock(), gap, applied.policy.sre)
+            self._account_for_gaps(sre)
         if self._probe_runner is None or self._applied is None or applied.id != self._applied.id:
-            scheduler.forget_schedule()
-            self._probe_runner, routine = ProbeRunner(scheduler, applied, self._sleep), True
-            scheduler.again("pass", seconds(applied.policy.sre.local_every))
-        self._applied, probe_runner = applied, self._probe_runner
-        probe_runner.probe_due()
-        if routine:
-            switch = applied.policy.sre.dead_man
-            scheduler.start(
-                "the dead-man switch", partial(dead_man.mind_dead_man, workspace, switch)
-            )
-            scheduler.guarded("deadlines", partial(tasks.mind_deadlines, workspace))
-            scheduler.forget_old_faults()
+            scheduler.clear_schedule()
+            self._probe_runner = ProbeRunner(scheduler, applied, self._sleep)
+            scheduler.schedule(_FULL_PASS, seconds(sre.local_every))
+            full = True
+        self._applied = applied
+        probe_runner = self._probe_runner
+        probe_runner.start_due()
+        if full:
+            scheduler.start("the dead-man switch", partial(dead_man.check, workspace, sre.dead_man))
+            scheduler.run("deadlines", partial(tasks.handle_deadlines, workspace))
+            scheduler.clear_old_alarms()
         self._readings = None
         if probe_runner.is_ready():
-            scheduler.guarded("the health check", partial(self._check, probe_runner))
+            scheduler.run("the health check", partial(self._check_health, probe_runner))
         if not probe_runner.is_waking():
-            self._duties.start_due(applied, self._readings)
-        self._duties.mind_outbox(applied)
-        self._journal.catch_up(workspace.read(), workspace.node, workspace.author.host)
-        return routine
+            self._background.start_due(applied, self._readings)
+        self._background.check_outbox(applied)
+        self._log.catch_up(workspace.read(), workspace.node, workspace.author.host)
+        return full
 
-    def _check(self, probe_runner: ProbeRunner) -> None:
+    def _check_health(self, probe_runner: ProbeRunner) -> None:
+        probes = probe_runner.probes
         check = health_check.check(
-            self.workspace, probe_runner.probed.copy(), excused=probe_runner.excused()
+            self.workspace, probes.readings(), excused=probe_runner.excused()
         )
-        repairer = Repairer(
-            self.workspace, probe_runner.probed.copy, probe_runner.afresh, self.scheduler.stopping
-        )
-        for name in check.to_repair:
-            self.scheduler.start(f"the repair of {name}", partial(list, repairer.mend(name)))
+        repairer = Repairer(self.workspace, probes, stopping=self.scheduler.stopping)
+        for signal in check.to_repair:
+            # `repair` is a generator, so nothing happens until the worker makes a list of it.
+            self.scheduler.start(f"the repair of {signal}", partial(list, repairer.repair(signal)))
         self._readings = check.readings
 
-    def _glance(self) -> object:
-        """Enough to tell that a flag, the spool or the ledger has changed, should no bell ring."""
-        with os.scandir(self.workspace.home.path) as entries:
-            names = sorted(entry.name for entry in entries if entry.name.startswith(FLAG))
-        return (
-            names,
-            spool.names(self.workspace.home)[-1:],
-            chain.read_head_file(self.workspace.home.head),
-        )
+    def _read_fingerprint(self) -> object:
+        """Read something cheap that changes with the flags, the spool and the ledger.
 
-    def _notice_gap(self) -> None:
-        """After a sleep or a jump of the clock, all is due and nothing that was read counts."""
-        before, self._ticked = self._ticked, self.workspace.clock()
-        step = self._ticked - before
-        if -2 <= step <= 2 * self._every() + _CLOCK_SLACK:
+        It catches the changes that come with no commit signal, such as a flag made by hand.
+        """
+        home = self.workspace.home
+        with os.scandir(home.path) as entries:
+            flag_names = sorted(entry.name for entry in entries if entry.name.startswith(FLAG))
+        return flag_names, spool.names(home)[-1:], chain.read_head_file(home.head)
+
+    def _detect_clock_gap(self) -> None:
+        """After a sleep or a jump of the clock, drop the old readings and make everything due."""
+        now = self.workspace.clock()
+        step = now - self._last_tick
+        self._last_tick = now
+        if -_SLACK_BACKWARD <= step <= 2 * self._interval() + _SLACK_FORWARD:
             return
         self._unrecorded.append(WatchEvent("gap", round(step)))
         self._probe_runner = None
-        self.scheduler.forget_schedule()
+        self.scheduler.clear_schedule()
 
-    def _every(self) -> float:
-        return seconds((self._applied.policy.sre if self._applied else Sre()).local_every)
+    def _account_for_gaps(self, sre: Sre) -> None:
+        """Record the start and any gaps, and work out what allowance the signals get for them."""
+        gap = self._time_stopped + sum(abs(event.seconds) for event in self._unrecorded)
+        self._time_stopped = 0.0
+        self._record_events()
+        self._sleep = self._sleep.after_gap(self.workspace.clock(), gap, sre)
 
-    def _record(self, last: Literal["stopped"] | None = None) -> None:
+    def _interval(self) -> float:
+        sre = self._applied.policy.sre if self._applied else Sre()
+        return seconds(sre.local_every)
+
+    def _record_events(self, *more: WatchEvent) -> None:
         with self.workspace.write() as tx:
-            for event in (*self._unrecorded, *([WatchEvent(last)] if last else [])):
+            for event in (*self._unrecorded, *more):
                 tx.append(event, GLOBAL, key=watch_key(self.workspace.node))
         self._unrecorded.clear()
 
-    def _beat(self, process: processes.Process | None) -> None:
-        probed = self._probe_runner.probed.copy() if self._probe_runner else {}
-        now, problem = self.workspace.clock(), self._outage.problem
-        beat = status_file.WatchStatus(
-            process, processes.boot(), now, self._every(), problem, probed
+    def _write_status(self, process: processes.Process | None) -> None:
+        status = status_file.WatchStatus(
+            process=process,
+            boot=processes.boot(),
+            at=self.workspace.clock(),
+            every=self._interval(),
+            problem=self._outage.problem,
+            probed=self._probe_runner.probes.readings() if self._probe_runner else {},
         )
-        status_file.write(self.workspace.home, beat)
+        status_file.write(self.workspace.home, status)

@@ -46,9 +46,9 @@ class Watched:
         self.watch = Watch(self.world.workspace, InlinePool(), self.log.append)
 
     def tick(self):
-        """The second is the one that its own commits would ring for."""
-        self.watch.tick(rung=True)
-        self.watch.tick(rung=True)
+        """Tick twice: the second stands for the tick that its own commits would cause."""
+        self.watch.tick(committed=True)
+        self.watch.tick(committed=True)
 
     def run(self, seconds=0, *, hours=0, days=0, step=60):
         """Let time pass with the watch awake."""
