@@ -15,7 +15,7 @@ from killgate.engine.council import prompt
 from killgate.engine.council.parsing import Reply
 from killgate.engine.policy.settings import MODEL_PROVIDERS, Seat
 from killgate.engine.records.votes import Fault
-from killgate.engine.workspace.scrubbing import Secrets
+from killgate.lever.secrets import Secrets
 
 if TYPE_CHECKING:
     from killgate.engine.council import http

@@ -4,7 +4,6 @@ A message is drafted as lines, each marked with how much it is needed. However s
 it keeps the question and the commands that answer it.
 """
 
-import shlex
 import time
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
@@ -17,6 +16,7 @@ from msgspec import Struct
 from killgate.core.home import GLOBAL
 from killgate.core.text import ago, one_line, span
 from killgate.engine.records import escalations
+from killgate.engine.records.escalation_text import escalation_view
 from killgate.engine.records.escalations import Escalation
 from killgate.engine.records.notices import Waiting
 from killgate.engine.records.snapshot import Snapshot
@@ -160,14 +160,13 @@ def _origin(waiting: Waiting, now: float) -> str:
 
 def _facts(escalation: Escalation) -> Iterator[DraftLine]:
     """What the operator needs in order to decide: the action, the objections and the evidence."""
-    asked, action = escalation.asked, escalation.asked.action
+    view = escalation_view(escalation)
     line = partial(DraftLine, _FACTS)
-    if action and action.command:
-        yield line(Necessity.CONSEQUENCE, "Runs: ", quoted=one_line(shlex.join(action.command)))
-    if action and action.payload is not None:
+    if view.command:
+        yield line(Necessity.CONSEQUENCE, "Runs: ", quoted=one_line(view.command))
+    if view.payload is not None:
         yield line(Necessity.CONSEQUENCE, f"Has a payload: see killgate inbox {escalation.id}")
-    objections = [f"{reason}: {reason.detail}".removesuffix(": ") for reason in asked.objections]
-    for items in (objections, asked.evidence):
+    for items in (view.objections, view.evidence):
         for item in items[:_MOST_LISTED]:
             yield line(Necessity.DETAIL, "- ", quoted=one_line(item, 180))
         if len(items) > _MOST_LISTED:
