@@ -1,4 +1,7 @@
-"""How each seat has voted, counted in flat memory."""
+"""Running counts for the statistics: each seat's votes, and cycles over time.
+
+Their memory does not grow with the number of records that are counted.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -13,12 +16,18 @@ from killgate.engine.records.votes import Vote, known_cost
 
 Number = TypeVar("Number", int, Decimal)
 BINS = 20
-_NEAR = Decimal("0.10")
-_ENOUGH = 20  # votes, before a remark means anything
-_MOST_DISTINCT = 20_000  # confidences of a seat; further ones are cut to three places
+_NEAR_FLOOR = Decimal("0.10")
+_VOTES_FOR_A_REMARK = 20
+_MAX_DISTINCT = 20_000  # confidences kept exactly for a seat; more are cut to three places
+# The lengths of a step in a time series. Each divides the next,
+# so that points can be merged as the span grows.
+_STEPS = (MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, DAY, 7 * DAY, 28 * DAY, 364 * DAY, 36400 * DAY)
+_MAX_POINTS = 120
 
 
 class SeatScore(Struct, frozen=True):
+    """How one seat has voted: its line of the scorecard."""
+
     seat: str
     votes: int  # times that it was asked
     blocks: int
@@ -40,29 +49,33 @@ class SeatScore(Struct, frozen=True):
     remark: str
 
 
-class Card:
-    """One seat's running counts."""
+class SeatCounter:
+    """Counts one seat's votes as they are read, to make its `SeatScore`."""
 
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
         self.block_confidence = Decimal(0)  # summed over its no votes
-        self._confidences: defaultdict[str, int] = defaultdict(int)  # a Decimal is slow to hash
+        # Keyed by text, since a Decimal is slow to hash.
+        self._confidences: defaultdict[str, int] = defaultdict(int)
         self._latencies: defaultdict[int, int] = defaultdict(int)
         self._cost: Decimal | None = None
-        self._closest = Decimal(1)  # the least by which a confidence lay above its floor
+        self._least_margin = Decimal(1)  # by which a confidence has lain above its floor
 
     def count(self, vote: Vote, floor: Decimal) -> None:
-        if (confidence := vote.confidence) is None:
+        """Count a vote that was cast under the confidence floor `floor`."""
+        confidence = vote.confidence
+        if confidence is None:
             self.counts[vote.fault or "invalid"] += 1
         else:
-            if (margin := confidence - floor) < self._closest:
-                self._closest = margin
+            margin = confidence - floor
+            if margin < self._least_margin:
+                self._least_margin = margin
             if not vote.proceed:
                 self.counts["blocks"] += 1
                 self.block_confidence += confidence
             elif confidence < floor:
                 self.counts["below_floor"] += 1
-            if len(self._confidences) > _MOST_DISTINCT:
+            if len(self._confidences) > _MAX_DISTINCT:
                 confidence = confidence.quantize(Decimal("0.001"), ROUND_DOWN)
             self._confidences[str(confidence)] += 1
         if vote.triggered:
@@ -75,13 +88,17 @@ class Card:
             self._latencies[vote.latency_ms] += 1
 
     def score(self, seat: str) -> SeatScore:
-        counts, given, histogram = self.counts, Counter[Decimal](), [0] * BINS
+        """Sum up the votes that have been counted."""
+        counts = self.counts
+        confidences = Counter[Decimal]()
+        histogram = [0] * BINS
         for text, times in self._confidences.items():
-            given[confidence := Decimal(text)] += times
+            confidence = Decimal(text)
+            confidences[confidence] += times
             histogram[min(BINS - 1, int(confidence * BINS))] += times
         return SeatScore(
             seat=one_line(seat),
-            votes=given.total() + counts["unavailable"] + counts["invalid"],
+            votes=confidences.total() + counts["unavailable"] + counts["invalid"],
             blocks=counts["blocks"],
             triggered=counts["triggered"],
             below_floor=counts["below_floor"],
@@ -94,62 +111,42 @@ class Card:
             p95_latency_ms=_quantile(self._latencies, 0.95),
             cost_usd=self._cost,
             unpriced=counts["unpriced"],
-            lowest_confidence=min(given, default=None),
-            median_confidence=median(given),
-            highest_confidence=max(given, default=None),
+            lowest_confidence=min(confidences, default=None),
+            median_confidence=median(confidences),
+            highest_confidence=max(confidences, default=None),
             histogram=tuple(histogram),
-            remark=self._remark(given),
+            remark=self._remark(confidences),
         )
 
     def _remark(self, confidences: Counter[Decimal]) -> str:
         votes = confidences.total()
-        if votes < _ENOUGH:
+        if votes < _VOTES_FOR_A_REMARK:
             return ""
         if len(confidences) == 1:
             return f"gave a confidence of {min(confidences)} in all {votes:,} votes"
-        if self._closest >= _NEAR:
-            return f"never came within {_NEAR} of the floor in {votes:,} votes"
+        if self._least_margin >= _NEAR_FLOOR:
+            return f"never came within {_NEAR_FLOOR} of the floor in {votes:,} votes"
         return ""
 
 
-def median(counts: Counter[Decimal]) -> Decimal | None:
-    low, high = _at(counts, (counts.total() - 1) // 2), _at(counts, counts.total() // 2)
-    if low is None or high is None:
-        return None
-    return low if low == high else (low + high) / 2
-
-
-def _quantile(counts: Mapping[int, int], share: float) -> int | None:
-    return _at(counts, int(sum(counts.values()) * share))
-
-
-def _at(counts: Mapping[Number, int], place: int) -> Number | None:
-    """The value at that place, were each written out as often as it was counted."""
-    for value in sorted(counts):
-        place -= counts[value]
-        if place < 0:
-            return value
-    return None
-
-
-# Each divides the next, so that points can be merged as the span grows.
-_STEPS = (MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, DAY, 7 * DAY, 28 * DAY, 364 * DAY, 36400 * DAY)
-_MOST_POINTS = 120
-
-
 class Point(Struct):
+    """The cycles, halts and cost in one step of time."""
+
     start: float
     cycles: int = 0  # that were judged
     halts: int = 0
     cost_usd: Decimal | None = None
 
 
-class Series:
+class TimeSeries:
+    """Totals by step of time. The steps grow longer as needed, to keep the points few."""
+
     def __init__(self) -> None:
         self.step = _STEPS[0]
         self._points: dict[int, Point] = {}  # by start
 
     def add(self, at: float, cycles: int, halts: int, cost: Decimal | None) -> None:
+        """Count some cycles, halts and cost at the time `at`."""
         start = int(at // self.step) * self.step
         is_new = start not in self._points
         if is_new:
@@ -159,15 +156,18 @@ class Series:
         point.halts += halts
         if cost is not None:
             point.cost_usd = (point.cost_usd or 0) + cost
-        if is_new and max(self._points) - min(self._points) >= _MOST_POINTS * self.step:
+        if is_new and max(self._points) - min(self._points) >= _MAX_POINTS * self.step:
             self._coarsen()
 
     def points(self) -> tuple[Point, ...]:
-        """With no gaps: a step in which nothing happened cost nothing."""
+        """List a point for every step, with no gaps. A step in which nothing happened cost 0."""
         starts = range(min(self._points, default=1), max(self._points, default=0) + 1, self.step)
-        return tuple(self._points.get(start) or Point(start, 0, 0, Decimal(0)) for start in starts)
+        return tuple(
+            self._points.get(start) or Point(start, cost_usd=Decimal(0)) for start in starts
+        )
 
     def cost(self) -> Decimal | None:
+        """Add up the known cost of all steps, or return None if none is known."""
         return known_cost(point.cost_usd for point in self._points.values())
 
     def _coarsen(self) -> None:
@@ -175,3 +175,24 @@ class Series:
         self.step = _STEPS[_STEPS.index(self.step) + 1]
         for point in finer.values():
             self.add(point.start, point.cycles, point.halts, point.cost_usd)
+
+
+def median(counts: Counter[Decimal]) -> Decimal | None:
+    """Find the median of some counted values, or return None if there are none."""
+    low, high = _value_at(counts, (counts.total() - 1) // 2), _value_at(counts, counts.total() // 2)
+    if low is None or high is None:
+        return None
+    return low if low == high else (low + high) / 2
+
+
+def _quantile(counts: Mapping[int, int], share: float) -> int | None:
+    return _value_at(counts, int(sum(counts.values()) * share))
+
+
+def _value_at(counts: Mapping[Number, int], index: int) -> Number | None:
+    """Find the value at `index`, were each written out in order as often as it was counted."""
+    for value in sorted(counts):
+        index -= counts[value]
+        if index < 0:
+            return value
+    return None

@@ -1,5 +1,6 @@
-"""Find cycles. Across scopes, they stand in the order in which the ledger first heard of each."""
+"""Finds cycles on the ledger. Those of different scopes are ordered by their first records."""
 
+import heapq
 import re
 from collections.abc import Iterator
 from itertools import islice
@@ -23,11 +24,12 @@ class Extent(Struct, frozen=True):
 
     @property
     def name(self) -> str:
+        """Name the cycle as a user would type it: `main/417`."""
         return f"{self.scope}/{self.cycle}"
 
 
 def scopes(reader: Reader, only: str | None = None) -> list[str]:
-    """Those that have cycles, live or imported."""
+    """List the scopes that have cycles, live or imported. With `only`, list at most that one."""
     # In replay, a scope's first proposal comes before any record of its totals.
     newest = [record.scope for record in reader.find(Proposal.kind, limit=1, newest_first=True)]
     names = {*scope_totals.live_scopes(reader), *scope_totals.imported_scopes(reader), *newest}
@@ -35,6 +37,7 @@ def scopes(reader: Reader, only: str | None = None) -> list[str]:
 
 
 def require_scopes(reader: Reader, only: str | None) -> list[str]:
+    """List scopes as `scopes` does, but raise KillgateError if `only` has no cycles."""
     known = scopes(reader)
     if only is None:
         return known
@@ -46,58 +49,61 @@ def require_scopes(reader: Reader, only: str | None) -> list[str]:
 
 
 def hint(name: str, known: list[str]) -> str:
-    """The nearest of the known names, or else all of them."""
+    """Suggest the known name that is nearest to `name`, or else list them all."""
     listed = f"There are: {', '.join(known)}." if known else ""
     return one_line(did_you_mean(name.casefold(), known) or listed)
 
 
 def extent(reader: Reader, scope: str, cycle: int) -> Extent | None:
+    """Find where a cycle lies on the ledger, or return None if it has not begun."""
     return next((Extent(scope, *row) for row in reader.extents(scope, cycle, cycle)), None)
 
 
 def resolve(reader: Reader, name: str, scope: str | None = None) -> Extent:
-    """From `417` or `main/417`."""
+    """Find the cycle that `417` or `main/417` names. Raises KillgateError unless just one fits."""
     typed = re.fullmatch(r"(?:([^/\s]+) ?/ ?|cycle )?#?([0-9]{1,18})", name.strip().lower())
     if typed is None:
         raise KillgateError(f"{name[:60]!r} names no cycle. Write it like 417 or main/417.")
-    number, among = int(typed[2]), require_scopes(reader, typed[1] or scope)
-    found = [one for place in among if (one := extent(reader, place, number))]
-    if len(found) > 1:
-        names = " or ".join(one.name for one in found)
+    number, scope = int(typed[2]), typed[1] or scope
+    in_each_scope = (extent(reader, known, number) for known in require_scopes(reader, scope))
+    candidates = [candidate for candidate in in_each_scope if candidate]
+    if len(candidates) > 1:
+        names = " or ".join(candidate.name for candidate in candidates)
         raise KillgateError(f"Cycle {number} is in more than one scope. Say {names}.")
-    if found:
-        return found[0]
-    newest = beside(reader, reader.head.seq + 1, 1, scope=typed[1] or scope)
-    instead = f"The newest is {newest[0].name}." if newest else "None is on the ledger yet."
-    raise KillgateError(f"There is no cycle {typed[0]}. {instead}")
+    if candidates:
+        return candidates[0]
+    newest = beside(reader, reader.head.seq + 1, 1, scope=scope)
+    advice = f"The newest is {newest[0].name}." if newest else "None is on the ledger yet."
+    raise KillgateError(f"There is no cycle {typed[0]}. {advice}")
 
 
 def beside(
     reader: Reader, seq: int, limit: int, *, later: bool = False, scope: str | None = None
 ) -> list[Extent]:
-    """The cycles that began before `seq`, or after it, the nearest first."""
-    walks = (
-        _imported(reader, name, seq, later)
+    """List the cycles that began before `seq`, or after it if `later`, the nearest first."""
+    by_scope = (
+        _imported_beside(reader, name, seq, later=later)
         if imports.is_imported(reader, name)
-        else _live(reader, name, seq, later, limit)
+        else _live_beside(reader, name, seq, later=later, limit=limit)
         for name in scopes(reader, scope)
     )
-    import heapq
-
-    return list(islice(heapq.merge(*walks, key=lambda one: one.first, reverse=not later), limit))
+    merged = heapq.merge(*by_scope, key=lambda cycle: cycle.first, reverse=not later)
+    return list(islice(merged, limit))
 
 
 def totals(reader: Reader, scope: str) -> tuple[int, int]:
-    """Cycles, and those that halted."""
+    """Count a scope's cycles, and how many of them halted."""
     if imports.is_imported(reader, scope):
         return imports.imported_totals(reader, scope)
-    counted = scope_totals.of(reader, scope)
-    # With votes handed in, the totals follow the proposal by a few records.
-    uncounted = reader.find(Proposal.kind, scope=scope, cycle=counted.cycles + 1, limit=1)
-    return counted.cycles + len(uncounted), counted.halts
+    recorded = scope_totals.of(reader, scope)
+    # In replay, the newest proposal may be a few records ahead of the totals that count it.
+    uncounted = reader.find(Proposal.kind, scope=scope, cycle=recorded.cycles + 1, limit=1)
+    return recorded.cycles + len(uncounted), recorded.halts
 
 
-def _live(reader: Reader, scope: str, seq: int, later: bool, limit: int) -> Iterator[Extent]:
+def _live_beside(
+    reader: Reader, scope: str, seq: int, *, later: bool, limit: int
+) -> Iterator[Extent]:
     begun, _ = totals(reader.as_of(seq if later else seq - 1), scope)
     if later:
         rows = reader.extents(scope, begun + 1, min(begun + limit, totals(reader, scope)[0]))
@@ -106,7 +112,7 @@ def _live(reader: Reader, scope: str, seq: int, later: bool, limit: int) -> Iter
     return (Extent(scope, *row) for row in rows)
 
 
-def _imported(reader: Reader, scope: str, seq: int, later: bool) -> Iterator[Extent]:
+def _imported_beside(reader: Reader, scope: str, seq: int, *, later: bool) -> Iterator[Extent]:
     for first in imports.openings(reader, scope, seq, later=later):
         record = reader.at(first)
         if record and record.cycle is not None and (found := extent(reader, scope, record.cycle)):

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from killgate.core.home import GLOBAL
-from killgate.core.text import one_line, plain, span
+from killgate.core.text import ago, one_line, plain, span
 from killgate.engine.records.escalations import Escalation, Status
 
 # What a fact is about. A front end picks its colour, place and length by this, never by the label.
@@ -88,7 +88,7 @@ class EscalationView(Struct, frozen=True, kw_only=True):
 
     def facts(self, now: float) -> list[EscalationFact]:
         """List all that a person needs in order to answer. Facts with no text are left out."""
-        origin = f"{span(now - self.opened_at)} ago by {self.by} on {self.host}"
+        origin = f"{ago(now - self.opened_at)} by {self.by} on {self.host}"
         origin += f", in scope {self.scope}"
         if self.cycle:
             origin += f", cycle {self.cycle}"

@@ -1,4 +1,4 @@
-"""One signal as the operator sees it."""
+"""Views of health: the signals, the watch, the outbox and past repairs."""
 
 import math
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from killgate.core.durations import seconds
-from killgate.core.text import counted, one_line, span
+from killgate.core.text import ago, counted, one_line, span
 from killgate.engine.history.context import RepairView, repair_view
 from killgate.engine.notify import outbox
 from killgate.engine.policy import applied_policy, settings
@@ -46,9 +46,14 @@ _LABELS = {
     FIX_LOGGED: "fix logged",
 }
 _RULES = {SESSION: "must be UP", CHROME: "must run", FIX_LOGGED: "must be true"}
+RECENT = 40  # the readings in a sparkline
+_MAX_LISTED = 20
+_SLOW_DELIVERY = 60  # seconds
 
 
 class SignalView(Struct, frozen=True):
+    """One signal's latest reading, in words and figures."""
+
     name: str
     state: State
     value: Value
@@ -60,66 +65,39 @@ class SignalView(Struct, frozen=True):
     at: float  # when it was measured; its age is the time since
     old: bool  # a fresher reading is overdue
     reported: bool
-    recent: tuple[float | None, ...]  # oldest first; without a quantity, 1 is a breach and 0 is ok
+    # For a sparkline, oldest first. A signal that has no quantity gives 1 for a breach, 0 for ok.
+    recent: tuple[float | None, ...]
     imported: bool = False  # from another system's log, so it says nothing of now
 
     @property
     def mark(self) -> str:
-        """An `ok` that is old or imported earns no tick."""
-        return MARKS[
-            "unknown" if self.state == "ok" and (self.old or self.imported) else self.state
-        ]
-
-
-def signal_view(
-    name: str, reading: Reading, at: float, old: bool, history: Sequence[Reading]
-) -> SignalView:
-    value = reading.value
-    limit = "" if reading.limit is None else f"at most {quantity(name, reading.limit)}"
-    return SignalView(
-        one_line(name),
-        reading.state,
-        one_line(value) if isinstance(value, str) else value,
-        one_line(_LABELS.get(name, name), 20),
-        one_line(short_text(name, reading), 20),
-        reading.limit,
-        limit or _RULES.get(name, ""),
-        one_line(reading.detail),
-        at,
-        old,
-        reading.reported,
-        tuple(_height(name, one) for one in history),
-    )
-
-
-def _height(name: str, reading: Reading) -> float | None:
-    if name == BUDGET or reading.limit is not None:
-        return float(reading.value) if isinstance(reading.value, int | float) else None
-    return {"ok": 0.0, "breach": 1.0}.get(reading.state)
-
-
-RECENT = 40
-_MOST_LISTED = 20
-_SLOW_DELIVERY = 60
+        """Return the symbol for its state. An `ok` that is old or imported gets no tick."""
+        is_doubtful = self.state == "ok" and (self.old or self.imported)
+        return MARKS["unknown" if is_doubtful else self.state]
 
 
 class WatchView(Struct, frozen=True):
-    # `stalled`: its process is there, and its passes are not.
+    """Whether the background watch is running."""
+
+    # `stalled` means that its process is alive, but has stopped making passes.
     state: Literal["running", "stalled", "stopped", "never"]
     last_ran: float | None
     pid: int | None = None
     problem: str = ""
 
     def text(self, now: float) -> str:
-        ago = span(now - (self.last_ran or now))
+        """Say in a few words how the watch stands."""
+        when = ago(now - (self.last_ran or now))
         if self.state == "running":
             return f"the watch cannot work: {self.problem}" if self.problem else "the watch runs"
         if self.state == "stalled":
-            return f"the watch is stuck; it last ran {ago} ago"
-        return f"no watch runs; it last ran {ago} ago" if self.last_ran else "no watch has ever run"
+            return f"the watch is stuck; it last ran {when}"
+        return f"no watch runs; it last ran {when}" if self.last_ran else "no watch has ever run"
 
 
 class DeliveryView(Struct, frozen=True):
+    """A notification that is yet to be delivered."""
+
     id: str
     topic: str
     text: str
@@ -130,14 +108,16 @@ class DeliveryView(Struct, frozen=True):
 
 
 class OutboxView(Struct, frozen=True):
+    """The notifications that wait to be delivered."""
+
     is_set: bool  # whether there is anywhere to send
     count: int
     waiting: tuple[DeliveryView, ...]  # the oldest
 
     def warning(self, now: float) -> str:
-        """Empty unless a delivery has failed or is overdue."""
-        problem = next((one.problem for one in self.waiting if one.problem), "")
-        if not problem and all(now - one.since < _SLOW_DELIVERY for one in self.waiting):
+        """Warn of a delivery that has failed or is overdue, or else return ""."""
+        problem = next((delivery.problem for delivery in self.waiting if delivery.problem), "")
+        if not problem and all(now - delivery.since < _SLOW_DELIVERY for delivery in self.waiting):
             return ""
         age = span(now - self.waiting[0].since)
         text = f"{counted(self.count, 'notification')} NOT DELIVERED for {age}: {problem}"
@@ -145,53 +125,71 @@ class OutboxView(Struct, frozen=True):
 
 
 class HealthView(Struct, frozen=True):
+    """All the signals, with the state of the watch and of the outbox."""
+
     signals: tuple[SignalView, ...]
-    checked_at: float | None  # None: no check is on record, and only the ledger speaks
+    checked_at: float | None  # None if no check is on record
     imported: str | None  # the scope, if the signals are those of an imported check
     watch: WatchView
     outbox: OutboxView
 
     def caption(self, now: float) -> str:
+        """Say how old the readings are."""
         if self.checked_at is None:
             return "never checked"
-        return f"{'imported,' if self.imported else 'read'} {span(now - self.checked_at)} ago"
+        return f"{'imported,' if self.imported else 'read'} {ago(now - self.checked_at)}"
+
+
+def signal_view(
+    name: str, reading: Reading, at: float, old: bool, history: Sequence[Reading]
+) -> SignalView:
+    """Build the view of a reading taken at `at`. `history` fills its sparkline, oldest first."""
+    value = reading.value
+    limit = "" if reading.limit is None else f"at most {quantity(name, reading.limit)}"
+    return SignalView(
+        name=one_line(name),
+        state=reading.state,
+        value=one_line(value) if isinstance(value, str) else value,
+        label=one_line(_LABELS.get(name, name), 20),
+        text=one_line(short_text(name, reading), 20),
+        limit=reading.limit,
+        threshold=limit or _RULES.get(name, ""),
+        detail=one_line(reading.detail),
+        at=at,
+        old=old,
+        reported=reading.reported,
+        recent=tuple(_sparkline_value(name, earlier) for earlier in history),
+    )
 
 
 def health_view(snapshot: Snapshot, recent: int = RECENT) -> HealthView:
-    """`recent` is the length of the sparklines."""
+    """Build the view of health, with sparklines of the last `recent` checks."""
     reader = snapshot.reader
+    checks = _newest(reader, health.health_key(snapshot.node), recent)
+    if not checks and (scope := _imported_scope_to_show(reader)):
+        return _imported_health(snapshot, scope, recent)
     applied = reader.last(applied_policy.key(snapshot.node))
     policy = applied_policy.in_force(reader, snapshot.node).policy if applied else settings.Policy()
-    checks = _newest(reader, health.health_key(snapshot.node), recent)
-    rest = watch_view(snapshot), outbox_view(snapshot)
-    if not checks and (scope := _only_imported(reader)):
-        checks = _newest(reader, health.imported_health_key(scope), recent)
-        at = happened_at(checks[0])
-        views = _views(checks[0].read(Health).signals, checks, at, -math.inf)
-        marked = tuple(replace(view, imported=True) for view in views)
-        return HealthView(marked, at, one_line(scope), *rest)
-    probed = {name: one for name, one in signals.recorded(snapshot).items() if not one.reported}
-    checked_at = checks[0].at if checks else None
-    beat = status_file.read(snapshot.home) if snapshot.home else None
-    if beat and not beat.problem:
-        # The nearest to now is the newest: one that is dated ahead was taken under a wrong clock.
-        checked_at = min(beat.at, checked_at or 0, key=lambda at: abs(snapshot.now - at))
-        both = [*probed.items(), *beat.probed.items()]
-        both.sort(key=lambda pair: -abs(snapshot.now - (pair[1].at or 0)))
-        probed = dict(both)
-    fresh_for = 2 * seconds(policy.sre.record_every)
+    probed, checked_at = _newest_probes(snapshot, checks[0].at if checks else None)
     readings = signals.read(snapshot, policy, probed)
-    return HealthView(_views(readings, checks, snapshot.now, fresh_for), checked_at, None, *rest)
+    fresh_for = 2 * seconds(policy.sre.record_every)
+    return HealthView(
+        signals=_signal_views(readings, checks, snapshot.now, fresh_for),
+        checked_at=checked_at,
+        imported=None,
+        watch=watch_view(snapshot),
+        outbox=outbox_view(snapshot),
+    )
 
 
 def watch_view(snapshot: Snapshot) -> WatchView:
-    """In the present its process is looked for. In replay the ledger has to do."""
-    if snapshot.home and (beat := status_file.read(snapshot.home)):
-        if not (beat.process and beat.is_alive()):
-            return WatchView("stopped", beat.at)
-        late = beat.is_late(snapshot.now)
-        problem = one_line(beat.problem)
-        return WatchView("stalled" if late else "running", beat.at, beat.process.pid, problem)
+    """Tell how the watch stands: by its process in the present, and by its records in replay."""
+    if snapshot.home and (status := status_file.read(snapshot.home)):
+        if not (status.process and status.is_alive()):
+            return WatchView("stopped", status.at)
+        late = status.is_late(snapshot.now)
+        problem = one_line(status.problem)
+        return WatchView("stalled" if late else "running", status.at, status.process.pid, problem)
     event = snapshot.reader.last(watch_key(snapshot.node))
     if event is None:
         return WatchView("never", None)
@@ -204,36 +202,86 @@ def watch_view(snapshot: Snapshot) -> WatchView:
     return WatchView("stopped" if gone else "running", last_ran)
 
 
-def repair_views(snapshot: Snapshot, limit: int = _MOST_LISTED) -> tuple[RepairView, ...]:
-    """Live and imported, the newest record first."""
+def repair_views(snapshot: Snapshot, limit: int = _MAX_LISTED) -> tuple[RepairView, ...]:
+    """List the latest repairs, live and imported, newest first."""
     fixes = snapshot.reader.find(Fix.kind, limit=limit, newest_first=True)
     return tuple(repair_view(snapshot.reader, record) for record in fixes)
 
 
 def outbox_view(snapshot: Snapshot) -> OutboxView:
+    """Build the view of the outbox, listing its oldest notifications."""
     reader, views = snapshot.reader, []
-    for owed in notices.waiting(reader, _MOST_LISTED):
-        failed = notices.failures(reader, owed.id)
+    for waiting in notices.waiting(reader, _MAX_LISTED):
+        failed = notices.failures(reader, waiting.id)
         views.append(
             DeliveryView(
-                owed.id,
-                owed.notice.topic,
-                one_line(owed.notice.text),
-                owed.record.at,
-                max((one.tries for one in failed), default=0),
-                one_line("; ".join(f"{one.target}: {one.receipt}" for one in failed)),
-                min((one.retry_at for one in failed if one.retry_at), default=None),
+                id=waiting.id,
+                topic=waiting.notice.topic,
+                text=one_line(waiting.notice.text),
+                since=waiting.record.at,
+                tries=max((failure.tries for failure in failed), default=0),
+                problem=one_line(
+                    "; ".join(f"{failure.target}: {failure.receipt}" for failure in failed)
+                ),
+                retry_at=min(
+                    (failure.retry_at for failure in failed if failure.retry_at), default=None
+                ),
             )
         )
-    return OutboxView(outbox.is_wanted(reader), len(reader.members(notices.WAITING)), tuple(views))
+    return OutboxView(
+        is_set=outbox.is_wanted(reader),
+        count=len(reader.members(notices.WAITING)),
+        waiting=tuple(views),
+    )
+
+
+def _sparkline_value(name: str, reading: Reading) -> float | None:
+    if name == BUDGET or reading.limit is not None:
+        return float(reading.value) if isinstance(reading.value, int | float) else None
+    return {"ok": 0.0, "breach": 1.0}.get(reading.state)
+
+
+def _imported_health(snapshot: Snapshot, scope: str, recent: int) -> HealthView:
+    checks = _newest(snapshot.reader, health.imported_health_key(scope), recent)
+    at = happened_at(checks[0])
+    views = _signal_views(checks[0].read(Health).signals, checks, at, fresh_for=-math.inf)
+    return HealthView(
+        signals=tuple(replace(view, imported=True) for view in views),
+        checked_at=at,
+        imported=one_line(scope),
+        watch=watch_view(snapshot),
+        outbox=outbox_view(snapshot),
+    )
+
+
+def _newest_probes(
+    snapshot: Snapshot, recorded_at: float | None
+) -> tuple[signals.Readings, float | None]:
+    """Find the newest reading of each probe, and the time of the last check.
+
+    They may be on the ledger, or in the watch's status file, which is written more often.
+    """
+    recorded = signals.recorded(snapshot)
+    probed = {name: reading for name, reading in recorded.items() if not reading.reported}
+    status = status_file.read(snapshot.home) if snapshot.home else None
+    if status is None or status.problem:
+        return probed, recorded_at
+
+    def age(at: float | None) -> float:
+        return abs(snapshot.now - (at or 0))  # a time far ahead came from a wrong clock
+
+    for name, reading in status.probed.items():
+        if name not in probed or age(reading.at) <= age(probed[name].at):
+            probed[name] = reading
+    return probed, min(status.at, recorded_at or 0, key=age)
 
 
 def _newest(reader: Reader, key: str, count: int) -> list[Record]:
     return reader.find(key=key, limit=max(1, count), newest_first=True)
 
 
-def _only_imported(reader: Reader) -> str | None:
-    """The scope of the newest imported check, if nothing live has happened here."""
+def _imported_scope_to_show(reader: Reader) -> str | None:
+    """Find the scope of the newest imported check, if nothing live has happened here."""
     scopes = reader.keys(health.imported_health_key(""))
     if not scopes or scope_totals.live_scopes(reader):
         return None
@@ -241,7 +289,7 @@ def _only_imported(reader: Reader) -> str | None:
     return max(checks, key=happened_at).scope
 
 
-def _views(
+def _signal_views(
     readings: signals.Readings, checks: list[Record], at: float, fresh_for: float
 ) -> tuple[SignalView, ...]:
     history = [record.read(Health).signals for record in reversed(checks)]
@@ -249,9 +297,9 @@ def _views(
         signal_view(
             name,
             reading,
-            reading.at or at,
-            abs(at - (reading.at or at)) > fresh_for,
-            [check[name] for check in history if name in check],
+            at=reading.at or at,
+            old=abs(at - (reading.at or at)) > fresh_for,
+            history=[check[name] for check in history if name in check],
         )
         for name, reading in readings.items()
     )

@@ -1,15 +1,17 @@
-"""The hosts on a shared ledger."""
+"""Views of the hosts that share a ledger, and of whether a pause has reached each."""
 
 from msgspec import Struct
 
-from killgate.core.text import one_line, span
-from killgate.engine.records import hosts as records_hosts
+from killgate.core.text import ago, one_line
+from killgate.engine.records import hosts
 from killgate.engine.records.hosts import OUT_OF_CONTACT
 from killgate.engine.records.snapshot import Snapshot
 from killgate.lever import flags
 
 
 class HostView(Struct, frozen=True):
+    """One host, with what it last reported of its jobs."""
+
     name: str
     is_here: bool
     last_contact: float | None  # of its watch; None if never, and in replay
@@ -20,33 +22,39 @@ class HostView(Struct, frozen=True):
     ended: int = 0
 
     def contact(self, now: float) -> str:
+        """Say when the host's watch was last heard from."""
         if self.last_contact is None:
             return "no watch heard from"
-        ago = f"{span(now - self.last_contact)} ago"
-        return f"heard {ago}" if self.in_contact else f"OUT OF CONTACT, heard {ago}"
+        when = ago(now - self.last_contact)
+        return f"heard {when}" if self.in_contact else f"OUT OF CONTACT, heard {when}"
 
 
 def host_views(snapshot: Snapshot) -> tuple[HostView, ...]:
-    """Empty for a single machine."""
-    if not (hosts := records_hosts.enrolled(snapshot.reader)):
+    """List the hosts on the ledger. A single machine has none."""
+    enrolled = hosts.enrolled(snapshot.reader)
+    if not enrolled:
         return ()
-    ages, held = snapshot.contact_ages(), {hold.id for hold in snapshot.holds()}
-    flagged = {hold.id for hold in flags.all_holds(snapshot.home)} if snapshot.home else set()
+    ages = snapshot.contact_ages()
+    standing = {hold.id for hold in snapshot.holds()}
     views = []
-    for host in hosts:
-        age, ack = ages.get(host.node), records_hosts.acknowledged(snapshot.reader, host.node)
+    for host in enrolled:
+        age = ages.get(host.node)
+        acknowledged = hosts.acknowledged(snapshot.reader, host.node)
         is_here = host.node == snapshot.node
-        applied = flagged if is_here and snapshot.home else set(ack.holds)
+        if is_here and snapshot.home:
+            obeyed = {hold.id for hold in flags.all_holds(snapshot.home)}
+        else:
+            obeyed = set(acknowledged.holds)
         views.append(
             HostView(
-                one_line(host.name),
-                is_here,
-                None if age is None else snapshot.now - age,
-                age is not None and age < OUT_OF_CONTACT,
-                held <= applied if held else None,
-                ack.frozen,
-                ack.still_running,
-                ack.ended,
+                name=one_line(host.name),
+                is_here=is_here,
+                last_contact=None if age is None else snapshot.now - age,
+                in_contact=age is not None and age < OUT_OF_CONTACT,
+                confirmed_pause=standing <= obeyed if standing else None,
+                frozen=acknowledged.frozen,
+                still_running=acknowledged.still_running,
+                ended=acknowledged.ended,
             )
         )
     return tuple(views)

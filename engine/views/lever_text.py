@@ -3,42 +3,47 @@
 from collections.abc import Sequence
 from textwrap import wrap
 
-from killgate.core.home import GLOBAL
-from killgate.core.text import counted, span
+from killgate.core.text import ago, counted, span
 from killgate.engine.views.lever import HoldView, JobView, LeverView, MirrorView
+from killgate.engine.views.words import scope_words
 
-_MOST_LISTED = 8
+_MAX_LISTED = 8
 _WIDTH = 79
-_LABEL = 16
+_LABEL_WIDTH = 16
 
 
 def lever_lines(view: LeverView) -> list[str]:
-    """The holds, or that there is none, then what a pause reaches and misses."""
+    """Describe the holds, or say that there is none, and then what a pause reaches and misses."""
     held = [line for hold in view.holds for line in hold_lines(hold, view.now)]
     return (held or ["Not paused."]) + reach_lines(view)
 
 
 def hold_lines(hold: HoldView, now: float, opening: str = "") -> list[str]:
-    where = "everything" if hold.scope == GLOBAL else f"scope {hold.scope}"
+    """Describe one hold. `opening` replaces the first word, PAUSED or KILLED."""
     by = f"by {hold.who}" if hold.kind == "operator" else f"({hold.kind})"
     opening = opening or ("KILLED" if hold.kind == "kill" else "PAUSED")
-    line = f"{opening} {where}, {span(now - hold.since)} ago {by}"
-    line += f": {hold.reason}" if hold.reason else ""
-    line += " (ITS FLAG IS GONE: routines do not see this pause)" if hold.flag_gone else ""
+    line = f"{opening} {scope_words(hold.scope)}, {ago(now - hold.since)} {by}"
+    if hold.reason:
+        line += f": {hold.reason}"
+    if hold.flag_gone:
+        line += " (ITS FLAG IS GONE: routines do not see this pause)"
     return _wrapped(line, "", "  ")
 
 
 def reach_lines(view: LeverView) -> list[str]:
+    """Describe what a pause reaches and misses: jobs, routines, mirrors, the audit, the drill."""
     now = view.now
     exempt = [f"{name}: {why}" for name, why in view.exempt.items()]
     failing = [
-        f"{routine.name}: {_ending(routine.code)}, {span(now - routine.at)} ago"
+        f"{routine.name}: {_ending(routine.code)}, {ago(now - routine.at)}"
         for routine in view.routines
         if routine.result == "failed" and routine.at is not None
     ]
     frozen = [job_text(job, now) for job in view.frozen]
+    if not frozen and view.holds and view.live:
+        frozen = ["no job"]
     return [
-        *listed("Frozen", frozen or ["no job"] * bool(view.holds and view.live)),
+        *listed("Frozen", frozen),
         *listed("STILL RUNNING", [job_text(job, now) for job in view.still_running]),
         *listed("Running", [job_text(job, now) for job in view.running]),
         *listed("Exempt", exempt),
@@ -49,37 +54,40 @@ def reach_lines(view: LeverView) -> list[str]:
 
 
 def job_text(job: JobView, now: float) -> str:
+    """Describe a job in one line."""
     facts = [f"pid {job.pid}"] if job.pid else []
-    facts += [f"{job.processes} processes"] if job.processes > 1 else []
-    facts += [span(now - (job.frozen_since or job.started))]
+    if job.processes > 1:
+        facts.append(f"{job.processes} processes")
+    facts.append(span(now - (job.frozen_since or job.started)))
     return f"{job.name} ({', '.join(facts)})" + (f": {job.why}" if job.why else "")
 
 
 def mirror_text(mirror: MirrorView) -> str:
+    """Describe a mirror in one line."""
     words = {"set": "set", "missing": "NOT SET", "removed": "removed", "left": "STILL SET"}
     return f"{words[mirror.state]} {mirror.path}" + (f": {mirror.why}" if mirror.why else "")
 
 
 def listed(label: str, items: Sequence[str]) -> list[str]:
-    """A labelled block, cut short so that the report fits a small screen."""
-    if len(items) > _MOST_LISTED + 1:
-        items = [*items[:_MOST_LISTED], f"and {len(items) - _MOST_LISTED:,} more (see --json)"]
-    return [
-        line
-        for place, item in enumerate(items)
-        for line in _wrapped(item, f"  {'' if place else label}".ljust(_LABEL + 1), " " * 19)
-    ]
+    """Lay items out under a label, cut short so that the report fits a small screen."""
+    if len(items) > _MAX_LISTED + 1:
+        items = [*items[:_MAX_LISTED], f"and {len(items) - _MAX_LISTED:,} more (see --json)"]
+    lines: list[str] = []
+    for item in items:
+        lead = "" if lines else f"  {label}"
+        lines += _wrapped(item, lead.ljust(_LABEL_WIDTH + 1), " " * (_LABEL_WIDTH + 3))
+    return lines
 
 
 def _coverage_lines(view: LeverView) -> list[str]:
     gaps = [f"{gap.name}: {gap.status}, {gap.where}" for gap in view.not_covered]
     audit = "never, so what a pause misses is unknown: `killgate audit`"
     if view.audited_at is not None:
-        audit = f"{span(view.now - view.audited_at)} ago: {counted(view.guarded, 'job')} guarded, "
+        audit = f"{ago(view.now - view.audited_at)}: {counted(view.guarded, 'job')} guarded, "
         audit += f"{len(gaps):,} not covered"
     drilled = "never"
     if drill := view.drill:
-        drilled = f"{span(view.now - drill.at)} ago: {drill.stopped} stopped, "
+        drilled = f"{ago(view.now - drill.at)}: {drill.stopped} stopped, "
         drilled += f"{drill.failed} failed, {drill.exempt} exempt, {drill.untested} untested"
     return listed("NOT COVERED", gaps) + listed("Audited", [audit]) + listed("Drilled", [drilled])
 

@@ -11,9 +11,10 @@ from killgate.engine.history import whatif
 from killgate.engine.history.context import RepairView
 from killgate.engine.history.whatif import Rejudged, Variation
 from killgate.engine.policy import applied_policy
-from killgate.engine.records import escalations, scope_totals
+from killgate.engine.records import escalations, scope_totals, verdicts
 from killgate.engine.records.record_summaries import Line
 from killgate.engine.records.snapshot import Snapshot
+from killgate.engine.thesis import verdict_page
 from killgate.engine.views import cycle, health, hosts, thesis
 from killgate.engine.views.cycle import CycleView, Strip
 from killgate.engine.views.decision import (
@@ -29,23 +30,25 @@ from killgate.engine.views.inbox import EscalationView, alarm_texts, escalation_
 from killgate.engine.views.lever import HoldView, LeverView, hold_view, lever_view
 from killgate.engine.views.thesis import ThesisView, VerdictView
 
-_MOST_ANSWERED = 100
+_MAX_ANSWERED = 100
 
 
 class Focus(Struct, frozen=True):
-    """What is being looked at, so that nothing else is read."""
+    """What the console is showing, so that nothing else need be read."""
 
     page: str = "overview"
     scope: str | None = None
-    upto: int | None = None  # in replay
+    upto: int | None = None  # the `seq` shown, in replay
     width: int = 80
     queues: bool = False  # whether the retry queue or the directives are in sight
     cycle: tuple[str, int] | None = None  # the one selected
-    gate: int | None = None  # of the verdict selected
-    change: Variation | None = None  # what if
+    gate: int | None = None  # the `seq` of the judgement behind the selected verdict
+    change: Variation | None = None  # the what-if that is being tried
 
 
 class ScopeView(Struct, frozen=True):
+    """One scope's totals."""
+
     name: str
     imported: bool
     cycles: int
@@ -56,6 +59,8 @@ class ScopeView(Struct, frozen=True):
 
 
 class Overview(Struct, frozen=True):
+    """What the console draws. It is filled in two steps, by `with_news` and `with_rest`."""
+
     now: float = 0.0
     seq: int = 0  # 0 until the ledger has been read
     lines: tuple[Line, ...] = ()  # the newest first
@@ -67,13 +72,14 @@ class Overview(Struct, frozen=True):
     floor: Decimal | None = None
     scopes: tuple[ScopeView, ...] = ()
     strip: Strip = Strip((), 0, 0)
-    strip_of: tuple[str, int, str | None] | None = None  # the ledger's head, its length, its scope
+    # What `strip` was read for: the hash of the ledger's head, a length and a scope.
+    strip_of: tuple[str, int, str | None] | None = None
     theses: tuple[ThesisView, ...] = ()
     health: HealthView | None = None
     hosts: tuple[HostView, ...] = ()
     retries: tuple[RetryView, ...] = ()
     directives: tuple[DirectiveView, ...] = ()
-    # These are read for their own page alone.
+    # Each of these is read only while its own page is shown.
     cycle: CycleView | None = None
     verdicts: tuple[VerdictView, ...] = ()
     verdict_page: tuple[int, str] | None = None
@@ -94,20 +100,22 @@ class Present(Struct, frozen=True):
 
 
 def present(snapshot: Snapshot, home: Home, pending: tuple[EscalationView, ...]) -> Present:
+    """Read what needs a person now. `pending` are the escalations that wait."""
     reader = snapshot.reader
+    applied = applied_policy.in_force(reader, snapshot.node)
     return Present(
-        reader.head.seq,
-        tuple(map(hold_view, snapshot.holds())),
-        tuple(one.id for one in pending),
-        alarm_texts(snapshot),
-        applied_policy.edits_are_waiting(home, applied_policy.in_force(reader, snapshot.node)),
-        health.watch_view(snapshot),
-        health.outbox_view(snapshot),
+        seq=reader.head.seq,
+        holds=tuple(map(hold_view, snapshot.holds())),
+        pending=tuple(escalation.id for escalation in pending),
+        alarms=alarm_texts(snapshot),
+        edits_waiting=applied_policy.edits_are_waiting(home, applied),
+        watch=health.watch_view(snapshot),
+        outbox=health.outbox_view(snapshot),
     )
 
 
 def with_news(view: Overview, snapshot: Snapshot, focus: Focus) -> Overview:
-    """The few parts that must be on the screen at once. `with_rest` follows."""
+    """Update the few parts that must reach the screen at once. Call `with_rest` after it."""
     decision, rejudged = cycle.newest_decision(snapshot, focus.scope), None
     if decision and focus.change:
         rejudged = whatif.one_cycle(snapshot, decision.scope, decision.cycle, focus.change)
@@ -122,24 +130,29 @@ def with_news(view: Overview, snapshot: Snapshot, focus: Focus) -> Overview:
 
 
 def with_rest(view: Overview, snapshot: Snapshot, home: Home, focus: Focus) -> Overview:
+    """Update the slower parts, as far as `focus` has them in sight."""
     reader, page = snapshot.reader, focus.page
-    applied = reader.last(applied_policy.key(snapshot.node)) and applied_policy.in_force(
-        reader, snapshot.node
-    )
-    council = applied.policy.council if applied else None
-    length = min(focus.width // 2, 80) * (page == "overview")
+    council = None
+    if reader.last(applied_policy.key(snapshot.node)):
+        council = applied_policy.in_force(reader, snapshot.node).policy.council
+    length = min(focus.width // 2, 80) if page == "overview" else 0
     strip_of = (reader.head.hash, length, focus.scope)
-    # It is the dearest part, and only a round that goes silent changes it with no new record.
-    stands = strip_of == view.strip_of and "voting" not in view.strip.statuses
+    # The strip is the slowest part to read, so reuse it if the ledger has not grown. A vote under
+    # way is the exception: it can go silent with no new record.
+    strip_is_current = strip_of == view.strip_of and "voting" not in view.strip.statuses
     return replace(
         view,
-        lever=lever_view(reader, home, snapshot.node, snapshot.now, snapshot.home is not None),
+        lever=lever_view(reader, home, snapshot.node, snapshot.now, live=snapshot.home is not None),
         roster=tuple(map(one_line, council.roster)) if council else (),
         floor=council.min_confidence if council else None,
-        scopes=tuple(_scope(snapshot, name) for name in cycle.scopes(snapshot)),
-        strip=view.strip if stands else cycle.strip(snapshot, length, focus.scope),
+        scopes=tuple(_scope_view(snapshot, name) for name in cycle.scopes(snapshot)),
+        strip=view.strip if strip_is_current else cycle.strip(snapshot, length, focus.scope),
         strip_of=strip_of,
-        theses=tuple(t for t in thesis.thesis_views(snapshot) if focus.scope in (None, t.scope)),
+        theses=tuple(
+            current
+            for current in thesis.thesis_views(snapshot)
+            if focus.scope in (None, current.scope)
+        ),
         health=health.health_view(snapshot, health.RECENT if page == "health" else 16),
         hosts=hosts.host_views(snapshot),
         retries=retry_views(snapshot, focus.scope) if focus.queues else (),
@@ -151,25 +164,28 @@ def with_rest(view: Overview, snapshot: Snapshot, home: Home, focus: Focus) -> O
     )
 
 
-def _scope(snapshot: Snapshot, name: str) -> ScopeView:
-    totals, today = (
-        cycle.strip(snapshot, 0, name),
-        scope_totals.of(snapshot.reader, name).on(snapshot.now),
+def _scope_view(snapshot: Snapshot, name: str) -> ScopeView:
+    totals = cycle.strip(snapshot, 0, name)
+    today = scope_totals.of(snapshot.reader, name).on(snapshot.now)
+    return ScopeView(
+        name=name,
+        imported=snapshot.reader.last(scope_totals.import_key(name)) is not None,
+        cycles=totals.cycles,
+        halts=totals.halts,
+        completed_at=today.completed_at,
+        spent=today.spent,
+        unpriced=today.unpriced,
     )
-    imported = snapshot.reader.last(scope_totals.import_key(name)) is not None
-    counts = (totals.cycles, totals.halts)
-    return ScopeView(name, imported, *counts, today.completed_at, today.spent, today.unpriced)
 
 
 def _verdict_page(snapshot: Snapshot, gate: int | None) -> tuple[int, str] | None:
-    from killgate.engine.records import verdicts
-    from killgate.engine.thesis import verdict_page
-
     if gate is None or not snapshot.reader.last(verdicts.key(gate)):
         return None
     return gate, verdict_page.render(snapshot.reader, gate)
 
 
 def _answered(snapshot: Snapshot) -> tuple[EscalationView, ...]:
-    latest = escalations.latest(snapshot, _MOST_ANSWERED)
-    return tuple(escalation_view(one) for one in latest if one.status != "pending")
+    latest = escalations.latest(snapshot, _MAX_ANSWERED)
+    return tuple(
+        escalation_view(escalation) for escalation in latest if escalation.status != "pending"
+    )

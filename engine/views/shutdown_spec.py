@@ -5,12 +5,11 @@ from collections.abc import Iterator
 
 from killgate.core.home import GLOBAL
 from killgate.core.text import counted
-from killgate.engine import markdown as md
+from killgate.engine import markdown
 from killgate.engine.gate import budget
 from killgate.engine.policy import applied_policy
 from killgate.engine.policy.settings import Policy
-from killgate.engine.records import directives
-from killgate.engine.records import theses as records_theses
+from killgate.engine.records import directives, theses
 from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.records.theses import Thesis
 from killgate.engine.records.votes import dollars
@@ -20,26 +19,25 @@ from killgate.lever import coverage
 
 
 def render(workspace: Workspace) -> tuple[str, list[str]]:
-    """The page, and what is still missing from it."""
+    """Write the spec as a Markdown page, and list the safeguards that the home still lacks."""
     snapshot = workspace.snapshot()
     applied = workspace.applied(snapshot.reader)
     policy = applied.policy
-    everyone = (
-        (scope, records_theses.current(snapshot.reader, scope))
-        for scope in records_theses.scopes(snapshot.reader)
+    current = (
+        (scope, theses.current(snapshot.reader, scope)) for scope in theses.scopes(snapshot.reader)
     )
-    theses = {scope: thesis for scope, thesis in everyone if thesis and thesis.is_open}
-    missing = list(_missing(workspace, snapshot, policy, theses))
-    page = md.page(
+    open_theses = {scope: thesis for scope, thesis in current if thesis and thesis.is_open}
+    missing = list(_missing(workspace, snapshot, policy, open_theses))
+    page = markdown.page(
         "# Shutdown spec",
-        f"For {md.inline(workspace.author.host)}, as of {md.utc(snapshot.now)}, under policy "
+        f"For {markdown.inline(workspace.author.host)}, as of {markdown.utc(snapshot.now)}, under policy "
         f"`{applied.id}`. Ledger head: `{snapshot.reader.head}`.",
         "## Still missing",
-        md.bullets(missing) or "Nothing.",
+        markdown.bullets(missing) or "Nothing.",
         "## Who decides",
         *_council(policy),
         "## On what evidence, at what threshold",
-        *(part for scope, thesis in theses.items() for part in _thesis(scope, thesis)),
+        *(part for scope, thesis in open_theses.items() for part in _thesis(scope, thesis)),
         *_prohibitions(snapshot),
         *_signals(snapshot, policy),
         "## Who breaks a tie",
@@ -49,13 +47,13 @@ def render(workspace: Workspace) -> tuple[str, list[str]]:
         "When a thesis fails, over half of the seats can keep it for one more window or pivot, and "
         "only all of them can kill. Any other ballot waits for the operator, and blocks the scope.",
         "## What stops everything",
-        md.bullets(_stops(workspace, snapshot, policy)),
+        markdown.bullets(_stops(workspace, snapshot, policy)),
         "## What is exempt",
         _exemptions(policy),
         "## What is logged, and where",
         _logging(workspace, policy),
         "## Who is told",
-        _told(policy),
+        _who_is_told(policy),
     )
     return page, missing
 
@@ -64,35 +62,40 @@ def _council(policy: Policy) -> list[str]:
     council = policy.council
     if not council.seats:
         return ["The operator. The council has no seats, so each action waits for a person."]
-    rows = ((s.name, s.provider, s.model or "", s.role or "") for s in council.seats)
+    rows = ((seat.name, seat.provider, seat.model or "", seat.role or "") for seat in council.seats)
     return [
         f"A council of {counted(len(council.seats), 'seat')} votes before each gated action. It "
-        f"runs only if every seat says yes within {md.inline(council.timeout)}, with a confidence "
+        f"runs only if every seat says yes within {markdown.inline(council.timeout)}, with a confidence "
         f"of at least {council.min_confidence}, and none says TRIGGERED.",
-        md.table(("Seat", "Provider", "Model", "Role"), rows),
-        *(["Their charter:", md.block(council.charter)] if council.charter else []),
+        markdown.table(("Seat", "Provider", "Model", "Role"), rows),
+        *(["Their charter:", markdown.block(council.charter)] if council.charter else []),
     ]
 
 
 def _thesis(scope: str, thesis: Thesis) -> list[str]:
     spec = thesis.spec
-    window = md.inline(spec.window) if spec.window else counted(spec.cycles or 0, "cycle")
+    window = markdown.inline(spec.window) if spec.window else counted(spec.cycles or 0, "cycle")
     rows = (
         (leg.name, (" or " if leg.any else " and ").join(leg.any or leg.all)) for leg in spec.legs
     )
-    successor = f" Its successor is {md.inline(thesis.successor.name)}." if thesis.successor else ""
+    successor = (
+        f" Its successor is {markdown.inline(thesis.successor.name)}." if thesis.successor else ""
+    )
     return [
-        f"### Thesis {md.inline(spec.name)}, in scope `{scope}`",
-        f"> {md.inline(spec.claim)}",
+        f"### Thesis {markdown.inline(spec.name)}, in scope `{scope}`",
+        f"> {markdown.inline(spec.claim)}",
         f"It must pass {spec.need} of {counted(len(spec.legs), 'leg')} every {window}.{successor}",
-        md.table(("Leg", "Passes if"), rows),
+        markdown.table(("Leg", "Passes if"), rows),
     ]
 
 
 def _prohibitions(snapshot: Snapshot) -> list[str]:
-    rows = [(d.id, d.scope, d.text, d.match or "") for d in directives.standing(snapshot.reader)]
+    rows = [
+        (directive.id, directive.scope, directive.text, directive.match or "")
+        for directive in directives.standing(snapshot.reader)
+    ]
     header = ("Id", "Scope", "Directive", "Halts with no vote on")
-    return ["### Directives", md.table(header, rows)] if rows else []
+    return ["### Directives", markdown.table(header, rows)] if rows else []
 
 
 def _signals(snapshot: Snapshot, policy: Policy) -> list[str]:
@@ -101,42 +104,48 @@ def _signals(snapshot: Snapshot, policy: Policy) -> list[str]:
         fixes = [name for name, fix in policy.sre.fixes.items() if fix.when == signal.name]
         rule = "not set" if signal.state == "unset" else signal.threshold or "must answer"
         rows.append((signal.name, rule, ", ".join(fixes)))
-    return ["### Signals", md.table(("Signal", "Rule", "Repair, after a vote"), rows)]
+    return ["### Signals", markdown.table(("Signal", "Rule", "Repair, after a vote"), rows)]
 
 
 def _stops(workspace: Workspace, snapshot: Snapshot, policy: Policy) -> Iterator[str]:
-    flag = md.code(str(workspace.home.flag(GLOBAL)))
+    flag = markdown.code(str(workspace.home.flag(GLOBAL)))
     yield f"Anyone, with `killgate pause` or by creating {flag}. Only the operator can resume."
     if (cap := budget.cap(snapshot, policy)) is not None:
-        yield f"Spending over {md.inline(dollars(cap))} on votes in a day pauses the scope."
+        yield f"Spending over {markdown.inline(dollars(cap))} on votes in a day pauses the scope."
     if (switch := policy.sre.dead_man).enabled:
-        yield f"{md.inline(switch.after)} with no sign of the operator pauses `{switch.scope}`."
+        yield f"{markdown.inline(switch.after)} with no sign of the operator pauses `{switch.scope}`."
     for scope, paths in policy.mirrors.items():
-        yield f"A pause of `{scope}` also writes {', '.join(map(md.code, paths))}."
+        yield f"A pause of `{scope}` also writes {', '.join(map(markdown.code, paths))}."
 
 
 def _exemptions(policy: Policy) -> str:
     routines = policy.routines.items()
-    rows = [(name, shlex.join(r.command or ()), r.exempt) for name, r in routines if r.exempt]
-    return md.table(("Routine", "Only this command", "Why"), rows) if rows else "Nothing."
+    rows = [
+        (name, shlex.join(routine.command or ()), routine.exempt)
+        for name, routine in routines
+        if routine.exempt
+    ]
+    return markdown.table(("Routine", "Only this command", "Why"), rows) if rows else "Nothing."
 
 
 def _logging(workspace: Workspace, policy: Policy) -> str:
     url_env = policy.store.url_env
     ledger = (
-        f"the PostgreSQL ledger at `{url_env}`" if url_env else md.code(str(workspace.home.ledger))
+        f"the PostgreSQL ledger at `{url_env}`"
+        if url_env
+        else markdown.code(str(workspace.home.ledger))
     )
     published = "and is published with a receipt" if policy.publish else "and is not published"
     return (
         f"Every proposal, vote, ruling, outcome, answer, pause and repair goes to {ledger}, an "
         "append-only hash chain, and no action starts before its ruling is there. Each failed "
-        f"thesis gets a verdict in {md.code(str(workspace.home.verdicts))}, {published}."
+        f"thesis gets a verdict in {markdown.code(str(workspace.home.verdicts))}, {published}."
     )
 
 
-def _told(policy: Policy) -> str:
+def _who_is_told(policy: Policy) -> str:
     notify = policy.notify
-    ways = [md.code(shlex.join(notify.command))] if notify.command else []
+    ways = [markdown.code(shlex.join(notify.command))] if notify.command else []
     ways += [f"the Apprise URLs in `{notify.urls_env}`"] if notify.urls_env else []
     if not ways:
         return "Only whoever looks at the console, `killgate status` or `killgate inbox`."
@@ -144,13 +153,13 @@ def _told(policy: Policy) -> str:
 
 
 def _missing(
-    workspace: Workspace, snapshot: Snapshot, policy: Policy, theses: dict[str, Thesis]
+    workspace: Workspace, snapshot: Snapshot, policy: Policy, open_theses: dict[str, Thesis]
 ) -> Iterator[str]:
     seats, audit = policy.council.seats, coverage.read(workspace.home)
     gaps = {
         "The council has no seats.": not seats,
         "No seat is a devil's advocate.": seats and not any(seat.role for seat in seats),
-        "No thesis is open, so no metric can close a failing strategy.": not theses,
+        "No thesis is open, so no metric can close a failing strategy.": not open_theses,
         "There is no budget: set `[budget]`.": budget.cap(snapshot, policy) is None,
         "Nobody is notified: set `[notify]`.": not policy.notify.is_set,
         "No watch runs: `killgate watch`.": health_view(snapshot, 1).watch.state != "running",

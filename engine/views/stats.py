@@ -7,10 +7,9 @@ from msgspec import Struct
 
 from killgate.core.home import GLOBAL
 from killgate.engine.history import context, counting, cycles, rounds
-from killgate.engine.history.counting import Card, Point, SeatScore, Series
+from killgate.engine.history.counting import Point, SeatCounter, SeatScore, TimeSeries
 from killgate.engine.history.rounds import Round
-from killgate.engine.records import escalations as records_escalations
-from killgate.engine.records import scope_totals, verdicts
+from killgate.engine.records import escalations, scope_totals, verdicts
 from killgate.engine.records.escalations import Answer
 from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.records.verdicts import Judgement
@@ -27,7 +26,9 @@ _GRAVEST_FIRST: tuple[Kind, ...] = (
 )
 
 
-class Theses(Struct, frozen=True):
+class ThesisCounts(Struct, frozen=True):
+    """How many thesis gates were judged, and how the failed ones ended."""
+
     gates: int
     fires: int  # gates that failed
     floors: int
@@ -35,7 +36,9 @@ class Theses(Struct, frozen=True):
     kills: int
 
 
-class Escalations(Struct, frozen=True):
+class EscalationCounts(Struct, frozen=True):
+    """How many escalations were asked, and how they stand."""
+
     asked: int
     approved: int
     denied: int
@@ -44,6 +47,8 @@ class Escalations(Struct, frozen=True):
 
 
 class Stats(Struct, frozen=True):
+    """The figures that `killgate stats` and the console's page show."""
+
     scopes: tuple[str, ...]
     cycles: int
     judged: int  # authorised or halted; the rest were paused, waiting, or proposed nothing
@@ -57,24 +62,26 @@ class Stats(Struct, frozen=True):
     halts_by_cause: dict[str, int]  # each halt once, by its gravest reason
     step_seconds: int
     series: tuple[Point, ...]
-    theses: Theses
-    escalations: Escalations
+    theses: ThesisCounts
+    escalations: EscalationCounts
     uptime: float | None  # the share of time not paused; None for imported history
     uptime_by_scope: dict[str, float]
     seats: tuple[SeatScore, ...]
 
 
 def stats(snapshot: Snapshot, scope: str | None = None, progress: Progress = unwatched) -> Stats:
-    """Seconds on a million records, so a console calls it in a worker."""
-    reader, counted = snapshot.reader, _Count(snapshot)
+    """Add up one scope or all. It takes seconds on a million records, so use a worker in a UI."""
+    reader, totals = snapshot.reader, _Totals(snapshot)
     scopes = cycles.require_scopes(reader, scope)
-    for _, _, held in rounds.survey(reader, scopes, progress):
-        counted.add(held)
-    points, halts = counted.series.points(), sum(counted.causes.values())
+    for _, _, cycle_rounds in rounds.survey(reader, scopes, progress):
+        totals.add(cycle_rounds)
+    points, halts = totals.series.points(), sum(totals.causes.values())
     judged = sum(point.cycles for point in points)
-    seats = tuple(card.score(seat) for seat, card in counted.cards.items())
+    seats = tuple(counter.score(seat) for seat, counter in totals.seats.items())
     blocks = sum(seat.blocks for seat in seats)
-    block_confidence = sum((card.block_confidence for card in counted.cards.values()), Decimal(0))
+    block_confidence = sum(
+        (counter.block_confidence for counter in totals.seats.values()), Decimal(0)
+    )
     live = [name for name in scope_totals.live_scopes(reader) if name in scopes]
     return Stats(
         scopes=tuple(scopes),
@@ -83,12 +90,12 @@ def stats(snapshot: Snapshot, scope: str | None = None, progress: Progress = unw
         halts=halts,
         halt_rate=halts / judged if judged else None,
         mean_block_confidence=block_confidence / blocks if blocks else None,
-        single_dissent_halts=counted.single_dissents,
-        median_halt_cost_usd=counting.median(counted.halt_costs),
-        cost_usd=counted.series.cost(),
-        unpriced_votes=counted.unpriced,
-        halts_by_cause=dict(counted.causes.most_common()),
-        step_seconds=counted.series.step,
+        single_dissent_halts=totals.single_dissents,
+        median_halt_cost_usd=counting.median(totals.halt_costs),
+        cost_usd=totals.series.cost(),
+        unpriced_votes=totals.unpriced,
+        halts_by_cause=dict(totals.causes.most_common()),
+        step_seconds=totals.series.step,
         series=points,
         theses=_theses(snapshot, scope),
         escalations=_escalations(snapshot, scope),
@@ -98,77 +105,108 @@ def stats(snapshot: Snapshot, scope: str | None = None, progress: Progress = unw
     )
 
 
-class _Count:
+class _Totals:
+    """Running totals, to which each cycle's rounds are added in turn."""
+
     def __init__(self, snapshot: Snapshot) -> None:
-        self._moment = snapshot
-        self.series = Series()
-        self.cards: defaultdict[str, Card] = defaultdict(Card)
+        self._snapshot = snapshot
+        self.series = TimeSeries()
+        self.seats: defaultdict[str, SeatCounter] = defaultdict(SeatCounter)
         self.causes: Counter[str] = Counter()
         self.halt_costs: Counter[Decimal] = Counter()
         self.single_dissents = self.unpriced = 0
 
-    def add(self, held: list[Round]) -> None:
-        now = self._moment.now
-        status = rounds.cycle_status(held, now)
+    def add(self, cycle_rounds: list[Round]) -> None:
+        now = self._snapshot.now
+        status = rounds.cycle_status(cycle_rounds, now)
         judged = status in rounds.JUDGED
-        cost = held[0].cost if len(held) == 1 else known_cost(one.cost for one in held)
+        cost = (
+            cycle_rounds[0].cost
+            if len(cycle_rounds) == 1
+            else known_cost(round_.cost for round_ in cycle_rounds)
+        )
         if judged or cost is not None:
-            self.series.add(held[0].began, judged, status == "halted", cost)
-        for one in held:
-            self._votes(one)
+            self.series.add(
+                cycle_rounds[0].began, cycles=judged, halts=status == "halted", cost=cost
+            )
+        for round_ in cycle_rounds:
+            self._add_votes(round_)
         if status == "halted":
-            self._halt([one for one in held if one.status(now) == "halted"], cost)
+            self._add_halt(
+                [round_ for round_ in cycle_rounds if round_.status(now) == "halted"], cost
+            )
 
-    def _votes(self, one: Round) -> None:
-        cards, floor = self.cards, one.floor
-        self.unpriced += one.unpriced
-        for vote in one.votes:
-            cards[vote.seat].count(vote, floor)
-        if one.ruling and (one.ruling.reasons or len(one.votes) != len(one.roster)):
-            for seat in set(one.roster).difference(vote.seat for vote in one.votes):
-                cards[seat].counts["unavailable"] += 1
+    def _add_votes(self, round_: Round) -> None:
+        seats, floor = self.seats, round_.floor
+        self.unpriced += round_.unpriced
+        for vote in round_.votes:
+            seats[vote.seat].count(vote, floor)
+        if round_.ruling and (round_.ruling.reasons or len(round_.votes) != len(round_.roster)):
+            for seat in set(round_.roster).difference(vote.seat for vote in round_.votes):
+                seats[seat].counts["unavailable"] += 1
 
-    def _halt(self, halted: list[Round], cost: Decimal | None) -> None:
+    def _add_halt(self, halted: list[Round], cost: Decimal | None) -> None:
         self.causes[_cause(halted)] += 1
-        self.single_dissents += all(one.lone_dissenter for one in halted)
+        self.single_dissents += all(round_.lone_dissenter for round_ in halted)
         if cost is not None:
             self.halt_costs[cost] += 1
-        for one in halted:
-            if seat := one.lone_dissenter:
-                review = context.review(self._moment, one)
-                self.cards[seat].counts.update(["lone", review.status if review else "unasked"])
+        for round_ in halted:
+            if seat := round_.lone_dissenter:
+                review = context.review(self._snapshot, round_)
+                self.seats[seat].counts.update(["lone", review.status if review else "unasked"])
 
 
 def _cause(halted: list[Round]) -> str:
-    """A refusal by a person, or their silence, is not the council's."""
-    by_votes = (one for one in halted if not (one.ruling and one.ruling.basis == "rule"))
-    kinds = {reason.kind for one in by_votes for reason in one.reasons}
-    kinds |= {r.kind for one in halted for r in one.reasons if r.kind == "directive"}
+    """Name the gravest reason for a halt. A person's no, or their silence, is `operator`."""
+    by_votes = (
+        round_ for round_ in halted if not (round_.ruling and round_.ruling.basis == "rule")
+    )
+    kinds = {reason.kind for round_ in by_votes for reason in round_.reasons}
+    kinds |= {
+        reason.kind for round_ in halted for reason in round_.reasons if reason.kind == "directive"
+    }
     return min(kinds, key=_GRAVEST_FIRST.index, default="operator")
 
 
-def _theses(snapshot: Snapshot, scope: str | None) -> Theses:
+def _theses(snapshot: Snapshot, scope: str | None) -> ThesisCounts:
     reader = snapshot.reader
-    states = {r.seq: r.read(Judgement).state for r in reader.scan(Judgement.kind, scope=scope)}
+    states = {
+        record.seq: record.read(Judgement).state
+        for record in reader.scan(Judgement.kind, scope=scope)
+    }
     ended = [record.read(verdicts.Verdict) for record in verdicts.latest(reader, scope)]
-    fired = {seq for seq, state in states.items() if state == "fail"} | {v.gate for v in ended}
+    fired = {seq for seq, state in states.items() if state == "fail"} | {
+        verdict.gate for verdict in ended
+    }
     results = Counter(verdict.status for verdict in ended)
-    return Theses(len(states), len(fired), results["floor"], results["pivot"], results["kill"])
+    return ThesisCounts(
+        gates=len(states),
+        fires=len(fired),
+        floors=results["floor"],
+        pivots=results["pivot"],
+        kills=results["kill"],
+    )
 
 
-def _escalations(snapshot: Snapshot, scope: str | None) -> Escalations:
+def _escalations(snapshot: Snapshot, scope: str | None) -> EscalationCounts:
     answers = snapshot.reader.scan(Answer.kind, scope=scope)
     counts: Counter[str] = Counter(record.read(Answer).status for record in answers)
     counts.update(
-        one.status for one in records_escalations.unanswered(snapshot) if scope in (None, one.scope)
+        escalation.status
+        for escalation in escalations.unanswered(snapshot)
+        if scope in (None, escalation.scope)
     )
-    return Escalations(
-        counts.total(), counts["approved"], counts["denied"], counts["expired"], counts["pending"]
+    return EscalationCounts(
+        asked=counts.total(),
+        approved=counts["approved"],
+        denied=counts["denied"],
+        expired=counts["expired"],
+        pending=counts["pending"],
     )
 
 
 def _uptime(snapshot: Snapshot, scope: str) -> float:
-    """Since the ledger began, or the scope did."""
+    """Work out the share of time not paused, since the ledger or the scope began."""
     key = None if scope == GLOBAL else scope_totals.key(scope)
     first = snapshot.reader.find(key=key, limit=1)
     if not first or snapshot.now <= first[0].at:

@@ -7,7 +7,7 @@ from msgspec import Struct
 from killgate.core.home import Home
 from killgate.core.text import one_line
 from killgate.engine.policy import applied_policy
-from killgate.engine.records import escalations as records_escalations
+from killgate.engine.records import escalations
 from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.views import cycle
 from killgate.engine.views.decision import DecisionView
@@ -22,8 +22,10 @@ if TYPE_CHECKING:
 
 
 class StatusView(Struct, frozen=True):
+    """The state of one home: its lever, and whatever could be read from its ledger."""
+
     lever: LeverView
-    ledger_fault: str = ""  # with one, the rest is unknown
+    ledger_fault: str = ""  # if this is set, the fields below it are unknown
     head: str | None = None
     policy: str | None = None
     seats: tuple[str, ...] = ()
@@ -39,13 +41,15 @@ class StatusView(Struct, frozen=True):
 
 
 def status_view(home: Home, now: float) -> StatusView:
+    """Read a home's status. If the ledger cannot be read, say why and give the lever alone."""
     node = ""
     try:
         with Workspace(home, clock=lambda: now, read_only=True, patience=1.0) as workspace:
             node = workspace.node
             return _from_ledger(workspace)
     except FAULTS as error:
-        return StatusView(lever_view(None, home, node, now, live=True), one_line(str(error), 2000))
+        lever = lever_view(None, home, node, now, live=True)
+        return StatusView(lever, ledger_fault=one_line(str(error), 2000))
 
 
 def _from_ledger(workspace: Workspace) -> StatusView:
@@ -63,14 +67,14 @@ def _from_ledger(workspace: Workspace) -> StatusView:
         decision=cycle.newest_decision(snapshot),
         theses=_theses(snapshot),
         health=health_view(snapshot, recent=1),
-        escalations=tuple(map(escalation_view, records_escalations.pending(snapshot))),
+        escalations=tuple(map(escalation_view, escalations.pending(snapshot))),
         alarms=alarm_texts(snapshot),
         hosts=host_views(snapshot),
     )
 
 
 def _theses(snapshot: Snapshot) -> "tuple[ThesisView, ...]":
-    """Most homes have none, and need not load what reads them."""
+    """List the theses. Most homes have none, and are spared importing the code for them."""
     if not snapshot.reader.find("thesis", limit=1):
         return ()
     from killgate.engine.views.thesis import thesis_views

@@ -1,4 +1,4 @@
-"""A thesis as the operator sees it."""
+"""Views of theses: their legs and readings, the ballots on a failed one, and past verdicts."""
 
 from msgspec import Struct
 
@@ -13,6 +13,8 @@ from killgate.engine.thesis import ballots, judging
 
 
 class ReadingView(Struct, frozen=True):
+    """One condition of a leg, with what has been observed of its metric."""
+
     metric: str
     test: str
     threshold: str
@@ -24,6 +26,8 @@ class ReadingView(Struct, frozen=True):
 
 
 class LegView(Struct, frozen=True):
+    """One leg of a thesis, and how it stands."""
+
     name: str
     mode: str
     state: State
@@ -31,13 +35,17 @@ class LegView(Struct, frozen=True):
 
 
 class BallotView(Struct, frozen=True):
+    """One seat's ballot on a thesis that failed."""
+
     seat: str
-    choice: str | None  # None: not cast yet
+    choice: str | None  # None if it is not cast yet
     confidence: str
     reasoning: str
 
 
 class ThesisView(Struct, frozen=True):
+    """A scope's current thesis, and how it stands."""
+
     scope: str
     name: str
     claim: str
@@ -55,6 +63,8 @@ class ThesisView(Struct, frozen=True):
 
 
 class VerdictView(Struct, frozen=True):
+    """The verdict on a thesis that failed its gate."""
+
     scope: str
     thesis: str
     status: str
@@ -65,51 +75,64 @@ class VerdictView(Struct, frozen=True):
 
 
 def thesis_views(snapshot: Snapshot) -> tuple[ThesisView, ...]:
+    """List the current thesis of each scope that has one."""
     views = (thesis_view(snapshot, scope) for scope in theses.scopes(snapshot.reader))
     return tuple(view for view in views if view)
 
 
 def thesis_view(snapshot: Snapshot, scope: str) -> ThesisView | None:
+    """Build the view of a scope's current thesis, or return None if it has none."""
     thesis = theses.current(snapshot.reader, scope)
     if thesis is None:
         return None
     judged = None if thesis.stage == "observing" else snapshot.reader.at(thesis.gate or 0)
     judgement = judged.read(Judgement) if judged else judging.judge(snapshot, scope, thesis)
     return ThesisView(
-        scope,
-        one_line(thesis.spec.name),
-        one_line(thesis.spec.claim, 2000),
-        "floor" if thesis.stage == "observing" and thesis.floors else thesis.stage,
-        thesis.window.number,
-        _left(snapshot, scope, thesis),
-        judgement.passed,
-        thesis.spec.need,
-        tuple(map(leg_view, judgement.legs)),
-        _ballots(snapshot, thesis) if judged and thesis.stage != "unsure" else (),
-        tuple(one_line(text, 2000) for text in thesis.intervention),
-        one_line(thesis.successor.name) if thesis.successor else None,
-        thesis.escalation or thesis.plea,
-        one_line(thesis.why_waiting) if thesis.blocks_actions else "",
+        scope=scope,
+        name=one_line(thesis.spec.name),
+        claim=one_line(thesis.spec.claim, 2000),
+        stage="floor" if thesis.stage == "observing" and thesis.floors else thesis.stage,
+        window=thesis.window.number,
+        left=_time_left(snapshot, scope, thesis),
+        passed=judgement.passed,
+        need=thesis.spec.need,
+        legs=tuple(map(leg_view, judgement.legs)),
+        ballots=_ballot_views(snapshot, thesis) if judged and thesis.stage != "unsure" else (),
+        intervention=tuple(one_line(text, 2000) for text in thesis.intervention),
+        successor=one_line(thesis.successor.name) if thesis.successor else None,
+        escalation=thesis.escalation or thesis.plea,
+        waiting=one_line(thesis.why_waiting) if thesis.blocks_actions else "",
     )
 
 
 def verdict_views(
     snapshot: Snapshot, scope: str | None = None, limit: int = 100
 ) -> list[VerdictView]:
-    """The line of theses, newest first."""
-    found = ((r, r.read(Verdict)) for r in verdicts.latest(snapshot.reader, scope, limit))
-    return [
-        VerdictView(r.scope, one_line(v.thesis), v.status, one_line(v.why), v.file, v.gate, r.at)
-        for r, v in found
-    ]
+    """List the latest verdicts, newest first."""
+    views = []
+    for record in verdicts.latest(snapshot.reader, scope, limit):
+        verdict = record.read(Verdict)
+        views.append(
+            VerdictView(
+                scope=record.scope,
+                thesis=one_line(verdict.thesis),
+                status=verdict.status,
+                why=one_line(verdict.why),
+                file=verdict.file,
+                gate=verdict.gate,
+                at=record.at,
+            )
+        )
+    return views
 
 
 def leg_view(leg: LegResult) -> LegView:
-    readings = sorted(map(_reading, leg.readings), key=_nearness, reverse=leg.mode == "any")
+    """Build the view of a leg that has been judged."""
+    readings = sorted(map(_reading_view, leg.readings), key=_nearness, reverse=leg.mode == "any")
     return LegView(one_line(leg.name), leg.mode, leg.state, tuple(readings))
 
 
-def _reading(reading: MetricReading) -> ReadingView:
+def _reading_view(reading: MetricReading) -> ReadingView:
     condition, share = reading.parsed, None
     if reading.state == "pass":
         share = 1.0
@@ -118,14 +141,14 @@ def _reading(reading: MetricReading) -> ReadingView:
         share = min(0.99, max(0.0, float(reading.value / condition.threshold))) if climbs else 0.0
     threshold = numbers.shown(condition.threshold, percent=condition.percent)
     return ReadingView(
-        condition.metric,
-        condition.test,
-        threshold,
-        reading.observed,
-        reading.state,
-        share,
-        one_line(reading.by),
-        reading.at,
+        metric=condition.metric,
+        test=condition.test,
+        threshold=threshold,
+        observed=reading.observed,
+        state=reading.state,
+        share=share,
+        by=one_line(reading.by),
+        at=reading.at,
     )
 
 
@@ -133,7 +156,7 @@ def _nearness(reading: ReadingView) -> float:
     return -1.0 if reading.share is None else reading.share
 
 
-def _left(snapshot: Snapshot, scope: str, thesis: Thesis) -> str:
+def _time_left(snapshot: Snapshot, scope: str, thesis: Thesis) -> str:
     if thesis.stage != "observing":
         return ""
     closed, seconds, cycles = judging.progress(snapshot, scope, thesis)
@@ -142,7 +165,7 @@ def _left(snapshot: Snapshot, scope: str, thesis: Thesis) -> str:
     return f"{counted(cycles, 'cycle') if cycles else span(seconds or 0)} left"
 
 
-def _ballots(snapshot: Snapshot, thesis: Thesis) -> tuple[BallotView, ...]:
+def _ballot_views(snapshot: Snapshot, thesis: Thesis) -> tuple[BallotView, ...]:
     cast = {ballot.seat: ballot for ballot in ballots.cast(snapshot.reader, thesis.gate or 0)}
     roster = applied_policy.in_force(snapshot.reader, snapshot.node).policy.council.roster
     views = []

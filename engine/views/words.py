@@ -1,4 +1,4 @@
-"""The wording that views share with the widgets, which may not import the lever."""
+"""The helpers for wording that widgets need, which import nothing of ours but the views."""
 
 from killgate.core.home import GLOBAL
 from killgate.core.text import counted, one_line, plain, span
@@ -8,4 +8,5 @@ __all__ = ["GLOBAL", "counted", "dollars", "one_line", "plain", "scope_words", "
 
 
 def scope_words(scope: str) -> str:
+    """Name a scope in a sentence: `everything` or `scope fleet`."""
     return "everything" if scope == GLOBAL else f"scope {scope}"

@@ -3,14 +3,12 @@
 from collections.abc import Callable
 
 from killgate.core.text import one_line
-from killgate.engine.policy.applied_policy import Applied
-from killgate.engine.records.health import Fix, Health, Repair, health_key, sentence
-from killgate.engine.records.notices import Alarm, Delivery
+from killgate.engine.records.health import Health, health_key, sentence
+from killgate.engine.records.kinds import IN_WATCH_LOG
+from killgate.engine.records.notices import Alarm
 from killgate.engine.records.record_summaries import line_of
-from killgate.engine.records.watch import WatchEvent
 from killgate.store.reader import Reader
 
-_LOGGED_KINDS = [body.kind for body in (Alarm, Applied, Delivery, Fix, Health, Repair, WatchEvent)]
 _MAX_RECORDS_AT_ONCE = 200
 
 
@@ -34,7 +32,7 @@ class WatchLog:
         if after == reader.head.seq:
             return
         newest = reader.find(
-            *_LOGGED_KINDS, after=after, limit=_MAX_RECORDS_AT_ONCE, newest_first=True
+            *IN_WATCH_LOG, after=after, limit=_MAX_RECORDS_AT_ONCE, newest_first=True
         )
         for record in reversed(newest):
             if record.host != host:
