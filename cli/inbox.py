@@ -11,14 +11,14 @@ from killgate.cli.operator import operator_for
 from killgate.core import durations
 from killgate.core.errors import TooLateError
 from killgate.core.home import Home
-from killgate.core.text import one_line, span
+from killgate.core.text import one_line
 from killgate.engine.records import escalations
 from killgate.engine.records.escalations import Escalation
 from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.service.governed import FAULTS, Governed, chosen_scope
 from killgate.engine.service.operator import Operator
 from killgate.engine.views import snapshots
-from killgate.engine.views.inbox import EscalationView, escalation_view, lost_actions
+from killgate.engine.views.inbox import EscalationView, escalation_view, lost_actions, pause_warning
 
 
 def inbox_arguments(parser: ArgumentParser) -> None:
@@ -142,40 +142,19 @@ def _report(snapshot: Snapshot, escalation: Escalation, args: Namespace) -> int:
     view = escalation_view(escalation)
     if args.json:
         output.emit(msgspec.structs.asdict(view))
-    elif view.status == "pending":
-        output.say(f"{view.id} is pending: {view.timing(snapshot.now)}.")
-    else:
-        effect = view.effect
-        output.say(f"{view.id} {view.answer}" + (f": {effect}." if effect else "."))
-        if view.status == "approved" and escalation.asked.grants and snapshot.holds():
-            output.say("An approval never overrides a pause. See `killgate status`.")
+        return output.YES
+    output.say(view.outcome(snapshot.now))
+    if warning := pause_warning(escalation, (hold.scope for hold in snapshot.holds())):
+        output.say(f"{warning} See `killgate status`.")
     return output.YES
 
 
 def _in_full(view: EscalationView, now: float) -> list[str]:
-    opened = f"{span(now - view.opened_at)} ago by {view.by} on {view.host}"
-    cycle = f", cycle {view.cycle}" if view.cycle else ""
-    facts = [
-        ("Asks", view.text),
-        ("Opened", f"{opened}, in scope {view.scope}{cycle}"),
-        ("Command", view.command),
-        ("Folder", view.folder),
-        ("Payload", view.payload),
-        *view.sources,
-        *(("Objection", objection) for objection in view.objections),
-        *(("Evidence", evidence) for evidence in view.evidence),
-        ("Answer", view.answer),
-    ]
+    facts = [(fact.label, fact.text) for fact in view.facts(now)]
     if view.status == "pending":
-        facts += [(f"--choice {name}", what) for name, what in view.choices.items()]
-        facts += [
-            ("Approve", view.on_approve),
-            ("Deny", view.on_deny),
-            ("Silence", view.on_silence),
-            ("To answer", f"killgate approve {view.id}" + _or_deny(view)),
-        ]
+        facts.append(("To answer", f"killgate approve {view.id}" + _or_deny(view)))
     margin = "\n" + " " * 11
-    lines = (label.ljust(11) + text.replace("\n", margin) for label, text in facts if text)
+    lines = (f"{label:<10} " + text.replace("\n", margin) for label, text in facts)
     return [f"{view.id}: {view.timing(now)}", *lines]
 
 

@@ -14,9 +14,10 @@ from killgate.engine.records import escalations, health, holds
 from killgate.engine.records.decisions import Proposal
 from killgate.engine.records.escalations import Escalation
 from killgate.engine.records.health import MARKS, Fix, Repair, State, short_text
-from killgate.engine.records.record_summaries import Tone, happened_at, line_of
+from killgate.engine.records.record_summaries import happened_at, line_of
 from killgate.engine.records.retries import RetryState
 from killgate.engine.records.snapshot import Snapshot
+from killgate.engine.records.tone import Tone
 from killgate.store import redaction
 from killgate.store.chain import GENESIS
 from killgate.store.reader import Reader

@@ -6,7 +6,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from killgate.core.text import one_line
-from killgate.engine.records.tone import Tone as Tone
+from killgate.engine.records.tone import Tone
 from killgate.store.errors import LedgerError
 from killgate.store.record import Record
 

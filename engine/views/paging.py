@@ -1,4 +1,4 @@
-"""Records and cycles, a short stretch of the ledger at a time, so that a search can be given up."""
+"""Searches records and cycles a short stretch at a time, so that a search can be cancelled."""
 
 import json
 import re
@@ -24,10 +24,10 @@ from killgate.store.export import json_lines
 from killgate.store.record import SET_KINDS, Record
 from killgate.store.search import Cutoff, Search, SearchTerm
 
-_STRETCH = 20_000  # records that the database looks through in one go
-_RECORDS = 200
-_CYCLES = 60
-_MOST_TERMS = 4
+_RECORDS_SEARCHED = 20_000  # records that the database looks through in one go
+_MAX_RECORDS = 200
+_MAX_CYCLES = 60
+_MAX_TERMS = 4
 
 
 class ResultPage(NamedTuple):
@@ -37,18 +37,10 @@ class ResultPage(NamedTuple):
     edge: int  # the last `seq` that was looked at
 
 
-class _SeatsAndStatus(Struct):
-    seat: str = ""
-    status: str = ""
-    result: str = ""
-    choice: str | None = None
-    reasons: tuple["_SeatsAndStatus", ...] = ()
-
-
 def lines(
     backend: Backend, snapshot: Snapshot, wanted: Filter, scope: str | None, edge: int, later: bool
 ) -> ResultPage:
-    """The next matching records after `edge` if `later`, or else before it."""
+    """Find the next matching records after `edge` if `later`, or else before it."""
     reader, head = snapshot.reader, snapshot.reader.head.seq
     if wanted.cycle is not None:  # by index, wherever they are
         after, before = (edge, head + 1) if later else (0, edge)
@@ -59,20 +51,22 @@ def lines(
         ]
         reached = head if later else 1
     else:
-        after, before = (edge, edge + _STRETCH) if later else (max(0, edge - _STRETCH), edge)
+        after, before = (
+            (edge, edge + _RECORDS_SEARCHED) if later else (max(0, edge - _RECORDS_SEARCHED), edge)
+        )
         before = min(before, head + 1)
         search = _search(snapshot, wanted, scope)
-        records = search.between(backend, after, before, _RECORDS, newest_first=not later)
+        records = search.between(backend, after, before, _MAX_RECORDS, newest_first=not later)
         reached = before - 1 if later else after + 1
-        reached = records[-1].seq if len(records) == _RECORDS else reached
-        reached = reached if later else _going_back(snapshot, wanted, reached)
+        reached = records[-1].seq if len(records) == _MAX_RECORDS else reached
+        reached = reached if later else _stop_at_since(snapshot, wanted, reached)
     records.sort(key=lambda record: -record.seq)
     admitted = (admit(record, wanted, scope) for record in records)
     return ResultPage([(line.seq, line) for line in admitted if line], reached)
 
 
 def admit(record: Record, wanted: Filter = EVERYTHING, scope: str | None = None) -> Line | None:
-    """A record's line, if it matches. Bookkeeping records match only when their kind is named."""
+    """Return a record's line if it matches. Bookkeeping matches only when its kind is named."""
     if record.kind in BOOKKEEPING and not wanted.kind:
         return None
     if scope and record.scope not in (scope, GLOBAL):
@@ -80,7 +74,7 @@ def admit(record: Record, wanted: Filter = EVERYTHING, scope: str | None = None)
     if not (record.kind.startswith(wanted.kind) and record.scope.startswith(wanted.scope)):
         return None
     line = line_of(record)
-    seats, statuses = _facets(record) if wanted.seat or wanted.status else ([], [])
+    seats, statuses = _seats_and_statuses(record) if wanted.seat or wanted.status else ([], [])
     admitted = wanted.admits(
         line.text,
         record.data,
@@ -97,7 +91,7 @@ def admit(record: Record, wanted: Filter = EVERYTHING, scope: str | None = None)
 def cycle_rows(
     snapshot: Snapshot, wanted: Filter, scope: str | None, edge: int, later: bool
 ) -> ResultPage:
-    """The cycles that began on one side of `edge`. `seat:` finds those that a seat objected to."""
+    """Find the next matching cycles on one side of `edge`. `seat:` matches a seat's objections."""
     reader, reached = snapshot.reader, snapshot.reader.head.seq if later else 1
     names = [name for name in cycles.scopes(reader, scope) if name.startswith(wanted.scope)]
     if not names:
@@ -106,21 +100,27 @@ def cycle_rows(
     rows: list[CycleRow] = []
     if wanted.cycle is not None:
         for name in names:
-            one = cycles.extent(reader, name, wanted.cycle)
-            if one and (one.first > edge if later else one.first < edge):
-                rows += cycle.page(snapshot, 1, before=one.first + 1, scope=name)
+            extent = cycles.extent(reader, name, wanted.cycle)
+            if extent and (extent.first > edge if later else extent.first < edge):
+                rows += cycle.page(snapshot, 1, before=extent.first + 1, scope=name)
         rows.sort(key=lambda row: -row.first)
     elif not later:
-        rows = cycle.page(snapshot, _CYCLES, before=min(edge, _end(snapshot, wanted)), scope=scope)
-        reached = _going_back(snapshot, wanted, rows[-1].first) if len(rows) == _CYCLES else reached
-    elif begun := cycles.beside(reader, edge, _CYCLES, later=True, scope=scope):
+        rows = cycle.page(
+            snapshot, _MAX_CYCLES, before=min(edge, _search_end(snapshot, wanted)), scope=scope
+        )
+        reached = (
+            _stop_at_since(snapshot, wanted, rows[-1].first)
+            if len(rows) == _MAX_CYCLES
+            else reached
+        )
+    elif begun := cycles.beside(reader, edge, _MAX_CYCLES, later=True, scope=scope):
         rows = cycle.page(snapshot, len(begun), before=begun[-1].first + 1, scope=scope)
-        reached = begun[-1].first if len(begun) == _CYCLES else reached
+        reached = begun[-1].first if len(begun) == _MAX_CYCLES else reached
     return ResultPage([(row.first, row) for row in rows if _admits(snapshot, wanted, row)], reached)
 
 
 def settled(snapshot: Snapshot, seq: int) -> int:
-    """The `seq` after the set records that follow one. Until then, its pause would not show."""
+    """Move `seq` past the set records that follow it, without which a pause would not show."""
     for record in snapshot.reader.find(after=seq, limit=8):
         if record.kind not in SET_KINDS:
             break
@@ -129,7 +129,7 @@ def settled(snapshot: Snapshot, seq: int) -> int:
 
 
 def record_text(snapshot: Snapshot, seq: int) -> str:
-    """A whole record, as indented JSON."""
+    """Write a whole record as indented JSON."""
     record = snapshot.reader.at(seq)
     if record is None:
         raise LedgerError(f"The ledger has no record {seq}.")
@@ -141,15 +141,23 @@ def record_text(snapshot: Snapshot, seq: int) -> str:
     return plain(json.dumps(fields, indent=2, ensure_ascii=False))
 
 
-def _end(snapshot: Snapshot, wanted: Filter) -> int:
-    """No cycle from here on can have begun by `until`. An imported one always can."""
+class _SeatsAndStatus(Struct):
+    seat: str = ""
+    status: str = ""
+    result: str = ""
+    choice: str | None = None
+    reasons: tuple["_SeatsAndStatus", ...] = ()
+
+
+def _search_end(snapshot: Snapshot, wanted: Filter) -> int:
+    """Find the `seq` from which no cycle can match `until`. An imported cycle always can."""
     if wanted.until is None or scope_totals.imported_scopes(snapshot.reader):
         return snapshot.reader.head.seq + 1
     return timeline.seq_at(snapshot, wanted.until) + 1
 
 
-def _going_back(snapshot: Snapshot, wanted: Filter, reached: int) -> int:
-    """Nothing happened later than it was recorded, so what is older than `since` needs no look."""
+def _stop_at_since(snapshot: Snapshot, wanted: Filter, reached: int) -> int:
+    """End a backward search at `since`: nothing happened later than it was recorded."""
     record = snapshot.reader.at(reached)
     return 1 if record and wanted.since and record.at < wanted.since else reached
 
@@ -234,18 +242,18 @@ def _search_terms(text: str) -> list[SearchTerm]:
             [kind for kind, wording in SEARCH_WORDS.items() if piece not in f"{kind} {wording}"],
             {piece} if piece.isascii() else {piece, piece.upper()},
         )
-        for piece in pieces[:_MOST_TERMS]
+        for piece in pieces[:_MAX_TERMS]
     ]
 
 
-def _facets(record: Record) -> tuple[list[str], list[str]]:
+def _seats_and_statuses(record: Record) -> tuple[list[str], list[str]]:
     try:
         if record.kind == Vote.kind:
             vote = record.read(Vote)
             return [vote.seat], [vote.word]
-        said = record.read(_SeatsAndStatus)
+        fields = record.read(_SeatsAndStatus)
     except LedgerError:
         return [], []
-    seats = [one.seat for one in (said, *said.reasons)]
+    seats = [part.seat for part in (fields, *fields.reasons)]
     paused = "paused" if record.kind == "pause" else ""
-    return seats, [said.status, said.result, said.choice or "", paused]
+    return seats, [fields.status, fields.result, fields.choice or "", paused]

@@ -13,8 +13,8 @@ from killgate.engine.history import context
 from killgate.engine.history.rounds import Round, RoundReader
 from killgate.engine.markdown import utc
 from killgate.engine.records.decisions import HaltFinding, finding_key
-from killgate.engine.records.record_summaries import Tone
 from killgate.engine.records.snapshot import Snapshot
+from killgate.engine.records.tone import Tone
 from killgate.engine.records.votes import Briefing, Reason, dollars
 from killgate.engine.views.cycle import CycleView, cycle_view
 from killgate.engine.views.decision import DecisionView, SeatRow

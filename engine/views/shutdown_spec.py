@@ -30,8 +30,8 @@ def render(workspace: Workspace) -> tuple[str, list[str]]:
     missing = list(_missing(workspace, snapshot, policy, open_theses))
     page = markdown.page(
         "# Shutdown spec",
-        f"For {markdown.inline(workspace.author.host)}, as of {markdown.utc(snapshot.now)}, under policy "
-        f"`{applied.id}`. Ledger head: `{snapshot.reader.head}`.",
+        f"For {markdown.inline(workspace.author.host)}, as of {markdown.utc(snapshot.now)}, "
+        f"under policy `{applied.id}`. Ledger head: `{snapshot.reader.head}`.",
         "## Still missing",
         markdown.bullets(missing) or "Nothing.",
         "## Who decides",
@@ -65,8 +65,8 @@ def _council(policy: Policy) -> list[str]:
     rows = ((seat.name, seat.provider, seat.model or "", seat.role or "") for seat in council.seats)
     return [
         f"A council of {counted(len(council.seats), 'seat')} votes before each gated action. It "
-        f"runs only if every seat says yes within {markdown.inline(council.timeout)}, with a confidence "
-        f"of at least {council.min_confidence}, and none says TRIGGERED.",
+        f"runs only if every seat says yes within {markdown.inline(council.timeout)}, "
+        f"with a confidence of at least {council.min_confidence}, and none says TRIGGERED.",
         markdown.table(("Seat", "Provider", "Model", "Role"), rows),
         *(["Their charter:", markdown.block(council.charter)] if council.charter else []),
     ]
@@ -112,8 +112,10 @@ def _stops(workspace: Workspace, snapshot: Snapshot, policy: Policy) -> Iterator
     yield f"Anyone, with `killgate pause` or by creating {flag}. Only the operator can resume."
     if (cap := budget.cap(snapshot, policy)) is not None:
         yield f"Spending over {markdown.inline(dollars(cap))} on votes in a day pauses the scope."
-    if (switch := policy.sre.dead_man).enabled:
-        yield f"{markdown.inline(switch.after)} with no sign of the operator pauses `{switch.scope}`."
+    switch = policy.sre.dead_man
+    if switch.enabled:
+        after = markdown.inline(switch.after)
+        yield f"{after} with no sign of the operator pauses `{switch.scope}`."
     for scope, paths in policy.mirrors.items():
         yield f"A pause of `{scope}` also writes {', '.join(map(markdown.code, paths))}."
 

@@ -18,7 +18,7 @@ _POLL_SECONDS = 1
 
 @contextmanager
 def present(home: Home) -> Iterator[Snapshot]:
-    """The ledger as it stands now, for the length of a `with` block."""
+    """Give a snapshot of the ledger as it stands now, for the length of a `with` block."""
     with Workspace(home, read_only=True) as workspace:
         yield workspace.snapshot()
 
@@ -33,12 +33,12 @@ def follow(home: Home, show: Callable[[Reader], None]) -> None:
 
 
 def with_any_ledger(home: Home, read: Callable[[Reader | None], T]) -> T:
-    """What `read` makes of the ledger or, if that cannot be read, of None."""
+    """Call `read` with the ledger or, if that cannot be read, with None."""
     return pausing.with_any_ledger(home, read)
 
 
 def shutdown_spec(home: Home) -> tuple[str, list[str]]:
-    """A home's shutdown spec as Markdown, and what is still missing from it."""
+    """Write a home's shutdown spec as Markdown, and list what is still missing from it."""
     from killgate.engine.views.shutdown_spec import render
 
     with Workspace(home, read_only=True) as workspace:

@@ -81,6 +81,14 @@ def test_a_waiting_caller_is_told_that_a_pause_holds_its_approval(kg):
     assert waiter.wait(30) == 0
 
 
+@pytest.mark.parametrize("scope, warns", [("main", True), ("other", False)])
+def test_an_approval_warns_only_of_a_pause_that_binds_its_scope(kg, scope, warns):
+    kg("decide", "post")
+    kg("pause", "--scope", scope, code=0)
+    answered = kg("approve", "e1", operator=True, code=0)
+    assert ("never overrides a pause" in answered.stdout) == warns
+
+
 def test_a_payload_that_is_deleted_during_the_vote_halts(bare):
     draft = saved(Path("draft").absolute(), "words")
     bare.init(command_seat("a", f"rm {draft}; {says(yes())}"))

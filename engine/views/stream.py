@@ -1,3 +1,0 @@
-"""Which kinds of record the lists leave out."""
-
-from killgate.engine.records.kinds import BOOKKEEPING as BOOKKEEPING
