@@ -15,6 +15,8 @@ from support.world import World
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# With no cached bytecode, each of the thousands of commands under test would compile it all again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 # A shell ignores it for a run in the background, and every process under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
