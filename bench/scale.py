@@ -15,7 +15,7 @@ from scratch import PROGRAM
 from killgate.core.home import Home
 from killgate.engine.escalations import asking
 from killgate.engine.records import escalations
-from killgate.engine.views import cycle, health, overview, paging, report, sieve, timeline
+from killgate.engine.views import cycle, filters, health, overview, paging, report, timeline
 from killgate.engine.workspace.workspace import Workspace
 from killgate.store.export import json_lines
 from killgate.widgets.pages import PAGES
@@ -65,7 +65,7 @@ def views(stage):
 
     def search(workspace):
         snapshot = workspace.snapshot()
-        wanted = sieve.parse("kind:ruling", snapshot.now)
+        wanted = filters.parse("kind:ruling", snapshot.now)
         paging.lines(
             workspace.ledger.backend, snapshot, wanted, None, snapshot.reader.head.seq, False
         )

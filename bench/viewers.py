@@ -25,6 +25,7 @@ from support.terminal import Terminal
 
 TOOLONG = Path(__file__).parent.parent / ".venv-toolong/bin/tl"
 _IDLE_SECONDS = 30
+_IDLE_SHARE = 0.005  # of a core
 _PERCENT = "{:.2%}".format
 _LNAV_FORMAT = {
     "$schema": "https://lnav.org/schemas/format-v1.schema.json",
@@ -85,10 +86,12 @@ def console(stage):
     (lag, cpu, memory), peer = live["killgate"], live["toolong"]
     for name in list(live)[1:]:
         row("Commit to screen", lag, name, live[name][0], faster=3)
-    row("Idle console, CPU", cpu, "toolong", peer[1], at_most=1.5, show=_PERCENT)
+    row("Idle console, CPU", cpu, "its allowance", _IDLE_SHARE, at_most=1, show=_PERCENT)
+    row("Idle console, CPU", cpu, "toolong", peer[1], show=_PERCENT)
     row("Idle console, memory", memory, "toolong", peer[2], at_most=0.75, show="{:.0f} MiB".format)
     watch, beside = _idle_watch(env)
-    row("Idle console beside a watch, CPU", beside, "toolong", peer[1], at_most=1.5, show=_PERCENT)
+    work = "Idle console beside a watch, CPU"
+    row(work, beside, "its allowance", _IDLE_SHARE, at_most=1, show=_PERCENT)
     row("Idle watch, CPU", watch, "the console", beside, at_most=0.5, show=_PERCENT)
     workspace.close()
 

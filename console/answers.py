@@ -7,10 +7,9 @@ from killgate.console.controller import ViewController
 from killgate.console.dialogs import ConfirmDialog, PromptDialog, SideCommand
 from killgate.core import durations
 from killgate.core.errors import KillgateError
-from killgate.core.home import GLOBAL
 from killgate.core.text import one_line
 from killgate.engine.records.escalations import Escalation
-from killgate.engine.views.inbox import EscalationView, escalation_view
+from killgate.engine.views.inbox import EscalationView, escalation_view, pause_warning
 from killgate.widgets import inbox
 from killgate.widgets.page import Document
 
@@ -121,8 +120,5 @@ class AnswerCommands:
         if one.status == "pending":
             self._view.say(f"{one.id} is extended: {one.timing(state.clock)}.", "good")
             return
-        text = f"{one.id} {one.answer}" + (f": {one.effect}." if one.effect else ".")
-        is_paused = any(hold.scope in (GLOBAL, one.scope) for hold in state.present.holds)
-        if one.status == "approved" and escalation.asked.grants and is_paused:
-            text += " An approval never overrides a pause."
-        self._view.say(text, "good")
+        warning = pause_warning(escalation, [hold.scope for hold in state.present.holds])
+        self._view.say(f"{one.outcome(state.clock)} {warning}".rstrip(), "good")

@@ -3,10 +3,11 @@
 import asyncio
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from textual import events
 from textual.app import App
+from textual.filter import ANSIToTruecolor, LineFilter
 from textual.screen import Screen
 from textual.widgets import Input
 
@@ -46,7 +47,7 @@ class ConsoleApp(App[None], inherit_bindings=False):
         chosen, notices = preferences.load_or_defaults(home)
         for theme in THEMES.values():
             self.register_theme(theme)
-        self.theme = chosen.theme
+        self._start_with_theme(chosen.theme)
         reads = EngineReads(home, clock)
         self.view = ViewController(
             self,
@@ -63,18 +64,22 @@ class ConsoleApp(App[None], inherit_bindings=False):
     def get_default_screen(self) -> Screen[None]:
         return self.view.screen
 
-    def on_mount(self) -> None:
+    async def on_mount(self) -> None:
         if not self.is_headless:
             terminal.ignore_job_control()
         if self.view.preferences.keys:
             self.set_keymap(self.view.keys.as_keymap())
-        self.view.start()
+        await self.view.start()
         self._tick()
 
     async def on_unmount(self) -> None:
         if self._ticker:
             self._ticker.cancel()
         await self.view.stop()
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        """The themes name no ANSI colours, so no line need be searched for one."""
+        return [one for one in super().get_line_filters() if not isinstance(one, ANSIToTruecolor)]
 
     def on_resize(self) -> None:
         self.call_next(self.view.draw)
@@ -117,6 +122,13 @@ class ConsoleApp(App[None], inherit_bindings=False):
         self.view.draw()
         if message.opened:
             await self.commands.run("open")
+
+    def _start_with_theme(self, name: str) -> None:
+        """Setting `theme` would have every stylesheet parsed again before the first frame."""
+        self.set_reactive(App.theme, name)
+        self.stylesheet.set_variables(self.get_css_variables())
+        is_dark = self.current_theme.dark
+        self.update_classes({"-dark-mode": is_dark, "-light-mode": not is_dark}, update=False)
 
     @property
     def _field(self) -> Input | None:

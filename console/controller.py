@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import TypeVar
 
@@ -29,6 +29,7 @@ from killgate.widgets.state import ReplayState, ScreenState
 T = TypeVar("T")
 _MESSAGE_SECONDS = 6
 _PATIENCE_AFTER_FAULT = 1.0
+_PATIENCE_AT_START = 0.3
 
 
 class ViewController:
@@ -55,6 +56,7 @@ class ViewController:
         self.scope: str | None = None
         self.replay: ReplayState | None = None
         self.change: Variation | None = None
+        self._has_started = False
         self._message_ends = math.inf
         self._troubles: set[str] | None = None
 
@@ -64,11 +66,17 @@ class ViewController:
         top = self.app.screen_stack[-1] if self.app.screen_stack else None
         return top if isinstance(top, Dialog) else None
 
-    def start(self) -> None:
-        """Draw, and start the workers that read."""
-        self.draw()
-        for work in (self.live.run, self.live.watch_files, self.pager.run, self.query.run):
+    async def start(self) -> None:
+        """Start the workers that read, and draw. What the first frame does not show follows it."""
+        self._direct_readers()
+        for work in (self.live.run, self.pager.run, self.query.run):
             self.app.run_worker(work())
+        with suppress(TimeoutError):  # then the panes say that they are still reading
+            await asyncio.wait_for(self.live.has_read.wait(), _PATIENCE_AT_START)
+        self._has_started = True
+        self.draw()
+        self.screen.call_after_refresh(self.screen.mount_footer)
+        self.screen.call_after_refresh(self._watch_files)
 
     async def stop(self) -> None:
         """End the workers, and finish any action that is under way."""
@@ -88,7 +96,7 @@ class ViewController:
 
     def draw(self) -> None:
         """Draw the latest state, and start whatever reads it calls for."""
-        if not self.app.screen_stack or not self.screen.is_attached:
+        if not (self._has_started and self.app.screen_stack and self.screen.is_attached):
             return
         with self._showing_faults():
             self._direct_readers()
@@ -159,6 +167,9 @@ class ViewController:
         shown = unseen.intersection(pane.in_sight())
         if shown:
             self.actions.mark_shown(shown)
+
+    def _watch_files(self) -> None:
+        self.app.run_worker(self.live.watch_files())
 
     @contextmanager
     def _showing_faults(self) -> Iterator[None]:

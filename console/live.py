@@ -7,10 +7,9 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from killgate.console.reads import TAIL, EngineReads, explained
+from killgate.console.reads import STATUS_FILE, TAIL, EngineReads, explained
 from killgate.engine.views.overview import Focus, Overview, Present
 from killgate.engine.views.timeline import Timeline
-from killgate.engine.workspace import status_file
 from killgate.store.feed import Feed
 from killgate.store.record import Record, Redaction
 
@@ -35,6 +34,7 @@ class LiveViews:
         self.timeline: Timeline | None = None
         self.read_at: float | None = None
         self.rewrites = 0  # how often old records have changed, by a redaction or a recovery
+        self.has_read = asyncio.Event()  # once, or has failed to
         self.stopping = asyncio.Event()  # cancelling does not end watchfiles' wait; this does
         self._fault = ""
         self._reading_since: float | None = None
@@ -66,6 +66,7 @@ class LiveViews:
             while True:
                 self._cue.clear()
                 await self._read(feed)
+                self.has_read.set()
                 self._changed()
                 if already_waiting >= _FLOOD:
                     await self._wait(None, _REST_IN_FLOOD)
@@ -85,7 +86,7 @@ class LiveViews:
         def matters(_: object, path: str) -> bool:
             name = path.rpartition("/")[2]
             noisy = (".", "ledger.", "operator-seen", "watch.")
-            return name in (home.ledger.name, status_file.FILE) or not name.startswith(noisy)
+            return name in (home.ledger.name, STATUS_FILE) or not name.startswith(noisy)
 
         folders = [path for path in (home.path, home.jobs, home.spool) if path.is_dir()]
         self._files_changed(ledger=True)  # for whatever happened before the watching began

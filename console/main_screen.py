@@ -10,7 +10,7 @@ from textual.screen import Screen
 from textual.widgets import ContentSwitcher, Footer, Static
 
 from killgate.console import keys
-from killgate.engine.views.sieve import EVERYTHING, Filter
+from killgate.engine.views.filters import EVERYTHING, Filter
 from killgate.widgets import bars, timeline
 from killgate.widgets.bars import Bar
 from killgate.widgets.field import text_field
@@ -53,13 +53,18 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._switcher = ContentSwitcher(self.page, initial=self.page.NAME)
         self._top, self._timeline, self._message_bar = Bar(), Bar(), Bar(id="message")
         self._filter_bar = Horizontal(Static(" /", markup=False), self.field, id="filter")
+        self._filter_bar.display = False
         self._footer = Footer(show_command_palette=False)
         self._top_state = ScreenState()
         self._hints: dict[str, tuple[str, str]] = {}  # by command: its key's label, and a word
 
     def compose(self) -> ComposeResult:
-        yield from (self._top, self._switcher, self._filter_bar, self._timeline)
-        yield from (self._message_bar, self._footer)
+        yield from (self._top, self._switcher, self._timeline, self._message_bar)
+
+    async def mount_footer(self) -> None:
+        """Add the footer, whose row is kept clear for it."""
+        await self.mount(self._footer)
+        self.refresh_bindings()
 
     @property
     def active_bindings(self) -> dict[str, ActiveBinding]:
@@ -83,8 +88,10 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._switcher.current, self.page = name, self._pages[name]
         self.clear_filter()
 
-    def start_typing(self) -> None:
-        """Send the keys to the filter's field."""
+    async def start_typing(self) -> None:
+        """Send the keys to the filter's field, which is mounted when it is first needed."""
+        if not self._filter_bar.is_attached:
+            await self.mount(self._filter_bar, after=self._switcher)
         self.typing, self._filter_bar.display = True, True
         self.field.placeholder = self.page.FILTER_EXAMPLE
         self.set_focus(self.field)
@@ -153,7 +160,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
             self._hints = hints
             if self.app.app_focus:
                 self.refresh_bindings()
-            else:  # the footer ignores that signal while the terminal is not in front
+            elif self._footer.is_attached:
+                # The footer ignores that signal while the terminal is not in front.
                 self._footer.refresh(recompose=True)
 
     def _wanted_hints(self, state: ScreenState) -> tuple[dict[str, str], dict[str, str]]:

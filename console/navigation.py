@@ -7,7 +7,7 @@ from killgate.console.dialogs import Choices, PickerDialog, ReaderDialog
 from killgate.console.replay import ReplayCommands
 from killgate.core.errors import KillgateError
 from killgate.core.text import counted
-from killgate.engine.views import sieve
+from killgate.engine.views import filters
 from killgate.widgets import council
 from killgate.widgets.page import Document
 from killgate.widgets.text import quiet, row, wrapped
@@ -51,7 +51,7 @@ class NavigationCommands:
         """Type a filter. A page that has none gives way to the ledger."""
         if not self._screen.page.FILTER_EXAMPLE:
             await self._screen.show_page("ledger")
-        self._screen.start_typing()
+        await self._screen.start_typing()
 
     def filter_as_typed(self) -> None:
         """Apply the filter that is being typed, if it makes sense so far."""
@@ -127,7 +127,7 @@ class NavigationCommands:
         return opened
 
     def _apply_filter(self) -> None:
-        wanted = sieve.parse(self._screen.field.value, self._view.state.now)
+        wanted = filters.parse(self._screen.field.value, self._view.state.now)
         if wanted != self._screen.filter:
             self._screen.filter = wanted
             self._screen.page.release()

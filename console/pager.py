@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from killgate.console.reads import EngineReads, ListQuery, explained
-from killgate.engine.views.sieve import EVERYTHING
+from killgate.engine.views.filters import EVERYTHING
 from killgate.widgets.state import ListWindow
 
 _AHEAD = 80  # rows held ready on each side of the selection

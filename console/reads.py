@@ -16,22 +16,24 @@ from killgate.engine.history.whatif import Variation
 from killgate.engine.records.record_summaries import Line
 from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.views import cycle, overview, paging, report, stats, timeline
+from killgate.engine.views.filters import Filter
 from killgate.engine.views.inbox import Backlog
 from killgate.engine.views.lever import LeverView, lever_view
 from killgate.engine.views.overview import Focus, Overview, Present
-from killgate.engine.views.sieve import Filter
 from killgate.engine.views.timeline import Timeline
+from killgate.engine.workspace import status_file
 from killgate.engine.workspace.workspace import FAULTS, Workspace
 from killgate.store.feed import AiosqliteBackend, Feed, SqliteFeed
 from killgate.store.ledger import Ledger
-from killgate.store.reader import Reader
 from killgate.store.record import Record, Redaction
+from killgate.store.tail_reader import TailReader
 
 if TYPE_CHECKING:
     from killgate.lever.switch import Preview
 
 T = TypeVar("T")
 TAIL = 240  # how many of the newest records are kept at hand for the overview
+STATUS_FILE = status_file.FILE  # the watch rewrites it after each pass
 _PATIENCE = 0.25  # seconds to wait for a locked ledger
 _CHECK_FILE_EVERY = 10.0
 _FLIPS_KEPT = 200
@@ -194,7 +196,7 @@ class ViewBuilder:
     def forget(self) -> None:
         """Drop all that is kept, because the ledger's past has changed or cannot be trusted."""
         self.backlog, self._past_backlog = Backlog(), Backlog()
-        self._reader: Reader | None = None
+        self._reader: TailReader | None = None
         self._lines: dict[Record, Line | None] = {}
         self._timeline: Timeline | None = None
         self._file_version = (0, 0, 0)
@@ -206,9 +208,16 @@ class ViewBuilder:
 
     async def news(self, view: Overview, focus: Focus, tail: list[Record]) -> Overview:
         """The view, with only those parts updated that must show a commit at once."""
-        return await _in_thread(
-            lambda: self._with_news(view, self._now(tail), focus, tail, self.backlog)
-        )
+
+        def read() -> Overview:
+            now = self._now(tail)
+            latest = self._with_lists(view, now, focus, tail, self.backlog)
+            news = [record for record in tail if record.seq > view.seq]
+            if len(news) == len(tail) or any(record.cycle for record in news):
+                return overview.with_news(latest, now, focus)
+            return latest
+
+        return await _in_thread(read)
 
     async def everything(
         self, view: Overview, focus: Focus, tail: list[Record]
@@ -240,17 +249,22 @@ class ViewBuilder:
             shown, backlog = workspace.past(paging.settled(now, focus.upto)), self._past_backlog
             tail = shown.reader.find(limit=TAIL, newest_first=True)[::-1]
             track = self._timeline_of(now, focus.width - 2)
-        view = self._with_news(view, shown, focus, tail, backlog)
+        view = self._with_lists(view, shown, focus, tail, backlog)
+        view = overview.with_news(view, shown, focus)
         view = overview.with_rest(view, shown, workspace.home, focus)
         return view, overview.present(now, workspace.home, self.backlog.at(now)), track
 
     def _now(self, tail: list[Record]) -> Snapshot:
-        """Until there is a new record, the same reader serves, with all that it has looked up."""
-        if not (tail and self._reader and self._reader.head.hash == tail[-1].hash):
-            self._reader = self._workspace.read(tail[-1].seq if tail else None)
+        """The present, through a reader that keeps what it has looked up."""
+        if not tail:
+            return self._workspace.snapshot()
+        if self._reader:
+            self._reader = self._reader.advanced(tail)
+        else:
+            self._reader = TailReader(self._workspace.ledger.backend, tail)
         return self._workspace.snapshot(self._reader)
 
-    def _with_news(
+    def _with_lists(
         self, view: Overview, snapshot: Snapshot, focus: Focus, tail: list[Record], backlog: Backlog
     ) -> Overview:
         known = self._lines
@@ -258,8 +272,8 @@ class ViewBuilder:
         lines = [line for line in reversed(self._lines.values()) if line]
         if focus.scope:
             lines = [line for line in lines if line.scope in (focus.scope, GLOBAL)]
-        view = overview.with_news(view, snapshot, focus)
-        return replace(view, lines=tuple(lines), pending=backlog.at(snapshot))
+        seq, pending = snapshot.reader.head.seq, backlog.at(snapshot)
+        return replace(view, now=snapshot.now, seq=seq, lines=tuple(lines), pending=pending)
 
     def _timeline_of(self, now: Snapshot, columns: int) -> Timeline:
         kept = self._timeline

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from killgate.console.controller import ViewController
 from killgate.console.dialogs import PromptDialog
-from killgate.engine.workspace.workspace import FAULTS
 from killgate.widgets.state import ReplayState
 
 _SPEEDS = (1, 2, 4, 16, 64)
@@ -99,7 +98,7 @@ class ReplayCommands:
                 seq = await self._reads.record_beside(
                     before.seq, later=True, steps=records // frames
                 )
-            except FAULTS:  # a banner tells of it
+            except Exception:  # a banner tells of it
                 self._stop_playing()
                 seq = None
             if view.replay == before:  # or else a key has moved it meanwhile

@@ -7,6 +7,7 @@ from decimal import Decimal
 from textual.content import Content
 from textual.geometry import Size
 
+from killgate.core.text import ago
 from killgate.engine.views.decision import THINKING, DecisionView, SeatRow
 from killgate.engine.views.report import Report
 from killgate.engine.views.report_text import latency
@@ -215,5 +216,5 @@ def _ruling(decision: DecisionView, now: float) -> Content:
     else:
         outcome = styled(decision.why, colour_of(decision.status))
     attempt = quiet(f"attempt {decision.attempt}") if decision.attempt > 1 else None
-    when = styles.dated(decision.at) if decision.imported else f"{span(now - decision.at)} ago"
+    when = styles.dated(decision.at) if decision.imported else ago(now - decision.at)
     return joined([quiet(when), attempt, outcome])

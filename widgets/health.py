@@ -3,6 +3,7 @@
 from textual.content import Content
 from textual.geometry import Size
 
+from killgate.core.text import ago
 from killgate.engine.history.context import RepairView
 from killgate.engine.records.health import BUDGET
 from killgate.engine.views.health import HealthView, SignalView
@@ -96,7 +97,7 @@ def signals(state: ScreenState, room: Size) -> PaneContent:
 def signal_in_full(signal: SignalView, now: float, width: int) -> list[Content]:
     """A signal's reading, its threshold, and when it was taken."""
     word, colour = _state(signal)
-    detail, age = signal.detail, f"{span(now - signal.at)} ago"
+    detail, age = signal.detail, ago(now - signal.at)
     if signal.state == "unset":
         detail = detail or "Nothing is set to measure it. Add it under [sre] in killgate.toml."
         age = ""

@@ -35,6 +35,9 @@ _COLUMNS = (
     Column("standing", right=True),
 )
 _MOST_MEASURED = 20  # a longer list is not measured: it gets columns that fit any row
+# By the role of a fact: its style, and which ones stand below the effects of an answer.
+_STYLES = {"question": "text bold", "command": "accent", "objection": "bad", "origin": "quiet"}
+_LATER = {"origin": 1, "payload": 2, "source": 2, "evidence": 2}
 _LONGEST_TIMING = "not seen yet; KILL"
 
 
@@ -102,31 +105,20 @@ def timing(one: EscalationView, now: float) -> Content:
 
 def in_full(one: EscalationView, now: float, width: int, most: int | None = None) -> list[Content]:
     """Everything about an escalation. What will run, and who objected, come first."""
-    cycle = f", cycle {one.cycle}" if one.cycle else ""
-    opened = f"{span(now - one.opened_at)} ago by {one.by} on {one.host}"
-    # A long question must not push the command off the screen.
+    # A long question must not push the command off the screen, so the rest of it comes last.
     opening = "\n".join(one.text[:_OPENING].split("\n")[:3])
     is_cut = opening != one.text
-    entries = [
-        Labelled("Asks", f"{opening}…" if is_cut else opening, "text bold"),
-        Labelled("Runs", excerpt(one.command, most), "accent"),
-        Labelled("In", one.folder),
-        *(Labelled("Objection", text, "bad") for text in one.objections),
-        Labelled("Answer", one.answer, colour_of(one.status)),
-    ]
-    if one.status == "pending":
-        left = "" if one.deadline is None else f"in {span(one.deadline - now)}, "
-        entries += [
-            *(Labelled(f"Choice {name}", what) for name, what in one.choices.items()),
-            Labelled("Approve", one.on_approve),
-            Labelled("Deny", one.on_deny),
-            Labelled("Silence", left + one.on_silence, "bad" if one.silence == "kill" else "text"),
-        ]
-    entries += [
-        Labelled("Opened", f"{opened}, in scope {one.scope}{cycle}", "quiet"),
-        Labelled("Payload", excerpt(one.payload or "", most)),
-        *(Labelled(label, excerpt(text, most)) for label, text in one.sources),
-        *(Labelled("Evidence", excerpt(text, most)) for text in one.evidence),
-        Labelled("In full", excerpt(one.text, most) if is_cut else None),
-    ]
+    entries = []
+    for fact in sorted(one.facts(now), key=lambda fact: _LATER.get(fact.role, 0)):
+        text, style = excerpt(fact.text, most), _STYLES.get(fact.role, "text")
+        if fact.role == "question" and is_cut:
+            text = f"{opening}…"
+        elif fact.role == "answer":
+            style = colour_of(one.status)
+        elif fact.role == "silence":
+            text = text if one.deadline is None else f"in {span(one.deadline - now)}, {text}"
+            style = "bad" if one.silence == "kill" else "text"
+        entries.append(Labelled(fact.label, text, style))
+    if is_cut:
+        entries.append(Labelled("In full", excerpt(one.text, most)))
     return facts(entries, width)

@@ -7,11 +7,12 @@ from typing import Any
 from textual.content import Content
 from textual.geometry import Size
 
+from killgate.core.text import ago
 from killgate.engine.records.record_summaries import Line
 from killgate.engine.views.cycle import CycleRow
+from killgate.engine.views.filters import EVERYTHING
 from killgate.engine.views.overview import ScopeView
-from killgate.engine.views.sieve import EVERYTHING
-from killgate.engine.views.words import GLOBAL, counted, dollars, span
+from killgate.engine.views.words import GLOBAL, counted, dollars
 from killgate.widgets import styles
 from killgate.widgets.columns import Cells, Column, table
 from killgate.widgets.line_view import LazyRows
@@ -101,7 +102,7 @@ def scopes(state: ScreenState, room: Size) -> PaneContent:
             styles.word(_scope_state(one, held)),
             f"{one.cycles:,}",
             f"{one.halts:,}",
-            quiet(f"{span(state.now - one.completed_at)} ago") if one.completed_at else None,
+            quiet(ago(state.now - one.completed_at)) if one.completed_at else None,
             quiet(_spent(one)),
         ]
         for one in view.scopes

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from textual.content import Content
 from textual.geometry import Size
 
+from killgate.core.text import ago
 from killgate.engine.views import lever_text
 from killgate.engine.views.lever import HoldView, JobView, LeverView, RoutineView
 from killgate.engine.views.words import counted, scope_words, span
@@ -142,10 +143,10 @@ def coverage(state: ScreenState, room: Size) -> PaneContent:
     if view.audited_at is None:
         rows += advice(width, "What a pause misses is unknown.", "killgate audit")
     else:
-        text = f"Audited {span(now - view.audited_at)} ago: {counted(view.guarded, 'job')} guarded."
+        text = f"Audited {ago(now - view.audited_at)}: {counted(view.guarded, 'job')} guarded."
         rows += advice(width, text, "killgate adopt" if view.not_covered else "")
     if drill := view.drill:
-        text = f"Drilled {span(now - drill.at)} ago: {drill.stopped} stopped, {drill.failed} failed"
+        text = f"Drilled {ago(now - drill.at)}: {drill.stopped} stopped, {drill.failed} failed"
         text += f", {drill.exempt} exempt, {drill.untested} untested."
         rows += wrapped(text, width, "bad" if drill.failed else "quiet")
     else:
@@ -205,7 +206,7 @@ def _packed(pieces: list[Content], width: int) -> list[Content]:
 def _last_run(one: RoutineView, now: float, *, is_running: bool) -> Content:
     if one.result is None or one.at is None:
         return quiet("under way" if is_running else "never ran")
-    return row(styles.word(one.result), quiet(f" {span(now - one.at)} ago"))
+    return row(styles.word(one.result), quiet(f" {ago(now - one.at)}"))
 
 
 def _passes_filter(state: ScreenState, one: RoutineView) -> bool:

@@ -1,7 +1,8 @@
 """A scrolling list on Textual's Line API, which renders only the rows in sight."""
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, TypeVar
+from itertools import zip_longest
+from typing import Any, Self, TypeVar
 
 from textual.cache import LRUCache
 from textual.content import Content
@@ -35,6 +36,7 @@ class LineView(ScrollView, can_focus=False):
     ALLOW_SELECT = False
 
     def __init__(self, *, id: str | None = None) -> None:
+        self._painted: dict[Region, list[Strip]] = {}
         super().__init__(id=id)
         self.auto_links = False
         self.room = Size(0, 0)  # for the header and the rows, inside the margins
@@ -116,6 +118,19 @@ class LineView(ScrollView, can_focus=False):
         """The ids of the rows on the screen."""
         return self.ids[self.top : self.top + self.page_rows]
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        # Textual asks every widget for all its lines at each frame, even if only one has changed.
+        if crop not in self._painted:
+            self._painted = {crop: super().render_lines(crop)}
+        return self._painted[crop]
+
+    def refresh(
+        self, *regions: Region, repaint: bool = True, layout: bool = False, recompose: bool = False
+    ) -> Self:
+        if repaint:
+            self._painted = {}
+        return super().refresh(*regions, repaint=repaint, layout=layout, recompose=recompose)
+
     def render_line(self, y: int) -> Strip:
         line = self._lines[y] if y < len(self._lines) else BLANK
         width = self.size.width
@@ -128,6 +143,7 @@ class LineView(ScrollView, can_focus=False):
     def notify_style_update(self) -> None:
         super().notify_style_update()
         self._strips.clear()
+        self._painted = {}
 
     def _place_cursor(self, index: int, top: int) -> None:
         self.cursor, self.selected = index, self.ids[index]
@@ -135,14 +151,19 @@ class LineView(ScrollView, can_focus=False):
 
     def _show_from(self, top: int) -> None:
         self.scroll_y = top
-        shown = range(self.top, min(len(self.rows), self.top + self.page_rows))
+        top = self.top
+        shown = range(top, min(len(self.rows), top + self.page_rows))
         lines = [self._line(index) for index in shown]
         if self.header:
             lines.insert(0, self.header.pad_left(MARGIN))
         before, self._lines = self._lines, lines
-        for y in range(max(len(before), len(lines))):
-            if y >= min(len(before), len(lines)) or not lines[y].is_same(before[y]):
-                self.refresh(Region(0, y, self.room.width + 2 * MARGIN, 1))
+        changed = [
+            Region(0, y, self.room.width + 2 * MARGIN, 1)
+            for y, (old, new) in enumerate(zip_longest(before, lines, fillvalue=BLANK))
+            if not new.is_same(old)
+        ]
+        if changed:
+            self.refresh(*changed)
 
     def _line(self, index: int) -> Content:
         line = fitted(self.rows[index], self.room.width)

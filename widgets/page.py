@@ -8,10 +8,9 @@ from textual.geometry import Size
 from textual.layout import Layout
 from textual.widget import Widget
 
+from killgate.engine.views.filters import EVERYTHING
 from killgate.engine.views.overview import Focus
-from killgate.engine.views.sieve import EVERYTHING
 from killgate.widgets.layout import Plan, PlannedLayout
-from killgate.widgets.now import Now
 from killgate.widgets.pane import FRAME, Pane, PaneContent
 from killgate.widgets.state import ScreenState
 from killgate.widgets.text import advice
@@ -32,6 +31,14 @@ class Document(NamedTuple):
         return "\n".join(line.plain.rstrip() for line in self.rows(_UNWRAPPED))
 
 
+class _Drawn(NamedTuple):
+    """What a pane was last drawn from."""
+
+    state: ScreenState
+    room: Size
+    was_active: bool
+
+
 class Page(Widget):
     """One of the console's views. A subclass defines `pane_drawers` and `plan`."""
 
@@ -45,6 +52,9 @@ class Page(Widget):
     FIRST_PANE: ClassVar[str] = "list"  # where the keys go at first
     ESCALATION_PANE: ClassVar[str] = ""  # the pane that lists escalations, if one does
     LEDGERLESS_PANES: ClassVar[tuple[str, ...]] = ()  # those that work with no ledger
+    # For a pane that shows only a few fields of the view, their names. It is given no others,
+    # and is drawn again only when they change.
+    PANE_FIELDS: ClassVar[Mapping[str, tuple[str, ...]]] = {}
 
     def __init__(self) -> None:
         self.state, self.draws = ScreenState(), self.pane_drawers()
@@ -53,7 +63,7 @@ class Page(Widget):
         super().__init__(*self.panes.values(), id=self.NAME)
         self.active: Pane | None = None
         self._reached_by_tab = False
-        self._drawn_at: dict[str, Now] = {}
+        self._drawn: dict[str, _Drawn] = {}
         self.activate(self.panes.get(self.FIRST_PANE))
 
     def pane_drawers(self) -> Mapping[str, Draw]:
@@ -112,16 +122,15 @@ class Page(Widget):
         if plan != self.placed:
             self._planned.plan = plan
             for pane in self.panes.values():  # Textual arranges a page again only for a child
-                pane.refresh(layout=True)
-        self._drawn_at = {}
+                pane.refresh(layout=True, repaint=False)
         for name in self.panes:  # in this order, as a detail pane depends on its list's cursor
             if name in plan:
                 self._draw(name, state.clock)
 
     def tick(self, clock: float) -> None:
         """Draw again the panes whose ages or countdowns have changed."""
-        for name, drawn_at in self._drawn_at.items():
-            if drawn_at.is_outdated(clock):
+        for name, drawn in self._drawn.items():
+            if name in self.placed and drawn.state.clock.is_outdated(clock):
                 self._draw(name, clock)
 
     def activate(self, pane: Pane | None) -> None:
@@ -146,6 +155,7 @@ class Page(Widget):
         """Put every pane back on its first row."""
         for pane in self.panes.values():
             pane.release()
+        self._drawn.clear()
 
     def as_text(self) -> str:
         """The panes on the screen, for the clipboard."""
@@ -162,14 +172,24 @@ class Page(Widget):
 
     def _draw(self, name: str, clock: float) -> None:
         self.state = state = self.state.at(clock)
-        self._drawn_at[name] = state.clock
-        outer = self.placed[name].size
+        pane, outer, drawn = self.panes[name], self.placed[name].size, self._drawn.get(name)
         room = Size(max(1, outer.width - FRAME.width), max(0, outer.height - FRAME.height))
-        content = self.draws[name](state, room)
         if not state.view.seq and name not in self.LEDGERLESS_PANES:
             why = "Unknown: the ledger cannot be read." if state.fault else "Reading…"
-            content = PaneContent(content.title, advice(room.width, why))
-        self.panes[name].show(content, room)
+            pane.show(
+                PaneContent(self.draws[name](state, room).title, advice(room.width, why)), room
+            )
+            self._drawn.pop(name, None)
+            return
+        if name in self.PANE_FIELDS:
+            state = state.only(self.PANE_FIELDS[name])
+            if drawn and drawn.room == room and drawn.state.looks_like(state):
+                if pane.active or drawn.was_active:  # its cursor or its border may have changed
+                    pane.show(pane.content, room)
+                    self._drawn[name] = drawn._replace(was_active=pane.active)
+                return
+        pane.show(self.draws[name](state, room), room)
+        self._drawn[name] = _Drawn(state, room, was_active=pane.active)
 
 
 def no_rows(state: ScreenState, width: int, message: str, step: str = "") -> list[Content]:

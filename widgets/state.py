@@ -1,14 +1,15 @@
 """Everything that one frame of the console is drawn from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from msgspec import structs
 from textual.content import Content
 
 from killgate.engine.history.whatif import Variation
+from killgate.engine.views.filters import EVERYTHING, Filter
 from killgate.engine.views.overview import Overview, Present
-from killgate.engine.views.sieve import EVERYTHING, Filter
 from killgate.engine.views.timeline import Timeline
 from killgate.widgets.now import Now
 from killgate.widgets.text import BLANK, clickable, quiet, row, styled
@@ -51,7 +52,7 @@ class ScreenState:
 
     view: Overview = field(default_factory=Overview)
     present: Present = field(default_factory=Present)
-    clock: Now = field(default_factory=Now)
+    clock: Now = field(default_factory=Now, compare=False)
     host: str = ""
     fault: str = ""  # why the ledger cannot be read
     read_at: float | None = None  # when it last could be
@@ -74,6 +75,17 @@ class ScreenState:
     def at(self, clock: float) -> "ScreenState":
         """A copy with a `Now` of its own, for drawing one part of the screen."""
         return replace(self, clock=Now(clock))
+
+    def only(self, fields: Iterable[str]) -> "ScreenState":
+        """A copy for one pane: of all that was read, it has only these fields of the view."""
+        view = Overview(**{name: getattr(self.view, name) for name in fields})
+        if self.replay:
+            view = structs.replace(view, now=self.view.now)
+        return replace(self, view=view, present=Present(), read_at=None, window=ListWindow())
+
+    def looks_like(self, later: "ScreenState") -> bool:
+        """Whether all that was drawn from this state would be the same for a later one."""
+        return not self.clock.is_outdated(later.clock) and self == later
 
     def hint(self, command: str, words: str) -> Content:
         """A command's key and what it does. Empty if the command cannot be used now."""

@@ -5,9 +5,9 @@ from collections import Counter
 from textual.content import Content
 from textual.geometry import Size
 
+from killgate.core.text import ago
 from killgate.engine.thesis.ballots import CHOICES
 from killgate.engine.views.thesis import LegView, ReadingView, ThesisView
-from killgate.engine.views.words import span
 from killgate.widgets import charts, styles
 from killgate.widgets.columns import REST, Cells, Column, aligned
 from killgate.widgets.pane import PaneContent
@@ -99,7 +99,7 @@ def in_full(thesis: ThesisView, now: float, width: int) -> list[Content]:
             reading.metric,
             _gauge(reading, max(8, min(30, width // 5))),
             _observed_and_needed(reading),
-            quiet(f"{span(now - reading.at)} ago by {reading.by}") if reading.at else None,
+            quiet(f"{ago(now - reading.at)} by {reading.by}") if reading.at else None,
         ]
         for leg in thesis.legs
         for index, reading in enumerate(leg.readings)

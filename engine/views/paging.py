@@ -17,7 +17,7 @@ from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.records.votes import Vote
 from killgate.engine.views import cycle, timeline
 from killgate.engine.views.cycle import CycleRow
-from killgate.engine.views.sieve import EVERYTHING, Filter
+from killgate.engine.views.filters import EVERYTHING, Filter
 from killgate.store.backend import Backend
 from killgate.store.errors import LedgerError
 from killgate.store.export import json_lines

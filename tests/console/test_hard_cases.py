@@ -226,7 +226,7 @@ async def test_a_touched_flag_shows_with_no_poll_even_in_the_first_moments(world
 async def test_a_commit_whose_bell_is_lost_is_caught_by_the_poll(world, monkeypatch):
     monkeypatch.setattr(live, "POLL", 0.2)
     monkeypatch.setattr(live.LiveViews, "watch_files", lambda self: self.stopping.wait())
-    monkeypatch.setattr(commit_signal, "ring", lambda folder: None)
+    monkeypatch.setattr(commit_signal, "notify_commit", lambda folder: None)
     async with opened(world) as user:
         scenes.escalate(world, "unannounced")
         await user.sees("e1  unannounced")

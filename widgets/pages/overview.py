@@ -29,6 +29,17 @@ class OverviewPage(Page):
     FIRST_PANE = ""
     ESCALATION_PANE = "needs"
     LEDGERLESS_PANES = ("lever",)
+    PANE_FIELDS = {
+        "council": ("decision", "roster", "scopes"),
+        "thesis": ("theses",),
+        "sre": ("health",),
+        "needs": ("pending",),
+        "lever": ("lever",),
+        "ledger": ("lines", "strip", "scopes", "hosts"),
+        "retries": ("retries",),
+        "directives": ("directives",),
+        "scopes": ("scopes", "lever"),
+    }
 
     def pane_drawers(self) -> Mapping[str, Draw]:
         return {

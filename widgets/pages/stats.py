@@ -8,6 +8,7 @@ from decimal import Decimal
 from textual.content import Content
 from textual.geometry import Size
 
+from killgate.core.text import ago
 from killgate.engine.history.counting import SeatScore
 from killgate.engine.views.report_text import latency
 from killgate.engine.views.stats import Stats
@@ -108,7 +109,7 @@ def _once_counted(
             return PaneContent(title, advice(room.width, message))
         content = draw(title, query.result, room)
         if with_age and state.clock - query.at >= _AGE_WORTH_TELLING:
-            content.note = quiet(f"counted {span(state.clock - query.at)} ago")
+            content.note = quiet(f"counted {ago(state.clock - query.at)}")
         return content
 
     return drawn
