@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from decimal import Decimal
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from typing import Any
 from killgate._connection import Connection
 from killgate._errors import Refused, plain_errors
 from killgate._guard import Guard, failure_of
-from killgate.core.errors import KillgateError
+from killgate.core import agent_names
 from killgate.core.home import Home
 from killgate.engine.records import actions
 from killgate.engine.service.governed import Request, chosen_scope
@@ -22,9 +23,13 @@ class Governor:
     """Gates a program's actions. Threads, tasks and forked children may share one."""
 
     def __init__(
-        self, home: str | os.PathLike[str] | None = None, scope: str | None = None
+        self,
+        home: str | os.PathLike[str] | None = None,
+        scope: str | None = None,
+        agent: str | None = None,
     ) -> None:
         self.scope = chosen_scope(scope)
+        self.agent = "" if agent is None else agent_names.checked(agent)
         with plain_errors:
             self._connection = Connection(Home.find(home), self.scope)
         self._cycle = ContextVar[int | None]("cycle", default=None)
@@ -44,19 +49,24 @@ class Governor:
         text: str,
         *,
         payload: object = None,
+        tool: str = "",
+        args: Mapping[str, object] | None = None,
         votes: Iterable[Mapping[str, Any]] = (),
         wait: bool = False,
     ) -> Guard:
         """For `with` or `async with`: the block runs only if authorised, else Refused is raised.
 
-        `votes` are for the external seats. With `wait`, it waits for a person's answer.
+        Rules match on `tool` and `args`. `votes` are for the external seats. With `wait`, it
+        waits for a person's answer.
         """
-        with plain_errors:
-            action = actions.propose(self.scope, text, payload=payload)
+        with self._connection as service:
+            action = service.propose(
+                self.scope, text, payload=payload, tool=tool, args=args, agent=self.agent
+            )
         request = Request(
             action=action,
             votes=tuple(votes or ()),
-            payload_has_changed=partial(_has_changed, action, payload),
+            payload_has_changed=partial(actions.has_changed, action, payload, args),
         )
         return Guard(self._connection, request, self._cycle, wait=wait)
 
@@ -86,6 +96,28 @@ class Governor:
                     lambda service: service.end_cycle(self.scope, number, failure)
                 )
 
+    def spend(
+        self,
+        usd: float | Decimal | str | None = None,
+        *,
+        model: str | None = None,
+        tokens_in: int | None = None,
+        tokens_out: int | None = None,
+    ) -> None:
+        """Count what this agent's own model has just cost, in dollars or in tokens.
+
+        It adds to the council's spending. Past the budget, the next call is refused as paused.
+        """
+        with self._connection as service:
+            service.spend(
+                self.scope,
+                self.agent,
+                usd=usd,
+                model=model,
+                tokens_in=tokens_in,
+                tokens_out=tokens_out,
+            )
+
     def observe(self, /, **metrics: object) -> None:
         """Record metrics for the thesis, as numbers or as text like "0.30%"."""
         with self._connection as service:
@@ -101,14 +133,3 @@ class Governor:
         attachments = [Path(file)] if file else []
         with self._connection as service:
             service.observe(self.scope, notes=notes, attachments=attachments)
-
-
-def _has_changed(judged: actions.Action, payload: object) -> bool:
-    """Whether a payload that can be changed in place is no longer what was judged."""
-    if isinstance(payload, str | bytes | None):
-        return False
-    try:
-        now = actions.propose(judged.scope, judged.text, payload=payload, folder="")
-    except KillgateError:
-        return True
-    return now.case != judged.case

@@ -32,7 +32,7 @@ class Guard:
             decision = service.authorize(
                 request, wait=self._wait, given_up=lambda: self._given_up, on_wait=warn
             )
-        if decision.status != "authorized":
+        if not decision.may_run:
             raise Refused(decision)
         self._entered.append((os.getpid(), decision))
         return decision

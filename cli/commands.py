@@ -21,7 +21,9 @@ GROUPS: dict[str, dict[str, Command]] = {
         "status": Command("status", "is it paused, healthy, waiting for you?", "--json"),
     },
     "Stop": {
-        "pause": Command("pausing", "stop everything, or one scope", '"bad posts" --scope fleet'),
+        "pause": Command(
+            "pausing", "stop everything, a scope or an agent", '"bad posts" --scope fleet'
+        ),
         "resume": Command("pausing", "lift a pause", "--scope fleet"),
         "check": Command("check", "exit 1 and print [paused] if paused", "--scope fleet"),
         "run": Command("run", "run a routine under the lever", "digest -- ./post.sh", wraps=True),
@@ -36,6 +38,7 @@ GROUPS: dict[str, dict[str, Command]] = {
             "decide", "put an action to the council", '"post it" -- ./post.sh', wraps=True
         ),
         "cycle": Command("decide", "start or end one turn of a loop", "start"),
+        "spend": Command("calls", "count an agent's own model spend", "0.25 --agent support"),
         "directive": Command(
             "directives", "add, list or remove prohibitions", 'add "No refunds" --match refund'
         ),
@@ -55,6 +58,7 @@ GROUPS: dict[str, dict[str, Command]] = {
         "alive": Command("watch", "reset the dead-man switch", "", reports=False),
     },
     "Explain": {
+        "explain": Command("calls", "say what the rules do with a call", '--command "git push"'),
         "log": Command("ledger", "show the newest records", "--kind ruling -n 20"),
         "replay": Command("history", "explain one cycle", "417"),
         "whatif": Command("history", "see which rulings another policy flips", "--without qwen"),

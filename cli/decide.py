@@ -7,9 +7,10 @@ from pathlib import Path
 
 from killgate.cli import output
 from killgate.cli.termination import exit_on, stop_exiting_on
+from killgate.core import agent_names
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
-from killgate.engine.parsing import limits
+from killgate.engine.parsing import limits, strict_json
 from killgate.engine.policy.applied_policy import EDITS_WAITING
 from killgate.engine.records import actions
 from killgate.engine.records.votes import dollars
@@ -24,7 +25,7 @@ from killgate.engine.service.governed import (
     this_process,
 )
 
-_EXIT_CODES = {"authorized": output.YES, "halted": output.HALTED}
+_EXIT_CODES = {"authorized": output.YES, "shadow": output.YES, "halted": output.HALTED}
 _CANNOT_EXECUTE = 126  # as a shell has them
 _NOT_FOUND = 127
 _ENDING_SIGNALS = (signal.SIGTERM, signal.SIGHUP)
@@ -34,6 +35,9 @@ def decide_arguments(parser: ArgumentParser) -> None:
     """Add the options of `decide`."""
     parser.usage = "killgate decide TEXT [options] [-- COMMAND ...]"
     parser.add_argument("text", metavar="TEXT", help="what the action is, in words")
+    parser.add_argument("--tool", metavar="NAME", help="the tool that it calls, for the rules")
+    parser.add_argument("--args", metavar="JSON", help="that tool's arguments")
+    parser.add_argument("--agent", metavar="NAME", help="who is asking")
     parser.add_argument("--payload", type=Path, metavar="F", help="a file that the seats must see")
     parser.add_argument("--votes", type=Path, metavar="F", help="votes of the external seats")
     parser.add_argument("--wait", action="store_true", help="wait for a person's answer")
@@ -47,22 +51,21 @@ def decide(args: Namespace) -> int:
     scope = chosen_scope(args.scope)
     payload = limits.read_bytes(args.payload) if args.payload else None
     is_rereadable = args.payload is not None and args.payload.is_file()  # a pipe is not
-    action = actions.propose(scope, args.text, payload=payload, command=args.wrapped or ())
     stdin = Stdin() if args.wrapped else None
-    request = Request(
-        action=action,
-        votes=read_votes(args.votes) if args.votes else (),
-        cycle=args.cycle,
-        runner=this_process() if args.wrapped else None,
-        session=os.getsid(0),
-        read_input=lambda: stdin.look() if stdin else None,
-        payload_has_changed=lambda: is_rereadable and _reread(args.payload) != payload,
-    )
     with Governed(home) as service:
+        request = Request(
+            action=_action_of(service, args, scope, payload),
+            votes=read_votes(args.votes) if args.votes else (),
+            cycle=args.cycle,
+            runner=this_process() if args.wrapped else None,
+            session=os.getsid(0),
+            read_input=lambda: stdin.look() if stdin else None,
+            payload_has_changed=lambda: is_rereadable and _reread(args.payload) != payload,
+        )
         if service.edits_are_waiting():
             output.warn(EDITS_WAITING)
         decision = service.authorize(request, wait=args.wait, on_wait=output.warn)
-        if decision.status != "authorized" or stdin is None:
+        if not decision.may_run or stdin is None:
             _report(decision, args)
             return _EXIT_CODES.get(decision.status, output.HELD)
         from killgate.lever import job
@@ -109,6 +112,41 @@ def cycle_number(text: str) -> int:
     return int(text)
 
 
+def named_agent(args: Namespace) -> str:
+    """Read `--agent`. Empty if it is not given."""
+    return "" if args.agent is None else agent_names.checked(args.agent)
+
+
+def read_args(text: str | None) -> object:
+    """Read `--args`."""
+    try:
+        return None if text is None else strict_json.loads_data(text)
+    except ValueError as error:
+        raise KillgateError(f"--args is not JSON: {error}.") from None
+
+
+def _action_of(
+    service: Governed, args: Namespace, scope: str, payload: bytes | None
+) -> actions.Action:
+    agent = named_agent(args)
+    if args.args is not None and not args.tool:
+        raise KillgateError("--args goes with --tool.")
+    try:
+        arguments = read_args(args.args)
+    except KillgateError as error:
+        service.record_malformed(scope, agent, args.tool, args.args, str(error))
+        raise
+    return service.propose(
+        scope,
+        args.text,
+        payload=payload,
+        command=args.wrapped or (),
+        tool=args.tool or "",
+        args=arguments,
+        agent=agent,
+    )
+
+
 def _add_scope_and_cycle(parser: ArgumentParser) -> None:
     parser.add_argument("--scope", metavar="S", help="default: main")
     parser.add_argument("--cycle", type=cycle_number, metavar="N", help="from `cycle start`")
@@ -133,9 +171,14 @@ def _run(service: Governed, decision: Decision, args: Namespace) -> int:
         service.finish(decision, "not_started", f"its ruling could not be printed: {error}")
         raise
     stop_exiting_on(*_ENDING_SIGNALS)  # the wrapper passes them on to the command
-    name = f"cycle {decision.scope}/{decision.cycle}"
+    if decision.status == "shadow":
+        output.warn(str(decision))
+    name = f"cycle {decision.scope}/{decision.cycle}" if decision.cycle else f"call {decision.call}"
+    own_flag = agent_names.flag_scope(args.agent) if args.agent else None
     try:
-        code = job.supervise(service.home, args.wrapped, name=name, scope=decision.scope)
+        code = job.supervise(
+            service.home, args.wrapped, name=name, scope=decision.scope, also=own_flag
+        )
     except OSError as error:
         output.warn(f"{args.wrapped[0]}: {error.strerror}")
         service.finish(decision, "not_started", str(error))
@@ -162,7 +205,7 @@ def _report(decision: Decision, args: Namespace) -> None:
         facts.append(dollars(decision.cost_usd))
     lines = [f"{decision} ({', '.join(facts)})" if facts else str(decision)]
     lines += output.table(((r.seat, r.kind, r.detail) for r in decision.reasons), "  ")
-    if decision.escalation and decision.status != "authorized":
+    if decision.escalation and not decision.may_run:
         lines.append(f"See `killgate inbox {decision.escalation}`.")
     # With a command, stdout is the command's.
     print_lines = output.warn if args.wrapped else output.say

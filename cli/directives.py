@@ -4,9 +4,9 @@ from argparse import ArgumentParser, Namespace
 
 from killgate.cli import output
 from killgate.cli.operator import operator_for
+from killgate.core import numbers
 from killgate.core.errors import KillgateError
 from killgate.core.home import GLOBAL, Home
-from killgate.engine.parsing import numbers
 from killgate.engine.records import directives
 from killgate.engine.records.directives import Directive
 from killgate.engine.records.votes import dollars

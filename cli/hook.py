@@ -8,11 +8,11 @@ import _signal as signal  # type: ignore[import-not-found]  # `signal` builds en
 import os
 import sys
 
+from killgate.agents.hook_run import PAUSED, HookRun
 from killgate.cli import output
 from killgate.core import fastpath
 from killgate.core.errors import KillgateError
-from killgate.rules import protected_paths, screening, tool_call
-from killgate.rules.self_protection import Blocked
+from killgate.rules import protected_paths, tool_call
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,9 +20,8 @@ if TYPE_CHECKING:
 
 _DEADLINE = 10
 _LONGEST_VOTE = 570
-_PAUSED = (
-    f"{fastpath.PAUSED} killgate has paused this agent. Stop here and tell the user; do not retry."
-)
+_TIME_TO_RECORD = 1  # for a call that is refused in any case
+_ENDING_SIGNALS = (signal.SIGALRM, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
 def hook_arguments(parser: "ArgumentParser") -> None:
@@ -44,19 +43,20 @@ def hook(args: "Namespace") -> int:
 
 def guard(agent: str, home: str | None, scope: str | None, settings: str | None) -> int:
     """Judge the tool call on stdin. Exit code 0 lets it run, and 2 blocks it."""
-    for number in (signal.SIGALRM, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, _give_up)
+    _give_up_on_signals(None)
     signal.alarm(_DEADLINE)
+    run = None
     try:
-        reason = _objection(agent, home, scope, settings)
+        run = HookRun(fastpath.find_home(home), agent, scope, settings)
+        reason = _objection(run, agent, settings)
         if reason is None and agent == "cursor":
             output.emit({"permission": "allow"})
             sys.stdout.flush()
-    except Blocked as error:
-        reason = f"Blocked by killgate: {error}. Tell the user if it is needed."
     except BaseException as error:
-        fault = error if isinstance(error, KillgateError) else repr(error)
+        fault = str(error) if isinstance(error, KillgateError) else repr(error)
         reason = f"Blocked, as killgate's hook could not check this call. {fault}"
+        if run:
+            run.record_refusal("blocked", fault)
     signal.alarm(0)
     if reason is None:
         return output.YES
@@ -67,19 +67,22 @@ def guard(agent: str, home: str | None, scope: str | None, settings: str | None)
     return output.ERROR
 
 
-def _objection(
-    agent: str, named: str | None, scope: str | None, settings: str | None
-) -> str | None:
-    home = fastpath.find_home(named)
-    if fastpath.is_paused(home, fastpath.FLEET) or fastpath.is_paused(home, scope):
-        return _PAUSED
-    asked = tool_call.ToolCall(sys.stdin.buffer.read(tool_call.MAX_BYTES + 1))
-    if not screening.screen(home, asked, settings):
-        return None
-    _give_up_before_the_agent(agent, settings)
-    from killgate.agents import hook_council
+def _objection(run: HookRun, agent: str, settings: str | None) -> str | None:
+    if not run.scope_is_paused():
+        _give_up_on_signals(run)
+        return run.objection(_read_stdin(), lambda: _give_up_before_the_agent(agent, settings))
+    # The answer is settled. The call is read only for its record, which must not hold that up.
+    _exit_soon(PAUSED)
+    try:
+        run.read(_read_stdin())
+    except Exception as error:
+        run.record_refusal("paused", str(error))
+    run.record_refusal("paused")
+    return PAUSED
 
-    return hook_council.objection(home, agent, scope, asked)
+
+def _read_stdin() -> bytes:
+    return sys.stdin.buffer.read(tool_call.MAX_BYTES + 1)
 
 
 def _give_up_before_the_agent(agent: str, settings: str | None) -> None:
@@ -91,10 +94,30 @@ def _give_up_before_the_agent(agent: str, settings: str | None) -> None:
     signal.setitimer(signal.ITIMER_REAL, max(left, 0.001))
 
 
-def _give_up(number: int, _: object) -> None:
-    why = "ran out of time" if number == signal.SIGALRM else "was interrupted"
+def _give_up_on_signals(run: HookRun | None) -> None:
+    def give_up(number: int, _: object) -> None:
+        why = "ran out of time" if number == signal.SIGALRM else "was interrupted"
+        message = f"Blocked, as killgate's hook {why}."
+        try:
+            if run:
+                _exit_soon(message)
+                run.record_refusal("blocked", f"the hook {why}")
+        finally:
+            _block(message)
+
+    for number in _ENDING_SIGNALS:
+        signal.signal(number, give_up)
+
+
+def _exit_soon(message: str) -> None:
+    for number in _ENDING_SIGNALS:
+        signal.signal(number, lambda *_: _block(message))
+    signal.alarm(_TIME_TO_RECORD)
+
+
+def _block(message: str) -> None:
     try:
-        os.write(2, f"Blocked, as killgate's hook {why}.\n".encode())
+        os.write(2, f"{message}\n".encode())
     finally:
         os._exit(output.ERROR)
 

@@ -55,7 +55,7 @@ def log(args: Namespace) -> int:
         output.flush()
 
     home = Home.find(args.home)
-    with snapshots.present(home) as snapshot:
+    with snapshots.with_calls(home, output.warn) as snapshot:
         if args.limit is not None or not args.json:
             after = _before_last(snapshot.reader, args, hidden)
         show_new(snapshot.reader)
@@ -94,7 +94,7 @@ def name(text: str) -> str:
 
 def export(args: Namespace) -> int:
     """Print every record as JSON Lines."""
-    with snapshots.present(Home.find(args.home)) as snapshot:
+    with snapshots.with_calls(Home.find(args.home), output.warn) as snapshot:
         _print_json(snapshot.reader.scan(*args.kind, scope=args.scope))
     return output.YES
 

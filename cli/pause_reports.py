@@ -4,9 +4,10 @@ import time
 from contextlib import suppress
 
 from killgate.cli import output
+from killgate.core import agent_names
 from killgate.core.home import FLEET, GLOBAL, MAIN, Home
 from killgate.core.text import counted, did_you_mean, one_line
-from killgate.engine.records import scope_totals
+from killgate.engine.records import calls, scope_totals
 from killgate.engine.records.holds import resume_command, revive_command
 from killgate.engine.records.hosts import membership, node_of
 from killgate.engine.service.governed import FAULTS, Governed
@@ -49,7 +50,9 @@ def of_pause(home: Home, scope: str, paused: switch.Paused, as_json: bool) -> bo
         others = (host for host in hosts or () if not host.is_here)
         output.say(*listed("Hosts", [_host_text(host, view.now) for host in others]))
         output.say(*listed("To lift it", [resume_command(scope)]))
-    if scope not in (GLOBAL, MAIN, FLEET) and not hosts:
+    if agent := agent_names.agent_of(scope):
+        _mention_if_unknown(home, agent)
+    elif scope not in (GLOBAL, MAIN, FLEET) and not hosts:
         _mention_if_unused(home, scope, view, paused)
     for mirror in paused.mirrors:
         if mirror.state == "missing":
@@ -75,7 +78,8 @@ def of_resume(resumed: switch.Resumed, scope: str, as_json: bool) -> None:
     now, scopes = time.time(), dict.fromkeys(hold.scope for hold in staying)
     skipped = [f"{name}: {counted(count, 'run')}" for name, count in resumed.skipped.items()]
     if not (lifted or scope in scopes):
-        output.say("There is no global pause." if scope == GLOBAL else f"{scope} has no pause.")
+        name = agent_names.agent_of(scope) or scope
+        output.say("There is no global pause." if scope == GLOBAL else f"{name} has no pause.")
     for hold in lifted:
         output.say(*hold_lines(hold, now, "Lifted: pause of"))
     output.say(
@@ -107,6 +111,15 @@ def _mention_if_unused(
     if scope not in known:
         hint = did_you_mean(scope, known) or "`killgate pause` stops every scope."
         output.warn(f"Nothing is known to run in scope {scope}, so this may stop nothing. {hint}")
+
+
+def _mention_if_unknown(home: Home, agent: str) -> None:
+    """So is a mistyped agent."""
+    Governed(home).record_calls()
+    known = snapshots.with_any_ledger(home, lambda r: calls.names(r) if r else [agent])
+    if agent not in known:
+        hint = did_you_mean(agent, known) or "`killgate pause` stops every agent."
+        output.warn(f"No agent named {agent} has made a call, so this may stop nothing. {hint}")
 
 
 def _hosts(home: Home) -> tuple[HostView, ...] | None:

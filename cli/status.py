@@ -35,6 +35,7 @@ def status(args: Namespace) -> int:
     output.say(
         f"{counted(len(asking), 'escalation')} for you." if asking else "Nothing waits for you.",
         *listed("NEEDS YOU", asking),
+        *listed("SHADOW", _shadow(view, now)),
         *listed("ALARM", [*view.alarms, *filter(None, [view.health.outbox.warning(now)])]),
         *listed("Council", _council(view, now)),
         *listed("Thesis", theses),
@@ -44,6 +45,13 @@ def status(args: Namespace) -> int:
         *listed("POLICY", [applied_policy.EDITS_WAITING] if view.edits_waiting else []),
     )
     return output.YES
+
+
+def _shadow(view: StatusView, now: float) -> list[str]:
+    return [
+        f"scope {scope}: rules and votes stop nothing for another {span(end - now)}"
+        for scope, end in view.shadow.items()
+    ]
 
 
 def _council(view: StatusView, now: float) -> list[str]:

@@ -18,6 +18,7 @@ MARKER = "home-id"  # written last by `init`: a folder without it is no home
 APPLIED = "applied.json"
 MEMBERSHIP = "store.json"  # only on a shared ledger
 SECRETS = "secrets.env"
+LIMITS_LOCK = "limits.lock"  # held while a call is counted against a rate limit
 MAX_SCOPE_LENGTH = 64
 _SCOPE_LETTERS = frozenset("abcdefghijklmnopqrstuvwxyz0123456789_-")
 

@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-from pathlib import Path
 
 
 class Lock:
@@ -13,8 +12,8 @@ class Lock:
     full disk.
     """
 
-    def __init__(self, path: Path, timeout: float) -> None:
-        self._path = path
+    def __init__(self, path: str | os.PathLike[str], timeout: float) -> None:
+        self._path = os.fspath(path)
         self._timeout = timeout
         self._descriptor: int | None = None
 
@@ -22,7 +21,7 @@ class Lock:
         try:
             descriptor = os.open(self._path, os.O_RDONLY)
         except FileNotFoundError:
-            if self._path.suffix != ".lock":  # a file must not take a missing folder's place
+            if not self._path.endswith(".lock"):  # a file must not take a missing folder's place
                 raise
             descriptor = os.open(self._path, os.O_RDONLY | os.O_CREAT, 0o600)
         try:

@@ -3,15 +3,16 @@
 A mask never covers what could be a command, SQL or a host, and masking twice changes nothing more.
 """
 
-import json
 import re
-from bisect import bisect_right
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
 
 from killgate.core import secret_patterns
 from killgate.core.known_secrets import KnownSecret, secrets_in
 from killgate.core.secret_values import Span, is_code, is_ordinary, maskable, suggests_a_secret
+
+TYPE_CHECKING = False  # the hook loads this on every call, so its imports are kept light
+if TYPE_CHECKING:
+    from typing import Any
 
 MASK = "[masked]"
 MASK_START = "[masked"  # of every mask: search for this
@@ -29,10 +30,7 @@ def is_readable(variable: str, value: str) -> bool:
     return is_ordinary(value) and not suggests_a_secret(variable)
 
 
-class _Found(NamedTuple):
-    start: int
-    end: int
-    variable: str = ""
+_Found = tuple[int, int, str]  # where a secret starts and ends, and its variable if that is known
 
 
 class Masker:
@@ -85,11 +83,12 @@ class Masker:
         secret, offset, masked = next(found, None), 1, []
         for word in words:
             end, inside = offset + len(word), []
-            while secret and secret.start < end:
-                start, stop = max(secret.start, offset), min(secret.end, end)
+            while secret and secret[0] < end:
+                secret_start, secret_end, variable = secret
+                start, stop = max(secret_start, offset), min(secret_end, end)
                 if start < stop:
-                    inside.append(_Found(start - offset, stop - offset, secret.variable))
-                if secret.end > end:
+                    inside.append((start - offset, stop - offset, variable))
+                if secret_end > end:
                     break
                 secret = next(found, None)
             masked.append(self(_replaced(word, inside)))
@@ -102,7 +101,7 @@ class Masker:
             value = _replaced(value, self._find(value, spans))
         return self(value)
 
-    def data(self, value: Any) -> Any:
+    def data(self, value: "Any") -> "Any":
         """Masks every string in JSON data. A list of strings is taken for a command."""
         if isinstance(value, str):
             return self(value)
@@ -133,6 +132,8 @@ class Masker:
         """Escapes can hide a secret or its edges, so the string is masked as it reads."""
         if "\\" not in literal or not self.suspects(literal):
             return literal
+        import json
+
         try:
             text = json.loads(literal)
         except ValueError:
@@ -147,21 +148,25 @@ class Masker:
         """In order, with those that touch merged, and none that overlaps an earlier mask."""
         folded = text.casefold()
         spans = secret_patterns.find(text, folded, every_variable=self._every_variable)
-        found = [_Found(*span) for span in (*spans, *also)]
+        found = [(*span, "") for span in (*spans, *also)]
         for secret in self._known:
             if any(map(folded.__contains__, secret.clues)):
-                found += [_Found(*span, secret.variable) for span in secret.find(text)]
-        masks = [mask.span() for mask in re.finditer(_ANY_MASK, text)] if found else []
+                found += [(*span, secret.variable) for span in secret.find(text)]
+        if not found:
+            return []
+        from bisect import bisect_right
+
+        masks = [mask.span() for mask in re.finditer(_ANY_MASK, text)]
         ends = [end for _, end in masks]
         merged: list[_Found] = []
-        for one in sorted(found):
-            next_mask = bisect_right(ends, one.start)
-            if next_mask < len(masks) and masks[next_mask][0] < one.end:
+        for start, end, variable in sorted(found):
+            next_mask = bisect_right(ends, start)
+            if next_mask < len(masks) and masks[next_mask][0] < end:
                 continue
-            if merged and one.start <= merged[-1].end:
-                last = merged.pop()
-                one = _Found(last.start, max(last.end, one.end), last.variable or one.variable)
-            merged.append(one)
+            if merged and start <= merged[-1][1]:
+                start, last_end, last_variable = merged.pop()
+                end, variable = max(last_end, end), last_variable or variable
+            merged.append((start, end, variable))
         return merged
 
 

@@ -1,7 +1,7 @@
-"""Parse JSON on the hook's fast path.
+"""Parse and write JSON on the hook's fast path.
 
 Importing `json` compiles six regular expressions, which is a tenth of the hook's whole run. Its C
-parser needs none of them, so that is called directly, and `json` takes over at any surprise.
+parts need none of them, so they are called directly, and `json` takes over at any surprise.
 """
 
 TYPE_CHECKING = False
@@ -32,3 +32,21 @@ def loads(content: bytes) -> "Any":
     import json
 
     return json.loads(content)
+
+
+def dumps(value: object) -> str:
+    """JSON data as compact text, with sorted keys and with only the escapes that are needed."""
+    try:
+        from _json import encode_basestring, make_encoder
+
+        text_of = encode_basestring
+        encode = make_encoder(None, _refuse, text_of, None, ":", ",", True, False, True)
+        return "".join(encode(value, 0))
+    except (ImportError, TypeError):  # as in `loads`
+        import json
+
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":"), sort_keys=True)
+
+
+def _refuse(value: object) -> object:
+    raise TypeError(value)

@@ -3,7 +3,10 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Literal
+
+TYPE_CHECKING = False  # the hook loads this on every call, and typing is slow to import
+if TYPE_CHECKING:
+    from typing import Literal
 
 Span = tuple[int, int]
 
@@ -35,7 +38,7 @@ _PROGRAM = (
 
 
 @lru_cache(maxsize=1024)
-def secrecy_of(name: str) -> Literal["sure", "maybe", "no"]:
+def secrecy_of(name: str) -> 'Literal["sure", "maybe", "no"]':
     """Whether a variable, option or field of this name holds a secret."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[.-]", "_", name).lower().strip("_")
     if re.search(_NOT_SECRET, words):

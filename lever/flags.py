@@ -15,7 +15,7 @@ from killgate.core import fastpath, identity
 from killgate.core.fastpath import obeyed as obeyed
 from killgate.core.home import FLAG, GLOBAL, Home, is_scope
 
-HoldKind = Literal["operator", "kill", "budget", "dead-man"]
+HoldKind = Literal["operator", "kill", "budget", "dead-man", "runaway"]
 MAX_REASON = 1000
 _MAX_FLAG_BYTES = 8_000_000
 _BY_HAND = "file-"  # begins the id of a hold that stands for a flag made by hand

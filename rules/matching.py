@@ -5,7 +5,7 @@ by itself, so `^git push` finds `cd api && sudo /usr/bin/git -C . push`.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from killgate.core import quick_json
 from killgate.core.shell import options, walk
@@ -16,6 +16,11 @@ from killgate.rules import programs, prose
 from killgate.rules.tool_call import ToolCall, command_in
 
 FLAGS = int(re.IGNORECASE | re.MULTILINE)
+WHOLE_TEXT_FLAGS = int(re.IGNORECASE)  # so that ^ and $ stand for the ends of the text alone
+SECONDS = 1.0  # that one pattern may take over one call
+
+# Whether a pattern, with these flags, is found in any of the texts. Raises TimeoutError.
+Search = Callable[[str, Sequence[str], int], bool]
 
 _MOST_NESTING = 16  # of JSON inside JSON strings
 _LONGEST_GUESS = 250_000  # text that only might be a shell script is read as one up to this length
@@ -39,7 +44,7 @@ def directive_texts(text: str, command: Sequence[str], data: Iterable[str]) -> l
         for line in _shell_lines_in(item):
             texts += _whole_commands(walk.commands(line))
         texts += _guessed_commands(item)
-    return _decoded_all([*written, *texts])
+    return decoded([*written, *texts])
 
 
 def call_texts(call: ToolCall) -> list[str]:
@@ -52,13 +57,23 @@ def call_texts(call: ToolCall) -> list[str]:
         import json  # most calls are shell lines, and need not wait for it
 
         texts.append(f"{call.tool}: {json.dumps(call.without_prose(), ensure_ascii=False)}")
-    return _decoded_all(texts)
+    return decoded(texts)
 
 
-def matches(patterns: Iterable[str], texts: Sequence[str]) -> bool:
-    """Whether any of the patterns is found in any of the texts."""
-    searches = [re.compile(pattern, FLAGS).search for pattern in patterns]
-    return any(search(text) for search in searches for text in texts)
+def search_with_alarm(pattern: str, texts: Sequence[str], flags: int) -> bool:
+    """A `Search` for the hook. Only a signal can stop `re`, so it must be on the main thread."""
+    import _signal as signal  # type: ignore[import-not-found]  # `signal` builds enums as it loads
+
+    def give_up(*_: object) -> None:
+        raise TimeoutError
+
+    before = signal.signal(signal.SIGVTALRM, give_up)
+    try:
+        signal.setitimer(signal.ITIMER_VIRTUAL, SECONDS)
+        return any(map(re.compile(pattern, flags).search, texts))
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)
 
 
 def spellings(argv: Sequence[str]) -> list[list[str]]:
@@ -86,8 +101,9 @@ def spellings(argv: Sequence[str]) -> list[list[str]]:
     return found
 
 
-def _decoded_all(texts: Iterable[str]) -> list[str]:
-    found = (decoded for text in dict.fromkeys(texts) for decoded in _decoded(text, 0))
+def decoded(texts: Iterable[str]) -> list[str]:
+    """The texts without JSON escapes, and the strings in those that are JSON."""
+    found = (part for text in dict.fromkeys(texts) for part in _decoded(text, 0))
     return [text for text in dict.fromkeys(found) if text]
 
 

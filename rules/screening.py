@@ -1,11 +1,14 @@
-"""Judge one tool call: by killgate's protection of itself, and then by `[hook] ask`."""
+"""What the hook judges a call by: killgate's protection of itself, and the applied policy."""
 
 from killgate.core import fastpath, quick_json
 from killgate.core.errors import KillgateError
-from killgate.rules import folder_reads
+from killgate.rules import folder_reads, runaways
 from killgate.rules.protected_paths import ProtectedPaths
+from killgate.rules.rulebook import Rulebook
 from killgate.rules.self_protection import SelfProtection
 from killgate.rules.tool_call import ToolCall, patched_files
+
+RULE = "self-protection"  # what records and `explain` call it
 
 # Words in a tool's name that tell what it does with the paths in its input.
 _READING = ("read", "view", "grep", "glob", "list", "search", "get", "find", "fetch")
@@ -16,19 +19,26 @@ _PATH_KEYS = ("path", "file", "dir", "folder", "source", "dest", "target")
 _AS_RIPGREP = {"glob": "--glob", "include": "--glob", "include_pattern": "--glob", "type": "--type"}
 
 
-def screen(home: str, call: ToolCall, settings: str | None) -> bool:
-    """Whether the call must go to the council. Raises Blocked if it may not run at all."""
-    mirrors, patterns = _policy(home)
-    protected = ProtectedPaths(home, mirrors, call.folder, settings)
-    _protect(SelfProtection(protected, call.folder), call)
-    if not patterns:
-        return False
-    from killgate.rules import matching  # a policy with no patterns need not load it
+class HookPolicy:
+    """The hook's part of applied.json. A copy that an earlier release wrote has no rules."""
 
-    return matching.matches(patterns, matching.call_texts(call))
+    def __init__(self, home: str) -> None:
+        try:
+            with open(f"{home}/{fastpath.APPLIED}", "rb") as file:
+                policy = quick_json.loads(file.read())
+            self.mirrors = [path for paths in policy["mirrors"].values() for path in paths]
+            self.rulebook = Rulebook(policy.get("rules", ()), list(policy["hook"]["ask"]))
+            self.max_repeats = int(policy.get("agents", {}).get("max_repeats", runaways.REPEATS))
+            self.max_halts = int(policy.get("agents", {}).get("max_halts", runaways.HALTS))
+        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+            raise KillgateError(
+                f"The applied policy in {home} is unreadable ({error}): `killgate apply` mends it."
+            ) from None
 
 
-def _protect(protection: SelfProtection, call: ToolCall) -> None:
+def protect(home: str, call: ToolCall, mirrors: list[str], settings: str | None) -> None:
+    """Raise Blocked if the call would act as the operator, change killgate or read its keys."""
+    protection = SelfProtection(ProtectedPaths(home, mirrors, call.folder, settings), call.folder)
     strings = call.strings()
     paths = [text for key, text in strings if any(part in key for part in _PATH_KEYS)]
     protection.check_reads(paths)
@@ -51,16 +61,3 @@ def _only_reads(call: ToolCall) -> bool:
         return True  # a shell's paths say only where it runs
     writes = any(verb in call.name for verb in _WRITING + _SWEEPING)
     return not writes and any(verb in call.name for verb in _READING)
-
-
-def _policy(home: str) -> tuple[list[str], list[str]]:
-    """The mirrors, and the patterns to ask the council about."""
-    try:
-        with open(f"{home}/{fastpath.APPLIED}", "rb") as file:
-            policy = quick_json.loads(file.read())
-        mirrors = [path for paths in policy["mirrors"].values() for path in paths]
-        return mirrors, list(policy["hook"]["ask"])
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-        raise KillgateError(
-            f"The applied policy in {home} is unreadable ({error}): `killgate apply` mends it."
-        ) from None

@@ -1,4 +1,4 @@
-"""One tool call, as any of the four coding agents describes it."""
+"""One call of a tool, and how to read one from any of the four coding agents."""
 
 import os
 
@@ -9,6 +9,8 @@ MAX_BYTES = 8_000_000
 
 # Under these keys, any tool takes text for people.
 _PROSE_KEYS = ("description", "justification", "explanation", "commit_message")
+# Agents reword these from one try of a command to the next, and they do not change what is run.
+_COMMENTARY = ("description", "justification", "explanation", "timeout", "timeout_ms")
 # What the tools that write files, notes and plans put in them.
 _CONTENT_KEYS = (
     *("content", "contents", "text", "file_text", "old_string", "new_string", "old_str", "new_str"),
@@ -23,25 +25,18 @@ _PATCH_HEADERS = ("*** Add File:", "*** Update File:", "*** Delete File:", "*** 
 
 
 class ToolCall:
-    """A tool's name, its input, and the folder that it would run in. Made from a hook's JSON."""
+    """A tool's name, its arguments, and the folder that it would run in.
 
-    def __init__(self, content: bytes) -> None:
-        if len(content) > MAX_BYTES:
-            raise KillgateError(f"The tool call is larger than {MAX_BYTES:,} bytes.")
-        try:
-            event = quick_json.loads(content)
-        except (ValueError, RecursionError) as error:
-            raise KillgateError(f"The tool call on stdin is not JSON ({error}).") from None
-        if not (isinstance(event, dict) and (event.get("tool_name") or event.get("command"))):
-            raise KillgateError("The JSON on stdin names no tool and no command.")
-        self.tool = str(event.get("tool_name") or "Shell")
-        given = event.get("tool_input") if event.get("tool_name") else event
-        self.input = _as_object(given) if given is not event else {"command": event["command"]}
-        roots = event.get("workspace_roots")
-        folder = event.get("cwd") or (roots[0] if isinstance(roots, list) and roots else ".")
-        inner = (self.input.get(key) for key in ("workdir", "cwd", "dir_path", "directory"))
-        within = next((path for path in inner if isinstance(path, str)), "") if self.command else ""
-        self.folder = os.path.abspath(os.path.join(str(folder), os.path.expanduser(within)))
+    `argv` is for a command that killgate itself would start. A call may have no tool.
+    """
+
+    def __init__(
+        self, tool: str, input: dict[str, object], folder: str, argv: tuple[str, ...] = ()
+    ) -> None:
+        self.tool = tool
+        self.input = input
+        self.folder = folder
+        self.argv = argv
 
     @property
     def name(self) -> str:
@@ -62,6 +57,12 @@ class ToolCall:
         """Every string in the input, with the key that it stands under."""
         return _strings(self.input)
 
+    def without_commentary(self) -> dict[str, object]:
+        """The input without what an agent says about a command."""
+        if not self.command:
+            return self.input
+        return {key: value for key, value in self.input.items() if key not in _COMMENTARY}
+
     def without_prose(self) -> dict[str, object]:
         """The input without descriptions, or the contents of a file or message being written."""
         if "patch" in self.name:
@@ -75,6 +76,40 @@ class ToolCall:
         if self.is_shell:
             given = _without(given, ("command", "cmd", "chars"))
         return [text for _, text in _strings(given)]
+
+
+def read_event(content: bytes) -> dict[str, object]:
+    """The JSON that a coding agent hands to its hook."""
+    if len(content) > MAX_BYTES:
+        raise KillgateError(f"The tool call is larger than {MAX_BYTES:,} bytes.")
+    try:
+        event = quick_json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise KillgateError(f"The tool call on stdin is not JSON ({error}).") from None
+    return event if isinstance(event, dict) else {}
+
+
+def from_event(event: dict[str, object]) -> ToolCall:
+    """The call that a hook is asked about."""
+    if event.get("tool_name"):
+        tool, given = str(event["tool_name"]), _as_object(event.get("tool_input"))
+    elif event.get("command"):
+        tool, given = "Shell", {"command": event["command"]}
+    else:
+        raise KillgateError("The JSON on stdin names no tool and no command.")
+    roots = event.get("workspace_roots")
+    folder = event.get("cwd") or (roots[0] if isinstance(roots, list) and roots else ".")
+    inner = (given.get(key) for key in ("workdir", "cwd", "dir_path", "directory"))
+    within = (
+        next((path for path in inner if isinstance(path, str)), "") if command_in(given) else ""
+    )
+    path = os.path.abspath(os.path.join(str(folder), os.path.expanduser(within)))
+    return ToolCall(tool, given, path)
+
+
+def from_hook(content: bytes) -> ToolCall:
+    """The call in the JSON that a coding agent hands to its hook."""
+    return from_event(read_event(content))
 
 
 def command_in(fields: dict[str, object]) -> str:

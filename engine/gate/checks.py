@@ -7,8 +7,9 @@ from collections.abc import Callable
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from killgate.core import governed_env
+from killgate.core import agent_names, governed_env
 from killgate.core.home import MAIN
 from killgate.engine.gate import budget, patterns
 from killgate.engine.gate.request import Request
@@ -22,6 +23,8 @@ from killgate.engine.records.retries import RetryState
 from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.records.votes import Reason
 from killgate.lever.flags import Hold
+from killgate.rules.rate_limits import Exhausted
+from killgate.rules.rulebook import RuleMatch
 
 _NEEDS_A_PERSON = "a person must approve or deny it"
 
@@ -32,7 +35,10 @@ class Facts(Struct, frozen=True, kw_only=True):
     request: Request
     snapshot: Snapshot
     applied: Applied  # the policy in force
-    has_seats: bool
+    match: RuleMatch  # what its rules say of the call
+    exhausted: Exhausted | None  # a limit of theirs that has no room
+    in_shadow: bool
+    has_seats: bool  # that are to vote on it
     case: RetryState  # what is remembered of this action's earlier attempts
     escalations: list[Escalation]  # about this action, and not yet over
     # These are known only after the vote.
@@ -52,16 +58,25 @@ class CheckResult(Struct, frozen=True):
     spends: Escalation | None = None  # the approval that this uses up
     asks_operator: bool = False  # an escalation is to be opened
     pauses_scope: bool = False
+    retry_after: float | None = None
+    yields_to_shadow: bool = False  # rules or votes stop it, so shadow mode would not
+    would_be: Status | None = None
 
 
 def paused(facts: Facts) -> CheckResult | None:
-    """Nothing starts during a pause or after a kill."""
-    held = holds_over(facts.snapshot, facts.request.action.scope)
+    """Nothing starts during a pause of its scope or its agent, or after a kill."""
+    action = facts.request.action
+    held = holds_over(facts.snapshot, action.scope, action.agent)
     return CheckResult("paused", why_paused(held)) if held else None
 
 
 def forbidden(facts: Facts) -> CheckResult | None:
-    """A directive's pattern halts the action, whatever anyone says of it."""
+    """A directive's pattern halts the action, whatever anyone says of it.
+
+    In the hook it does so only for a call that goes to a vote or a person.
+    """
+    if facts.request.in_hook and facts.match.allows:
+        return None
     action = facts.request.action
     reasons = patterns.objections(directives.standing(facts.snapshot.reader, action.scope), action)
     return CheckResult("halted", reasons=tuple(reasons)) if reasons else None
@@ -104,6 +119,30 @@ def outcome_unknown(facts: Facts) -> CheckResult | None:
     return None
 
 
+def denied_by_rule(facts: Facts) -> CheckResult | None:
+    """A `deny` rule halts the call, and the caller is told its reason."""
+    match = facts.match
+    if match.then != "deny":
+        return None
+    reason = Reason(match.rule, "rule", match.why)
+    return CheckResult("halted", match.why, (reason,), yields_to_shadow=True)
+
+
+def over_limit(facts: Facts) -> CheckResult | None:
+    """Past a rule's limit the call is halted, and told when to try again. Nobody is asked."""
+    full = facts.exhausted
+    if full is None:
+        return None
+    reason = Reason(full.limit.rule, "rule", str(full))
+    wait = round(full.retry_after + 0.001, 3)
+    return CheckResult("halted", str(full), (reason,), retry_after=wait, yields_to_shadow=True)
+
+
+def allowed_by_rule(facts: Facts) -> CheckResult | None:
+    """An `allow` rule authorises the call with no vote."""
+    return CheckResult("authorized", allowed_note(facts.match)) if facts.match.allows else None
+
+
 def waited_in_vain(facts: Facts) -> CheckResult | None:
     """A caller whose wait ended with nothing for it is told why, and nobody is asked again."""
     name = facts.request.awaited
@@ -144,7 +183,7 @@ def approved(facts: Facts) -> CheckResult | None:
 
 
 def needs_a_person(facts: Facts) -> CheckResult | None:
-    """With no seats, and once a review has opened, the operator decides."""
+    """With no seats, under an `ask` rule, and once a review has opened, the operator decides."""
     note = _NEEDS_A_PERSON
     if facts.request.action.uncovered:
         note += ". Its input is still open, so only a caller that waits can use the approval"
@@ -152,10 +191,10 @@ def needs_a_person(facts: Facts) -> CheckResult | None:
         # A review covers every wording of the action. With no seats, each has its own question.
         same = facts.has_seats or _is_about(escalation, facts.request)
         if escalation.status == "pending" and same:
-            return CheckResult("waiting", note, escalation=escalation.id)
+            return CheckResult("waiting", note, escalation=escalation.id, yields_to_shadow=True)
     if facts.has_seats and not facts.case.under_review:
         return None
-    return CheckResult("waiting", note, asks_operator=True)
+    return CheckResult("waiting", note, asks_operator=True, yields_to_shadow=True)
 
 
 def policy_changed(facts: Facts) -> CheckResult | None:
@@ -177,7 +216,8 @@ def review_opened(facts: Facts) -> CheckResult | None:
     if not facts.case.under_review or facts.vote_was_granted:
         return None
     pending = next((one.id for one in facts.escalations if one.status == "pending"), None)
-    return CheckResult("waiting", "a review of it opened during the vote", escalation=pending)
+    note = "a review of it opened during the vote"
+    return CheckResult("waiting", note, escalation=pending, yields_to_shadow=True)
 
 
 # BEFORE the seats are asked; AFTER they have all said yes, since that takes time; or at BOTH.
@@ -190,6 +230,9 @@ CHECKS: tuple[tuple[Callable[[Facts], CheckResult | None], When], ...] = (
     (over_budget, "before"),
     (denied, "both"),
     (outcome_unknown, "both"),
+    (denied_by_rule, "before"),
+    (over_limit, "both"),
+    (allowed_by_rule, "before"),  # the fast path says yes only where this would
     (waited_in_vain, "before"),
     (approved, "before"),  # only what stands above this line can stop an approved action
     (needs_a_person, "before"),
@@ -203,14 +246,46 @@ def first_result(facts: Facts, stage: Literal["before", "after"]) -> CheckResult
     """Run the checks of one stage, in order. None means that the votes decide."""
     for check, when in CHECKS:
         if when in (stage, "both") and (result := check(facts)):
-            return result
+            return shadowed(facts, result)
     return None
 
 
-def holds_over(snapshot: Snapshot, scope: str) -> list[Hold]:
-    """The holds that keep this process from starting work in `scope`."""
+def shadowed(facts: Facts, result: CheckResult) -> CheckResult:
+    """In shadow mode, what rules or votes would have stopped runs anyway, and nobody is asked."""
+    if not (facts.in_shadow and result.yields_to_shadow):
+        return result
+    assert result.status != "vote"
+    note = "it would have been halted" if result.status == "halted" else "it would have waited"
+    return replace(
+        result,
+        status="shadow",
+        would_be=result.status,
+        note=f"{note}: {result.note}".removesuffix(": "),
+        escalation=None,
+        asks_operator=False,
+        retry_after=None,
+    )
+
+
+def scope_is_open(snapshot: Snapshot, applied: Applied, scope: str) -> bool:
+    """Whether `paused`, `thesis_undecided` and `over_budget` would let any action of a scope by."""
+    thesis = theses.current(snapshot.reader, scope)
+    if holds_over(snapshot, scope) or (thesis and thesis.blocks_actions):
+        return False
+    return budget.exceeded(snapshot, applied.policy, scope) is None
+
+
+def allowed_note(match: RuleMatch) -> str:
+    """What the caller of an allowed call is told."""
+    return f"allowed by rule {match.rule}" if match.rule else f"allowed, as {match.why}"
+
+
+def holds_over(snapshot: Snapshot, scope: str, agent: str = "") -> list[Hold]:
+    """The holds that keep this process from starting work in `scope`, as `agent`."""
     assert snapshot.home, "only the present has flags"
     held = holds.over(snapshot.reader, snapshot.home, scope)
+    if agent and not held:
+        held = holds.over(snapshot.reader, snapshot.home, agent_names.flag_scope(agent))
     if held or scope == MAIN:
         return held
     parent = governed_env.inherited()

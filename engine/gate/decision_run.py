@@ -14,9 +14,11 @@ from killgate.core.masking import MASK_START
 from killgate.core.text import clipped
 from killgate.engine.council import external as council_external
 from killgate.engine.council import seat_status
-from killgate.engine.gate import budget, checks, reviews
+from killgate.engine.gate import budget, call_log, checks, reviews
 from killgate.engine.gate.checks import CheckResult, Facts
 from killgate.engine.gate.request import Decision, Request
+from killgate.engine.policy import shadow
+from killgate.engine.policy.applied_policy import Applied
 from killgate.engine.policy.settings import Seat
 from killgate.engine.records import cycles, decisions, retries, scope_totals
 from killgate.engine.records import escalations as records_escalations
@@ -31,6 +33,8 @@ from killgate.engine.records.votes import (
     summary,
 )
 from killgate.engine.workspace.workspace import Workspace
+from killgate.rules import rate_limits, recording
+from killgate.rules.rulebook import RuleMatch
 from killgate.store.writer import Writer
 
 MOST_IN_FLIGHT = 256
@@ -43,9 +47,13 @@ class DecisionRun:
     """Records one request: `open`, and if seats must be asked, `add_vote` for each and `close`."""
 
     def __init__(self, workspace: Workspace, tx: Writer, request: Request) -> None:
-        self.request = request
-        self.scope = request.action.scope
+        action = request.action
+        if action.agent:
+            action, _, _ = retries.load_for(workspace.snapshot(tx), action)
+        self.request = replace(request, action=action)
+        self.scope = action.scope
         self.applied = workspace.applied(tx)
+        self._match = _match_of(self.applied, request)
         self.proposal = 0  # its record's `seq`
         self.votes: list[Vote] = []
         self.to_ask: list[Seat] = []
@@ -69,6 +77,7 @@ class DecisionRun:
         self.facts = self._facts(tx)
         result = checks.first_result(self.facts, "before")
         if result and result.status != "vote":
+            result = self._within_limits(tx, result)
             self._propose(tx, result, roster=())
             return self._rule(tx, result)
         self._vote_was_granted = result is not None
@@ -78,7 +87,9 @@ class DecisionRun:
         for name in self._roster:
             if name in benched:
                 self._record_vote(tx, Vote(name, fault="unavailable", problem=_BENCHED))
-        return None if self.to_ask else self._rule(tx, self._count_votes(tx))
+        return (
+            None if self.to_ask else self._rule(tx, self._within_limits(tx, self._count_votes(tx)))
+        )
 
     def add_vote(self, tx: Writer, vote: Vote) -> None:
         """Record a vote that has just arrived."""
@@ -96,9 +107,22 @@ class DecisionRun:
             )
             self._totals = budget.with_round_cost(self._totals, cost)
         result = self._count_votes(tx)
-        if result.status == "authorized":
-            result = checks.first_result(self.facts, "after") or result
-        return self._rule(tx, result)
+        if result.status in ("authorized", "shadow"):
+            later = checks.first_result(self.facts, "after")
+            if later and not later.status == result.status == "shadow":
+                result = later
+        return self._rule(tx, self._within_limits(tx, result))
+
+    def _within_limits(self, tx: Writer, result: CheckResult) -> CheckResult:
+        """Count an authorised call against its rules' limits, or halt it if others came first.
+
+        Only a call that starts is counted, so refusals and open questions use nothing up.
+        """
+        if result.status != "authorized":
+            return result
+        full = rate_limits.take(str(self._workspace.home.path), self._match.limits, tx.now)
+        facts = replace(self.facts, exhausted=full)
+        return checks.shadowed(facts, checks.over_limit(facts) or result)
 
     def _join_cycle(self, tx: Writer) -> None:
         scope_totals.require_live(tx, self.scope)
@@ -115,11 +139,16 @@ class DecisionRun:
     def _facts(self, tx: Writer) -> Facts:
         snapshot = self._workspace.snapshot(tx)
         case, escalations = retries.load(snapshot, self.request.action.case)
+        home = str(self._workspace.home.path)
+        may_shadow = self.request.purpose == "action" and self.applied.policy.shadow.scopes != ()
         return Facts(
             request=self.request,
             snapshot=snapshot,
             applied=self._workspace.applied(tx) if self.proposal else self.applied,
-            has_seats=bool(self._roster),
+            match=self._match,
+            exhausted=rate_limits.exhausted(home, self._match.limits, tx.now),
+            in_shadow=may_shadow and self.scope in shadow.active(snapshot),
+            has_seats=bool(self._roster) and self._match.then != "ask",
             case=case,
             escalations=escalations,
             voted_under=self.applied.id,
@@ -183,7 +212,10 @@ class DecisionRun:
         if self.request.when_council_down and only_unavailable(reasons):
             note = f"allowed while the council is down: {summary(reasons)}"
             return CheckResult("authorized", note, basis="council_down")
-        return CheckResult("halted" if reasons else "authorized", reasons=reasons, basis="votes")
+        if not reasons:
+            return CheckResult("authorized", basis="votes")
+        halted = CheckResult("halted", reasons=reasons, basis="votes", yields_to_shadow=True)
+        return checks.shadowed(self.facts, halted)
 
     def _rule(self, tx: Writer, result: CheckResult) -> Decision:
         """Record what follows from the result, and then the ruling with the scope's new totals."""
@@ -192,7 +224,10 @@ class DecisionRun:
         if self._is_own_cycle and self.request.purpose == "action" and result.status != "paused":
             self._totals = self._totals.with_completion(tx.head.seq, tx.now)
         escalation = result.escalation
+        may_run = result.status in ("authorized", "shadow")
         if result.status == "authorized":
+            reviews.end_count(tx, self.facts, self.cycle)
+        if may_run:
             self._record_start(tx)
         elif result.status == "halted":
             escalation = self._record_halt(tx, result)
@@ -207,13 +242,19 @@ class DecisionRun:
             policy=self.applied.id,
             basis=result.basis,
             tally=self._totals,
-            note=result.note,
+            note=self._note(result),
             escalation=escalation,
             cost_usd=known_cost(costs_of(self.votes)),
-            starts=result.status == "authorized" and self.request.runner is not None,
+            starts=may_run and self.request.runner is not None,
+            rule=self._match.rule,
+            would_be=result.would_be,
         )
-        tx.append(ruling, self.scope, self.cycle, scope_totals.key(self.scope))
-        return Decision(
+        action = self.request.action
+        # Words alone, from a caller with no name, say nothing that their proposal does not.
+        is_call = self.request.purpose == "action" and (
+            action.agent or action.tool or action.command
+        )
+        decision = Decision(
             status=ruling.status,
             scope=self.scope,
             cycle=self.cycle,
@@ -224,10 +265,25 @@ class DecisionRun:
             votes=tuple(self.votes),
             cost_usd=ruling.cost_usd,
             proposal=self.proposal,
+            rule=ruling.rule,
+            call=recording.new_id() if is_call else None,
+            retry_after=result.retry_after,
         )
+        if is_call:
+            mask = self._workspace.masker(tx)
+            call_log.record_decided(tx, mask, self.request, self._match, decision)
+        tx.append(ruling, self.scope, self.cycle, scope_totals.key(self.scope))
+        return decision
+
+    def _note(self, result: CheckResult) -> str:
+        """The result's note, with the reason of the rule that sent it to the seats or a person."""
+        match = self._match
+        is_stopped = result.status in ("halted", "waiting", "shadow")
+        if not (is_stopped and match.rule and match.then in ("council", "ask")):
+            return result.note
+        return "; ".join(filter(None, (result.note, f"rule {match.rule}: {match.why}")))
 
     def _record_start(self, tx: Writer) -> None:
-        reviews.end_count(tx, self.facts, self.cycle)
         if self.request.runner:
             run = Running(
                 proposal=self.proposal,
@@ -260,3 +316,14 @@ class DecisionRun:
         return reviews.count_halt(
             tx, facts, self.cycle, halt=seq, reasons=result.reasons, self_halted=self_halted
         )
+
+
+def _match_of(applied: Applied, request: Request) -> RuleMatch:
+    """What the rules say. They never spare a repair its vote, and a thesis is no call."""
+    to_the_seats = RuleMatch("council", "", "it needs a vote")
+    if request.purpose == "thesis":
+        return to_the_seats
+    match = applied.rulebook.judge(
+        request.tool_call(), request.default, in_hook=request.in_hook, built_in=request.built_in
+    )
+    return to_the_seats if request.purpose == "repair" and match.allows else match

@@ -1,11 +1,10 @@
 """Add and remove directives, and try their patterns on an action."""
 
-import time
-
 from msgspec.structs import replace
 
 from killgate.core.errors import KillgateError
 from killgate.core.home import checked_scope
+from killgate.engine.policy import rule_settings
 from killgate.engine.records.actions import Action
 from killgate.engine.records.directives import STANDING, Directive, key, record, standing
 from killgate.engine.records.votes import Reason
@@ -13,7 +12,6 @@ from killgate.engine.workspace.workspace import Workspace
 
 MOST_DIRECTIVES = 200
 MAX_LENGTH = 2000
-_MATCH_SECONDS = 1.0
 
 
 def add(workspace: Workspace, directive: Directive) -> Directive:
@@ -24,7 +22,7 @@ def add(workspace: Workspace, directive: Directive) -> Directive:
     if directive.budget_usd is not None and directive.budget_usd < 0:
         raise KillgateError("--budget cannot be below 0.")
     if directive.match is not None:
-        _check_pattern(directive.match)
+        rule_settings.check_pattern(directive.match, "--match")
     with workspace.write() as tx:
         if directive.match and workspace.masker(tx)(directive.match) != directive.match:
             raise KillgateError("--match holds a secret, which the ledger would mask.")
@@ -50,34 +48,15 @@ def objections(directives: list[Directive], action: Action) -> list[Reason]:
     patterned = [directive for directive in directives if directive.match]
     if not patterned:
         return []
-    import regex  # unlike `re`, it can be given a time limit
-
     from killgate.rules import matching
 
     texts = matching.directive_texts(action.text, action.command, action.data())
     reasons = []
     for directive in patterned:
-        search = regex.compile(str(directive.match), matching.FLAGS).search
-        deadline = time.monotonic() + _MATCH_SECONDS
         try:
-            if any(search(text, timeout=max(1e-6, deadline - time.monotonic())) for text in texts):
+            if rule_settings.search(str(directive.match), texts, matching.FLAGS):
                 reasons.append(Reason(directive.id, "directive", directive.text))
         except TimeoutError:
             slow = f"{directive.text} (its pattern took too long to rule this action out)"
             return [*reasons, Reason(directive.id, "directive", slow)]
     return reasons
-
-
-def _check_pattern(pattern: str) -> None:
-    import regex
-
-    # Compiling unrolls counted repeats, and nested ones multiply.
-    size = 1
-    for count in regex.findall(r"\{(\d+)", pattern):
-        size *= max(1, int(count))
-    try:
-        if not pattern or size > 100_000:
-            raise regex.error("it repeats too much" if pattern else "it is empty")
-        regex.compile(pattern)
-    except (regex.error, RecursionError) as error:
-        raise KillgateError(f"--match is not a usable regular expression: {error}.") from None

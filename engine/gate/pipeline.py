@@ -1,10 +1,13 @@
-"""The kill gate. Nothing gated starts until its authorisation is durably on the ledger."""
+"""The kill gate. What seats or a person authorise starts only once that is durably recorded."""
 
 from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from killgate.core import agent_names
 from killgate.engine.gate import budget, checks, outcomes, sources
+from killgate.engine.gate.allowing import FastPath
+from killgate.engine.gate.call_log import CallLog
 from killgate.engine.gate.decision_run import DecisionRun
 from killgate.engine.gate.request import Decision, Request
 from killgate.engine.notify import flushing
@@ -12,7 +15,7 @@ from killgate.engine.records import cycles, escalations, holds, scope_totals, th
 from killgate.engine.records.decisions import Result
 from killgate.engine.records.escalations import Escalation
 from killgate.engine.records.votes import Reason
-from killgate.engine.workspace.workspace import Workspace
+from killgate.engine.workspace.workspace import FAULTS, Workspace
 from killgate.lever import flags
 from killgate.store.commit_signal import CommitListener
 from killgate.store.errors import LedgerError, WaitingOut
@@ -27,6 +30,8 @@ class Gate:
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
+        self.log = CallLog(workspace)
+        self.fast_path = FastPath(workspace, self.log)
         self._expired_at = 0.0
 
     def authorize(
@@ -42,34 +47,48 @@ class Gate:
         With `wait` it stays until a person answers or `given_up` says so, and `on_wait` hears
         each new reason for waiting.
         """
-        judged = sources.with_sources(request)
-        decision = self.decide(judged)
-        if wait and decision.status != "authorized":
+        action = request.action
+        try:
+            judged = sources.with_sources(request)
+            allowed = None if request.in_hook else self._allow(judged)
+            if allowed:
+                return allowed
+            decision = self.decide(judged)
+        except FAULTS as error:
+            self.log.refused(request.tool_call(), action.scope, action.agent, "blocked", str(error))
+            raise
+        self.log.count_decided(request, decision)
+        if wait and not decision.may_run:
             decision = self._wait(judged, decision, given_up, on_wait)
-        if decision.status == "authorized":
+        if decision.may_run:
             changed = sources.what_changed(request, judged)
-            decision = self.recheck_before_start(decision, changed=changed)
-        if self.workspace.has_posted or decision.status != "authorized":
+            decision = self.recheck_before_start(decision, changed=changed, agent=action.agent)
+        if self.workspace.has_posted or not decision.may_run:
             self.flush_outbox()
         return decision
 
     def decide(self, request: Request) -> Decision:
         """One pass through the checks and the vote, which ends in a ruling on the ledger."""
-        scope = request.action.scope
+        scope, agent = request.action.scope, request.action.agent
         try:
             return self._decide(request)
         except LedgerError:
-            if held := flags.holds_over(self.workspace.home, scope):
-                return Decision("paused", scope, cycle=None, note=holds.why_paused(held))
-            raise
+            held = self._flagged(scope, agent)
+            if not held:
+                raise
+        why = holds.why_paused(held)
+        self.log.refused(request.tool_call(), scope, agent, "paused", why)
+        return Decision("paused", scope, cycle=None, note=why)
 
-    def recheck_before_start(self, decision: Decision, *, changed: str = "") -> Decision:
+    def recheck_before_start(
+        self, decision: Decision, *, changed: str = "", agent: str = ""
+    ) -> Decision:
         """Take an authorisation back if a pause has just come, or a part has `changed`."""
         if changed:
             note = f"the {changed} changed after it was judged"
             reasons = (Reason(changed, "invalid", note),)
             refused = replace(decision, status="halted", note=note, reasons=reasons)
-        elif held := flags.holds_over(self.workspace.home, decision.scope):
+        elif held := self._flagged(decision.scope, agent):
             refused = replace(decision, status="paused", note=holds.why_paused(held))
         else:
             return decision
@@ -79,8 +98,10 @@ class Gate:
     def finish(
         self, decision: Decision, result: Result, detail: str = "", exit_code: int | None = None
     ) -> None:
-        """Record how an authorised action ended."""
-        assert decision.proposal is not None
+        """Record how an action ended that was let run."""
+        if decision.proposal is None:
+            self.log.ended(decision, result, detail or (f"exit {exit_code}" if exit_code else ""))
+            return
         with self.workspace.write() as tx:
             outcomes.record(
                 tx, decision.scope, decision.cycle, decision.proposal, result, detail, exit_code
@@ -112,6 +133,16 @@ class Gate:
         with self.workspace.write() as tx:
             cycles.end(tx, scope, number, error)
         self._advance_thesis(scope)
+
+    def _allow(self, request: Request) -> Decision | None:
+        action = request.action
+        call = request.tool_call()
+        return self.fast_path.allow(call, action.scope, action.agent, request.default, action)
+
+    def _flagged(self, scope: str, agent: str) -> list[flags.Hold]:
+        home = self.workspace.home
+        own = flags.holds_on(home, agent_names.flag_scope(agent)) if agent else []
+        return flags.holds_over(home, scope) + own
 
     def _decide(self, request: Request) -> Decision:
         scope = request.action.scope
@@ -175,9 +206,9 @@ class Gate:
                 with WaitingOut():
                     snapshot = self.workspace.snapshot()
                     escalation = escalations.require(snapshot, str(decision.escalation))
-                    if decision.status == "authorized" or _follows_denial(decision, escalation):
+                    if decision.may_run or _follows_denial(decision, escalation):
                         break
-                    held = holds.over(snapshot.reader, self.workspace.home, decision.scope)
+                    held = checks.holds_over(snapshot, decision.scope, request.action.agent)
                     why = _reason_to_wait(decision, escalation, held)
                     if not why:
                         again = replace(request, cycle=decision.cycle, awaited=escalation.id)
@@ -197,6 +228,10 @@ class Gate:
         if abs(tx.now - self._expired_at) >= _EXPIRY_SECONDS:
             self._expired_at = tx.now
             escalations.expire_due(tx, snapshot)
+            if self.workspace.policy(tx).shadow.scopes:
+                from killgate.engine.notify import shadow_notices
+
+                shadow_notices.warn_of_end(tx, snapshot)
 
     def _thesis_is_due(self, tx: Writer, scope: str) -> bool:
         if theses.current(tx, scope) is None:

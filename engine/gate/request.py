@@ -6,14 +6,17 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from killgate.core import governed_env
+from killgate.core import agent_names, governed_env
 from killgate.core.errors import KillgateError
 from killgate.core.home import MAIN, checked_scope
 from killgate.engine.council.external import Answers
 from killgate.engine.records.actions import Action
+from killgate.engine.records.calls import Then
 from killgate.engine.records.decisions import Purpose, Status
 from killgate.engine.records.votes import Reason, Vote, explanation
 from killgate.lever.processes import Process
+from killgate.rules.rulebook import RuleMatch
+from killgate.rules.tool_call import ToolCall
 
 
 class Input(NamedTuple):
@@ -41,14 +44,28 @@ class Request(Struct, frozen=True):
     read_input: Callable[[], Input | None] = lambda: None  # what that would find on stdin
     payload_has_changed: Callable[[], bool] = lambda: False  # asked just before the start
     scripts_changed_at: float = 0.0  # filled in by the gate: when a script of its last changed
+    default: Then = "council"  # what the door does with a call that no rule matches
+    hook_call: ToolCall | None = None  # from the hook, whose action only quotes the call
+    built_in: tuple[RuleMatch, ...] = ()  # the built-in rules that match it there
+    may_run_away: bool = True  # false if its agent's name stands for many callers
+
+    @property
+    def in_hook(self) -> bool:
+        """Whether a coding agent's hook is asking."""
+        return self.hook_call is not None
+
+    def tool_call(self) -> ToolCall:
+        """Return the call as rules see it."""
+        action = self.action
+        return self.hook_call or ToolCall(action.tool, action.args, action.folder, action.command)
 
 
 class Decision(Struct, frozen=True):
-    """The gate's answer. Only the status `authorized` lets the action run."""
+    """The gate's answer. The action starts only if `may_run` is true."""
 
     status: Status
     scope: str
-    cycle: int | None  # None only if it was paused and the ledger could not say so
+    cycle: int | None  # None if a rule allowed it, or if it was paused with the ledger out of reach
     reasons: tuple[Reason, ...] = ()
     escalation: str | None = None
     note: str = ""
@@ -56,6 +73,14 @@ class Decision(Struct, frozen=True):
     votes: tuple[Vote, ...] = ()
     cost_usd: Decimal | None = None
     proposal: int | None = None
+    rule: str = ""  # the one that matched, if any
+    call: str | None = None  # the id of its call's record
+    retry_after: float | None = None  # past a rule's limit: the seconds until there is room
+
+    @property
+    def may_run(self) -> bool:
+        """Whether it is authorised, or shadow mode lets it run all the same."""
+        return self.status in ("authorized", "shadow")
 
     def __str__(self) -> str:
         return f"{self.status}: {explanation(self.reasons, self.note)}".removesuffix(": ")
@@ -67,4 +92,7 @@ def chosen_scope(named: str | None, default: str = MAIN) -> str:
     kept = parent.scope if parent else None
     if kept and named not in (None, kept):
         raise KillgateError(f"This process is governed in scope {kept}, and cannot act in {named}.")
-    return checked_scope(kept or (default if named is None else named))
+    scope = checked_scope(kept or (default if named is None else named))
+    if agent_names.agent_of(scope):
+        raise KillgateError(f"The scope {scope} is kept for pausing an agent. Pick another.")
+    return scope

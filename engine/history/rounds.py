@@ -19,7 +19,7 @@ from killgate.store.record import Body, Record
 
 # The gravest comes first. `silent` means that its process died before the ruling, and `none` that
 # nothing was put to the gate.
-Status = Literal["halted", "voting", "authorized", "waiting", "paused", "silent", "none"]
+Status = Literal["halted", "voting", "shadow", "authorized", "waiting", "paused", "silent", "none"]
 _GRAVEST_FIRST = get_args(Status)
 JUDGED: tuple[Status, ...] = ("authorized", "halted")
 _LIVE_BODIES: tuple[type[Body], ...] = (Proposal, Vote, Ruling)

@@ -6,11 +6,11 @@ from decimal import Decimal
 
 from msgspec import Struct
 
+from killgate.core import numbers
 from killgate.core.errors import KillgateError
 from killgate.core.text import counted, one_line
 from killgate.engine.history import cycles, rounds
 from killgate.engine.history.rounds import Round, RoundReader, Status, survey
-from killgate.engine.parsing import numbers
 from killgate.engine.policy import applied_policy
 from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.records.votes import Reason, judge, known_cost, only_unavailable, summary

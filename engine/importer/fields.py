@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
+from killgate.core import numbers
 from killgate.core.errors import KillgateError
 from killgate.engine.council.parsing import cost_of, text_of
 from killgate.engine.council.vote_keys import name_of
-from killgate.engine.parsing import numbers
 from killgate.engine.records.imports import HIGHEST_CYCLE
 
 Fields = Mapping[str, Any]

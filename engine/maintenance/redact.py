@@ -50,6 +50,7 @@ def redact_matching(workspace: Workspace, text: str, reason: str = "") -> Redact
     pattern = pattern_for(text)
     reason = replaced(pattern, reason, MARK)
     report = Redacted()
+    workspace.record_calls()  # the ledger knows better than a file which parts are free text
     before = workspace.read()
     seqs = _search(before, pattern)  # this is slow, so it is done outside the transaction
     # The files come first, since the next commit copies the spool into the ledger.

@@ -14,7 +14,7 @@ from killgate.engine.maintenance.redact_pattern import replaced
 from killgate.store.redaction import MARK
 
 # What killgate writes for its own use. Other files, such as the policy, are never changed.
-_JSON_FILES = (f"{FLAG}*", f"{FLAG}*/holds", "spool/*", "jobs/*", "watch.json")
+_JSON_FILES = (f"{FLAG}*", f"{FLAG}*/holds", "spool/*", "journal/*", "jobs/*", "watch.json")
 _LOGS = ("*.log", "*.log.*", "repairs/*", "evidence/*")
 _PAGES = ("verdicts/*",)
 # A JSON string, and the colon after it if it is a key.

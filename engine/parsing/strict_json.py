@@ -27,6 +27,23 @@ def loads(text: str) -> Any:
     return value
 
 
+def loads_data(text: str) -> Any:
+    """Parse JSON as a tool would, with fractions as floats. A repeated key raises ValueError."""
+
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        table = _object(pairs)
+        if isinstance(table, Repeated):
+            raise ValueError(f"the key {table.key[:60]!r} is given twice")
+        return table
+
+    try:
+        value = json.loads(text, object_pairs_hook=unique)
+    except RecursionError:
+        raise _too_deep() from None
+    require_shallow(value)
+    return value
+
+
 def require_shallow(value: object) -> None:
     """Raise ValueError if lists and tables are nested beyond the limit."""
     level = [value]

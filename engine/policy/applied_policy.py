@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from decimal import Decimal
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from hashlib import sha256
 from typing import Any, ClassVar
 
@@ -12,7 +12,9 @@ from killgate.core import files
 from killgate.core.errors import KillgateError
 from killgate.core.home import GLOBAL, Home
 from killgate.engine.parsing import limits
+from killgate.engine.policy import rule_settings
 from killgate.engine.policy.settings import Policy, Store
+from killgate.rules.rulebook import Rulebook
 from killgate.store.errors import LedgerError
 from killgate.store.reader import Reader
 from killgate.store.record import Body, Record
@@ -21,7 +23,7 @@ from killgate.store.writer import Writer
 EDITS_WAITING = "Edits to killgate.toml are waiting: they take effect with `killgate apply`."
 
 
-class Applied(Body, frozen=True):
+class Applied(Body, frozen=True, dict=True):
     """The record of a policy that was put in force on one host."""
 
     kind: ClassVar[str] = "policy"
@@ -29,6 +31,16 @@ class Applied(Body, frozen=True):
     source: str  # a digest of the file, to tell when edits are waiting
     secret_names: tuple[str, ...]
     policy: Policy
+
+    @cached_property
+    def rulebook(self) -> Rulebook:
+        """Its rules, ready to judge calls on any thread."""
+        return rulebook_of(self.policy)
+
+
+def rulebook_of(policy: Policy) -> Rulebook:
+    """Return the rules of any policy, such as one that `whatif` is to try."""
+    return Rulebook(msgspec.to_builtins(policy.rules), policy.hook.ask, rule_settings.search)
 
 
 class SettingChange(msgspec.Struct, frozen=True):
@@ -108,8 +120,8 @@ def _decoded(record: Record) -> Applied:
 
 def _flat(table: dict[str, Any], path: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in table.items():
-        if key == "seats":
-            value = {seat.pop("name"): seat for seat in value}
+        if key == "seats" or (key == "rules" and not path):
+            value = {item.pop("name"): item for item in value}
         if key == "max_tokens" and table["provider"] in ("command", "external"):
             continue  # only a model has a use for it
         if isinstance(value, dict):

@@ -7,10 +7,12 @@ from typing import Any
 
 import msgspec
 
+from killgate.core import agent_names
 from killgate.core.errors import KillgateError
 from killgate.engine.parsing import strict_json
-from killgate.engine.parsing.limits import MAX_BYTES
+from killgate.engine.parsing.limits import MAX_BYTES, MAX_DEPTH
 
+MAX_TOOL_LENGTH = 200
 _BINARY = (bytes, bytearray, memoryview)
 
 
@@ -26,6 +28,7 @@ class Action(msgspec.Struct, frozen=True, omit_defaults=True):
     payload: str | None = None
     tool: str = ""
     args: dict[str, Any] = {}
+    agent: str = ""
     # The rest is what the command draws on. An approval covers it too.
     input: str | None = None  # what it will read on stdin
     scripts: dict[str, str] = {}  # the content of each, by its path
@@ -35,15 +38,20 @@ class Action(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def data(self) -> list[str]:
         """Return all that it holds besides its text and command, for patterns to search."""
-        args = msgspec.json.encode(self.args).decode() if self.args else ""
-        parts = (self.tool, args, self.payload, self.input, *self.scripts.values())
+        parts = (self.tool, self._args_text(), self.payload, self.input, *self.scripts.values())
         return [*filter(None, parts), *self.variables.values()]
 
     def sources(self) -> list[tuple[str, str]]:
-        """Return what it draws on, each under a label, for a person to read."""
-        labelled = [("Input", self.input)] if self.input else []
+        """Return its call and what it draws on, each under a label, for a person to read."""
+        labelled = [("Tool", self.tool)] if self.tool and self.tool not in self.text else []
+        if self.args:
+            labelled.append(("Arguments", msgspec.json.format(self._args_text(), indent=0)))
+        labelled += [("Input", self.input)] if self.input else []
         labelled += [("Variable", f"{name}={value}") for name, value in self.variables.items()]
         return labelled + [("Script", f"{path}:\n{text}") for path, text in self.scripts.items()]
+
+    def _args_text(self) -> str:
+        return msgspec.json.encode(self.args).decode() if self.args else ""
 
 
 def propose(
@@ -53,33 +61,86 @@ def propose(
     payload: object = None,
     command: Sequence[str] = (),
     tool: str = "",
-    args: Mapping[str, object] | None = None,
+    args: object = None,
     folder: str | None = None,
+    agent: str = "",
 ) -> Action:
     """Build an action. A payload is text, bytes, or anything that JSON can hold."""
     if not (isinstance(text, str) and text.strip()):
         raise KillgateError("Say in words what the action is.")
+    if not (isinstance(tool, str) and len(tool) <= MAX_TOOL_LENGTH):
+        raise KillgateError(f"A tool's name is text of up to {MAX_TOOL_LENGTH} characters.")
+    if not isinstance(args, Mapping | None):
+        raise KillgateError('The arguments must be a JSON object, like {"amount": 20}.')
     content, readable = (None, None) if payload is None else _payload_bytes(payload)
-    exact_args, readable_args = _json_bytes(args, "arguments") if args else (b"", b"{}")
+    exact_args, readable_args = _json_bytes(dict(args), "arguments") if args else (b"", b"{}")
     exact_text = _encoded(text)
     argv = [_encoded(word) for word in command]
     if len(exact_text) + len(content or b"") + len(exact_args) + sum(map(len, argv)) > MAX_BYTES:
-        raise KillgateError("The action with its payload is over the limit of 1 MB.")
-    exact_folder = _encoded(_working_folder() if folder is None else folder)
+        parts = "arguments" if args else "payload"
+        raise KillgateError(f"The action with its {parts} is over the limit of 1 MB.")
+    exact_folder = _encoded(working_folder() if folder is None else folder)
     # With no tool nothing is added, so that the digests match those in older ledgers.
     call = [_encoded(tool), exact_args] if tool or args else []
     wording = "" if argv or content or call else " ".join(text.casefold().split())
+    case = digest_of(scope, _encoded(wording), content or None, argv, *call)[:24]
     return Action(
         scope=scope,
         text=as_text(exact_text),
         digest=digest_of(scope, exact_text, content, argv, exact_folder, *call),
-        case=digest_of(scope, _encoded(wording), content or None, argv, *call)[:24],
+        case=f"{case}-{agent_names.checked(agent)}" if agent else case,
         folder=as_text(exact_folder),
         command=tuple(map(as_text, argv)),
         payload=None if readable is None else as_text(readable),
         tool=as_text(_encoded(tool)),
         args=msgspec.json.decode(readable_args) if args else {},
+        agent=agent,
     )
+
+
+def quick_args(args: object) -> dict[str, Any] | None:
+    """Return small arguments as `propose` would have them, or None if it must look at them."""
+    try:
+        plain = msgspec.to_builtins(args, builtin_types=_BINARY, str_keys=True)
+        exact = msgspec.json.encode(plain)
+        is_shallow = exact.count(b"[") + exact.count(b"{") <= MAX_DEPTH
+        if isinstance(plain, dict) and is_shallow and len(exact) < MAX_BYTES // 2:
+            read: dict[str, Any] = msgspec.json.decode(exact)
+            return read if read == plain else None  # bytes and NaN do not come back the same
+    except (TypeError, ValueError, RecursionError):
+        pass
+    return None
+
+
+def has_changed(judged: Action, payload: object, args: object) -> bool:
+    """Whether a payload or arguments that can be changed in place are no longer what was judged."""
+    if isinstance(payload, str | bytes | None) and args is None:
+        return False
+    try:
+        now = propose(
+            judged.scope,
+            judged.text,
+            payload=payload,
+            tool=judged.tool,
+            args=args,
+            folder="",
+            agent=judged.agent,
+        )
+    except KillgateError:
+        return True
+    return now.case != judged.case
+
+
+def readable_part(args: object) -> dict[str, Any]:
+    """Return what can be shown of arguments that `propose` refused."""
+    try:
+        plain = msgspec.to_builtins(
+            args, str_keys=True, enc_hook=lambda value: type(value).__name__
+        )
+        read = msgspec.json.decode(msgspec.json.encode(plain))
+    except (TypeError, ValueError, RecursionError):
+        return {}
+    return read if isinstance(read, dict) else {"input": read}
 
 
 def as_text(content: bytes) -> str:
@@ -92,7 +153,8 @@ def digest_of(*parts: object) -> str:
     return sha256(msgspec.msgpack.encode(parts)).hexdigest()
 
 
-def _working_folder() -> str:
+def working_folder() -> str:
+    """Return the folder that an action is tied to, unless it names another."""
     try:
         return os.getcwd()
     except FileNotFoundError:

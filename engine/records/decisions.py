@@ -16,7 +16,8 @@ from killgate.store.reader import Reader
 from killgate.store.record import Body
 from killgate.store.writer import Writer
 
-Status = Literal["authorized", "halted", "paused", "waiting"]
+# `shadow` is not authorised: it would have been stopped, and shadow mode lets it run.
+Status = Literal["authorized", "halted", "paused", "waiting", "shadow"]
 Purpose = Literal["action", "repair", "thesis"]
 Basis = Literal["votes", "approval", "council_down", "rule"]
 Result = Literal["done", "failed", "not_started", "unknown"]
@@ -54,6 +55,8 @@ class Ruling(Body, frozen=True, omit_defaults=True):
     escalation: str | None = None
     cost_usd: Decimal | None = None
     starts: bool = False  # killgate or a guard runs it, so an outcome must follow
+    rule: str = ""  # the one that matched, if any
+    would_be: Status | None = None  # with the status `shadow`: what that stands in for
 
 
 class Outcome(Body, frozen=True, omit_defaults=True):

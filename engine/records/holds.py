@@ -9,6 +9,7 @@ from typing import ClassVar
 
 import msgspec
 
+from killgate.core import agent_names
 from killgate.core.home import GLOBAL, Home
 from killgate.engine.records import hosts
 from killgate.lever import flags, spool
@@ -170,7 +171,7 @@ def pauses(
 
 def resume_command(scope: str) -> str:
     """Return the command that lifts a pause on `scope`."""
-    return "killgate resume" + ("" if scope == GLOBAL else f" --scope {scope}")
+    return "killgate resume" + ("" if scope == GLOBAL else f" {agent_names.option(scope)}")
 
 
 def revive_command(scope: str) -> str:
@@ -181,7 +182,7 @@ def revive_command(scope: str) -> str:
 def why_paused(held: list[Hold]) -> str:
     """Describe the gravest of some holds, for the caller that they stopped."""
     hold = min(held, key=lambda hold: hold.kind != "kill")
-    what = "everything" if hold.scope == GLOBAL else f"scope {hold.scope}"
+    what = "everything" if hold.scope == GLOBAL else agent_names.label(hold.scope)
     how = "killed" if hold.kind == "kill" else f"paused by {hold.who}"
     return f"{what} is {how}" + (f": {hold.why}" if hold.why else "")
 

@@ -10,6 +10,7 @@ from typing import Literal
 from msgspec import Struct
 
 from killgate.engine.records import (
+    calls,
     cycles,
     decisions,
     directives,
@@ -103,7 +104,8 @@ KINDS = (
                summary=summaries.vote, search_words="pass block"),
     RecordKind("ruling", decisions.Ruling, keys=(_TOTALS,), writer="agent",
                condition="keeps_totals", summary=summaries.ruling,
-               search_words="says dissents is not confident enough gave no valid vote forbids it"),
+               search_words="says dissents is not confident enough gave no valid vote forbids it "
+                            "refuses"),
     RecordKind("outcome", decisions.Outcome, keys=(_TOTALS,), writer="agent",
                condition="keeps_totals", summary=summaries.outcome, search_words=""),
     RecordKind("halt", decisions.Halt, keys=(None, "halts:{scope}", "import-halt:{scope}"),
@@ -120,6 +122,16 @@ KINDS = (
                search_words="cycle ended"),
     RecordKind("tally", scope_totals.TotalsUpdate, keys=(_TOTALS,), writer="agent",
                condition="keeps_totals", bookkeeping=True),
+
+    # Calls
+    RecordKind("call", calls.Call, keys=("calls:*",), writer="agent",
+               summary=summaries.call, search_words="by rule"),
+    RecordKind("call_result", calls.CallResult, keys=("result:*",), writer="agent",
+               summary=summaries.call_result, search_words="call"),
+    RecordKind("journal", calls.JournalMark, keys=("journal:*",), writer="agent",
+               bookkeeping=True),
+    RecordKind("spend", calls.Spend, keys=("spend:*",), writer="agent",
+               summary=summaries.spend),
 
     # Escalations
     RecordKind("escalation", escalations.Asked, keys=("escalation:*",), writer="agent",

@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from killgate.core.durations import DAY
 from killgate.engine.records import escalations
@@ -58,6 +59,20 @@ def load(snapshot: Snapshot, case_id: str) -> tuple[RetryState, list[Escalation]
     # The time spent waiting for an answer that never came does not count to the 24 hours.
     last_activity = max([record.at, *(e.deadline or 0 for e in asked if e.status == "expired")])
     return (state, live) if live or snapshot.now - last_activity < DAY else (NO_RETRIES, [])
+
+
+def load_for(snapshot: Snapshot, action: Action) -> tuple[Action, RetryState, list[Escalation]]:
+    """Like `load`, and also return the action with the case that it is counted under.
+
+    Each agent has a case of its own. But a question that named no agent is about them all, so
+    taking a name is no way round a denial.
+    """
+    if action.agent:
+        shared = action.case.partition("-")[0]
+        state, live = load(snapshot, shared)
+        if live or state.under_review:
+            return replace(action, case=shared), state, live
+    return action, *load(snapshot, action.case)
 
 
 def save(tx: Writer, action: Action, cycle: int, case: RetryState) -> None:

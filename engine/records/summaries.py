@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 from killgate.core.text import counted, span
+from killgate.engine.records.calls import Call, CallResult, Spend
 from killgate.engine.records.decisions import Halt, Outcome, Proposal, Ruling
 from killgate.engine.records.directives import Directive
 from killgate.engine.records.escalations import Answer
@@ -23,7 +24,7 @@ from killgate.engine.records.routines import AuditResult, DrillResult, RunHistor
 from killgate.engine.records.theses import Evidence, Thesis
 from killgate.engine.records.tone import Tone
 from killgate.engine.records.verdicts import Ballot, Judgement, Receipt
-from killgate.engine.records.votes import Vote, explanation
+from killgate.engine.records.votes import Vote, dollars, explanation
 from killgate.engine.records.watch import WatchEvent
 from killgate.store.record import Record, Redaction
 
@@ -70,6 +71,34 @@ def ruling(record: Record) -> Summary:
     tones: dict[str, Tone] = {"authorized": "good", "halted": "bad"}
     text = f"{body.status}: {explanation(body.reasons, body.note)}".removesuffix(": ")
     return tones.get(body.status, "warn"), text
+
+
+def call(record: Record) -> Summary:
+    """Give the agent, what came of its call, and the call itself."""
+    body = record.read(Call)
+    line = shlex.join(body.command) or body.tool_call().command
+    args = json.dumps(body.args, ensure_ascii=False) if body.args and not line else ""
+    what = " ".join(filter(None, (body.text, body.tool, args, line and f"$ {line}")))
+    rule = f" by rule {body.rule}" if body.rule and body.result == "allowed" else ""
+    failure = f"{body.outcome} {body.detail}" if body.outcome not in (None, "done") else ""
+    remark = failure or ("" if body.result == "allowed" else body.why)
+    text = f"{body.agent} {body.result}{rule}: {what}" + (f"  ({remark.strip()})" if remark else "")
+    tones: dict[str, Tone] = {"allowed": "quiet", "authorized": "good", "halted": "bad"}
+    return "bad" if failure else tones.get(body.result, "warn"), text.strip()
+
+
+def call_result(record: Record) -> Summary:
+    """Say how a call ended."""
+    body = record.read(CallResult)
+    text = f"call {body.call} {body.outcome}: {body.detail}".removesuffix(": ")
+    return "quiet" if body.outcome == "done" else "bad", text
+
+
+def spend(record: Record) -> Summary:
+    """Say who spent how much, and on which model."""
+    body = record.read(Spend)
+    model = f" on {body.model}" if body.model else ""
+    return "quiet", f"{body.agent} spent {dollars(body.usd)}{model}".strip()
 
 
 def outcome(record: Record) -> Summary:

@@ -1,50 +1,27 @@
 """A thesis as it is written: a claim, a window, and the legs of its test."""
 
-import operator
 import re
-from collections.abc import Callable
 from decimal import Decimal
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
 from killgate.core.errors import KillgateError
-from killgate.engine.parsing import numbers
 from killgate.engine.parsing.values import Duration
+from killgate.rules.conditions import NAME, Condition
 
-_METRIC = r"[^\W\d][\w.-]{0,63}"
-_TESTS: dict[str, Callable[[Decimal, Decimal], bool]] = {
-    ">=": operator.ge,
-    "<=": operator.le,
-    "==": operator.eq,
-    "!=": operator.ne,
-    ">": operator.gt,
-    "<": operator.lt,
-}
-_OTHER_SPELLINGS = {"≥": ">=", "=>": ">=", "≤": "<=", "=<": "<=", "=": "==", "≠": "!="}
 _Conditions = Annotated[tuple[str, ...], Meta(max_length=32)]
 
 
-class Condition(Struct, frozen=True):
-    """A test of one metric, such as `views >= 600`."""
+class MetricCondition(Condition):
+    """A condition that compares one metric with a number, such as `views >= 600`."""
 
-    metric: str
-    test: str
-    threshold: Decimal
-    percent: bool
-
-    @classmethod
-    def parse(cls, text: str) -> "Condition":
-        """Read a condition as it was typed, or raise KillgateError."""
-        parts = re.fullmatch(rf"({_METRIC})\s*([<>=!≥≤≠]+)(.+)", text.strip()[:300])
-        test = _OTHER_SPELLINGS.get(parts[2], parts[2]) if parts else ""
-        if not parts or test not in _TESTS:
-            raise KillgateError(f'{text[:80]!r} is not a condition. Write it like "views >= 600".')
-        return cls(metric_name(parts[1]), test, numbers.parse(parts[3]), "%" in parts[3])
-
-    def holds_for(self, value: Decimal) -> bool:
-        """Whether that value of the metric passes."""
-        return _TESTS[self.test](value, self.threshold)
+    def __init__(self, text: str) -> None:
+        super().__init__(text.strip()[:300])
+        if not isinstance(self.value, Decimal):
+            raise KillgateError(f"{text[:80]!r} has no number, and a metric is always one.")
+        self.metric = metric_name(self.name)
+        self.threshold = self.value
 
 
 class Leg(Struct, frozen=True, omit_defaults=True):
@@ -62,9 +39,9 @@ class Leg(Struct, frozen=True, omit_defaults=True):
         except KillgateError as error:
             raise ValueError(str(error)) from None
 
-    def conditions(self) -> list[Condition]:
+    def conditions(self) -> list[MetricCondition]:
         """Return its conditions, parsed."""
-        return [Condition.parse(text) for text in self.any or self.all]
+        return [MetricCondition(text) for text in self.any or self.all]
 
 
 class Spec(Struct, frozen=True, omit_defaults=True):
@@ -95,6 +72,6 @@ class Spec(Struct, frozen=True, omit_defaults=True):
 
 def metric_name(text: str) -> str:
     """Return a metric's name as it is stored, or raise KillgateError if it is not valid."""
-    if not re.fullmatch(_METRIC, text.strip()):
+    if not re.fullmatch(NAME, text.strip()):
         raise KillgateError(f"{text[:80]!r} is not a metric's name. Use letters, digits and _.")
     return text.strip().casefold()

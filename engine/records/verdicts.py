@@ -7,10 +7,10 @@ from typing import ClassVar, Literal
 
 from msgspec import Struct
 
+from killgate.core import numbers
 from killgate.core.home import Home
-from killgate.engine.parsing import numbers
 from killgate.engine.records.theses import Result, Window
-from killgate.engine.records.thesis_spec import Condition, Spec
+from killgate.engine.records.thesis_spec import MetricCondition, Spec
 from killgate.engine.records.votes import Fault
 from killgate.store.reader import Reader
 from killgate.store.record import Body, Record
@@ -66,9 +66,9 @@ class MetricReading(Struct, frozen=True, omit_defaults=True):
     at: float | None = None
 
     @property
-    def parsed(self) -> Condition:
+    def parsed(self) -> MetricCondition:
         """The condition, parsed."""
-        return Condition.parse(self.condition)
+        return MetricCondition(self.condition)
 
     @property
     def observed(self) -> str:

@@ -9,7 +9,9 @@ from msgspec import Struct
 from killgate.store.record import Body
 
 Fault = Literal["unavailable", "invalid"]
-Kind = Literal["triggered", "dissent", "low_confidence", "unavailable", "invalid", "directive"]
+Kind = Literal[
+    "triggered", "dissent", "low_confidence", "unavailable", "invalid", "directive", "rule"
+]
 _VERBS = {
     "triggered": "says TRIGGERED",
     "dissent": "dissents",
@@ -17,6 +19,7 @@ _VERBS = {
     "unavailable": "is unavailable",
     "invalid": "gave no valid vote",
     "directive": "forbids it",
+    "rule": "refuses it",
 }
 _DETAIL = 500  # characters of a reason's detail; the vote's own record has it whole
 
@@ -54,14 +57,14 @@ class Vote(Body, frozen=True, omit_defaults=True):
 
 
 class Reason(Struct, frozen=True):
-    """One seat's or directive's objection to an action."""
+    """One seat's, directive's or rule's objection to an action."""
 
     seat: str
     kind: Kind
     detail: str = ""
 
     def __str__(self) -> str:
-        objector = f"directive {self.seat}" if self.kind == "directive" else self.seat
+        objector = f"{self.kind} {self.seat}" if self.kind in ("directive", "rule") else self.seat
         return f"{objector} {_VERBS[self.kind]}"
 
 

@@ -6,16 +6,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from killgate.core import agent_names
 from killgate.core.errors import KillgateError
 from killgate.engine.council.external import Answers
 from killgate.engine.council.external import read_file as read_votes
 from killgate.engine.escalations import asking
-from killgate.engine.gate import outcomes, patterns
+from killgate.engine.gate import explaining, outcomes, patterns
+from killgate.engine.gate.explaining import Explanation
 from killgate.engine.gate.pipeline import Gate
 from killgate.engine.gate.request import Decision, Request, chosen_scope
 from killgate.engine.gate.sources import Stdin
 from killgate.engine.policy import applied_policy
-from killgate.engine.records import cycles
+from killgate.engine.records import actions, cycles
+from killgate.engine.records.calls import Spend, Then
 from killgate.engine.records.decisions import Result
 from killgate.engine.records.directives import Directive
 from killgate.engine.records.escalations import Escalation
@@ -24,10 +27,12 @@ from killgate.engine.workspace import pausing
 from killgate.engine.workspace.workspace import FAULTS, Workspace
 from killgate.lever import switch
 from killgate.lever.flags import Hold
+from killgate.rules.tool_call import ToolCall
 from killgate.store import forking
 from killgate.store.backend import Progress
 
 if TYPE_CHECKING:
+    from killgate.engine.gate.budget import Burn
     from killgate.engine.gate.thesis_opening import Opening
     from killgate.engine.importer.importing import Options, Taken
     from killgate.engine.maintenance.doctor import Diagnosis
@@ -43,6 +48,7 @@ if TYPE_CHECKING:
 __all__ = [
     "FAULTS",
     "Decision",
+    "Explanation",
     "Governed",
     "Request",
     "Stdin",
@@ -77,6 +83,122 @@ class Governed(Service):
     ) -> Decision:
         """Take a request through checks, votes and any wait. If it is authorised, start at once."""
         return self._gate.authorize(request, wait=wait, given_up=given_up, on_wait=on_wait)
+
+    def authorize_call(
+        self,
+        tool: str,
+        args: object,
+        *,
+        scope: str,
+        agent: str = "",
+        default: Then = "council",
+        cycle: int | None = None,
+        wait: bool = False,
+        given_up: Callable[[], bool] = lambda: False,
+        on_wait: Callable[[str], None] = lambda why: None,
+    ) -> Decision:
+        """Like `authorize`, for a tool that this process calls. `finish` must follow if it runs."""
+        allowed = self.try_call(tool, args, scope=scope, agent=agent, default=default)
+        if allowed:
+            return allowed
+        action = self.propose(scope, tool, tool=tool, args=args, agent=agent)
+        request = Request(
+            action=action,
+            cycle=cycle,
+            runner=this_process(),
+            default=default,
+            payload_has_changed=lambda: actions.has_changed(action, None, args),
+        )
+        return self.authorize(request, wait=wait, given_up=given_up, on_wait=on_wait)
+
+    def try_call(
+        self, tool: str, args: object, *, scope: str, agent: str = "", default: Then = "council"
+    ) -> Decision | None:
+        """Let a call run if a rule allows it. It waits for no writer, seat or person.
+
+        None means that nothing is decided or recorded yet, and `authorize_call` must be asked.
+        """
+        plain = actions.quick_args(args)
+        if plain is None or not 0 < len(tool) <= actions.MAX_TOOL_LENGTH:
+            return None
+        call = ToolCall(tool, plain, actions.working_folder())
+        return self._gate.fast_path.allow(call, scope, agent, default)
+
+    def propose(
+        self,
+        scope: str,
+        text: str,
+        *,
+        payload: object = None,
+        command: Sequence[str] = (),
+        tool: str = "",
+        args: object = None,
+        folder: str | None = None,
+        agent: str = "",
+    ) -> actions.Action:
+        """Build an action. One that is malformed or too large is recorded as that, and raises."""
+        if agent:
+            agent_names.checked(agent)
+        try:
+            return actions.propose(
+                scope,
+                text,
+                payload=payload,
+                command=command,
+                tool=tool,
+                args=args,
+                folder=folder,
+                agent=agent,
+            )
+        except KillgateError as error:
+            if tool or agent:
+                self.record_malformed(scope, agent, str(tool), args, str(error))
+            raise
+
+    def record_malformed(self, scope: str, agent: str, tool: str, args: object, why: str) -> None:
+        """Record a call that is refused because it cannot be read. It never raises."""
+        with suppress(*FAULTS):
+            call = ToolCall(tool, actions.readable_part(args), actions.working_folder())
+            self._gate.log.refused(call, scope, agent, "malformed", why)
+
+    def explain(self, call: ToolCall, scope: str, *, in_hook: bool) -> Explanation:
+        """Say what would be done with a call, and why. It changes nothing."""
+        return explaining.explain(self.snapshot(), call, scope, in_hook=in_hook)
+
+    def spend(
+        self,
+        scope: str,
+        agent: str = "",
+        *,
+        usd: object = None,
+        model: str | None = None,
+        tokens_in: int | None = None,
+        tokens_out: int | None = None,
+    ) -> "tuple[Spend, Burn | None]":
+        """Count an agent's own model spend. Returns its record, and any cap that is now passed."""
+        from killgate.engine.gate import spending
+
+        return spending.spend(
+            self._workspace,
+            scope,
+            agent,
+            usd=usd,
+            model=model,
+            tokens_in=tokens_in,
+            tokens_out=tokens_out,
+        )
+
+    def record_calls(self) -> str | None:
+        """Put the calls that wait in the journal on the ledger. Returns why not, if that fails."""
+        try:
+            self._workspace.record_calls()
+        except FAULTS as error:
+            return str(error)
+        return None
+
+    def pause_runaway(self, agent: str, why: str) -> None:
+        """Pause an agent that has run away, and tell the operator once."""
+        self._gate.log.pause_runaway(agent, why)
 
     def finish(
         self, decision: Decision, result: Result, detail: str = "", exit_code: int | None = None
@@ -280,6 +402,7 @@ class Governed(Service):
         """Copy the ledger to a new SQLite file, and verify the copy."""
         from killgate.engine.maintenance import recovery
 
+        self.record_calls()
         with Workspace(self.home, read_only=True) as workspace:
             return recovery.backup(workspace, target, progress)
 

@@ -10,7 +10,7 @@ from killgate.core import durations
 from killgate.engine.records import scope_totals
 from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.records.theses import Observation, Thesis, Window, metric_key
-from killgate.engine.records.thesis_spec import Condition, Leg
+from killgate.engine.records.thesis_spec import Leg, MetricCondition
 from killgate.engine.records.verdicts import Judgement, LegResult, MetricReading, State, at_least
 from killgate.store.record import Record
 
@@ -140,7 +140,7 @@ def _judge_leg(leg: Leg, observed: dict[str, _Observed | None]) -> LegResult:
     return LegResult(leg.name, "any" if leg.any else "all", state, readings)
 
 
-def _reading(text: str, condition: Condition, observed: _Observed | None) -> MetricReading:
+def _reading(text: str, condition: MetricCondition, observed: _Observed | None) -> MetricReading:
     if observed is None:
         return MetricReading(text, "unknown")
     observation = observed.record.read(Observation)

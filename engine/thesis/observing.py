@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from pathlib import Path
 
-from killgate.core import durations, files
+from killgate.core import durations, files, numbers
 from killgate.core.errors import KillgateError
 from killgate.core.text import did_you_mean
 from killgate.engine import programs
 from killgate.engine.council.parsing import text_of
 from killgate.engine.council.vote_keys import pairs_of
-from killgate.engine.parsing import numbers, strict_json
+from killgate.engine.parsing import strict_json
 from killgate.engine.parsing.limits import MAX_BYTES
 from killgate.engine.records import scope_totals, theses
 from killgate.engine.records.theses import Evidence, Observation, evidence_key, metric_key

@@ -13,7 +13,7 @@ from killgate.engine.records.record_summaries import happened_at
 from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.records.votes import Kind, Vote, explanation, objections, only_unavailable
 
-GateWord = Literal["VOTING", "CLEAR", "HALT", "TRIGGERED", "PAUSED", "WAITING", "SILENT"]
+GateWord = Literal["VOTING", "CLEAR", "HALT", "TRIGGERED", "PAUSED", "WAITING", "SILENT", "SHADOW"]
 # `no` means that it was not authorised; `untracked` that it was, but killgate does not run it.
 Ran = Literal["no", "untracked", "running", "done", "failed", "not_started", "unknown"]
 THINKING = "THINKING"
@@ -23,6 +23,7 @@ _GATE_WORDS: dict[Status, GateWord] = {
     "paused": "PAUSED",
     "waiting": "WAITING",
     "silent": "SILENT",
+    "shadow": "SHADOW",
 }
 
 
@@ -251,7 +252,7 @@ def _basis(round_: Round) -> str:
 
 
 def _ran(snapshot: Snapshot, round_: Round, status: Status) -> tuple[Ran, str]:
-    if status != "authorized":
+    if status not in ("authorized", "shadow"):
         return "no", "imported: not known" if round_.proposal is None else "it did not run"
     if outcome := round_.outcome:
         text = str(outcome)
@@ -261,7 +262,8 @@ def _ran(snapshot: Snapshot, round_: Round, status: Status) -> tuple[Ran, str]:
             text += f"; {question.answered_by} says in {question.id} that it {effect}"
         return outcome.result, text
     if not (round_.ruling and round_.ruling.starts):
-        return "untracked", "authorised; whether it ran is not on record"
+        how = "authorised" if status == "authorized" else "let through by shadow mode"
+        return "untracked", f"{how}; whether it ran is not on record"
     running = scope_totals.of(snapshot.reader, round_.first.scope).running
     if any(run.proposal == round_.first.seq and not snapshot.has_lost(run) for run in running):
         return "running", "started, with no outcome yet"

@@ -12,6 +12,7 @@ from killgate.core.text import counted, plain
 from killgate.engine.history import context
 from killgate.engine.history.rounds import Round, RoundReader
 from killgate.engine.markdown import utc
+from killgate.engine.policy import applied_policy
 from killgate.engine.records.decisions import HaltFinding, finding_key
 from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.records.tone import Tone
@@ -22,6 +23,7 @@ from killgate.engine.views.inbox import escalation_view
 
 _STATUS_TEXTS = {
     "authorized": "authorised",
+    "shadow": "let through by shadow mode",
     "silent": "went silent before its ruling",
     "none": "no decision is on record",
 }
@@ -164,6 +166,8 @@ def _ruling(snapshot: Snapshot, round_: Round, decision: DecisionView) -> Iterat
         # A dissent's detail is its vote's reasoning, which stands whole among the votes.
         repeats = any(row.explanation.startswith(reason.detail) for row in decision.seats)
         yield Fact("Reason", reason.text if repeats else f"{reason.text}: {reason.detail}")
+    if round_.ruling and round_.ruling.rule:
+        yield Fact("Matched", plain(_rule_text(snapshot, round_.ruling.rule, round_.first.seq)))
     if round_.ruling and round_.ruling.note:
         yield Fact("Note", plain(round_.ruling.note))
     if round_.halt:
@@ -175,6 +179,16 @@ def _ruling(snapshot: Snapshot, round_: Round, decision: DecisionView) -> Iterat
         yield Fact("Ran", decision.ran_text, tone=_RAN_TONES.get(decision.ran, "plain"))
     if decision.seats or decision.cost_usd is not None:
         yield Fact("Cost", cost_text(decision.cost_usd, decision.unpriced))
+
+
+def _rule_text(snapshot: Snapshot, name: str, seq: int) -> str:
+    """Spell a rule out as it stood at the time."""
+    rulebook = applied_policy.in_force(snapshot.reader.as_of(seq), snapshot.node).rulebook
+    for rule in rulebook.rules:
+        if rule.name == name:
+            limit = f", at most {rule.limit}" if rule.limit else ""
+            return f"rule {name}: {rule}; then {rule.then}{limit}"
+    return f"rule {name}"
 
 
 def _afterwards(snapshot: Snapshot, round_: Round) -> Iterator[Fact]:

@@ -7,7 +7,7 @@ from killgate.core.home import GLOBAL
 from killgate.core.text import counted
 from killgate.engine import markdown
 from killgate.engine.gate import budget
-from killgate.engine.policy import applied_policy
+from killgate.engine.policy import applied_policy, shadow
 from killgate.engine.policy.settings import Policy
 from killgate.engine.records import directives, theses
 from killgate.engine.records.snapshot import Snapshot
@@ -16,6 +16,7 @@ from killgate.engine.records.votes import dollars
 from killgate.engine.views.health import health_view
 from killgate.engine.workspace.workspace import Workspace
 from killgate.lever import coverage
+from killgate.rules.rulebook import HOOK_ASK
 
 
 def render(workspace: Workspace) -> tuple[str, list[str]]:
@@ -36,6 +37,7 @@ def render(workspace: Workspace) -> tuple[str, list[str]]:
         markdown.bullets(missing) or "Nothing.",
         "## Who decides",
         *_council(policy),
+        *_rules(snapshot, applied),
         "## On what evidence, at what threshold",
         *(part for scope, thesis in open_theses.items() for part in _thesis(scope, thesis)),
         *_prohibitions(snapshot),
@@ -70,6 +72,26 @@ def _council(policy: Policy) -> list[str]:
         markdown.table(("Seat", "Provider", "Model", "Role"), rows),
         *(["Their charter:", markdown.block(council.charter)] if council.charter else []),
     ]
+
+
+def _rules(snapshot: Snapshot, applied: applied_policy.Applied) -> Iterator[str]:
+    rows = [
+        (rule.name, str(rule), rule.then, rule.limit or "", rule.reason)
+        for rule in applied.rulebook.rules
+    ]
+    rows += [
+        (HOOK_ASK, f"in the hook, {pattern}", "council", "", "")
+        for pattern in applied.policy.hook.ask
+    ]
+    if rows:
+        yield "### Rules"
+        yield (
+            "The strictest rule that matches a call decides it: `allow` needs no vote, `council` "
+            "is as above, `ask` goes to the operator, and `deny` halts it."
+        )
+        yield markdown.table(("Rule", "Matches", "Then", "Limit", "Reason"), rows)
+    for scope, end in shadow.active(snapshot).items():
+        yield f"SHADOW: until {markdown.utc(end)}, rules and votes stop nothing in scope `{scope}`."
 
 
 def _thesis(scope: str, thesis: Thesis) -> list[str]:
@@ -111,7 +133,11 @@ def _stops(workspace: Workspace, snapshot: Snapshot, policy: Policy) -> Iterator
     flag = markdown.code(str(workspace.home.flag(GLOBAL)))
     yield f"Anyone, with `killgate pause` or by creating {flag}. Only the operator can resume."
     if (cap := budget.cap(snapshot, policy)) is not None:
-        yield f"Spending over {markdown.inline(dollars(cap))} on votes in a day pauses the scope."
+        yield f"Spending over {markdown.inline(dollars(cap))} in a day pauses whatever spent it."
+    if repeats := policy.agents.max_repeats:
+        yield f"The same call {repeats} times in a row, within ten minutes, pauses that agent."
+    if halts := policy.agents.max_halts:
+        yield f"{counted(halts, 'halt')} in a row pause that agent."
     switch = policy.sre.dead_man
     if switch.enabled:
         after = markdown.inline(switch.after)
@@ -139,8 +165,9 @@ def _logging(workspace: Workspace, policy: Policy) -> str:
     )
     published = "and is published with a receipt" if policy.publish else "and is not published"
     return (
-        f"Every proposal, vote, ruling, outcome, answer, pause and repair goes to {ledger}, an "
-        "append-only hash chain, and no action starts before its ruling is there. Each failed "
+        f"Every call, vote, ruling, outcome, answer, pause and repair goes to {ledger}, an "
+        "append-only hash chain, and no action that needs a vote or a person starts before its "
+        "ruling is there. Each failed "
         f"thesis gets a verdict in {markdown.code(str(workspace.home.verdicts))}, {published}."
     )
 

@@ -7,7 +7,8 @@ from typing import TypeVar
 from killgate.core.home import Home
 from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.workspace import pausing
-from killgate.engine.workspace.workspace import Workspace
+from killgate.engine.workspace.workspace import FAULTS, Workspace
+from killgate.lever import journal
 from killgate.store.commit_signal import CommitListener
 from killgate.store.errors import WaitingOut
 from killgate.store.reader import Reader
@@ -23,10 +24,34 @@ def present(home: Home) -> Iterator[Snapshot]:
         yield workspace.snapshot()
 
 
+@contextmanager
+def with_calls(home: Home, warn: Callable[[str], None]) -> Iterator[Snapshot]:
+    """Like `present`, once the calls that wait in the journal are on the ledger.
+
+    This is the one write by a reader. If it fails, `warn` is told that those calls are missing.
+    """
+    if fault := _record_calls(home):
+        warn(f"The newest calls are missing here, as they still wait in the journal. {fault}")
+    with present(home) as snapshot:
+        yield snapshot
+
+
+def _record_calls(home: Home) -> str | None:
+    if not journal.is_waiting(str(home.path)):
+        return None
+    try:
+        with Workspace(home) as workspace:
+            workspace.record_calls()
+    except FAULTS as error:
+        return str(error)
+    return None
+
+
 def follow(home: Home, show: Callable[[Reader], None]) -> None:
     """Call `show` with the ledger as it stands, and again after each commit, for ever."""
     with Workspace(home, read_only=True) as workspace, CommitListener(home.bells) as commits:
         while True:
+            _record_calls(home)
             with WaitingOut():
                 show(workspace.read())
             commits.wait(_POLL_SECONDS)

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from killgate.core.home import Home
 from killgate.core.text import one_line
-from killgate.engine.policy import applied_policy
+from killgate.engine.policy import applied_policy, shadow
 from killgate.engine.records import escalations
 from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.views import cycle
@@ -38,6 +38,7 @@ class StatusView(Struct, frozen=True):
     escalations: tuple[EscalationView, ...] | None = None
     alarms: tuple[str, ...] = ()
     hosts: tuple[HostView, ...] = ()
+    shadow: dict[str, float] = {}  # the scopes in shadow mode, and when that ends
 
 
 def status_view(home: Home, now: float) -> StatusView:
@@ -70,6 +71,7 @@ def _from_ledger(workspace: Workspace) -> StatusView:
         escalations=tuple(map(escalation_view, escalations.pending(snapshot))),
         alarms=alarm_texts(snapshot),
         hosts=host_views(snapshot),
+        shadow=shadow.active(snapshot),
     )
 
 

@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
+from killgate.core import numbers
 from killgate.core.text import counted, one_line, span
-from killgate.engine.parsing import numbers
 from killgate.engine.policy import applied_policy
 from killgate.engine.records import theses, verdicts
 from killgate.engine.records.snapshot import Snapshot

@@ -1,5 +1,6 @@
 """The helpers for wording that widgets need, which import nothing of ours but the views."""
 
+from killgate.core import agent_names
 from killgate.core.home import GLOBAL
 from killgate.core.text import counted, one_line, plain, span
 from killgate.engine.records.votes import dollars
@@ -8,5 +9,5 @@ __all__ = ["GLOBAL", "counted", "dollars", "one_line", "plain", "scope_words", "
 
 
 def scope_words(scope: str) -> str:
-    """Name a scope in a sentence: `everything` or `scope fleet`."""
-    return "everything" if scope == GLOBAL else f"scope {scope}"
+    """Name a scope in a sentence: `everything`, `scope fleet` or `agent support`."""
+    return "everything" if scope == GLOBAL else agent_names.label(scope)

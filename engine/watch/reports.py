@@ -6,10 +6,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from killgate.core import durations
+from killgate.core import durations, numbers
 from killgate.core.errors import KillgateError
 from killgate.core.text import did_you_mean
-from killgate.engine.parsing import limits, numbers, strict_json
+from killgate.engine.parsing import limits, strict_json
 from killgate.engine.policy.sre_settings import Sre
 from killgate.engine.records.health import (
     BUDGET,

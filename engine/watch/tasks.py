@@ -13,7 +13,7 @@ from killgate.core.durations import seconds
 from killgate.core.errors import KillgateError, TooLateError
 from killgate.core.home import GLOBAL
 from killgate.core.text import counted
-from killgate.engine.notify import alarms, outbox
+from killgate.engine.notify import alarms, outbox, shadow_notices
 from killgate.engine.policy.applied_policy import in_force
 from killgate.engine.policy.settings import Policy
 from killgate.engine.records import escalations, hosts, theses
@@ -64,7 +64,7 @@ def due(
 
 
 def handle_deadlines(workspace: Workspace) -> None:
-    """Expire overdue escalations and post reminders.
+    """Expire overdue escalations, and post reminders and the notice that shadow mode is ending.
 
     It also clears the alarms of any metric source or heartbeat that has left the policy.
     """
@@ -72,6 +72,7 @@ def handle_deadlines(workspace: Workspace) -> None:
         snapshot, policy = workspace.snapshot(tx), workspace.policy(tx)
         escalations.expire_due(tx, snapshot)
         outbox.post_reminders(tx, snapshot, seconds(policy.sre.remind_every))
+        shadow_notices.warn_of_end(tx, snapshot)
         prefix = f"metrics:{workspace.node}:"
         for name in set(alarms.named(tx, prefix)).difference(policy.metrics):
             alarms.clear(tx, prefix + name)

@@ -20,7 +20,7 @@ from killgate.engine.watch.scheduler import TaskScheduler, WorkerPool
 from killgate.engine.watch.signals import Readings
 from killgate.engine.workspace import status_file
 from killgate.engine.workspace.workspace import FAULTS, Workspace
-from killgate.lever import processes, spool
+from killgate.lever import journal, processes, spool
 from killgate.store import chain
 
 _FULL_PASS = "pass"  # its name in the scheduler
@@ -68,6 +68,7 @@ class Watch:
             fingerprint = self._read_fingerprint()
             full = scheduler.is_due(_FULL_PASS)
             changed = committed or fingerprint != self._fingerprint
+            changed = changed or journal.is_waiting(str(self.workspace.home.path))
             if not (full or changed or scheduler.pass_wanted.is_set()):
                 self._between_passes()
                 return

@@ -14,7 +14,7 @@ from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.core.masking import Masker
 from killgate.engine.parsing import limits
-from killgate.engine.policy import applied_policy
+from killgate.engine.policy import applied_policy, rule_settings
 from killgate.engine.policy.applied_policy import Applied, SettingChange
 from killgate.engine.policy.settings import Policy
 from killgate.engine.records import hosts
@@ -60,6 +60,10 @@ def read_file(workspace: Workspace) -> Applied:
     content = limits.read_bytes(path)
     text = limits.as_text(content, path)
     policy = toml_file.load(text, Policy, path)
+    try:
+        rule_settings.check_rules(policy.rules)
+    except KillgateError as error:
+        raise KillgateError(f"{path}: {error}") from None
     if "loop_lag" in tomllib.loads(text).get("sre", {}):
         sre = msgspec.structs.replace(policy.sre, loop_lag_is_set=True)
         policy = msgspec.structs.replace(policy, sre=sre)
@@ -110,7 +114,7 @@ def _toml_lines(table: object, path: str) -> Iterator[str]:
 
 def _holds_a_secret(mask: Masker, key: str, value: object) -> bool:
     data = msgspec.json.decode(msgspec.json.encode(value))
-    if key.startswith("hook.") and isinstance(data, list):  # patterns, not the words of a command
+    if key.startswith(("hook.", "rules.")) and isinstance(data, list):  # not one command's words
         return any(mask.data(item) != item for item in data)
     return bool(mask.data(data) != data)
 

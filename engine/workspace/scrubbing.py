@@ -16,7 +16,9 @@ _EXACT_FIELDS = frozenset(
     ("id", "digest", "case", "scope", "members", "alarms", "match", "policy", "secret_names")
 )
 # Fields that hold a name, which stays if it reads as one, even where a password is the same word.
-_NAME_FIELDS = frozenset(("name", "seat", "roster", "routine", "signal", "node", "host"))
+_NAME_FIELDS = frozenset(
+    ("name", "seat", "roster", "routine", "signal", "node", "host", "agent", "rule")
+)
 _NAME = r"[a-z]{1,20}\d{0,4}(?:[_.:-][a-z]{0,20}\d{0,4}){0,6}"
 _DECODER = msgspec.json.Decoder(float_hook=msgspec.Raw)  # numbers keep their digits
 
@@ -53,6 +55,8 @@ class _RecordMasker:
         return self._mask(value)
 
     def _entry(self, name: str, item: Any, is_struct: bool) -> tuple[str, Any]:
+        if is_struct and name == "args":  # a tool's own, though its keys may look like a record's
+            return name, self._mask.data(item)
         if is_struct:
             return name, item if name in _EXACT_FIELDS else self.masked(item, name)
         key = name if re.fullmatch(r"[a-z_]{1,20}", name) else self.masked(name, "name")

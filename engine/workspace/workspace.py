@@ -15,7 +15,7 @@ from killgate.engine.records import hosts, notices
 from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.workspace import backends, intake
 from killgate.engine.workspace.scrubbing import json_scrubber
-from killgate.lever import spool
+from killgate.lever import journal, spool
 from killgate.lever.secrets import Secrets
 from killgate.store.errors import LedgerError
 from killgate.store.ledger import Ledger
@@ -88,15 +88,25 @@ class Workspace:
 
     @contextmanager
     def write(self) -> Iterator[Writer]:
-        """Open a transaction that commits durably and masks secrets. The spool goes in first."""
+        """Open a transaction that commits durably and masks secrets. What waits goes in first."""
         with self.ledger.write(self.author, self.clock) as tx:
             tx.scrub = json_scrubber(self.masker(tx))
             taken = intake.take_in(tx, self.home, self.node, self.ledger.backend)
+            folded = self._take_in_calls(tx)
             yield tx
         if tx.changed(notices.WAITING):
             self.has_posted = True
         for name in taken:
             spool.discard(self.home, name)
+        for name, offset in folded.items():
+            journal.discard(str(self.home.path), name, offset)
+
+    def record_calls(self) -> None:
+        """Put on the ledger every call that waits in the journal, however many there are."""
+        for name in journal.seal(str(self.home.path)):
+            if (self.home.path / journal.FOLDER / name).exists():
+                with self.write():
+                    pass  # each transaction takes in at least one of its files
 
     def snapshot(self, reader: Reader | None = None) -> Snapshot:
         """Return the present, as the given transaction or reader sees it, or else afresh."""
@@ -121,6 +131,13 @@ class Workspace:
         """Return the masker of secrets, including those that the policy names."""
         has_policy = reader.last(applied_policy.key(self.node))
         return self.secrets.masker(self.applied(reader).secret_names if has_policy else ())
+
+    def _take_in_calls(self, tx: Writer) -> dict[str, int]:
+        if not journal.is_waiting(str(self.home.path)):
+            return {}
+        from killgate.engine.workspace import call_intake
+
+        return call_intake.take_in(tx, self.home, self.node)
 
     def _contact_ages(self) -> dict[str, float]:
         return hosts.contact_ages(self.ledger.backend)

@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from killgate import KillgateError
+from killgate.core import numbers
 from killgate.engine.council.parsing import vote_from_reply
-from killgate.engine.parsing import numbers, toml_file
+from killgate.engine.parsing import toml_file
 from killgate.engine.records import verdicts
 from killgate.engine.records.thesis_spec import Condition, Spec
 from killgate.engine.thesis import ballots

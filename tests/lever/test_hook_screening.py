@@ -333,8 +333,11 @@ def screen():
     (user / ".killgate/applied.json").write_text(json.dumps(policy))
 
     def screened(tool="Bash", **given):
-        asked = tool_call.ToolCall(event(tool, f"{user}/project", **given).encode())
-        return screening.screen(f"{user}/.killgate", asked, None)
+        asked = tool_call.from_hook(event(tool, f"{user}/project", **given).encode())
+        home = f"{user}/.killgate"
+        policy = screening.HookPolicy(home)
+        screening.protect(home, asked, policy.mirrors, None)
+        return policy.rulebook.judge(asked, "allow", in_hook=True).then == "council"
 
     return screened
 

@@ -5,8 +5,10 @@ import json
 import pytest
 
 from killgate.core import quick_json
+from killgate.engine.policy.rule_settings import search
 from killgate.rules import matching
-from killgate.rules.tool_call import ToolCall
+from killgate.rules.rulebook import Rulebook
+from killgate.rules.tool_call import from_hook
 
 DROP = r"\bdrop\s+table\b"
 SQL = "BEGIN;\nDROP\tTABLE users"
@@ -61,12 +63,12 @@ TALK = [
 
 
 def asks(pattern, tool="Bash", **given):
-    call = ToolCall(json.dumps({"tool_name": tool, "tool_input": given}).encode())
-    return matching.matches([pattern], matching.call_texts(call))
+    call = from_hook(json.dumps({"tool_name": tool, "tool_input": given}).encode())
+    return Rulebook([], [pattern]).judge(call, "allow", in_hook=True).then == "council"
 
 
 def halts(pattern, text="act", command=(), data=()):
-    return matching.matches([pattern], matching.directive_texts(text, command, data))
+    return search(pattern, matching.directive_texts(text, command, data), matching.FLAGS)
 
 
 @pytest.mark.parametrize("line", PUSHES)

@@ -1,0 +1,158 @@
+"""The gate's fast path: a call that a rule allows needs no transaction, and nothing is synced.
+
+It can only say yes. If any check might object, the call takes the whole way through the gate. What
+the ledger says of a scope is remembered until the ledger's head moves, and for a second at most,
+since time alone can end a thesis's window. Flags and secrets are looked at for every call.
+"""
+
+from msgspec import Struct
+
+from killgate.core import agent_names, fastpath
+from killgate.core.durations import DAY
+from killgate.engine.gate import checks, patterns
+from killgate.engine.gate.call_log import CallLog
+from killgate.engine.gate.request import Decision
+from killgate.engine.policy.applied_policy import Applied
+from killgate.engine.records import directives, escalations, holds, retries, scope_totals, theses
+from killgate.engine.records.actions import Action
+from killgate.engine.records.calls import Then
+from killgate.engine.records.directives import Directive
+from killgate.engine.records.escalations import Answer, Asked
+from killgate.engine.records.snapshot import Snapshot
+from killgate.engine.workspace.workspace import Workspace
+from killgate.rules import rate_limits
+from killgate.rules.tool_call import ToolCall
+from killgate.store import chain
+from killgate.store.errors import LedgerError
+from killgate.store.reader import Reader
+
+_GOOD_FOR = 1.0  # seconds
+_MOST_ANSWERS = 200  # that are looked through for denials
+_MOST_REMEMBERED = 10_000
+
+
+class _ScopeState(Struct, kw_only=True):
+    """What the ledger said of one scope when its head was `head`."""
+
+    head: object
+    snapshot: Snapshot
+    applied: Applied
+    is_open: bool  # no hold, thesis or budget stands in the way
+    held: frozenset[str]  # the scopes with a recorded hold, which include those of agents
+    directives: list[Directive]  # those with a pattern
+    questioned: frozenset[str] | bool | None = None  # see `_tools_in_question`; None until needed
+
+
+class FastPath:
+    """Lets through, on the record, the calls that a rule allows and nothing else stands against."""
+
+    def __init__(self, workspace: Workspace, log: CallLog) -> None:
+        self._workspace = workspace
+        self._log = log
+        self._home = str(workspace.home.path)
+        self._head_file = str(workspace.home.head)
+        self._states: dict[str, _ScopeState] = {}
+        self._asked: dict[str, tuple[str, str | None]] = {}  # by escalation: its topic and tool
+
+    def allow(
+        self, call: ToolCall, scope: str, agent: str, default: Then, action: Action | None = None
+    ) -> Decision | None:
+        """Return the decision if the call may run now, or None to send it through the gate.
+
+        Directives and denials are about an `action`. Without one, it gives way to any that might
+        apply. Raises KillgateError if the call cannot be recorded.
+        """
+        now = self._workspace.clock()
+        try:
+            state = self._state(scope, now)
+            match = state.applied.rulebook.judge(call, default)
+            if not (match.allows and state.is_open) or self._is_disputed(state, call, action):
+                return None
+        except LedgerError:
+            return None  # the gate says why, unless there is a pause to report
+        if agent and (
+            agent_names.flag_scope(agent) in state.held or agent_names.is_paused(self._home, agent)
+        ):
+            return None
+        if fastpath.is_paused(self._home, scope) or rate_limits.take(self._home, match.limits, now):
+            return None
+        call_id = self._log.allowed(state.applied, call, scope, agent, match, default, action)
+        return Decision(
+            status="authorized",
+            scope=scope,
+            cycle=None,
+            note=checks.allowed_note(match),
+            policy=state.applied.id,
+            rule=match.rule,
+            call=call_id,
+        )
+
+    def _state(self, scope: str, now: float) -> _ScopeState:
+        workspace = self._workspace
+        # Read before the ledger is, so that a commit in between only causes one more look.
+        is_shared = workspace.ledger.backend.shared
+        head = workspace.read().head if is_shared else chain.read_head_file(self._head_file)
+        state = self._states.get(scope)
+        if state and state.head == head and abs(now - state.snapshot.now) < _GOOD_FOR:
+            return state
+        snapshot = workspace.snapshot()
+        reader = snapshot.reader
+        applied = workspace.applied(reader)
+        workspace.ledger.require_whole()
+        scope_totals.require_live(reader, scope)
+        state = self._states[scope] = _ScopeState(
+            head=head,
+            snapshot=snapshot,
+            applied=applied,
+            is_open=checks.scope_is_open(snapshot, applied, scope)
+            and not _thesis_is_due(snapshot, scope),
+            held=frozenset(hold.scope for hold in holds.recorded(reader)),
+            directives=[one for one in directives.standing(reader, scope) if one.match],
+        )
+        return state
+
+    def _is_disputed(self, state: _ScopeState, call: ToolCall, action: Action | None) -> bool:
+        """Whether a directive, a denial or an unknown outcome may stand against the call."""
+        if action is None:
+            if state.questioned is None:
+                state.questioned = self._tools_in_question(state.snapshot)
+            is_questioned = state.questioned is True or call.tool in (state.questioned or ())
+            return is_questioned or bool(state.directives)
+        if patterns.objections(state.directives, action):
+            return True
+        known = state.snapshot.reader
+        fresh = Reader(known.backend, known.head)  # or its cache would grow with every call
+        _, _, questions = retries.load_for(self._workspace.snapshot(fresh), action)
+        return bool(questions)
+
+    def _tools_in_question(self, snapshot: Snapshot) -> frozenset[str] | bool:
+        """The tools with a recent denial or an unknown outcome, or True if it could be any."""
+        reader = snapshot.reader
+        answers = reader.find(Answer.kind, limit=_MOST_ANSWERS, newest_first=True)
+        recent = [record.read(Answer) for record in answers if snapshot.now - record.at < DAY]
+        if len(recent) == _MOST_ANSWERS:
+            return True
+        denied = [self._about(reader, one.id) for one in recent if one.status == "denied"]
+        pending = [self._about(reader, name) for name in reader.members(escalations.PENDING)]
+        unknown = [(topic, tool) for topic, tool in pending if topic == "outcome"]
+        return frozenset(tool for _, tool in denied + unknown if tool is not None)
+
+    def _about(self, reader: Reader, escalation: str) -> tuple[str, str | None]:
+        about = self._asked.get(escalation)
+        if about is None:
+            about = ("", None)
+            for record in reader.find(Asked.kind, key=escalations.key(escalation), limit=1):
+                asked = record.read(Asked)
+                about = (asked.topic, asked.action.tool if asked.action else None)
+            if len(self._asked) > _MOST_REMEMBERED:
+                self._asked.clear()
+            self._asked[escalation] = about
+        return about
+
+
+def _thesis_is_due(snapshot: Snapshot, scope: str) -> bool:
+    if theses.current(snapshot.reader, scope) is None:
+        return False
+    from killgate.engine.thesis import lifecycle
+
+    return lifecycle.is_due(snapshot, scope)

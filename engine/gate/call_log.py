@@ -1,0 +1,155 @@
+"""Record the calls that come through the engine, and pause an agent that has run away."""
+
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from killgate.core import agent_names
+from killgate.core.masking import Masker
+from killgate.engine.gate.request import Decision, Request
+from killgate.engine.policy.applied_policy import Applied
+from killgate.engine.policy.rule_settings import AgentsConfig
+from killgate.engine.records import calls
+from killgate.engine.records.actions import Action
+from killgate.engine.records.calls import Call, CallStatus, Then
+from killgate.engine.records.decisions import Result
+from killgate.engine.records.votes import explanation
+from killgate.engine.workspace.workspace import FAULTS, Workspace
+from killgate.lever import secrets
+from killgate.rules import recording, runaways
+from killgate.rules.rulebook import RuleMatch
+from killgate.rules.tool_call import ToolCall
+from killgate.store.writer import Writer
+
+
+class CallLog:
+    """Writes each call to the journal, or beside its ruling if it went before the gate."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._home = str(workspace.home.path)
+
+    def allowed(
+        self,
+        applied: Applied,
+        call: ToolCall,
+        scope: str,
+        agent: str,
+        match: RuleMatch,
+        default: Then,
+        action: Action | None,
+    ) -> str:
+        """Journal a call that a rule allows, and return its id. Raises if that fails."""
+        now = self._workspace.clock()
+        fields = _described(call, action, self._workspace.secrets.masker(applied.secret_names))
+        fields |= recording.judged("allowed", agent, now, match, default)
+        recording.write_call(self._home, scope, fields)
+        if agent:
+            self._count(applied.policy.agents, agent, call, action, "allowed")
+        return str(fields["id"])
+
+    def refused(
+        self,
+        call: ToolCall,
+        scope: str,
+        agent: str,
+        result: CallStatus,
+        why: str,
+        action: Action | None = None,
+    ) -> None:
+        """Journal a call that was refused with no ruling. It is refused even if this fails."""
+        mask = secrets.masker(self._workspace.home)
+        with suppress(*FAULTS):
+            fields = _described(call, action, mask)
+            fields |= recording.judged(result, agent, self._workspace.clock())
+            recording.write_call(self._home, scope, fields | {"why": recording.short(why, mask)})
+            if result == "malformed":  # otherwise the fault is not the agent's
+                self._count(self._settings(), agent, call, action, result)
+
+    def ended(self, decision: Decision, result: Result, detail: str) -> None:
+        """Journal how a call that a rule allowed has ended."""
+        assert decision.call
+        masked = detail and recording.short(detail, secrets.masker(self._workspace.home))
+        now = self._workspace.clock()
+        recording.write_result(self._home, decision.call, decision.scope, result, now, masked)
+
+    def count_decided(self, request: Request, decision: Decision) -> None:
+        """Count a call that went before the gate towards the stop for runaway agents."""
+        action = request.action
+        if action.agent and request.may_run_away:
+            with suppress(*FAULTS):
+                result = status_of(decision)
+                about = None if request.in_hook else action
+                self._count(self._settings(), action.agent, request.tool_call(), about, result)
+
+    def pause_runaway(self, agent: str, why: str) -> None:
+        """Pause an agent, and queue one notification."""
+        from killgate.engine.notify import flushing, outbox
+        from killgate.engine.workspace import pausing
+
+        scope = agent_names.flag_scope(agent)
+        pausing.impose(self._workspace, scope, why, "runaway")
+        text = f"Agent {agent} is paused: {why}. To let it go on: killgate resume --agent {agent}"
+        with suppress(*FAULTS):
+            with self._workspace.write() as tx:
+                outbox.post(tx, "alarm", text, scope)
+            flushing.flush_outbox(self._workspace)
+
+    def _settings(self) -> AgentsConfig:
+        return self._workspace.policy(self._workspace.read()).agents
+
+    def _count(
+        self, limits: AgentsConfig, agent: str, call: ToolCall, action: Action | None, result: str
+    ) -> None:
+        why = runaways.note(
+            self._home,
+            agent,
+            runaways.identity(call, _wording(action)),
+            result,
+            self._workspace.clock(),
+            repeats=limits.max_repeats,
+            halts=limits.max_halts,
+        )
+        if why:
+            self.pause_runaway(agent, why)
+
+
+def record_decided(
+    tx: Writer, mask: Masker, request: Request, match: RuleMatch, decision: Decision
+) -> None:
+    """Append the record of a call that has just been ruled on."""
+    action = request.action
+    fields = _described(request.tool_call(), None if request.in_hook else action, mask)
+    result = status_of(decision)
+    fields |= recording.judged(result, action.agent, tx.now, match, request.default)
+    fields |= {
+        "id": decision.call,
+        "in_hook": request.in_hook,
+        "why": recording.short(explanation(decision.reasons, decision.note), mask),
+        "proposal": decision.proposal,
+        "escalation": decision.escalation,
+        "again": request.awaited is not None,
+    }
+    call = msgspec.json.decode(recording.encoded(fields), type=Call)
+    calls.record(tx, call, action.scope, decision.cost_usd)
+
+
+def status_of(decision: Decision) -> CallStatus:
+    """Return the word that a call's record has for a decision."""
+    if decision.status == "authorized" and not (decision.votes or decision.escalation):
+        return "allowed"
+    return "limited" if decision.status == "halted" and decision.retry_after else decision.status
+
+
+def _described(call: ToolCall, action: Action | None, mask: Masker) -> dict[str, Any]:
+    if action is None:
+        return recording.describe(call, mask)
+    text = "" if action.text == action.tool else action.text
+    return recording.describe(call, mask, text=text, payload=action.payload)
+
+
+def _wording(action: Action | None) -> str:
+    if action is None or (action.text == action.tool and action.payload is None):
+        return ""
+    return f"{action.text}\n{action.payload}"

@@ -1,0 +1,66 @@
+"""Say what would be done with a call, and why, without doing or recording any of it."""
+
+from msgspec import Struct
+
+from killgate.core.errors import KillgateError
+from killgate.core.home import FLEET
+from killgate.engine.gate import checks, patterns
+from killgate.engine.policy import applied_policy, shadow
+from killgate.engine.records import actions, directives, holds
+from killgate.engine.records.calls import Then
+from killgate.engine.records.snapshot import Snapshot
+from killgate.rules import rate_limits
+from killgate.rules.rulebook import RuleMatch
+from killgate.rules.tool_call import ToolCall
+
+
+class Explanation(Struct, frozen=True):
+    """What the policy says of a call. With no `rule`, it is the door's default."""
+
+    then: Then
+    rule: str | None
+    why: str
+    paused: str | None  # why nothing would start just now, whatever the rules say
+    shadow: bool  # shadow mode would let it run all the same
+
+
+def explain(snapshot: Snapshot, call: ToolCall, scope: str, *, in_hook: bool) -> Explanation:
+    """Judge a call as the hook would, or else as `decide` and the Python API would."""
+    held = checks.holds_over(snapshot, scope)
+    held = held or (checks.holds_over(snapshot, FLEET) if in_hook else [])
+    try:
+        match, is_final = _judged(snapshot, call, scope, in_hook)
+    except KillgateError as error:  # too large or too deeply nested to be judged
+        match, is_final = RuleMatch("deny", "", str(error)), True
+    return Explanation(
+        then=match.then,
+        rule=match.rule or None,
+        why=match.why,
+        paused=holds.why_paused(held) if held else None,
+        shadow=not (match.allows or is_final) and scope in shadow.active(snapshot),
+    )
+
+
+def _judged(
+    snapshot: Snapshot, call: ToolCall, scope: str, in_hook: bool
+) -> tuple[RuleMatch, bool]:
+    """The result, and whether it holds even in shadow mode."""
+    home = str(snapshot.home and snapshot.home.path)
+    applied = applied_policy.in_force(snapshot.reader, snapshot.node)
+    if in_hook:
+        from killgate.rules import screening, self_protection  # `decide` need not load these
+
+        mirrors = [path for paths in applied.policy.mirrors.values() for path in paths]
+        try:
+            screening.protect(home, call, mirrors, None)
+        except self_protection.Blocked as error:
+            return RuleMatch("deny", screening.RULE, str(error)), True
+    match = applied.rulebook.judge(call, "allow" if in_hook else "council", in_hook=in_hook)
+    if not (in_hook and match.allows):
+        action = actions.propose(scope, call.tool, tool=call.tool, args=call.input)
+        for reason in patterns.objections(directives.standing(snapshot.reader, scope), action):
+            return RuleMatch("deny", f"directive {reason.seat}", reason.detail), True
+    full = rate_limits.exhausted(home, match.limits, snapshot.now)
+    if full and match.then != "deny":
+        return RuleMatch("deny", full.limit.rule, str(full)), False
+    return match, False

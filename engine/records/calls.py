@@ -1,0 +1,184 @@
+"""The record of each call, under its agent, and of what agents spend on their own models.
+
+Each record carries its agent's totals so far. So the list of agents takes one look-up for each of
+them, and an agent's timeline is one range of the index on `key`.
+"""
+
+from decimal import Decimal
+from typing import Any, ClassVar, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from killgate.engine.records.decisions import Result
+from killgate.rules.tool_call import ToolCall
+from killgate.store.reader import Reader
+from killgate.store.record import Body, Record
+from killgate.store.writer import Writer
+
+Then = Literal["allow", "save", "council", "ask", "deny"]
+CallStatus = Literal[
+    "allowed",  # by a rule, or by the door's default
+    "authorized",  # by the seats or a person
+    "shadow",  # it would have been stopped, and shadow mode let it run
+    "waiting",
+    "paused",
+    "halted",
+    "limited",  # past a rule's limit
+    "blocked",  # by killgate's protection of itself, or because it could not be judged
+    "malformed",  # or too large
+]
+RAN: tuple[CallStatus, ...] = ("allowed", "authorized", "shadow")
+STOPPED: tuple[CallStatus, ...] = ("paused", "halted", "limited", "blocked", "malformed")
+
+
+class Call(Body, frozen=True, omit_defaults=True):
+    """One call that reached killgate, and what was decided about it."""
+
+    kind: ClassVar[str] = "call"
+    id: str
+    at: float  # when it was made, which may be long before it is recorded
+    result: CallStatus
+    agent: str = ""
+    folder: str = ""
+    tool: str = ""
+    args: dict[str, Any] = {}
+    command: tuple[str, ...] = ()  # one that killgate itself was to start
+    text: str = ""
+    payload: str = ""
+    digest: str = ""  # of the whole call. It is there only if some of the above is clipped.
+    default: Then = "council"  # what its door does when no rule matches
+    in_hook: bool = False
+    rule: str = ""
+    then: Then | None = None  # None if it never got as far as the rules
+    why: str = ""
+    proposal: int | None = None  # if it went before the gate, which has it whole
+    escalation: str | None = None
+    again: bool = False  # its caller waited and it was judged again, so it is counted already
+    outcome: Result | None = None  # if it was known when this was recorded; else see CallResult
+    detail: str = ""
+    # The agent's totals, with this call.
+    calls: int = 0
+    stopped: int = 0
+    votes_usd: Decimal | None = None
+
+    def tool_call(self) -> ToolCall:
+        """Return the call as rules see it. It is only an approximation if there is a `digest`."""
+        return ToolCall(self.tool, self.args, self.folder, self.command)
+
+
+class CallResult(Body, frozen=True, omit_defaults=True):
+    """How a call ended, if that was learnt only after the call was recorded."""
+
+    kind: ClassVar[str] = "call_result"
+    call: str
+    at: float
+    outcome: Result
+    detail: str = ""
+
+
+class JournalMark(Body, frozen=True):
+    """How far each of the journal's files has been taken in, in case they outlive their writer."""
+
+    kind: ClassVar[str] = "journal"
+    offsets: dict[str, int]
+
+
+class Spend(Body, frozen=True, omit_defaults=True):
+    """What an agent says that it has just spent on its own model."""
+
+    kind: ClassVar[str] = "spend"
+    usd: Decimal
+    total_usd: Decimal  # by this agent, ever
+    agent: str = ""
+    model: str = ""
+    tokens_in: int | None = None
+    tokens_out: int | None = None
+
+
+class AgentTotals(Struct, frozen=True):
+    """One agent, as its newest records have it."""
+
+    name: str
+    scope: str
+    host: str
+    last: Call | None  # None if it has only reported spending
+    own_usd: Decimal | None  # what it has reported, if anything
+
+    @property
+    def cost_usd(self) -> Decimal | None:
+        """Its own spending and the council's on its calls, or None if neither is known."""
+        costs = (self.own_usd, self.last.votes_usd if self.last else None)
+        known = [cost for cost in costs if cost is not None]
+        return sum(known, Decimal(0)) if known else None
+
+
+class _Totals(Struct, frozen=True):
+    calls: int = 0
+    stopped: int = 0
+    votes_usd: Decimal | None = None
+
+
+def key(agent: str) -> str:
+    """Return the key of an agent's calls. Callers with no name share one."""
+    return f"calls:{agent}"
+
+
+def result_key(call_id: str) -> str:
+    """Return the key of a call's result."""
+    return f"result:{call_id}"
+
+
+def spend_key(agent: str) -> str:
+    """Return the key of an agent's own spending."""
+    return f"spend:{agent}"
+
+
+def record(tx: Writer, call: Call, scope: str, votes_usd: Decimal | None = None) -> None:
+    """Append a call with its agent's new totals. `votes_usd` is what the council spent on it."""
+    before = tx.newest(key(call.agent), _Totals) or _Totals()
+    counted = replace(
+        call,
+        calls=before.calls if call.again else before.calls + 1,
+        stopped=before.stopped + 1 if call.result in STOPPED else before.stopped,
+        votes_usd=before.votes_usd if votes_usd is None else votes_usd + (before.votes_usd or 0),
+    )
+    tx.append(counted, scope, key=key(call.agent))
+
+
+def names(reader: Reader) -> list[str]:
+    """Return the names of the agents that have made a call."""
+    return reader.keys(key(""))
+
+
+def agents(reader: Reader) -> list[AgentTotals]:
+    """Return every agent that has made a call or reported spending, by name."""
+    spenders = set(reader.keys(spend_key("")))
+    found = []
+    for name in sorted(spenders.union(names(reader))):
+        called = reader.last(key(name))
+        spent = reader.last(spend_key(name)) if name in spenders else None
+        newest = called or spent
+        assert newest
+        totals = AgentTotals(
+            name=name,
+            scope=newest.scope,
+            host=newest.host,
+            last=called.read(Call) if called else None,
+            own_usd=spent.read(Spend).total_usd if spent else None,
+        )
+        found.append(totals)
+    return found
+
+
+def timeline(
+    reader: Reader, agent: str, *, before: int | None = None, limit: int = 100
+) -> list[Record]:
+    """Return the records of an agent's calls before a `seq`, newest first."""
+    return reader.find(key=key(agent), before=before, limit=limit, newest_first=True)
+
+
+def outcome_of(reader: Reader, call: Call) -> tuple[Result | None, str]:
+    """Return how a call ended and any detail. One with a `proposal` has an Outcome instead."""
+    ended = call if call.outcome else reader.newest(result_key(call.id), CallResult)
+    return (ended.outcome, ended.detail) if ended else (None, "")
