@@ -9,7 +9,6 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 from killgate.core.errors import KillgateError
-from killgate.core.fastpath import LIMITS_LOCK
 from killgate.core.home import Home
 from killgate.core.locks import Lock
 from killgate.lever import agent_hooks, flags, registry, trees
@@ -190,7 +189,7 @@ def _excluding_writers(home: Home) -> Iterator[None]:
     Stopping must always work, so it goes on without a lock that cannot be had within a second.
     """
     with ExitStack() as locks:
-        for path in (home.ledger_lock, home.path, home.path / LIMITS_LOCK):
+        for path in (home.ledger_lock, home.path):
             with suppress(OSError):
                 locks.enter_context(Lock(path, timeout=1.0))
         yield

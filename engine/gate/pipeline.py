@@ -229,7 +229,7 @@ class Gate:
             self._expired_at = tx.now
             escalations.expire_due(tx, snapshot)
             if self.workspace.policy(tx).shadow.scopes:
-                from killgate.engine.notify import shadow_notices
+                from killgate.engine.gate import shadow_notices
 
                 shadow_notices.warn_of_end(tx, snapshot)
 

@@ -15,11 +15,6 @@ timeout = "60s"          # for the whole round
 # Remove the # from a seat to add it, then try it with `killgate doctor`.
 """
 _CLOSING = """
-# [[rules]]               # which calls need no vote, which need you, and which never run
-# name = "reads"
-# tool = ["read_*", "search"]
-# then = "allow"          # or "council", "ask" or "deny"
-
 # [budget]
 # usd_per_day = 20
 

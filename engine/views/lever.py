@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
-from killgate.core import agent_names
 from killgate.core.errors import KillgateError
 from killgate.core.home import GLOBAL, Home
 from killgate.core.text import one_line
@@ -31,7 +30,6 @@ class HoldView(Struct, frozen=True):
     reason: str
     since: float
     flag_gone: bool = False  # its flag vanished with no `resume`, so only the ledger has it
-    agent: str | None = None  # if it pauses one agent, and not a scope
 
 
 class JobView(Struct, frozen=True):
@@ -167,7 +165,6 @@ def hold_view(hold: Hold, flag_gone: bool = False) -> HoldView:
         reason=one_line(hold.why, MAX_REASON),
         since=hold.when,
         flag_gone=flag_gone,
-        agent=agent_names.agent_of(hold.scope),
     )
 
 

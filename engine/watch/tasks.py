@@ -13,7 +13,8 @@ from killgate.core.durations import seconds
 from killgate.core.errors import KillgateError, TooLateError
 from killgate.core.home import GLOBAL
 from killgate.core.text import counted
-from killgate.engine.notify import alarms, outbox, shadow_notices
+from killgate.engine.gate import shadow_notices
+from killgate.engine.notify import alarms, outbox
 from killgate.engine.policy.applied_policy import in_force
 from killgate.engine.policy.settings import Policy
 from killgate.engine.records import escalations, hosts, theses
