@@ -17,6 +17,7 @@ from killgate.engine.parsing import limits
 from killgate.engine.policy import settings
 from killgate.engine.policy.settings import Policy, Seat
 from killgate.engine.records import directives, theses, votes
+from killgate.engine.records.actions import Action
 from killgate.engine.records.decisions import Halt, halts_key
 from killgate.engine.records.votes import Vote
 from killgate.engine.workspace.scrubbing import json_scrubber
@@ -25,6 +26,19 @@ from killgate.store.reader import Reader
 
 _RECENT_HALTS = 5
 _LONGEST_QUERY = 1000
+_WHEN_PRESENT = ("tool", "args", "input", "scripts", "variables", "uncovered")
+
+
+def about(action: Action) -> dict[str, Any]:
+    """The part of a request that says which action the seats are asked about."""
+    shown = {
+        "text": action.text,
+        "command": action.command or None,
+        "payload": action.payload,
+        "folder": action.folder,
+        **{name: value for name in _WHEN_PRESENT if (value := getattr(action, name))},
+    }
+    return {"question": "action", "action": shown}
 
 
 def brief(
