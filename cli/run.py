@@ -16,6 +16,14 @@ def run_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--scope", help="obey this scope's flag as well as the global one")
     parser.add_argument("--dry-run", action="store_true", help="run its `dry_run`, paused or not")
     parser.add_argument("-q", "--quiet", action="store_true", help="print nothing when paused")
+    parser.add_argument(
+        "--skip-code",
+        type=int,
+        choices=range(256),
+        default=0,
+        metavar="N",
+        help="exit with this code when paused, instead of 0",
+    )
 
 
 def run(args: Namespace) -> int:
@@ -33,4 +41,4 @@ def run(args: Namespace) -> int:
             from killgate.engine.service.governed import Governed
 
             Governed(home).record_spooled()
-    return job.exit_like(ran.code or 0)
+    return job.exit_like(args.skip_code if ran.code is None else ran.code)

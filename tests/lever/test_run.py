@@ -205,3 +205,9 @@ def test_a_spooled_run_that_no_key_can_name_blocks_no_writer(kg, home, name):
     assert spool.put(home, "routine", "global", {"name": name, "result": "checked"})
     kg("escalate", "go on?", code=0)
     assert (kg.records("routine"), spool.names(home)) == ([], [])
+
+
+def test_a_skipped_run_can_exit_with_a_code_that_makes_its_manager_try_again(kg):
+    kg("run", "x", "--skip-code", "75", "--", "true", code=0)
+    kg("pause")
+    assert kg("run", "x", "--skip-code", "75", "--", "true", code=75).stdout == "[paused]\n"
