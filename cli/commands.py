@@ -19,6 +19,7 @@ GROUPS: dict[str, dict[str, Command]] = {
         "console": Command("screen", "open the live console (the default)", "", reports=False),
         "demo": Command("demo", "try it all in a scratch home, offline", "", reports=False),
         "status": Command("status", "is it paused, healthy, waiting for you?", "--json"),
+        "agents": Command("agents", "list the agents, and what each is doing", ""),
     },
     "Stop": {
         "pause": Command(
@@ -59,15 +60,15 @@ GROUPS: dict[str, dict[str, Command]] = {
     },
     "Explain": {
         "explain": Command("calls", "say what the rules do with a call", '--command "git push"'),
-        "log": Command("ledger", "show the newest records", "--kind ruling -n 20"),
+        "log": Command("log", "show the newest records", "--agent support --since 12h"),
         "replay": Command("history", "explain one cycle", "417"),
-        "whatif": Command("history", "see which rulings another policy flips", "--without qwen"),
+        "whatif": Command("history", "see what another policy would change", "--without qwen"),
         "stats": Command("history", "halts, cost, and a scorecard per seat", ""),
         "spec": Command("spec", "print the shutdown spec as Markdown", "> SHUTDOWN.md"),
     },
     "Keep": {
         "import": Command("imports", "read an existing system's logs", "votes.jsonl", "import_"),
-        "export": Command("ledger", "print every record as JSON Lines", "> ledger.jsonl"),
+        "export": Command("log", "print every record as JSON Lines", "> ledger.jsonl"),
         "verify": Command("ledger", "check the hash chain", ""),
         "backup": Command("ledger", "copy the ledger to a SQLite file", "backup.db"),
         "redact": Command("redact", "remove a leaked secret from the records", "--matching -"),

@@ -1,102 +1,18 @@
-"""`log`, `export`, `verify`, `backup` and `recover`."""
+"""`verify`, `backup` and `recover`."""
 
-import shutil
-import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Container, Iterable
 from pathlib import Path
 
 from killgate.cli import output
 from killgate.cli.operator import operator_for
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
-from killgate.core.text import counted, one_line
+from killgate.core.text import counted
 from killgate.engine.records import recoveries
 from killgate.engine.service.governed import Governed
 from killgate.engine.views import snapshots
 from killgate.store.chain import Head
-from killgate.store.export import json_lines
-from killgate.store.reader import PAGE, Reader
 from killgate.store.record import Record, Redaction
-
-_SHOWN = 50
-
-
-def log_arguments(parser: ArgumentParser) -> None:
-    """Add the options of `log`."""
-    parser.add_argument("-n", "--limit", type=int, metavar="N", help="default: 50; all with --json")
-    parser.add_argument("-f", "--follow", action="store_true", help="go on printing new records")
-    export_arguments(parser)
-
-
-def log(args: Namespace) -> int:
-    """Print the newest records, a line each."""
-    from killgate.engine.records.kinds import BOOKKEEPING
-    from killgate.engine.records.record_summaries import line_of
-
-    hidden = () if args.json or args.kind else BOOKKEEPING
-
-    def show(records: Iterable[Record]) -> None:
-        if args.json:
-            _print_json(records)
-            return
-        width = shutil.get_terminal_size().columns if _on_a_terminal() else None
-        for record in records:
-            if record.kind not in hidden:
-                line = line_of(record).as_text()
-                output.say(one_line(line, width) if width else line)
-
-    after = 0
-
-    def show_new(reader: Reader) -> None:
-        nonlocal after
-        show(reader.scan(*args.kind, scope=args.scope, after=after))
-        after = reader.head.seq
-        output.flush()
-
-    home = Home.find(args.home)
-    with snapshots.with_calls(home, output.warn) as snapshot:
-        if args.limit is not None or not args.json:
-            after = _before_last(snapshot.reader, args, hidden)
-        show_new(snapshot.reader)
-    if args.follow:
-        snapshots.follow(home, show_new)
-    return output.YES
-
-
-def _before_last(reader: Reader, args: Namespace, hidden: Container[str]) -> int:
-    """The `seq` after which come as many records as are to be shown."""
-    missing, seq = _SHOWN if args.limit is None else abs(args.limit), reader.head.seq + 1
-    while missing and (
-        page := reader.find(
-            *args.kind, scope=args.scope, before=seq, limit=min(missing, PAGE), newest_first=True
-        )
-    ):
-        missing -= sum(record.kind not in hidden for record in page)
-        seq = page[-1].seq
-    return seq - 1
-
-
-def export_arguments(parser: ArgumentParser) -> None:
-    """Add the options of `export`."""
-    parser.add_argument(
-        "--kind", type=name, action="append", default=[], metavar="K", help="only this kind"
-    )
-    parser.add_argument("--scope", type=name, metavar="S", help="only this scope")
-
-
-def name(text: str) -> str:
-    """Read a kind or a scope. argparse quotes this function's name when it refuses a value."""
-    if not text.isprintable():
-        raise ValueError(text)
-    return text
-
-
-def export(args: Namespace) -> int:
-    """Print every record as JSON Lines."""
-    with snapshots.with_calls(Home.find(args.home), output.warn) as snapshot:
-        _print_json(snapshot.reader.scan(*args.kind, scope=args.scope))
-    return output.YES
 
 
 def verify_arguments(parser: ArgumentParser) -> None:
@@ -192,16 +108,3 @@ def recover(args: Namespace) -> int:
             "Check the inbox, your directives and your theses. Then run `killgate resume`.",
         )
     return output.YES
-
-
-def _on_a_terminal() -> bool:
-    return bool(sys.stdout) and sys.stdout.isatty()  # a scheduler may have closed it
-
-
-def _print_json(records: Iterable[Record]) -> None:
-    """Exactly as stored, unless a terminal is reading."""
-    if _on_a_terminal():
-        for lines in json_lines(records):
-            output.say(lines.decode().removesuffix("\n"))
-    elif sys.stdout:
-        sys.stdout.buffer.writelines(json_lines(records))

@@ -34,7 +34,8 @@ def lines(stats: Stats, width: int) -> Iterator[str]:
 def _totals(stats: Stats, room: int) -> Iterator[tuple[str, str]]:
     if stats.cycles:
         unjudged = stats.cycles - stats.judged
-        rest = f"; {unjudged:,} neither authorised nor halted" if unjudged else ""
+        how = "in shadow mode or not judged" if stats.shadow else "neither authorised nor halted"
+        rest = f"; {unjudged:,} {how}" if unjudged else ""
         yield "Cycles", f"{stats.cycles:,} in {', '.join(stats.scopes)}{rest}"
     if stats.halt_rate is not None:
         yield "Halts", f"{stats.halts:,} of {stats.judged:,} ({stats.halt_rate:.1%})"
@@ -43,6 +44,8 @@ def _totals(stats: Stats, room: int) -> Iterator[tuple[str, str]]:
         yield "  by cause", ", ".join(causes)
         yield "  one dissent", f"{stats.single_dissent_halts:,}"
         yield "  median cost", cost_text(stats.median_halt_cost_usd)
+    if stats.shadow:
+        yield from _shadow(stats)
     if stats.mean_block_confidence is not None:
         yield "A no vote", f"has a mean confidence of {stats.mean_block_confidence:.2f}"
     if stats.seats:
@@ -65,6 +68,17 @@ def _totals(stats: Stats, room: int) -> Iterator[tuple[str, str]]:
         }
         others = "".join(f"; {name} {share:.1%}" for name, share in apart.items())
         yield "Uptime", f"{stats.uptime:.1%} of the time not paused{others}"
+
+
+def _shadow(stats: Stats) -> Iterator[tuple[str, str]]:
+    actions = counted(sum(row.actions for row in stats.shadow), "action")
+    yield "SHADOW", f"{actions} would have been stopped: `killgate log --result shadow`"
+    for would_be, label in (("halted", "  halted"), ("waiting", "  put to you")):
+        causes = [
+            f"{row.cause} ({row.actions:,})" for row in stats.shadow if row.would_be == would_be
+        ]
+        if causes:
+            yield label, "; ".join(causes)
 
 
 def _plots(stats: Stats, room: int) -> Iterator[tuple[str, str]]:

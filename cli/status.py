@@ -10,6 +10,7 @@ from killgate.cli import output
 from killgate.core.home import Home
 from killgate.core.text import counted, one_line, span
 from killgate.engine.policy import applied_policy
+from killgate.engine.views.agents import ShadowView
 from killgate.engine.views.health import HealthView
 from killgate.engine.views.lever_text import lever_lines, listed
 from killgate.engine.views.status import StatusView, status_view
@@ -35,7 +36,7 @@ def status(args: Namespace) -> int:
     output.say(
         f"{counted(len(asking), 'escalation')} for you." if asking else "Nothing waits for you.",
         *listed("NEEDS YOU", asking),
-        *listed("SHADOW", _shadow(view, now)),
+        *listed("SHADOW", [ShadowView(*one).text(now) for one in view.shadow.items()]),
         *listed("ALARM", [*view.alarms, *filter(None, [view.health.outbox.warning(now)])]),
         *listed("Council", _council(view, now)),
         *listed("Thesis", theses),
@@ -45,13 +46,6 @@ def status(args: Namespace) -> int:
         *listed("POLICY", [applied_policy.EDITS_WAITING] if view.edits_waiting else []),
     )
     return output.YES
-
-
-def _shadow(view: StatusView, now: float) -> list[str]:
-    return [
-        f"scope {scope}: rules and votes stop nothing for another {span(end - now)}"
-        for scope, end in view.shadow.items()
-    ]
 
 
 def _council(view: StatusView, now: float) -> list[str]:

@@ -26,6 +26,19 @@ SELECT {COLUMNS} FROM records WHERE key = ? AND seq <= ? AND seq >= coalesce((
     ORDER BY seq DESC LIMIT 1
 ), ?) ORDER BY seq
 """
+# The newest record under each key in a range. It hops from key to key along the index.
+_LAST_OF_EACH = f"""
+WITH RECURSIVE names(name) AS (
+    SELECT min(key) FROM records WHERE key > ? AND key < ?
+    UNION ALL
+    SELECT (SELECT min(key) FROM records WHERE key > name AND key < ?) FROM names
+    WHERE name IS NOT NULL
+)
+SELECT {COLUMNS} FROM records WHERE seq IN (
+    SELECT (SELECT seq FROM records WHERE key = name AND seq <= ? ORDER BY seq DESC LIMIT 1)
+    FROM names
+)
+"""
 
 
 class Cache:
@@ -176,13 +189,21 @@ class Reader:
     def keys(self, prefix: str) -> list[str]:
         """Return what follows `prefix` in each key in use, with one query for each key."""
         suffixes: list[str] = []
-        key, end = prefix, prefix[:-1] + chr(ord(prefix[-1]) + 1)
+        key, end = prefix, _past(prefix)
         sql = "SELECT key FROM records WHERE key > ? AND key < ? ORDER BY key LIMIT 1"
         while rows := self._query(sql, [key, end]):
             key = rows[0][0]
             if self.last(key):
                 suffixes.append(key.removeprefix(prefix))
         return suffixes
+
+    def last_of_each(self, prefix: str) -> dict[str, Record]:
+        """Return the newest record under each key, by what follows `prefix`, with one query."""
+        end = _past(prefix)
+        records = (
+            Record(*row) for row in self._query(_LAST_OF_EACH, [prefix, end, end, self.head.seq])
+        )
+        return {str(record.key).removeprefix(prefix): record for record in records}
 
     def extents(self, scope: str, low: int, high: int) -> list[tuple[int, int, int]]:
         """Return each cycle from `low` to `high`, with its first and last `seq`."""
@@ -231,3 +252,8 @@ class Reader:
 
     def _query(self, sql: str, values: list[object]) -> list[Row]:
         return self._backend.query(sql, values)
+
+
+def _past(prefix: str) -> str:
+    """The first text that sorts after all that begin with `prefix`."""
+    return prefix[:-1] + chr(ord(prefix[-1]) + 1)

@@ -1,4 +1,4 @@
-"""The demo's home: its policy, theses and one directive."""
+"""The demo's home: its rules, theses and one directive."""
 
 import json
 import sys
@@ -18,6 +18,30 @@ command = {command}
 restart = ["true"]
 """
 _POLICY = f"""
+[[rules]]
+name = "reads"
+tool = "read_*"
+then = "allow"
+
+[[rules]]
+name = "small refunds"
+tool = "refund"
+when = ["amount < 50"]
+then = "allow"
+
+[[rules]]
+name = "large refunds"
+tool = "refund"
+when = ["amount > 500"]
+then = "ask"
+reason = "A person signs off refunds over $500."
+
+[[rules]]
+name = "mail"
+tool = "send_email"
+limit = "3/1h"
+then = "allow"
+
 [budget]
 usd_per_day = 20
 

@@ -30,7 +30,7 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
     text = request["action"]["text"]
     vote = {"vote": "PROCEED", "kill_gate_result": "CLEAR", "reasoning": _AGREEMENT[name]}
     if name == "advocate" and "customer record" in text:
-        again = "still " * (request["attempt"] > 1)
+        again = "still " if request["attempt"] > 1 else ""
         doubt = f"{again}not sure enough for a production write"
         return {**vote, "vote": "HALT", "confidence": 0.72, "reasoning": doubt}
     if name == "qwen" and "research notes" in text:

@@ -1,5 +1,6 @@
 """An action: the thing that is judged, and the digests that identify it."""
 
+import json
 import os
 from collections.abc import Mapping, Sequence
 from hashlib import sha256
@@ -11,6 +12,7 @@ from killgate.core import agent_names
 from killgate.core.errors import KillgateError
 from killgate.engine.parsing import strict_json
 from killgate.engine.parsing.limits import MAX_BYTES, MAX_DEPTH
+from killgate.engine.records import call_text
 
 MAX_TOOL_LENGTH = 200
 _BINARY = (bytes, bytearray, memoryview)
@@ -44,11 +46,35 @@ class Action(msgspec.Struct, frozen=True, omit_defaults=True):
     def sources(self) -> list[tuple[str, str]]:
         """Return its call and what it draws on, each under a label, for a person to read."""
         labelled = [("Tool", self.tool)] if self.tool and self.tool not in self.text else []
-        if self.args:
-            labelled.append(("Arguments", msgspec.json.format(self._args_text(), indent=0)))
+        if arguments := self.arguments():
+            labelled.append(("Arguments", call_text.arguments_text(arguments)))
         labelled += [("Input", self.input)] if self.input else []
         labelled += [("Variable", f"{name}={value}") for name, value in self.variables.items()]
         return labelled + [("Script", f"{path}:\n{text}") for path, text in self.scripts.items()]
+
+    def arguments(self) -> dict[str, Any]:
+        """Return its call's arguments. The hook hands those over as a payload of JSON."""
+        if self.args or not (self.tool and self.payload):
+            return self.args
+        try:
+            given = json.loads(self.payload)
+        except (ValueError, RecursionError):
+            return {}
+        # Only if nothing is lost, as a repeated key would be.
+        is_exact = json.dumps(given, ensure_ascii=False) == self.payload
+        return given if is_exact and isinstance(given, dict) else {}
+
+    def other_payload(self) -> str | None:
+        """Return its payload, unless `sources` shows that as the call's arguments."""
+        return None if self.arguments() and not self.args else self.payload
+
+    def summary(self) -> str:
+        """Say in one line what it is."""
+        from killgate.rules.tool_call import ToolCall
+
+        call = ToolCall(self.tool, self.arguments(), self.folder, self.command)
+        text = "" if self.tool and self.tool in self.text else self.text
+        return call_text.in_one_line(call, text)
 
     def _args_text(self) -> str:
         return msgspec.json.encode(self.args).decode() if self.args else ""

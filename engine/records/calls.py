@@ -94,6 +94,7 @@ class Spend(Body, frozen=True, omit_defaults=True):
     model: str = ""
     tokens_in: int | None = None
     tokens_out: int | None = None
+    estimated: bool = False  # worked out for it, as from a transcript: shown, and not in the budget
 
 
 class AgentTotals(Struct, frozen=True):
@@ -104,6 +105,7 @@ class AgentTotals(Struct, frozen=True):
     host: str
     last: Call | None  # None if it has only reported spending
     own_usd: Decimal | None  # what it has reported, if anything
+    is_estimate: bool = False  # true of `own_usd`
 
     @property
     def cost_usd(self) -> Decimal | None:
@@ -153,22 +155,14 @@ def names(reader: Reader) -> list[str]:
 
 def agents(reader: Reader) -> list[AgentTotals]:
     """Return every agent that has made a call or reported spending, by name."""
-    spenders = set(reader.keys(spend_key("")))
-    found = []
-    for name in sorted(spenders.union(names(reader))):
-        called = reader.last(key(name))
-        spent = reader.last(spend_key(name)) if name in spenders else None
-        newest = called or spent
-        assert newest
-        totals = AgentTotals(
-            name=name,
-            scope=newest.scope,
-            host=newest.host,
-            last=called.read(Call) if called else None,
-            own_usd=spent.read(Spend).total_usd if spent else None,
-        )
-        found.append(totals)
-    return found
+    called, spent = reader.last_of_each(key("")), reader.last_of_each(spend_key(""))
+    return [_totals(name, called.get(name), spent.get(name)) for name in sorted(called | spent)]
+
+
+def agent(reader: Reader, name: str) -> AgentTotals | None:
+    """Return one agent, or None if it has neither made a call nor reported spending."""
+    called, spent = reader.last(key(name)), reader.last(spend_key(name))
+    return _totals(name, called, spent) if called or spent else None
 
 
 def timeline(
@@ -182,3 +176,17 @@ def outcome_of(reader: Reader, call: Call) -> tuple[Result | None, str]:
     """Return how a call ended and any detail. One with a `proposal` has an Outcome instead."""
     ended = call if call.outcome else reader.newest(result_key(call.id), CallResult)
     return (ended.outcome, ended.detail) if ended else (None, "")
+
+
+def _totals(name: str, called: Record | None, spent: Record | None) -> AgentTotals:
+    newest = called or spent
+    assert newest
+    spending = spent.read(Spend) if spent else None
+    return AgentTotals(
+        name=name,
+        scope=newest.scope,
+        host=newest.host,
+        last=called.read(Call) if called else None,
+        own_usd=spending.total_usd if spending else None,
+        is_estimate=spending.estimated if spending else False,
+    )

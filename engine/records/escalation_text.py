@@ -61,6 +61,7 @@ class EscalationView(Struct, frozen=True, kw_only=True):
     answer: str  # who answered and how, in words
     spent: bool
     sources: tuple[tuple[str, str], ...] = ()  # its input, variables and scripts, with labels
+    agent: str = ""  # whose call it is about
 
     @property
     def effect(self) -> str:
@@ -88,7 +89,8 @@ class EscalationView(Struct, frozen=True, kw_only=True):
 
     def facts(self, now: float) -> list[EscalationFact]:
         """List all that a person needs in order to answer. Facts with no text are left out."""
-        origin = f"{ago(now - self.opened_at)} by {self.by} on {self.host}"
+        asker = f"agent {self.agent} ({self.by})" if self.agent else self.by
+        origin = f"{ago(now - self.opened_at)} by {asker} on {self.host}"
         origin += f", in scope {self.scope}"
         if self.cycle:
             origin += f", cycle {self.cycle}"
@@ -117,6 +119,7 @@ class EscalationView(Struct, frozen=True, kw_only=True):
 def escalation_view(escalation: Escalation) -> EscalationView:
     """Put an escalation into words that are safe to show."""
     asked, action = escalation.asked, escalation.asked.action
+    payload = action.other_payload() if action else None
     objections = (f"{reason}: {reason.detail}".removesuffix(": ") for reason in asked.objections)
     return EscalationView(
         id=escalation.id,
@@ -136,12 +139,13 @@ def escalation_view(escalation: Escalation) -> EscalationView:
         choices={one_line(name): one_line(meaning) for name, meaning in asked.choices.items()},
         command=plain(shlex.join(action.command)) if action else "",
         folder=plain(action.folder) if action else "",
-        payload=plain(action.payload) if action and action.payload is not None else None,
+        payload=None if payload is None else plain(payload),
         objections=tuple(map(plain, objections)),
         evidence=tuple(map(plain, asked.evidence)),
         answer=one_line(_answer_text(escalation), 2000),
         spent=escalation.spent,
         sources=tuple((label, plain(text)) for label, text in action.sources()) if action else (),
+        agent=one_line(action.agent) if action else "",
     )
 
 

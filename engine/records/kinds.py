@@ -125,9 +125,9 @@ KINDS = (
 
     # Calls
     RecordKind("call", calls.Call, keys=("calls:*",), writer="agent",
-               summary=summaries.call, search_words="by rule"),
+               summary=summaries.call, search_words="authorised by rule outcome"),
     RecordKind("call_result", calls.CallResult, keys=("result:*",), writer="agent",
-               summary=summaries.call_result, search_words="call"),
+               summary=summaries.call_result, search_words="outcome"),
     RecordKind("journal", calls.JournalMark, keys=("journal:*",), writer="agent",
                bookkeeping=True),
     RecordKind("spend", calls.Spend, keys=("spend:*",), writer="agent",

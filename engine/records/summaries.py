@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 from killgate.core.text import counted, span
+from killgate.engine.records import call_text
 from killgate.engine.records.calls import Call, CallResult, Spend
 from killgate.engine.records.decisions import Halt, Outcome, Proposal, Ruling
 from killgate.engine.records.directives import Directive
@@ -76,21 +77,14 @@ def ruling(record: Record) -> Summary:
 def call(record: Record) -> Summary:
     """Give the agent, what came of its call, and the call itself."""
     body = record.read(Call)
-    line = shlex.join(body.command) or body.tool_call().command
-    args = json.dumps(body.args, ensure_ascii=False) if body.args and not line else ""
-    what = " ".join(filter(None, (body.text, body.tool, args, line and f"$ {line}")))
-    rule = f" by rule {body.rule}" if body.rule and body.result == "allowed" else ""
-    failure = f"{body.outcome} {body.detail}" if body.outcome not in (None, "done") else ""
-    remark = failure or ("" if body.result == "allowed" else body.why)
-    text = f"{body.agent} {body.result}{rule}: {what}" + (f"  ({remark.strip()})" if remark else "")
-    tones: dict[str, Tone] = {"allowed": "quiet", "authorized": "good", "halted": "bad"}
-    return "bad" if failure else tones.get(body.result, "warn"), text.strip()
+    text = f"{body.agent} {call_text.account(body, body.outcome, body.detail)}"
+    return call_text.tone(body.result, body.outcome), text.strip()
 
 
 def call_result(record: Record) -> Summary:
     """Say how a call ended."""
     body = record.read(CallResult)
-    text = f"call {body.call} {body.outcome}: {body.detail}".removesuffix(": ")
+    text = f"call {body.call} {call_text.outcome_text(body.outcome, body.detail)}"
     return "quiet" if body.outcome == "done" else "bad", text
 
 

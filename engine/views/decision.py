@@ -82,6 +82,8 @@ class DecisionView(Struct, frozen=True):
     ran: Ran
     ran_text: str
     sources: tuple[tuple[str, str], ...] = ()  # its input, variables and scripts, with labels
+    agent: str = ""
+    rule: str = ""  # the one that matched, once there is a ruling
 
     @property
     def name(self) -> str:
@@ -119,6 +121,7 @@ def decision_view(snapshot: Snapshot, round_: Round, attempt: int = 1) -> Decisi
     """Build the view of a round. `attempt` is used for an imported one, which records none."""
     record, proposal, ruling = round_.first, round_.proposal, round_.ruling
     action = decisions.whole_action(snapshot.reader, proposal) if proposal else None
+    payload = action.other_payload() if action else None
     status = round_.status(snapshot.now)
     note = "its process went silent before the ruling" if status == "silent" else ""
     imported_text = round_.halt.text if round_.halt else ""
@@ -134,7 +137,7 @@ def decision_view(snapshot: Snapshot, round_: Round, attempt: int = 1) -> Decisi
         action=plain(action.text if action else imported_text),
         command=plain(shlex.join(action.command)) if action else "",
         folder=plain(action.folder) if action else "",
-        payload=plain(action.payload) if action and action.payload is not None else None,
+        payload=None if payload is None else plain(payload),
         purpose=proposal.purpose if proposal else "action",
         attempt=proposal.attempt if proposal else attempt,
         policy=one_line(proposal.policy) if proposal else "",
@@ -159,6 +162,8 @@ def decision_view(snapshot: Snapshot, round_: Round, attempt: int = 1) -> Decisi
         ran=ran,
         ran_text=one_line(ran_text, 2000),
         sources=tuple((label, plain(text)) for label, text in action.sources()) if action else (),
+        agent=one_line(action.agent) if action else "",
+        rule=one_line(ruling.rule) if ruling else "",
     )
 
 

@@ -15,14 +15,14 @@ from killgate.engine.records.kinds import BOOKKEEPING, SEARCH_WORDS
 from killgate.engine.records.record_summaries import Line, line_of
 from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.records.votes import Vote
-from killgate.engine.views import cycle, timeline
+from killgate.engine.views import cycle, log, timeline
 from killgate.engine.views.cycle import CycleRow
 from killgate.engine.views.filters import EVERYTHING, Filter
 from killgate.store.backend import Backend
 from killgate.store.errors import LedgerError
 from killgate.store.export import json_lines
 from killgate.store.record import SET_KINDS, Record
-from killgate.store.search import Cutoff, Search, SearchTerm
+from killgate.store.search import Search, SearchTerm
 
 _RECORDS_SEARCHED = 20_000  # records that the database looks through in one go
 _MAX_RECORDS = 200
@@ -220,14 +220,13 @@ def _decoded(document: str) -> object:
 
 def _search(snapshot: Snapshot, wanted: Filter, scope: str | None) -> Search:
     """A rough first pass for the database. It rules out nothing that `admit` would let in."""
-    imported = scope_totals.imported_scopes(snapshot.reader)
     return Search(
         kind=wanted.kind,
         scope=wanted.scope,
         scopes=(scope, GLOBAL) if scope else (),
         hidden=() if wanted.kind else BOOKKEEPING,
         terms=_search_terms(" ".join((*wanted.words, wanted.seat, wanted.status))),
-        cutoff=None if wanted.until is None else Cutoff(SEARCH_WORDS, wanted.until, imported),
+        period=log.period(snapshot.reader, wanted.since, wanted.until),
     )
 
 

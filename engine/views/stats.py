@@ -6,10 +6,12 @@ from decimal import Decimal
 from msgspec import Struct
 
 from killgate.core.home import GLOBAL
+from killgate.core.text import one_line
 from killgate.engine.history import context, counting, cycles, rounds
 from killgate.engine.history.counting import Point, SeatCounter, SeatScore, TimeSeries
 from killgate.engine.history.rounds import Round
 from killgate.engine.records import escalations, scope_totals, verdicts
+from killgate.engine.records.decisions import Ruling
 from killgate.engine.records.escalations import Answer
 from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.records.verdicts import Judgement
@@ -19,6 +21,7 @@ from killgate.store.backend import Progress, unwatched
 _GRAVEST_FIRST: tuple[Kind, ...] = (
     "triggered",
     "directive",
+    "rule",
     "dissent",
     "low_confidence",
     "invalid",
@@ -46,6 +49,14 @@ class EscalationCounts(Struct, frozen=True):
     pending: int
 
 
+class ShadowCount(Struct, frozen=True):
+    """How many actions shadow mode let run that one rule, or some seats, would have stopped."""
+
+    cause: str
+    would_be: str  # halted or waiting
+    actions: int
+
+
 class Stats(Struct, frozen=True):
     """The figures that `killgate stats` and the console's page show."""
 
@@ -67,6 +78,7 @@ class Stats(Struct, frozen=True):
     uptime: float | None  # the share of time not paused; None for imported history
     uptime_by_scope: dict[str, float]
     seats: tuple[SeatScore, ...]
+    shadow: tuple[ShadowCount, ...]  # the commonest first. These are not among the judged.
 
 
 def stats(snapshot: Snapshot, scope: str | None = None, progress: Progress = unwatched) -> Stats:
@@ -102,6 +114,7 @@ def stats(snapshot: Snapshot, scope: str | None = None, progress: Progress = unw
         uptime=_uptime(snapshot, scope or GLOBAL) if live or not scopes else None,
         uptime_by_scope={name: _uptime(snapshot, name) for name in live},
         seats=seats,
+        shadow=tuple(ShadowCount(*key, count) for key, count in totals.shadowed.most_common()),
     )
 
 
@@ -113,6 +126,7 @@ class _Totals:
         self.series = TimeSeries()
         self.seats: defaultdict[str, SeatCounter] = defaultdict(SeatCounter)
         self.causes: Counter[str] = Counter()
+        self.shadowed: Counter[tuple[str, str]] = Counter()
         self.halt_costs: Counter[Decimal] = Counter()
         self.single_dissents = self.unpriced = 0
 
@@ -131,6 +145,8 @@ class _Totals:
             )
         for round_ in cycle_rounds:
             self._add_votes(round_)
+            if round_.ruling and round_.ruling.would_be:
+                self.shadowed[_shadow_cause(round_.ruling), round_.ruling.would_be] += 1
         if status == "halted":
             self._add_halt(
                 [round_ for round_ in cycle_rounds if round_.status(now) == "halted"], cost
@@ -162,10 +178,18 @@ def _cause(halted: list[Round]) -> str:
         round_ for round_ in halted if not (round_.ruling and round_.ruling.basis == "rule")
     )
     kinds = {reason.kind for round_ in by_votes for reason in round_.reasons}
-    kinds |= {
-        reason.kind for round_ in halted for reason in round_.reasons if reason.kind == "directive"
-    }
+    every = (reason.kind for round_ in halted for reason in round_.reasons)
+    kinds.update(kind for kind in every if kind in ("directive", "rule"))
     return min(kinds, key=_GRAVEST_FIRST.index, default="operator")
+
+
+def _shadow_cause(ruling: Ruling) -> str:
+    """Name the rule or the seats that would have stopped an action."""
+    objectors = sorted({reason.seat for reason in ruling.reasons})
+    if ruling.basis == "votes":
+        return one_line(f"{'seat' if len(objectors) == 1 else 'seats'} {', '.join(objectors)}")
+    rule = objectors[0] if objectors else ruling.rule
+    return one_line(f"rule {rule}") if rule else "no rule matches"
 
 
 def _theses(snapshot: Snapshot, scope: str | None) -> ThesisCounts:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal
+from pathlib import Path
 
 import msgspec
 
@@ -50,20 +51,30 @@ def as_toml(policy: Policy) -> str:
     return "\n".join([_HEADING.rstrip(), *_toml_lines(policy, "")]) + "\n"
 
 
-def read_file(workspace: Workspace) -> Applied:
-    """Read and check killgate.toml, and return the record that would put it in force."""
-    import tomllib
+def read_policy(path: Path) -> Policy:
+    """Read and check any file of settings, such as one that `whatif` is to try."""
+    return _parsed(limits.as_text(limits.read_bytes(path), path), path)
 
+
+def _parsed(text: str, path: Path) -> Policy:
     from killgate.engine.parsing import toml_file
 
-    path = workspace.home.config
-    content = limits.read_bytes(path)
-    text = limits.as_text(content, path)
     policy = toml_file.load(text, Policy, path)
     try:
         rule_settings.check_rules(policy.rules)
     except KillgateError as error:
         raise KillgateError(f"{path}: {error}") from None
+    return policy
+
+
+def read_file(workspace: Workspace) -> Applied:
+    """Read and check killgate.toml, and return the record that would put it in force."""
+    import tomllib
+
+    path = workspace.home.config
+    content = limits.read_bytes(path)
+    text = limits.as_text(content, path)
+    policy = _parsed(text, path)
     if "loop_lag" in tomllib.loads(text).get("sre", {}):
         sre = msgspec.structs.replace(policy.sre, loop_lag_is_set=True)
         policy = msgspec.structs.replace(policy, sre=sre)

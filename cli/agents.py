@@ -1,0 +1,87 @@
+"""`agents`: who is calling, from where, doing what, and at what cost."""
+
+import os
+import shutil
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator, Sequence
+
+from killgate.cli import output
+from killgate.core import agent_names
+from killgate.core.durations import DAY
+from killgate.core.home import Home
+from killgate.core.text import ago, counted, one_line
+from killgate.engine.records import holds
+from killgate.engine.views import snapshots
+from killgate.engine.views.agents import AgentView, agent_views, shadow_views
+
+_HEADER = ("Agent", "State", "Calls", "Stopped", "Cost", "Last call", "Folder", "Doing")
+_LONGEST_FOLDER = 24
+_ALWAYS_LISTED = 20
+
+
+def agents_arguments(parser: ArgumentParser) -> None:
+    """Add the options of `agents`."""
+    parser.add_argument("--all", action="store_true", help="in a long list, the long idle too")
+    parser.add_argument("--scope", metavar="S", help="only this scope")
+
+
+def agents(args: Namespace) -> int:
+    """List the agents, with those that need a person first."""
+    with snapshots.with_calls(Home.find(args.home), output.warn) as snapshot:
+        views, shadows = agent_views(snapshot, args.scope), shadow_views(snapshot)
+    if args.json:
+        output.emit({"agents": views, "shadow": {one.scope: one.ends_at for one in shadows}})
+        return output.YES
+    output.say(*(f"SHADOW in {shadow.text(snapshot.now)}" for shadow in shadows))
+    if not views:
+        output.say("No agent has made a call yet. `killgate hook claude --install` guards one.")
+        return output.YES
+    listed = [
+        view
+        for place, view in enumerate(views)
+        if args.all or place < _ALWAYS_LISTED or not _is_long_idle(view, snapshot.now)
+    ]
+    width = shutil.get_terminal_size((1000, 0)).columns
+    rows = output.table([_HEADER, *(_row(view, snapshot.now) for view in listed)])
+    output.say(*(one_line(row, width) for row in rows))
+    if notes := list(_notes(listed, len(views) - len(listed))):
+        output.say("", *notes)
+    return output.YES
+
+
+def _is_long_idle(view: AgentView, now: float) -> bool:
+    return view.state == "idle" and now - (view.last_call or 0) > DAY
+
+
+def _row(view: AgentView, now: float) -> Sequence[str]:
+    return (
+        view.name,
+        view.state.upper() if view.state in ("paused", "waiting") else view.state,
+        f"{view.calls:,}",
+        f"{view.stopped:,}",
+        view.cost_text,
+        "never" if view.last_call is None else ago(now - view.last_call),
+        _short_folder(view.folder),
+        view.doing,
+    )
+
+
+def _short_folder(folder: str) -> str:
+    """The end of a path says more than its start."""
+    home = os.path.expanduser("~")
+    if f"{folder}/".startswith(f"{home}/"):
+        folder = "~" + folder.removeprefix(home)
+    return folder if len(folder) <= _LONGEST_FOLDER else "…" + folder[1 - _LONGEST_FOLDER :]
+
+
+def _notes(views: list[AgentView], unlisted: int) -> Iterator[str]:
+    for view in views:
+        if view.paused_by and agent_names.agent_of(view.paused_by):
+            why = f": {view.why}" if view.why else ""
+            yield f"{view.name} is paused{why}. To go on: {holds.resume_command(view.paused_by)}"
+        elif view.state == "waiting":
+            yield f"{view.name} waits for you: killgate inbox {view.escalation}"
+    if any(view.cost_is_estimate for view in views):
+        yield "A cost with ~ is an estimate, and does not count against the budget."
+    if unlisted:
+        yield f"{counted(unlisted, 'more agent')} made no call in the last day: --all lists them."
