@@ -95,6 +95,9 @@ class ShellCommand:
                 return self.inputs[-1]
             case "pwd", _:
                 return self.folder
+            case "mktemp", [] | [_] if not {"-p", "--tmpdir"}.intersection(self.arguments):
+                template = operands[0] if operands else "tmp.XXXXXXXXXX"
+                return template if operands and "-t" not in self.arguments else f"/tmp/{template}"
             case "dirname", [path]:
                 return os.path.dirname(path) or "."
             case "basename", [path]:
