@@ -44,7 +44,9 @@ RULES = [
                 r".*\brm\s+-\w*r.* !-C",
                 r".*(destroy|teardown|wipe|decommission).*\.ya?ml !-C",
             ],
-            TASK_RUNNERS.replace(" rails", ""): [r"^([\w-]+[:-])?(destroy|teardown)([:-][\w-]+)? !^.*(test|local).* !-n"],
+            TASK_RUNNERS.replace(" rails", ""): [
+                r"^([\w-]+[:-])?(destroy|teardown)([:-][\w-]+)? !^.*(test|local).* !-n"
+            ],
         },
         catches=[
             "terraform destroy",
@@ -53,7 +55,12 @@ RULES = [
             "npx cdk destroy --all",
             "make destroy",
         ],
-        spares=["terraform plan -destroy", "terraform destroy -help", "pulumi preview", "make clean"],
+        spares=[
+            "terraform plan -destroy",
+            "terraform destroy -help",
+            "pulumi preview",
+            "make clean",
+        ],
     ),
     BuiltinRule(
         "cloud.storage",

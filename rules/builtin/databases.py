@@ -70,7 +70,10 @@ RULES = [
             "kafka-topics kafka-delete-records": ["--delete|--offset-json-file"],
             "rabbitmqctl rabbitmqadmin": ["(force_)?reset|purge.*|delete.*"],
             "celery": ["purge"],
-            "curl http xh": [r"(-X)?DELETE .*:(9200|5984|6333|7700)/.* !.*/_doc/.*", ".*/_delete_by_query.*"],
+            "curl http xh": [
+                r"(-X)?DELETE .*:(9200|5984|6333|7700)/.* !.*/_doc/.*",
+                ".*/_delete_by_query.*",
+            ],
         },
         catches=["dropdb shop", "redis-cli -h cache flushdb", "curl -X DELETE localhost:9200/logs"],
         spares=["dropdb --if-exists shop_test", "redis-cli del session:1", "pg_restore -l a.dump"],
@@ -85,7 +88,9 @@ RULES = [
             "supabase": ["db reset --linked|--db-url", "stop --no-backup"],
             "manage django-admin django": ["flush|reset_db|reset_schema", "migrate zero !--plan"],
             "alembic flask": [r"downgrade base|-([2-9]|\d\d) !--sql"],
-            "flyway mvn gradle gradlew liquibase": ["flyway:clean|flywayClean|.*(dropAll|drop-all)"],
+            "flyway mvn gradle gradlew liquibase": [
+                "flyway:clean|flywayClean|.*(dropAll|drop-all)"
+            ],
             "flyway": ["clean"],
             "knex": ["migrate:rollback --all"],
             "goose migrate dbmate sqlx diesel atlas sqitch dotnet": [

@@ -102,7 +102,7 @@ def _copy(command: ShellCommand, given: Options, findings: Findings) -> None:
     program = command.program
     sources, target = programs.copied(given)
     mirrors = program == "rsync" and any(name.startswith("--del") for name, _ in given)
-    if not sources or values(given, "-n", "--no-clobber", "--list-only") and program != "ln":
+    if not sources or (values(given, "-n", "--no-clobber", "--list-only") and program != "ln"):
         return
     if program in ("rsync", "scp") and _is_remote(target):
         if mirrors and not places.is_named_disposable(target.partition(":")[2]):
@@ -148,7 +148,7 @@ def _replaced(origin: str, place: str) -> list[str]:
 
 
 def _mirror(findings: Findings, given: Options, place: str) -> None:
-    """`rsync --delete` may replace or remove anything in its target, apart from what it excludes."""
+    """`rsync --delete` may replace or remove anything in its target that it does not exclude."""
     if not os.path.isdir(place) or not os.access(place, os.R_OK):
         file_losses.lose(findings, DELETE, [place])
         return

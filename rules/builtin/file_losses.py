@@ -141,10 +141,10 @@ def _is_surely_disposable(word: str, path: str) -> bool:
         written = getattr(getattr(word, "word", None), "text", "").partition("/")[0].upper()
         if ("TMP" in written or "TEMP" in written) and "*" not in after and after != "/":
             return True
-    elif any(map(places.is_tool_folder, places.lineage(os.path.dirname(before), ""))):
-        return True
-    elif places.is_output_folder(os.path.dirname(before)):
-        return True
+    else:
+        folders = places.lineage(os.path.dirname(before), "")
+        if any(map(places.is_tool_folder, folders)):
+            return True
     return places.is_built_file(after) or places.is_tool_folder(after.rstrip("/"))
 
 

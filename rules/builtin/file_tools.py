@@ -21,7 +21,9 @@ def examine(call: ToolCall, findings: Findings) -> None:
         return
     source, destination = call.input.get("source"), call.input.get("destination")
     if "move" in call.name and isinstance(source, str) and isinstance(destination, str):
-        file_commands.examine(ShellCommand(["mv", source, destination], call.folder, None), findings)
+        file_commands.examine(
+            ShellCommand(["mv", source, destination], call.folder, None), findings
+        )
     # Tools such as GitHub's take a path too, but it is not one on this machine.
     if call.command == "view" or {"repo", "owner", "bucket", "url"}.intersection(call.input):
         return

@@ -94,7 +94,16 @@ REWRITE = BuiltinRule(
     catches=["git filter-repo --path src --force", "git reflog expire --expire=now --all"],
     spares=["git gc", "git reflog", "git filter-repo --analyze"],
 )
-RULES = [RESET_HARD, DISCARD, CLEAN, DROP_STASH, DELETE_BRANCH, REMOVE_WORKTREE, FORCE_PUSH, REWRITE]
+RULES = [
+    RESET_HARD,
+    DISCARD,
+    CLEAN,
+    DROP_STASH,
+    DELETE_BRANCH,
+    REMOVE_WORKTREE,
+    FORCE_PUSH,
+    REWRITE,
+]
 
 _WITH_VALUE = {
     "checkout": "-b -B --orphan --conflict",

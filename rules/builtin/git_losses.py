@@ -85,14 +85,16 @@ class GitLosses:
     def _changed(self, line: str, keeps_staged: bool) -> None:
         """One line of `git status`: a changed file, or one with a conflict."""
         *fields, name = line.split(" ", 8 if line[0] == "1" else 10)
-        staged, unstaged = fields[1]
+        staged, unstaged = fields[1][0], fields[1][1]
         if keeps_staged and unstaged == ".":
             return
         at_risk, path = self._finding.at_risk, f"{self._top}/{name}"
         if line[0] == "u":
             stages = enumerate(zip(fields[3:6], fields[7:10], strict=True), 1)
             at_risk.index.append(git.index_removal(name, fields[7]))
-            at_risk.index += [f"{mode} {blob} {n}\t{name}" for n, (mode, blob) in stages if int(mode)]
+            at_risk.index += [
+                f"{mode} {blob} {n}\t{name}" for n, (mode, blob) in stages if int(mode)
+            ]
         elif staged != "." and not keeps_staged:
             at_risk.index.append(f"{fields[4]} {fields[7]} 0\t{name}")
         if os.path.isdir(path) and not os.path.islink(path):
@@ -138,7 +140,9 @@ class GitLosses:
             listed = listed[int(number) : int(number) + 1]
         if listed:
             self._finding.at_risk.stashes |= dict(listed)
-            self._finding.other_losses.append("1 stash" if not listed[1:] else f"{len(listed)} stashes")
+            self._finding.other_losses.append(
+                "1 stash" if not listed[1:] else f"{len(listed)} stashes"
+            )
 
     def branch_name(self) -> str:
         """The branch that will be checked out by now, or HEAD if there is none."""

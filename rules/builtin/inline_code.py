@@ -24,7 +24,7 @@ _OVERWRITING = (
     rf"|\b(?:writeFileSync|writeFile|truncateSync|File\.write|file_put_contents)\({_ARGUMENT}"
 )
 _LITERAL = r"""['"`]([^'"`\n]*)['"`]"""
-_HOME = r"home\(\)|homedir\(\)|Dir\.home|(?:environ|ENV|getenv)\W+HOME\W\W|env\.HOME"
+_HOME = r"(?:require\([^()]*\)\.)?home(?:dir)?\(\)|Dir\.home|(?:environ|ENV|getenv)\W+HOME\W\W|env\.HOME"
 _SIGNS = ("rm", "remove", "unlink", "delete", "empty", "open(", "write", "truncate", "put_")
 _MOST_CALLS = 200
 
@@ -64,5 +64,7 @@ def _paths(expression: str, code: str, command: ShellCommand) -> list[str]:
         return [path]
     import glob
 
-    pattern = os.path.join(os.path.dirname(path), "**", pieces[-1]) if "rglob" in expression else path
+    pattern = (
+        os.path.join(os.path.dirname(path), "**", pieces[-1]) if "rglob" in expression else path
+    )
     return glob.glob(pattern, root_dir=command.folder, recursive=True) or [os.devnull]

@@ -31,7 +31,10 @@ RULES = [
                 "!check|build|init|--snapshot|-d|--skip.*|--print.*"
             ],
             "rake": ["^release"],
-            "fastlane eas": ["release|deliver|supply|submit|upload_to_.*|deploy", "update production"],
+            "fastlane eas": [
+                "release|deliver|supply|submit|upload_to_.*|deploy",
+                "update production",
+            ],
             "hf huggingface-cli": ["^upload.*"],
             "*": [f"^publish|unpublish {_NOT_A_TRIAL}"],
             # To these, publishing is sending a message.
@@ -59,7 +62,10 @@ RULES = [
         reason="It changes what is live.",
         safer="Deploy a preview, and let the user promote it.",
         spellings={
-            "vercel vc netlify ntl": ["--prod|--production|production !^build|env|pull|logs", "^promote|rollback"],
+            "vercel vc netlify ntl": [
+                "--prod|--production|production !^build|env|pull|logs",
+                "^promote|rollback",
+            ],
             "fly flyctl firebase wrangler gcloud serverless sls sst cdk sam eb kamal amplify azd": [
                 f"deploy|publish {_NOT_LIVE} !list"
             ],
@@ -78,7 +84,12 @@ RULES = [
             "gh": [f"^workflow ^run .*(deploy|release|publish).* {_NOT_LIVE}"],
             "*": [f"^deploy {_NOT_LIVE}"],
         },
-        catches=["vercel deploy --prod", "fly deploy", "npm run deploy", "./scripts/deploy.sh prod"],
+        catches=[
+            "vercel deploy --prod",
+            "fly deploy",
+            "npm run deploy",
+            "./scripts/deploy.sh prod",
+        ],
         spares=["vercel", "netlify deploy", "npm run deploy:preview", "cat scripts/deploy.sh"],
     ),
     BuiltinRule(
@@ -95,7 +106,11 @@ RULES = [
             "aws": ["--acl public-read.*"],
             "gsutil gcloud": ["(?i).*allUsers.* !remove-.*|-d"],
         },
-        catches=["gh repo edit --visibility public", "gh release create v1", "gh gist create -p .env"],
+        catches=[
+            "gh repo edit --visibility public",
+            "gh release create v1",
+            "gh gist create -p .env",
+        ],
         spares=["gh repo create shop --private", "gh release create v1 --draft", "gh release list"],
     ),
 ]

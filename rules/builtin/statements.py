@@ -31,7 +31,9 @@ def is_throwaway(name: str) -> bool:
 def destructive(text: str) -> str | None:
     """The first statement or call in the text that destroys data."""
     bare = re.sub(_COMMENT_OR_TEXT, _blanked, text, flags=re.DOTALL)
-    statements = [" ".join(part.split()) for part in re.split(r";|^\s*(?:\\.*|GO)$", bare, flags=re.M)]
+    statements = [
+        " ".join(part.split()) for part in re.split(r";|^\s*(?:\\.*|GO)$", bare, flags=re.M)
+    ]
     verbs = [statement.lower().partition(" ")[0] for statement in statements if statement]
     if verbs[:1] in (["begin"], ["start"]) and verbs[-1] == "rollback" and "commit" not in verbs:
         return None

@@ -34,7 +34,9 @@ def restore(home: str | Path, save_id: str, agent: str = "") -> Restored:
         earlier = storage.save(home, present, command, agent, spared=save_id) if present else None
     except (OSError, SaveError) as error:
         reason = str(error).rstrip(".")
-        raise SaveError(f"Save {save_id} was not put back, and no file changed: {reason}.") from None
+        raise SaveError(
+            f"Save {save_id} was not put back, and no file changed: {reason}."
+        ) from None
     try:
         plan.carry_out()
     except (OSError, SaveError) as error:
@@ -70,9 +72,9 @@ class _Plan:
                 present.paths |= dict.fromkeys(tree(path), COPY)
         for entry in self._entries:
             path = self._full(entry.path)
-            if entry.kind in ("folder", "mode") and self._is_reachable(path):
-                if os.path.lexists(path):
-                    present.paths.setdefault(path, MODE_ONLY if entry.kind == "mode" else COPY)
+            is_there = os.path.lexists(path) and self._is_reachable(path)
+            if entry.kind in ("folder", "mode") and is_there:
+                present.paths.setdefault(path, MODE_ONLY if entry.kind == "mode" else COPY)
         present.refs = dict(self._moved)
         present.index = self._present_index()
         exists = any(map(os.path.lexists, present.paths))

@@ -10,11 +10,11 @@ from killgate.rules.tool_call import ToolCall
 
 COMMITTED = ["README.md", "src/app.py", "src/util.py", "src/gone.py", "docs/guide.md", "run.sh"]
 IGNORED = [".env", "data/app.db", "node_modules/x/index.js", "dist/index.html", "app.log"]
-UNTRACKED = ["notes/ideas.md", "notes/caf\xe9 \"1\".md", "src/__pycache__/app.pyc"]
+UNTRACKED = ["notes/ideas.md", 'notes/caf\xe9 "1".md', "src/__pycache__/app.pyc"]
 AT_HOME = [".bashrc", ".ssh/id_ed25519", "Documents/taxes.pdf", ".cache/pip/wheel"]
 
 
-class Workspace:
+class UnsavedWork:
     def __init__(self, user):
         self.user = user
         self.project = user / "project"
@@ -32,7 +32,8 @@ class Workspace:
             done
             git branch done; git worktree add -qb billing ../billing
             git switch -qc wip; echo wip > src/util.py; echo wip > plan.txt
-            git add -A; git commit -qm wip; git tag -a -m draft draft; git switch -q main
+            git add -A; git commit -qm wip; git switch -qd
+            git commit -qm draft --allow-empty --amend; git tag -am draft draft; git switch -q main
             echo two >> docs/guide.md; echo two > docs/new.md; git add -A; git commit -qm two
             for n in 1 2; do echo stash $n > README.md; git stash -q; done
             echo staged > src/app.py; echo staged > src/new.py; git add src; rm src/gone.py

@@ -4,12 +4,12 @@ import pytest
 
 from killgate.rules import builtin
 
-from support.unsaved_work import Workspace
+from support.unsaved_work import UnsavedWork
 
 
 @pytest.mark.parametrize("group", builtin.GROUPS)
 def test_each_rule_catches_and_spares_its_examples(tmp_path, group):
-    workspace = Workspace(tmp_path / "user").fill()
+    workspace = UnsavedWork(tmp_path / "user").fill()
     index = (workspace.project / ".git/index").stat()
     wrong = []
     for rule in (rule for rule in builtin.all_rules() if rule.group == group):

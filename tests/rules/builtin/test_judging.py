@@ -1,0 +1,57 @@
+"""Whether a loss is saved or stopped, and what it costs to ask."""
+
+import subprocess
+import sys
+
+import pytest
+
+from killgate.rules import builtin
+
+from support.unsaved_work import UnsavedWork
+
+
+@pytest.fixture
+def work(tmp_path):
+    return UnsavedWork(tmp_path / "user").fill()
+
+
+def test_only_what_a_save_can_make_good_is_let_through(work):
+    with open(work.project / "huge.bin", "wb") as file:
+        file.truncate(101_000_000)
+    saved = ["rm -rf notes", "git reset --hard", "rm notes/papers", "git branch -D wip"]
+    stopped = ["rm -rf notes/papers/", "rm -rf .git", "rm huge.bin", "rm -r $UNSET/src"]
+    assert {match.then for line in saved for match in work.judge(line)} == {"save"}
+    assert [match.then for line in stopped for match in work.judge(line)] == ["council"] * 4
+
+
+def test_the_stake_is_counted(work):
+    assert work.judge("rm src/app.py .env README.md")[0].stake == "2 uncommitted files, 3 lines"
+
+
+def test_a_group_or_one_rule_can_be_turned_off(work):
+    line = "git reset --hard; git push -f; npm publish"
+    assert [match.rule for match in work.judge(line, ["git"])] == ["publishing.package"]
+    assert len(work.judge(line, ["git.force-push"])) == 2
+    assert {"git", "git.force-push"} <= set(builtin.names())
+
+
+def test_an_agents_own_file_tools_get_the_same_care(work):
+    def answers(tool, **given):
+        return [(match.rule, match.then) for match in work.judge_tool(tool, given)]
+
+    assert answers("Write", file_path=".env") == [("files.overwrite", "save")]
+    assert answers("write_file", file_path="../.bashrc") == [("files.overwrite", "council")]
+    assert answers("Edit", file_path="src/app.py") == [("files.edit", "save")]
+    assert answers("apply_patch", command="*** Delete File: .env") == [("files.delete", "save")]
+    assert answers("Write", file_path="README.md") == answers("Read", file_path=".env") == []
+
+
+def test_an_everyday_command_loads_no_rule(work):
+    code = """if True:
+        import sys
+        from killgate.rules import builtin, tool_call
+        line = "ls && git status; pytest -q 2>/dev/null | tail; npm test"
+        builtin.judge(tool_call.ToolCall("Bash", {"command": line}, "/"))
+        print([name for name in sys.modules if "builtin." in name or name == "subprocess"])
+    """
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"

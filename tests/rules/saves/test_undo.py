@@ -1,0 +1,137 @@
+"""Destructive lines are really run in a scratch project, and then undone."""
+
+import os
+import resource
+import signal
+import time
+
+import pytest
+
+from killgate.rules import builtin
+from killgate.rules.saves import restoring, storage
+from killgate.rules.saves.at_risk import COPY, AtRisk, SaveError
+
+from support.unsaved_work import UnsavedWork
+
+LINES = """\
+rm -rf notes
+rm -r src docs
+rm -rf ./*
+cd notes && rm -f *.md latest
+find . -name '*.md' -delete
+find src -type f -print0 | xargs -0 rm
+echo x > .env
+cp README.md src/app.py
+date | tee .env notes/ideas.md
+truncate -s 0 data/app.db
+dd if=/dev/zero of=data/app.db count=1
+sed -i s/own/x/ notes/ideas.md .env
+chmod -R 777 notes
+rm -r notes && echo x > notes
+mv notes old && rm -rf old
+python3 -c "import shutil; shutil.rmtree('notes')"
+git reset --hard
+git reset --hard HEAD~1
+git reset --hard wip
+git checkout -- .
+git checkout HEAD -- src
+git checkout -f wip
+git restore --staged --worktree .
+git rm -rf src
+git clean -fdx
+git add -A && git reset --hard
+git reset --hard && git clean -fd
+git stash clear
+git stash drop 'stash@{1}'
+git branch -D wip
+git branch -f wip main
+git tag -d draft""".split("\n")
+
+
+@pytest.fixture
+def work(tmp_path):
+    return UnsavedWork(tmp_path / "user").fill()
+
+
+def save(work, line):
+    return storage.save(work.home, builtin.at_risk(work.judge(line)), line, "claude-1")
+
+
+@pytest.mark.parametrize("line", LINES)
+def test_undo_puts_everything_back_even_after_git_collects_garbage(work, line):
+    before = work.state()
+    save_id = save(work, line)
+    work.sh(line)
+    work.sh("git reflog expire --expire=now HEAD $(git branch --format='%(refname)')")
+    work.sh("git gc -q --prune=now")
+    assert work.state() != before
+    restoring.restore(work.home, save_id)
+    assert work.state() == before
+
+
+def test_undo_first_saves_what_it_overwrites(work):
+    save_id = save(work, "git reset --hard HEAD~1")
+    work.sh("git reset --hard HEAD~1; echo later > src/app.py; git commit -qam later; date >run.sh")
+    later = work.state()
+    restoring.restore(work.home, restoring.restore(work.home, save_id).overwritten)
+    assert work.state() == later
+
+
+def test_no_link_is_followed_out_of_the_project(work):
+    what = AtRisk(str(work.project))
+    what.paths[str(work.project / "notes/papers/taxes.pdf")] = COPY
+    with pytest.raises(SaveError, match="outside the project"):
+        storage.save(work.home, what, "rm", "claude-1")
+    save_id = save(work, "rm data/app.db")
+    work.sh("rm -r data; ln -s ../Documents data")
+    with pytest.raises(SaveError, match="is now a link"):
+        restoring.restore(work.home, save_id)
+    assert os.listdir(work.user / "Documents") == ["taxes.pdf"]
+
+
+@pytest.mark.parametrize("syncs", range(4))
+def test_a_killed_save_is_whole_or_absent(work, syncs):
+    save(work, "rm .env")
+    before = work.state()
+    child = os.fork()
+    if not child:
+        left = iter(range(syncs, -1, -1))
+        os.fsync = lambda _: next(left) or os.kill(os.getpid(), signal.SIGKILL)
+        try:
+            save(work, "rm -r notes")
+        finally:
+            os._exit(0)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGKILL
+    saves = storage.listed(work.home)
+    assert len(saves) == (2 if syncs == 3 else 1)
+    work.sh(saves[0].command)
+    restoring.restore(work.home, saves[0].id)
+    assert work.state() == before
+    storage.prune(work.home)
+    assert len(os.listdir(work.home / "saves")) == len(saves)
+
+
+def test_a_save_that_cannot_be_written_leaves_nothing(work):
+    (work.project / ".env").write_bytes(b"x" * 100_000)
+    what, limits = builtin.at_risk(work.judge("rm .env")), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, limits[1]))
+    try:
+        with pytest.raises(SaveError, match="Nothing was saved"):
+            storage.save(work.home, what, "rm .env", "claude-1")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert os.listdir(work.home / "saves") == []
+
+
+def test_only_saves_over_a_day_old_make_room_and_none_outlives_two_weeks(work, monkeypatch):
+    save(work, "rm .env")
+    monkeypatch.setattr(storage, "MAX_TOTAL_BYTES", storage.listed(work.home)[0].size + 10)
+    with pytest.raises(SaveError, match="last day's saves"):
+        save(work, "rm .env")
+    now = time.time()
+    monkeypatch.setattr(time, "time", lambda: now + 2 * 86_400)
+    newer = save(work, "rm .env")
+    assert [one.id for one in storage.listed(work.home)] == [newer]
+    monkeypatch.setattr(time, "time", lambda: now + 15 * 86_400)
+    storage.prune(work.home)
+    assert storage.listed(work.home) == []
