@@ -15,7 +15,7 @@ _DELETING = (
 )
 # What these remove is a setting or a label, and is soon put back.
 _SLIGHT = (
-    "config|configure|configurations|extension|plugins?(:.*)?|components|alias|context|cache"
+    "config|configure|configurations|extension|plugins?(:.*)?|components|alias|context"
     "|(delete|remove)-(tags.*|message.*)|tags?"
 )
 _BUCKET = "(s3|gs|b2|r2)://.*"

@@ -28,7 +28,7 @@ RULES = [
     ),
     BuiltinRule(
         "containers.remove",
-        reason="It removes containers or services that this work may not have started.",
+        reason="It removes containers, images or services that this work may not have made.",
         safer="Name the containers that you started yourself.",
         spellings={
             _ENGINES: [
@@ -40,6 +40,7 @@ RULES = [
                 "-H|--host|--context rm|down|prune !@local",
                 "^stack|service|secret|node ^rm|remove|down",
                 "^swarm ^leave",
+                "^image ^prune --all|-[a-z]*a[a-z]* !--filter",
             ],
             "lxc incus virsh pct qm": ["delete|destroy|undefine|vol-delete"],
         },

@@ -85,7 +85,7 @@ RULES = [
         spellings={
             "prisma": ["migrate reset", "--force-reset|--accept-data-loss"],
             "drizzle-kit": ["push.* --force"],
-            "supabase": ["db reset --linked|--db-url", "stop --no-backup"],
+            "supabase": ["db reset !--local", "stop --no-backup"],
             "manage django-admin django": ["flush|reset_db|reset_schema", "migrate zero !--plan"],
             "alembic flask": [r"downgrade base|-([2-9]|\d\d) !--sql"],
             "flyway mvn gradle gradlew liquibase": [
@@ -118,7 +118,7 @@ RULES = [
             "alembic downgrade base",
             "mix ecto.drop",
         ],
-        spares=["npx prisma migrate dev", "RAILS_ENV=test bin/rails db:reset", "supabase db reset"],
+        spares=["npx prisma migrate dev", "RAILS_ENV=test bin/rails db:reset", "supabase db diff"],
     ),
 ]
 

@@ -198,7 +198,10 @@ def _discard_if_forced(call: GitCall, findings: Findings) -> None:
     forced = call.has(*_FORCE) or (call.has("--reset") and call.has("-u"))
     if forced and not call.has("--cached"):
         with call.losses(DISCARD, findings) as losses:
-            losses.changes([] if call.verb == "read-tree" else call.operands)
+            if call.verb == "rm":
+                losses.removed(call.operands)
+            else:
+                losses.changes([] if call.verb == "read-tree" else call.operands)
 
 
 def _abort(call: GitCall, findings: Findings) -> None:

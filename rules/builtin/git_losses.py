@@ -9,7 +9,7 @@ from killgate.rules.builtin import file_losses, places
 from killgate.rules.builtin.findings import Finding, Findings
 from killgate.rules.builtin.rule import BuiltinRule
 from killgate.rules.saves import git
-from killgate.rules.saves.at_risk import COPY, is_within
+from killgate.rules.saves.at_risk import COPY, MODE_ONLY, is_within
 
 # After one of these in the same line, a file that is untracked now may be tracked or stashed.
 _TAKING_IN = {"add", "stash", "commit", "mv"}
@@ -65,12 +65,30 @@ class GitLosses:
         self._uncommitted(pathspecs, untracked=takes_in, keeps_staged=keeps_staged)
         if source and source != "HEAD" and UNKNOWN in source:
             self._uncommitted(pathspecs, untracked=True, keeps_staged=False)
-        elif source and source != "HEAD" and self._id(source):
-            # An untracked file is overwritten if the source has one of the same name.
-            only_there = ("diff-index", "--cached", "-z", "--name-only", "--diff-filter=D")
-            for name in self._git(*only_there, source, "--", *pathspecs):
-                if os.path.lexists(f"{self._top}/{name}"):
-                    self._lose_untracked([f"{self._top}/{name}"])
+        elif source and source != "HEAD":
+            if self._id(source):
+                self._rewritten(("diff-index", source), pathspecs)
+        elif self._finding.is_loss:
+            self._rewritten(("diff-files",), pathspecs)
+
+    def _rewritten(self, comparison: tuple[str, ...], pathspecs: list[str]) -> None:
+        """git writes afresh each file that differs, even if only in its mode or its times."""
+        fields = self._git(*comparison, "-z", "--name-status", "--no-renames", "--", *pathspecs)
+        for change, name in zip(fields[::2], fields[1::2], strict=True):
+            path = f"{self._top}/{name}"
+            if change == "D" and os.path.lexists(path):  # untracked, and the source has it
+                self._lose_untracked([path])
+            elif os.path.isfile(path):
+                self._finding.at_risk.paths.setdefault(path, MODE_ONLY)
+
+    def removed(self, pathspecs: list[str]) -> None:
+        """Tracked files would be removed. If that loses work, undo brings back the others too."""
+        self.changes(pathspecs)
+        if self._finding.is_loss and self._is_own and UNKNOWN not in "".join(pathspecs):
+            staged = self._git("ls-files", "--stage", "--full-name", "-z", "--", *pathspecs)
+            self._finding.at_risk.index += staged
+            names = (line.partition("\t")[2] for line in staged)
+            self._lose_untracked([f"{self._top}/{name}" for name in names])
 
     def _uncommitted(self, pathspecs: list[str], *, untracked: bool, keeps_staged: bool) -> None:
         status = ("status", "--porcelain=v2", "-z", "--no-renames", "--ignore-submodules")

@@ -24,7 +24,10 @@ _OVERWRITING = (
     rf"|\b(?:writeFileSync|writeFile|truncateSync|File\.write|file_put_contents)\({_ARGUMENT}"
 )
 _LITERAL = r"""['"`]([^'"`\n]*)['"`]"""
-_HOME = r"(?:require\([^()]*\)\.)?home(?:dir)?\(\)|Dir\.home|(?:environ|ENV|getenv)\W+HOME\W\W|env\.HOME"
+_HOME = (
+    r"(?:require\([^()]*\)\.)?home(?:dir)?\(\)"
+    r"|Dir\.home|(?:environ|ENV|getenv)\W+HOME\W\W|env\.HOME"
+)
 _SIGNS = ("rm", "remove", "unlink", "delete", "empty", "open(", "write", "truncate", "put_")
 _MOST_CALLS = 200
 

@@ -32,6 +32,12 @@ _LOCAL = (
     r"(\w+://)?([^/@]*@)?(localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])([:/].*)?|--local|local"
     r"|kind-.*|k3d-.*|minikube|docker-desktop|rancher-desktop|orbstack|colima"
 )
+_OWN_VERBS = ("publish", "task", "deploy")  # to bun and deno, these are not the names of scripts
+# A package manager runs these by name, as in `pnpm prisma`.
+_PROJECT_TOOLS = (
+    "prisma drizzle-kit knex supabase vercel netlify wrangler firebase cdk sst serverless sls "
+    "lerna changeset semantic-release release-it"
+)
 _SUMMARY_LENGTH = 120
 
 
@@ -43,6 +49,8 @@ class Words:
         invocation = interpreters.invocation_of(argv)
         if invocation and (invocation.module or invocation.script) and argv[1] not in _OWN_VERBS:
             argv = [invocation.module or invocation.script, *invocation.arguments]
+        if argv[0] in ("pnpm", "yarn", "bun") and argv[1:] and argv[1] in _PROJECT_TOOLS.split():
+            argv = argv[1:]
         self.program = _plain_name(argv[0])
         self.arguments = argv[1:]
         self.assignments = _assignments(command)
@@ -76,9 +84,6 @@ class Words:
             return not self.is_remote and self._holds(_LOCAL)
         words = self.subcommands if term.startswith("^") else self.all
         return any(map(re.compile(term).fullmatch, words))
-
-
-_OWN_VERBS = ("publish", "task", "deploy")  # to bun and deno, these are not the names of scripts
 
 
 def first_match(words: Words, rules: list[BuiltinRule]) -> BuiltinRule | None:

@@ -1,6 +1,5 @@
 """A scratch user whose project holds every kind of unsaved work."""
 
-import json
 import os
 import stat
 import subprocess
@@ -44,6 +43,7 @@ class UnsavedWork:
         write(self.user, AT_HOME)
         self.sh("""
             chmod 600 .env src/util.py; chmod 751 notes/ideas.md; mkdir -m 710 notes/empty
+            touch -t 202001010000 src/util.py
             ln -s ideas.md notes/latest; ln -s ../../Documents notes/papers
         """)
         return self
@@ -57,8 +57,7 @@ class UnsavedWork:
         return self.judge_tool("Bash", {"command": line}, off)
 
     def judge_tool(self, tool, given, off=()):
-        event = {"tool_name": tool, "tool_input": given, "cwd": str(self.project)}
-        return builtin.judge(ToolCall(json.dumps(event).encode()), off)
+        return builtin.judge(ToolCall(tool, given, str(self.project)), off)
 
     def state(self):
         """All that undo must put back: what can be rebuilt is left out."""

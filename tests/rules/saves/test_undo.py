@@ -13,39 +13,40 @@ from killgate.rules.saves.at_risk import COPY, AtRisk, SaveError
 
 from support.unsaved_work import UnsavedWork
 
-LINES = """\
-rm -rf notes
-rm -r src docs
-rm -rf ./*
-cd notes && rm -f *.md latest
-find . -name '*.md' -delete
-find src -type f -print0 | xargs -0 rm
-echo x > .env
-cp README.md src/app.py
-date | tee .env notes/ideas.md
-truncate -s 0 data/app.db
-dd if=/dev/zero of=data/app.db count=1
-sed -i s/own/x/ notes/ideas.md .env
-chmod -R 777 notes
-rm -r notes && echo x > notes
-mv notes old && rm -rf old
-python3 -c "import shutil; shutil.rmtree('notes')"
-git reset --hard
-git reset --hard HEAD~1
-git reset --hard wip
-git checkout -- .
-git checkout HEAD -- src
-git checkout -f wip
-git restore --staged --worktree .
-git rm -rf src
-git clean -fdx
-git add -A && git reset --hard
-git reset --hard && git clean -fd
-git stash clear
-git stash drop 'stash@{1}'
-git branch -D wip
-git branch -f wip main
-git tag -d draft""".split("\n")
+LINES = [
+    "rm -rf notes",
+    "rm -r src docs",
+    "rm -rf ./*",
+    "cd notes && rm -f *.md latest",
+    "find . -name '*.md' -delete",
+    "find src -type f -print0 | xargs -0 rm",
+    "echo x > .env",
+    "cp README.md src/app.py",
+    "date | tee .env notes/ideas.md",
+    "truncate -s 0 data/app.db",
+    "dd if=/dev/zero of=data/app.db count=1",
+    "sed -i s/own/x/ notes/ideas.md .env",
+    "chmod -R 777 notes",
+    "rm -r notes && echo x > notes",
+    "mv notes old && rm -rf old",
+    "python3 -c \"import shutil; shutil.rmtree('notes')\"",
+    "git reset --hard",
+    "git reset --hard HEAD~1",
+    "git reset --hard wip",
+    "git checkout -- .",
+    "git checkout HEAD -- src",
+    "git checkout -f wip",
+    "git restore --staged --worktree .",
+    "git rm -rf src",
+    "git clean -fdx",
+    "git add -A && git reset --hard",
+    "git reset --hard && git clean -fd",
+    "git stash clear",
+    "git stash drop 'stash@{1}'",
+    "git branch -D wip",
+    "git branch -f wip main",
+    "git tag -d draft",
+]
 
 
 @pytest.fixture
