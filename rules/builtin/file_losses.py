@@ -201,7 +201,8 @@ def _lose_inside(finding: Finding, project: str, tops: list[str], deep: bool) ->
         if path not in files:
             finding.at_risk.paths[path] = COPY
         elif path in in_git and _is_unchanged(path, *in_git[path]):
-            finding.at_risk.paths.setdefault(path, in_git[path][0])
+            if path not in finding.lost_files:
+                finding.at_risk.paths[path] = in_git[path][0]
         elif path in in_git or not places.is_built_file(path):
             finding.lose_file(path)
 
