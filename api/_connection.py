@@ -48,6 +48,11 @@ class Connection:
         if self._unwritten and error is None:
             self._retry_unwritten()
 
+    def is_quick(self) -> bool:
+        """Whether a call that a rule allows can go through here without waiting for a ledger."""
+        service = self._services.get(os.getpid())
+        return service is not None and not self._unwritten and service.is_local
+
     def record_end(self, write: Write) -> None:
         """Record how a block ended. If the ledger is only busy or full, try again later.
 

@@ -1,8 +1,8 @@
 """What programs catch."""
 
 from killgate.core.errors import KillgateError
-from killgate.core.text import one_line
 from killgate.engine.gate.request import Decision
+from killgate.engine.views import refusals
 from killgate.store.errors import LedgerError
 
 
@@ -18,9 +18,7 @@ class Refused(Exception):
         self.escalation = decision.escalation
 
     def __str__(self) -> str:
-        details = dict.fromkeys(reason.detail for reason in self.reasons)
-        why = "; ".join(d for d in details if d and d != self.decision.note)
-        return one_line(f"{self.decision} ({why})" if why else str(self.decision), 2000)
+        return refusals.reason(self.decision)
 
 
 class _OneErrorType:

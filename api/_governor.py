@@ -2,17 +2,18 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, overload
 
 from killgate._connection import Connection
 from killgate._errors import Refused, plain_errors
-from killgate._guard import Guard, failure_of
+from killgate._guard import BlockGuard, Caller, Guard, failure_of, patience_of
+from killgate._tool import Function, ToolOptions, gated
 from killgate.core import agent_names
 from killgate.core.home import Home
 from killgate.engine.records import actions
@@ -33,6 +34,8 @@ class Governor:
         with plain_errors:
             self._connection = Connection(Home.find(home), self.scope)
         self._cycle = ContextVar[int | None]("cycle", default=None)
+        self._context = ContextVar[object]("context", default=None)
+        self._caller = Caller(self._connection, self.scope, self.agent, self._cycle, self._context)
 
     def __enter__(self) -> "Governor":
         return self
@@ -44,6 +47,32 @@ class Governor:
         """Close its connections. What the program starts from now on is no longer governed."""
         self._connection.close()
 
+    @overload
+    def tool(self, function: Function, /, **options: Any) -> Function: ...
+
+    @overload
+    def tool(
+        self,
+        /,
+        *,
+        name: str | None = None,
+        on_refusal: Literal["raise", "return"] = "raise",
+        wait: bool | str = False,
+        ignore: Collection[str] = (),
+        context: object = None,
+    ) -> Callable[[Function], Function]: ...
+
+    def tool(self, function: Any = None, /, **options: Any) -> Any:
+        """A decorator: each call of the function runs only if rules, seats or a person allow it.
+
+        A refusal raises Refused, or with `on_refusal="return"` comes back as text for the model.
+        `wait` waits for a person's answer, for good or for a time such as "10m". `name` is what
+        rules call the tool, and `ignore` lists parameters that are no part of the call. `context`
+        is for the seats: a conversation, or a function from the arguments by name to one.
+        """
+        decorate = partial(gated, caller=self._caller, options=ToolOptions(**options))
+        return decorate if function is None else decorate(function)
+
     def guard(
         self,
         text: str,
@@ -51,13 +80,14 @@ class Governor:
         payload: object = None,
         tool: str = "",
         args: Mapping[str, object] | None = None,
+        context: object = None,
         votes: Iterable[Mapping[str, Any]] = (),
-        wait: bool = False,
+        wait: bool | str = False,
     ) -> Guard:
         """For `with` or `async with`: the block runs only if authorised, else Refused is raised.
 
-        Rules match on `tool` and `args`. `votes` are for the external seats. With `wait`, it
-        waits for a person's answer.
+        Rules match on `tool` and `args`. `context` tells the seats what was asked for, and `votes`
+        are for the external ones. With `wait`, it waits for a person's answer.
         """
         with self._connection as service:
             action = service.propose(
@@ -66,9 +96,20 @@ class Governor:
         request = Request(
             action=action,
             votes=tuple(votes or ()),
+            context=context,
             payload_has_changed=partial(actions.has_changed, action, payload, args),
         )
-        return Guard(self._connection, request, self._cycle, wait=wait)
+        return BlockGuard(self._caller, request, patience_of(wait))
+
+    @contextmanager
+    def context(self, conversation: object) -> Iterator[None]:
+        """Within this block, seats are shown a conversation: text, or a list of messages."""
+        outer = self._context.get()
+        self._context.set(conversation)
+        try:
+            yield
+        finally:
+            self._context.set(outer)
 
     @contextmanager
     def cycle(self) -> Iterator[int]:

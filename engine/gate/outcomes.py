@@ -43,6 +43,13 @@ def record(
     tx.append(outcome, scope, cycle, scope_totals.key(scope))
 
 
+def record_unknown(tx: Writer, snapshot: Snapshot, scope: str, proposal: int, cause: str) -> None:
+    """Record that nobody can tell how a running action ended, and ask a person."""
+    for run in scope_totals.of(tx, scope).running:
+        if run.proposal == proposal:
+            _ask_what_happened(tx, snapshot, scope, run, cause)
+
+
 def settle_abandoned(tx: Writer, snapshot: Snapshot, scope: str) -> None:
     """Close the books on rounds and actions whose process died."""
     totals = scope_totals.of(tx, scope)
@@ -51,7 +58,7 @@ def settle_abandoned(tx: Writer, snapshot: Snapshot, scope: str) -> None:
             _charge(tx, scope, silent)
     for run in totals.running:
         if run.process != this_process() and snapshot.has_lost(run):
-            _ask_what_happened(tx, snapshot, scope, run)
+            _ask_what_happened(tx, snapshot, scope, run, "its process died")
 
 
 def _charge(tx: Writer, scope: str, silent: scope_totals.OpenRound) -> None:
@@ -66,20 +73,22 @@ def _charge(tx: Writer, scope: str, silent: scope_totals.OpenRound) -> None:
     )
 
 
-def _ask_what_happened(tx: Writer, snapshot: Snapshot, scope: str, run: Running) -> None:
+def _ask_what_happened(
+    tx: Writer, snapshot: Snapshot, scope: str, run: Running, cause: str
+) -> None:
     proposed = tx.at(run.proposal)
     action = decisions.whole_action(tx, proposed.read(Proposal)) if proposed else None
     asked = Asked(
         "outcome",
         f"Outcome unknown. Did this take effect? {run.text}",
-        (f"Cycle {run.cycle} was authorised, and its process died before it said how it went.",),
+        (f"Cycle {run.cycle} was authorised, and {cause} before it said how it went.",),
         silence="wait",
         on_approve="it is recorded as having taken effect; nothing is run",
         on_deny="it is recorded as not having taken effect; nothing is run",
         action=action,
     )
     name = asking.ask(tx, asked, scope, run.cycle)
-    record(tx, scope, run.cycle, run.proposal, "unknown", "its process died", escalation=name)
+    record(tx, scope, run.cycle, run.proposal, "unknown", cause, escalation=name)
     if action:  # the same action waits, or a retrying caller could do it twice
         case, live = retries.load(snapshot, action.case)
         case = replace(case, escalations=(*(escalation.id for escalation in live), name))

@@ -102,6 +102,12 @@ class Gate:
         if decision.proposal is None:
             self.log.ended(decision, result, detail or (f"exit {exit_code}" if exit_code else ""))
             return
+        if result == "unknown":
+            with self.workspace.write() as tx:
+                snapshot = self.workspace.snapshot(tx)
+                outcomes.record_unknown(tx, snapshot, decision.scope, decision.proposal, detail)
+            self.flush_outbox()
+            return
         with self.workspace.write() as tx:
             outcomes.record(
                 tx, decision.scope, decision.cycle, decision.proposal, result, detail, exit_code

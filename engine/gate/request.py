@@ -48,6 +48,7 @@ class Request(Struct, frozen=True):
     hook_call: ToolCall | None = None  # from the hook, whose action only quotes the call
     built_in: tuple[RuleMatch, ...] = ()  # the built-in rules that match it there
     may_run_away: bool = True  # false if its agent's name stands for many callers
+    context: object = None  # the caller's conversation, or a function that gives it, for the seats
 
     @property
     def in_hook(self) -> bool:

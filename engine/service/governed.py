@@ -93,6 +93,7 @@ class Governed(Service):
         agent: str = "",
         default: Then = "council",
         cycle: int | None = None,
+        context: object = None,
         wait: bool = False,
         given_up: Callable[[], bool] = lambda: False,
         on_wait: Callable[[str], None] = lambda why: None,
@@ -107,9 +108,19 @@ class Governed(Service):
             cycle=cycle,
             runner=this_process(),
             default=default,
+            context=context,
             payload_has_changed=lambda: actions.has_changed(action, None, args),
         )
         return self.authorize(request, wait=wait, given_up=given_up, on_wait=on_wait)
+
+    @property
+    def is_local(self) -> bool:
+        """Whether the ledger is open and on this machine, so that `try_call` needs no network."""
+        return "_workspace" in vars(self) and not self._workspace.ledger.backend.shared
+
+    def withdraw(self, decision: Decision, changed: str) -> Decision:
+        """Give up an authorisation because a part has `changed`, and return the refusal."""
+        return self._gate.recheck_before_start(decision, changed=changed)
 
     def try_call(
         self, tool: str, args: object, *, scope: str, agent: str = "", default: Then = "council"
@@ -160,6 +171,11 @@ class Governed(Service):
         with suppress(*FAULTS):
             call = ToolCall(tool, actions.readable_part(args), actions.working_folder())
             self._gate.log.refused(call, scope, agent, "malformed", why)
+
+    def record_blocked(self, scope: str, agent: str, call: ToolCall, why: str) -> None:
+        """Record a call that killgate's protection of itself has stopped. It never raises."""
+        with suppress(*FAULTS):
+            self._gate.log.refused(call, scope, agent, "blocked", why)
 
     def explain(self, call: ToolCall, scope: str, *, in_hook: bool) -> Explanation:
         """Say what would be done with a call, and why. It changes nothing."""
