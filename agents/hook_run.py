@@ -9,7 +9,7 @@ import time
 from killgate.agents import conversations
 from killgate.core import agent_names, fastpath
 from killgate.core.errors import KillgateError
-from killgate.lever import secrets_file
+from killgate.lever.lazy_masker import LazyMasker
 from killgate.rules import recording, runaways, screening, tool_call
 from killgate.rules.rulebook import RuleMatch
 from killgate.rules.self_protection import Blocked
@@ -93,7 +93,7 @@ class HookRun:
 
     def _record(self, result: str, why: str, match: RuleMatch | None) -> None:
         self._is_recorded = True
-        mask = secrets_file.masker_for(self.home)
+        mask = LazyMasker(self.home)
         fields = recording.describe(self.call, mask)
         fields |= recording.judged(result, self.agent, time.time(), match, "allow")
         fields |= {"in_hook": True, "why": why and recording.short(why, mask)}

@@ -1,6 +1,7 @@
 """Whole processes, beside an interpreter that does nothing."""
 
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -15,7 +16,46 @@ from support.waiting import wait_until
 
 _NOTHING = "python -c pass"
 _PEERS = ("dbos", "langgraph.graph")
-_CALL = {"tool_name": "Bash", "tool_input": {"command": "git status && ls -la src"}, "cwd": "/tmp"}
+_HOOK_PEER = "cc-safety-net@2.4.5"
+_CALL = {
+    "session_id": "3f9a1c22-0b7e-4d55-9a10-5b8f1e0c7d21",
+    "hook_event_name": "PreToolUse",
+    "tool_name": "Bash",
+    "tool_input": {"command": "git status && ls -la src"},
+}
+# The same call is timed over and over, which must be counted and yet not pause its agent.
+_RULES = """
+[agents]
+max_repeats = 1000
+
+[[rules]]
+name = "reads"
+tool = ["Read", "Grep", "mcp__*__get_*"]
+then = "allow"
+
+[[rules]]
+name = "pushes"
+command = "git push"
+then = "ask"
+"""
+
+
+def hook(stage):
+    """With rules, a secret to mask and the call's record."""
+    folder = stage.folder / "hooking"
+    env = scratch.new_home(folder / "home", _RULES, secrets=f"SEAT_KEY={os.urandom(20).hex()}\n")
+    npm = ("npm", "install", "--silent", "--ignore-scripts", "--prefix", folder, _HOOK_PEER)
+    subprocess.run(npm, check=True)
+    call = json.dumps({**_CALL, "cwd": str(folder)}).encode()
+    peer = (folder / "node_modules/.bin/cc-safety-net", "hook", "--claude-code")
+    cases = {
+        "hook": process(PROGRAM, "hook", "claude", env=env, stdin=call),
+        "peer": process(*peer, env={"PATH": env["PATH"], "HOME": str(folder)}, stdin=call),
+        _NOTHING: process(sys.executable, "-c", "pass"),
+    }
+    took = interleaved(cases, rounds=40)
+    row("`hook`", took["hook"], _NOTHING, took[_NOTHING], at_most=2.3)
+    row("`hook`", took["hook"], _HOOK_PEER.partition("@")[0], took["peer"], faster=2.5)
 
 
 def starts(stage):
@@ -24,10 +64,6 @@ def starts(stage):
     votes.write_text(json.dumps(scratch.votes()))
     goals = {
         "check": (2.5, process(PROGRAM, "check", env=env)),
-        "hook": (
-            2.5,
-            process(PROGRAM, "hook", "claude", env=env, stdin=json.dumps(_CALL).encode()),
-        ),
         "decide --votes": (6, process(PROGRAM, "decide", "post", "--votes", votes, env=env)),
         "status": (6, process(PROGRAM, "status", env=env)),
         "run -- true": (6, process(PROGRAM, "run", "job", "--", "true", env=env)),

@@ -25,6 +25,7 @@ def main(chosen):
     parts = (
         watching.year,
         commands.starts,
+        commands.hook,
         commands.pause,
         commands.audit,
         viewers.console,

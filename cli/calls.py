@@ -3,6 +3,7 @@
 import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
+from json import JSONDecodeError
 from pathlib import Path
 
 from killgate.cli import output
@@ -90,6 +91,11 @@ def _read_calls(path: Path) -> Iterator[tuple[ToolCall, bool]]:
                 text = limits.as_text(line, path)
                 if text.strip():
                     yield _call_of(strict_json.loads_data(text))
+            except JSONDecodeError as error:
+                raise KillgateError(
+                    f"{path}, line {number}: it is not JSON ({error.msg}, column {error.colno}). "
+                    "Give one call on each line."
+                ) from None
             except (ValueError, KillgateError) as error:
                 cause = str(error).removeprefix(f"{path}: ").removesuffix(".")
                 raise KillgateError(f"{path}, line {number}: {cause}.") from None

@@ -114,3 +114,13 @@ def is_paused(home: str | os.PathLike[str], scope: str | None) -> bool:
         return True
     require_home(home)
     return False
+
+
+def secret_names(home: str | os.PathLike[str]) -> tuple[str, ...]:
+    """Return the variables that the applied policy names in its `*_env` settings."""
+    try:
+        with open(f"{home}/{APPLIED}", "rb", buffering=0) as file:
+            after_keys = file.read().decode().split('_env":')[1:]
+    except (OSError, ValueError):
+        return ()
+    return tuple(rest.split('"')[1] for rest in after_keys if rest.lstrip().startswith('"'))

@@ -1,5 +1,6 @@
 """Finds the values of secret variables in a text, however they are spelt there."""
 
+import json
 import re
 from binascii import b2a_base64
 from collections.abc import Iterator
@@ -23,7 +24,7 @@ class KnownSecret:
         self._is_word = len(value) < _SHORTEST or is_ordinary(value)
         self._encoded = [] if self._is_word or lead else list(_in_base64(value))
         run = _longest_run(lead + value)
-        clues = {run, _percent_encoded(run), _json_escaped(run)}
+        clues = {run, _percent_encoded(run), json.dumps(run)[1:-1]}
         clues |= {_longest_run(form[:16]) for form in self._encoded}
         if not (self._is_word or lead):
             clues.add(_longest_run(value[:_SHORTEST]) if len(value) > _SHORTEST else run)
@@ -130,14 +131,6 @@ def _spellings(character: str) -> str:
 def _percent_encoded(text: str) -> str:
     data = text.encode(errors="replace")
     return "".join(chr(b) if b < 128 and chr(b).isalnum() else f"%{b:02x}" for b in data)
-
-
-def _json_escaped(text: str) -> str:
-    if text.isascii():  # letters and digits need no escape, and the hook need not load json
-        return text
-    import json
-
-    return json.dumps(text)[1:-1]
 
 
 def _in_base64(value: str) -> Iterator[str]:

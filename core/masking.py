@@ -7,12 +7,13 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from killgate.core import secret_patterns
-from killgate.core.known_secrets import KnownSecret, secrets_in
 from killgate.core.secret_values import Span, is_code, is_ordinary, maskable, suggests_a_secret
 
 TYPE_CHECKING = False  # the hook loads this on every call, so its imports are kept light
 if TYPE_CHECKING:
     from typing import Any
+
+    from killgate.core.known_secrets import KnownSecret
 
 MASK = "[masked]"
 MASK_START = "[masked"  # of every mask: search for this
@@ -58,14 +59,16 @@ class Masker:
                 values += [(name, value[start:end]) for start, end in spans]
         self._known: list[KnownSecret] = []
         for name, value in values:
+            from killgate.core.known_secrets import secrets_in
+
             self._known += secrets_in(name, value, surely=name in named or suggests_a_secret(name))
         self._every_variable = every_variable
-        self._known_clues = {clue for secret in self._known for clue in secret.clues}
+        self.known_clues = {clue for secret in self._known for clue in secret.clues}
 
     def suspects(self, text: str) -> bool:
         """False only if there is certainly nothing to mask, in plain text or in its JSON."""
         folded = text.casefold()
-        if self._every_variable or any(map(folded.__contains__, self._known_clues)):
+        if self._every_variable or any(map(folded.__contains__, self.known_clues)):
             return True
         # Most records hold one of these words, and neither names a secret.
         folded = folded.replace('"tokens_', "").replace('"authorized"', "")

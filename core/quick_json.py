@@ -4,6 +4,8 @@ Importing `json` compiles six regular expressions, which is a tenth of the hook'
 parts need none of them, so they are called directly, and `json` takes over at any surprise.
 """
 
+from functools import cache
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -37,15 +39,18 @@ def loads(content: bytes) -> "Any":
 def dumps(value: object) -> str:
     """JSON data as compact text, with sorted keys and with only the escapes that are needed."""
     try:
-        from _json import encode_basestring, make_encoder
-
-        text_of = encode_basestring
-        encode = make_encoder(None, _refuse, text_of, None, ":", ",", True, False, True)
-        return "".join(encode(value, 0))
+        return "".join(_encoder()(value, 0))
     except (ImportError, TypeError):  # as in `loads`
         import json
 
         return json.dumps(value, ensure_ascii=False, separators=(",", ":"), sort_keys=True)
+
+
+@cache
+def _encoder() -> "Any":
+    from _json import encode_basestring, make_encoder
+
+    return make_encoder(None, _refuse, encode_basestring, None, ":", ",", True, False, True)
 
 
 def _refuse(value: object) -> object:

@@ -3,20 +3,76 @@
 The file's values are never put into the environment.
 """
 
+import io
 import json
 import os
+from pathlib import Path
 
-from killgate.core import governed_env
+from killgate.core import fastpath, governed_env
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.core.masking import Masker
-from killgate.lever.secrets_file import Secrets as Secrets
-from killgate.lever.secrets_file import masker_for
+
+_MAX_BYTES = 1 << 20
+
+
+class Secrets:
+    """The one reader of secrets.env. It reads the file again whenever that changes."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = str(path)
+        self._version: tuple[int, int] | None = None
+        self._stored: dict[str, str] = {}
+        self._masker: tuple[object, Masker] = (None, Masker())
+
+    def get(self, name: str) -> str | None:
+        """Return a variable's value. The environment comes before the file."""
+        return os.environ.get(name, "").strip() or self._file().get(name)
+
+    def is_stored(self, name: str) -> bool:
+        """Whether the file gives the variable a value."""
+        return name in self._file()
+
+    def masker(self, names: tuple[str, ...]) -> Masker:
+        """Return a masker for the secrets in the file, and for the named environment variables."""
+        stored = self._file()
+        inherited = {name: os.environ.get(name, "") for name in names}
+        if (stored, inherited) != self._masker[0]:
+            self._masker = ((stored, inherited), Masker(stored, named=names, inherited=inherited))
+        return self._masker[1]
+
+    def _file(self) -> dict[str, str]:
+        try:
+            status = os.stat(self._path)
+        except FileNotFoundError:
+            return {}
+        version = (status.st_mtime_ns, status.st_size)
+        if version != self._version:
+            if status.st_size > _MAX_BYTES:
+                raise KillgateError(f"{self._path}: the file is over the limit of 1 MB.")
+            self._stored = self._parsed() if status.st_size else {}
+            self._version = version
+        return self._stored
+
+    def _parsed(self) -> dict[str, str]:
+        from dotenv import dotenv_values  # slow to import, and an empty file does not need it
+
+        try:
+            text = Path(self._path).read_text("utf-8-sig")
+        except UnicodeDecodeError as error:
+            raise KillgateError(
+                f"{self._path}: byte {error.start} is not UTF-8 text. Save the file as UTF-8."
+            ) from None
+        values = dotenv_values(stream=io.StringIO(text), interpolate=False)
+        return {name: value for name, value in values.items() if value}
 
 
 def masker(home: Home) -> Masker:
     """Return a masker without using the ledger. It leaves out any secrets that it cannot read."""
-    return masker_for(home.path)
+    try:
+        return Secrets(home.secrets).masker(fastpath.secret_names(home.path))
+    except (OSError, KillgateError):
+        return Masker()
 
 
 def child_environment(home: Home, scope: str | None) -> dict[str, str]:

@@ -3,7 +3,6 @@
 import os
 
 from killgate.core import quick_json
-from killgate.core.text import clipped
 from killgate.lever import journal
 from killgate.rules.tool_call import ToolCall
 
@@ -12,6 +11,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from killgate.core.masking import Masker
+    from killgate.lever.lazy_masker import LazyMasker
     from killgate.rules.rulebook import RuleMatch
 
 # In characters. A command line is kept nearly always whole, so that other rules can be tried on it.
@@ -31,7 +31,7 @@ def new_id() -> str:
 
 
 def describe(
-    call: ToolCall, mask: "Masker", *, text: str = "", payload: str | None = None
+    call: ToolCall, mask: "Masker | LazyMasker", *, text: str = "", payload: str | None = None
 ) -> "dict[str, Any]":
     """The fields of a call's record that say what the call was."""
     clipper = _Clipper()
@@ -52,6 +52,12 @@ def describe(
         whole = [call.tool, call.input, call.argv, text, payload]
         fields["digest"] = sha256(encoded(whole)).hexdigest()
     return fields
+
+
+def is_short(arguments: bytes) -> bool:
+    """Whether arguments with this JSON are surely recorded as they are, apart from any secret."""
+    is_shallow = arguments.count(b"{") + arguments.count(b"[") <= _DEEPEST
+    return len(arguments) <= _LONGEST_TEXT and is_shallow
 
 
 def judged(
@@ -77,9 +83,9 @@ def write_result(
     journal.append(home, encoded({**fields, "detail": detail} if detail else fields))
 
 
-def short(text: str, mask: "Masker") -> str:
+def short(text: str, mask: "Masker | LazyMasker") -> str:
     """A reason or a detail, as a call's record keeps it."""
-    return mask(clipped(text, _LONGEST_TEXT + _LONGEST_NAME))
+    return mask(_Clipper().text(text, _LONGEST_TEXT + _LONGEST_NAME))
 
 
 def encoded(value: object) -> bytes:
@@ -97,6 +103,8 @@ class _Clipper:
     def text(self, text: str, limit: int) -> str:
         if len(text) <= limit:
             return text
+        from killgate.core.text import clipped  # most calls of the hook need not load it
+
         self.has_clipped = True
         return clipped(text, limit)
 
@@ -129,7 +137,7 @@ class _Clipper:
             return kept
         if isinstance(value, int | float):
             # Not every database and JSON reader can hold NaN, or a number of any size.
-            return value if abs(value) < 1e30 else self.text(str(value), _LONGEST_NAME)
+            return value if abs(value) < 1e200 else self.text(str(value), _LONGEST_NAME)
         if value is None:
             return None
         if depth < _DEEPEST and isinstance(value, dict):

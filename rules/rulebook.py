@@ -1,5 +1,7 @@
 """The user's `[[rules]]`, and the one function that says which of them decides a call."""
 
+from functools import cached_property
+
 from killgate.core.errors import KillgateError
 from killgate.rules.tool_call import ToolCall
 
@@ -52,7 +54,11 @@ class Rule:
         self._rate_limit: RateLimit | None = None
 
     def __str__(self) -> str:
-        """What it matches, in words."""
+        return self._words
+
+    @cached_property
+    def _words(self) -> str:
+        """What it matches."""
         parts = [f"tool {' or '.join(self.tools)}"] if self.tools else []
         parts += [f"command {' or '.join(self.commands)}"] if self.commands else []
         parts += [f"when {' and '.join(self.when)}"] if self.when else []
@@ -84,7 +90,8 @@ class Rule:
 
     def covers_tool(self, tool: str) -> bool:
         """Whether one of its globs fits, in any letter case. With none, any tool does."""
-        return not self.tools or any(_fits(tool.lower(), glob.lower()) for glob in self.tools)
+        name = tool.strip().lower()
+        return not self.tools or any(_fits(name, glob.lower()) for glob in self.tools)
 
 
 class Rulebook:
@@ -114,27 +121,36 @@ class Rulebook:
         In the hook, `[hook] ask` and the matches of the `built_in` rules stand beside the user's.
         It changes nothing. Raises TooComplexError for a shell line that cannot be read.
         """
-        doubts = {}  # for each rule that may match, what is uncertain, or "" if nothing is
+        # Each rule that may match, with what is uncertain about that, or "" if nothing is.
+        matched: dict[Rule, str] = {}
+        on_commands: dict[Rule, str] = {}
+        unmatched: str | None = "it"
         for rule in self._rules_for(call.tool):
             doubt = self._doubt_of_arguments(rule, call)
             if doubt is not None:
-                doubts[rule] = doubt
-        matched = {rule: doubt for rule, doubt in doubts.items() if not rule.commands}
-        unmatched = None if any(_applies(*pair) for pair in matched.items()) else "it"
-        if len(matched) < len(doubts):
-            by_command, unmatched_part = _match_commands(doubts, call)
+                (on_commands if rule.commands else matched)[rule] = doubt
+                if not rule.commands and _applies(rule, doubt):
+                    unmatched = None
+        if on_commands and (call.argv or call.command):
+            by_command, unmatched_part = _match_commands(on_commands, call)
             matched |= by_command
             unmatched = unmatched and unmatched_part
-        found = [_match_of(rule, doubt) for rule, doubt in matched.items() if _applies(rule, doubt)]
+        found, limits = [], []
+        for rule, doubt in matched.items():
+            if _applies(rule, doubt):
+                found.append(_match_of(rule, doubt))
+            if (
+                limit := rule.rate_limit()
+            ):  # even in doubt, or leaving an argument out would lift it
+                limits.append(limit)
         if in_hook:
-            found += [*self._asked_about(call), *built_in]
+            found += self._asked_about(call)
+            found += [RuleMatch(match.then, match.rule, match.why) for match in built_in]
         if unmatched:
             found.append(RuleMatch(default, "", f"no rule matches {unmatched}"))
         winner = max(found, key=lambda match: _STRICTNESS[match.then])
-        result = RuleMatch(winner.then, winner.rule, winner.why)
-        # A doubtful match counts too, or leaving an argument out would lift the limit.
-        result.limits = [limit for rule in matched if (limit := rule.rate_limit())]
-        return result
+        winner.limits = limits
+        return winner
 
     def _rules_for(self, tool: str) -> list[Rule]:
         rules = self._by_tool.get(tool)

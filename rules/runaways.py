@@ -11,6 +11,10 @@ from binascii import crc32
 from killgate.rules import recording
 from killgate.rules.tool_call import ToolCall
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 FOLDER = "agents"
 REPEATS = 25
 HALTS = 10
@@ -36,13 +40,15 @@ _WAITING_TOOLS = frozenset(
 )
 
 
-def identity(call: ToolCall, wording: str = "") -> bytes | None:
+def identity(
+    call: ToolCall, wording: str = "", encode: "Callable[[object], bytes]" = recording.encoded
+) -> bytes | None:
     """What two calls share if they are the same. None for one that only waits for a task."""
-    if _only_waits(call):
+    command = call.command
+    if _only_waits(call.name, command):
         return None
-    return recording.encoded(
-        [call.tool, call.folder, call.without_commentary(), call.argv, wording]
-    )
+    arguments = call.without_commentary() if command else call.input
+    return encode([call.tool, call.folder, arguments, call.argv, wording])
 
 
 def note(
@@ -81,8 +87,8 @@ class _Streak:
         self.times = content[3 * _WIDTH : (3 + count) * _WIDTH]
 
     def encoded(self) -> bytes:
-        numbers = (self.halts, self.checksum, len(self.times) // _WIDTH)
-        return b"".join([number.to_bytes(_WIDTH) for number in numbers]) + self.times
+        count = (len(self.times) // _WIDTH).to_bytes(_WIDTH)
+        return self.halts.to_bytes(_WIDTH) + self.checksum.to_bytes(_WIDTH) + count + self.times
 
     def add(self, call: bytes | None, result: str, now: float, repeats: int) -> None:
         if result in _HALTED:
@@ -104,10 +110,9 @@ class _Streak:
         return None
 
 
-def _only_waits(call: ToolCall) -> bool:
-    command = call.command
+def _only_waits(tool: str, command: str) -> bool:
     if not command:
-        return call.name in _WAITING_TOOLS
+        return tool in _WAITING_TOOLS
     words = command[:100].split()
     return len(words) in (1, 2) and words[0] in ("sleep", "wait")
 

@@ -2,8 +2,11 @@
 
 It can only say yes. If any check might object, the call takes the whole way through the gate. What
 the ledger says of a scope is remembered until the ledger's head moves, and for a second at most,
-since time alone can end a thesis's window. Flags and secrets are looked at for every call.
+since time alone can end a thesis's window. A pause is seen by the very next call.
 """
+
+import os
+import time
 
 from msgspec import Struct
 
@@ -22,11 +25,12 @@ from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.workspace.workspace import Workspace
 from killgate.rules import rate_limits
 from killgate.rules.tool_call import ToolCall
-from killgate.store import chain
 from killgate.store.errors import LedgerError
 from killgate.store.reader import Reader
 
 _GOOD_FOR = 1.0  # seconds
+_FINE_STEP = 0.1  # seconds; well over a step of the clock where file times have fractions
+_COARSE_STEP = 3.0  # and where they do not
 _MOST_ANSWERS = 200  # that are looked through for denials
 _MOST_REMEMBERED = 10_000
 
@@ -40,6 +44,7 @@ class _ScopeState(Struct, kw_only=True):
     is_open: bool  # no hold, thesis or budget stands in the way
     held: frozenset[str]  # the scopes with a recorded hold, which include those of agents
     directives: list[Directive]  # those with a pattern
+    unpaused: dict[str, int] = {}  # by agent: when the home had last changed, with no flag set
     questioned: frozenset[str] | bool | None = None  # see `_tools_in_question`; None until needed
 
 
@@ -51,6 +56,7 @@ class FastPath:
         self._log = log
         self._home = str(workspace.home.path)
         self._head_file = str(workspace.home.head)
+        self._home_changed = (0, 0.0)  # the folder's time, and when that was first seen
         self._states: dict[str, _ScopeState] = {}
         self._asked: dict[str, tuple[str, str | None]] = {}  # by escalation: its topic and tool
 
@@ -70,11 +76,7 @@ class FastPath:
                 return None
         except LedgerError:
             return None  # the gate says why, unless there is a pause to report
-        if agent and (
-            agent_names.flag_scope(agent) in state.held or agent_names.is_paused(self._home, agent)
-        ):
-            return None
-        if fastpath.is_paused(self._home, scope) or rate_limits.take(self._home, match.limits, now):
+        if self._is_paused(state, scope, agent) or rate_limits.take(self._home, match.limits, now):
             return None
         call_id = self._log.allowed(state.applied, call, scope, agent, match, default, action)
         return Decision(
@@ -87,11 +89,33 @@ class FastPath:
             call=call_id,
         )
 
+    def _is_paused(self, state: _ScopeState, scope: str, agent: str) -> bool:
+        """Look at the flags, unless no file has come or gone in the home since the last look.
+
+        A file system's clock moves in steps, so a flag that is set just after another change may
+        leave the folder's time as it was. Only a look that comes well after that time counts.
+        """
+        changed = os.stat(self._home).st_ctime_ns
+        if state.unpaused.get(agent) == changed:
+            return False
+        step = _FINE_STEP if changed % 10**9 else _COARSE_STEP
+        seen, since = self._home_changed
+        if seen != changed:
+            self._home_changed = (changed, time.monotonic())
+        is_settled = seen == changed and time.monotonic() - since > step
+        if agent and agent_names.flag_scope(agent) in state.held:
+            return True
+        if agent_names.is_paused(self._home, agent) or fastpath.is_paused(self._home, scope):
+            return True
+        if is_settled:
+            state.unpaused[agent] = changed
+        return False
+
     def _state(self, scope: str, now: float) -> _ScopeState:
         workspace = self._workspace
         # Read before the ledger is, so that a commit in between only causes one more look.
         is_shared = workspace.ledger.backend.shared
-        head = workspace.read().head if is_shared else chain.read_head_file(self._head_file)
+        head = workspace.read().head if is_shared else _content(self._head_file)
         state = self._states.get(scope)
         if state and state.head == head and abs(now - state.snapshot.now) < _GOOD_FOR:
             return state
@@ -148,6 +172,17 @@ class FastPath:
                 self._asked.clear()
             self._asked[escalation] = about
         return about
+
+
+def _content(path: str) -> bytes:
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+    except FileNotFoundError:
+        return b""
+    try:
+        return os.read(descriptor, 200)
+    finally:
+        os.close(descriptor)
 
 
 def _thesis_is_due(snapshot: Snapshot, scope: str) -> bool:

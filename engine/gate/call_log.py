@@ -1,6 +1,8 @@
 """Record the calls that come through the engine, and pause an agent that has run away."""
 
+import re
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -16,11 +18,14 @@ from killgate.engine.records.calls import Call, CallStatus, Then
 from killgate.engine.records.decisions import Result
 from killgate.engine.records.votes import explanation
 from killgate.engine.workspace.workspace import FAULTS, Workspace
-from killgate.lever import secrets
+from killgate.lever import journal, secrets
 from killgate.rules import recording, runaways
 from killgate.rules.rulebook import RuleMatch
 from killgate.rules.tool_call import ToolCall
 from killgate.store.writer import Writer
+
+_ENCODER = msgspec.json.Encoder(order="deterministic")
+_HUGE_NUMBER = re.compile(rb"e\+?[0-9]{3}")  # such as 1e300, which a shared ledger would refuse
 
 
 class CallLog:
@@ -42,9 +47,15 @@ class CallLog:
     ) -> str:
         """Journal a call that a rule allows, and return its id. Raises if that fails."""
         now = self._workspace.clock()
-        fields = _described(call, action, self._workspace.secrets.masker(applied.secret_names))
-        fields |= recording.judged("allowed", agent, now, match, default)
-        recording.write_call(self._home, scope, fields)
+        mask = self._workspace.secrets.masker(applied.secret_names)
+        fields = recording.judged("allowed", agent, now, match, default)
+        if action is None and _needs_no_care(call.input, mask):
+            fields.update(
+                _tool_and_folder(call.tool, call.folder, mask), args=call.input, scope=scope
+            )
+            journal.append(self._home, msgspec.json.encode(fields))
+        else:
+            recording.write_call(self._home, scope, fields | _described(call, action, mask))
         if agent:
             self._count(applied.policy.agents, agent, call, action, "allowed")
         return str(fields["id"])
@@ -105,7 +116,7 @@ class CallLog:
         why = runaways.note(
             self._home,
             agent,
-            runaways.identity(call, _wording(action)),
+            runaways.identity(call, _wording(action), _encoded),
             result,
             self._workspace.clock(),
             repeats=limits.max_repeats,
@@ -142,11 +153,32 @@ def status_of(decision: Decision) -> CallStatus:
     return "limited" if decision.status == "halted" and decision.retry_after else decision.status
 
 
+def _needs_no_care(args: dict[str, object], mask: Masker) -> bool:
+    """Whether arguments have nothing to clip or mask, as most do not."""
+    content = msgspec.json.encode(args)
+    is_plain = recording.is_short(content) and not _HUGE_NUMBER.search(content)
+    return is_plain and not mask.suspects(content.decode())
+
+
+@lru_cache(maxsize=256)
+def _tool_and_folder(tool: str, folder: str, mask: Masker) -> dict[str, Any]:
+    described = recording.encoded(recording.describe(ToolCall(tool, {}, folder), mask))
+    return msgspec.json.decode(described, type=dict[str, Any])  # so that it is valid UTF-8
+
+
 def _described(call: ToolCall, action: Action | None, mask: Masker) -> dict[str, Any]:
     if action is None:
         return recording.describe(call, mask)
     text = "" if action.text == action.tool else action.text
     return recording.describe(call, mask, text=text, payload=action.payload)
+
+
+def _encoded(value: object) -> bytes:
+    """The same as `recording.encoded`, but sooner."""
+    try:
+        return _ENCODER.encode(value)
+    except (UnicodeEncodeError, OverflowError):
+        return recording.encoded(value)
 
 
 def _wording(action: Action | None) -> str:

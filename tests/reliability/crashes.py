@@ -1,4 +1,4 @@
-"""Sixteen processes work through the command line, and are killed at random: ROUNDS KILLS.
+"""Nineteen processes work through the command line, and are killed at random: ROUNDS KILLS.
 
 Workers are forked with killgate already imported, so the kills land in its work and not in
 Python's start-up. Each notes what killgate has acknowledged, in a file named for that kind of
@@ -18,7 +18,7 @@ from pathlib import Path
 from killgate.cli import main, parsing
 from killgate.cli.commands import COMMANDS
 
-KINDS = ("decision", "approval", "answer", "repair", "verdict", "import")
+KINDS = ("decision", "approval", "answer", "repair", "verdict", "import", "call")
 PATIENCE = 120  # with no kills, for work that takes a second
 
 
@@ -52,6 +52,14 @@ def approval(_):
     text = f"pay {random.randrange(3)}"
     if killgate("decide", text, "--votes", "no.json", "--", "./act", text)[0] == 0:
         note("approval", text)
+
+
+def allowed_call(slot):
+    """A rule lets it run on a line in the journal alone, which the other workers take in."""
+    text = f"read {os.urandom(8).hex()}"
+    asking = ("--agent", f"reader{slot}", "--tool", "read", "--args", json.dumps({"what": text}))
+    if killgate("decide", text, *asking, "--", "./act", text)[0] == 0:
+        note("call", text)
 
 
 def answer(_):
@@ -88,6 +96,7 @@ def importing(_):
 
 
 ROLES = [decision] * 5 + [approval] * 3 + [answer, repair, verdict, importing] * 2
+ROLES += [allowed_call] * 3
 
 
 def start(slot):
@@ -123,7 +132,7 @@ def campaign(rounds, kills):
     for name in COMMANDS:
         parsing.parser_for(name)
     for slot, role in enumerate(ROLES):  # once calmly, which also loads what is imported late
-        if role not in (decision, approval):
+        if role not in (decision, approval, allowed_call):
             role(slot)
     chance, workers = random.Random(1), [start(slot) for slot in range(len(ROLES))]
     try:

@@ -22,6 +22,7 @@ from support.council import (
     saved,
     table,
 )
+from support.rules import rule
 from support.waiting import wait_until
 from support.watching import NO_DISCOVERY
 
@@ -47,6 +48,7 @@ def set_up(bare):
     shutil.copy(CASES / "thesis-v23.toml", "thesis.toml")
     history = (CASES / "history-838.jsonl").read_text().splitlines(keepends=True)
     Path("history.jsonl").write_text("".join(history[:ROWS]))
+    sre += rule("reads", "allow", tool="read")
     return bare.init(external_seats() + sre + table("sre.fixes.restart", **fix) + NO_DISCOVERY)
 
 
@@ -70,7 +72,12 @@ def test_kill_9_loses_nothing_acknowledged_and_runs_nothing_twice(bare):
 
     rulings = [r for r in kinds["ruling"] if r["data"]["status"] == "authorized"]
     acted = Counter(Path("acted").read_text().splitlines())
-    assert acted <= Counter(map(name_of, rulings)), "an action ran with no record, or twice"
+    kg("log", code=0)  # which takes in what is left of the journal
+    allowed = [r["data"] for r in records(kg, "call") if r["data"]["result"] == "allowed"]
+    on_record = Counter(map(name_of, rulings)) + Counter(call["args"]["what"] for call in allowed)
+    assert acted <= on_record, "an action ran with no record, or twice"
+    assert set(notes["call"]) <= set(acted)
+    assert len({call["id"] for call in allowed}) == len(allowed), "a call was recorded twice"
     assert acted["repair"] <= len(kinds["fix"])
     assert not kinds["unlogged"], "a repair was taken for one with no fix record"
     used = Counter(r["data"]["escalation"] for r in rulings if "escalation" in r["data"])
@@ -92,9 +99,10 @@ def test_kill_9_loses_nothing_acknowledged_and_runs_nothing_twice(bare):
 
     unknown = sum(r["data"]["result"] == "unknown" for r in kinds["outcome"])
     print(
-        f"{ROUNDS * KILLS} kills among 16 processes, and every kind of work went on after each "
+        f"{ROUNDS * KILLS} kills among 19 processes, and every kind of work went on after each "
         f"{KILLS}. {query(kg, 'SELECT count(*) FROM records')[0][0]} records verify. "
         f"{acted.total()} actions ran, {acted['repair']} of them repairs; "
+        f"{len(allowed)} calls were allowed by a rule; "
         f"{len(used)} approvals were used; "
         f"{len(files)} verdicts; {len(set(notes['import']))} imports; {unknown} outcomes unknown. "
         "0 acknowledged records lost, 0 actions unrecorded, 0 run twice."

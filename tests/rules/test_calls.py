@@ -1,6 +1,8 @@
 """Calls through the gate: rules, limits, shadow mode, agents and their spending."""
 
 import dataclasses
+import itertools
+import time
 from decimal import Decimal
 
 import pytest
@@ -89,6 +91,18 @@ def test_a_long_lived_caller_obeys_each_change_at_its_next_call(make_world):
     world.home.flag("main").unlink()
     world.apply(rule("none", "deny", tool="search"))
     assert call(world, "search", q="other").status == "halted"
+
+
+def test_a_flag_made_by_hand_stops_a_caller_that_has_run_for_a_while(make_world):
+    world = make_world(SUPPORT)
+    numbers = itertools.count()
+    for scope in ("agent--support", "global"):
+        enough = time.monotonic() + 0.25
+        while time.monotonic() < enough:  # long enough for it to trust what it has seen
+            assert call(world, "search", q=next(numbers)).may_run
+        world.home.flag(scope).touch()
+        assert call(world, "search").status == "paused"
+        world.home.flag(scope).unlink()
 
 
 def test_a_pause_whose_flag_vanished_still_stops_an_allowed_call(make_world):

@@ -53,6 +53,19 @@ def test_the_hook_obeys_rules_and_records_every_call(bare):
     assert "claude-3f9a allowed: Bash $ cat refund.py" in kg("log", "-n", 50).stdout
 
 
+def test_the_hook_masks_each_secret_from_the_moment_that_it_is_one(bare):
+    kg = bare.init('[notify]\nurls_env = "URLS"\n')
+    (kg.home / "secrets.env").write_text("FIRST=Zx81kq0PlmA7vv31\n")
+    hook(kg, "ls", code=0)
+    hook(kg, "deploy Zx81kq0PlmA7vv31", code=0)
+    (kg.home / "secrets.env").write_text("OTHER=Qw55rt7YuiO0pp92\n")
+    hook(kg, "deploy UXc1NXJ0N1l1aU8wcHA5Mg== --password hunter2-x9", code=0)
+    hook(kg, "post Mn40bv6CxzL1kk73", env={"URLS": "ntfy://example.org/Mn40bv6CxzL1kk73"}, code=0)
+    written = (kg.home / "journal/current").read_text() + (kg.home / "secrets.clues").read_text()
+    assert written.count("[masked") == 4
+    assert not any(start in written for start in ("Zx81", "UXc1", "hunter", "Mn40"))
+
+
 def test_a_paused_hook_answers_though_its_input_never_ends(kg):
     kg("pause", code=0)
     waiting = kg.start("hook", "claude", stdin=subprocess.PIPE)

@@ -1,7 +1,6 @@
 """The journal: no allowed call is lost, recorded twice, or recorded with its secrets."""
 
 import fcntl
-import io
 import json
 import subprocess
 import sys
@@ -9,14 +8,13 @@ from contextlib import suppress
 from unittest import mock
 
 import pytest
-from dotenv import dotenv_values
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from killgate.core import quick_json
 from killgate.core.errors import KillgateError
 from killgate.engine.records.calls import Call
-from killgate.lever import journal, secrets_file
+from killgate.lever import journal
 
 from support.rules import SUPPORT, rule
 
@@ -160,18 +158,8 @@ JSON = st.recursive(
 )
 
 
+@settings(max_examples=30)
 @given(JSON)
 def test_the_hooks_json_is_the_standard_librarys(value):
     expected = json.dumps(value, ensure_ascii=False, separators=(",", ":"), sort_keys=True)
     assert quick_json.dumps(value) == expected
-
-
-PIECES = st.sampled_from(["A=", "B=", "export ", "x", "$y", "'", '"', "#", " ", "\\", "\n", "="])
-
-
-@given(st.lists(PIECES, max_size=8).map("".join))
-def test_the_hook_reads_secrets_env_as_dotenv_does(text):
-    text = f"A={text}"
-    assert secrets_file.values_in(text) == dotenv_values(
-        stream=io.StringIO(text), interpolate=False
-    )

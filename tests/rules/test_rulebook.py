@@ -91,7 +91,7 @@ def test_the_strictest_rule_wins_in_any_order():
 
 def test_tools_match_by_glob_and_a_call_with_no_tool_is_never_allowed_by_one():
     rules = book({"tool": ["read_*", "mcp__*__get", "search"], "then": "allow"})
-    assert {then(rules, tool) for tool in ("Read_ticket", "mcp__a__get", "search")} == {"allow"}
+    assert {then(rules, tool) for tool in ("Read_ticket", "mcp__a__get", "search ")} == {"allow"}
     assert {then(rules, tool) for tool in ("unread_x", "searches", "")} == {"council"}
     assert then(book({"tool": "*", "then": "allow"}), "") == "council"
     assert then(book({"tool": "*", "then": "deny"}), "") == "deny"
