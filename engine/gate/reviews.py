@@ -78,8 +78,6 @@ def ask_operator(tx: Writer, facts: Facts, cycle: int, case: RetryState) -> str:
         else:
             escalations.withdraw(tx, other, "it is asked again, as the policy or vote changed")
     evidence = [f"Rule {facts.match.rule}: {facts.match.why}"] if facts.match.rule else []
-    if action.agent:
-        evidence.append(f"Asked for by agent {action.agent}.")
     if finding := retries.finding(facts.snapshot, facts.case):
         evidence.append(f"The SRE found: {finding}")
     on_approve = _ON_APPROVE[grants]

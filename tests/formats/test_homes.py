@@ -46,6 +46,11 @@ def test_each_approval_releases_its_action_once(old):
         old(*action, code=75)
 
 
+def test_applying_the_same_policy_voids_no_approval(old):
+    assert "with no change" in old("apply")
+    assert old(*APPROVED).endswith("shipped\n")
+
+
 def test_the_denial_still_holds(old):
     assert "dropped" not in old(*DENIED, code=77)
 

@@ -62,6 +62,22 @@ def governed(postgres, join):
     return host, url
 
 
+def test_it_can_record_calls_spending_and_an_agents_pause(governed):
+    host, url = governed
+    odd = {"command": "ls", "numbers": [1e300, 10**400, float("nan")], "text": "a\0\ud800"}
+    host("hook", "claude", input=json.dumps({"tool_name": "Bash", "tool_input": odd}), code=0)
+    call = ("decide", "pay", "--agent", "support", "--tool", "pay", "--args", '{"amount": 9}')
+    host(*call, "--votes", "yes.json", "--", "true", code=0)
+    host(*call, "--votes", "no.json", code=77)
+    host("spend", "0.25", "--agent", "support", code=0)
+    host("pause", "--agent", "support")
+    host(*call, code=75)
+    recorded = rows(url, "SELECT data FROM records WHERE kind = 'call' ORDER BY seq")
+    results = [json.loads(data)["result"] for (data,) in recorded]
+    assert results == ["allowed", "authorized", "halted", "paused"]
+    assert rows(url, "SELECT scope FROM records WHERE kind = 'pause'") == [("agent--support",)]
+
+
 def test_no_record_of_its_own_undoes_a_no_or_locks_the_operator_out(governed):
     host, url = governed
     operator = {"operator": True, "env": {"LEDGER_URL": url}}

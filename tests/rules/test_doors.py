@@ -117,7 +117,7 @@ def test_decide_takes_a_tool_and_shows_it_to_the_operator(bare):
     kg(*refund, '{"amount": 900}', code=75)
     assert "given twice" in kg(*refund, '{"amount": 9, "amount": 900}', code=2).stderr
     for page in (kg("inbox", "e1").stdout, kg("replay", "1").stdout):
-        assert all(text in page for text in ('"amount": 900', "large refunds", "That is a lot."))
+        assert all(text in page for text in ("amount: 900", "large refunds", "That is a lot."))
     assert "| large refunds | tool refund, when amount" in kg("spec").stdout
     assert [call["result"] for call in calls(kg)] == ["allowed", "waiting", "malformed"]
     assert (calls(kg)[0]["outcome"], calls(kg)[0]["args"]["amount"]) == ("failed", 9.5)
