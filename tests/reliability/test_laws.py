@@ -14,10 +14,9 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 from killgate.core.errors import TooLateError
-from killgate.engine.escalations import asking
 from killgate.engine.gate import decision_run
 from killgate.engine.gate.pipeline import Gate
-from killgate.engine.records import votes
+from killgate.engine.records import escalations, votes
 from killgate.engine.views import status
 from killgate.engine.views.lever import LeverView
 from killgate.engine.workspace.workspace import Workspace
@@ -182,7 +181,7 @@ def pause_needs_the_ledger(patch):
 def rulings_are_not_stored(patch):
     insert = Sqlite.insert
     patch(Sqlite, "insert", lambda db, rows: '"authorized"' in rows[-1][8] or insert(db, rows))
-    patch(chain, "write", lambda *_: None)
+    patch(chain, "write_head_file", lambda *_: None)
 
 
 def absent_seats_are_ignored(patch):
@@ -190,7 +189,7 @@ def absent_seats_are_ignored(patch):
 
 
 def approvals_are_never_spent(patch):
-    patch(asking, "spend", lambda *_: None)
+    patch(escalations, "spend", lambda *_: None)
 
 
 def the_view_hides_the_holds(patch):

@@ -202,7 +202,7 @@ def test_a_kill_whose_flag_is_yet_to_be_written_is_one_message(watched, monkeypa
     w.world.open_thesis(read_thesis(w.home / "t.toml"))
     observing.observe(w.world.workspace, "main", [("views", 1)])
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(lifecycle, "_file", lambda *_: sys.exit("it dies after the commit"))
+        patch.setattr(lifecycle, "_file_verdicts", lambda *_: sys.exit("it dies after the commit"))
         lifecycle.advance(w.world.workspace, "main", asked_for=True, early="we know enough")
     w.tick()
     assert flags.is_set(w.world.home, "main")
