@@ -29,6 +29,7 @@ _OTHER_NAMES = ("cost_usd", "halt_reason", "blocking_model", "type", "trigger")
 # The names by which a CSV header is known.
 COLUMNS = frozenset((*_STANCE, *_CYCLES, *fields.TIME_NAMES, *_OTHER_NAMES, *SIGNALS))
 _USUAL_NAMES = COLUMNS | {*_COUNTS, "reasoning", "rationale"}  # need no respelling
+_NESTED = frozenset((dict, list, strict_json.Repeated))
 _LONGEST_SEAT = 100
 _MOST_STANCES, _LONGEST_STANCE = 10_000, 300
 _PACK = msgspec.msgpack.Encoder().encode
@@ -62,9 +63,18 @@ class Translator:
         votes = given.get("votes")
         if votes and isinstance(votes, list):
             return self._listed_votes(given, votes)
-        cycle, time = fields.cycle(given), fields.time_in(given)
+        # In a row of the usual fields, no time or veto can be hidden, so none is searched for.
+        is_usual = _USUAL_NAMES.issuperset(given) and _NESTED.isdisjoint(map(type, given.values()))
+        cycle = fields.cycle(given)
+        time = fields.named_time(given) if is_usual else fields.time_in(given)
         at, at_in_utc = self._parse_time(time) if time else (None, None)
-        body, problem = self._body(row, given, cycle, None if at is None else stamp(at))
+        when = None if at is None else stamp(at)
+        body: Imported
+        if "vote" in given or "verdict" in given:
+            _require_cycle(cycle)
+            body, problem = self._vote(given, when, is_usual=is_usual)
+        else:
+            body, problem = self._other_body(row, given, cycle, when)
         fingerprint = _fingerprint(body, cycle, at_in_utc)
         return [Entry(body, cycle, at, fingerprint=fingerprint, problem=problem)]
 
@@ -86,13 +96,10 @@ class Translator:
             entries += self.entries(halt)
         return entries
 
-    def _body(
+    def _other_body(
         self, row: dict[str, Any], given: dict[str, Any], cycle: int | None, when: str | None
     ) -> tuple[Imported, str]:
-        """The record that a row stands for, and the problem if it is an invalid vote."""
-        if "vote" in given or "verdict" in given:
-            _require_cycle(cycle)
-            return self._vote(given, when)
+        """The record for a row with no vote in it, and the problem if it should have had one."""
         if "halt_reason" in given or "blocking_model" in given:
             _require_cycle(cycle)
             return _halt(given, cycle, when), ""
@@ -101,14 +108,15 @@ class Translator:
         if not given.keys().isdisjoint(SIGNALS):
             return reports.from_report(row, self.thresholds, cycle=cycle, timestamp=when), ""
         if "model_id" in given and cycle is not None:
-            return self._vote(given, when)  # an invalid one
+            return self._vote(given, when, is_usual=False)  # an invalid one
         raise KillgateError(
             "it is no vote (model_id with vote or verdict), health check (such as loop_lag), "
             "fix (type and trigger) or halt (halt_reason)."
         )
 
-    def _vote(self, given: dict[str, Any], when: str | None) -> tuple[Vote, str]:
-        stance = repr([*map(given.get, _STANCE), *vote_keys.vetoes_in(given)])
+    def _vote(self, given: dict[str, Any], when: str | None, *, is_usual: bool) -> tuple[Vote, str]:
+        vetoes = () if is_usual else vote_keys.vetoes_in(given)
+        stance = repr([*map(given.get, _STANCE), *vetoes])
         vote, problem = self._votes_by_stance.get(stance), ""
         if vote is None:
             vote, problem = _read_vote(given)

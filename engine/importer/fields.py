@@ -85,16 +85,23 @@ def time_in(row: Mapping[str, Any]) -> str | None:
     With none of the usual names, the one field that looks like a time is taken. Raises
     KillgateError if there are several.
     """
-    for name in TIME_NAMES:
-        if text := _text(row.get(name)):
-            if name == "time" and row.get("date") and _CLOCK.fullmatch(text):
-                return f"{_text(row['date'])} {text}"
-            return text
+    if text := named_time(row):
+        return text
     likely = dict(_likely_times(row))
     if len(set(likely.values())) > 1:
         names = " or ".join(list(likely)[:2])
         raise KillgateError(f"its time could be {names}. Name the right one timestamp.")
     return next(iter(likely.values()), None)
+
+
+def named_time(row: Mapping[str, Any]) -> str | None:
+    """The row's time as it is written under one of the usual names, or None."""
+    for name in filter(row.__contains__, TIME_NAMES):
+        if text := _text(row[name]):
+            if name == "time" and row.get("date") and _CLOCK.fullmatch(text):
+                return f"{_text(row['date'])} {text}"
+            return text
+    return None
 
 
 def _latency(value: object, given: Fields) -> int:
