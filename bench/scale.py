@@ -29,7 +29,8 @@ _FLAT = (
     *("run job -- true", "pause --scope fleet", "resume --scope fleet", "hosts", "reader sh"),
     *(f"{name} --crontab {{folder}}/empty.crontab" for name in ("audit", "adopt")),
 )
-_WHOLE = ("stats", "whatif --min-confidence 0.8", "export", "inbox --all", "backup {new}")
+_LIKE_VERIFY = ("stats", "whatif --min-confidence 0.8")
+_WHOLE = ("export", "inbox --all", "backup {new}")
 
 
 def verify(stage):
@@ -120,6 +121,10 @@ def commands(stage):
     for line, work in shown.items():
         small, large = flat[line].values()
         row(work, large, _THOUSAND, small, at_most=2)
+    cases = {line: _command(stage, line, homes[1]) for line in ("verify", *_LIKE_VERIFY)}
+    took = interleaved(cases, rounds=3)
+    for line in _LIKE_VERIFY:
+        row(f"`{line}`, a million records", took[line], "`verify`", took["verify"], at_most=1)
     for line in _WHOLE:
         cases = {n: _command(stage, line, env) for n, env in zip(SIZES, homes, strict=True)}
         small, large = interleaved(cases, rounds=1).values()
@@ -155,7 +160,8 @@ def imports(stage):
         process(PROGRAM, "import", log, "--scope", f"of{cycles}", env=env)()
         took[cycles] = time.perf_counter() - began
     row("`import` of 41,900 votes", took[8380], "4,190", took[838], at_most=10)
-    row("`import` of a million votes", took[200_000], "41,900", took[8380])
+    verified = interleaved({"verify": process(PROGRAM, "verify", env=env)}, rounds=3)["verify"]
+    row("`import` of a million votes", took[200_000], "`verify` of them", verified, at_most=8)
 
 
 def _peak_memory(command, env):

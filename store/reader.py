@@ -12,6 +12,7 @@ from killgate.store.record import COLUMNS, Body, Members, Record
 from killgate.store.sets import SetState, set_key
 
 T = TypeVar("T")
+B = TypeVar("B", bound=Body)
 Excerpt = tuple[int, int, str, Body]  # a record's cycle, `seq`, time and body
 PAGE = 2000  # records that `scan` reads at a time
 _LARGE_RECORD = 64_000  # characters
@@ -231,6 +232,19 @@ class Reader:
             for row in self._query(f"SELECT {COLUMNS} {where}", values):
                 record = Record(*row)
                 record.read(shapes[record.kind])  # raises an error that names the record
+            raise
+
+    def bodies_in_cycles(self, scope: str, low: int, high: int, shape: type[B]) -> list[B]:
+        """Return just the bodies of one kind, for those whose place in the ledger does not matter.
+
+        The database joins them, which takes half the time of `in_cycles`.
+        """
+        sql = f"SELECT {self._backend.lines_of('data')} {_IN_CYCLES} AND kind || '' = ?"
+        [(lines,)] = self._query(sql, [scope, low, high, self.head.seq, shape.kind])
+        try:
+            return msgspec.json.Decoder(shape).decode_lines(lines or b"")
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            self.in_cycles(scope, low, high, {shape.kind: shape})  # its error names the record
             raise
 
     def cycle_after(self, scope: str, cycle: int, skip: int = 0) -> int | None:

@@ -1,10 +1,11 @@
 """Rounds, read back from the ledger. A round is one action, its votes, and what came of them."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from decimal import Decimal
 from itertools import groupby
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Literal, get_args
 
 from msgspec import Struct
@@ -134,9 +135,19 @@ class RoundReader:
 
     def between(self, low: int, high: int) -> Iterator[tuple[int, list[Round]]]:
         """Yield the number and rounds of each cycle from `low` to `high` that has any rounds."""
-        excerpts = self._reader.in_cycles(self._scope, low, high, self._bodies)
+        bodies = dict(self._bodies)
+        votes: defaultdict[int | None, list[Vote]] = defaultdict(list)
+        if not self.imported:  # most records are votes, and a live one names its proposal
+            del bodies[Vote.kind]
+            cast = self._reader.bodies_in_cycles(self._scope, low, high, Vote)
+            for proposal, on_it in groupby(cast, attrgetter("proposal")):
+                votes[proposal] += on_it
+        excerpts = self._reader.in_cycles(self._scope, low, high, bodies)
         for number, of_cycle in groupby(excerpts, itemgetter(0)):
-            yield number, self._rounds(number, of_cycle)
+            rounds = self._rounds(number, of_cycle)
+            for round_ in rounds:
+                round_.votes += votes.get(round_.seq, ())
+            yield number, rounds
 
     def _rounds(self, number: int, excerpts: Iterable[Excerpt]) -> list[Round]:
         return (

@@ -17,6 +17,7 @@ from killgate.engine.records.votes import Reason, judge, known_cost, only_unavai
 from killgate.store.backend import Progress, unwatched
 
 _NO_SEATS = "no seat is left, so a person decides"
+_Flip = tuple[str, int, list[Round], Status, Status, list[Reason]]  # the arguments of `_worded`
 
 
 class Variation(Struct, frozen=True):
@@ -84,9 +85,7 @@ def one_cycle(snapshot: Snapshot, scope: str, cycle: int, change: Variation) -> 
     cycle_rounds = RoundReader(snapshot.reader, scope).cycle(cycle)
     was = rounds.cycle_status(cycle_rounds, snapshot.now)
     would_be, reasons = _rejudge_cycle(cycle_rounds, change, snapshot.now)
-    return Rejudged(
-        scope, cycle, was=was, would_be=would_be, why=_why(cycle_rounds, was, would_be, reasons)
-    )
+    return _worded(scope, cycle, cycle_rounds, was, would_be, reasons)
 
 
 def sweep(
@@ -103,7 +102,9 @@ def sweep(
     seats = set(applied_policy.in_force(reader, snapshot.node).policy.council.roster)
     transitions: Counter[tuple[Status, Status]] = Counter()
     objectors: Counter[str] = Counter()
-    flipped: deque[Rejudged] = deque(maxlen=keep)
+    flipped: list[Rejudged] = []
+    # Wording a flip takes longer than finding it, so the newest wait here until they are final.
+    unworded: deque[_Flip] = deque(maxlen=keep)
     saved: Decimal | None = None
     for name, number, cycle_rounds in survey(reader, scopes, progress):
         if change.without:
@@ -118,10 +119,12 @@ def sweep(
         would_be, reasons = _rejudge_cycle(cycle_rounds, change, now)
         transitions[was, would_be] += 1
         if would_be != was:
-            why = _why(cycle_rounds, was, would_be, reasons)
-            flipped.append(Rejudged(name, number, was=was, would_be=would_be, why=why))
+            unworded.append((name, number, cycle_rounds, was, would_be, reasons))
+            if keep is None:
+                flipped.append(_worded(*unworded.pop()))
             for seat in {reason.seat for reason in reasons}:
                 objectors[seat] += 1
+    flipped += [_worded(*flip) for flip in unworded]
     _require_known_seats(change, seats)
     return Sweep(
         cycles=sum(cycles.totals(reader, name)[0] for name in scopes),
@@ -171,6 +174,18 @@ def _rejudge_round(round_: Round, change: Variation, now: float) -> tuple[Status
     if reasons and not (basis == "council_down" and only_unavailable(reasons)):
         return "halted", reasons
     return "authorized" if roster else "waiting", []
+
+
+def _worded(
+    scope: str,
+    cycle: int,
+    cycle_rounds: list[Round],
+    was: Status,
+    would_be: Status,
+    reasons: list[Reason],
+) -> Rejudged:
+    why = _why(cycle_rounds, was, would_be, reasons)
+    return Rejudged(scope, cycle, was=was, would_be=would_be, why=why)
 
 
 def _why(cycle_rounds: list[Round], was: Status, would_be: Status, reasons: list[Reason]) -> str:
