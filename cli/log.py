@@ -21,6 +21,7 @@ from killgate.store.reader import Reader
 from killgate.store.record import Record
 
 _SHOWN = 50
+_MOST = 10**15  # more than any ledger holds
 
 
 def log_arguments(parser: ArgumentParser) -> None:
@@ -38,7 +39,7 @@ def log(args: Namespace) -> int:
     records = Log(wanted)
     last = None if args.json or wanted.since is not None else _SHOWN
     if args.limit is not None:
-        last = min(abs(args.limit), sys.maxsize - 1)
+        last = min(abs(args.limit), _MOST)
 
     def show(reader: Reader, last: int | None = None) -> None:
         if args.json:

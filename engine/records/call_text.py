@@ -37,8 +37,8 @@ def in_one_line(call: "ToolCall", text: str = "") -> str:
     others = call.without_commentary().items()
     shown = {name: value for name, value in others if not (line and name in _COMMAND_KEYS)}
     line = line or shlex.join(call.argv)
-    parts = (text, call.tool, arguments_text(shown, brief=True), line and f"$ {line}")
-    return " ".join(filter(None, parts))
+    parts = (call.tool, arguments_text(shown, brief=True), line and f"$ {line}")
+    return " · ".join(filter(None, (text, " ".join(filter(None, parts)))))
 
 
 def summary(call: "Call") -> str:
@@ -63,10 +63,11 @@ def tone(result: str, outcome: str | None) -> Tone:
 
 
 def account(call: "Call", outcome: str | None, detail: str) -> str:
-    """Say in one line what came of a call and why, and what the call was."""
+    """Say in one line what was done with a call and why, what it was, and how it ended."""
     rule = f" by rule {call.rule}" if call.rule and call.result == "allowed" else ""
-    why = "" if call.result == "allowed" else call.why
-    remarks = "; ".join(filter(None, (why, call.escalation, outcome_text(outcome, detail))))
+    why = "" if call.result == "allowed" else call.why.removesuffix(".")
+    asked = f"see {call.escalation}" if call.escalation and call.escalation not in why else ""
+    remarks = "; ".join(filter(None, (why, asked, outcome_text(outcome, detail))))
     return f"{result_text(call)}{rule}: {summary(call)}" + (f"  ({remarks})" if remarks else "")
 
 

@@ -11,12 +11,13 @@ from msgspec.structs import replace
 from killgate.core import agent_names
 from killgate.core.errors import KillgateError
 from killgate.core.text import counted, did_you_mean, one_line
-from killgate.engine.records import calls, scope_totals
+from killgate.engine.records import call_text, calls, scope_totals
 from killgate.engine.records.calls import Call, CallResult, Spend
 from killgate.engine.records.decisions import Outcome
 from killgate.engine.records.holds import Pause, Resume
 from killgate.engine.records.kinds import BOOKKEEPING, SEARCH_WORDS
 from killgate.engine.records.record_summaries import Line, happened_at, line_of
+from killgate.engine.views.agents import call_view
 from killgate.store.errors import LedgerError
 from killgate.store.reader import PAGE, Reader
 from killgate.store.record import Record
@@ -74,7 +75,10 @@ class Log:
     def records(self, reader: Reader, last: int | None = None) -> Iterable[Record]:
         """Return the new records, or only the `last` of them."""
         searches = self._searches(reader)
-        after = self._advance(reader, searches, last)
+        after = self._advance(reader)
+        if last is not None:
+            newest = self._newest(reader, searches, after, last + 1)
+            after = newest[-1].seq if len(newest) > last else after
         found = self._read(reader, searches, after)
         if self._wanted.agent is not None and self._wanted.result is None:
             found = self._with_endings(reader, found, after)
@@ -86,9 +90,18 @@ class Log:
         """Return the new records as lines. Unless calls are asked for, routine ones are folded."""
         wanted = self._wanted
         if wanted.kinds or wanted.agent is not None or wanted.result:
-            return (_line(reader, record) for record in self.records(reader, last))
+            # Twice as many records, since each call's ending may be one that gets no line.
+            lines = self._unfolded(reader, self.records(reader, last and 2 * last))
+            return lines if last is None else deque(lines, maxlen=last)
         notable = _search(reader, wanted)._replace(hidden=BOOKKEEPING, without=ROUTINE)
-        lines = self._folded(reader, notable, self._advance(reader, [notable], last))
+        after = self._advance(reader)
+        if last is None:
+            records: Iterable[Record] = self._read(reader, [notable], after)
+        else:  # finding them may take a scan of many calls, so it is done only once
+            newest = self._newest(reader, [notable], after, last + 1)
+            after = newest.pop().seq if len(newest) > last else after
+            records = reversed(newest)
+        lines = self._folded(reader, records, after)
         return lines if last is None else deque(lines, maxlen=last)
 
     def _searches(self, reader: Reader) -> list[Search]:
@@ -108,15 +121,22 @@ class Log:
             ]
         return searches
 
-    def _advance(self, reader: Reader, searches: list[Search], last: int | None) -> int:
+    def _advance(self, reader: Reader) -> int:
         """Return the `seq` after which to read, and note that all up to the head is read."""
         after, self._after = self._after, reader.head.seq
-        if last is None:
+        if self._wanted.since is None or self._wanted.agent is not None:
             return after
+        # Nothing happens after it is recorded, and the time of that is the quickest to test.
+        recorded_since = Search(period=Period(self._wanted.since, None, (), (), ()))
+        first = next(_scan(reader, recorded_since, after, newest_first=False, page=1), None)
+        return first.seq - 1 if first else reader.head.seq
+
+    def _newest(
+        self, reader: Reader, searches: list[Search], after: int, most: int
+    ) -> list[Record]:
         kinds = self._wanted.kinds
-        newest = self._read(reader, searches, after, newest_first=True, page=min(last + 1, PAGE))
-        shown = (record.seq for record in newest if not kinds or record.kind in kinds)
-        return next(islice(shown, last, None), after)
+        found = self._read(reader, searches, after, newest_first=True, page=min(most, PAGE))
+        return list(islice((one for one in found if not kinds or one.kind in kinds), most))
 
     def _read(
         self,
@@ -146,8 +166,22 @@ class Log:
                 self._unfinished.remove(ids.proposal or ids.call)
                 yield record
 
-    def _folded(self, reader: Reader, notable: Search, after: int) -> Iterator[Line]:
-        for record in self._read(reader, [notable], after):
+    def _unfolded(self, reader: Reader, records: Iterable[Record]) -> Iterator[Line]:
+        """A call's line says how it ended, if that is known, so its ending needs no line."""
+        told: set[str | int] = set()
+        for record in records:
+            line, ids = line_of(record), _ids(record)
+            if record.kind == Call.kind and ids.id:
+                line = _call_line(reader, record, line)
+                if ids.is_unfinished and not self._wanted.kinds:
+                    told.add(ids.proposal or ids.id)
+            elif record.kind in _ENDINGS and (ids.proposal or ids.call) in told:
+                told.remove(ids.proposal or ids.call)
+                continue
+            yield line
+
+    def _folded(self, reader: Reader, notable: Iterable[Record], after: int) -> Iterator[Line]:
+        for record in notable:
             yield from self._routine(reader, after, record.seq)
             yield line_of(record)
             after = record.seq
@@ -242,9 +276,12 @@ def _scan(
         after, before = (after, records[-1].seq) if newest_first else (records[-1].seq, before)
 
 
-def _line(reader: Reader, record: Record) -> Line:
-    """A record's line. That of a call which went before the gate names its cycle."""
-    line = line_of(record)
-    proposal = _ids(record).proposal if record.kind == Call.kind else None
-    opened = reader.at(proposal) if proposal else None
-    return replace(line, cycle=opened.cycle) if opened else line
+def _call_line(reader: Reader, record: Record, line: Line) -> Line:
+    """Add to a call's line what other records know: its cycle, and how it ended."""
+    try:
+        call, view = record.read(Call), call_view(reader, record)
+    except LedgerError:
+        return line
+    _, _, detail = view.outcome_text.partition(": ")
+    text = f"{call.agent} {call_text.account(call, view.outcome, detail)}".strip()
+    return replace(line, cycle=view.cycle, tone=view.tone, text=one_line(text, 500))

@@ -84,6 +84,8 @@ def test_an_agents_log_has_its_endings_spending_and_pauses_and_nobody_elses(desk
     desk.service.spend("main", "other", usd=1)
     later = list(follower.records(recorded(desk).reader))
     assert [record.kind for record in later] == ["call_result", "spend", "pause"]
+    assert texts(desk, agent="support")[0].endswith("read_ticket  (failed: support)")
+    assert len(texts(desk, agent="support")) == 3
     assert not any("other" in record.data + record.scope for record in later)
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from support.shell import PROGRAM
+from support.shell import PROGRAM, Shell
 from support.terminal import Terminal
 from support.waiting import wait_until
 
@@ -38,6 +38,19 @@ def test_it_shows_a_dissent_freezes_its_routines_and_leaves_nothing(demo, tmp_pa
     demo.type("q")
     assert demo.exit_code() == 0
     assert leftovers(tmp_path) == []
+
+
+def test_its_agents_calls_are_allowed_voted_on_asked_about_and_limited(demo, tmp_path):
+    for scene in ("post the daily digest", "advocate dissents", "refund $900", "research notes"):
+        demo.seen(scene)
+    [home] = (tmp_path / "scratch").iterdir()
+    calls = [record["data"] for record in Shell(home).records("call")]
+    assert {(call.get("tool"), call["result"]) for call in calls} >= {
+        ("refund", "allowed"),
+        ("refund", "authorized"),
+        ("refund", "waiting"),
+        ("send_email", "limited"),
+    }
 
 
 def test_it_leaves_nothing_even_if_it_is_killed(demo, tmp_path):
