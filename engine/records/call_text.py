@@ -66,7 +66,7 @@ def account(call: "Call", outcome: str | None, detail: str) -> str:
     """Say in one line what was done with a call and why, what it was, and how it ended."""
     rule = f" by rule {call.rule}" if call.rule and call.result == "allowed" else ""
     why = "" if call.result == "allowed" else call.why.removesuffix(".")
-    asked = f"see {call.escalation}" if call.escalation and call.escalation not in why else ""
+    asked = call.escalation if call.escalation and call.escalation not in why else ""
     remarks = "; ".join(filter(None, (why, asked, outcome_text(outcome, detail))))
     return f"{result_text(call)}{rule}: {summary(call)}" + (f"  ({remarks})" if remarks else "")
 

@@ -13,7 +13,7 @@ from killgate.core.errors import KillgateError
 from killgate.core.text import counted, did_you_mean, one_line
 from killgate.engine.records import call_text, calls, scope_totals
 from killgate.engine.records.calls import Call, CallResult, Spend
-from killgate.engine.records.decisions import Outcome
+from killgate.engine.records.decisions import Outcome, Ruling
 from killgate.engine.records.holds import Pause, Resume
 from killgate.engine.records.kinds import BOOKKEEPING, SEARCH_WORDS
 from killgate.engine.records.record_summaries import Line, happened_at, line_of
@@ -42,7 +42,7 @@ class LogFilter(Struct, frozen=True, kw_only=True):
     kinds: tuple[str, ...] = ()
     scope: str | None = None
     agent: str | None = None
-    result: str | None = None  # only the calls that met this
+    result: str | None = None  # only the calls and decisions that met this
     since: float | None = None
     until: float | None = None
 
@@ -110,7 +110,9 @@ class Log:
         search = _search(reader, wanted)
         called = Pattern(Call.kind, "result", wanted.result) if wanted.result else None
         if wanted.agent is None:
-            patterns = [called] if called else [Pattern(kind) for kind in set(wanted.kinds)]
+            patterns = [Pattern(kind) for kind in set(wanted.kinds)]
+            if called:  # a decision on words alone has a ruling, and no call
+                patterns = [called, Pattern(Ruling.kind, "status", called.word)]
             return [search._replace(only=pattern) for pattern in patterns] or [search]
         searches = [search._replace(key=calls.key(wanted.agent), only=called)]
         if called is None:
@@ -149,7 +151,10 @@ class Log:
     ) -> Iterator[Record]:
         scans = [_scan(reader, search, after, newest_first, page) for search in searches]
         merged = heapq.merge(*scans, key=lambda record: record.seq, reverse=newest_first)
-        return filter(self._wanted.covers, merged)
+        covered = filter(self._wanted.covers, merged)
+        if self._wanted.result:
+            return (record for record in covered if not _is_ruling_on_a_call(reader, record))
+        return covered
 
     def _with_endings(
         self, reader: Reader, found: Iterator[Record], after: int
@@ -255,6 +260,14 @@ def _ids(record: Record) -> _Ids:
         return record.read(_Ids)
     except LedgerError:  # a damaged record is shown, not hidden
         return _Ids()
+
+
+def _is_ruling_on_a_call(reader: Reader, record: Record) -> bool:
+    """A call that went before the gate is recorded just before its ruling."""
+    before = reader.at(record.seq - 1) if record.kind == Ruling.kind else None
+    if before is None or before.kind != Call.kind:
+        return False
+    return _ids(before).proposal == _ids(record).proposal
 
 
 def _search(reader: Reader, wanted: LogFilter) -> Search:

@@ -69,7 +69,8 @@ def test_allowed_calls_do_not_bury_what_was_stopped_or_asked(desk):
         assert any(wanted in text for text in shown)
     assert sum(map(log.is_routine, desk.records("call"))) == 2500
     assert len(texts(desk, kinds=("call",))) == 2503
-    assert len(texts(desk, result="waiting")) == 1
+    desk.decide("words alone")
+    assert len(texts(desk, result="waiting")) == 2
 
 
 def test_an_agents_log_has_its_endings_spending_and_pauses_and_nobody_elses(desk):
