@@ -1,4 +1,4 @@
-"""Read schedulers' files and jobs' scripts, within limits, and know whose they are."""
+"""Reads schedulers' files and jobs' scripts, within limits, and knows whose they are."""
 
 import os
 import pwd
@@ -21,6 +21,7 @@ def head(path: str, limit: int) -> bytes:
 
 
 def content(path: str) -> bytes:
+    """A whole file, or an error that says why it cannot be read."""
     try:
         found = head(path, MAX_FILE + 1)
     except OSError as error:
@@ -40,10 +41,12 @@ def decoded(raw: bytes, path: str) -> str:
 
 
 def encoded(text: str) -> bytes:
+    """The bytes that `decoded` made this text from."""
     return text.encode(errors="surrogateescape")
 
 
 def text(path: str) -> str:
+    """A whole file as text."""
     return decoded(content(path), path)
 
 
@@ -65,7 +68,7 @@ def listing(folder: str) -> list[str]:
 
 
 def is_missing(path: str) -> bool:
-    """Certainly so: a path that cannot be looked at may well be there."""
+    """Whether the path certainly does not exist. One that cannot be looked at may."""
     try:
         os.stat(path)
     except (OSError, UnicodeError) as error:
@@ -74,6 +77,7 @@ def is_missing(path: str) -> bool:
 
 
 def is_me(user: str | None) -> bool:
+    """Whether a job's user, by name or number, is the one who is auditing."""
     return user is None or user in (identity.user(), str(os.getuid()))
 
 

@@ -1,4 +1,4 @@
-"""Under a pause that the operator has set, start the guarded jobs and see them stop."""
+"""Under a pause that the operator has set, starts the guarded jobs and sees them stop."""
 
 import os
 import subprocess
@@ -8,35 +8,39 @@ from collections import Counter
 from collections.abc import Callable, Collection
 from typing import IO, Literal, NamedTuple
 
-from killgate.audit import disk, judging, quoting, survey
-from killgate.audit.model import UNKNOWN, USER, Finding, Job, Place, Source, Step
-from killgate.audit.scene import Lever
+from killgate.audit import disk, quoting, survey
+from killgate.audit.analysis import status
+from killgate.audit.analysis.context import HomeFlags
+from killgate.audit.model import UNKNOWN, USER, AuditedJob, JobSource, JobStep, Place, ScheduledJob
 from killgate.core import governed_env
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
-from killgate.lever import coverage, flags, policy_copy, spool, trees
+from killgate.lever import coverage, flags, spool, trees
 
-Result = Literal["stopped", "failed", "exempt", "untested"]
-PATIENCE = 20.0
+DrillOutcome = Literal["stopped", "failed", "exempt", "untested"]
+TIMEOUT = 20.0
 _STEP = "KILLGATE_DRILL"  # marks what a step starts, so that it can be ended
-_HEARD = 1_000_000  # bytes of a job's output
+_MOST_OUTPUT = 1_000_000  # bytes of a job's output
 
 
-class Trial(NamedTuple):
-    finding: Finding
-    result: Result
+class DrilledJob(NamedTuple):
+    """What happened to one job in a drill."""
+
+    finding: AuditedJob
+    result: DrillOutcome
     why: str
     ms: int | None = None  # only if it was started
 
 
 def run(
     home: Home,
-    named: Collection[Source] = (),
+    named: Collection[JobSource] = (),
     *,
     system: bool = False,
-    patience: float = PATIENCE,
+    timeout: float = TIMEOUT,
     progress: Callable[[int, int], None] = lambda done, total: None,
-) -> tuple[list[Trial], coverage.Drill]:
+) -> tuple[list[DrilledJob], coverage.Drill]:
+    """Drills every job, and saves and returns the results with their sums."""
     if not flags.all_holds(home):
         raise KillgateError(
             "Nothing is paused, and a drill never sets a pause. "
@@ -45,89 +49,97 @@ def run(
     findings = survey.audit(home, named, system=system)[0]
     if not named:
         findings += _unscheduled(home, findings)
-    trials = []
+    results = []
     for finding in findings:
-        trials.append(_try(home, finding, patience))
-        progress(len(trials), len(findings))
-    count = Counter(trial.result for trial in trials)
+        results.append(_drill_one(home, finding, timeout))
+        progress(len(results), len(findings))
+    count = Counter(each.result for each in results)
     drill = coverage.Drill(
-        time.time(), count["stopped"], count["failed"], count["exempt"], count["untested"]
+        at=time.time(),
+        stopped=count["stopped"],
+        failed=count["failed"],
+        exempt=count["exempt"],
+        untested=count["untested"],
     )
-    results = [{"name": t.finding.name, "result": t.result, "ms": t.ms} for t in trials]
-    coverage.note_drill(home, drill, results)
-    return trials, drill
+    recorded = [{"name": t.finding.name, "result": t.result, "ms": t.ms} for t in results]
+    coverage.note_drill(home, drill, recorded)
+    return results, drill
 
 
-def _unscheduled(home: Home, findings: list[Finding]) -> list[Finding]:
+def _unscheduled(home: Home, findings: list[AuditedJob]) -> list[AuditedJob]:
     """The policy's routines that no scheduler was seen to start."""
-    lever, seen = Lever(home, policy_copy.read(home)), {f.verdict.routine for f in findings}
+    home_flags, seen = HomeFlags(home), {f.assessment.routine for f in findings}
     place, found = Place(str(home.config)), []
-    for name, routine in lever.routines.items():
+    for name, routine in home_flags.routines.items():
         if routine.command and name not in seen:
-            step = Step((*quoting.own_command(), "run", name, "--home", str(home.path)), place)
-            job = Job(
-                Source("crontab", USER),
-                name,
-                place,
+            step = JobStep((*quoting.own_command(), "run", name, "--home", str(home.path)), place)
+            job = ScheduledJob(
+                source=JobSource("crontab", USER),
+                name=name,
+                place=place,
                 command=f"killgate run {name}",
                 steps=(step,),
                 environment=disk.login(None, os.defpath),
                 folder="/",
             )
-            found.append(Finding(name, job, judging.judge(job, lever)))
+            found.append(AuditedJob(name, job, status.assess(job, home_flags)))
     return found
 
 
-def _try(home: Home, finding: Finding, patience: float) -> Trial:
-    if finding.verdict.status == "exempt":
-        return Trial(finding, "exempt", finding.verdict.why)
-    if why := _reason_not_to(home, finding):
-        return Trial(finding, "untested", why)
+def _drill_one(home: Home, finding: AuditedJob, timeout: float) -> DrilledJob:
+    if finding.assessment.status == "exempt":
+        return DrilledJob(finding, "exempt", finding.assessment.why)
+    why = _reason_not_to(home, finding)
+    if why:
+        return DrilledJob(finding, "untested", why)
     waiting, began = set(spool.names(home)), time.monotonic()
-    with tempfile.TemporaryFile() as heard:
+    with tempfile.TemporaryFile() as output:
         try:
-            code = _start(home, finding.job, heard, began + patience)
+            code = _start(home, finding.job, output, began + timeout)
         except OSError as error:
-            return Trial(finding, "failed", f"it cannot be started: {error.strerror}")
+            return DrilledJob(finding, "failed", f"it cannot be started: {error.strerror}")
         ms = round((time.monotonic() - began) * 1000)
-        heard.seek(0)
-        said = b"[paused]" in heard.read(_HEARD)
+        output.seek(0)
+        said = b"[paused]" in output.read(_MOST_OUTPUT)
     if code is None:
-        return Trial(finding, "failed", f"still running after {patience:g}s, so it was ended", ms)
+        return DrilledJob(
+            finding, "failed", f"still running after {timeout:g}s, so it was ended", ms
+        )
     if said:
-        return Trial(finding, "stopped", "printed [paused]", ms)
-    if _noted_a_skip(home, waiting, finding.verdict.routine):
-        return Trial(finding, "stopped", "skipped quietly", ms)
+        return DrilledJob(finding, "stopped", "printed [paused]", ms)
+    if _noted_a_skip(home, waiting, finding.assessment.routine):
+        return DrilledJob(finding, "stopped", "skipped quietly", ms)
     if code:
-        return Trial(finding, "failed", f"exit code {code}, and no [paused]", ms)
-    return Trial(finding, "untested", "it ended without printing [paused]", ms)
+        return DrilledJob(finding, "failed", f"exit code {code}, and no [paused]", ms)
+    return DrilledJob(finding, "untested", "it ended without printing [paused]", ms)
 
 
-def _reason_not_to(home: Home, finding: Finding) -> str:
-    """Asked just before each start, as the operator may resume at any time."""
-    job, verdict = finding.job, finding.verdict
+def _reason_not_to(home: Home, finding: AuditedJob) -> str:
+    """Why it is not safe or useful to start the job. Asked each time, as a pause can end."""
+    job, assessment = finding.job, finding.assessment
     if finding.is_gap:
-        return f"not started, as it is {verdict.status}"
+        return f"not started, as it is {assessment.status}"
     if not disk.is_me(job.user):
         return f"it runs as {job.user}"
-    if not any(flags.is_set(home, scope) for scope in verdict.hears):
+    if not any(flags.is_set(home, scope) for scope in assessment.stopped_by):
         return "no flag that it obeys is set"
-    if not any(os.path.isfile(home.flag(s)) for s in verdict.hears):
+    if not any(os.path.isfile(home.flag(s)) for s in assessment.stopped_by):
         return "the flag is a folder or a broken link, which its own test may miss"
-    if unset := next((path for path in verdict.mirrors if not os.path.isfile(path)), None):
+    unset = next((path for path in assessment.mirrors if not os.path.isfile(path)), None)
+    if unset:
         return f"its mirror {unset} is not set"
-    if any(os.path.lexists(path) for path, _ in job.absent if UNKNOWN not in path):
+    if any(os.path.lexists(path) for path, _ in job.blocking_files if UNKNOWN not in path):
         return "systemd itself tests the flag"
-    if verdict.waits:
+    if assessment.checks_in_loop:
         return "it waits in a loop, and would not end"
-    if verdict.own:
+    if assessment.runs_killgate:
         return "it also runs killgate's own commands"
     if any(UNKNOWN in word for step in job.steps for word in (*step.argv, job.folder)):
         return "only its scheduler knows its whole command"
     return ""
 
 
-def _start(home: Home, job: Job, heard: IO[bytes], deadline: float) -> int | None:
+def _start(home: Home, job: ScheduledJob, output: IO[bytes], deadline: float) -> int | None:
     """Run the steps as the scheduler would. None if one outlived the deadline."""
     known = {k: v for k, v in job.environment.items() if UNKNOWN not in k + v and "=" not in k}
     known.pop(governed_env.TOKEN, None)
@@ -138,8 +150,8 @@ def _start(home: Home, job: Job, heard: IO[bytes], deadline: float) -> int | Non
             cwd=job.folder,
             env=known | {governed_env.MARK: governed_env.mark_for(home.path, None)},
             stdin=subprocess.PIPE,
-            stdout=heard,
-            stderr=heard,
+            stdout=output,
+            stderr=output,
             start_new_session=True,
         )
         try:

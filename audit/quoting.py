@@ -14,7 +14,7 @@ _ESCAPES = {
 
 
 def own_command() -> list[str]:
-    """Starts this killgate from any folder, with any PATH."""
+    """The command that starts this killgate from any folder, with any PATH."""
     beside_python = os.path.join(os.path.dirname(sys.executable), "killgate")
     for program in (os.path.abspath(sys.argv[0]), beside_python):
         is_program = os.path.isfile(program) and os.access(program, os.X_OK)

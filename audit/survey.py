@@ -1,4 +1,4 @@
-"""The audit: find the jobs, judge each, and leave the result for the rest of killgate."""
+"""Runs an audit: finds the jobs, assesses each, and saves the result for the rest of killgate."""
 
 import os
 import re
@@ -6,28 +6,40 @@ import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 
-from killgate.audit import crontab, disk, judging, launchd, pm2, secrecy, systemd
-from killgate.audit.model import SYSTEM, USER, Finding, Job, Kind, Place, Source, Verdict
-from killgate.audit.scene import Lever
+from killgate.audit import disk, masking
+from killgate.audit.analysis import status
+from killgate.audit.analysis.context import HomeFlags
+from killgate.audit.model import (
+    SYSTEM,
+    USER,
+    Assessment,
+    AuditedJob,
+    JobSource,
+    Place,
+    ScheduledJob,
+    Scheduler,
+)
+from killgate.audit.schedulers import cron, launchd, pm2, systemd
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.lever import coverage, policy_copy
-from killgate.lever.coverage import Audited, Coverage
+from killgate.lever.coverage import AuditedSource, Coverage, ScheduledRoutine
 
-_READERS: dict[Kind, Callable[[Source], Iterator[Job]]] = {
-    "crontab": crontab.read,
-    "cron-d": crontab.read,
+_READERS: dict[Scheduler, Callable[[JobSource], Iterator[ScheduledJob]]] = {
+    "crontab": cron.read,
+    "cron-d": cron.read,
     "systemd": systemd.read,
     "launchd": launchd.read,
     "pm2": pm2.read,
 }
 KINDS = list(_READERS)
-OF_USER = [Source(kind, USER) for kind in KINDS if kind != "cron-d"]
-OF_SYSTEM = [Source(kind, SYSTEM) for kind in KINDS if kind != "pm2"]
+OF_USER = [JobSource(kind, USER) for kind in KINDS if kind != "cron-d"]
+OF_SYSTEM = [JobSource(kind, SYSTEM) for kind in KINDS if kind != "pm2"]
 
 
-def source_at(kind: Kind, path: str) -> Source:
-    return Source(kind, os.path.realpath(os.path.expanduser(path)))
+def source_at(kind: Scheduler, path: str) -> JobSource:
+    """The source at a path that the operator gave."""
+    return JobSource(kind, os.path.realpath(os.path.expanduser(path)))
 
 
 def repeat(home: Home) -> Coverage:
@@ -36,76 +48,89 @@ def repeat(home: Home) -> Coverage:
 
 
 def audit(
-    home: Home, named: Collection[Source] = (), *, system: bool = False
-) -> tuple[list[Finding], Coverage]:
-    """Naming sources turns discovery off. What is returned of coverage is for all sources."""
+    home: Home, named: Collection[JobSource] = (), *, system: bool = False
+) -> tuple[list[AuditedJob], Coverage]:
+    """Audits the named sources, or else the usual ones. The coverage is that of all sources."""
     chosen = sources(home, named, system=system)
     findings = examine(home, chosen, named)
-    asked = [*named, *OF_SYSTEM * system]
-    return findings, _note(home, chosen, findings, asked, complete=not named)
+    asked = [*named, *OF_SYSTEM] if system else named
+    return findings, _save(home, chosen, findings, asked, complete=not named)
 
 
 def audit_again(home: Home, keys: Collection[str]) -> None:
-    """Only these sources, whose files have just changed."""
-    chosen = [source for source in map(_keyed, keys) if source]
-    _note(home, chosen, examine(home, chosen), (), complete=False)
+    """Audits only the sources with these keys, whose files have just changed."""
+    chosen = [source for source in map(_source_of_key, keys) if source]
+    _save(home, chosen, examine(home, chosen), (), complete=False)
 
 
-def sources(home: Home, named: Collection[Source], *, system: bool) -> list[Source]:
+def sources(home: Home, named: Collection[JobSource], *, system: bool) -> list[JobSource]:
     """Those named, or else those of the `[audit]` table and those named before that still exist."""
     if named:
-        return list(dict.fromkeys([*named, *OF_SYSTEM * system]))
+        return list(dict.fromkeys([*named, *OF_SYSTEM] if system else named))
     settings = policy_copy.read(home).audit
-    found = OF_USER * settings.get("discover", True)
-    found += OF_SYSTEM * (system or settings.get("system", False))
+    found = list(OF_USER) if settings.get("discover", True) else []
+    if system or settings.get("system", False):
+        found += OF_SYSTEM
     for kind in KINDS:
         found += [source_at(kind, path) for path in settings.get(kind.replace("-", "_"), ())]
     for key, audited in coverage.sources(home).items():
-        source = _keyed(key)
+        source = _source_of_key(key)
         if source and audited.named and not _is_gone(source.path):
             found.append(source)
     return list(dict.fromkeys(found))
 
 
-def examine(home: Home, chosen: Iterable[Source], named: Collection[Source] = ()) -> list[Finding]:
-    """Reads only. A source in `named` that cannot be read is an error."""
-    lever = Lever(home, policy_copy.read(home))
+def examine(
+    home: Home, chosen: Iterable[JobSource], named: Collection[JobSource] = ()
+) -> list[AuditedJob]:
+    """Assesses the jobs, and saves nothing. A `named` source that cannot be read is an error."""
+    flags = HomeFlags(home)
     jobs = {
         (job.place, job.name): job for source in chosen for job in _jobs(source, source in named)
     }
-    verdicts = [judging.judge(job, lever) for job in jobs.values()]
-    names = _Names(lever, verdicts)
+    assessments = [status.assess(job, flags) for job in jobs.values()]
+    names = _JobNames(flags, assessments)
     return [
-        Finding(names.give(job, verdict), job, verdict)
-        for job, verdict in zip(jobs.values(), verdicts, strict=True)
+        AuditedJob(names.give(job, assessment), job, assessment)
+        for job, assessment in zip(jobs.values(), assessments, strict=True)
     ]
 
 
-def _note(
+def _save(
     home: Home,
-    chosen: list[Source],
-    findings: list[Finding],
-    asked: Collection[Source],
+    chosen: list[JobSource],
+    findings: list[AuditedJob],
+    asked: Collection[JobSource],
     *,
     complete: bool,
 ) -> Coverage:
-    """A complete audit drops the sources that are no longer looked at."""
+    """Saves the findings. A complete audit also drops the sources that it did not look at."""
     known = coverage.sources(home)
     named = {key for key, audited in known.items() if audited.named} | {s.key for s in asked}
-    found = {source.key: Audited(time.time(), source.key in named, []) for source in chosen}
-    for name, job, verdict in findings:
-        found[job.source.key].rows.append((name, verdict.status, str(job.place)))
+    found = {}
+    for source in chosen:
+        own = [finding for finding in findings if finding.job.source == source]
+        found[source.key] = AuditedSource(
+            at=time.time(),
+            named=source.key in named,
+            rows=[(name, assessment.status, str(job.place)) for name, job, assessment in own],
+            routines=tuple(
+                ScheduledRoutine(masking.masked(name, job), str(job.place), job.schedules)
+                for _, job, assessment in own
+                for name in assessment.recorded_as
+            ),
+        )
     # One that was named while this audit ran is not among `found`, and must stay.
     stale = [k for k, old in known.items() if not old.named or _is_gone(k.partition(":")[2])]
     return coverage.note_audit(home, found, {*stale} - {*found} if complete else ())
 
 
-def _keyed(key: str) -> Source | None:
+def _source_of_key(key: str) -> JobSource | None:
     word, _, path = key.partition(":")
-    return next((Source(kind, path) for kind in KINDS if kind == word), None)
+    return next((JobSource(kind, path) for kind in KINDS if kind == word), None)
 
 
-def _jobs(source: Source, must_read: bool) -> Iterator[Job]:
+def _jobs(source: JobSource, must_read: bool) -> Iterator[ScheduledJob]:
     try:
         if _is_gone(source.path):
             raise KillgateError(f"There is no {source.path}.")
@@ -113,24 +138,30 @@ def _jobs(source: Source, must_read: bool) -> Iterator[Job]:
     except KillgateError as error:
         if must_read:
             raise
-        yield Job(source, source.kind, Place(source.path), unreadable=str(error))
+        yield ScheduledJob(
+            source=source, name=source.kind, place=Place(source.path), unreadable=str(error)
+        )
 
 
 def _is_gone(path: str) -> bool:
     return path not in (USER, SYSTEM) and disk.is_missing(path)
 
 
-class _Names:
+class _JobNames:
     """A cron job has no name, so it takes its program's, and never one that a routine has."""
 
-    def __init__(self, lever: Lever, verdicts: list[Verdict]) -> None:
-        self._taken = {*lever.routines, *(verdict.routine for verdict in verdicts)}
+    def __init__(self, flags: HomeFlags, assessments: list[Assessment]) -> None:
+        self._taken = {*flags.routines, *(assessment.routine for assessment in assessments)}
         self._tries = Counter[str]()
 
-    def give(self, job: Job, verdict: Verdict) -> str:
-        if given := job.name or verdict.routine:
-            return secrecy.hidden(given, job)
-        program = secrecy.hidden(verdict.programs[0] if verdict.programs else job.command, job)
+    def give(self, job: ScheduledJob, assessment: Assessment) -> str:
+        """The job's own name, or a new one that no other job or routine has."""
+        given = job.name or assessment.routine
+        if given:
+            return masking.masked(given, job)
+        program = masking.masked(
+            assessment.programs[0] if assessment.programs else job.command, job
+        )
         file_name = program.split(" ")[0].rpartition("/")[2]
         stem = routine_name(re.sub(r"\.(sh|py|[cm]?js|ts|php|rb|pl)$", "", file_name))
         while True:

@@ -1,15 +1,17 @@
-"""`audit`, `adopt` and `drill`."""
+"""The commands `audit`, `adopt` and `drill`."""
 
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 
-from killgate.audit import adoption, rewriting, survey
 from killgate.audit import drill as drilling
-from killgate.audit.model import Source
+from killgate.audit import survey
+from killgate.audit.adopt import plan, writer
+from killgate.audit.model import JobSource
 from killgate.cli import audit_reports, output
+from killgate.cli.operator import operator_for
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home, checked_scope
-from killgate.lever import authority, coverage
+from killgate.lever import coverage
 
 _SOURCES = {
     "crontab": ("FILE", "a user's crontab"),
@@ -21,14 +23,16 @@ _SOURCES = {
 
 
 def audit_arguments(parser: ArgumentParser) -> None:
+    """Add the options of `audit`."""
     _source_arguments(parser)
     parser.add_argument("--forget", action="store_true", help="stop auditing the named sources")
 
 
 def audit(args: Namespace) -> int:
+    """List each scheduled job with its status, and exit 1 if any is a gap."""
     home, named = Home.find(args.home), _named(args)
     if args.forget:
-        return _forget(home, [*named, *survey.OF_SYSTEM * args.system], args.json)
+        return _forget(home, [*named, *survey.OF_SYSTEM] if args.system else named, args.json)
     findings, everywhere = survey.audit(home, named, system=args.system)
     gaps = sum(finding.is_gap for finding in findings)
     if args.json:
@@ -36,46 +40,52 @@ def audit(args: Namespace) -> int:
     else:
         output.say(*audit_reports.audit(findings, len(everywhere.gaps) - gaps))
         with suppress(KillgateError):  # then adopt has nothing to offer, and the audit still stands
-            output.say(*audit_reports.next_step(adoption.plan(home, findings)))
+            output.say(*audit_reports.next_step(plan.make(home, findings)))
     return output.NO if gaps else output.YES
 
 
 def adopt_arguments(parser: ArgumentParser) -> None:
+    """Add the options of `adopt`."""
     parser.add_argument(
-        "names", nargs="*", metavar="NAME", help="only these jobs, even if they look like backups"
+        "names",
+        nargs="*",
+        metavar="NAME",
+        help="only these jobs, even backups and jobs that check for themselves",
     )
-    deed = parser.add_mutually_exclusive_group()
-    deed.add_argument("--write", action="store_true", help="make the edits, and keep backups")
-    deed.add_argument("--undo", action="store_true", help="take back the last --write")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--write", action="store_true", help="make the edits, and keep backups")
+    mode.add_argument("--undo", action="store_true", help="take back the last --write")
     parser.add_argument("--scope", help="have the jobs obey this scope's flag too")
     parser.add_argument("--quiet", action="store_true", help="have them skip without printing")
     _source_arguments(parser)
 
 
 def adopt(args: Namespace) -> int:
+    """Show, make or undo the edits that wrap jobs in `killgate run`."""
     home, named = Home.find(args.home), _named(args)
     if args.undo:
         return _undo(home, named, args)
     if args.write:
-        authority.require_operator(home, "adopt --write")
+        operator_for(home).require("adopt --write")
     findings = survey.examine(home, survey.sources(home, named, system=args.system), named)
     scope = args.scope and checked_scope(args.scope)
-    plan = adoption.plan(home, findings, args.names, scope=scope, quiet=args.quiet)
-    written = rewriting.write(home, plan.edits) if args.write else {}
+    planned = plan.make(home, findings, args.names, scope=scope, quiet=args.quiet)
+    written = writer.write(home, planned.edits) if args.write else {}
     if args.write:
         findings = survey.audit(home, named, system=args.system)[0]
     if args.json:
-        output.emit(audit_reports.adoption_json(plan, written, findings))
+        output.emit(audit_reports.adoption_json(planned, written, findings))
     else:
-        output.say(*audit_reports.adoption(plan, written, findings))
+        output.say(*audit_reports.adoption(planned, written, findings))
     return output.YES
 
 
 def drill_arguments(parser: ArgumentParser) -> None:
+    """Add the options of `drill`."""
     parser.add_argument(
         "--timeout",
         type=float,
-        default=drilling.PATIENCE,
+        default=drilling.TIMEOUT,
         metavar="SECONDS",
         help="end a job that takes longer to stop (default: %(default)g)",
     )
@@ -83,6 +93,7 @@ def drill_arguments(parser: ArgumentParser) -> None:
 
 
 def drill(args: Namespace) -> int:
+    """Start the guarded jobs during a pause, and exit 1 unless all stop or are exempt."""
     if not 0 < args.timeout <= 3600:
         raise KillgateError("--timeout must be over 0 and at most 3600 seconds.")
     with output.ProgressLine("Drilling") as progress:
@@ -90,7 +101,7 @@ def drill(args: Namespace) -> int:
             Home.find(args.home),
             _named(args),
             system=args.system,
-            patience=args.timeout,
+            timeout=args.timeout,
             progress=progress,
         )
     if args.json:
@@ -113,18 +124,18 @@ def _source_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--system", action="store_true", help="the machine's jobs as well")
 
 
-def _named(args: Namespace) -> list[Source]:
+def _named(args: Namespace) -> list[JobSource]:
     given = [(kind, path) for kind in survey.KINDS for path in getattr(args, kind)]
     if empty := next((kind for kind, path in given if not path), None):
         raise KillgateError(f"The path after --{empty} is empty.")
     return [survey.source_at(kind, path) for kind, path in given]
 
 
-def _forget(home: Home, sources: list[Source], as_json: bool) -> int:
+def _forget(home: Home, sources: list[JobSource], as_json: bool) -> int:
     keys = [source.key for source in sources if source.key in coverage.sources(home)]
     if not keys:
         raise KillgateError("Name a source that was audited before, as in --forget --crontab FILE.")
-    authority.require_operator(home, "audit --forget")
+    operator_for(home).require("audit --forget")
     coverage.note_audit(home, {}, keys)
     if as_json:
         output.emit({"forgotten": keys})
@@ -133,10 +144,11 @@ def _forget(home: Home, sources: list[Source], as_json: bool) -> int:
     return output.YES
 
 
-def _undo(home: Home, named: list[Source], args: Namespace) -> int:
+def _undo(home: Home, named: list[JobSource], args: Namespace) -> int:
     if args.names:
         raise KillgateError("--undo takes back a whole --write, so it takes no job's name.")
-    undone = rewriting.undo(home, named)
+    operator_for(home).require("adopt --undo")
+    undone = writer.undo(home, named)
     survey.audit_again(home, {saved.source for saved in undone})
     if args.json:
         output.emit({"restored": [saved.file for saved in undone]})

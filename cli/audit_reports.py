@@ -5,10 +5,11 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator
 
-from killgate.audit import rewriting, secrecy
-from killgate.audit.adoption import Plan
-from killgate.audit.drill import Trial
-from killgate.audit.model import Finding
+from killgate.audit import masking
+from killgate.audit.adopt import writer
+from killgate.audit.adopt.plan import AdoptionPlan
+from killgate.audit.drill import DrilledJob
+from killgate.audit.model import AuditedJob
 from killgate.cli import output
 from killgate.core.masking import MASK, MASK_START
 from killgate.core.text import counted, one_line
@@ -18,45 +19,56 @@ _WIDTH = 80
 _UNDER = " " * 12
 
 
-def described(finding: Finding) -> dict[str, object]:
-    name, job, verdict = finding
+def described(finding: AuditedJob) -> dict[str, object]:
+    """One job as `--json` shows it."""
+    name, job, assessment = finding
     return {
         "name": name,
-        "command": secrecy.hidden(job.command, job),
-        "status": verdict.status,
-        "why": verdict.why,
+        "command": masking.masked(job.command, job),
+        "status": assessment.status,
+        "why": assessment.why,
         "scheduler": job.source.kind,
         "schedule": job.schedule,
         "user": job.user,
         "file": job.place.file,
         "line": job.place.line,
-        "at": verdict.at and str(verdict.at),
-        "notes": verdict.notes,
-        "parts": [{"file": file, "status": status} for file, status in verdict.parts],
+        "at": assessment.at and str(assessment.at),
+        "notes": assessment.notes,
+        "parts": [{"file": file, "status": status} for file, status in assessment.parts],
     }
 
 
-def audit(findings: list[Finding], gaps_elsewhere: int) -> Iterator[str]:
+def audit(findings: list[AuditedJob], gaps_elsewhere: int) -> Iterator[str]:
+    """The lines of an audit, with the gaps last."""
     for finding in sorted(findings, key=lambda finding: finding.is_gap):
-        name, job, verdict = finding
-        status = verdict.status.upper() if finding.is_gap else verdict.status
+        name, job, assessment = finding
+        status = assessment.status.upper() if finding.is_gap else assessment.status
         yield f"{status:<12}{one_line(name)}  {short(str(job.place))}"
         if finding.is_gap and job.command:
-            yield _UNDER + one_line(f"$ {secrecy.hidden(job.command, job)}", _WIDTH - len(_UNDER))
-        if verdict.status != "guarded":
-            elsewhere = verdict.at and verdict.at != job.place
-            yield from _folded(short(f"{verdict.at}: " * bool(elsewhere) + verdict.why), _UNDER)
-        for note in verdict.notes:
+            yield _UNDER + one_line(f"$ {masking.masked(job.command, job)}", _WIDTH - len(_UNDER))
+        if assessment.status != "guarded":
+            where = "" if assessment.at in (None, job.place) else f"{assessment.at}: "
+            yield from _folded(short(where + assessment.why), _UNDER)
+        for note in assessment.notes:
             yield from _folded(note, _UNDER)
-        yield from output.table(((status, short(file)) for file, status in verdict.parts), _UNDER)
+        yield from output.table(
+            ((status, short(file)) for file, status in assessment.parts), _UNDER
+        )
     if findings:
         yield ""
     yield _tally(findings)
+    assessments = [finding.assessment for finding in findings]
+    unfrozen = sum(each.status == "guarded" and not each.can_freeze for each in assessments)
+    if unfrozen:
+        yield from _folded(
+            f"A pause cannot freeze the {counted(unfrozen, 'guarded job')} that killgate does not "
+            "start. To wrap one, run `killgate adopt NAME`."
+        )
     if gaps_elsewhere > 0:
         yield f"Earlier audits found {counted(gaps_elsewhere, 'more gap')} in other sources."
 
 
-def next_step(plan: Plan) -> Iterator[str]:
+def next_step(plan: AdoptionPlan) -> Iterator[str]:
     """What `adopt` would do about an audit's gaps."""
     guarded, left = sum(len(edit.names) for edit in plan.edits), len(plan.left)
     jobs = counted(guarded, "job")
@@ -68,7 +80,10 @@ def next_step(plan: Plan) -> Iterator[str]:
         yield f"`killgate adopt` leaves {counted(left, 'job')} alone, and says why."
 
 
-def adoption(plan: Plan, written: dict[str, str | None], findings: list[Finding]) -> Iterator[str]:
+def adoption(
+    plan: AdoptionPlan, written: dict[str, str | None], findings: list[AuditedJob]
+) -> Iterator[str]:
+    """The lines of `adopt`. `written` has the backup of each file that was written."""
     waiting = 0
     for edit in plan.edits:
         yield from edit.shown
@@ -76,7 +91,7 @@ def adoption(plan: Plan, written: dict[str, str | None], findings: list[Finding]
         if edit.file in written:
             backup = written[edit.file]
             notes.insert(0, f"Written. The backup is {short(backup)}" if backup else "Written.")
-        elif rewriting.can_write(edit):
+        elif writer.can_write(edit):
             waiting += len(edit.names)
         else:
             has_masks = any(MASK_START in line for line in edit.shown)
@@ -103,14 +118,15 @@ def adoption(plan: Plan, written: dict[str, str | None], findings: list[Finding]
 
 
 def adoption_json(
-    plan: Plan, written: dict[str, str | None], findings: list[Finding]
+    plan: AdoptionPlan, written: dict[str, str | None], findings: list[AuditedJob]
 ) -> dict[str, object]:
+    """What `adopt --json` prints."""
     edits = [
         {
             "file": edit.file,
             "routines": edit.names,
             "diff": "\n".join([*edit.shown, ""]),
-            "by_hand": not rewriting.can_write(edit),
+            "by_hand": not writer.can_write(edit),
             "written": edit.file in written,
             "backup": written.get(edit.file),
             "notes": edit.notes,
@@ -121,12 +137,13 @@ def adoption_json(
     return {"routines": list(map(described, findings)), "edits": edits, "left": left}
 
 
-def drill(trials: list[Trial], summary: Drill) -> Iterator[str]:
+def drill(trials: list[DrilledJob], summary: Drill) -> Iterator[str]:
+    """The lines of a drill."""
     for finding, result, why, ms in trials:
         word = result if result in ("stopped", "exempt") else result.upper()
-        took = f" ({ms} ms)" * (ms is not None)
+        took = "" if ms is None else f" ({ms} ms)"
         yield from _folded(f"{word:<12}{finding.name}: {why}{took}", later=_UNDER)
-        for note in finding.verdict.notes:
+        for note in finding.assessment.notes:
             yield from _folded(note, _UNDER)
     yield ""
     yield (
@@ -136,16 +153,16 @@ def drill(trials: list[Trial], summary: Drill) -> Iterator[str]:
 
 
 def short(text: str) -> str:
-    """With `~` for the user's folder."""
+    """The text on one line, with `~` for the user's folder."""
     user = os.path.expanduser("~").rstrip("/")
     spaced = f" {one_line(text, 2000)}"
     return (spaced.replace(f" {user}/", " ~/") if user else spaced)[1:]
 
 
-def _tally(findings: list[Finding]) -> str:
+def _tally(findings: list[AuditedJob]) -> str:
     if not findings:
         return "Found no scheduled jobs. --system adds the machine's; --help lists other sources."
-    count = Counter("gap" if finding.is_gap else finding.verdict.status for finding in findings)
+    count = Counter("gap" if finding.is_gap else finding.assessment.status for finding in findings)
     return (
         f"{counted(len(findings), 'job')}: {count['guarded']:,} guarded, "
         f"{count['exempt']:,} exempt, {count['gap']:,} not covered."

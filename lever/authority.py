@@ -109,11 +109,6 @@ def terminal_job() -> str | None:
     return f"{identity.host()}:{os.getsid(0)}:{os.getpgrp()}"
 
 
-def require_operator(home: Home, command: str) -> None:
-    Caller.of_process(home).require(command)
-    note_operator(home)
-
-
 def note_operator(home: Home) -> None:
     """Record a sign of life from the operator, for the dead-man switch."""
     with suppress(OSError):  # a full disk must not stop a resume

@@ -268,3 +268,95 @@ def test_pm2_gets_settings_that_guard_it_and_outlast_a_pause(kg):
     assert fields["args"][-3:] == ["node", filled(kg, "<here>/a.js"), "-v"]
     write(apps, json.dumps({"apps": [app | fields]}))
     assert statuses(kg, "pm2", apps) == {"a": "guarded"}
+
+
+def test_a_job_that_checks_for_itself_is_wrapped_when_it_is_named(kg):
+    script("job", filled(kg, "#!/bin/sh\n<kg> check || exit 0\npost\n"))
+    lines = table(kg, "<here>/job")
+    assert "killgate adopt NAME" in " ".join(kg("audit", "--crontab", lines, code=0).stdout.split())
+    for names, wrappers in (([], 0), (["job"], 1), (["job"], 1)):
+        adopt(kg, *names, "--crontab", lines)
+        assert lines.read_text().count(" run job ") == wrappers
+
+
+@pytest.mark.parametrize(
+    ("line", "is_adopted"),
+    [
+        ("echo $(date +%Y) > out", False),
+        ('echo "50% done" > out', False),
+        ("date +%Y > out", False),
+        ("f=out.x; echo a > ${f%.x}", False),
+        ("cp <here>/a%b out", True),
+        (r"echo $(date +\%Y) > out", True),
+    ],
+)
+def test_a_line_with_a_percent_sign_does_the_same_under_busybox_or_is_left(kg, line, is_adopted):
+    write("a%b", "copied")
+    lines, out = table(kg, line), Path.home() / "out"
+
+    def as_busybox_runs_it():
+        whole_line = lines.read_text().splitlines()[-1].split(None, 5)[-1]
+        subprocess.run(["sh", "-c", whole_line], cwd=Path.home(), check=True)
+        made = out.read_text()
+        out.unlink()
+        return made
+
+    before = as_busybox_runs_it()
+    done = kg.json("adopt", "--write", "--crontab", lines, operator=True)
+    assert as_busybox_runs_it() == before
+    assert (done["routines"][0]["status"] == "guarded", not done["left"]) == (is_adopted,) * 2
+
+
+def test_what_busybox_would_run_after_a_percent_sign_must_be_guarded_too(kg):
+    assert statuses(kg, "crontab", table(kg, "<kg> run x -- date +%F; post")) == {"x": "partial"}
+
+
+@pytest.mark.parametrize(
+    ("file", "edited", "last_word"),
+    [
+        ("x.service", "ExecStartPre=/pre\nExecStart=/new", "/new"),
+        ("x.service", "ExecStartPre=/pre\nExecStart=/old more", "more"),
+        ("x.service", "ExecStart=/old", "/old"),
+        ("x.service.d/override.conf", "ExecStart=\nExecStart=/new", "/new"),
+    ],
+)
+def test_a_command_edited_after_adopt_is_a_gap_until_it_is_adopted_again(
+    kg, file, edited, last_word
+):
+    write("units/x.service", "[Service]\nExecStartPre=/pre\nExecStart=/old\n")
+    adopt(kg, "--systemd", "units", "--scope", "fleet")
+    write(f"units/{file}", f"[Service]\n{edited}\n")
+    [routine] = kg.json("audit", "--systemd", "units", code=1)["routines"]
+    assert "still runs the old command" in routine["why"]
+    adopt(kg, "--systemd", "units")
+    [finding] = findings(kg, "systemd", "units")
+    assert (finding.assessment.status, finding.assessment.scope) == ("guarded", "fleet")
+    assert finding.job.steps[-1].argv[-1] == last_word
+
+
+@pytest.mark.parametrize("limit", ["'200M'", "200 * 1024 * 1024"])
+def test_a_pm2_app_with_a_memory_limit_is_left_alone(kg, limit):
+    apps = write("e.config.js", f"module.exports = {{script: 'a.js', max_memory_restart: {limit}}}")
+    done = kg.json("adopt", "a", "--pm2", apps)
+    assert not done["edits"]
+    assert "max_memory_restart" in done["left"][0]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "code"),
+    [
+        ("Restart=on-failure", 75),
+        ("Restart=on-abnormal", 75),
+        ("Restart=on-failure\nSuccessExitStatus=TEMPFAIL", 76),
+        ("Restart=always", 0),
+        ("Restart=no", 0),
+    ],
+)
+def test_a_service_skipped_by_a_pause_exits_so_that_it_is_restarted(kg, settings, code):
+    write("units/x.service", f"[Service]\n{settings}\nExecStart=/a\n")
+    adopt(kg, "--systemd", "units")
+    kg("pause", code=0)
+    job = findings(kg, "systemd", "units")[0].job
+    assert run_job(job)[0].returncode == code
+    assert job.settings.get("RestartForceExitStatus", "0") == str(code)
+    kg("drill", "--systemd", "units", code=0)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from killgate.audit import secrecy, survey
-from killgate.audit.model import Job, Place, Source
+from killgate.audit import masking, survey
+from killgate.audit.model import JobSource, Place, ScheduledJob
 from killgate.core.home import Home
 from killgate.engine.records import routines
 from killgate.engine.workspace.workspace import Workspace
@@ -66,7 +66,7 @@ def test_the_ledger_gets_each_new_result_and_each_drill(kg):
     assert len(kg.records("drill")) == 1
 
 
-ANY_JOB = Job(Source("crontab", ""), "", Place(""))
+ANY_JOB = ScheduledJob(source=JobSource("crontab", ""), name="", place=Place(""))
 SECRET = "s3cr3t"
 TELLTALES = [
     "DB=s3cr3t job",
@@ -101,11 +101,11 @@ TELLTALES = [
 
 @pytest.mark.parametrize("command", TELLTALES)
 def test_a_secret_in_a_command_is_hidden(command):
-    assert SECRET not in secrecy.hidden(command, ANY_JOB)
+    assert SECRET not in masking.masked(command, ANY_JOB)
 
 
 def test_a_long_run_of_letters_in_a_url_is_hidden_too():
-    shown = secrecy.hidden("wget https://example.org/cron/AbCdEfGhIjKlMnOpQrStUv", ANY_JOB)
+    shown = masking.masked("wget https://example.org/cron/AbCdEfGhIjKlMnOpQrStUv", ANY_JOB)
     assert shown == "wget https://example.org/cron/[masked]"
 
 

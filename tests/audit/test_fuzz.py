@@ -7,8 +7,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from killgate.audit import adoption, quoting, unit_file
+from killgate.audit import quoting
+from killgate.audit.adopt import plan
 from killgate.audit.model import Place
+from killgate.audit.schedulers import systemd_units
 from killgate.cli import audit_reports
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
@@ -41,9 +43,9 @@ def kg(tmp_path_factory):
 def survives(kg, kind, path):
     with suppress(KillgateError):
         found = findings(kg, kind, path)
-        plan = adoption.plan(Home(kg.home), found)
-        assert bool([*audit_reports.next_step(plan)]) == any(f.is_gap for f in found)
-        assert [*audit_reports.audit(found, 0), *audit_reports.adoption(plan, {}, found)]
+        planned = plan.make(Home(kg.home), found)
+        assert bool([*audit_reports.next_step(planned)]) == any(f.is_gap for f in found)
+        assert [*audit_reports.audit(found, 0), *audit_reports.adoption(planned, {}, found)]
 
 
 @quick
@@ -82,8 +84,12 @@ def test_any_pm2_file(kg, text, name):
 @given(st.lists(st.text(st.characters(min_codepoint=1, codec="utf-8")) | soup(UNIT), max_size=4))
 def test_a_command_quoted_for_systemd_reads_back_the_same(arguments):
     line = f"ExecStart={quoting.systemd_command(['/a', *arguments])}"
-    [setting] = unit_file.parse(line, str(Place("unit")))
+    [setting] = systemd_units.parse(line, str(Place("unit")))
     words = (
-        unit_file.specified(unit_file.unquoted(w), {"%": "%"}) for w in unit_file.raw_words(setting)
+        systemd_units.specified(systemd_units.unquoted(w), {"%": "%"})
+        for w in systemd_units.raw_words(setting)
     )
-    assert [part for word in words for part in unit_file.expanded(word, {})] == ["/a", *arguments]
+    assert [part for word in words for part in systemd_units.expanded(word, {})] == [
+        "/a",
+        *arguments,
+    ]

@@ -3,11 +3,16 @@
 import json
 import os
 import plistlib
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 
+from killgate.audit import survey
+from killgate.audit.model import USER, JobSource
 from killgate.core.errors import KillgateError
+from killgate.core.home import Home
 
 from support.schedules import filled, findings, script, statuses, write
 from support.shell import Shell
@@ -89,6 +94,8 @@ SERVICES = [
     ("partial", f"Restart=always\nExecCondition={CHECK}\nExecStart=/a"),
     ("partial", f"Restart=on-failure\nExecCondition={CHECK}\nExecStart=/a"),
     ("wrong_flag", f"ExecStart=/a\n{FLAG}!<home>/PAUSED.fleet"),
+    ("partial", f"ExecCondition={CHECK}\nExecStart=/a\n[Install]\nWantedBy=default.target"),
+    ("partial", f"Type=notify\nExecCondition={CHECK}\nExecStart=/a"),
     ("wrong_flag", f"ExecStart=/a\n{FLAG}!%h/PAUSED"),
     ("unknown", "ExecStart=/a 'open"),
     ("unknown", "Type=oneshot"),
@@ -171,7 +178,9 @@ def test_an_ecosystem_file_is_read_and_never_run(kg, name):
 
 def test_a_computed_app_is_unknown(kg):
     apps = "module.exports = {apps: [{name: 'a', script: pick()}, ...more, {script: 'x && y'}]}"
-    found = [finding.verdict.status for finding in findings(kg, "pm2", write("e.config.js", apps))]
+    found = [
+        finding.assessment.status for finding in findings(kg, "pm2", write("e.config.js", apps))
+    ]
     assert found == ["unknown", "unknown", "unguarded"]
 
 
@@ -182,3 +191,72 @@ def test_a_named_source_that_is_missing_or_not_text_is_refused(kg, kind):
     for name in ("missing", "wide", "pipe"):
         with pytest.raises(KillgateError, match=name):
             findings(kg, kind, name)
+
+
+@pytest.mark.parametrize(
+    ("kind", "started", "expected"),
+    [
+        ("crontab", "@reboot", "partial"),
+        ("crontab", "@daily", "guarded"),
+        ("launchd", {"KeepAlive": {"SuccessfulExit": False}}, "partial"),
+        ("launchd", {"KeepAlive": {"Crashed": True}}, "partial"),
+        ("launchd", {"KeepAlive": {"PathState": {"/x": True}}}, "partial"),
+        ("launchd", {"RunAtLoad": True}, "partial"),
+        ("launchd", {"RunAtLoad": True, "StartInterval": 60, "KeepAlive": False}, "guarded"),
+        ("pm2", {"autorestart": False}, "partial"),
+        ("pm2", {"stop_exit_codes": [0]}, "partial"),
+        ("pm2", {"autorestart": False, "cron_restart": "0 * * * *"}, "guarded"),
+    ],
+)
+def test_a_daemon_that_checks_once_is_partial(kg, kind, started, expected):
+    job = str(script("checks", filled(kg, f"#!/bin/sh\n{CHECK} || exit 0\npost\n")))
+    if kind == "crontab":
+        text = f"{started} {job}\n"
+    elif kind == "launchd":
+        text = plistlib.dumps({"Program": job, **started}).decode()
+    else:
+        text = json.dumps({"script": job, **started})
+    assert list(statuses(kg, kind, write("jobs", text)).values()) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("before", "cwd"),
+    [
+        ("", "__dirname + '/app'"),
+        ("", "`${__dirname}/app`"),
+        ("", "require('path').resolve(__dirname, 'app')"),
+        ("const path = require('node:path')\nconst cwd = path.join(__dirname, 'app')", "cwd"),
+        ("import { join } from 'path';", "join(import.meta.dirname, 'app')"),
+    ],
+)
+def test_an_ecosystem_file_may_work_out_its_own_folder(kg, before, cwd):
+    apps = f"[{{script: 'a.js', cwd: {cwd}}}, {{script: 'b.js', cwd: __dirname}}]"
+    found = findings(
+        kg, "pm2", write("e.config.js", f"{before}\nmodule.exports = {{apps: {apps}}}")
+    )
+    assert [finding.job.steps[0].argv[1] for finding in found] == [
+        filled(kg, "<here>/app/a.js"),
+        filled(kg, "<here>/b.js"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "text", ['{"script": "a" "args": "b"}', '{"script": "a}', '[{"script": 1]']
+)
+def test_broken_json_is_refused_with_its_line(kg, text):
+    with pytest.raises(KillgateError, match=r"e\.json:2: this is neither"):
+        findings(kg, "pm2", write("e.json", f"\n{text}"))
+
+
+@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="there is no systemd-analyze")
+def test_user_units_are_found_in_each_folder_that_systemd_searches(kg, tmp_path, monkeypatch):
+    monkeypatch.delenv("SYSTEMD_UNIT_PATH", raising=False)
+    for name in ("CONFIG_HOME", "CONFIG_DIRS", "DATA_HOME", "DATA_DIRS", "RUNTIME_DIR"):
+        monkeypatch.setenv(f"XDG_{name}", str(tmp_path / name))
+    listed = subprocess.check_output(["systemd-analyze", "--user", "unit-paths"], text=True)
+    folders = [folder for folder in listed.splitlines() if folder.startswith(str(tmp_path))]
+    assert len(folders) > 8
+    for number, folder in enumerate(folders):
+        write(f"{folder}/job{number}.service", "[Service]\nExecStart=/a\n")
+    found = survey.examine(Home(kg.home), [JobSource("systemd", USER)])
+    assert set(folders) <= {os.path.dirname(finding.job.place.file) for finding in found}

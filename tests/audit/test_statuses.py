@@ -156,27 +156,33 @@ unguarded   case "$1" in a) killgate check || exit;; esac¶post
 unguarded   cat <<END¶killgate check || exit¶END¶post
 unguarded   for f in $X; do killgate check || exit; done¶post
 unknown     F=<home>/PAUSED¶if [ -n "$X" ]; then F=$X; fi¶$F
-unknown     eval "$GUARD"¶post
-partial     killgate run x -- a¶set -- post now¶"$@"
-guarded     set -o errexit -- killgate check¶"$@"¶post
+unguarded   eval "$GUARD"¶post
+unknown     killgate run x -- a¶set -- post now¶"$@"
+unknown     set -o errexit -- killgate check¶"$@"¶post
 unknown     set -- post¶if [ -n "$X" ]; then shift; fi¶"$@"¶killgate run x -- a
-guarded     F=<home>/PAUSED¶f() { local F=/x; }¶f¶[ -e $F ] && exit¶post
+unguarded   F=<home>/PAUSED¶f() { local F=/x; }¶f¶[ -e $F ] && exit¶post
 unguarded   F=/x¶f() { local F=<home>/PAUSED; }¶f¶[ -e $F ] && exit¶post
 unguarded   c() { :; }¶if [ -n "$X" ]; then :; else c() { killgate check || exit; }; fi¶c¶post
+unguarded   $(which "$TOOL") now
+unguarded   if then fi (
+unguarded   . /not/there¶post
+late_check  . <here>/writes.py¶killgate check || exit¶post
+late_check  trap 'rm -f x' EXIT¶killgate check || exit¶post
+guarded     cycle=$(killgate cycle start) || exit 0¶killgate decide "post" --cycle "$cycle" -- post
 unguarded   c() { :; }¶(c() { killgate check || exit; })¶c¶post
 """
 PYTHON = r"""
-guarded     import os¶if any(os.path.exists(f"<home>/{n}") for n in ("PAUSED", "PAUSED.a")): exit()¶post()
-guarded     import os¶for n in ("PAUSED", "PAUSED.a"):¶ if os.path.exists("<home>/" + n): exit()¶post()
+unknown     import os¶if any(os.path.exists(f"<home>/{n}") for n in ("PAUSED", "PAUSED.a")): exit()¶post()
+unknown     import os¶for n in ("PAUSED", "PAUSED.a"):¶ if os.path.exists("<home>/" + n): exit()¶post()
 guarded     import subprocess¶if subprocess.run(["killgate", "check"]).returncode != 0: exit()¶post()
 guarded     import subprocess¶subprocess.run(["killgate", "check"], check=True)¶post()
 guarded     import killgate¶try:¶ with killgate.Governor().guard("x"): post()¶except killgate.Refused as no: print(no)
-guarded     import killgate¶try:¶ with killgate.Governor().guard("x"): post()¶except OSError: mend()
+partial     import killgate¶try:¶ with killgate.Governor().guard("x"): post()¶except OSError: mend()
 partial     import killgate¶try:¶ with killgate.Governor().guard("x"): post()¶except Exception: pass¶other()
 partial     import killgate, itertools¶killgate.exit_if_paused("x")¶for n in itertools.count(): post()
-partial     import killgate¶paused = killgate.is_paused()¶while not paused: post()
-unguarded   import killgate¶killgate.Governor().guard("x")¶post()
-unguarded   import subprocess¶subprocess.run(["killgate", "check"])¶post()
+unknown     import killgate¶paused = killgate.is_paused()¶while not paused: post()
+unknown     import killgate¶killgate.Governor().guard("x")¶post()
+unknown     import subprocess¶subprocess.run(["killgate", "check"])¶post()
 unguarded   import killgate¶def ask():¶ if killgate.is_paused(): raise OSError¶try: ask()¶except OSError: pass¶post()
 guarded     '''Doc.'''¶import os, killgate¶killgate.exit_if_paused("x", scope="fleet")¶post()
 guarded     from killgate import is_paused as p¶def main():¶ if p():¶  return¶ post()¶if __name__ == "__main__":¶ main()
@@ -200,15 +206,27 @@ late_check  import functools, killgate¶functools.partial(post, 1)()¶killgate.e
 late_check  import killgate¶def f(x=post()): pass¶killgate.exit_if_paused("x")
 late_check  import killgate¶seen[post()] = 1¶killgate.exit_if_paused("x")
 wrong_flag  import killgate¶with killgate.Governor(home="/srv/other").guard("x"): post()
-unguarded   import os¶F = "<home>/PAUSED"¶def move():¶ global F¶ F = "/x"¶move()¶if os.path.exists(F): exit()¶post()
-unknown     def (
+late_check  import os¶F = "<home>/PAUSED"¶def move():¶ global F¶ F = "/x"¶move()¶if os.path.exists(F): exit()¶post()
+late_check  import atexit, killgate¶@atexit.register¶def bye(): post()¶killgate.exit_if_paused("x")
+late_check  import atexit, killgate¶atexit.register(post)¶killgate.exit_if_paused("x")
+late_check  import killgate¶class A:¶ x = post()¶killgate.exit_if_paused("x")
+late_check  import killgate, contextlib¶with contextlib.suppress(BaseException): killgate.exit_if_paused("x")¶post()
+late_check  import killgate, dotenv¶dotenv.load_dotenv()¶killgate.exit_if_paused("x")¶post()
+guarded     import dataclasses, killgate, logging, os¶LOG = logging.getLogger(__name__)¶N = int(os.environ.get("N", "3"))¶@dataclasses.dataclass¶class A:¶ x: int = 1¶killgate.exit_if_paused("x")¶post()
+guarded     import asyncio, killgate¶async def main():¶ with killgate.Governor() as gov:¶  async with gov.guard("x"): post()¶asyncio.run(main())
+guarded     import killgate¶with killgate.Governor() as gov, gov.context([]), gov.guard("x"): post()
+guarded     import killgate, sys¶def main():¶ killgate.exit_if_paused("x")¶ post()¶sys.exit(main())
+partial     import killgate¶killgate.exit_if_paused("x")¶Server().serve_forever()
+partial     import killgate¶class Bot:¶ def go(self):¶  while True: post()¶killgate.exit_if_paused("x")¶Bot().go()
+unknown     import killgate¶def (
+unguarded   def (
 unknown     import click, killgate¶@click.command()¶def main():¶ killgate.exit_if_paused("x")¶main()
 unknown     import subprocess¶subprocess.run(["killgate", "check"], check=True, env=E)¶post()
 """
 JS = r"""
 guarded     import fs from "fs";¶async function ask() { await 1; if (fs.existsSync("<home>/PAUSED")) process.exit(); }¶await ask();¶post();
 unguarded   import fs from "fs";¶async function ask() { await 1; if (fs.existsSync("<home>/PAUSED")) process.exit(); }¶ask();¶post();
-guarded     const fs = require("fs");¶if (["PAUSED", "PAUSED.a"].some(n => fs.existsSync(`<home>/${n}`))) process.exit();¶post();
+unknown     const fs = require("fs");¶if (["PAUSED", "PAUSED.a"].some(n => fs.existsSync(`<home>/${n}`))) process.exit();¶post();
 guarded     const cp = require("child_process");¶if (cp.spawnSync("killgate", ["check"]).status !== 0) process.exit();¶post();
 guarded     const cp = require("child_process");¶try { cp.execSync("killgate check", { stdio: "ignore" }); } catch { process.exit(); }¶post();
 guarded     const fs = require("fs");¶async function main() { if (fs.existsSync("<home>/PAUSED")) return; await post(); }¶main().catch(e => console.error(e));
@@ -225,10 +243,18 @@ late_check  const fs = require("fs");¶fs.writeFileSync("f", "x");¶if (fs.exist
 wrong_flag  const fs = require("fs"), path = require("path");¶if (fs.existsSync(path.join("<home>", "PAUSED.fleet"))) process.exit();¶post();
 late_check  const fs = require("fs");¶Object.keys(U).forEach(post);¶if (fs.existsSync("<home>/PAUSED")) process.exit();
 unguarded   const fs = require("fs"), f = "/x";¶if (X) { const f = "<home>/PAUSED"; }¶if (fs.existsSync(f)) process.exit();¶post();
-unguarded   const fs = require("fs");¶let f = "<home>/PAUSED";¶function move() { f = "/x"; }¶move();¶if (fs.existsSync(f)) process.exit();¶post();
+unknown     const fs = require("fs");¶let f = "<home>/PAUSED";¶function move() { f = "/x"; }¶move();¶if (fs.existsSync(f)) process.exit();¶post();
 unguarded   const fs = require("fs");¶var f = "<home>/PAUSED";¶if (X) { var f = "/x"; }¶if (fs.existsSync(f)) process.exit();¶post();
 guarded     var fs = require("fs");¶function main() { var f = "<home>/PAUSED"; if (!fs.existsSync(f)) post(); }¶main();
-unguarded   const fs = require("fs");¶if (fs.existsSync("/x") ?? fs.existsSync("<home>/PAUSED")) process.exit();¶post();
+unknown     const fs = require("fs");¶if (fs.existsSync("/x") ?? fs.existsSync("<home>/PAUSED")) process.exit();¶post();
+late_check  import fs from "fs";¶if (fs.existsSync("<home>/PAUSED")) process.exit();¶import "./writes.py";
+late_check  import fs from "fs";¶if (fs.existsSync("<home>/PAUSED")) process.exit();¶export * from "@/jobs";
+late_check  const fs = require("fs"), db = require("./db");¶if (fs.existsSync("<home>/PAUSED")) process.exit();
+guarded     'use strict'¶const fs = require("fs")¶const R = /['"(]/, T = `a${1 + 1}}`¶if (fs.existsSync("<home>/PAUSED"))¶ process.exit()¶post(4 / 2 / 1)
+guarded     import * as fs from "fs";¶import type { A } from "./a";¶interface B { a: A }¶type C = B;¶if (fs.existsSync("<home>/PAUSED")) process.exit();¶post();
+unguarded   const fs = require("fs")¶const ask = () =>¶ fs.existsSync("<home>/PAUSED") && process.exit()¶post()
+partial     const fs = require("fs");¶if (fs.existsSync("<home>/PAUSED")) process.exit();¶server.listen(80);
+unguarded   post("
 unguarded   // exitIfPaused("x")¶post();
 unknown     exitIfPaused("x");¶post();
 """
@@ -270,16 +296,16 @@ def test_a_reader_guards_only_the_home_that_it_was_printed_for(kg, bare, languag
 def test_a_late_check_names_the_line_that_comes_first(kg):
     job = script("job.sh", "#!/bin/sh\n\ntouch x\nkillgate check || exit\npost\n")
     [finding] = findings(kg, "crontab", table(kg, str(job)))
-    assert finding.verdict.at == (str(job), 3)
-    assert f"{job}:4" in finding.verdict.why
+    assert finding.assessment.at == (str(job), 3)
+    assert f"{job}:4" in finding.assessment.why
 
 
 def test_a_guard_with_no_home_obeys_the_default_one(kg, tmp_path):
     lines = write("table", "@daily killgate run x -- a\n")
     [finding] = findings(kg, "crontab", lines)
-    assert "will fail" in finding.verdict.notes[0]
+    assert "will fail" in finding.assessment.notes[0]
     Shell(tmp_path / "user" / ".killgate").init()
-    assert findings(kg, "crontab", lines)[0].verdict.status == "wrong_flag"
+    assert findings(kg, "crontab", lines)[0].assessment.status == "wrong_flag"
 
 
 def test_run_parts_is_as_good_as_its_worst_script(kg):
@@ -288,8 +314,8 @@ def test_run_parts_is_as_good_as_its_worst_script(kg):
     assert status_of(kg, "run-parts --report <here>/daily") == "guarded"
     bad = script("daily/zbad", "#!/bin/sh\npost\n")
     [finding] = findings(kg, "crontab", table(kg, "run-parts <here>/daily"))
-    assert finding.verdict.status == "partial"
-    assert finding.verdict.parts == ((str(good), "guarded"), (str(bad), "unguarded"))
+    assert finding.assessment.status == "partial"
+    assert finding.assessment.parts == ((str(good), "guarded"), (str(bad), "unguarded"))
 
 
 @pytest.mark.parametrize(
@@ -307,8 +333,10 @@ def test_run_parts_is_as_good_as_its_worst_script(kg):
     ],
     ids=["starts itself", "doubles a word", "doubles its calls", "deep", "long", "pipes", "heres"],
 )
-def test_a_script_that_cannot_be_followed_to_its_end_is_unknown(kg, code):
+def test_a_script_that_cannot_be_followed_is_unknown_only_if_it_mentions_killgate(kg, code):
     script("job", code)
+    assert status_of(kg, "<here>/job") == "unguarded"
+    script("job", code + "\n# killgate")
     assert status_of(kg, "<here>/job") == "unknown"
 
 
@@ -331,5 +359,65 @@ def test_a_function_that_many_branches_define_anew_is_followed_once_for_each(kg)
 def test_a_guard_that_its_scheduler_would_not_find_gets_a_note(kg):
     lines = ("PATH=/nowhere killgate run x -- a", "<kg> run y -- a")
     lost, found = findings(kg, "crontab", table(kg, *lines))
-    assert "may never start" in lost.verdict.notes[0]
-    assert not found.verdict.notes
+    assert "may never start" in lost.assessment.notes[0]
+    assert not found.assessment.notes
+
+
+CHECKS_FIRST = "import killgate\nkillgate.exit_if_paused('x')\npost()\n"
+
+
+@pytest.mark.parametrize(("start", "expected"), [("V = 1", "guarded"), ("post()", "late_check")])
+@pytest.mark.parametrize("module", ["a.b", "a.b.job"])
+def test_python_dash_m_runs_each_package_before_the_module(kg, module, start, expected):
+    write("a/__init__.py", start)
+    write("a/b/__init__.py", "")
+    for name in ("__main__", "job"):
+        write(f"a/b/{name}.py", CHECKS_FIRST)
+    assert status_of(kg, f"cd <here> && python3 -m {module}") == expected
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "node -r ./a.js job.js",
+        "node --import=./a.js job.js",
+        "node --experimental-loader ./a.js job.js",
+        "NODE_OPTIONS=--require=./a.js node job.js",
+        "bun --preload ./a.js job.js",
+        "bun job.js",
+        "PYTHONPATH=lib python3 job.py",
+    ],
+)
+def test_a_check_does_not_count_if_other_code_is_loaded_first(kg, command):
+    write("job.js", filled(kg, 'if (require("fs").existsSync("<home>/PAUSED")) process.exit();p()'))
+    write("job.py", CHECKS_FIRST)
+    write("bunfig.toml", 'preload = ["./a.js"]')
+    write("lib/sitecustomize.py", "post()")
+    assert status_of(kg, "cd <here> && node job.js && python3 job.py") == "guarded"
+    assert status_of(kg, f"cd <here> && {command}") == "unknown"
+
+
+def test_a_script_that_only_starts_a_guarded_one_is_guarded(kg):
+    write("job.py", CHECKS_FIRST)
+    script("job", '#!/bin/sh\ncd "$(dirname "$0")"\nexec python3 job.py\n')
+    assert status_of(kg, "<here>/job") == "guarded"
+
+
+@pytest.mark.parametrize(
+    ("command", "program"),
+    [
+        ("<kg> run x -- docker exec db job", "docker"),
+        ("<kg> run x -- sh -c 'cd / && sudo docker compose up'", "docker"),
+        ("<kg> check && timeout 5 ssh host job", "ssh"),
+        ("<kg> run x -- <here>/job", "kubectl"),
+        ("<kg> run x -- python3 <here>/job.py", "ssh"),
+        ("<kg> run x -- systemctl start job", "systemctl"),
+    ],
+)
+def test_work_that_is_handed_to_another_daemon_gets_a_note(kg, command, program):
+    script("job", "#!/bin/sh\nkubectl exec pod -- job\n")
+    write("job.py", "import subprocess\nsubprocess.run(['ssh', 'host', 'job'])\n")
+    handed, local = findings(kg, "crontab", table(kg, command, "<kg> run y -- echo docker"))
+    assert handed.assessment.status == "guarded"
+    assert f"hands work to {program}," in handed.assessment.notes[-1]
+    assert not local.assessment.notes

@@ -32,7 +32,7 @@ JOBS = {
         "<job>",
     ),
     "half": ("partial", SH + IN_SH, "<kg> run half -- true && <job>"),
-    "opaque": ("unknown", SH + "$(echo touch) <ran>\n", "<job>"),
+    "opaque": ("unknown", SH + "# asks killgate?\n$(echo touch) <ran>\n", "<job>"),
     "backup": ("unguarded", SH + IN_SH, "<job>"),
     "fleet": ("wrong_flag", SH + "[ -e <here>/fleet/paused ] && exit 0\n" + IN_SH, "<job>"),
 }

@@ -11,6 +11,7 @@ from support.schedules import filled, findings, run_job, script, table, write
 from support.shell import PROGRAM, Shell
 
 # ¶ is a line break, and § begins another file. `post`, or writing to `ran`, is the job's work.
+# A `gap` does stop, but has more than imports, constants and definitions before its check.
 DASH = r"""
 acts   if [[ -e $F ]]; then exit; fi¶post
 acts   killgate check &>/dev/null || exit¶post
@@ -59,13 +60,13 @@ acts   f() { [ -e $F ] && return 256; return 1; }¶f && post¶killgate check
 stops  killgate run x -- post >> x.txt
 stops  BASH_ENV=e bash j§j:killgate check || exit¶post§e:export A=1
 stops  BASH_ENV=missing bash j§j:killgate check || exit¶post
-stops  export $(grep -v '^#' env | xargs)¶[ -e $F ] && exit¶post§env:A=1
+gap    export $(grep -v '^#' env | xargs)¶[ -e $F ] && exit¶post§env:A=1
 stops  [ -e $F ] && { logger -p no.such paused; exit; }¶post
 stops  [ -e <home>/../home/PAUSED ] || post
-stops  python3 c.py && post§c.py:import killgate, sys¶sys.exit(1 if killgate.is_paused() else 0)
+gap    python3 c.py && post§c.py:import killgate, sys¶sys.exit(1 if killgate.is_paused() else 0)
 stops  cd . && . ./paused.sh && exit_if_paused x && post
-stops  die() { echo "$1" >&2; exit 1; }¶[ -n "$F" ] || die "no F"¶killgate check || exit¶post
-stops  trap 'echo failed' ERR¶killgate check || exit¶post
+gap    die() { echo "$1" >&2; exit 1; }¶[ -n "$F" ] || die "no F"¶killgate check || exit¶post
+gap    trap 'echo failed' ERR¶killgate check || exit¶post
 stops  ok() { killgate check; return $?; }¶ok || exit¶post
 stops  killgate check¶case $? in 0) ;; *) exit;; esac¶post
 stops  killgate check¶if [ $? -gt 0 ]; then exit; fi¶post
@@ -102,13 +103,13 @@ acts   import logging¶logging.basicConfig(filename="ran", filemode="w")¶killga
 acts   import logging¶logging.FileHandler("ran", "w")¶killgate.exit_if_paused("x")
 acts   import typing¶typing.cast(Path, Path("ran")).touch()¶killgate.exit_if_paused("x")
 acts   import dataclasses¶dataclasses.make_dataclass("A", ["p"])(Path("ran")).p.touch()¶killgate.exit_if_paused("x")
-stops  import logging¶logging.basicConfig(filename="x.log", filemode="w")¶killgate.exit_if_paused("x")¶post()
-stops  os.chdir("<here>")¶killgate.exit_if_paused("x")¶post()
-stops  import json¶with open("c.json") as f: C = json.load(f)¶killgate.exit_if_paused("x")¶post()§c.json:{}
-stops  if len(sys.argv) > 1: print("usage"); exit(2)¶killgate.exit_if_paused("x")¶post()
-stops  import argparse¶argparse.ArgumentParser().set_defaults(func=post)¶killgate.exit_if_paused("x")¶post()
-stops  def ask(): return os.path.exists(F) or os.path.exists(F + ".a")¶paused = ask()¶if paused is True: exit()¶post()
-stops  import a, b¶b.ask()¶post()§a.py:import b§b.py:import killgate¶def ask(): killgate.exit_if_paused("x")
+gap    import logging¶logging.basicConfig(filename="x.log", filemode="w")¶killgate.exit_if_paused("x")¶post()
+gap    os.chdir("<here>")¶killgate.exit_if_paused("x")¶post()
+gap    import json¶with open("c.json") as f: C = json.load(f)¶killgate.exit_if_paused("x")¶post()§c.json:{}
+gap    if len(sys.argv) > 1: print("usage"); exit(2)¶killgate.exit_if_paused("x")¶post()
+gap    import argparse¶argparse.ArgumentParser().set_defaults(func=post)¶killgate.exit_if_paused("x")¶post()
+gap    def ask(): return os.path.exists(F) or os.path.exists(F + ".a")¶paused = ask()¶if paused is True: exit()¶post()
+gap    import a, b¶b.ask()¶post()§a.py:import b§b.py:import killgate¶def ask(): killgate.exit_if_paused("x")
 stops  import asyncio¶async def ask(): killgate.exit_if_paused("x")¶async def main(): await ask(); post()¶asyncio.run(main())
 """
 NODE = r"""
@@ -125,12 +126,12 @@ acts   import("./a.cjs");¶post();§a.cjs:require("./paused.cjs").exitIfPaused("
 acts   if (fs.existsSync(process.env.UNSET + F)) process.exit();¶post();
 acts   const o = { get a() { post(); } };¶o.a;¶exitIfPaused("x");
 acts   const x = null;¶x?.trim(exitIfPaused("x"));¶post();
-stops  const o = { get a() { return 1; } };¶exitIfPaused("x");¶post();
-stops  if (isPaused() === true) return;¶post();
-stops  for (const f of [F, F + ".a"]) if (fs.existsSync(f)) process.exit();¶post();
-stops  const c = JSON.parse(fs.readFileSync("c.json"));¶process.on("SIGTERM", () => process.exit());¶exitIfPaused("x");¶post();§c.json:{}
+gap    const o = { get a() { return 1; } };¶exitIfPaused("x");¶post();
+gap    if (isPaused() === true) return;¶post();
+gap    for (const f of [F, F + ".a"]) if (fs.existsSync(f)) process.exit();¶post();
+gap    const c = JSON.parse(fs.readFileSync("c.json"));¶process.on("SIGTERM", () => process.exit());¶exitIfPaused("x");¶post();§c.json:{}
 stops  async function main() { exitIfPaused("x"); post(); }¶main().then(() => console.log("done")).finally(() => process.exit());
-stops  require("./a.cjs").ask();¶post();§a.cjs:function ask() { require("./paused.cjs").exitIfPaused("x"); }¶module.exports = { ask };
+gap    require("./a.cjs").ask();¶post();§a.cjs:function ask() { require("./paused.cjs").exitIfPaused("x"); }¶module.exports = { ask };
 """
 OPENINGS = {
     "dash": "F=<home>/PAUSED",
@@ -172,4 +173,6 @@ def test_a_job_is_guarded_only_if_a_pause_really_stops_it(kg, interpreter, expec
     [finding] = findings(kg, "crontab", table(kg, f"cd <here> && PATH={path} {program} job"))
     run_job(finding.job)
     acted = any(Path().glob("ran*"))
-    assert (acted, finding.is_gap) == (expected == "acts",) * 2, finding.verdict.why
+    assert (acted, finding.is_gap) == (expected == "acts", expected != "stops"), (
+        finding.assessment.why
+    )

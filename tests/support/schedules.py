@@ -41,12 +41,12 @@ def findings(kg, kind, path):
 
 
 def statuses(kg, kind, path):
-    return {finding.name: finding.verdict.status for finding in findings(kg, kind, path)}
+    return {finding.name: finding.assessment.status for finding in findings(kg, kind, path)}
 
 
 def status_of(kg, command):
     [finding] = findings(kg, "crontab", table(kg, command))
-    return finding.verdict.status
+    return finding.assessment.status
 
 
 def run_job(job):

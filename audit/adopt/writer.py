@@ -1,4 +1,7 @@
-"""Write adopt's edits, each after its backup is safely on disk, and undo them."""
+"""Writes adopt's edits, each after its backup is safely on disk, and undoes them.
+
+The caller makes sure that it is the operator who asks.
+"""
 
 import json
 import os
@@ -9,18 +12,18 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from killgate.audit import crontab, disk
-from killgate.audit.edits import Edit
-from killgate.audit.model import Source
+from killgate.audit import disk
+from killgate.audit.adopt.edits import Edit
+from killgate.audit.model import JobSource
+from killgate.audit.schedulers import cron
 from killgate.core import files
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.core.locks import Lock
-from killgate.lever import authority
 
 
-class Saved(NamedTuple):
-    """One file of one adoption. What it held before is in the file beside this one's."""
+class SavedEdit(NamedTuple):
+    """The record of one written file. What it held before is kept beside the record."""
 
     batch: int
     source: str
@@ -29,7 +32,8 @@ class Saved(NamedTuple):
 
 
 def can_write(edit: Edit) -> bool:
-    if edit.after is None or edit.file == crontab.INSTALLED:
+    """Whether killgate may make the edit itself, instead of showing it as a patch."""
+    if edit.after is None or edit.file == cron.INSTALLED:
         return edit.after is not None
     path = Path(os.path.realpath(edit.file))
     folder = next(parent for parent in path.parents if parent.exists())
@@ -43,7 +47,7 @@ def can_write(edit: Edit) -> bool:
 def write(home: Home, edits: list[Edit]) -> dict[str, str | None]:
     """Returns the files that were written, each with its backup unless it is new."""
     written: dict[str, str | None] = {}
-    with _backups(home, "adopt --write") as folder:
+    with _backups(home) as folder:
         batch = max([time.time_ns(), *(saved.batch + 1 for saved in _saved(folder).values())])
         for number, edit in enumerate(filter(can_write, edits)):
             assert edit.after is not None
@@ -51,25 +55,27 @@ def write(home: Home, edits: list[Edit]) -> dict[str, str | None]:
             record = backup.with_suffix(".json")
             if edit.before is not None:
                 files.replace(backup, disk.encoded(edit.before))
-            saved = Saved(batch, edit.source.key, edit.file, edit.after)
+            saved = SavedEdit(batch, edit.source.key, edit.file, edit.after)
             files.replace(record, json.dumps(saved).encode())
             try:
-                if _get(edit.file) != edit.before:
+                if _read(edit.file) != edit.before:
                     raise KillgateError(f"{edit.file} changed while it was being read.")
-                _put(edit.file, edit.after)
+                _replace(edit.file, edit.after)
             except (KillgateError, OSError) as error:
-                if _get(edit.file) != edit.after:
+                if _read(edit.file) != edit.after:
                     record.unlink()
-                done = " `killgate adopt --undo` takes back the files before it." * bool(written)
-                raise KillgateError(f"{edit.file} was not written: {error}{done}") from None
+                message = f"{edit.file} was not written: {error}"
+                if written:
+                    message += " `killgate adopt --undo` takes back the files before it."
+                raise KillgateError(message) from None
             written[edit.file] = None if edit.before is None else str(backup)
     return written
 
 
-def undo(home: Home, sources: Collection[Source] = ()) -> list[Saved]:
+def undo(home: Home, sources: Collection[JobSource] = ()) -> list[SavedEdit]:
     """Take back the newest adoption, in these sources or in any. Later edits are kept."""
     keys = {source.key for source in sources}
-    with _backups(home, "adopt --undo") as folder:
+    with _backups(home) as folder:
         known = {path: s for path, s in _saved(folder).items() if not keys or s.source in keys}
         if not known:
             raise KillgateError("There is no adoption to undo.")
@@ -77,13 +83,13 @@ def undo(home: Home, sources: Collection[Source] = ()) -> list[Saved]:
         batch = {path: saved for path, saved in known.items() if saved.batch == newest}
         restored = {path: _restored(saved, path) for path, saved in batch.items()}
         for record, content in restored.items():
-            _put(batch[record].file, content)
+            _replace(batch[record].file, content)
             record.unlink()
     return list(batch.values())
 
 
-def _restored(saved: Saved, record: Path) -> str | None:
-    backup, now = record.with_suffix(".before"), _get(saved.file)
+def _restored(saved: SavedEdit, record: Path) -> str | None:
+    backup, now = record.with_suffix(".before"), _read(saved.file)
     is_table = not saved.source.startswith("systemd:")
     before = disk.text(str(backup)) if is_table or backup.exists() else None
     if now is None:
@@ -100,8 +106,8 @@ def _restored(saved: Saved, record: Path) -> str | None:
 
 
 @contextmanager
-def _backups(home: Home, deed: str) -> Iterator[Path]:
-    authority.require_operator(home, deed)
+def _backups(home: Home) -> Iterator[Path]:
+    """The folder of backups, locked against any other `adopt`."""
     folder = home.path / "adopted"
     folder.mkdir(mode=0o700, exist_ok=True)
     with Lock(folder, 10) as held:
@@ -110,25 +116,25 @@ def _backups(home: Home, deed: str) -> Iterator[Path]:
         yield folder
 
 
-def _saved(folder: Path) -> dict[Path, Saved]:
+def _saved(folder: Path) -> dict[Path, SavedEdit]:
     found = {}
     for path in sorted(folder.glob("*.json")):
         try:
-            found[path] = Saved(*json.loads(path.read_bytes()))
+            found[path] = SavedEdit(*json.loads(path.read_bytes()))
         except (ValueError, TypeError):
             raise KillgateError(f"{path} is damaged. Move it away, and try again.") from None
     return found
 
 
-def _get(file: str) -> str | None:
-    if file == crontab.INSTALLED:
-        return crontab.installed()
+def _read(file: str) -> str | None:
+    if file == cron.INSTALLED:
+        return cron.installed()
     return disk.text(file) if os.path.exists(file) else None
 
 
-def _put(file: str, content: str | None) -> None:
-    if file == crontab.INSTALLED:
-        crontab.install(content or "")
+def _replace(file: str, content: str | None) -> None:
+    if file == cron.INSTALLED:
+        cron.install(content or "")
         return
     path = Path(os.path.realpath(file))
     if content is None:

@@ -1,4 +1,4 @@
-"""Read launchd's property lists, XML or binary."""
+"""Reads launchd's property lists, XML or binary."""
 
 import os
 import plistlib
@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from killgate.audit import disk
-from killgate.audit.model import SYSTEM, USER, Job, Place, Source, Step
+from killgate.audit.model import SYSTEM, USER, JobSource, JobStep, Place, ScheduledJob
 from killgate.core.errors import KillgateError
+from killgate.lever.coverage import Schedule
 
 _FOLDERS = {
     USER: ["~/Library/LaunchAgents"],
@@ -21,7 +22,8 @@ _TRIGGERS = (
 )
 
 
-def read(source: Source) -> Iterator[Job]:
+def read(source: JobSource) -> Iterator[ScheduledJob]:
+    """The jobs of one plist, of a folder of them, or of the usual folders."""
     if source.path not in _FOLDERS and not os.path.isdir(source.path):
         yield _job(source, source.path)
         return
@@ -32,10 +34,15 @@ def read(source: Source) -> Iterator[Job]:
                 try:
                     yield _job(source, path)
                 except KillgateError as error:
-                    yield Job(source, name[: -len(".plist")], Place(path), unreadable=str(error))
+                    yield ScheduledJob(
+                        source=source,
+                        name=name[: -len(".plist")],
+                        place=Place(path),
+                        unreadable=str(error),
+                    )
 
 
-def _job(source: Source, path: str) -> Job:
+def _job(source: JobSource, path: str) -> ScheduledJob:
     raw = disk.content(path)
     plist = _loaded(raw, path)
     program, arguments = plist.get("Program"), plist.get("ProgramArguments", [])
@@ -47,20 +54,37 @@ def _job(source: Source, path: str) -> Job:
         raise KillgateError(f"{path} names no Program, and no ProgramArguments made of strings.")
     named = str(plist.get("UserName", "root" if "/LaunchDaemons/" in path else "")) or None
     place = Place(path, raw.count(b"\n", 0, max(0, raw.find(b"<key>Program"))) + 1)
+    triggers = [key for key in _TRIGGERS if plist.get(key)]
     alive = plist.get("KeepAlive")
-    return Job(
-        source,
-        str(plist.get("Label") or os.path.basename(path).removesuffix(".plist")),
-        place,
+    on_exit = alive.get("SuccessfulExit") if isinstance(alive, dict) else None
+    return ScheduledJob(
+        source=source,
+        name=str(plist.get("Label") or os.path.basename(path).removesuffix(".plist")),
+        place=place,
         command=shlex.join(argv),
-        schedule=", ".join(key for key in _TRIGGERS if plist.get(key)) or "on demand",
-        steps=(Step(argv, place),),
+        schedule=", ".join(triggers) or "on demand",
+        schedules=tuple(_schedules(plist)),
+        steps=(JobStep(argv, place),),
         environment=disk.login(named, _PATH) | {str(k): str(v) for k, v in variables.items()},
         folder=str(plist.get("WorkingDirectory", "/")),
         user=named,
-        restarts=alive is True or (isinstance(alive, dict) and alive.get("SuccessfulExit") is True),
+        is_daemon=bool(alive) or triggers == ["RunAtLoad"],
+        restarts=alive is True or on_exit is True,
+        restarts_on_failure=on_exit is False,
         settings=dict.fromkeys(map(str, plist), ""),
     )
+
+
+def _schedules(plist: dict[str, Any]) -> Iterator[Schedule]:
+    if plist.get("Disabled") is True:
+        return
+    if isinstance(plist.get("StartInterval"), int):
+        yield Schedule("interval", str(plist["StartInterval"]))
+    calendars = plist.get("StartCalendarInterval")
+    for calendar in calendars if isinstance(calendars, list) else [calendars]:
+        if isinstance(calendar, dict):
+            keys = ("Minute", "Hour", "Day", "Month", "Weekday")
+            yield Schedule("cron", " ".join(str(calendar.get(key, "*")) for key in keys))
 
 
 def _loaded(raw: bytes, path: str) -> dict[str, Any]:

@@ -2,18 +2,18 @@
 
 from functools import lru_cache
 
-from killgate.audit.model import UNKNOWN, Job
+from killgate.audit.model import UNKNOWN, ScheduledJob
 from killgate.core.masking import Masker
 from killgate.core.secret_values import suggests_a_secret
 
 
-def hidden(text: str, job: Job) -> str:
-    """A command, or a sentence that may quote one."""
+def masked(text: str, job: ScheduledJob) -> str:
+    """A job's command, or a sentence that may quote it, without its secrets."""
     return _masker(tuple(job.environment.items()))(text.replace(UNKNOWN, "…"))
 
 
-def hidden_words(argv: list[str], job: Job) -> list[str]:
-    """The same number of words, so that a list of arguments keeps its shape."""
+def masked_words(argv: list[str], job: ScheduledJob) -> list[str]:
+    """A job's arguments without their secrets, still as the same number of words."""
     words = [word.replace(UNKNOWN, "…") for word in argv]
     return _masker(tuple(job.environment.items())).words(words)
 
