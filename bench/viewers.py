@@ -19,6 +19,8 @@ from scratch import NEWEST, PROGRAM
 
 from killgate.core.home import Home
 from killgate.engine.escalations import asking
+from killgate.engine.records import calls
+from killgate.engine.records.calls import Call
 from killgate.engine.workspace.workspace import Workspace
 
 from support.terminal import Terminal
@@ -94,6 +96,49 @@ def console(stage):
     row(work, beside, "its allowance", _IDLE_SHARE, at_most=1, show=_PERCENT)
     row("Idle watch, CPU", watch, "the console", beside, at_most=0.5, show=_PERCENT)
     workspace.close()
+    _with_many_agents(stage, took["toolong"], peer[0])
+
+
+def _with_many_agents(stage, peer_opens, peer_lag):
+    """The same goals, on a ledger whose one question lies under all its allowed calls."""
+    env = scratch.new_home(stage.folder / "calling")
+    with Workspace(Home(Path(env["KILLGATE_HOME"]))) as workspace:
+        asking.escalate(workspace, NEWEST, "main", allowed=86400)
+        _make_calls(workspace, calls_in_all=1_000_000, agents=1000)
+        opened, listed = [], []
+        for _ in range(5):
+            with Terminal([PROGRAM], env, 120, 40) as terminal:
+                opened.append(terminal.seen(NEWEST) - terminal.began)
+                terminal.listen(1)
+                began = time.monotonic()
+                terminal.type("0")
+                listed.append(terminal.seen("Calls · agent-") - began)
+        lag, cpu, _ = _live(
+            [PROGRAM], env, lambda text: asking.escalate(workspace, text, "main", allowed=60)
+        )
+    work = "A million calls by 1,000 agents"
+    row(f"{work}: open", statistics.median(opened), "toolong", peer_opens, faster=2.5)
+    row(f"{work}: list them", statistics.median(listed), "opening", statistics.median(opened))
+    row(f"{work}: commit to screen", lag, "toolong", peer_lag, faster=3)
+    row(f"{work}: idle CPU", cpu, "its allowance", _IDLE_SHARE, at_most=1, show=_PERCENT)
+
+
+def _make_calls(workspace, *, calls_in_all, agents):
+    for turn in range(calls_in_all // agents):
+        with workspace.write() as tx:
+            for number in range(agents):
+                call = Call(
+                    id=f"{turn}-{number}",
+                    at=tx.now,
+                    result="allowed",
+                    agent=f"agent-{number}",
+                    folder=f"/srv/project-{number % 40}",
+                    tool="Bash",
+                    args={"command": f"grep -rn {scratch.prose(2)}"},
+                    then="allow",
+                    in_hook=True,
+                )
+                calls.record(tx, call, "fleet")
 
 
 def pause_key(stage):

@@ -11,10 +11,12 @@ from killgate.core.home import Home
 from killgate.engine.records.escalations import Escalation
 from killgate.engine.service.governed import Governed
 from killgate.engine.service.operator import Caller, Operator
-from killgate.lever import switch
+from killgate.lever import journal, switch
 
 T = TypeVar("T")
 _SIGN_EVERY = 30.0  # seconds between signs of life
+_TICKS_UNTIL_TOLD = 3  # that calls may wait before the operator hears of it
+_READ_ONLY = "a read-only console cannot record them, but `killgate watch` does"
 
 
 class ConsoleActions:
@@ -74,6 +76,10 @@ class ConsoleActions:
         """Start the watch as a process that outlives the console. The result is its pid."""
         return self._start(lambda: self._as_anyone(Governed.start_watch).pid)
 
+    def record_calls(self) -> Future[str | None]:
+        """Put the calls that wait in the journal on the ledger. The result is why not, if any."""
+        return self._start(lambda: self._as_anyone(Governed.record_calls))
+
     def remember(self, name: str, value: str | bool) -> None:
         """Save a preference. A read-only console keeps it only for as long as it runs."""
         if not self._read_only:
@@ -102,3 +108,31 @@ class ConsoleActions:
     def _as_anyone(self, change: Callable[[Governed], T]) -> T:
         with Governed(self._home, clock=self._clock) as anyone:
             return change(anyone)
+
+
+class CallRecorder:
+    """Moves allowed calls from the journal to the ledger, so that they show with no watch."""
+
+    def __init__(self, home: Home, actions: ConsoleActions, *, read_only: bool) -> None:
+        self._home, self._actions, self._read_only = str(home.path), actions, read_only
+        self._recording: Future[str | None] | None = None
+        self._fault = _READ_ONLY if read_only else ""
+        self._ticks_waited = 0
+
+    @property
+    def problem(self) -> str:
+        """Why the newest calls are not on the screen, or an empty string."""
+        return self._fault if self._ticks_waited > _TICKS_UNTIL_TOLD else ""
+
+    def tick(self) -> None:
+        """Once a second: start to record whatever waits."""
+        if not journal.is_waiting(self._home):
+            self._ticks_waited = 0
+            return
+        self._ticks_waited += 1
+        last = self._recording
+        if self._read_only or (last and not last.done()):
+            return
+        if last:
+            self._fault = str(last.exception() or last.result() or "")
+        self._recording = self._actions.record_calls()

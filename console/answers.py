@@ -63,6 +63,8 @@ class AnswerCommands:
         if state.replay:
             raise KillgateError("The present is still being read. Try again.")
         selected = pane.selected if pane and pane.shows_cursor else None
+        if agent := self._view.screen.page.selected_agent():
+            selected = agent.escalation
         one = next((one for one in state.view.pending if selected in (None, one.id)), None)
         if one is None and state.fault:
             raise KillgateError("What waits for you is unknown: the ledger cannot be read.")

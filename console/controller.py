@@ -12,7 +12,7 @@ from typing import TypeVar
 from textual.app import App
 
 from killgate.console import keys
-from killgate.console.actions import ConsoleActions
+from killgate.console.actions import CallRecorder, ConsoleActions
 from killgate.console.background_query import BackgroundQuery
 from killgate.console.dialogs import Dialog
 from killgate.console.live import HANG, LiveViews
@@ -52,6 +52,7 @@ class ViewController:
         self.live = LiveViews(reads, self.draw)
         self.pager = Pager(reads, self.draw)
         self.query = BackgroundQuery(reads, self.draw)
+        self._calls = CallRecorder(reads.home, actions, read_only=initial.read_only)
         # What the operator has chosen to look at.
         self.scope: str | None = None
         self.replay: ReplayState | None = None
@@ -116,7 +117,10 @@ class ViewController:
         if self.screen.message and time.monotonic() > self._message_ends:
             self.screen.message = None
             self.screen.show_message()
-        if self.live.fault != self.state.fault or self.query.state is not self.state.query:
+        self._calls.tick()
+        problems = (self.live.fault, self._calls.problem)
+        is_query_ahead = self.query.state is not self.state.query
+        if problems != (self.state.fault, self.state.unrecorded) or is_query_ahead:
             self.draw()
             return
         self.state = self.state.at(self.reads.clock())
@@ -187,8 +191,15 @@ class ViewController:
         live.look_at(page.narrowed(focus))
         listed = page.panes.get("list")
         cursor = listed.selected if listed and listed.pinned else None
+        agent = page.selected_agent()
         self.pager.look_at(
-            ListQuery(page.lists(), self.screen.filter, self.scope, live.shown.upto),
+            ListQuery(
+                of=page.lists(),
+                filter=page.list_filter(self.screen.filter),
+                scope=self.scope,
+                upto=live.shown.upto,
+                agent=agent.name if agent else "",
+            ),
             head=live.view.seq,
             cursor=cursor if isinstance(cursor, int) else None,
             rewrites=live.rewrites,
@@ -215,6 +226,7 @@ class ViewController:
             clock=Now(self.reads.clock()),
             fault=live.fault,
             read_at=live.read_at,
+            unrecorded=self._calls.problem,
             replay=replay,
             scope=self.scope,
             filter=self.screen.filter,

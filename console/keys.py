@@ -29,7 +29,7 @@ class ConsoleCommand(NamedTuple):
 GROUPS: dict[str, dict[str, ConsoleCommand]] = {
     "Act": {
         "pause": ConsoleCommand("p", "pause everything, at once", _NOT_IN_FIELD),
-        "pause_scope": ConsoleCommand("P", "pause one scope", _BROWSING),
+        "pause_scope": ConsoleCommand("P", "pause one scope or agent", _BROWSING),
         "resume": ConsoleCommand("u", "resume, or revive", _BROWSING, needs="live"),
         "approve": ConsoleCommand("a", "approve an escalation", _BROWSING, needs="live"),
         "deny": ConsoleCommand("d", "deny an escalation", _BROWSING, needs="live"),

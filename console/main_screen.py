@@ -33,7 +33,6 @@ _REPLAY_HINTS = {
     "lower higher": "floor",
 }
 _SPARE_HINTS = {"go": "go to", "what_if": "what if", "scope": "scope", "palette": "commands"}
-_WIDTH_FOR_EVERY_TAB = 91
 
 
 class MainScreen(Screen[None], inherit_bindings=False):
@@ -139,8 +138,6 @@ class MainScreen(Screen[None], inherit_bindings=False):
     def _show_top(self, state: ScreenState) -> None:
         self._top_state, current, width = state, self.page.NAME, self.app.size.width
         titles = {name: page.TITLE for name, page in PAGES.items()}
-        if width < _WIDTH_FOR_EVERY_TAB and current != "flips":
-            del titles["flips"]
         tabs = bars.tabs(state, titles, current, width)
         self._top.show([bars.header(state, width), tabs, *bars.banners(state, width)])
 

@@ -1,4 +1,4 @@
-"""A window on the ledger's records or cycles, moved and searched off the event loop."""
+"""A window on the ledger's records, cycles or calls, moved and searched off the event loop."""
 
 import asyncio
 import time
@@ -13,7 +13,7 @@ from killgate.widgets.state import ListWindow
 _AHEAD = 80  # rows held ready on each side of the selection
 _MOST = 600  # rows held in all
 _FAR = 2000  # records; following starts afresh rather than catch up with more
-_UNSETTLED = 8  # the newest cycles, whose status may yet change
+_UNSETTLED = 8  # the newest cycles or calls, whose status may yet change
 _TELL_EVERY = 0.1
 _RETRY = 1.0
 
@@ -99,7 +99,7 @@ class Pager:
         epoch, head, cursor = self._epoch, self._head, self._cursor
         above = 0 if cursor is None else sum(seq > cursor for seq, _ in self._found)
         if self._high < head and above < _AHEAD:
-            again = self._found[:_UNSETTLED] if query.of == "cycles" else []
+            again = self._found[:_UNSETTLED] if query.of != "records" else []
             edge = again[-1][0] - 1 if again else self._high
             found, reached = await self._reads.results(query, head, edge, later=True)
             if epoch == self._epoch:
@@ -123,7 +123,9 @@ class Pager:
         return True
 
     def _publish(self, *, searching: bool) -> None:
-        filtering = searching and self._query is not None and self._query.filter != EVERYTHING
+        is_filtered = self._query is not None and self._query.filter != EVERYTHING
+        # With no filter too, a long run of routine calls may have to be searched past.
+        filtering = searching and (is_filtered or not self._found)
         share = (self._high - self._low + 1) / max(1, self._head) if filtering else None
         if self._found or not searching or filtering:
             whole = self._low <= 1 and len(self._found) < _MOST

@@ -7,6 +7,7 @@ from killgate.console.dialogs import Choices, ConfirmDialog, PickerDialog, Promp
 from killgate.core.errors import KillgateError
 from killgate.core.home import FLEET, GLOBAL, MAIN, is_scope
 from killgate.engine.views import lever_text
+from killgate.engine.views.agents import AgentView
 from killgate.engine.views.lever import hold_view, job_view
 from killgate.engine.views.words import counted, scope_words
 from killgate.lever import switch
@@ -14,6 +15,7 @@ from killgate.widgets.lever import hold_row, hold_sentence
 from killgate.widgets.page import Document
 from killgate.widgets.text import Labelled, facts, fitted, quiet, row, styled
 
+_MOST_OFFERED = 30  # agents; typing narrows them
 _FATES = {"thaw": "the frozen jobs go on where they stopped", "end": "the frozen jobs are ended"}
 
 
@@ -39,8 +41,11 @@ class PauseCommands:
         self._view.report(action, done=done, failed="NOT PAUSED")
 
     async def pause_scope(self) -> None:
-        """Ask which scope to pause. Any words after its name are the reason."""
+        """Ask which scope to pause, or among agents which of them. More words are the reason."""
         self._actions.require_writable()
+        if agent := self._view.screen.page.selected_agent():
+            await self._pause_agent(agent)
+            return
         known = self._known_scopes()
         notes = known | {hold.scope: "paused already" for hold in self._view.state.present.holds}
 
@@ -67,8 +72,12 @@ class PauseCommands:
         )
 
     async def resume(self) -> None:
-        """Ask whether to resume. The global pause is offered first, and a kill last."""
+        """Ask whether to resume: what holds the selected agent, else the global pause first."""
         self._actions.require_writable()
+        agent = self._view.screen.page.selected_agent()
+        if agent and agent.paused_by:
+            await self._confirm_resume(agent.paused_by)
+            return
         holds = self._view.state.present.holds
         first = min(holds, key=lambda h: (h.kind == "kill", h.scope != GLOBAL), default=None)
         if first and first.kind == "kill" and len({hold.scope for hold in holds}) > 1:
@@ -84,6 +93,34 @@ class PauseCommands:
 
         self._view.report(self._actions.start_watch(), done=done, failed="No watch was started")
         self._view.say("Starting the watch…")
+
+    async def _pause_agent(self, selected: AgentView) -> None:
+        """The selected agent is offered first, and any other by its name."""
+        if not selected.name:
+            raise KillgateError(
+                f"NOT PAUSED: these callers gave no name. Pause their scope, {selected.scope}, "
+                "from another view."
+            )
+        known = {one.name: one for one in (selected, *(self._view.state.view.agents or ()))}
+
+        def line(agent: AgentView) -> Content:
+            name = fitted(styled(agent.name), max(16, len(agent.name) + 2))
+            return row(name, quiet("paused already" if agent.state == "paused" else agent.doing))
+
+        def offer(typed: str) -> Choices:
+            start, _, reason = typed.partition(" ")
+            names = [name for name in known if name and name.startswith(start.lower())]
+            names.sort(key=lambda name: name != start.lower())
+            return [(f"{name} {reason}", line(known[name])) for name in names[:_MOST_OFFERED]]
+
+        async def chosen(text: str) -> None:
+            name, _, reason = text.partition(" ")
+            self.pause(known[name].flag_scope, reason)
+
+        example = "an agent, then a reason if you like"
+        await self._view.ask(
+            PickerDialog("Pause one agent", offer=offer, on_answer=chosen, example=example)
+        )
 
     def _known_scopes(self) -> dict[str, str]:
         """Each with a note on what runs in it."""
@@ -141,7 +178,7 @@ class PauseCommands:
         lines = {hold.scope: hold_row(hold, state.clock) for hold in state.present.holds}
 
         def offer(typed: str) -> Choices:
-            return [(scope, line) for scope, line in lines.items() if scope.startswith(typed)]
+            return [(scope, line) for scope, line in lines.items() if typed in scope]
 
         await self._view.ask(
             PickerDialog(

@@ -13,13 +13,13 @@ from killgate.core.home import GLOBAL, Home
 from killgate.core.threads import run_in_thread
 from killgate.engine.history import whatif
 from killgate.engine.history.whatif import Variation
-from killgate.engine.records.record_summaries import Line
 from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.views import cycle, overview, paging, report, stats, timeline
 from killgate.engine.views.filters import Filter
 from killgate.engine.views.inbox import Backlog
 from killgate.engine.views.lever import LeverView, lever_view
 from killgate.engine.views.overview import Focus, Overview, Present
+from killgate.engine.views.recent import RecentLines
 from killgate.engine.views.timeline import Timeline
 from killgate.engine.workspace import status_file
 from killgate.engine.workspace.workspace import FAULTS, Workspace
@@ -42,10 +42,11 @@ _FLIPS_KEPT = 200
 class ListQuery(NamedTuple):
     """Which long list to page through."""
 
-    of: str  # "records" or "cycles"; empty on a page that lists neither
+    of: str  # "records", "cycles" or "calls"; empty on a page that lists none
     filter: Filter
     scope: str | None
     upto: int | None  # in replay
+    agent: str = ""  # whose calls
 
 
 class LedgerQuery(NamedTuple):
@@ -97,6 +98,8 @@ class EngineReads:
             snapshot = (
                 workspace.past(head) if query.upto else workspace.snapshot(workspace.read(head))
             )
+            if query.of == "calls":
+                return paging.call_rows(snapshot, wanted, query.agent, edge, later)
             if query.of == "cycles":
                 return paging.cycle_rows(snapshot, wanted, scope, edge, later)
             return paging.lines(workspace.ledger.backend, snapshot, wanted, scope, edge, later)
@@ -197,7 +200,7 @@ class ViewBuilder:
         """Drop all that is kept, because the ledger's past has changed or cannot be trusted."""
         self.backlog, self._past_backlog = Backlog(), Backlog()
         self._reader: TailReader | None = None
-        self._lines: dict[Record, Line | None] = {}
+        self._recent = RecentLines()
         self._timeline: Timeline | None = None
         self._file_version = (0, 0, 0)
         self.check_file_soon()
@@ -267,9 +270,8 @@ class ViewBuilder:
     def _with_lists(
         self, view: Overview, snapshot: Snapshot, focus: Focus, tail: list[Record], backlog: Backlog
     ) -> Overview:
-        known = self._lines
-        self._lines = {one: known[one] if one in known else paging.admit(one) for one in tail}
-        lines = [line for line in reversed(self._lines.values()) if line]
+        recent = self._recent if focus.upto is None else RecentLines()
+        lines = recent.at(snapshot.reader, tail)
         if focus.scope:
             lines = [line for line in lines if line.scope in (focus.scope, GLOBAL)]
         seq, pending = snapshot.reader.head.seq, backlog.at(snapshot)

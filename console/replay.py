@@ -30,7 +30,8 @@ class ReplayCommands:
         if view.replay:
             self.stop()
         elif selected:
-            await view.screen.show_page("overview")
+            if not view.screen.page.STAYS_IN_REPLAY:
+                await view.screen.show_page("overview")
             self.seek(selected)
         else:
             await self._move(self._reads.newest_cycle_end(view.scope), "The ledger is empty.")

@@ -1,7 +1,7 @@
 """The lines above the page: the header, the tabs and the banners."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from textual.content import Content
@@ -63,8 +63,10 @@ def header(state: ScreenState, width: int) -> Content:
     else:
         mode = badge("STALE", "bad") if state.fault else styled("LIVE", "good")
     has_clock = width >= NARROW and not state.replay  # in replay, the timeline shows the time
+    is_shadowed = state.view.shadows or state.present.is_shadowed
     right = joined(
         [
+            clickable(badge("SHADOW", "warn"), "agents") if is_shadowed else None,
             badge("DEMO", "warn") if state.demo else None,
             badge("READ-ONLY", "quiet") if state.read_only else None,
             clickable(styled(f"scope:{state.scope}", "accent"), "scope") if state.scope else None,
@@ -82,20 +84,26 @@ def header(state: ScreenState, width: int) -> Content:
 
 
 def tabs(state: ScreenState, titles: Mapping[str, str], current: str, width: int) -> Content:
-    """A tab for each page. On a narrow screen, most show only their key."""
+    """A tab for each page. If they do not fit, they close up, and the last show only their key."""
 
-    def tab(name: str, *, titled: bool) -> Content:
-        key, title = state.keys.get(name, ""), titles[name]
+    def tab(name: str, titled: Collection[str], gap: str) -> Content:
+        key, title = state.keys.get(name, ""), f" {titles[name]}" if name in titled else ""
         if name == current:
-            label = styled(f" {key} {title} ", "accent bold band")
+            label = styled(f" {key} {titles[name]}{gap}", "accent bold band")
         elif name == "inbox" and state.present.pending:
-            label = row(styled(f" {key}", "warn bold"), styled(f" {title} ", "warn"))
+            label = row(styled(f" {key}", "warn bold"), styled(f" {titles[name]}{gap}", "warn"))
         else:
-            label = row(styled(f" {key}", "accent"), quiet(f" {title} " if titled else " "))
+            label = row(styled(f" {key}", "accent"), quiet(title + gap))
         return clickable(label, name)
 
-    full = row(*(tab(name, titled=True) for name in titles))
-    return full if full.cell_length <= width else row(*(tab(name, titled=False) for name in titles))
+    titled = list(titles)
+    needed = sum(len(f" {state.keys.get(name, '')} {titles[name]}") for name in titles)
+    gap = " " if needed + len(titles) <= width else ""
+    for name in reversed(list(titles)):
+        if needed > width and name != current and not (name == "inbox" and state.present.pending):
+            titled.remove(name)
+            needed -= len(titles[name]) + 1
+    return row(*(tab(name, titled, gap) for name in titles))
 
 
 def banners(state: ScreenState, width: int) -> list[Content]:
@@ -125,6 +133,8 @@ def _banners(state: ScreenState) -> Iterator[_Banner]:
         yield _Banner("ALARM", "bad", alarm, details)
     if present.outbox and (warning := present.outbox.warning(now)):
         yield _Banner("OUTBOX", "bad", warning, details)
+    if state.unrecorded:
+        yield _Banner("CALLS NOT SHOWN", "warn", state.unrecorded)
     if present.edits_waiting:
         text = "killgate.toml changed; not in force until `killgate apply`"
         yield _Banner("EDITS WAITING", "warn", text)
@@ -145,6 +155,8 @@ def _present_in_brief(state: ScreenState) -> str:
         parts.append(f"PAUSED {', '.join(scopes)}")
     elif past and past.holds:
         parts.append("not paused")
+    if present.is_shadowed != bool(state.view.shadows):
+        parts.append("shadow mode is on" if present.is_shadowed else "shadow mode is over")
     if present.pending:
         parts.append(f"{counted(len(present.pending), 'escalation')} waiting")
     if present.watch and present.watch.state != "running":
@@ -160,9 +172,9 @@ def _pause_status(state: ScreenState, *, with_holder: bool) -> tuple[Content, Co
     if not holds:
         return quiet("● was not paused") if state.replay else styled("● not paused", "good"), BLANK
     hold = min(holds, key=lambda one: (one.scope != GLOBAL, one.kind != "kill", one.since))
-    scope = "" if hold.scope == GLOBAL else f" {hold.scope}"
+    scope = "" if hold.scope == GLOBAL else f" {_held(hold.scope)}"
     killed = hold.kind == "kill"
-    others = {one.scope: one.kind for one in holds if one.scope != hold.scope}
+    others = {_held(one.scope): one.kind for one in holds if one.scope != hold.scope}
     also = ", ".join(f"{name} KILLED" if kind == "kill" else name for name, kind in others.items())
     status = row(
         badge(f"■ KILLED{scope}", "bad") if killed else badge(f"■ PAUSED{scope}", "warn"),
@@ -175,6 +187,10 @@ def _pause_status(state: ScreenState, *, with_holder: bool) -> tuple[Content, Co
         f' "{hold.reason}"' if hold.reason else None,
     )
     return status, details
+
+
+def _held(scope: str) -> str:
+    return scope_words(scope).removeprefix("scope ") if scope != GLOBAL else scope
 
 
 def _hosts(hosts: Sequence[HostView]) -> Content:

@@ -11,7 +11,14 @@ from killgate.core.text import ago
 from killgate.engine.views.decision import THINKING, DecisionView, SeatRow
 from killgate.engine.views.report import Report
 from killgate.engine.views.report_text import latency
-from killgate.engine.views.words import counted, dollars, one_line, span
+from killgate.engine.views.words import (
+    CALL_LABELS,
+    arguments_in_brief,
+    counted,
+    dollars,
+    one_line,
+    span,
+)
 from killgate.widgets import charts, styles
 from killgate.widgets.columns import Cells, Column, aligned
 from killgate.widgets.pane import PaneContent, dotted
@@ -56,19 +63,23 @@ def summary(state: ScreenState, room: Size) -> PaneContent:
     if decision.command and spare > 0:
         rows.append(row(quiet("$ "), one_line(decision.command)))
         spare -= 1
+    if spare > 0 and (arguments := arguments_in_brief(decision.sources)):
+        rows.append(styled(arguments, "accent"))
+        spare -= 1
     rows += _votes_in_brief(seats, decision.floor, state.now, room.width, spare)
     if hidden:
         counts = Counter(seat.word for seat in hidden).items()
         tally = joined((styles.word(word, f"{count} {word}") for word, count in counts), ", ")
         rows.append(row(quiet(f"and {counted(len(hidden), 'more seat')}: "), tally))
     if not decision.seats:
-        rows += advice(room.width, f"No vote was taken: {decision.why or decision.basis}.")
+        why = (decision.why or decision.basis).removesuffix(".")
+        rows += advice(room.width, f"No vote was taken: {why}.")
     action = one_line(decision.action) or ("imported" if decision.imported else "")
     name = decision.name if len(state.view.scopes) > 1 else f"cycle {decision.cycle}"
     return PaneContent(
         "Council",
         rows,
-        detail=dotted(name, action),
+        detail=dotted(name, decision.agent, action),
         note=gate_note(decision, room.width),
         foot=_ruling(decision, state.now),
         alert="bad" if decision.gate == "TRIGGERED" else "",
@@ -89,9 +100,13 @@ def gate_note(decision: DecisionView, width: int) -> Content:
 def in_full(decision: DecisionView, now: float, width: int, most: int | None) -> list[Content]:
     """The ruling, then the votes, then the rest. No one text is longer than `most`."""
     ruling = f"{decision.status}: {decision.why}".removesuffix(": ")
+    sources = [Labelled(label, excerpt(text, most)) for label, text in decision.sources]
     first = [
         Labelled("Action", excerpt(decision.action, most), "text bold"),
+        Labelled("Agent", decision.agent),
         Labelled("Command", excerpt(decision.command, most)),
+        *(source for source in sources if source.label in CALL_LABELS),
+        Labelled("Rule", decision.rule),
         Labelled("Ruling", ruling, colour_of(decision.status)),
         Labelled("Then", "" if decision.imported else decision.ran_text),
     ]
@@ -103,8 +118,9 @@ def in_full(decision: DecisionView, now: float, width: int, most: int | None) ->
         cost += f", and {counted(decision.unpriced, 'vote')} of unknown cost"
     source = "imported" if decision.imported else f"by {decision.by} on {decision.host}"
     attempt = f", attempt {decision.attempt}" if decision.attempt > 1 else ""
+    to_pass = f"every seat says yes, with confidence of {decision.floor} or more"
     rest = [
-        Labelled("Rule", f"every seat says yes, with confidence of {decision.floor} or more"),
+        Labelled("To pass", to_pass if decision.seats else ""),
         Labelled("Basis", decision.basis),
         Labelled("Asked", f"{styles.dated(decision.at)}, {source}{attempt}"),
         Labelled("Review", decision.escalation),
@@ -112,7 +128,7 @@ def in_full(decision: DecisionView, now: float, width: int, most: int | None) ->
         Labelled("Policy", decision.policy),
         Labelled("Folder", decision.folder),
         Labelled("Payload", excerpt(decision.payload or "", most)),
-        *(Labelled(label, excerpt(text, most)) for label, text in decision.sources),
+        *(source for source in sources if source.label not in CALL_LABELS),
     ]
     return [*rows, BLANK, *facts(rest, width)]
 
@@ -213,6 +229,8 @@ def _ruling(decision: DecisionView, now: float) -> Content:
     if decision.status == "authorized" and not decision.imported:
         colour = "quiet" if decision.ran == "done" else colour_of(decision.ran)
         outcome = styled(decision.ran_text, colour)
+    elif decision.status == "shadow":
+        outcome = styled(f"not stopped, in shadow mode: {decision.why}", "warn")
     else:
         outcome = styled(decision.why, colour_of(decision.status))
     attempt = quiet(f"attempt {decision.attempt}") if decision.attempt > 1 else None

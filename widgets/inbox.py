@@ -6,8 +6,8 @@ from msgspec.structs import replace
 from textual.content import Content
 from textual.geometry import Size
 
-from killgate.engine.views.inbox import EscalationView
-from killgate.engine.views.words import one_line, span
+from killgate.engine.views.inbox import EscalationFact, EscalationView
+from killgate.engine.views.words import CALL_LABELS, arguments_in_brief, one_line, span
 from killgate.widgets.columns import REST, Cells, Column, ColumnLayout
 from killgate.widgets.line_view import LazyRows
 from killgate.widgets.pane import PaneContent, dotted
@@ -70,7 +70,7 @@ def listed(
     def cells(one: EscalationView, standing: Piece = None) -> Cells:
         return [
             styled(one.id, "text bold" if one.status == "pending" else "quiet"),
-            styled(one_line(one.text), "text" if one.status == "pending" else "quiet"),
+            styled(_asks(one), "text" if one.status == "pending" else "quiet"),
             quiet(one.scope) if width > 50 else None,
             quiet(one.topic) if width > 90 else None,
             standing or timing(one, now),
@@ -109,16 +109,29 @@ def in_full(one: EscalationView, now: float, width: int, most: int | None = None
     opening = "\n".join(one.text[:_OPENING].split("\n")[:3])
     is_cut = opening != one.text
     entries = []
-    for fact in sorted(one.facts(now), key=lambda fact: _LATER.get(fact.role, 0)):
+    for fact in sorted(one.facts(now), key=_place):
         text, style = excerpt(fact.text, most), _STYLES.get(fact.role, "text")
         if fact.role == "question" and is_cut:
             text = f"{opening}…"
+        elif fact.label in CALL_LABELS:
+            style = "accent"
         elif fact.role == "answer":
             style = colour_of(one.status)
         elif fact.role == "silence":
             text = text if one.deadline is None else f"in {span(one.deadline - now)}, {text}"
             style = "bad" if one.silence == "kill" else "text"
         entries.append(Labelled(fact.label, text, style))
+        if fact.role == "question":
+            entries.append(Labelled("Agent", one.agent))
     if is_cut:
         entries.append(Labelled("In full", excerpt(one.text, most)))
     return facts(entries, width)
+
+
+def _asks(one: EscalationView) -> str:
+    agent = f"{one.agent}:" if one.agent else ""
+    return " ".join(filter(None, (agent, one_line(one.text), arguments_in_brief(one.sources))))
+
+
+def _place(fact: EscalationFact) -> int:
+    return 0 if fact.label in CALL_LABELS else _LATER.get(fact.role, 0)

@@ -31,7 +31,14 @@ from killgate.widgets.text import (
     styled,
 )
 
-_BLOCKS = {"authorized": "▁", "halted": "█", "voting": "▃", "waiting": "▄", "paused": "▂"}
+_BLOCKS = {
+    "shadow": "▆",
+    "authorized": "▁",
+    "halted": "█",
+    "voting": "▃",
+    "waiting": "▄",
+    "paused": "▂",
+}
 _ROOM_FOR_ALL = 8  # rows; in fewer, routine records would crowd out the important ones
 _MEDIUM, _WIDE = 56, 90  # widths above which a list has more columns
 _SCOPE_COLUMNS = (
@@ -65,7 +72,12 @@ def records(state: ScreenState, room: Size) -> PaneContent:
     """Every record that passes the filter, the newest first."""
     lines = [line for _, line in state.window.found]
     draw = _record_drawer(lines, state, room.width, detailed=True)
-    return _long_list(state, room, "Ledger", "record", draw)
+    content = long_list(state, room, "Ledger", "record", draw)
+    if state.view.has_calls and state.filter == EVERYTHING:
+        content.foot = joined(
+            [quiet("allowed calls are left out"), state.hint("agents", "shows them")]
+        )
+    return content
 
 
 def cycles(state: ScreenState, room: Size) -> PaneContent:
@@ -87,7 +99,7 @@ def cycles(state: ScreenState, room: Size) -> PaneContent:
         cost = fitted(quiet(dollars(cycle.cost_usd)), 9, right=True)
         return row(fitted(line, room.width - cost.cell_length), cost)
 
-    return _long_list(state, room, "Cycles", "cycle", draw)
+    return long_list(state, room, "Cycles", "cycle", draw)
 
 
 def scopes(state: ScreenState, room: Size) -> PaneContent:
@@ -126,9 +138,16 @@ def _spent(scope: ScopeView) -> str:
     return dollars(scope.spent) + ("+" if scope.unpriced else "")
 
 
-def _long_list(
-    state: ScreenState, room: Size, title: str, noun: str, draw: Callable[[Any], Content]
+def long_list(
+    state: ScreenState,
+    room: Size,
+    title: str,
+    noun: str,
+    draw: Callable[[Any], Content],
+    *,
+    first_step: str = 'killgate decide "TEXT"',
 ) -> PaneContent:
+    """The rows that the pager holds, with how far its search has come."""
     window, note = state.window, BLANK
     if window.problem:
         note = styled(window.problem, "bad")
@@ -140,7 +159,7 @@ def _long_list(
         unseen = clickable(badge(f"{window.unseen:,} unseen", "warn"), "follow")
         note = joined([note, unseen, state.hint("follow", "follow")], " ")
     if not window.found:
-        rows = no_rows(state, room.width, f"No {noun} yet.", 'killgate decide "TEXT"')
+        rows = no_rows(state, room.width, f"No {noun} yet.", first_step)
         return PaneContent(title, rows if window.is_whole else [], note=note)
     return PaneContent(
         title,

@@ -8,7 +8,8 @@ from textual.geometry import Size
 from textual.layout import Layout
 from textual.widget import Widget
 
-from killgate.engine.views.filters import EVERYTHING
+from killgate.engine.views.agents import AgentView
+from killgate.engine.views.filters import EVERYTHING, Filter
 from killgate.engine.views.overview import Focus
 from killgate.widgets.layout import Plan, PlannedLayout
 from killgate.widgets.pane import FRAME, Pane, PaneContent
@@ -52,6 +53,7 @@ class Page(Widget):
     FIRST_PANE: ClassVar[str] = "list"  # where the keys go at first
     ESCALATION_PANE: ClassVar[str] = ""  # the pane that lists escalations, if one does
     LEDGERLESS_PANES: ClassVar[tuple[str, ...]] = ()  # those that work with no ledger
+    STAYS_IN_REPLAY: ClassVar[bool] = False  # or replay of its selection opens on the overview
     # For a pane that shows only a few fields of the view, their names. It is given no others,
     # and is drawn again only when they change.
     PANE_FIELDS: ClassVar[Mapping[str, tuple[str, ...]]] = {}
@@ -75,8 +77,16 @@ class Page(Widget):
         raise NotImplementedError
 
     def lists(self) -> str:
-        """What the pane named `list` pages through: "records", "cycles", or nothing."""
+        """What the pane named `list` pages through: "records", "cycles", "calls" or nothing."""
         return ""
+
+    def list_filter(self, typed: Filter) -> Filter:
+        """The filter of that list."""
+        return typed
+
+    def selected_agent(self) -> AgentView | None:
+        """The agent that the keys for pausing, resuming and answering are about, if any."""
+        return None
 
     def narrowed(self, focus: Focus) -> Focus:
         """The focus, with whatever else must be read for this page's selection."""

@@ -56,6 +56,7 @@ class ScreenState:
     host: str = ""
     fault: str = ""  # why the ledger cannot be read
     read_at: float | None = None  # when it last could be
+    unrecorded: str = ""  # why the newest calls are not on the ledger
     notices: tuple[str, ...] = ()  # about the console itself
     replay: ReplayState | None = None
     scope: str | None = None

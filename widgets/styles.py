@@ -8,11 +8,11 @@ from textual.content import Content
 from killgate.widgets.text import styled
 
 _STATES = {
-    "good": "CLEAR PASS authorized pass ok approved done continue ran set running",
+    "good": "CLEAR PASS authorized pass ok approved done continue ran set running active",
     "bad": "HALT TRIGGERED BLOCK SELF-HALT INVALID halted fail breach denied failed kill killed "
-    "still_running missing C",
+    "still_running missing blocked malformed C",
     "warn": "PAUSED WAITING SILENT UNAVAILABLE paused waiting silent unknown pending floor pivot "
-    "pivoted unsure ballot frozen skipped left B",
+    "pivoted unsure ballot frozen skipped left SHADOW shadow limited B",
     "accent": "VOTING THINKING voting observing A",
 }
 _COLOURS = {state: colour for colour, states in _STATES.items() for state in states.split()}

@@ -11,11 +11,12 @@ from killgate.engine.history import whatif
 from killgate.engine.history.context import RepairView
 from killgate.engine.history.whatif import Rejudged, Variation
 from killgate.engine.policy import applied_policy
-from killgate.engine.records import escalations, scope_totals, verdicts
+from killgate.engine.records import calls, escalations, scope_totals, verdicts
 from killgate.engine.records.record_summaries import Line
 from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.thesis import verdict_page
-from killgate.engine.views import cycle, health, hosts, thesis
+from killgate.engine.views import agents, cycle, health, hosts, thesis
+from killgate.engine.views.agents import AgentView, ShadowView
 from killgate.engine.views.cycle import CycleView, Strip
 from killgate.engine.views.decision import (
     DecisionView,
@@ -77,6 +78,8 @@ class Overview(Struct, frozen=True):
     theses: tuple[ThesisView, ...] = ()
     health: HealthView | None = None
     hosts: tuple[HostView, ...] = ()
+    shadows: tuple[ShadowView, ...] = ()
+    has_calls: bool = False
     retries: tuple[RetryView, ...] = ()
     directives: tuple[DirectiveView, ...] = ()
     # Each of these is read only while its own page is shown.
@@ -85,6 +88,7 @@ class Overview(Struct, frozen=True):
     verdict_page: tuple[int, str] | None = None
     repairs: tuple[RepairView, ...] = ()
     answered: tuple[EscalationView, ...] = ()
+    agents: tuple[AgentView, ...] | None = None
 
 
 class Present(Struct, frozen=True):
@@ -97,6 +101,7 @@ class Present(Struct, frozen=True):
     edits_waiting: bool = False
     watch: WatchView | None = None
     outbox: OutboxView | None = None
+    is_shadowed: bool = False  # some scope is in shadow mode
 
 
 def present(snapshot: Snapshot, home: Home, pending: tuple[EscalationView, ...]) -> Present:
@@ -111,6 +116,7 @@ def present(snapshot: Snapshot, home: Home, pending: tuple[EscalationView, ...])
         edits_waiting=applied_policy.edits_are_waiting(home, applied),
         watch=health.watch_view(snapshot),
         outbox=health.outbox_view(snapshot),
+        is_shadowed=bool(agents.shadow_views(snapshot)),
     )
 
 
@@ -160,6 +166,9 @@ def with_rest(view: Overview, snapshot: Snapshot, home: Home, focus: Focus) -> O
         verdicts=tuple(thesis.verdict_views(snapshot, focus.scope)) if page == "theses" else (),
         verdict_page=_verdict_page(snapshot, focus.gate),
         repairs=health.repair_views(snapshot, 100) if page == "health" else (),
+        shadows=agents.shadow_views(snapshot),
+        has_calls=bool(reader.find(calls.Call.kind, limit=1, newest_first=True)),
+        agents=agents.agent_views(snapshot, focus.scope) if page == "agents" else None,
         answered=_answered(snapshot) if page == "inbox" else (),
     )
 

@@ -10,12 +10,13 @@ from msgspec.structs import replace
 from killgate.core.home import GLOBAL
 from killgate.core.text import plain
 from killgate.engine.history import cycles
-from killgate.engine.records import scope_totals
+from killgate.engine.records import calls, scope_totals
 from killgate.engine.records.kinds import BOOKKEEPING, SEARCH_WORDS
 from killgate.engine.records.record_summaries import Line, line_of
 from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.records.votes import Vote
-from killgate.engine.views import cycle, log, timeline
+from killgate.engine.views import agents, cycle, log, timeline
+from killgate.engine.views.agents import CallView
 from killgate.engine.views.cycle import CycleRow
 from killgate.engine.views.filters import EVERYTHING, Filter
 from killgate.store.backend import Backend
@@ -27,6 +28,7 @@ from killgate.store.search import Search, SearchTerm
 _RECORDS_SEARCHED = 20_000  # records that the database looks through in one go
 _MAX_RECORDS = 200
 _MAX_CYCLES = 60
+_MAX_CALLS = 80
 _MAX_TERMS = 4
 
 
@@ -56,6 +58,8 @@ def lines(
         )
         before = min(before, head + 1)
         search = _search(snapshot, wanted, scope)
+        if wanted == EVERYTHING:
+            search = search._replace(without=log.ROUTINE)
         records = search.between(backend, after, before, _MAX_RECORDS, newest_first=not later)
         reached = before - 1 if later else after + 1
         reached = records[-1].seq if len(records) == _MAX_RECORDS else reached
@@ -66,8 +70,13 @@ def lines(
 
 
 def admit(record: Record, wanted: Filter = EVERYTHING, scope: str | None = None) -> Line | None:
-    """Return a record's line if it matches. Bookkeeping matches only when its kind is named."""
-    if record.kind in BOOKKEEPING and not wanted.kind:
+    """Return a record's line if it matches.
+
+    Bookkeeping matches only when its kind is named, and a routine call only when there is a filter.
+    """
+    if not (wanted.kind or is_listed(record)):
+        return None
+    if wanted == EVERYTHING and log.is_routine(record):
         return None
     if scope and record.scope not in (scope, GLOBAL):
         return None
@@ -86,6 +95,30 @@ def admit(record: Record, wanted: Filter = EVERYTHING, scope: str | None = None)
         at=line.at,
     )
     return line if admitted else None
+
+
+def is_listed(record: Record) -> bool:
+    """Whether a list shows it unasked: not bookkeeping, nor a call that only repeats its cycle."""
+    if record.kind != calls.Call.kind:
+        return record.kind not in BOOKKEEPING
+    try:
+        call = record.read(calls.Call)
+    except LedgerError:  # a damaged record is shown, not hidden
+        return True
+    return bool(call.agent or call.tool or not call.proposal)
+
+
+def call_rows(snapshot: Snapshot, wanted: Filter, agent: str, edge: int, later: bool) -> ResultPage:
+    """Find an agent's next matching calls on one side of `edge`."""
+    reader, head = snapshot.reader, snapshot.reader.head.seq
+    after, before = (edge, head + 1) if later else (0, min(edge, head + 1))
+    search = _search(snapshot, replace(wanted, status=""), None)._replace(key=calls.key(agent))
+    records = search.between(reader.backend, after, before, _MAX_CALLS, newest_first=not later)
+    reached = head if later else 1
+    if len(records) == _MAX_CALLS:
+        reached = records[-1].seq
+    rows = sorted((agents.call_view(reader, record) for record in records), key=lambda r: -r.seq)
+    return ResultPage([(row.seq, row) for row in rows if _admits_call(wanted, row)], reached)
 
 
 def cycle_rows(
@@ -188,6 +221,20 @@ def _admits(snapshot: Snapshot, wanted: Filter, row: CycleRow) -> bool:
         return False
     records = snapshot.reader.find(scope=row.scope, cycle=row.cycle)
     return admits(wanted, *(text for record in records for text in _texts(record.data)))
+
+
+def _admits_call(wanted: Filter, call: CallView) -> bool:
+    return wanted.admits(
+        call.summary,
+        call.arguments,
+        call.rule,
+        call.why,
+        scope=call.scope,
+        statuses=(call.result, call.outcome or ""),
+        kind=calls.Call.kind,
+        cycle=call.cycle,
+        at=call.at,
+    )
 
 
 def _texts(document: str) -> list[str]:

@@ -4,7 +4,7 @@ import pytest
 
 from killgate.core import identity
 
-from support import scenes
+from support import agent_scenes, scenes
 from support.world import Clock
 
 
@@ -36,3 +36,9 @@ def busy(make_world):
 def history(world, bare):
     bare("import", scenes.CASES / "history-838.jsonl", "--scope", "a", code=0)
     return world
+
+
+@pytest.fixture
+def at_work(make_world):
+    """Three agents. The one called support waits for e1."""
+    return agent_scenes.fill(make_world(agent_scenes.CONFIG, clock=Clock(scenes.START)))

@@ -47,6 +47,11 @@ def test_view(snap_compare, busy, view):
     assert compared(snap_compare, busy, *VIEWS[view])
 
 
+@pytest.mark.parametrize("size", [SMALL, (120, 40)], ids=["small", "wide"])
+def test_agents(snap_compare, at_work, size):
+    assert compared(snap_compare, at_work, "0", size)
+
+
 def test_paused_in_the_light_theme(snap_compare, busy):
     (busy.home.path / "console.toml").write_text('theme = "light"')
     busy.pause()

@@ -1,6 +1,7 @@
 """The console's pages, one module each. A page listed here gets a tab, a key and help."""
 
 from killgate.widgets.page import Page
+from killgate.widgets.pages.agents import AgentsPage
 from killgate.widgets.pages.council import CouncilPage
 from killgate.widgets.pages.flips import FlipsPage
 from killgate.widgets.pages.health import HealthPage
@@ -12,6 +13,7 @@ from killgate.widgets.pages.stats import StatsPage
 from killgate.widgets.pages.theses import ThesesPage
 
 _IN_TAB_ORDER: tuple[type[Page], ...] = (
+    AgentsPage,
     OverviewPage,
     CouncilPage,
     ThesesPage,

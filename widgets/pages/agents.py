@@ -1,0 +1,138 @@
+"""The agents page."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from textual.geometry import Size
+
+from killgate.engine.views.agents import AgentView, CallView
+from killgate.engine.views.filters import EVERYTHING, Filter
+from killgate.widgets import styles
+from killgate.widgets.layout import TALL, WIDE, Plan, RowNeed, stacked
+from killgate.widgets.page import EXCERPT, Document, Draw, Page, no_rows
+from killgate.widgets.pages import agent_panes
+from killgate.widgets.pane import PaneContent, dotted
+from killgate.widgets.state import ListWindow, ScreenState
+from killgate.widgets.text import advice, joined, styled
+
+_NO_AGENT = "No agent has made a call yet. Connect one:"
+_FIRST_STEP = "killgate hook claude --install"
+
+
+class AgentsPage(Page):
+    """Who is at work, and beneath them the calls of the one that is selected."""
+
+    NAME, KEY, TITLE = "agents", "0", "Agents"
+    SUMMARY = "agents and their calls"
+    HINTS = {"pause_scope": "pause one", "open": "open", "filter": "filter", "replay": "replay"}
+    FILTER_EXAMPLE = "words  status:paused  status:halted  since:2h  until:03:00"
+    FIRST_PANE = "agents"
+    STAYS_IN_REPLAY = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._filters_calls = False  # the filter was typed in the timeline, not among the agents
+
+    def pane_drawers(self) -> Mapping[str, Draw]:
+        return {"agents": self._agents, "list": self._timeline, "detail": self._detail}
+
+    def plan(self, room: Size) -> Plan:
+        rows = max(1, len(self.state.view.agents or ())) + 1
+        above = RowNeed("agents", 2, min(rows, max(2, room.height * 2 // 5 - 1)))
+        below = RowNeed("list", 3, 3)
+        if room.width >= WIDE and room.height >= TALL:
+            below = RowNeed("list detail", 3, 3, share=0.62)
+        return stacked(room.region, [above, below])
+
+    def lists(self) -> str:
+        return "calls" if self.selected_agent() else ""
+
+    def list_filter(self, typed: Filter) -> Filter:
+        return typed if self._filters_calls else EVERYTHING
+
+    def selected_agent(self) -> AgentView | None:
+        name = self.selected("agents")
+        return next((one for one in self.state.view.agents or () if one.name == name), None)
+
+    def selected_seq(self) -> int | None:
+        call = self._picked_call()
+        return call.seq if call else None
+
+    def opened(self) -> Document | str | None:
+        call = self._picked_call()
+        if self.active_name == "agents":
+            return "next" if call else None
+        if call is None:
+            return None
+        return Document(f"Call #{call.seq}", lambda width: agent_panes.call_in_full(call, width))
+
+    def release(self) -> None:
+        """From the timeline, the agent stays selected."""
+        self.panes["list"].release()
+        if self.active_name == "agents":
+            self.panes["agents"].release()
+
+    def _agents(self, state: ScreenState, room: Size) -> PaneContent:
+        if state.filter == EVERYTHING:
+            self._filters_calls = self.active_name != "agents"
+        # They are ordered by their newest call, so an unpinned cursor would jump between them.
+        self.panes["agents"].pinned = True
+        shadows = [styled(f"SHADOW in {one.text(state.now)}", "warn") for one in state.view.shadows]
+        if state.view.agents is None:
+            return PaneContent("Agents", advice(room.width, "Reading…"))
+        found = self._found()
+        if not found:
+            rows = no_rows(state, room.width, _NO_AGENT, _FIRST_STEP)
+            return PaneContent("Agents", rows, foot=joined(shadows))
+        header, rows_of_agents = agent_panes.listed(found, state, room.width)
+        counts = Counter(one.state for one in found).items()
+        return PaneContent(
+            "Agents",
+            rows_of_agents,
+            detail=dotted(f"{len(found):,}"),
+            note=joined(styles.word(word, f"{count:,} {word}") for word, count in counts),
+            foot=joined(shadows),
+            header=header,
+            ids=[one.name for one in found],
+        )
+
+    def _found(self) -> Sequence[AgentView]:
+        wanted, everyone = self.state.filter, self.state.view.agents or ()
+        if self._filters_calls or wanted == EVERYTHING:
+            return everyone
+        return [
+            one
+            for one in everyone
+            if wanted.admits(
+                one.name,
+                one.folder,
+                one.host,
+                one.doing,
+                scope=one.scope,
+                statuses=[one.state],
+                at=one.last_call,
+            )
+        ]
+
+    def _timeline(self, state: ScreenState, room: Size) -> PaneContent:
+        agent = self.selected_agent()
+        if agent is None:
+            about = "An agent's calls show here, each with its time, arguments and rule."
+            return PaneContent("Calls", advice(room.width, about))
+        if any(call.agent != agent.name for _, call in state.window.found[:1]):
+            state = replace(state, window=ListWindow())  # the cursor has only just moved
+        return agent_panes.timeline(
+            agent, replace(state, filter=self.list_filter(state.filter)), room
+        )
+
+    def _detail(self, state: ScreenState, room: Size) -> PaneContent:
+        call = self._picked_call()
+        if call is None:
+            return PaneContent("Call", advice(room.width, "The selected call shows here in full."))
+        rows = agent_panes.call_in_full(call, room.width, EXCERPT)
+        return PaneContent("Call", rows, detail=styled(f" #{call.seq}"))
+
+    def _picked_call(self) -> CallView | None:
+        selected = self.selected("list")
+        return next((call for seq, call in self.state.window.found if seq == selected), None)
