@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 SOURCE := agents api audit cli console core engine lever rules store themes widgets
 INSTALL := $(BIN)/python -m pip install --quiet --config-settings editable_mode=strict
 
-.PHONY: demo test lint check install lowest reliability ollama bench
+.PHONY: demo test lint check install lowest reliability ollama frameworks bench
 
 demo: install
 	$(BIN)/killgate demo
@@ -52,6 +52,16 @@ reliability: install
 # Five seats on a real Ollama server, shown in the real console. Needs `ollama` on PATH.
 ollama: install
 	$(BIN)/python tests/live/ollama.py
+
+# The recipes of docs/python.md and docs/mcp.md, in the real frameworks, on a mock model.
+frameworks: .venv-frameworks/ready
+	.venv-frameworks/bin/python -m pip install --quiet --no-deps --force-reinstall .
+	.venv-frameworks/bin/pytest -q tests/live/agent_frameworks.py tests/live/mcp_sdk.py $(ARGS)
+
+.venv-frameworks/ready: pyproject.toml tests/live/frameworks.txt
+	$(PYTHON) -m venv .venv-frameworks
+	.venv-frameworks/bin/python -m pip install --quiet '.[postgres]' -r tests/live/frameworks.txt
+	touch $@
 
 # Measures an ordinary install, beside its peers. ARGS names the parts to run.
 bench: .venv-bench/ready .venv-toolong/ready

@@ -53,12 +53,22 @@ class Parameters:
         if unknown and not self._rest:
             raise KillgateError(f"`ignore` names {unknown[0]}, which is no parameter of the tool.")
         self._ignored.update(name for name in list(parameters)[:1] if name in ("self", "cls"))
+        self._defaults = {name: parameter.default for name, parameter in parameters.items()}
+        self._required = {name for name, p in parameters.items() if p.default is p.empty}
+        self._positional = [n for n, p in parameters.items() if p.kind is p.POSITIONAL_OR_KEYWORD]
+        self._is_simple = all(
+            p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY) for p in parameters.values()
+        )
 
     def by_name(self, args: tuple[object, ...], kwargs: dict[str, object]) -> dict[str, object]:
         """All that the function would get, defaults included. Raises TypeError as it would."""
+        if self._is_simple:  # `bind` would take a tenth of an allowed call's whole time
+            named = dict(zip(self._positional, args, strict=False), **kwargs)
+            is_each_named_once = len(named) == len(args) + len(kwargs)
+            if is_each_named_once and self._required <= named.keys() <= self._defaults.keys():
+                return self._defaults | named
         bound = self._signature.bind(*args, **kwargs)
-        if len(bound.arguments) < len(self._signature.parameters):
-            bound.apply_defaults()
+        bound.apply_defaults()
         given = bound.arguments
         if self._rest:
             rest = given.pop(self._rest)
@@ -134,7 +144,9 @@ def _fields_of(value: Any) -> Mapping[Any, object] | None:
         return value
     pydantic = sys.modules.get("pydantic")
     if pydantic and isinstance(value, pydantic.BaseModel):
-        return {**vars(value), **(getattr(value, "model_extra", None) or {})}
+        declared = getattr(type(value), "model_fields", vars(value))
+        fields = {name: item for name, item in vars(value).items() if name in declared}
+        return fields | (getattr(value, "model_extra", None) or {})
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, msgspec.Struct):

@@ -44,8 +44,9 @@ class Connection:
         return self._services[pid]
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        plain_errors.__exit__(kind, error, trace)
-        if self._unwritten and error is None:
+        if error is not None:
+            plain_errors.__exit__(kind, error, trace)
+        elif self._unwritten:
             self._retry_unwritten()
 
     def is_quick(self) -> bool:

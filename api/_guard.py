@@ -147,11 +147,11 @@ class BlockGuard(Guard):
         return service.authorize(request, wait=self._patience > 0, given_up=given_up, on_wait=warn)
 
 
-def patience_of(wait: bool | str) -> float:
+def patience_of(wait: bool | float | str) -> float:
     """The seconds that a `wait` option stands for."""
     if isinstance(wait, str):
         return durations.seconds(wait)
-    return math.inf if wait else 0.0
+    return math.inf if wait is True else float(wait or 0)
 
 
 def failure_of(error: BaseException) -> str:

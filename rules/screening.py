@@ -56,6 +56,14 @@ def protect(home: str, call: ToolCall, mirrors: list[str], settings: str | None)
             protection.check_code(code)
 
 
+def names_anything(call: ToolCall) -> bool:
+    """Whether `protect` could object to a call. This is far quicker to find out."""
+    if call.command or any(word in call.name for word in ("patch", *_READING_FOLDERS)):
+        return True
+    keys = {key for key, _ in call.strings()}
+    return any(part in key for key in keys for part in (*_PATH_KEYS, "code", "script"))
+
+
 def _only_reads(call: ToolCall) -> bool:
     if call.name in ("ls", "bash") or call.command == "view" or "shell" in call.name:
         return True  # a shell's paths say only where it runs

@@ -167,7 +167,9 @@ def test_a_call_that_cannot_be_read_is_refused_with_the_cause_and_recorded(gov, 
             read(value)
     with pytest.raises(TypeError, match="what"):
         read()
-    assert [call["result"] for call in calls(world)] == ["malformed"] * 4
+    with pytest.raises(TypeError, match="multiple values"):
+        read(1, what=2)
+    assert [call["result"] for call in calls(world)] == ["malformed"] * 5
 
 
 @pytest.mark.parametrize(

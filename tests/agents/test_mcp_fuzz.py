@@ -1,0 +1,123 @@
+"""Mangled and shuffled traffic through the relay: no forbidden call reaches the server."""
+
+import io
+import json
+import random
+from collections import Counter
+from contextlib import suppress
+
+import pytest
+
+from killgate.agents.mcp_gate import ConnectionGate
+from killgate.agents.mcp_relay import LineWriter, Relay
+from killgate.core.home import Home
+from killgate.engine.service.governed import Governed
+
+from support.council import table
+
+POLICY = (
+    table("[rules]", name="all", tool="*", then="allow")
+    + table("[rules]", name="no wiping", tool="*__wipe", then="deny")
+    + table("[rules]", name="small", tool="*__pay", when=["n > 9"], then="deny")
+    + table("agents", max_halts=1000, max_repeats=1000)
+)
+PIECES = [
+    *(b"\r", b"\0", b"\xff", b"\xef\xbb\xbf", b" ", b"[", b"]", b"{", b"}", b",", b'"', b"\\"),
+    *(b'"method":"ping",', b'"METHOD":"tools/call",', b'"id":null,', b'"name":"wipe",'),
+    *(b'"name":"pay",', b'"n":1,', b'"n":900,', b'"Arguments":{"n":900},', b'"params":{},'),
+]
+
+
+class Lines(io.BytesIO):
+    """Keeps what it is sent, and lets the test answer some of it at once."""
+
+    def __init__(self, on_line=lambda line: None):
+        self.lines, self._on_line = [], on_line
+
+    def write(self, line):
+        self.lines.append(line)
+        self._on_line(line)
+
+
+def mangled(chance, line):
+    for _ in range(chance.choice([0, 0, 1, 1, 2])):
+        openings = [place + 1 for place, byte in enumerate(line) if byte in b"{,"]
+        place = chance.choice(openings) if openings and chance.random() < 0.7 else 0
+        place = place or chance.randrange(len(line) + 1)
+        line = chance.choice(
+            [
+                line[:place] + chance.choice(PIECES) + line[place:],
+                line[:place] + chance.choice(PIECES) + line[place:],
+                line[:place] + line[place + 1 :],
+                b"[%b]" % line,
+                b'{"method":"n","params":\r%b\r}' % line,
+            ]
+        )
+    return line + b"\n"
+
+
+def client_line(chance, number):
+    params = {"name": chance.choice(["wipe", "pay"]), "arguments": {"n": chance.choice([1, 900])}}
+    message = chance.choice(
+        [
+            {"id": number, "method": "tools/call", "params": params},
+            {"id": number, "method": "tools/call", "params": params},
+            {"id": number, "method": "ping"},
+            {"method": "notifications/cancelled", "params": {"requestId": number - 1}},
+        ]
+    )
+    return mangled(chance, json.dumps(message).encode())
+
+
+def as_servers_read(line):
+    """Every message that some careless server might find in a line."""
+    for order in (list, reversed):
+        decoder = json.JSONDecoder(
+            strict=False,
+            object_pairs_hook=lambda pairs, order=order: {k.lower(): v for k, v in order(pairs)},
+        )
+        for part in (line, *line.splitlines()):
+            with suppress(ValueError):
+                value, _ = decoder.raw_decode(part.decode("utf-8-sig", "ignore").strip())
+                yield from value if isinstance(value, list) else [value]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_nothing_forbidden_gets_through_and_no_request_is_answered_twice(make_world, seed):
+    chance = random.Random(seed)
+
+    def answer_a_listing(line):
+        if b'"killgate-' in line:
+            answer = {"id": json.loads(line)["id"], "result": {"tools": []}}
+            relay.from_server(json.dumps(answer).encode())
+
+    client, server = Lines(), Lines(answer_a_listing)
+    with Governed(Home(make_world(POLICY).home.path)) as service:
+        gate = ConnectionGate(service, "x", scope="fleet", warn=lambda message: None)
+        relay = Relay(gate, client=LineWriter(client), server=LineWriter(server))
+        sent, answered = [], 0
+        for number in range(1000, 1300):
+            sent.append(client_line(chance, number))
+            relay.from_client(sent[-1])
+            if chance.random() < 0.3:
+                relay.await_work()
+                for line in server.lines[answered:]:
+                    message = next(as_servers_read(line), {})
+                    if isinstance(message, dict) and "id" in message:
+                        answer = json.dumps({"id": message["id"], "result": {}}).encode()
+                        relay.from_server(mangled(chance, answer))
+                answered = len(server.lines)
+        relay.await_work()
+        relay.close("the test is over")
+        relay.await_work()
+
+    assert {line for line in server.lines if b'"killgate-' not in line} <= set(sent)
+    read = [message for line in server.lines for message in as_servers_read(line)]
+    calls = [message["params"] for message in read if message.get("method") == "tools/call"]
+    assert len(calls) > 20
+    for call in calls:
+        assert call["name"] != "wipe"
+        assert call["name"] != "pay" or call["arguments"]["n"] <= 9
+    answers = [json.loads(line.decode(errors="replace")) for line in client.lines]
+    counts = Counter(one.get("id") for one in answers if isinstance(one, dict))
+    assert max(counts[number] for number in range(1000, 1300)) == 1
