@@ -97,6 +97,35 @@ def toolkit(path, votes):
     return decide
 
 
+def toolkit_call(path):
+    """Microsoft's policy engine on two rules, and its recorder writing before and after a call."""
+    from agent_control_plane.flight_recorder import FlightRecorder
+    from agentmesh.governance.policy import PolicyEngine
+
+    engine = PolicyEngine(conflict_strategy="deny_overrides")
+    engine.load_yaml(
+        """
+        apiVersion: governance.toolkit/v1
+        name: bench
+        agents: ["*"]
+        default_action: deny
+        rules:
+        - {name: small, condition: "action.amount < 50", action: allow}
+        - {name: large, condition: "action.amount > 500", action: deny}
+        """
+    )
+    recorder = FlightRecorder(str(path), enable_batching=False)
+    orders = count()
+
+    def call():
+        arguments = {"order": f"A{next(orders)}", "amount": 20}
+        if not engine.evaluate("support", {"action": {"type": "refund", **arguments}}).allowed:
+            raise RuntimeError("The toolkit refused the call.")
+        recorder.log_success(recorder.start_trace("support", "refund", arguments), "done")
+
+    return call
+
+
 def stop_dbos():
     from dbos import DBOS
 

@@ -13,6 +13,7 @@ sys.path.append(str(ROOT / "tests"))  # for its terminal, servers and PostgreSQL
 
 
 def main(chosen):
+    import calls
     import commands
     import deciding
     import hosts
@@ -35,13 +36,15 @@ def main(chosen):
         scale.commands,
         scale.imports,
         hosts.shared,
+        calls.allowed_call,
+        calls.mcp_call,
         deciding.decision,
         deciding.round_of_models,
     )
     named = {part.__name__: part for part in parts}
     if not set(chosen) <= set(named):
         sys.exit(f"The parts are: {', '.join(named)}")
-    names = ("textual", "dbos", "langgraph", "agent-governance-toolkit-core")
+    names = ("textual", "dbos", "langgraph", "fastmcp", "agent-governance-toolkit-core")
     packages = ", ".join(f"{name} {version(name)}" for name in names)
     print(f"{os.cpu_count()} cores, {platform.system()} {platform.machine()}", end=", ")
     print(f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}, {packages}\n")

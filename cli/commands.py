@@ -30,6 +30,9 @@ GROUPS: dict[str, dict[str, Command]] = {
         "run": Command("run", "run a routine under the lever", "digest -- ./post.sh", wraps=True),
         "reader": Command("reader", "print a flag reader to import", "js > paused.js", "", False),
         "hook": Command("hook", "guard a coding agent's tool calls", "claude --install", "", False),
+        "mcp": Command(
+            "mcp", "gate an MCP server's tools", "shop -- ./server", reports=False, wraps=True
+        ),
         "audit": Command("audit", "find scheduled jobs that a pause would miss", ""),
         "adopt": Command("audit", "show or write the edits that guard them", "--write"),
         "drill": Command("audit", "under a pause, prove that routines stop", ""),

@@ -274,3 +274,14 @@ def test_so_is_an_async_generator(gov, world):
 
     assert asyncio.run(main()) == ([1, 2, 3], [], [])
     assert outcomes(world) == ["done"]
+
+
+def test_an_async_tool_works_on_either_kind_of_ledger(make_world, either_store):
+    world = make_world(RULES + either_store, name="either", clock=time.time)
+
+    async def read(page):
+        return page
+
+    with killgate.Governor(world.home.path, agent="support") as gov:
+        assert [asyncio.run(gov.tool(read)(page)) for page in (1, 2)] == [1, 2]
+    assert outcomes(world) == ["done", "done"]
