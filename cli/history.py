@@ -2,7 +2,11 @@
 
 import shutil
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from killgate.cli import output
 from killgate.core.errors import KillgateError
@@ -45,16 +49,19 @@ def replay(args: Namespace) -> int:
 
 def whatif_arguments(parser: ArgumentParser) -> None:
     """Add the options of `whatif`."""
+    parser.add_argument("--policy", type=Path, metavar="FILE", help="replay calls under its rules")
     parser.add_argument("--min-confidence", metavar="X", help="another floor, from 0 to 1")
     parser.add_argument(
         "--without", action="append", default=[], metavar="SEAT", help="drop a seat; repeatable"
     )
-    parser.add_argument("--all", action="store_true", help="list every flip, not the last 20")
+    parser.add_argument("--all", action="store_true", help="list every change, not just some")
     stats_arguments(parser)
 
 
 def whatif(args: Namespace) -> int:
-    """List the past rulings that another floor or roster would flip."""
+    """List the past rulings that another floor or roster would flip, or other rules change."""
+    if args.policy is not None:
+        return _whatif_policy(args)
     from killgate.engine.history.whatif import Variation, sweep
 
     change = Variation.of(args.min_confidence, args.without)
@@ -65,16 +72,48 @@ def whatif(args: Namespace) -> int:
     ):
         found = sweep(snapshot, change, args.scope, keep=keep, progress=progress)
     if args.json:
-        flipped = [
-            {"scope": f.scope, "cycle": f.cycle, "from": f.was, "to": f.would_be, "why": f.why}
-            for f in found.flipped
-        ]
+        flipped = [_from_and_to(flip) for flip in found.flipped]
         names = set(found.__struct_fields__) - {"flipped", "objectors"}
         totals = {name: getattr(found, name) for name in sorted(names)}
         output.emit({"flipped": flipped, **totals, "objectors": dict(found.objectors)})
     else:
         output.say(*_sweep_lines(change, found))
     return output.YES
+
+
+def _whatif_policy(args: Namespace) -> int:
+    from killgate.cli import other_rules_text
+    from killgate.engine.history import other_rules
+
+    if args.min_confidence is not None or args.without:
+        raise KillgateError(
+            "--policy tries rules, and --min-confidence and --without try votes. Run each alone."
+        )
+    with (
+        snapshots.with_calls(Home.find(args.home), output.warn) as snapshot,
+        output.ProgressLine("Replaying") as progress,
+    ):
+        found = other_rules.replay(
+            snapshot, args.policy, args.scope, list_all=args.json or args.all, progress=progress
+        )
+    if args.json:
+        listed = sorted(
+            (one for group in found.groups for one in group.listed), key=lambda one: one.at
+        )
+        changes = {
+            "flipped": [_from_and_to(one) for one in listed],
+            "groups": [_from_and_to(one) for one in found.groups],
+        }
+        output.emit(asdict(found) | changes)
+    else:
+        output.say(*other_rules_text.lines(found, args.policy.name, _width()))
+    return output.YES
+
+
+def _from_and_to(change: Struct) -> dict[str, object]:
+    names = {"was": "from", "would_be": "to"}
+    fields = asdict(change).items()
+    return {names.get(name, name): value for name, value in fields if name != "listed"}
 
 
 def stats_arguments(parser: ArgumentParser) -> None:
@@ -144,7 +183,10 @@ def _sweep_lines(change: "Variation", found: "Sweep") -> list[str]:
     from killgate.engine.views.report import cost_text
 
     if change.min_confidence is None and not change.without:
-        return ["Nothing flips without a change. Try --min-confidence 0.80, or --without SEAT."]
+        return [
+            "Nothing flips without a change. Try --policy FILE, --min-confidence 0.80, "
+            "or --without SEAT."
+        ]
     if not found.judged:
         return ["No cycle has been judged yet, so none can flip."]
     before, after = (
