@@ -46,6 +46,7 @@ GROUPS: dict[str, dict[str, Command]] = {
         "directive": Command(
             "directives", "add, list or remove prohibitions", 'add "No refunds" --match refund'
         ),
+        "exam": Command("exam", "measure the seats on labelled cases", "cases.jsonl"),
         "observe": Command("theses", "record metrics for the thesis", "views=712 conversion=0.30%"),
         "thesis": Command("theses", "open, show, evaluate or publish a thesis", "open v24.toml"),
     },

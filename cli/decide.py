@@ -21,6 +21,7 @@ from killgate.engine.service.governed import (
     Request,
     Stdin,
     chosen_scope,
+    read_context,
     read_votes,
     this_process,
 )
@@ -39,6 +40,9 @@ def decide_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--args", metavar="JSON", help="that tool's arguments")
     parser.add_argument("--agent", metavar="NAME", help="who is asking")
     parser.add_argument("--payload", type=Path, metavar="F", help="a file that the seats must see")
+    parser.add_argument(
+        "--context", type=Path, metavar="F", help="what led to it: text, or messages as JSON"
+    )
     parser.add_argument("--votes", type=Path, metavar="F", help="votes of the external seats")
     parser.add_argument("--wait", action="store_true", help="wait for a person's answer")
     _add_scope_and_cycle(parser)
@@ -56,6 +60,7 @@ def decide(args: Namespace) -> int:
         request = Request(
             action=_action_of(service, args, scope, payload),
             votes=read_votes(args.votes) if args.votes else (),
+            context=read_context(args.context) if args.context else None,
             cycle=args.cycle,
             runner=this_process() if args.wrapped else None,
             session=os.getsid(0),

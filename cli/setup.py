@@ -1,7 +1,6 @@
 """`init`, `apply` and `token`."""
 
 import json
-import os
 from argparse import ArgumentParser, Namespace
 
 from killgate.cli import output
@@ -16,6 +15,9 @@ from killgate.engine.service.governed import Governed
 def init_arguments(parser: ArgumentParser) -> None:
     """Add the options of `init`."""
     parser.add_argument(
+        "--council", action="store_true", help="seat a model for each key or local server found"
+    )
+    parser.add_argument(
         "--grants", choices=("print", "apply"), help="the database roles of a shared ledger"
     )
 
@@ -23,7 +25,7 @@ def init_arguments(parser: ArgumentParser) -> None:
 def init(args: Namespace) -> int:
     """Create the home, and say what to do next. It is safe to repeat."""
     home = (Home.find if governed_env.inherited() else Home.named)(args.home)
-    done = Governed(home).initialise()
+    done = Governed(home).initialise(council=args.council)
     if args.json:
         output.emit({"home": home.path, "token": done.token, "policy": done.applied.id})
     elif done.token is None:
@@ -35,8 +37,8 @@ def init(args: Namespace) -> int:
         seats = len(done.applied.policy.council.seats)
         output.say(f"Made the home at {home.path}, with {counted(seats, 'seat')}.", "")
         _show_token(done.token)
-        if done.wrote_config and (keys := starter.keys_found(os.environ)):
-            output.say("", f"Found {', '.join(keys)}: killgate.toml offers a seat for each.")
+        if done.offered:
+            output.say("", *_offer_in_words(done.offered, seated=args.council))
         output.say("", "Next:", *output.table(_next_steps(), "  "))
         if done.applied.policy.store.url_env and not args.grants:
             output.say(
@@ -91,6 +93,20 @@ def _grant(home: Home, *, apply: bool) -> None:
     with operator_for(home) as operator:
         script = operator.database_roles(apply=apply)
     output.say("The roles killgate_agent and killgate_operator are granted." if apply else script)
+
+
+def _offer_in_words(offered: list[starter.Offer], *, seated: bool) -> list[str]:
+    found = ", ".join(offer.found for offer in offered)
+    budget = f"with a budget of ${starter.USD_PER_DAY} a day"
+    if seated:
+        return [
+            f"Found {found}: each has a seat, {budget}.",
+            "`killgate doctor` tries them, and `killgate exam` measures how well they judge.",
+        ]
+    return [
+        f"Found {found}: killgate.toml offers a seat for each, {budget}.",
+        "Remove the # from those that you want, and run `killgate apply`.",
+    ]
 
 
 def _show_token(issued: str) -> None:

@@ -35,6 +35,9 @@ def scratch_user(tmp_path, monkeypatch, no_crontab):
     for name in list(os.environ):
         if name.startswith(("KILLGATE_", "XDG_", "PM2_")) or name.endswith("_API_KEY"):
             monkeypatch.delenv(name)
+    # Nor its model servers: `init` looks for one only on the loopback.
+    monkeypatch.setenv("OLLAMA_HOST", "nowhere.invalid")
+    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
     (tmp_path / "user").mkdir()
     monkeypatch.setenv("HOME", str(tmp_path / "user"))
     monkeypatch.setenv("SYSTEMD_UNIT_PATH", str(tmp_path / "user/.config/systemd/user"))

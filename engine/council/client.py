@@ -1,15 +1,19 @@
 """Ask all the seats at the same time, so that none sees another's answer."""
 
 import asyncio
+import resource
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent import futures
+from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from killgate.core.errors import KillgateError
 from killgate.core.home import Home
+from killgate.core.threads import run_in_thread
 from killgate.engine import programs
 from killgate.engine.council import prompt
 from killgate.engine.council.parsing import Reply
@@ -21,6 +25,7 @@ if TYPE_CHECKING:
     from killgate.engine.council import http
 
 _MOST_THREADS = 256
+_CLOSED = "killgate was closed before the seats had voted."
 
 
 class CouncilClient:
@@ -32,7 +37,15 @@ class CouncilClient:
     def __init__(self, home: Home, secrets: Secrets) -> None:
         self._home = home
         self._secrets = secrets
+        self._is_closed = False
         self._model_client: http.ModelClient | None = None
+        # A model's call holds one file open and a command's several. Most stay free for the rest of
+        # the program: macOS allows only 256.
+        open_files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+        open_files = min(open_files, 4096) if open_files > 0 else 4096
+        self._most_model_calls = max(1, open_files // 4)
+        self._model_turns = asyncio.Semaphore(self._most_model_calls)
+        self._command_turns = asyncio.Semaphore(max(1, min(open_files // 16, _MOST_THREADS // 2)))
         self._loop = asyncio.new_event_loop()
         self._threads = futures.ThreadPoolExecutor(_MOST_THREADS)
         self._loop.set_default_executor(self._threads)
@@ -41,33 +54,66 @@ class CouncilClient:
 
     def ask(
         self, seats: Sequence[Seat], request: Mapping[str, Any], timeout: float
-    ) -> Iterator[Reply]:
-        """Yield each seat's reply as it arrives, all within `timeout`. Mask `request` first."""
+    ) -> Iterator[Iterator[Reply]]:
+        """Yield a batch whenever a reply arrives, each within `timeout`. Mask `request` first.
+
+        A batch is read lazily, so it also gives the replies that came while its reader was waiting.
+        """
+        if self._is_closed:
+            raise KillgateError(_CLOSED)
         round_over = threading.Event()
+        arrived = SimpleQueue[futures.Future[Reply]]()
         # Command seats go first, so that they can start while the HTTP library loads.
         in_order = sorted(seats, key=lambda seat: seat.command is None)
-        calls = [
-            asyncio.run_coroutine_threadsafe(
-                self._ask(seat, request, timeout, round_over), self._loop
-            )
-            for seat in in_order
-        ]
-        try:
-            for call in futures.as_completed(calls):
+        unread = set()
+        for seat in in_order:
+            asking = self._ask_in_turn(seat, request, timeout, round_over)
+            call = asyncio.run_coroutine_threadsafe(asking, self._loop)
+            call.add_done_callback(arrived.put)
+            unread.add(call)
+
+        def batch(call: futures.Future[Reply]) -> Iterator[Reply]:
+            while True:
+                unread.remove(call)
+                if call.cancelled():
+                    raise KillgateError(_CLOSED)
                 yield call.result()
+                if arrived.empty():
+                    return
+                call = arrived.get()
+
+        try:
+            while unread:
+                yield batch(arrived.get())
         finally:
             round_over.set()
-            for call in calls:
+            for call in unread:
                 call.cancel()
 
     def close(self) -> None:
         """Close the connections, and stop the event loop and its threads."""
-        if self._model_client:
-            asyncio.run_coroutine_threadsafe(self._model_client.close(), self._loop).result()
+        asyncio.run_coroutine_threadsafe(self._hang_up(), self._loop).result()
         self._threads.shutdown()
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._loop_thread.join()
         self._loop.close()
+
+    async def _hang_up(self) -> None:
+        """End the calls under way, or their rounds would wait for ever on a stopped loop."""
+        self._is_closed = True
+        calls = asyncio.all_tasks() - {asyncio.current_task()}
+        for call in calls:
+            call.cancel()
+        await asyncio.gather(*calls, return_exceptions=True)
+        if self._model_client:
+            await self._model_client.close()
+
+    async def _ask_in_turn(
+        self, seat: Seat, request: Mapping[str, Any], timeout: float, round_over: threading.Event
+    ) -> Reply:
+        """Wait until there are files enough for the call. Only then does the seat's time start."""
+        async with self._command_turns if seat.command else self._model_turns:
+            return await self._ask(seat, request, timeout, round_over)
 
     async def _ask(
         self, seat: Seat, request: Mapping[str, Any], timeout: float, round_over: threading.Event
@@ -114,7 +160,7 @@ class CouncilClient:
         if self._model_client is None:
             from killgate.engine.council import http, pricing
 
-            self._model_client = http.ModelClient()
+            self._model_client = http.ModelClient(most_idle=self._most_model_calls)
             # Load the prices only once the requests are out, as importing blocks other threads.
-            self._loop.call_later(0.1, self._threads.submit, pricing.warm_up)
+            self._loop.call_later(0.1, run_in_thread, pricing.warm_up)
         return self._model_client

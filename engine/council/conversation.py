@@ -7,7 +7,12 @@ shape says so plainly, since several frameworks carry a tool's result inside a u
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
+
+from killgate.core.errors import KillgateError
+from killgate.engine.parsing import limits
 
 Source = Literal["user", "agent", "tool", "system", "unknown"]
 
@@ -55,6 +60,18 @@ def read(context: object) -> list[Message]:
         return [one for item in items for one in reader.message(item) if one.text or one.tool]
     except Exception as error:
         return [Message("unknown", f"(the context could not be read: {type(error).__name__})")]
+
+
+def read_file(path: Path) -> object:
+    """Read a file of context: a JSON list of messages, JSON Lines of them, or any other text."""
+    text = limits.read_text(path)
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)
+    with suppress(ValueError, RecursionError):
+        return [json.loads(line) for line in text.split("\n") if line.strip()]
+    if path.suffix.lower() in (".json", ".jsonl"):
+        raise KillgateError(f"{path}: it is neither JSON nor JSON Lines.")
+    return text
 
 
 class _Reader:

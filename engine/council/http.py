@@ -17,7 +17,10 @@ from killgate.core.errors import KillgateError
 from killgate.core.text import span
 from killgate.engine import web
 from killgate.engine.council import pricing
+from killgate.engine.council.connections import Connections
+from killgate.engine.council.fair_clock import FairClock
 from killgate.engine.council.parsing import Reply, text_of
+from killgate.engine.council.providers import registry
 from killgate.engine.council.providers.adapter import Adapter, Advice, ModelPrompt, ProviderError
 from killgate.engine.council.providers.dialect import Dialect
 from killgate.engine.council.providers.registry import ADAPTERS, base_url
@@ -52,9 +55,10 @@ class _Failure(NamedTuple):
 class ModelClient:
     """Asks models, and keeps its connections and what it learns of each server between rounds."""
 
-    def __init__(self) -> None:
-        self._clients: dict[bool, httpx.AsyncClient] = {}  # by whether they are for the loopback
+    def __init__(self, most_idle: int) -> None:
+        self._connections = Connections(most_idle)
         self._dialects: dict[Seat, Dialect] = {}
+        self._clock = FairClock()
         # Loading the certificates is slow, so do it before any seat is timed. If it fails, each
         # seat reports that when it is asked.
         with suppress(KillgateError):
@@ -62,32 +66,18 @@ class ModelClient:
 
     async def ask(self, seat: Seat, key: str | None, prompt: ModelPrompt, timeout: float) -> Reply:
         """The seat's reply within `timeout`, or the reason why there is none."""
+        dialect = self._dialects.setdefault(seat, Dialect(seat))
         try:
-            client = self._client_for(seat.base_url or base_url(seat))
-            dialect = self._dialects.setdefault(seat, Dialect(seat))
-            return await _ask_with_retries(client, dialect, prompt, key=key, timeout=timeout)
+            async with self._connections.to(seat.base_url or base_url(seat)) as client:
+                return await _ask_with_retries(
+                    client, dialect, prompt, key=key, timeout=timeout, clock=self._clock
+                )
         except KillgateError as error:
             return Reply(seat.name, fault="unavailable", problem=str(error))
 
     async def close(self) -> None:
         """Close the connections that were kept open."""
-        for client in self._clients.values():
-            await client.aclose()
-
-    def _client_for(self, url: str) -> httpx.AsyncClient:
-        is_loopback = web.is_loopback(url)
-        if is_loopback not in self._clients:
-            # Rounds can be minutes apart. After four, some routers silently forget a connection.
-            limits = httpx.Limits(max_connections=None, keepalive_expiry=200)
-            with web.setting_up():
-                self._clients[is_loopback] = httpx.AsyncClient(
-                    timeout=None,
-                    limits=limits,
-                    headers=web.UNCOMPRESSED,
-                    verify=web.trust(),
-                    trust_env=not is_loopback,
-                )
-        return self._clients[is_loopback]
+        await self._connections.close()
 
 
 async def _ask_with_retries(
@@ -97,6 +87,7 @@ async def _ask_with_retries(
     *,
     key: str | None,
     timeout: float,
+    clock: FairClock,
 ) -> Reply:
     seat = dialect.seat
     if seat.key_name and not key:
@@ -104,10 +95,12 @@ async def _ask_with_retries(
         return Reply(seat.name, fault="unavailable", problem=missing)
     if key and not (key.isascii() and key.isprintable()):
         return Reply(seat.name, fault="unavailable", problem=f"{seat.key_name} is not a plain key")
-    deadline, problem = time.monotonic() + timeout, ""
+    deadline, problem = clock.now() + timeout, ""
     for attempt in range(_TRIES):
         try:
-            result = await _try_once(client, dialect, prompt, key=key, deadline=deadline)
+            result = await _try_once(
+                client, dialect, prompt, key=key, deadline=deadline, clock=clock
+            )
         except TimeoutError:
             earlier = f", after {problem}" if problem else ""
             problem = f"no answer within {span(timeout)}{earlier}"
@@ -116,7 +109,7 @@ async def _ask_with_retries(
             return result
         problem = result.problem
         wait = result.wait or 0.5 * 2**attempt * random.uniform(0.75, 1)
-        if not result.retryable or attempt == _TRIES - 1 or time.monotonic() + wait >= deadline:
+        if not result.retryable or attempt == _TRIES - 1 or clock.now() + wait >= deadline:
             break
         await asyncio.sleep(wait)
     return Reply(seat.name, fault="unavailable", problem=text_of(problem))
@@ -129,16 +122,16 @@ async def _try_once(
     *,
     key: str | None,
     deadline: float,
+    clock: FairClock,
 ) -> Reply | _Failure:
     """Make one try. The request is reworded at once while the server's answers show how."""
     for _ in range(_MOST_REWORDINGS):
         try:
-            async with asyncio.timeout(deadline - time.monotonic()):
+            async with clock.limit(deadline):
                 await dialect.look_for_ollama(client)
                 seat = dialect.seat
                 url, body = dialect.request(prompt)
-                headers = ADAPTERS[seat.provider].headers(key)
-                response, content = await _post(client, url, body, headers)
+                response, content = await _post(client, url, body, registry.headers(seat, key))
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
             problem = f"cannot reach {base_url(dialect.seat)}: {web.cause(error)}"
             return _Failure(problem, retryable=True)

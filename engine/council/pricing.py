@@ -33,6 +33,14 @@ def cost(seat: Seat, completion: Completion, body: Mapping[str, Any]) -> Decimal
     return cost_of(_estimate(seat, completion, body))
 
 
+def forecast(seat: Seat, tokens_in: int, tokens_out: int) -> Decimal | None:
+    """The dollars that a vote of that size would cost. A command's cost is not known beforehand."""
+    if seat.provider not in ADAPTERS:
+        return None
+    completion = Completion(tokens_in=tokens_in, tokens_out=tokens_out)
+    return cost(seat, completion, {})
+
+
 def _estimate(seat: Seat, completion: Completion, body: Mapping[str, Any]) -> Decimal | None:
     """The cost at the list prices that genai-prices knows."""
     from genai_prices import Usage, calc_price, extract_usage
@@ -52,4 +60,7 @@ def _estimate(seat: Seat, completion: Completion, body: Mapping[str, Any]) -> De
         used = extract_usage(body, provider_id=provider, api_flavor=flavour)
         answering_model = used.model.id if used.model else model
         return calc_price(used.usage, answering_model, provider_id=provider).total_price
+    if not body:
+        with suppress(*_UNPRICED):
+            return calc_price(tokens, model, provider_id=provider).total_price
     return None

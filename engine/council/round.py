@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -54,15 +55,11 @@ def brief(
 
     `subject` is what the briefing source is asked about, and `extra` is added to the background.
     """
-    text = problem = ""
-    if policy.briefing:
-        masked = workspace.masker(workspace.read())(subject)
-        text, problem = fetch_briefing(workspace, policy.briefing, scope, masked)
+    text, problem = briefing_for(workspace, policy, scope, subject)
     with workspace.write() as tx:
         context = {**_background(tx, scope), "briefing": text, **extra}
         alarm = f"briefing:{workspace.node}"
         if problem:
-            context["briefing"] = f"The briefing could not be had: {problem}"
             alarms.sound(tx, alarm, f"Seats vote with no briefing: {problem}")
         else:
             alarms.clear(tx, alarm)
@@ -70,10 +67,26 @@ def brief(
     return {"scope": scope, "charter": policy.council.charter, **context}
 
 
+def briefing_for(workspace: Workspace, policy: Policy, scope: str, subject: str) -> tuple[str, str]:
+    """The briefing as the seats read it, and the problem if it could not be had."""
+    if not policy.briefing:
+        return "", ""
+    masked = workspace.masker(workspace.read())(subject)
+    text, problem = fetch_briefing(workspace, policy.briefing, scope, masked)
+    return f"The briefing could not be had: {problem}" if problem else text, problem
+
+
 def replies(
     workspace: Workspace, policy: Policy, seats: Sequence[Seat], request: dict[str, Any]
 ) -> Iterator[Reply]:
     """Ask the seats, with secrets masked in the request, and yield each reply as it arrives."""
+    return chain.from_iterable(batches(workspace, policy, seats, request))
+
+
+def batches(
+    workspace: Workspace, policy: Policy, seats: Sequence[Seat], request: dict[str, Any]
+) -> Iterator[Iterator[Reply]]:
+    """As `replies`, but with those that have arrived together in one batch."""
     from killgate.engine.council.client import CouncilClient  # it loads asyncio
 
     scrub = json_scrubber(workspace.masker(workspace.read()))

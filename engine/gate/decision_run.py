@@ -9,12 +9,11 @@ import msgspec
 from msgspec.structs import replace
 
 from killgate.core import durations
-from killgate.core.errors import KillgateError
 from killgate.core.masking import MASK_START
 from killgate.core.text import clipped
 from killgate.engine.council import external as council_external
 from killgate.engine.council import seat_status
-from killgate.engine.gate import budget, call_log, checks, reviews
+from killgate.engine.gate import admission, budget, call_log, checks, reviews
 from killgate.engine.gate.checks import CheckResult, Facts
 from killgate.engine.gate.request import Decision, Request
 from killgate.engine.policy import shadow
@@ -23,6 +22,7 @@ from killgate.engine.policy.settings import Seat
 from killgate.engine.records import cycles, decisions, retries, scope_totals
 from killgate.engine.records import escalations as records_escalations
 from killgate.engine.records.decisions import Halt, Proposal, Ruling, halts_key
+from killgate.engine.records.escalations import Escalation
 from killgate.engine.records.scope_totals import OpenRound, Running
 from killgate.engine.records.votes import (
     Vote,
@@ -37,14 +37,13 @@ from killgate.rules import rate_limits, recording
 from killgate.rules.rulebook import RuleMatch
 from killgate.store.writer import Writer
 
-MOST_IN_FLIGHT = 256
 _RULING_GRACE = 60  # seconds for a round to be recorded after its timeout
 _NOT_HANDED_IN = "no vote was handed in, with --votes or votes=[...]"
 _BENCHED = "it is benched after a self-halt, until the watch restarts it"
 
 
 class DecisionRun:
-    """Records one request: `open`, and if seats must be asked, `add_vote` for each and `close`."""
+    """Records one request: `open`, and if seats must be asked, `add_votes` and `close`."""
 
     def __init__(self, workspace: Workspace, tx: Writer, request: Request) -> None:
         action = request.action
@@ -53,10 +52,11 @@ class DecisionRun:
         self.request = replace(request, action=action)
         self.scope = action.scope
         self.applied = workspace.applied(tx)
-        self._match = _match_of(self.applied, request)
+        self.match = _match_of(self.applied, request)
         self.proposal = 0  # its record's `seq`
         self.votes: list[Vote] = []
         self.to_ask: list[Seat] = []
+        self.approval: Escalation | None = None  # the one that granted this vote, after TRIGGERED
         self.pause_reason = ""  # set if the scope is to be paused once the ruling is committed
         self._workspace = workspace
         self._council = self.applied.policy.council
@@ -64,7 +64,6 @@ class DecisionRun:
         self._seats = [seat for seat in self._council.seats if seat.name not in request.recused]
         self._roster = tuple(seat.name for seat in self._seats)
         self._votes_due = 0.0
-        self._vote_was_granted = False
         self._votes_charged: int | None = None  # by another process, that took this one for dead
         self._totals = scope_totals.of(tx, self.scope)
         self._join_cycle(tx)
@@ -72,15 +71,19 @@ class DecisionRun:
     def open(self, tx: Writer) -> Decision | None:
         """Record the proposal, and the ruling too unless there are seats to ask.
 
-        Raises NoRoomYetError, with nothing recorded, if the budget is taken by rounds under way.
+        Raises NoRoomYetError, with nothing recorded, if what is under way leaves no room for it.
         """
         self.facts = self._facts(tx)
         result = checks.first_result(self.facts, "before")
+        is_for_seats = result is None or result.status == "vote"
+        if is_for_seats or (result and result.status in ("authorized", "shadow")):
+            asks = is_for_seats and any(seat.provider != "external" for seat in self._seats)
+            admission.require_room(self._totals, tx.now, needs_round=asks)
         if result and result.status != "vote":
             result = self._within_limits(tx, result)
             self._propose(tx, result, roster=())
             return self._rule(tx, result)
-        self._vote_was_granted = result is not None
+        self.approval = result.spends if result else None
         benched = seat_status.benched(tx, self._workspace.node)
         self.to_ask = [s for s in self._seats if s.provider != "external" and s.name not in benched]
         self._propose(tx, result, roster=self._roster)
@@ -91,10 +94,11 @@ class DecisionRun:
             None if self.to_ask else self._rule(tx, self._within_limits(tx, self._count_votes(tx)))
         )
 
-    def add_vote(self, tx: Writer, vote: Vote) -> None:
-        """Record a vote that has just arrived."""
+    def add_votes(self, tx: Writer, votes: list[Vote]) -> None:
+        """Record votes that have just arrived."""
         self._reload_totals(tx)
-        self._record_vote(tx, vote)
+        for vote in votes:
+            self._record_vote(tx, vote)
 
     def close(self, tx: Writer) -> Decision:
         """Record the ruling, after checking whatever may have changed while the seats thought."""
@@ -120,14 +124,12 @@ class DecisionRun:
         """
         if result.status != "authorized":
             return result
-        full = rate_limits.take(str(self._workspace.home.path), self._match.limits, tx.now)
+        full = rate_limits.take(str(self._workspace.home.path), self.match.limits, tx.now)
         facts = replace(self.facts, exhausted=full)
         return checks.shadowed(facts, checks.over_limit(facts) or result)
 
     def _join_cycle(self, tx: Writer) -> None:
         scope_totals.require_live(tx, self.scope)
-        if len(self._totals.running) + len(self._totals.rounds) >= MOST_IN_FLIGHT:
-            raise KillgateError(f"{MOST_IN_FLIGHT} actions are under way, which is the limit.")
         joined = self.request.cycle or cycles.begun_in(self._totals, self.request.session)
         self._is_own_cycle = joined is None
         self.cycle = joined or self._totals.cycles + 1
@@ -145,15 +147,15 @@ class DecisionRun:
             request=self.request,
             snapshot=snapshot,
             applied=self._workspace.applied(tx) if self.proposal else self.applied,
-            match=self._match,
-            exhausted=rate_limits.exhausted(home, self._match.limits, tx.now),
+            match=self.match,
+            exhausted=rate_limits.exhausted(home, self.match.limits, tx.now),
             in_shadow=may_shadow and self.scope in shadow.active(snapshot),
-            has_seats=bool(self._roster) and self._match.then != "ask",
+            has_seats=bool(self._roster) and self.match.then != "ask",
             case=case,
             escalations=escalations,
             voted_under=self.applied.id,
             votes_due=self._votes_due,
-            vote_was_granted=self._vote_was_granted,
+            vote_was_granted=self.approval is not None,
         )
 
     def _reload_totals(self, tx: Writer) -> None:
@@ -246,7 +248,7 @@ class DecisionRun:
             escalation=escalation,
             cost_usd=known_cost(costs_of(self.votes)),
             starts=may_run and self.request.runner is not None,
-            rule=self._match.rule,
+            rule=self.match.rule,
             would_be=result.would_be,
         )
         action = self.request.action
@@ -271,13 +273,13 @@ class DecisionRun:
         )
         if is_call:
             mask = self._workspace.masker(tx)
-            call_log.record_decided(tx, mask, self.request, self._match, decision)
+            call_log.record_decided(tx, mask, self.request, self.match, decision)
         tx.append(ruling, self.scope, self.cycle, scope_totals.key(self.scope))
         return decision
 
     def _note(self, result: CheckResult) -> str:
         """The result's note, with the reason of the rule that sent it to the seats or a person."""
-        match = self._match
+        match = self.match
         is_stopped = result.status in ("halted", "waiting", "shadow")
         if not (is_stopped and match.rule and match.then in ("council", "ask")):
             return result.note

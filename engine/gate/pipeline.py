@@ -5,7 +5,8 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from killgate.core import agent_names
-from killgate.engine.gate import budget, checks, outcomes, sources
+from killgate.engine.gate import checks, outcomes, sources
+from killgate.engine.gate.admission import AdmissionQueue
 from killgate.engine.gate.allowing import FastPath
 from killgate.engine.gate.call_log import CallLog
 from killgate.engine.gate.decision_run import DecisionRun
@@ -32,6 +33,7 @@ class Gate:
         self.workspace = workspace
         self.log = CallLog(workspace)
         self.fast_path = FastPath(workspace, self.log)
+        self._queue = AdmissionQueue(workspace.home.bells)
         self._expired_at = 0.0
 
     def authorize(
@@ -152,10 +154,7 @@ class Gate:
 
     def _decide(self, request: Request) -> Decision:
         scope = request.action.scope
-        try:
-            run, decision = self._open(request)
-        except budget.NoRoomYetError:
-            run, decision = self._open_when_there_is_room(request)
+        run, decision = self._queue.admit(scope, lambda: self._open(request))
         if run.pause_reason:
             from killgate.engine.workspace import pausing
 
@@ -184,15 +183,6 @@ class Gate:
         self._record_overdue(tx, request.action.scope)
         run = DecisionRun(self.workspace, tx, request)
         return run, run.open(tx)
-
-    def _open_when_there_is_room(self, request: Request) -> tuple[DecisionRun, Decision | None]:
-        """This ends, since every round that holds a part of the budget has a deadline."""
-        with CommitListener(self.workspace.home.bells) as listener:
-            while True:
-                try:
-                    return self._open(request)
-                except budget.NoRoomYetError:
-                    listener.wait(_POLL_SECONDS)
 
     def _wait(
         self,

@@ -1,36 +1,24 @@
-from killgate.engine.council.round import as_vote, brief, replies
-from killgate.engine.gate.decision_run import DecisionRun
-from killgate.engine.records import retries
-from killgate.engine.workspace.workspace import Workspace
+"""Put a proposal to the seats, and record their votes."""
 
-_WHEN_PRESENT = ("tool", "args", "input", "scripts", "variables", "uncovered")
+from killgate.engine.council import round
+from killgate.engine.gate import seat_context
+from killgate.engine.gate.decision_run import DecisionRun
+from killgate.engine.workspace.workspace import Workspace
 
 
 def vote_on(workspace: Workspace, run: DecisionRun) -> None:
-    """Each vote is committed as it arrives."""
-    action, case = run.request.action, run.facts.case
-    earlier = {
-        "first_dissent": case.first_dissent,
-        "finding": retries.finding(workspace.snapshot(), case),
-    }
-    question = {
-        "question": "action",
+    """Commit the votes as they arrive. Those that arrive together share a commit."""
+    action, policy = run.request.action, run.applied.policy
+    extra = seat_context.gather(workspace, run)
+    request = {
+        **round.about(action),
         "cycle": run.cycle,
-        "attempt": case.attempts + 1,
+        "attempt": run.facts.case.attempts + 1,
         "purpose": run.request.purpose,
-        "action": {
-            "text": action.text,
-            "command": action.command or None,
-            "payload": action.payload,
-            "folder": action.folder,
-            **{name: value for name in _WHEN_PRESENT if (value := getattr(action, name))},
-        },
+        **round.brief(workspace, policy, run.scope, action.text, extra, run.cycle, run.proposal),
     }
-    policy = run.applied.policy
-    extra = {name: value for name, value in earlier.items() if value}
-    context = brief(workspace, policy, run.scope, action.text, extra, run.cycle, run.proposal)
     commands = {seat.name for seat in run.to_ask if seat.command}
-    for reply in replies(workspace, policy, run.to_ask, {**question, **context}):
-        vote = as_vote(reply, own_cost=reply.seat in commands)
+    for batch in round.batches(workspace, policy, run.to_ask, request):
         with workspace.write() as tx:
-            run.add_vote(tx, vote)
+            votes = [round.as_vote(reply, own_cost=reply.seat in commands) for reply in batch]
+            run.add_votes(tx, votes)

@@ -4,6 +4,7 @@ import os
 from typing import NamedTuple
 
 from killgate.core import files
+from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.core.locks import Lock
 from killgate.engine.policy import applied_policy, starter
@@ -19,20 +20,21 @@ class Initialised(NamedTuple):
     """What `initialise` did, and the policy that is in force after it."""
 
     token: str | None  # the operator's, given only the first time
-    wrote_config: bool
+    offered: list[starter.Offer]  # the seats in the killgate.toml that it wrote
     applied: applied_policy.Applied
 
 
-def initialise(home: Home) -> Initialised:
-    """Create a home with its policy, ledger and token, or add what an existing one lacks."""
+def initialise(home: Home, *, council: bool = False) -> Initialised:
+    """Create a home with its policy, ledger and token, or add what an existing one lacks.
+
+    With `council`, the seats that can be offered are put in force at once.
+    """
     home.path.mkdir(mode=0o700, parents=True, exist_ok=True)
     with Lock(home.path / "init.lock", 60) as held:
         if not held:
             raise LedgerError(f"Another `killgate init` is still at work in {home.path}.")
         is_new = not (home.marker.exists() or home.token.exists())
-        wrote_config = is_new and not home.config.exists()
-        if wrote_config:
-            files.replace(home.config, starter.text(os.environ).encode())
+        offered = _write_config(home, is_new=is_new, council=council)
         first_policy = _make_ledger(home) if is_new else None
         _make_folders_and_files(home, is_new=is_new)
         with Workspace(home) as workspace, workspace.write() as tx:
@@ -50,7 +52,26 @@ def initialise(home: Home) -> Initialised:
         if is_new and hosts.membership(home):  # take on the other hosts' pauses at once
             with Workspace(home) as workspace, workspace.write() as tx:
                 holds.reconcile(tx, home)
-    return Initialised(token, wrote_config, applied)
+    return Initialised(token, offered, applied)
+
+
+def _write_config(home: Home, *, is_new: bool, council: bool) -> list[starter.Offer]:
+    """Write killgate.toml if a new home has none, and return the seats that it offers."""
+    if home.config.exists() or not is_new:
+        if council:
+            raise KillgateError(
+                f"--council is for a new home. Add seats to {home.config}, or remove the # from "
+                "those that it offers, and run `killgate apply`."
+            )
+        return []
+    offered = starter.offers(os.environ)
+    if council and not offered:
+        raise KillgateError(
+            "There is nothing to make a council of. Set ANTHROPIC_API_KEY, OPENAI_API_KEY, "
+            "GEMINI_API_KEY or OPENROUTER_API_KEY, or start Ollama."
+        )
+    files.replace(home.config, starter.text(offered, seated=council).encode())
+    return offered
 
 
 def _make_ledger(home: Home) -> applied_policy.Applied:

@@ -65,6 +65,7 @@ class Council(Struct, frozen=True):
     timeout: Duration = "60s"
     charter: str = ""
     seats: tuple[Seat, ...] = ()
+    max_context: Annotated[int, Meta(ge=1000, le=1_000_000)] = 32_000  # characters of conversation
 
     def __post_init__(self) -> None:
         if not 0 <= self.min_confidence <= 1:

@@ -1,7 +1,11 @@
 """The killgate.toml that `init` writes."""
 
-from collections.abc import Mapping
+import json
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
+from killgate.engine.policy import local_models
 from killgate.engine.policy.settings import USUAL_KEYS
 
 _OPENING = """\
@@ -10,14 +14,17 @@ _OPENING = """\
 [council]
 min_confidence = 0.70    # a yes below this halts the action
 timeout = "60s"          # for the whole round
-
+"""
+_HOW_TO_SEAT = """
 # With no seats, you are the council: each action waits in `killgate inbox`.
 # Remove the # from a seat to add it, then try it with `killgate doctor`.
 """
+USD_PER_DAY = 20
+_BUDGET = f"""
+[budget]
+usd_per_day = {USD_PER_DAY}    # past this, work is paused
+"""
 _CLOSING = """
-# [budget]
-# usd_per_day = 20
-
 # [sre]
 # loop_lag = "30m"    # raise an alarm after this long with no decision
 
@@ -56,19 +63,36 @@ _LOCAL = {
 }
 
 
-def keys_found(environment: Mapping[str, str]) -> list[str]:
-    """Return the API keys in the environment for which a seat can be offered."""
-    return [name for name in _OFFERS if environment.get(name)]
+class Offer(NamedTuple):
+    """A seat that `init` can add, and what showed that it would work."""
+
+    found: str  # in words
+    settings: Mapping[str, object]
 
 
-def text(environment: Mapping[str, str]) -> str:
-    """Return the new file, with a seat for each API key that was found.
+def offers(environment: Mapping[str, str]) -> list[Offer]:
+    """Return a seat for each API key in the environment, and each model server on this machine."""
+    found = [Offer(name, seat) for name, seat in _OFFERS.items() if environment.get(name)]
+    for seat in local_models.find(environment):
+        free = {**seat, "usd_per_million_in": 0, "usd_per_million_out": 0}
+        found.append(Offer(f"{seat['model']} at {seat['base_url']}", free))
+    return found
 
-    The seats are commented out, because a vote costs money and sends the action elsewhere.
+
+def text(offered: Sequence[Offer], *, seated: bool = False) -> str:
+    """Return the new file, with the seats that are offered and a daily budget for them.
+
+    Unless `seated`, they are commented out: a vote costs money and sends the action elsewhere.
     """
-    seats = [_OFFERS[name] for name in keys_found(environment)] or [_LOCAL]
-    tables = (
-        "\n# [[council.seats]]\n" + "".join(f'# {key} = "{value}"\n' for key, value in seat.items())
+    seats = [offer.settings for offer in offered] or [_LOCAL]
+    tables = "".join(
+        "\n[[council.seats]]\n"
+        + "".join(f"{key} = {json.dumps(value)}\n" for key, value in seat.items())
         for seat in seats
     )
-    return _OPENING + "".join(tables) + _CLOSING
+    council = tables if seated and offered else _HOW_TO_SEAT + _commented_out(tables)
+    return _OPENING + council + (_BUDGET if offered else _commented_out(_BUDGET)) + _CLOSING
+
+
+def _commented_out(lines: str) -> str:
+    return textwrap.indent(lines, "# ")

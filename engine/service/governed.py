@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 from killgate.core import agent_names
 from killgate.core.errors import KillgateError
+from killgate.core.text import one_line
+from killgate.engine.council.conversation import read_file as read_context
 from killgate.engine.council.external import Answers
 from killgate.engine.council.external import read_file as read_votes
 from killgate.engine.escalations import asking
@@ -32,6 +34,8 @@ from killgate.store import forking
 from killgate.store.backend import Progress
 
 if TYPE_CHECKING:
+    from killgate.engine.council.exam.asking import Exam as Exam
+    from killgate.engine.council.exam.scoring import VotedCase as VotedCase
     from killgate.engine.gate.budget import Burn
     from killgate.engine.gate.thesis_opening import Opening
     from killgate.engine.importer.importing import Options, Taken
@@ -53,6 +57,7 @@ __all__ = [
     "Request",
     "Stdin",
     "chosen_scope",
+    "read_context",
     "read_votes",
     "this_process",
 ]
@@ -389,17 +394,32 @@ class Governed(Service):
 
     # Upkeep
 
-    def initialise(self) -> "Initialised":
+    def initialise(self, *, council: bool = False) -> "Initialised":
         """Create the home, or whatever part of it is missing."""
         from killgate.engine.maintenance import setup
 
-        return setup.initialise(self.home)
+        return setup.initialise(self.home, council=council)
 
     def upgrade_shared_ledger(self) -> bool:
         """Bring a PostgreSQL ledger to this release's format. False if nothing had to change."""
         from killgate.engine.hosts import joining
 
         return joining.upgrade(self._workspace)
+
+    def exam(
+        self, *, file: Path | None, answered: bool, scope: str | None, limit: int | None
+    ) -> "Exam":
+        """Prepare an exam on a file, on the operator's past answers, or on the built-in cases."""
+        from killgate.engine.council.exam import cases
+        from killgate.engine.council.exam.asking import Exam
+
+        if file:
+            chosen, source = cases.from_file(file, chosen_scope(scope)), one_line(file.name)
+        elif answered:
+            chosen, source = cases.answered(self.snapshot(), scope), "your past answers"
+        else:
+            chosen, source = cases.built_in(chosen_scope(scope)), "the built-in set"
+        return Exam(self._workspace, cases.spread(chosen, limit), source)
 
     def diagnose(self, *, send_test: bool) -> "Iterator[Diagnosis]":
         """Try the set-up: the ledger, the policy, the seats, the watch."""

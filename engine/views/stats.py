@@ -10,9 +10,10 @@ from killgate.core.text import one_line
 from killgate.engine.history import context, counting, cycles, rounds
 from killgate.engine.history.counting import Point, SeatCounter, SeatScore, TimeSeries
 from killgate.engine.history.rounds import Round
-from killgate.engine.records import escalations, scope_totals, verdicts
+from killgate.engine.records import escalations, exams, scope_totals, verdicts
 from killgate.engine.records.decisions import Ruling
 from killgate.engine.records.escalations import Answer
+from killgate.engine.records.exams import ExamResult
 from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.records.verdicts import Judgement
 from killgate.engine.records.votes import Kind, known_cost
@@ -78,6 +79,7 @@ class Stats(Struct, frozen=True):
     uptime: float | None  # the share of time not paused; None for imported history
     uptime_by_scope: dict[str, float]
     seats: tuple[SeatScore, ...]
+    exam: ExamResult | None  # the last one
     shadow: tuple[ShadowCount, ...]  # the commonest first. These are not among the judged.
 
 
@@ -114,6 +116,7 @@ def stats(snapshot: Snapshot, scope: str | None = None, progress: Progress = unw
         uptime=_uptime(snapshot, scope or GLOBAL) if live or not scopes else None,
         uptime_by_scope={name: _uptime(snapshot, name) for name in live},
         seats=seats,
+        exam=exams.last(reader),
         shadow=tuple(ShadowCount(*key, count) for key, count in totals.shadowed.most_common()),
     )
 

@@ -208,12 +208,12 @@ def _seat_problem(workspace: Workspace, seat: Seat) -> str:
         program = seat.command[0]
         return "" if can_start(workspace.home, program) else f"cannot start {program}"
     from killgate.engine import web
-    from killgate.engine.council.providers.registry import ADAPTERS, models_url
+    from killgate.engine.council.providers import registry
 
     key = workspace.secrets.get(seat.key_name) if seat.key_name else None
     if seat.key_name and not key:
         return f"no key: {seat.key_name} is not in the environment or secrets.env"
-    headers, url = ADAPTERS[seat.provider].headers(key), models_url(seat)
+    headers, url = registry.headers(seat, key), registry.models_url(seat)
     try:
         web.fetch("GET", url, timeout=_SEAT_TIMEOUT, headers=headers, status_only=True)
     except web.StatusError as error:

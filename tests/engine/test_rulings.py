@@ -250,7 +250,7 @@ def test_a_round_that_was_taken_for_dead_is_charged_once_and_authorises_nothing(
         with world.workspace.write() as tx:
             outcomes.settle_abandoned(tx, world.workspace.snapshot(tx), "main")
             if seat:
-                run.add_vote(tx, Vote(seat, True, Decimal(1), cost_usd=Decimal("0.25")))
+                run.add_votes(tx, [Vote(seat, True, Decimal(1), cost_usd=Decimal("0.25"))])
     with world.workspace.write() as tx:
         decision = run.close(tx)
         assert (decision.status, decision.cost_usd) == ("waiting", Decimal("0.50"))

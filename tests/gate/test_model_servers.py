@@ -169,7 +169,10 @@ def test_which_addresses_are_the_loopback():
 
 def test_the_models_that_are_offered_are_current():
     manual = (Path(__file__).parents[2] / "docs" / "council.md").read_text()
-    offers = starter.text(dict.fromkeys(USUAL_KEYS.values(), "set")) + manual
+    offers = (
+        starter.text(starter.offers(dict.fromkeys(USUAL_KEYS.values(), "set") | {"PATH": ""}))
+        + manual
+    )
     named = re.findall(r'provider = "(\w+)".*\n(?:# )?model = "((?:gpt|gemini|claude)-.+)"', offers)
     assert len(named) == 6
     for provider, name in named:
@@ -181,6 +184,19 @@ def test_the_models_that_are_offered_are_current():
 
 
 def test_the_starters_local_seat_is_on_ollama(make_world):
-    world = make_world(re.sub(r"(?m)^# (?=\[\[|name|provider|model|role)", "", starter.text({})))
+    world = make_world(re.sub(r"(?m)^# (?=\[\[|name|provider|model|role)", "", starter.text([])))
     [seat] = world.workspace.policy(world.workspace.read()).council.seats
     assert seat.provider == "ollama"
+
+
+@pytest.mark.parametrize("ending", ["", "/chat/completions"])
+def test_an_azure_deployment_is_called_by_its_address_with_its_header(make_world, serve, ending):
+    server = serve(completion("openai", json.dumps(yes())))
+    address = f"{server.url}/openai/deployments/judge{ending}?api-version=2025-04-01"
+    fields = {"provider": "openai", "model": "judge", "base_url": address, "api_key_env": "AZ_KEY"}
+    world = make_world(table("[council.seats]", name="azure", **fields))
+    world.home.secrets.write_text("AZ_KEY=an-unusual-key-4f9a77\n")
+    assert world.decide().status == "authorized"
+    [asked] = server.asked
+    assert asked.path == "/openai/deployments/judge/chat/completions?api-version=2025-04-01"
+    assert asked.headers["api-key"] == "an-unusual-key-4f9a77"
