@@ -18,7 +18,7 @@ import pytest
 import killgate
 from killgate.core.threads import run_in_thread
 
-from support.council import table
+from support.council import command_seat, says, table, yes
 from support.waiting import wait_until
 
 RULES = (
@@ -285,3 +285,15 @@ def test_an_async_tool_works_on_either_kind_of_ledger(make_world, either_store):
     with killgate.Governor(world.home.path, agent="support") as gov:
         assert [asyncio.run(gov.tool(read)(page)) for page in (1, 2)] == [1, 2]
     assert outcomes(world) == ["done", "done"]
+
+
+def test_seats_are_shown_the_context(make_world):
+    world = make_world(command_seat("reader", f"cat >> prompts; {says(yes())}"), name="other")
+    with killgate.Governor(world.home.path) as gov:
+        with gov.context([{"role": "user", "content": "Please send the red one."}]):
+            gov.tool(lambda: None, name="send")()
+        gov.tool(lambda size: None, name="pack", context=lambda call: f"Box {call['size']}!")(4)
+        with gov.guard("ship it", context="It is paid for."):
+            pass
+    prompts = (world.home.path / "prompts").read_text()
+    assert all(text in prompts for text in ("the red one", "Box 4!", "It is paid for."))
