@@ -118,7 +118,8 @@ def _once_counted(
 def _totals(title: str, stats: Stats, room: Size) -> PaneContent:
     if not stats.judged:
         message = "No cycle has been judged yet. Decide something, or bring in a history:"
-        return PaneContent(title, advice(room.width, message, "killgate import FILE"))
+        rows = advice(room.width, message, "killgate import FILE")
+        return PaneContent(title, rows, foot=_last_exam(stats))
     theses, asked = stats.theses, stats.escalations
     median = dollars(stats.median_halt_cost_usd).removeprefix("cost ")
     cost = dollars(stats.cost_usd).removeprefix("cost ") + ("+" if stats.unpriced_votes else "")
@@ -136,6 +137,13 @@ def _totals(title: str, stats: Stats, room: Size) -> PaneContent:
         ),
     ]
     return PaneContent(title, facts(entries, room.width))
+
+
+def _last_exam(stats: Stats) -> Content:
+    if stats.exam is None:
+        return Content()
+    day = time.strftime("%Y-%m-%d", time.localtime(stats.exam.at))
+    return quiet(f"exam of {day}: {stats.exam.score}")
 
 
 def _causes(title: str, stats: Stats, room: Size) -> PaneContent:
@@ -188,10 +196,12 @@ def _over_time(
 
 
 def _seats(title: str, stats: Stats, room: Size) -> PaneContent:
+    exam = _last_exam(stats)
     if not stats.seats:
-        return PaneContent(title, advice(room.width, "No seat has voted."))
+        return PaneContent(title, advice(room.width, "No seat has voted."), foot=exam)
     header, rows = table(_SEAT_COLUMNS, [_seat_cells(one) for one in stats.seats], room.width)
-    return PaneContent(title, rows, header=header, ids=[one.seat for one in stats.seats])
+    ids = [one.seat for one in stats.seats]
+    return PaneContent(title, rows, header=header, ids=ids, foot=exam)
 
 
 def _seat_cells(one: SeatScore) -> Cells:
