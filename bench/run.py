@@ -15,6 +15,7 @@ sys.path.append(str(ROOT / "tests"))  # for its terminal, servers and PostgreSQL
 def main(chosen):
     import calls
     import commands
+    import crowd
     import deciding
     import hosts
     import measuring
@@ -40,6 +41,7 @@ def main(chosen):
         calls.mcp_call,
         deciding.decision,
         deciding.round_of_models,
+        crowd.at_once,
     )
     named = {part.__name__: part for part in parts}
     if not set(chosen) <= set(named):
