@@ -10,6 +10,24 @@ _UUID_VERSION = 12  # the place of that digit
 
 
 def name_of(home: str, program: str, event: dict[str, object]) -> str | None:
+    """The conversation's name, or None if the event has no id. Notes that it was heard from."""
+    name = _find_name(home, program, event)
+    if name:
+        _note(f"{home}/{runaways.FOLDER}/{name}", event.get("transcript_path"))
+    return name
+
+
+def _note(stem: str, transcript: object) -> None:
+    """Leave the time for `doctor`, and the transcript's path for the estimate of its cost."""
+    try:
+        os.utime(f"{stem}.conversation")
+        if transcript and isinstance(transcript, str) and not os.path.exists(f"{stem}.transcript"):
+            _claim(f"{stem}.transcript", os.fsencode(transcript))
+    except (OSError, ValueError):  # no call depends on either
+        return
+
+
+def _find_name(home: str, program: str, event: dict[str, object]) -> str | None:
     """The shortest name that is this conversation's or still free. None if the event has no id."""
     session = str(event.get("session_id") or event.get("conversation_id") or "")
     if not session:

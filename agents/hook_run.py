@@ -6,11 +6,12 @@ the gate, in `hook_council`, which is not even imported until then.
 
 import time
 
-from killgate.agents import conversations
+from killgate.agents import conversations, hook_results
 from killgate.core import agent_names, fastpath
 from killgate.core.errors import KillgateError
-from killgate.lever.lazy_masker import LazyMasker
+from killgate.lever import secrets_file
 from killgate.rules import recording, runaways, screening, tool_call
+from killgate.rules.hook_judging import HookJudgement
 from killgate.rules.rulebook import RuleMatch
 from killgate.rules.self_protection import Blocked
 
@@ -18,60 +19,95 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from killgate.rules.saves.at_risk import AtRisk
+
 PAUSED = (
     f"{fastpath.PAUSED} killgate has paused this agent. Stop here and tell the user; do not retry."
 )
 
 
-class HookRun:
-    """Takes one call from `program`, which is claude, codex, gemini or cursor."""
+class HookAnswer:
+    """What the hook tells the agent. With neither a refusal nor a question, the call may run."""
 
-    def __init__(self, home: str, program: str, scope: str | None, settings: str | None) -> None:
+    def __init__(self, *, refusal: str = "", question: str = "") -> None:
+        self.refusal = refusal
+        self.question = question  # for the agent to put to the person at its keyboard
+
+
+class HookRun:
+    """Takes one call from `program`, which is claude, codex, gemini or cursor.
+
+    If it `waits`, it holds the call during a pause, and while a person decides.
+    """
+
+    def __init__(
+        self, home: str, program: str, scope: str | None, settings: str | None, *, waits: bool
+    ) -> None:
         self.home = home
+        self.program = program
+        self.scope = scope
+        self.waits = waits
         self.agent = program  # until the event names its conversation
+        self.event: dict[str, object] = {}
         self.call = tool_call.ToolCall("", {}, "")
-        self._program = program
-        self._scope = scope
+        self.call_id = ""  # one that the report of its result will have too, if there is any
+        self.is_counted = False  # it has a record already, so a later one is not another call
         self._settings = settings
         self._policy: screening.HookPolicy | None = None
         self._is_recorded = False
 
     def scope_is_paused(self) -> bool:
         """Whether a flag stops every agent here, which can be told without reading the call."""
-        return any(fastpath.is_paused(self.home, scope) for scope in (fastpath.FLEET, self._scope))
+        return any(fastpath.is_paused(self.home, scope) for scope in (fastpath.FLEET, self.scope))
+
+    def is_paused(self) -> bool:
+        """Whether any flag stops this agent."""
+        return self.scope_is_paused() or agent_names.is_paused(self.home, self.agent)
 
     def read(self, content: bytes) -> None:
         """Take the call from the agent's JSON. Raises KillgateError if it is malformed."""
-        event = tool_call.read_event(content)
-        self.agent = conversations.name_of(self.home, self._program, event) or self._program
-        self.call = tool_call.from_event(event)
+        self.event = tool_call.read_event(content)
+        self.agent = conversations.name_of(self.home, self.program, self.event) or self.program
+        self.call = tool_call.from_event(self.event)
+        self.call_id = hook_results.call_id(self.home, self.agent, self.event, self.call)
 
-    def objection(self, content: bytes, before_the_gate: "Callable[[], None]") -> str | None:
-        """Why the call may not run, or None if it may. Raises if it cannot be judged."""
-        try:
-            self.read(content)
-        except KillgateError as error:
-            self.record_refusal("malformed", str(error))
-            raise
-        if agent_names.is_paused(self.home, self.agent):
-            self.record_refusal("paused")
-            return PAUSED
-        self._policy = screening.HookPolicy(self.home)
-        try:
-            screening.protect(self.home, self.call, self._policy.mirrors, self._settings)
-        except Blocked as error:
-            self.record_refusal("blocked", str(error), RuleMatch("deny", screening.RULE, ""))
-            return f"Blocked by killgate: {error}. Tell the user if it is needed."
-        match = self._policy.rulebook.judge(self.call, "allow", in_hook=True)
-        if match.allows and self._takes_its_limits(match):
-            self._record("allowed", "", match)
-            self._count("allowed")
-            return None
-        before_the_gate()
-        from killgate.agents import hook_council
+    def answer(self, before_waiting: "Callable[[], None]") -> HookAnswer:
+        """Judge the call that was read, and again after each hold. Raises if that fails."""
+        while True:
+            if self.is_paused():
+                self.record_refusal("paused")
+                if not self.waits:
+                    return HookAnswer(refusal=PAUSED)
+                from killgate.agents import holding
 
-        self._is_recorded = True  # the gate sees to that
-        return hook_council.objection(self.home, self._program, self.agent, self._scope, self.call)
+                before_waiting()
+                if not holding.until_resumed(self):
+                    return HookAnswer(refusal=PAUSED)
+                self._is_recorded = False
+            elif answer := self._judged(before_waiting):
+                return answer
+
+    def judge(self, unsaved: str = "") -> HookJudgement:
+        """Ask the rules in force, about the files as they are now."""
+        policy = self._policy or screening.HookPolicy(self.home)
+        return HookJudgement(policy.rulebook, policy.builtin_off, self.call, unsaved)
+
+    def save(self, what: "AtRisk", save_id: str = "") -> str:
+        """Save what the call would destroy, and return the save's id. Raises SaveError."""
+        from killgate.rules.saves import storage
+
+        mask = secrets_file.masker_for(self.home)
+        command = self.call.command if self.call.is_shell else self._file_call_in_words(what)
+        return storage.save(self.home, what, mask(command), self.agent, save_id=save_id)
+
+    def record_result(self) -> None:
+        """Record how the call ended, as the event that was read reports it."""
+        outcome, detail = hook_results.outcome_of(self.event)
+        masked = detail and recording.short(detail, secrets_file.masker_for(self.home))
+        if self.call_id:
+            recording.write_result(
+                self.home, self.call_id, self._record_scope(), outcome, time.time(), masked
+            )
 
     def record_refusal(self, result: str, why: str = "", match: RuleMatch | None = None) -> None:
         """Record a call that is refused, unless that is done. It is refused even if this fails."""
@@ -84,6 +120,46 @@ class HookRun:
         except Exception:
             return
 
+    def _judged(self, before_waiting: "Callable[[], None]") -> HookAnswer | None:
+        """Judge the call once. None means that a pause came meanwhile."""
+        self._policy = screening.HookPolicy(self.home)
+        try:
+            self._protect(self._policy)
+        except Blocked as error:
+            self.record_refusal("blocked", str(error), RuleMatch("deny", screening.RULE, ""))
+            why = f"Blocked by killgate: {error}. Tell the user if it is needed."
+            return HookAnswer(refusal=why)
+        judged = self.judge()
+        if judged.match.allows and self._takes_its_limits(judged.match):
+            try:
+                save_id = self.save(judged.at_risk) if judged.at_risk else ""
+            except KillgateError as error:
+                judged = self.judge(unsaved=str(error))
+            else:
+                if self.is_paused():
+                    return None
+                self._record("allowed", "", judged.match, save_id)
+                self._count("allowed")
+                return HookAnswer()
+        before_waiting()
+        from killgate.agents import hook_council
+
+        self._is_recorded = True  # the gate sees to that
+        answer = hook_council.answer(self, judged)
+        self._is_recorded = answer is not None
+        return answer
+
+    def _protect(self, policy: screening.HookPolicy) -> None:
+        screening.protect(self.home, self.call, policy.mirrors, self._settings)
+        if "undo" in self.call.command and self.call.is_shell:
+            from killgate.rules import undo_limits
+
+            undo_limits.check(self.home, self.call, self.agent)
+
+    def _file_call_in_words(self, what: "AtRisk") -> str:
+        names = [path.removeprefix(f"{what.project}/") for path in sorted(what.paths)[:3]]
+        return " ".join([self.call.tool, *names])
+
     def _takes_its_limits(self, match: RuleMatch) -> bool:
         if not match.limits:
             return True
@@ -91,18 +167,24 @@ class HookRun:
 
         return rate_limits.take(self.home, match.limits, time.time()) is None
 
-    def _record(self, result: str, why: str, match: RuleMatch | None) -> None:
+    def _record(self, result: str, why: str, match: RuleMatch | None, save_id: str = "") -> None:
         self._is_recorded = True
-        mask = LazyMasker(self.home)
+        mask = secrets_file.masker_for(self.home)
         fields = recording.describe(self.call, mask)
         fields |= recording.judged(result, self.agent, time.time(), match, "allow")
         fields |= {"in_hook": True, "why": why and recording.short(why, mask)}
+        fields |= {"again": self.is_counted, "save": save_id}
+        if result == "allowed" and self.call_id:
+            fields["id"] = self.call_id
+        recording.write_call(self.home, self._record_scope(), fields)
+        self.is_counted = True
+
+    def _record_scope(self) -> str:
         parent = fastpath.inherited()
-        scope = (parent and parent[1]) or self._scope or fastpath.FLEET
-        recording.write_call(self.home, scope, fields)
+        return (parent and parent[1]) or self.scope or fastpath.FLEET
 
     def _count(self, result: str) -> None:
-        if self.agent == self._program:  # with no id, it may be any number of conversations
+        if self.agent == self.program:  # with no id, it may be any number of conversations
             return
         policy = self._policy or screening.HookPolicy(self.home)
         why = runaways.note(

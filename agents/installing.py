@@ -1,11 +1,11 @@
-"""Each agent's settings for the hook: to print, or to merge into its file."""
+"""Each agent's settings for the hook: to print, to merge into its file, or to take out."""
 
 import json
 import os
 import shlex
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,49 +13,88 @@ from killgate.core import files
 from killgate.core.errors import KillgateError
 from killgate.core.text import span
 from killgate.lever import agent_hooks
-from killgate.lever.agent_hooks import FAIL_CLOSED, TIMEOUT
+from killgate.lever.agent_hooks import AGENTS, FAIL_CLOSED, TIMEOUT
 
 _ENV = "/usr/bin/env"
-_EVENTS = {
-    "claude": "PreToolUse",
-    "codex": "PreToolUse",
-    "gemini": "BeforeTool",
-    "cursor": "preToolUse",
-}
+_REPORT_TIMEOUT = 30  # seconds
 Settings = dict[str, Any]
 
 
-class Installed(NamedTuple):
+class Edited(NamedTuple):
+    """What came of editing a settings file."""
+
     changed: bool
     backup: Path | None
 
 
+def is_present(agent: str) -> bool:
+    """Whether this user has the agent: its program is on the PATH, or it has made its folder."""
+    programs = (agent, "cursor-agent") if agent == "cursor" else (agent,)
+    return any(map(shutil.which, programs)) or os.path.isdir(os.path.dirname(users_file(agent)))
+
+
+def users_file(agent: str) -> str:
+    """The file with the user's own settings for the agent."""
+    return agent_hooks.settings_files(agent, os.environ, "")[0]
+
+
 def merged(settings: Settings, agent: str, line: str) -> Settings:
     """With this hook in place of any earlier one of killgate's, and all else as it was."""
-    hooks = settings.get("hooks", {})
-    others = [rest for entry in hooks.get(_EVENTS[agent], []) if (rest := _without(entry, agent))]
+    events = AGENTS[agent]
+    ours = {events.event: _guarding_entry(agent, f"{line} --wait")}
+    ours |= dict.fromkeys(events.reports, _entry(agent, f"{line} --report", _REPORT_TIMEOUT))
+    hooks = dict(settings.get("hooks", {}))
+    for event, entry in ours.items():
+        hooks[event] = [*_others(hooks.get(event, []), agent), entry]
     versioned = {"version": 1} if agent == "cursor" else {}
-    entries = [*others, _entry(agent, line)]
-    return {**versioned, **settings, "hooks": {**hooks, _EVENTS[agent]: entries}}
+    return {**versioned, **settings, "hooks": hooks}
 
 
-def install(file: str, agent: str, line: str) -> Installed:
+def install(file: str, agent: str, line: str) -> Edited:
+    """Merge the hook into a settings file, and keep a copy of the file as it was."""
+
+    def with_hook(settings: Settings) -> Settings:
+        if settings.get("disableAllHooks"):
+            raise KillgateError(
+                f"{file} sets disableAllHooks, so no hook would run. Remove that first."
+            )
+        return merged(settings, agent, line)
+
+    advice = f"merge in what `killgate hook {agent} --print` shows"
+    return _edit(file, agent, with_hook, advice)
+
+
+def uninstall(file: str, agent: str) -> Edited:
+    """Take the hook out of a settings file, and leave all else as it was."""
+
+    def without_hook(settings: Settings) -> Settings:
+        hooks = dict(settings.get("hooks", {}))
+        for event in hooks.keys() & {AGENTS[agent].event, *AGENTS[agent].reports}:
+            others = _others(hooks[event], agent)
+            if others:
+                hooks[event] = others
+            elif hooks[event]:
+                del hooks[event]
+        if hooks or not settings.get("hooks"):
+            return {**settings, "hooks": hooks} if hooks else settings
+        return {key: value for key, value in settings.items() if key != "hooks"}
+
+    return _edit(file, agent, without_hook, "take out the entries that name killgate")
+
+
+def _edit(file: str, agent: str, change: Callable[[Settings], Settings], advice: str) -> Edited:
     path = Path(os.path.realpath(file))  # a link into a dotfiles folder stays a link
     before = path.read_bytes() if path.exists() else None
     try:
         settings = json.loads(before) if before and before.strip() else {}
-        wanted = merged(settings, agent, line)
+        wanted = change(settings)
     except (ValueError, AttributeError, TypeError, RecursionError) as error:
         raise KillgateError(
             f"{file} is left as it was: it is not plain JSON in the shape that {agent} reads "
-            f"({error}). Mend it, or merge in what `killgate hook {agent} --print` shows."
+            f"({error}). Mend it, or {advice}."
         ) from None
-    if settings.get("disableAllHooks"):
-        raise KillgateError(
-            f"{file} sets disableAllHooks, so no hook would run. Remove that first."
-        )
     if wanted == settings:
-        return Installed(False, None)
+        return Edited(changed=False, backup=None)
     mode, backup = 0o600, None
     if before is not None:
         mode = path.stat().st_mode & 0o777
@@ -66,7 +105,7 @@ def install(file: str, agent: str, line: str) -> Installed:
     path.parent.mkdir(parents=True, exist_ok=True)
     content = json.dumps(wanted, indent=2, ensure_ascii=False) + "\n"
     files.replace(path, content.encode(errors="backslashreplace"), mode=mode)
-    return Installed(True, backup)
+    return Edited(changed=True, backup=backup)
 
 
 def faults() -> Iterator[tuple[str, str]]:
@@ -90,17 +129,28 @@ def _problem(hook: agent_hooks.InstalledHook) -> str:
     return "" if shutil.which(program) else f"blocks every tool, as {program} is gone"
 
 
-def _entry(agent: str, line: str) -> Settings:
+def _guarding_entry(agent: str, line: str) -> Settings:
     if agent == "cursor":
-        return {"command": line, "timeout": TIMEOUT, "failClosed": True}
+        return _entry(agent, line, TIMEOUT) | {"failClosed": True}
     if agent == "codex":  # it uses the user's shell, and fish gives up at a missing program
         line = f"{_ENV} {line}"
-    hook: Settings = {"type": "command", "command": line + FAIL_CLOSED, "timeout": TIMEOUT}
+    entry = _entry(agent, line + FAIL_CLOSED, TIMEOUT)
     if agent == "claude":
-        return {"matcher": "*", "hooks": [hook | {"onFailure": "block"}]}
-    if agent == "gemini":  # it counts milliseconds
-        hook |= {"name": "killgate", "timeout": TIMEOUT * 1000}
-    return {"matcher": ".*", "hooks": [hook]}
+        entry["hooks"][0]["onFailure"] = "block"
+    return entry
+
+
+def _entry(agent: str, line: str, seconds: int) -> Settings:
+    hook: Settings = {"command": line, "timeout": round(seconds / AGENTS[agent].unit)}
+    if agent == "cursor":
+        return hook
+    named = {"name": "killgate"} if agent == "gemini" else {}
+    matcher = "*" if agent == "claude" else ".*"
+    return {"matcher": matcher, "hooks": [{"type": "command", **hook, **named}]}
+
+
+def _others(entries: list[Settings], agent: str) -> list[Settings]:
+    return [rest for entry in entries if (rest := _without(entry, agent))]
 
 
 def _without(entry: Settings, agent: str) -> Settings | None:

@@ -11,6 +11,7 @@ from killgate.core.durations import DAY
 from killgate.core.home import Home
 from killgate.core.text import ago, counted, one_line
 from killgate.engine.records import holds
+from killgate.engine.service.governed import Governed
 from killgate.engine.views import snapshots
 from killgate.engine.views.agents import AgentView, agent_views, shadow_views
 
@@ -27,7 +28,10 @@ def agents_arguments(parser: ArgumentParser) -> None:
 
 def agents(args: Namespace) -> int:
     """List the agents, with those that need a person first."""
-    with snapshots.with_calls(Home.find(args.home), output.warn) as snapshot:
+    home = Home.find(args.home)
+    with Governed(home) as service:
+        service.estimate_costs()
+    with snapshots.with_calls(home, output.warn) as snapshot:
         views, shadows = agent_views(snapshot, args.scope), shadow_views(snapshot)
     if args.json:
         output.emit({"agents": views, "shadow": {one.scope: one.ends_at for one in shadows}})

@@ -8,7 +8,8 @@ import _signal as signal  # type: ignore[import-not-found]  # `signal` builds en
 import os
 import sys
 
-from killgate.agents.hook_run import PAUSED, HookRun
+from killgate.agents import hook_results
+from killgate.agents.hook_run import PAUSED, HookAnswer, HookRun
 from killgate.cli import output
 from killgate.core import fastpath
 from killgate.core.errors import KillgateError
@@ -26,39 +27,52 @@ _ENDING_SIGNALS = (signal.SIGALRM, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 def hook_arguments(parser: "ArgumentParser") -> None:
     """Add the options of `hook`."""
-    parser.add_argument("agent", choices=list(protected_paths.SETTINGS))
+    parser.add_argument("agent", choices=[*protected_paths.SETTINGS, "all"])
     parser.add_argument("--scope", help="obey this scope's flag as well as fleet's")
     action = parser.add_mutually_exclusive_group()
     action.add_argument("--print", action="store_true", help="print the agent's settings")
     action.add_argument("--install", action="store_true", help="merge them into its file")
+    action.add_argument("--uninstall", action="store_true", help="take them out again")
+    action.add_argument("--report", action="store_true", help="record how a call has ended")
+    parser.add_argument("--wait", action="store_true", help="hold a call that may run later")
     parser.add_argument("--settings", metavar="FILE", help="that file, if not the user's own")
 
 
 def hook(args: "Namespace") -> int:
-    """Judge the tool call on stdin, or print or install the hook's settings."""
-    if args.print or args.install:
-        return _set_up(args)
-    return guard(args.agent, args.home, args.scope, args.settings)
+    """Judge the tool call on stdin, or print, install or remove the hook's settings."""
+    if args.print or args.install or args.uninstall or args.agent == "all":
+        from killgate.cli import hook_setup
+
+        return hook_setup.set_up(args)
+    if args.report:
+        return report(args.agent, args.home, args.scope)
+    return guard(args.agent, args.home, args.scope, args.settings, waits=args.wait)
 
 
-def guard(agent: str, home: str | None, scope: str | None, settings: str | None) -> int:
+def guard(
+    agent: str, home: str | None, scope: str | None, settings: str | None, *, waits: bool
+) -> int:
     """Judge the tool call on stdin. Exit code 0 lets it run, and 2 blocks it."""
     _give_up_on_signals(None)
     signal.alarm(_DEADLINE)
     run = None
     try:
-        run = HookRun(fastpath.find_home(home), agent, scope, settings)
-        reason = _objection(run, agent, settings)
-        if reason is None and agent == "cursor":
+        run = HookRun(fastpath.find_home(home), agent, scope, settings, waits=waits)
+        answer = _answer(run, settings)
+        reason = answer.refusal
+        if answer.question:
+            asking = {"permissionDecision": "ask", "permissionDecisionReason": answer.question}
+            output.emit({"hookSpecificOutput": {"hookEventName": "PreToolUse", **asking}})
+        elif not reason and agent == "cursor":
             output.emit({"permission": "allow"})
-            sys.stdout.flush()
+        output.flush()
     except BaseException as error:
         fault = str(error) if isinstance(error, KillgateError) else repr(error)
         reason = f"Blocked, as killgate's hook could not check this call. {fault}"
         if run:
             run.record_refusal("blocked", fault)
     signal.alarm(0)
-    if reason is None:
+    if not reason:
         return output.YES
     try:
         output.warn(reason)
@@ -67,30 +81,52 @@ def guard(agent: str, home: str | None, scope: str | None, settings: str | None)
     return output.ERROR
 
 
-def _objection(run: HookRun, agent: str, settings: str | None) -> str | None:
-    if not run.scope_is_paused():
+def report(agent: str, home: str | None, scope: str | None) -> int:
+    """Record the result on stdin. The call is over, so no fault here is the agent's concern."""
+    signal.signal(signal.SIGALRM, lambda *_: os._exit(output.YES))
+    signal.alarm(_DEADLINE)
+    try:
+        run = HookRun(fastpath.find_home(home), agent, scope, None, waits=False)
+        run.read(_read_stdin())
+        run.record_result()
+    except KillgateError:
+        return output.YES
+    finally:
+        signal.alarm(0)
+    return output.YES
+
+
+def _answer(run: HookRun, settings: str | None) -> HookAnswer:
+    is_settled = not run.waits and run.scope_is_paused()
+    if is_settled:  # the call is read only for its record, which must not hold up the answer
+        _exit_soon(PAUSED)
+    else:
         _give_up_on_signals(run)
-        return run.objection(_read_stdin(), lambda: _give_up_before_the_agent(agent, settings))
-    # The answer is settled. The call is read only for its record, which must not hold that up.
-    _exit_soon(PAUSED)
     try:
         run.read(_read_stdin())
     except Exception as error:
-        run.record_refusal("paused", str(error))
-    run.record_refusal("paused")
-    return PAUSED
+        run.record_refusal("paused" if is_settled else "malformed", str(error))
+        if not is_settled:
+            raise
+        return HookAnswer(refusal=PAUSED)
+    if hook_results.is_report(run.event):
+        run.record_result()
+        return HookAnswer()
+    return run.answer(lambda: _give_up_before_the_agent(run, settings))
 
 
 def _read_stdin() -> bytes:
     return sys.stdin.buffer.read(tool_call.MAX_BYTES + 1)
 
 
-def _give_up_before_the_agent(agent: str, settings: str | None) -> None:
+def _give_up_before_the_agent(run: HookRun, settings: str | None) -> None:
     from killgate.lever import agent_hooks, processes
 
-    allowed = agent_hooks.time_to_answer(agent, os.environ, os.getcwd(), settings)
+    allowed = agent_hooks.time_to_answer(run.program, os.environ, os.getcwd(), settings)
+    if not run.waits:
+        allowed = min(allowed, _LONGEST_VOTE)
     itself = processes.identify(os.getpid())
-    left = min(allowed, _LONGEST_VOTE) - (processes.age(itself) if itself else 0)
+    left = allowed - (processes.age(itself) if itself else 0)
     signal.setitimer(signal.ITIMER_REAL, max(left, 0.001))
 
 
@@ -98,6 +134,8 @@ def _give_up_on_signals(run: HookRun | None) -> None:
     def give_up(number: int, _: object) -> None:
         why = "ran out of time" if number == signal.SIGALRM else "was interrupted"
         message = f"Blocked, as killgate's hook {why}."
+        if run and run.waits and run.is_counted:
+            message += " The call was waiting for the operator. Stop here and tell the user."
         try:
             if run:
                 _exit_soon(message)
@@ -120,39 +158,3 @@ def _block(message: str) -> None:
         os.write(2, f"{message}\n".encode())
     finally:
         os._exit(output.ERROR)
-
-
-def _set_up(args: "Namespace") -> int:
-    import json
-    import shlex
-
-    from killgate.agents import installing
-    from killgate.audit.quoting import own_command
-    from killgate.core.home import Home
-
-    agent, own = args.agent, args.settings and os.path.abspath(os.path.expanduser(args.settings))
-    # Absolute throughout, as a hook that cannot be found fails open.
-    words = [*own_command(), "hook", agent, "--home", fastpath.find_home(args.home)]
-    words += ["--settings", own] if own else []
-    words += ["--scope", fastpath.checked_scope(args.scope)] if args.scope else []
-    line = shlex.join(words)
-    if args.print:
-        output.say(json.dumps(installing.merged({}, agent, line), indent=2))
-        return output.YES
-    from killgate.cli.operator import operator_for
-
-    operator_for(Home.find(args.home)).require("hook --install")
-    file = own or protected_paths.user_settings(agent)[0]
-    done = installing.install(file, agent, line)
-    output.say(f"The hook is {'now' if done.changed else 'already'} in {file}.")
-    if done.backup:
-        output.say(f"The file as it was: {done.backup}")
-    if agent == "codex" and done.changed:
-        output.say(
-            "Codex is NOT COVERED until you trust the hook: open /hooks there.",
-            "It skips a new or changed hook without a word, even if you trusted an earlier one.",
-        )
-    elif agent == "codex":
-        output.say("Codex is not covered until you trust the hook: see /hooks there.")
-    output.say("To try it: `killgate pause --scope fleet`, then ask the agent to run a command.")
-    return output.YES

@@ -46,6 +46,9 @@ def _fast_path(words: list[str]) -> int | None:
     """
     command = words[0] if words else ""
     options = words[2:] if command == "hook" else words[1:]
+    switch = next((word for word in options if word in ("--wait", "--report")), "")
+    if switch and command == "hook":
+        options.remove(switch)
     names, values = options[::2], options[1::2]
     if len(names) != len(values) or any(value.startswith("-") for value in values):
         return None
@@ -58,8 +61,11 @@ def _fast_path(words: list[str]) -> int | None:
         from killgate.cli import hook
         from killgate.rules.protected_paths import SETTINGS
 
-        if words[1:] and words[1] in SETTINGS:
-            return hook.guard(words[1], *map(given.get, ("--home", "--scope", "--settings")))
+        agent, home, scope = "".join(words[1:2]), given.get("--home"), given.get("--scope")
+        if agent in SETTINGS and switch == "--report":
+            return hook.report(agent, home, scope)
+        if agent in SETTINGS:
+            return hook.guard(agent, home, scope, given.get("--settings"), waits=bool(switch))
     return None
 
 

@@ -1,4 +1,4 @@
-"""How long a coding agent waits for killgate's hook.
+"""Where coding agents keep killgate's hook, and how long they wait for it.
 
 Codex and Gemini CLI run the tool once that time has passed, even if they spent it frozen. So the
 hook must give up earlier, and an agent that was frozen past it must never be continued.
@@ -23,33 +23,53 @@ _TIMEOUT_WITHOUT_FAIL_CLOSED = 600  # what killgate 0.2 installed
 _LONGEST_MARGIN = 30
 
 
-class _HookSettings(NamedTuple):
+class HookSettings(NamedTuple):
     """Where one agent keeps its hooks, and how it states their timeout."""
 
-    file: str  # under the user's folder, or a project's
-    moved_by: str  # the variable that names another folder for the user's file
-    event: str
+    files: tuple[str, ...]  # under the user's folder, or a project's
+    moved_by: str  # the variable that names another folder for the user's files
+    event: str  # before a call
+    reports: tuple[str, ...]  # the events after a call
     unit: float  # of `timeout`, in seconds
     default_timeout: float
 
 
-# The agents that run the tool anyway when their hook times out.
-FAILING_OPEN = {
-    "codex": _HookSettings(
-        file=".codex/hooks.json",
-        moved_by="CODEX_HOME",
+AGENTS = {
+    "claude": HookSettings(
+        files=(".claude/settings.json", ".claude/settings.local.json"),
+        moved_by="CLAUDE_CONFIG_DIR",
         event="PreToolUse",
+        reports=("PostToolUse", "PostToolUseFailure"),
         unit=1,
         default_timeout=600,
     ),
-    "gemini": _HookSettings(
-        file=".gemini/settings.json",
+    "codex": HookSettings(
+        files=(".codex/hooks.json",),
+        moved_by="CODEX_HOME",
+        event="PreToolUse",
+        reports=("PostToolUse",),
+        unit=1,
+        default_timeout=600,
+    ),
+    "gemini": HookSettings(
+        files=(".gemini/settings.json",),
         moved_by="",
         event="BeforeTool",
+        reports=("AfterTool",),
         unit=0.001,
         default_timeout=60,
     ),
+    "cursor": HookSettings(
+        files=(".cursor/hooks.json",),
+        moved_by="",
+        event="preToolUse",
+        reports=("postToolUse", "postToolUseFailure"),
+        unit=1,
+        default_timeout=60,  # it does not say, so this is the shortest of the others'
+    ),
 }
+# No setting keeps these from running the tool when their hook times out.
+FAILING_OPEN = ("codex", "gemini")
 
 
 class InstalledHook(NamedTuple):
@@ -58,6 +78,8 @@ class InstalledHook(NamedTuple):
     file: str
     command: str
     timeout: float  # in seconds
+    place: tuple[int, int]  # of its group among the event's, and of itself in the group
+    matcher: str | None
 
 
 def is_ours(command: str, agent: str) -> bool:
@@ -65,38 +87,46 @@ def is_ours(command: str, agent: str) -> bool:
     return f"killgate hook {agent}" in command.replace("'", "").replace('"', "")
 
 
+def settings_files(agent: str, environment: Mapping[str, str], folder: str) -> list[str]:
+    """List the user's settings file, and then those of the project in `folder`."""
+    settings = AGENTS[agent]
+    users = os.path.join(environment.get("HOME") or os.path.expanduser("~"), settings.files[0])
+    if moved := environment.get(settings.moved_by):
+        users = os.path.join(moved, os.path.basename(users))
+    if agent == "claude":  # its hooks run wherever its shell has gone
+        folder = environment.get("CLAUDE_PROJECT_DIR") or folder
+    return [users, *(os.path.join(folder, name) for name in settings.files)]
+
+
 def installed(
     agent: str, environment: Mapping[str, str], folder: str, named: str | None = None
 ) -> Iterator[InstalledHook]:
-    """Yield killgate's hooks in the settings of an agent in `FAILING_OPEN`.
-
-    It reads the user's settings, those of the project in `folder`, and the file that is `named`.
-    """
-    settings = FAILING_OPEN[agent]
-    users_file = os.path.join(environment.get("HOME") or os.path.expanduser("~"), settings.file)
-    if moved := environment.get(settings.moved_by):
-        users_file = os.path.join(moved, os.path.basename(settings.file))
-    for file in dict.fromkeys(
-        (users_file, os.path.join(folder, settings.file), named or users_file)
-    ):
+    """Yield killgate's hooks in an agent's `settings_files`, and in the file that is `named`."""
+    settings = AGENTS[agent]
+    for file in dict.fromkeys(filter(None, (*settings_files(agent, environment, folder), named))):
         # The agent cannot use a file that is missing or misshapen either.
         with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
             with open(file, "rb") as opened:
-                entries = json.load(opened)["hooks"][settings.event]
-            for hook in (hook for entry in entries for hook in entry.get("hooks", ())):
-                if is_ours(str(hook.get("command")), agent):
-                    timeout = hook.get("timeout", 0) * settings.unit or settings.default_timeout
-                    yield InstalledHook(file, hook["command"], timeout)
+                groups = json.load(opened)["hooks"][settings.event]
+            for number, group in enumerate(groups):
+                for place, hook in enumerate(group.get("hooks", [group])):  # Cursor has no groups
+                    if is_ours(str(hook.get("command")), agent):
+                        timeout = hook.get("timeout", 0) * settings.unit
+                        yield InstalledHook(
+                            file=file,
+                            command=hook["command"],
+                            timeout=timeout or settings.default_timeout,
+                            place=(number, place),
+                            matcher=group.get("matcher"),
+                        )
 
 
 def time_to_answer(
     agent: str, environment: Mapping[str, str], folder: str, named: str | None = None
 ) -> float:
     """Return the seconds, from the hook's start, within which its answer is sure to count."""
-    if agent not in FAILING_OPEN:
-        return TIMEOUT - _LONGEST_MARGIN
     timeouts = [hook.timeout for hook in installed(agent, environment, folder, named)]
-    return _less_margin(min(timeouts, default=FAILING_OPEN[agent].default_timeout))
+    return _less_margin(min(timeouts, default=AGENTS[agent].default_timeout))
 
 
 def has_timed_out(members: Sequence[Process], frozen_for: float) -> bool:
@@ -118,6 +148,8 @@ def _is_hook(words: list[str], agent: str) -> bool:
     is_shell = words[1:2] in (["-c"], ["-lc"])
     if is_shell and FAIL_CLOSED in "".join(words[2:3]):
         return is_ours(words[2], agent)
+    if "--report" in words:  # its call is over
+        return False
     names = [os.path.basename(word) for word in words[:6]]
     return any(names[start : start + 3] == ["killgate", "hook", agent] for start in range(4))
 
@@ -131,7 +163,7 @@ def _time_allowed(hook: Process, agent: str) -> float:
         words, environment, folder = found.cmdline(), found.environ(), found.cwd()
         line = " ".join(processes.command_line(found.ppid()) + words)
     except psutil.Error:
-        return _less_margin(FAILING_OPEN[agent].default_timeout)
+        return _less_margin(AGENTS[agent].default_timeout)
     if FAIL_CLOSED in "".join(words[2:3]):
         with suppress(ValueError):
             words = shlex.split(words[2])

@@ -133,14 +133,16 @@ def record_decided(
     action = request.action
     fields = _described(request.tool_call(), None if request.in_hook else action, mask)
     result = status_of(decision)
+    may_run = decision.may_run or decision.is_at_own_prompt
     fields |= recording.judged(result, action.agent, tx.now, match, request.default)
     fields |= {
-        "id": decision.call,
+        "id": request.call_id if request.call_id and may_run else decision.call,
         "in_hook": request.in_hook,
         "why": recording.short(explanation(decision.reasons, decision.note), mask),
         "proposal": decision.proposal,
         "escalation": decision.escalation,
-        "again": request.awaited is not None,
+        "again": request.awaited is not None or request.is_counted,
+        "save": request.save if may_run else "",
     }
     call = msgspec.json.decode(recording.encoded(fields), type=Call)
     calls.record(tx, call, action.scope, decision.cost_usd)

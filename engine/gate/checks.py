@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from killgate.core import agent_names, governed_env
 from killgate.core.home import MAIN
 from killgate.engine.gate import budget, patterns
-from killgate.engine.gate.request import Request
+from killgate.engine.gate.request import AT_OWN_PROMPT, Request
 from killgate.engine.policy.applied_policy import Applied
 from killgate.engine.records import directives, holds, theses
 from killgate.engine.records import escalations as records_escalations
@@ -194,6 +194,8 @@ def needs_a_person(facts: Facts) -> CheckResult | None:
             return CheckResult("waiting", note, escalation=escalation.id, yields_to_shadow=True)
     if facts.has_seats and not facts.case.under_review:
         return None
+    if facts.request.may_use_own_prompt and not facts.case.under_review:
+        return CheckResult("waiting", AT_OWN_PROMPT, yields_to_shadow=True)
     return CheckResult("waiting", note, asks_operator=True, yields_to_shadow=True)
 
 

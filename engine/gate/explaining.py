@@ -49,13 +49,16 @@ def _judged(
     applied = applied_policy.in_force(snapshot.reader, snapshot.node)
     if in_hook:
         from killgate.rules import screening, self_protection  # `decide` need not load these
+        from killgate.rules.hook_judging import HookJudgement
 
         mirrors = [path for paths in applied.policy.mirrors.values() for path in paths]
         try:
             screening.protect(home, call, mirrors, None)
         except self_protection.Blocked as error:
             return RuleMatch("deny", screening.RULE, str(error)), True
-    match = applied.rulebook.judge(call, "allow" if in_hook else "council", in_hook=in_hook)
+        match = HookJudgement(applied.rulebook, applied.policy.builtin.off, call).match
+    else:
+        match = applied.rulebook.judge(call, "council")
     if not (in_hook and match.allows):
         action = actions.propose(scope, call.tool, tool=call.tool, args=call.input)
         for reason in patterns.objections(directives.standing(snapshot.reader, scope), action):

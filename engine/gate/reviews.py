@@ -1,5 +1,6 @@
 """Count an action's halts, and put it to the operator when the council cannot settle it."""
 
+from itertools import islice
 from typing import Literal
 
 from msgspec.structs import replace
@@ -13,6 +14,7 @@ from killgate.engine.records.retries import RetryState
 from killgate.engine.records.votes import Reason, only_unavailable
 from killgate.store.writer import Writer
 
+_MOST_RULES_SHOWN = 10
 _ON_APPROVE = {
     "run": "exactly this action runs once: now if its caller waits, else when it next asks",
     "vote": "the council votes afresh; TRIGGERED cannot be overruled",
@@ -78,6 +80,8 @@ def ask_operator(tx: Writer, facts: Facts, cycle: int, case: RetryState) -> str:
         else:
             escalations.withdraw(tx, other, "it is asked again, as the policy or vote changed")
     evidence = [f"Rule {facts.match.rule}: {facts.match.why}"] if facts.match.rule else []
+    others = (match for match in facts.request.built_in if match.why != facts.match.why)
+    evidence += [f"Rule {match.rule}: {match.why}" for match in islice(others, _MOST_RULES_SHOWN)]
     if finding := retries.finding(facts.snapshot, facts.case):
         evidence.append(f"The SRE found: {finding}")
     on_approve = _ON_APPROVE[grants]

@@ -128,6 +128,7 @@ class _OtherRules:
 
     def __init__(self, policy: Policy) -> None:
         self._rulebook: Rulebook = applied_policy.rulebook_of(policy)
+        self._off = policy.builtin.off
         self._hook_asks = bool(policy.hook.ask)
         # By a host and a rule, the times at which its latest calls started.
         self._starts: defaultdict[tuple[str, str], deque[float]] = defaultdict(deque)
@@ -135,7 +136,7 @@ class _OtherRules:
     def treat(self, past: PastCall) -> tuple[Treatment, RuleMatch]:
         try:
             match = self._rulebook.judge(
-                past.call, past.default, in_hook=past.in_hook, built_in=_built_in(past)
+                past.call, past.default, in_hook=past.in_hook, built_in=_built_in(past, self._off)
             )
         except KillgateError as error:  # as in life, a line that cannot be read is refused
             return "deny", RuleMatch("deny", "", str(error))
@@ -177,9 +178,10 @@ class _OtherRules:
         return len(starts) >= limit.count
 
 
-def _built_in(past: PastCall) -> list[RuleMatch]:
+def _built_in(past: PastCall, off: tuple[str, ...]) -> list[RuleMatch]:
     """The built-in rules look at files as they were then, so what they said is taken as it was."""
-    if past.is_built_in and past.was in ("save", "council"):
+    is_on = past.rule not in off and past.rule.partition(".")[0] not in off
+    if past.is_built_in and is_on and past.was in ("save", "council"):
         return [RuleMatch(past.was, past.rule, "a built-in rule matched")]
     return []
 

@@ -204,10 +204,13 @@ def _finish(
         return replaced(pattern, str(path.relative_to(workspace.home.path)), MARK)
 
     report.cleaned = sorted(map(shown, cleaned | redact_copies.clean(workspace.home, pattern)))
-    report.remaining += [
-        f"the file {shown(path)}"
-        for path in redact_copies.files_containing(workspace.home, pattern)
-    ]
+    for name in map(shown, redact_copies.files_containing(workspace.home, pattern)):
+        folder = os.path.dirname(name)
+        if folder.startswith("saves/"):  # editing it would spoil what `undo` puts back
+            save_id = folder.rpartition("-")[2]
+            report.remaining.append(f"save {save_id}: delete {folder} if you will not undo it")
+        else:
+            report.remaining.append(f"the file {name}")
     return report
 
 

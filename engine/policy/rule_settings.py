@@ -1,4 +1,4 @@
-"""The `[[rules]]`, `[agents]` and `[shadow]` tables."""
+"""The `[[rules]]`, `[builtin]`, `[agents]` and `[shadow]` tables."""
 
 import time
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 
 from killgate.core.errors import KillgateError
 from killgate.core.home import GLOBAL
+from killgate.core.text import did_you_mean
 from killgate.engine.parsing.values import Duration, Name, require_scope
 from killgate.rules import rulebook, runaways
 
@@ -28,6 +29,12 @@ class RuleConfig(Struct, frozen=True, omit_defaults=True):
     when: str | tuple[str, ...] | None = None
     limit: str | None = None
     reason: Annotated[str, Meta(max_length=1000)] = ""
+
+
+class BuiltinConfig(Struct, frozen=True):
+    """The `[builtin]` table. Its names are checked when the file is read, by `check_builtin`."""
+
+    off: tuple[str, ...] = ()  # groups of built-in rules, or single rules
 
 
 class AgentsConfig(Struct, frozen=True):
@@ -71,6 +78,19 @@ def check_rules(rules: Sequence[RuleConfig]) -> None:
                     check_pattern(str(condition.value), repr(condition.value), for_the_hook=True)
         except KillgateError as error:
             raise KillgateError(f"rules[{config.name}]: {error}") from None
+
+
+def check_builtin(config: BuiltinConfig) -> None:
+    """Raise KillgateError if `off` names something that is no built-in rule or group."""
+    if not config.off:
+        return
+    from killgate.rules import builtin
+
+    names = builtin.names()
+    for name in config.off:
+        if name not in names:
+            hint = did_you_mean(name, names) or f"The groups are {', '.join(builtin.GROUPS)}."
+            raise KillgateError(f"builtin.off: there is no rule or group {name[:60]!r}. {hint}")
 
 
 def check_pattern(pattern: str, called: str, *, for_the_hook: bool = False) -> None:

@@ -54,6 +54,7 @@ class Call(Body, frozen=True, omit_defaults=True):
     why: str = ""
     proposal: int | None = None  # if it went before the gate, which has it whole
     escalation: str | None = None
+    save: str = ""  # the id of the save that holds what it would destroy
     again: bool = False  # its caller waited and it was judged again, so it is counted already
     outcome: Result | None = None  # if it was known when this was recorded; else see CallResult
     detail: str = ""
@@ -84,6 +85,15 @@ class JournalMark(Body, frozen=True):
     offsets: dict[str, int]
 
 
+class Bookmark(Struct, frozen=True, omit_defaults=True):
+    """How far an agent's transcript has been read."""
+
+    offset: int = 0
+    model: str = ""  # the one in use there
+    reply: str = ""  # the id of the last reply, which the transcript may state again
+    reply_usd: Decimal = Decimal(0)
+
+
 class Spend(Body, frozen=True, omit_defaults=True):
     """What an agent says that it has just spent on its own model."""
 
@@ -95,6 +105,7 @@ class Spend(Body, frozen=True, omit_defaults=True):
     tokens_in: int | None = None
     tokens_out: int | None = None
     estimated: bool = False  # worked out for it, as from a transcript: shown, and not in the budget
+    bookmark: Bookmark | None = None  # for an estimate
 
 
 class AgentTotals(Struct, frozen=True):

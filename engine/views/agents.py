@@ -77,6 +77,7 @@ class CallView(Struct, frozen=True, kw_only=True):
     result_text: str
     why: str
     escalation: str | None
+    save: str  # the id to undo it by; empty if nothing was saved
     outcome: Result | None  # None if it is not on record
     outcome_text: str
     tone: Tone
@@ -122,7 +123,9 @@ def call_view(reader: Reader, record: Record) -> CallView:
     """Build the view of a call's record, with whatever is known by now of how it ended."""
     call = record.read(Call)
     proposal = reader.at(call.proposal) if call.proposal else None
-    outcome, detail = _outcome(reader, proposal) if proposal else calls.outcome_of(reader, call)
+    outcome, detail = calls.outcome_of(reader, call)
+    if proposal and not outcome:
+        outcome, detail = _outcome(reader, proposal)
     parts = (
         call_text.arguments_text(call.args),
         f"$ {shlex.join(call.command)}" if call.command else "",
@@ -145,6 +148,7 @@ def call_view(reader: Reader, record: Record) -> CallView:
         result_text=call_text.result_text(call),
         why=one_line(call.why, 500),
         escalation=one_line(call.escalation) if call.escalation else None,
+        save=one_line(call.save),
         outcome=outcome,
         outcome_text=one_line(call_text.outcome_text(outcome, detail)),
         tone=call_text.tone(call.result, outcome),

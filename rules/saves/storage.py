@@ -75,8 +75,19 @@ class Save:
             raise SaveError(f"Save {self.id} in {folder} is damaged ({error}).") from None
 
 
+def new_id() -> str:
+    """An id for a save, for a caller that must record it before the save is made."""
+    return os.urandom(4).hex()
+
+
 def save(
-    home: str | Path, what: AtRisk, command: str, agent: str, *, spared: str | None = None
+    home: str | Path,
+    what: AtRisk,
+    command: str,
+    agent: str,
+    *,
+    spared: str | None = None,
+    save_id: str = "",
 ) -> str:
     """Save durably and return the id, or raise SaveError and leave nothing behind.
 
@@ -84,7 +95,7 @@ def save(
     """
     if len(what.paths) > MAX_SAVE_PATHS:
         raise SaveError(f"Nothing was saved: one save holds at most {MAX_SAVE_PATHS:,} files.")
-    saves, save_id = Path(home, "saves"), os.urandom(4).hex()
+    saves, save_id = Path(home, "saves"), save_id or new_id()
     draft = saves / f".{save_id}"
     try:
         if not saves.is_dir():

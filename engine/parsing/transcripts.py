@@ -1,0 +1,122 @@
+"""Read what a coding agent's transcript says: the user's requests, and the tokens that it used.
+
+Claude Code, Codex and Gemini CLI each write JSON Lines of their own, and promise nothing about
+them. So a line that is not understood is passed over.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import msgspec
+
+_LONGEST_LINE = 8_000_000  # bytes
+_START, _END = 500_000, 4_000_000  # of a long transcript, the bytes that are read for messages
+_ROLES = {"user": "user", "assistant": "assistant", "gemini": "assistant"}
+_CODEX_ROLES = {"user_message": "user", "agent_message": "assistant"}
+_MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError)
+Entry = dict[str, Any]
+
+
+class Reply(NamedTuple):
+    """The tokens of one reply of a model. A later one with the same `id` takes its place."""
+
+    id: str
+    model: str
+    tokens_in: int  # those from and to the cache included
+    tokens_out: int
+    cache_read: int
+    cache_write: int = 0
+
+
+def messages(path: str) -> list[dict[str, str]]:
+    """What the user and the agent have said. What tools returned is left out."""
+    if not os.path.isfile(path):
+        return []
+    tail = max(_START, os.path.getsize(path) - _END)
+    entries = {end: entry for end, entry in _entries(path, 0, _START)}
+    entries |= dict(_entries(path, tail))
+    found: list[dict[str, str]] = []
+    for entry in entries.values():
+        with suppress(*_MISSHAPEN):
+            message = _message(entry)
+            if message and message["content"].strip() and [message] != found[-1:]:
+                found.append(message)
+    return found
+
+
+def replies(path: str, offset: int, model: str) -> tuple[list[Reply], int, str]:
+    """The replies from an offset on, the offset after them, and the model then in use."""
+    found: dict[str, Reply] = {}
+    end = offset
+    for end, entry in _entries(path, offset):  # noqa: B007  (the last `end` is returned)
+        with suppress(*_MISSHAPEN):
+            if entry["type"] == "turn_context":  # only here does Codex name its model
+                model = str(entry["payload"]["model"])
+            reply = _reply(entry, model)
+            if reply and all(type(count) is int and 0 <= count < 10**12 for count in reply[2:]):
+                found[reply.id] = reply
+    return list(found.values()), end, model
+
+
+def _entries(path: str, start: int, stop: float = float("inf")) -> Iterator[tuple[int, Entry]]:
+    """Each whole line that starts between two offsets, with the offset of its end."""
+    with open(path, "rb") as file:
+        file.seek(start)
+        while file.tell() <= stop and (line := file.readline(_LONGEST_LINE)):
+            if not line.endswith(b"\n") and len(line) < _LONGEST_LINE:
+                return  # it is still being written
+            try:
+                yield file.tell(), msgspec.json.decode(line, type=Entry)
+            except (ValueError, RecursionError):
+                yield file.tell(), {}
+
+
+def _message(entry: Entry) -> dict[str, str] | None:
+    if entry["type"] == "event_msg":
+        payload = entry["payload"]
+        return {"role": _CODEX_ROLES[payload["type"]], "content": str(payload["message"])}
+    # In Claude Code these are marked as the user's, though a program or a model wrote them.
+    if any(entry.get(mark) for mark in ("isMeta", "isSidechain", "isCompactSummary")):
+        return None
+    content = entry.get("message", entry)["content"]
+    if not isinstance(content, str):
+        content = "\n".join(part["text"] for part in content if "text" in part)
+    return {"role": _ROLES[entry["type"]], "content": content}
+
+
+def _reply(entry: Entry, model: str) -> Reply | None:
+    if entry["type"] == "assistant":
+        message = entry["message"]
+        usage = message["usage"]
+        read = usage.get("cache_read_input_tokens") or 0
+        written = usage.get("cache_creation_input_tokens") or 0
+        return Reply(
+            id=str(message.get("id") or os.urandom(8).hex()),
+            model=str(message["model"]),
+            tokens_in=usage["input_tokens"] + read + written,
+            tokens_out=usage["output_tokens"],
+            cache_read=read,
+            cache_write=written,
+        )
+    if entry["type"] == "gemini":
+        tokens = entry["tokens"]
+        return Reply(
+            id=str(entry["id"]),
+            model=str(entry["model"]),
+            tokens_in=tokens["input"],
+            tokens_out=tokens["output"] + tokens.get("thoughts", 0),
+            cache_read=tokens.get("cached", 0),
+        )
+    if entry["type"] == "event_msg" and entry["payload"]["type"] == "token_count":
+        counts = entry["payload"]["info"]
+        usage = counts["last_token_usage"]
+        return Reply(
+            id=str(counts["total_token_usage"]["total_tokens"]),  # Codex repeats a count
+            model=model,
+            tokens_in=usage["input_tokens"],
+            tokens_out=usage["output_tokens"],
+            cache_read=usage.get("cached_input_tokens", 0),
+        )
+    return None
