@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 SOURCE := agents api audit cli console core engine lever rules store themes widgets
 INSTALL := $(BIN)/python -m pip install --quiet --config-settings editable_mode=strict
 
-.PHONY: demo test lint check install lowest reliability ollama frameworks bench
+.PHONY: demo test lint check install lowest reliability ollama agents frameworks bench
 
 demo: install
 	$(BIN)/killgate demo
@@ -62,6 +62,10 @@ frameworks: .venv-frameworks/ready
 	$(PYTHON) -m venv .venv-frameworks
 	.venv-frameworks/bin/python -m pip install --quiet '.[postgres]' -r tests/live/frameworks.txt
 	touch $@
+
+# Real Claude Code, Codex and Gemini CLI, against a mock model. Needs Linux, root, and npm.
+agents: install
+	$(BIN)/python tests/live/agents.py $(ARGS)
 
 # Measures an ordinary install, beside its peers. ARGS names the parts to run.
 bench: .venv-bench/ready .venv-toolong/ready

@@ -28,6 +28,7 @@ class HookPolicy:
                 policy = quick_json.loads(file.read())
             self.mirrors = [path for paths in policy["mirrors"].values() for path in paths]
             self.rulebook = Rulebook(policy.get("rules", ()), list(policy["hook"]["ask"]))
+            self.builtin_off = list(policy.get("builtin", {}).get("off", ()))
             self.max_repeats = int(policy.get("agents", {}).get("max_repeats", runaways.REPEATS))
             self.max_halts = int(policy.get("agents", {}).get("max_halts", runaways.HALTS))
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:

@@ -62,6 +62,7 @@ def _parsed(text: str, path: Path) -> Policy:
     policy = toml_file.load(text, Policy, path)
     try:
         rule_settings.check_rules(policy.rules)
+        rule_settings.check_builtin(policy.builtin)
     except KillgateError as error:
         raise KillgateError(f"{path}: {error}") from None
     return policy
