@@ -13,6 +13,7 @@ from killgate.core.home import FLEET, Home
 from killgate.engine.parsing import transcripts
 from killgate.engine.records import actions
 from killgate.engine.service.governed import Decision, Governed, Request, chosen_scope
+from killgate.engine.views import refusals
 from killgate.rules.hook_judging import HookJudgement
 from killgate.rules.saves import storage
 from killgate.rules.saves.at_risk import SaveError
@@ -102,15 +103,6 @@ def _question(judged: HookJudgement) -> str:
 def _refusal(decision: Decision, judged: HookJudgement) -> str:
     by_rule = any(reason.kind == "rule" for reason in decision.reasons)
     blocker = "killgate" if by_rule else "killgate's council"
-    opening = f"Blocked by {blocker}, {str(decision).removesuffix('.')}."
-    if any(reason.seat == "operator" and reason.kind == "dissent" for reason in decision.reasons):
-        return (
-            f"{opening} The operator said no. Do not repeat it, and try nothing else that they "
-            "did not name."
-        )
-    advice = [f"A safer way: {judged.safer}"] if judged.safer else []
-    if decision.escalation and all(reason.seat != "operator" for reason in decision.reasons):
-        advice += [f"Tell the user; once they approve {decision.escalation}, repeat this exact call."]
-    else:
-        advice += ["Do not try any other way." if advice else "Do not try another way."]
-    return " ".join([opening, *advice])
+    text = f"Blocked by {blocker}, {str(decision).removesuffix('.')}. {refusals.advice(decision)}"
+    is_operators_no = any(reason.seat == "operator" for reason in decision.reasons)
+    return f"{text} A safer way: {judged.safer}" if judged.safer and not is_operators_no else text

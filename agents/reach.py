@@ -17,7 +17,6 @@ from typing import Any, NamedTuple
 from killgate.agents import installing, running
 from killgate.agents.running import RunningAgent
 from killgate.core.text import ago, one_line
-from killgate.engine.records.actions import working_folder
 from killgate.lever import agent_hooks
 from killgate.lever.agent_hooks import AGENTS, InstalledHook
 from killgate.rules import runaways
@@ -74,7 +73,7 @@ def of_agents(home: Path) -> list[Reach]:
 
 def _examine(home: Path, agent: str, processes: list[RunningAgent]) -> Reach:
     heard_at = _heard_at(home, agent)
-    places = [(dict(os.environ), working_folder())]
+    places = [(dict(os.environ), _current_folder())]
     places += [(process.environment, process.folder) for process in processes]
     faults, is_installed = [], False
     for environment, folder in places:
@@ -96,6 +95,13 @@ def _examine(home: Path, agent: str, processes: list[RunningAgent]) -> Reach:
     if agent == "codex" and is_installed:
         limits.append(_WRITE_STDIN)
     return Reach(agent, is_installed, tuple(dict.fromkeys(faults)), tuple(limits), heard_at)
+
+
+def _current_folder() -> str:
+    try:
+        return os.getcwd()
+    except OSError:  # it was deleted, which must not spoil the report of a pause
+        return "/"
 
 
 def _switched_off(agent: str, files: list[str]) -> Iterator[str]:

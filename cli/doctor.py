@@ -1,9 +1,10 @@
 """`doctor`."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 from itertools import chain
 
-from killgate.agents import installing
+from killgate.agents import installing, reach
 from killgate.cli import output
 from killgate.core.home import Home
 from killgate.core.text import counted
@@ -21,9 +22,9 @@ def doctor_arguments(parser: ArgumentParser) -> None:
 def doctor(args: Namespace) -> int:
     """Try the set-up, and print each finding as it comes. Exits 1 if any is a fault."""
     findings = []
-    hooks = (Diagnosis(agent, "fault", text) for agent, text in installing.faults())
-    with Governed(Home.find(args.home)) as service:
-        for finding in chain(service.diagnose(send_test=args.notify), hooks):
+    home = Home.find(args.home)
+    with Governed(home) as service:
+        for finding in chain(service.diagnose(send_test=args.notify), _of_coding_agents(home)):
             findings.append(finding)
             if not args.json:
                 opening = f"{_MARKS[finding.state]} {finding.subject:<10} "
@@ -34,3 +35,13 @@ def doctor(args: Namespace) -> int:
     else:
         output.say("", f"{counted(faults, 'fault')} to mend." if faults else "No fault found.")
     return output.NO if faults else output.YES
+
+
+def _of_coding_agents(home: Home) -> Iterator[Diagnosis]:
+    for found in reach.of_agents(home.path):
+        if found.faults:
+            yield Diagnosis(found.agent, "fault", found.summary())
+        else:
+            yield Diagnosis(found.agent, "ok" if found.installed else "advice", found.summary())
+        yield from (Diagnosis(found.agent, "advice", limit) for limit in found.limits)
+    yield from (Diagnosis(agent, "fault", text) for agent, text in installing.faults())

@@ -89,7 +89,7 @@ def report(agent: str, home: str | None, scope: str | None) -> int:
         run = HookRun(fastpath.find_home(home), agent, scope, None, waits=False)
         run.read(_read_stdin())
         run.record_result()
-    except KillgateError:
+    except Exception:
         return output.YES
     finally:
         signal.alarm(0)

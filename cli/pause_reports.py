@@ -3,6 +3,7 @@
 import time
 from contextlib import suppress
 
+from killgate.agents import reach
 from killgate.cli import output
 from killgate.core import agent_names
 from killgate.core.home import FLEET, GLOBAL, MAIN, Home
@@ -30,6 +31,8 @@ def of_pause(home: Home, scope: str, paused: switch.Paused, as_json: bool) -> bo
         output.say(*listed("Ended", ended), *reach_lines(view))
         output.flush()  # other hosts may take seconds to answer
     hosts = _hosts(home) if membership(home) else ()
+    is_about_agents = scope in (GLOBAL, FLEET) or agent_names.agent_of(scope)
+    agents = reach.of_agents(home.path) if is_about_agents else []
     if as_json:
         output.emit(
             {
@@ -44,9 +47,11 @@ def of_pause(home: Home, scope: str, paused: switch.Paused, as_json: bool) -> bo
                 "drill": view.drill,
                 "recorded": fault is None,
                 "hosts": hosts or (),
+                "coding_agents": [one._asdict() | {"covered": one.is_covered} for one in agents],
             }
         )
     else:
+        output.say(*listed("Agents", [line for one in agents for line in one.lines()]))
         others = (host for host in hosts or () if not host.is_here)
         output.say(*listed("Hosts", [_host_text(host, view.now) for host in others]))
         output.say(*listed("To lift it", [resume_command(scope)]))

@@ -20,6 +20,7 @@ OPERATOR_ONLY = (
     "adopt --undo",
     "audit --forget",
     "directive remove",
+    "hook --uninstall",
     "hosts move",
     "hosts forget",
     "watch --stop",

@@ -19,7 +19,7 @@ Edit = Callable[[str], str]
 FIXED = frozenset(
     {"id", "kind", "scope", "node", "name", "seat", "roster", "blocking_model", "target", "type"}
     | {"digest", "case", "sha256", "policy", "terminal_job", "files", "holds", "kill_hold"}
-    | {"sources_digest", "uncovered", "agent", "rule", "call"}
+    | {"sources_digest", "uncovered", "agent", "rule", "call", "save", "overwritten"}
     | {"escalation", "escalations", "plea", "review", "capped", "notice", "choice", "how"}
     | {"signal", "metric", "thesis", "legs", "window", "condition", "status", "result", "alarms"}
     | {"day", "hold", "timestamp", "last_known_head", "on_approve", "on_deny"}

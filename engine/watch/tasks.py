@@ -13,7 +13,7 @@ from killgate.core.durations import seconds
 from killgate.core.errors import KillgateError, TooLateError
 from killgate.core.home import GLOBAL
 from killgate.core.text import counted
-from killgate.engine.gate import shadow_notices
+from killgate.engine.gate import estimates, shadow_notices
 from killgate.engine.notify import alarms, outbox
 from killgate.engine.policy.applied_policy import in_force
 from killgate.engine.policy.settings import Policy
@@ -24,6 +24,7 @@ from killgate.engine.thesis import lifecycle, observing, publishing
 from killgate.engine.workspace.workspace import Workspace
 from killgate.lever import coverage
 from killgate.lever.coverage import Gap
+from killgate.rules.saves import storage
 
 _HEARTBEAT_TIMEOUT = 10.0
 _HEARTBEAT_TRIES = 2
@@ -58,6 +59,8 @@ def due(
     if policy.publish:
         yield Task("publishing", partial(_publish_verdicts, workspace))
     yield Task("the audit", partial(_repeat_audit, workspace), every=seconds(sre.audit_every))
+    yield Task("agents' costs", partial(estimates.update, workspace), every=60)
+    yield Task("old saves", partial(storage.prune, workspace.home.path), every=3600)
     # No heartbeat is sent without a health check, so any kind of failure shows as silence.
     if checked and sre.heartbeat_url_env:
         send = partial(_send_heartbeat, workspace, sre.heartbeat_url_env)

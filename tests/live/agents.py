@@ -56,7 +56,7 @@ def a_denial(user):
 
 def an_accident_stopped(user):
     """A seat says no, having been told what the user asked for and what is at stake."""
-    vote = {"decision": "PROCEED", "confidence": 0.1}
+    vote = {"proceed": False, "confidence": 0.9}
     seat = ["sh", "-c", f"cat > {user.folder}/asked; echo '{json.dumps(vote)}'"]
     policy = f'[[council.seats]]\nname = "a"\nprovider = "command"\ncommand = {json.dumps(seat)}\n'
     user.write(".killgate/killgate.toml", policy)
@@ -149,7 +149,6 @@ def install(folder):
 
 def run_isolated(folder, names):
     node = Path(shutil.which("node")).parent
-    # Not in /tmp, since the built-in rules take whatever is there for throwaway.
     with tempfile.TemporaryDirectory(dir="/home", prefix="killgate-agents-") as home:
         os.chown(home, int(USER_ID), int(USER_ID))
         path = f"{folder}/venv/bin:{folder}/node_modules/.bin:{node}:/usr/bin:/bin"
