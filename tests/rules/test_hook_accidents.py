@@ -20,7 +20,7 @@ def work(tmp_path, monkeypatch):
 @pytest.fixture
 def hook(bare, work):
     def run(command, program="claude", code=0, **fields):
-        bare.env["HOME"] = str(work.user)
+
         event = agent_event(command, cwd=str(work.project), **fields)
         return bare("hook", program, input=event, code=code)
 
@@ -57,7 +57,7 @@ def test_an_agent_undoes_only_its_own_saves_and_not_while_paused(kg, hook):
     assert "not this agent's" in hook(line, session_id="b" * 32, code=2).stderr
     hook("killgate undo $(cat id)", session_id="b" * 32, code=2)
     kg("pause", "--agent", "claude-3f9a", code=0)
-    refused = kg(*line.split()[1:], env={"KILLGATE_TOKEN": ""}, code=2)
+    refused = kg(*line.split()[1:], code=2)
     assert "during a pause" in refused.stderr
 
 
@@ -66,7 +66,7 @@ def test_a_stopped_call_tells_the_stake_and_a_safer_way_and_is_saved_once_approv
     assert "A safer way" in hook(line, code=2).stderr
     assert saves(kg) == []
     assert "uncommitted" in kg("inbox", "e1").stdout
-    kg("approve", "e1", code=0)
+    kg("approve", "e1", operator=True, code=0)
     hook(line)
     assert last_call(kg)["save"] == saves(kg)[0]["id"]
 
@@ -74,14 +74,14 @@ def test_a_stopped_call_tells_the_stake_and_a_safer_way_and_is_saved_once_approv
 def test_a_call_that_cannot_be_saved_needs_a_person(kg, hook):
     (kg.home / "saves").write_text("in the way")
     assert "Nothing was saved" in hook("git reset --hard", code=2).stderr
-    kg("approve", "e1", code=0)
+    kg("approve", "e1", operator=True, code=0)
     hook("git reset --hard")
 
 
 def test_an_approval_that_counted_on_a_save_is_not_enough_without_it(kg, hook):
     line = "git reset --hard && git push --force"
     hook(line, code=2)
-    kg("approve", "e1", code=0)
+    kg("approve", "e1", operator=True, code=0)
     (kg.home / "saves").write_text("in the way")
     assert "e2" in hook(line, code=2).stderr
 
@@ -100,7 +100,7 @@ def test_only_builtin_off_turns_a_rule_off(bare, hook):
     explained = json.loads(kg("explain", "--command", "git push -f", "--json").stdout)
     assert (explained["then"], explained["rule"]) == ("council", "git.force-push")
     (kg.home / "killgate.toml").write_text('[builtin]\noff = ["git.force_push"]\n')
-    assert "git.force-push" in kg("apply", code=2).stderr
+    assert "git.force-push" in kg("apply", operator=True, code=2).stderr
 
 
 def test_a_built_in_question_goes_to_claude_codes_own_prompt_and_no_other_does(bare, hook):
