@@ -139,11 +139,10 @@ def install(folder):
         manifest = json.loads((folder / "node_modules" / package / "package.json").read_text())
         print(package, manifest["version"], flush=True)
     # On the system's Python, which the scratch user can read.
-    uv, venv = Path(sys.executable).with_name("uv"), folder / "venv"
-    python = shutil.which("python3", path="/usr/local/bin:/usr/bin")
-    subprocess.run([uv, "venv", "-q", "--allow-existing", "-p", python, venv], check=True)
-    fresh = ["--compile-bytecode", "--reinstall-package", "killgate", HERE.parent.parent]
-    subprocess.run([uv, "pip", "install", "-q", "-p", venv, *fresh], check=True)
+    venv, python = folder / "venv", shutil.which("python3", path="/usr/local/bin:/usr/bin")
+    subprocess.run([python, "-m", "venv", "--without-pip", venv], check=True)
+    pip = [sys.executable, "-m", "pip", "--python", venv, "install", "--quiet"]
+    subprocess.run([*pip, HERE.parent.parent], check=True)
     shutil.copytree(HERE, folder / "live", dirs_exist_ok=True)
 
 
