@@ -8,7 +8,7 @@ from textual.geometry import Size
 from textual.layout import Layout
 from textual.widget import Widget
 
-from killgate.engine.views.agents import AgentView
+from killgate.engine.views.agents import AgentView, CallView
 from killgate.engine.views.filters import EVERYTHING, Filter
 from killgate.engine.views.overview import Focus
 from killgate.widgets.layout import Plan, PlannedLayout
@@ -86,6 +86,10 @@ class Page(Widget):
 
     def selected_agent(self) -> AgentView | None:
         """The agent that the keys for pausing, resuming and answering are about, if any."""
+        return None
+
+    def call_to_undo(self) -> CallView | None:
+        """The saved call that the key for undoing is about, if any."""
         return None
 
     def narrowed(self, focus: Focus) -> Focus:

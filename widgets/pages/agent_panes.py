@@ -81,7 +81,7 @@ def timeline(agent: AgentView, state: ScreenState, room: Size) -> PaneContent:
             quiet(styles.when(call.at, state.now)),
             styles.word(call.result, call.result_text),
             quiet(call.rule or "(default)" if call.then else ""),
-            joined([call.summary, styled(_ending(call), "bad")]),
+            joined([call.summary, styled(_ending(call), "bad"), quiet("saved" if call.save else "")]),
         ]
 
     # One of each sort is enough to measure.
@@ -110,6 +110,7 @@ def call_in_full(call: CallView, width: int, most: int | None = None) -> list[Co
         Labelled("Result", call.result_text, styles.colour_of(call.result)),
         Labelled("Why", call.why),
         Labelled("Then", call.outcome_text, "bad" if _ending(call) else "text"),
+        Labelled("Saved", call.save and f"killgate undo {call.save}", "good"),
         Labelled("Question", call.escalation, "warn"),
         Labelled("Cycle", cycle),
         Labelled("Called", f"{styles.dated(call.at)}, in scope {call.scope}", "quiet"),

@@ -17,7 +17,7 @@ from killgate.widgets.state import ListWindow, ScreenState
 from killgate.widgets.text import advice, joined, styled
 
 _NO_AGENT = "No agent has made a call yet. Connect one:"
-_FIRST_STEP = "killgate hook claude --install"
+_FIRST_STEP = "killgate hook all --install"
 
 
 class AgentsPage(Page):
@@ -25,7 +25,7 @@ class AgentsPage(Page):
 
     NAME, KEY, TITLE = "agents", "0", "Agents"
     SUMMARY = "agents and their calls"
-    HINTS = {"pause_scope": "pause one", "open": "open", "filter": "filter", "replay": "replay"}
+    HINTS = {"pause_scope": "pause one", "undo": "undo", "open": "open", "filter": "filter", "replay": "replay"}
     FILTER_EXAMPLE = "words  status:paused  status:halted  since:2h  until:03:00"
     FIRST_PANE = "agents"
     STAYS_IN_REPLAY = True
@@ -55,6 +55,14 @@ class AgentsPage(Page):
         name = self.selected("agents")
         return next((one for one in self.state.view.agents or () if one.name == name), None)
 
+    def call_to_undo(self) -> CallView | None:
+        """Among the calls it is the selected one, and among the agents the newest that is saved."""
+        agent = self.selected_agent()
+        calls = [call for _, call in self.state.window.found]
+        candidates = calls if self.active_name == "agents" else [self._picked_call()]
+        saved = (call for call in candidates if call and call.save)
+        return next((call for call in saved if agent and call.agent == agent.name), None)
+
     def selected_seq(self) -> int | None:
         call = self._picked_call()
         return call.seq if call else None
@@ -78,13 +86,14 @@ class AgentsPage(Page):
             self._filters_calls = self.active_name != "agents"
         # They are ordered by their newest call, so an unpinned cursor would jump between them.
         self.panes["agents"].pinned = True
-        shadows = [styled(f"SHADOW in {one.text(state.now)}", "warn") for one in state.view.shadows]
+        warnings = [f"SHADOW in {one.text(state.now)}" for one in state.view.shadows]
+        foot = joined([styled(text, "warn") for text in (*warnings, *state.uncovered)])
         if state.view.agents is None:
             return PaneContent("Agents", advice(room.width, "Reading…"))
         found = self._found()
         if not found:
             rows = no_rows(state, room.width, _NO_AGENT, _FIRST_STEP)
-            return PaneContent("Agents", rows, foot=joined(shadows))
+            return PaneContent("Agents", rows, foot=foot)
         header, rows_of_agents = agent_panes.listed(found, state, room.width)
         counts = Counter(one.state for one in found).items()
         return PaneContent(
@@ -92,7 +101,7 @@ class AgentsPage(Page):
             rows_of_agents,
             detail=dotted(f"{len(found):,}"),
             note=joined(styles.word(word, f"{count:,} {word}") for word, count in counts),
-            foot=joined(shadows),
+            foot=foot,
             header=header,
             ids=[one.name for one in found],
         )

@@ -1,0 +1,34 @@
+"""Putting back what an agent's call destroyed."""
+
+from killgate.console.controller import ViewController
+from killgate.console.dialogs import ConfirmDialog
+from killgate.core.errors import KillgateError
+from killgate.engine.service.undoing import Restored
+from killgate.widgets import styles
+from killgate.widgets.page import Document
+from killgate.widgets.text import Labelled, facts
+
+
+async def undo(view: ViewController) -> None:
+    """Ask whether to undo the selected call."""
+    view.actions.require_writable()
+    call = view.screen.page.call_to_undo()
+    if call is None:
+        raise KillgateError("Nothing to undo here. Among an agent's calls, pick one that is saved.")
+    entries = [
+        Labelled("Call", call.summary, "text bold"),
+        Labelled("Made", f"{styles.dated(call.at)}, by {call.agent}"),
+        Labelled("Folder", call.folder),
+        Labelled("Puts back", "the files, branches and stashes that it destroyed"),
+        Labelled("Later work", "whatever this overwrites is saved first", "quiet"),
+    ]
+
+    def done(restored: Restored) -> None:
+        back = f" To take it back: killgate undo {restored.overwritten}"
+        view.say("Undone." + (back if restored.overwritten else ""), "good")
+
+    async def confirmed(_: str) -> None:
+        view.report(view.actions.undo(call.save), done=done, failed="Not undone")
+
+    document = Document("Undo this call?", lambda width: facts(entries, width))
+    await view.ask(ConfirmDialog(document, verb="Undo", on_yes=confirmed))
