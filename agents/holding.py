@@ -29,4 +29,6 @@ def agent_has_left(within: float = 0) -> bool:
     """Whether nobody would read the hook's answer, or that comes about `within` some seconds."""
     poller = select.poll()
     poller.register(2, select.POLLHUP)  # errors, such as a pipe's lost reader, are always reported
-    return any(events & (select.POLLHUP | select.POLLERR) for _, events in poller.poll(within * 1e3))
+    return any(
+        events & (select.POLLHUP | select.POLLERR) for _, events in poller.poll(within * 1e3)
+    )

@@ -9,7 +9,7 @@ import time
 from killgate.agents import conversations, hook_results
 from killgate.core import agent_names, fastpath
 from killgate.core.errors import KillgateError
-from killgate.lever import secrets_file
+from killgate.lever.lazy_masker import LazyMasker
 from killgate.rules import recording, runaways, screening, tool_call
 from killgate.rules.hook_judging import HookJudgement
 from killgate.rules.rulebook import RuleMatch
@@ -96,14 +96,14 @@ class HookRun:
         """Save what the call would destroy, and return the save's id. Raises SaveError."""
         from killgate.rules.saves import storage
 
-        mask = secrets_file.masker_for(self.home)
+        mask = LazyMasker(self.home)
         command = self.call.command if self.call.is_shell else self._file_call_in_words(what)
         return storage.save(self.home, what, mask(command), self.agent, save_id=save_id)
 
     def record_result(self) -> None:
         """Record how the call ended, as the event that was read reports it."""
         outcome, detail = hook_results.outcome_of(self.event)
-        masked = detail and recording.short(detail, secrets_file.masker_for(self.home))
+        masked = detail and recording.short(detail, LazyMasker(self.home))
         if self.call_id:
             recording.write_result(
                 self.home, self.call_id, self._record_scope(), outcome, time.time(), masked
@@ -169,7 +169,7 @@ class HookRun:
 
     def _record(self, result: str, why: str, match: RuleMatch | None, save_id: str = "") -> None:
         self._is_recorded = True
-        mask = secrets_file.masker_for(self.home)
+        mask = LazyMasker(self.home)
         fields = recording.describe(self.call, mask)
         fields |= recording.judged(result, self.agent, time.time(), match, "allow")
         fields |= {"in_hook": True, "why": why and recording.short(why, mask)}

@@ -29,7 +29,8 @@ GROUPS: dict[str, dict[str, Command]] = {
         "check": Command("check", "exit 1 and print [paused] if paused", "--scope fleet"),
         "run": Command("run", "run a routine under the lever", "digest -- ./post.sh", wraps=True),
         "reader": Command("reader", "print a flag reader to import", "js > paused.js", "", False),
-        "hook": Command("hook", "guard a coding agent's tool calls", "claude --install", "", False),
+        "hook": Command("hook", "guard a coding agent's tool calls", "all --install", "", False),
+        "undo": Command("undo", "put back what a coding agent destroyed", "3f9a01c2"),
         "mcp": Command(
             "mcp", "gate an MCP server's tools", "shop -- ./server", reports=False, wraps=True
         ),

@@ -5,16 +5,19 @@ from collections.abc import Callable, Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+from killgate.agents import reach
 from killgate.console import preferences
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.engine.records.escalations import Escalation
 from killgate.engine.service.governed import Governed
 from killgate.engine.service.operator import Caller, Operator
+from killgate.engine.service.undoing import Restored, Undoer
 from killgate.lever import journal, switch
 
 T = TypeVar("T")
 _SIGN_EVERY = 30.0  # seconds between signs of life
+_CHECK_AGENTS_EVERY = 15.0  # seconds
 _TICKS_UNTIL_TOLD = 3  # that calls may wait before the operator hears of it
 _READ_ONLY = "a read-only console cannot record them, but `killgate watch` does"
 
@@ -80,6 +83,26 @@ class ConsoleActions:
         """Put the calls that wait in the journal on the ledger. The result is why not, if any."""
         return self._start(lambda: self._as_anyone(Governed.record_calls))
 
+    def undo(self, save_id: str) -> Future[Restored]:
+        """Put a save back."""
+
+        def undo() -> Restored:
+            with Undoer(self._home, Caller.at_keyboard(self._home)) as undoer:
+                return undoer.undo(save_id)
+
+        return self._start(undo)
+
+    def check_agents(self) -> Future[tuple[str, ...]]:
+        """Bring coding agents' costs up to date. The result names those that are not covered."""
+
+        def check() -> tuple[str, ...]:
+            if not self._read_only:
+                self._as_anyone(Governed.estimate_costs)
+            found = reach.of_agents(self._home.path)
+            return tuple(one.lines()[0] for one in found if not one.is_covered)
+
+        return self._pool.submit(check)
+
     def remember(self, name: str, value: str | bool) -> None:
         """Save a preference. A read-only console keeps it only for as long as it runs."""
         if not self._read_only:
@@ -108,6 +131,26 @@ class ConsoleActions:
     def _as_anyone(self, change: Callable[[Governed], T]) -> T:
         with Governed(self._home, clock=self._clock) as anyone:
             return change(anyone)
+
+
+class AgentUpkeep:
+    """Repeats `check_agents` in the background, while the agents are on the screen."""
+
+    def __init__(self, actions: ConsoleActions) -> None:
+        self._actions = actions
+        self._check: Future[tuple[str, ...]] | None = None
+        self._due = 0.0
+        self.uncovered: tuple[str, ...] = ()
+
+    def tick(self) -> None:
+        """Once a second: take the last result, and start again if it is time."""
+        if self._check and not self._check.done():
+            return
+        if self._check and not self._check.exception():
+            self.uncovered = self._check.result()
+        if time.monotonic() >= self._due:
+            self._due = time.monotonic() + _CHECK_AGENTS_EVERY
+            self._check = self._actions.check_agents()
 
 
 class CallRecorder:

@@ -14,6 +14,7 @@ from killgate.console.palette import PaletteScreen
 from killgate.console.pausing import PauseCommands
 from killgate.console.reads import explained
 from killgate.console.replay import ReplayCommands
+from killgate.console.undoing import undo
 from killgate.console.what_if import WhatIfCommands
 from killgate.core.errors import KillgateError
 from killgate.themes.catalog import THEMES
@@ -47,6 +48,7 @@ class CommandRunner:
             "pause": pausing.pause,
             "pause_scope": pausing.pause_scope,
             "resume": pausing.resume,
+            "undo": partial(undo, view),
             "start_watch": pausing.start_watch,
             "approve": answers.approve,
             "deny": answers.deny,

@@ -12,7 +12,7 @@ from typing import TypeVar
 from textual.app import App
 
 from killgate.console import keys
-from killgate.console.actions import CallRecorder, ConsoleActions
+from killgate.console.actions import AgentUpkeep, CallRecorder, ConsoleActions
 from killgate.console.background_query import BackgroundQuery
 from killgate.console.dialogs import Dialog
 from killgate.console.live import HANG, LiveViews
@@ -53,6 +53,7 @@ class ViewController:
         self.pager = Pager(reads, self.draw)
         self.query = BackgroundQuery(reads, self.draw)
         self._calls = CallRecorder(reads.home, actions, read_only=initial.read_only)
+        self._agents = AgentUpkeep(actions)
         # What the operator has chosen to look at.
         self.scope: str | None = None
         self.replay: ReplayState | None = None
@@ -118,9 +119,12 @@ class ViewController:
             self.screen.message = None
             self.screen.show_message()
         self._calls.tick()
-        problems = (self.live.fault, self._calls.problem)
+        if self.screen.page.NAME == "agents" and not self.state.demo:
+            self._agents.tick()
+        problems = (self.live.fault, self._calls.problem, self._agents.uncovered)
         is_query_ahead = self.query.state is not self.state.query
-        if problems != (self.state.fault, self.state.unrecorded) or is_query_ahead:
+        shown = (self.state.fault, self.state.unrecorded, self.state.uncovered)
+        if problems != shown or is_query_ahead:
             self.draw()
             return
         self.state = self.state.at(self.reads.clock())
@@ -227,6 +231,7 @@ class ViewController:
             fault=live.fault,
             read_at=live.read_at,
             unrecorded=self._calls.problem,
+            uncovered=self._agents.uncovered,
             replay=replay,
             scope=self.scope,
             filter=self.screen.filter,

@@ -34,6 +34,7 @@ GROUPS: dict[str, dict[str, ConsoleCommand]] = {
         "approve": ConsoleCommand("a", "approve an escalation", _BROWSING, needs="live"),
         "deny": ConsoleCommand("d", "deny an escalation", _BROWSING, needs="live"),
         "extend": ConsoleCommand("e", "extend a deadline", _BROWSING, needs="live"),
+        "undo": ConsoleCommand("U", "undo an agent's call", _BROWSING, needs="live"),
         "start_watch": ConsoleCommand("w", "start the watch", needs="live"),
     },
     "Views": {name: ConsoleCommand(page.KEY, page.SUMMARY) for name, page in PAGES.items()},

@@ -18,6 +18,8 @@ from killgate.lever.processes import Process
 from killgate.rules.rulebook import RuleMatch
 from killgate.rules.tool_call import ToolCall
 
+AT_OWN_PROMPT = "the person at the agent's keyboard is asked, in its own prompt"
+
 
 class Input(NamedTuple):
     """What a command will read on stdin, as far as it could be looked at."""
@@ -49,6 +51,10 @@ class Request(Struct, frozen=True):
     built_in: tuple[RuleMatch, ...] = ()  # the built-in rules that match it there
     may_run_away: bool = True  # false if its agent's name stands for many callers
     context: object = None  # the caller's conversation, or a function that gives it, for the seats
+    call_id: str = ""  # by which the hook will report its result
+    save: str = ""  # the id of the save that the hook makes if it may run
+    is_counted: bool = False  # the hook has held it, and it has a record from before that
+    may_use_own_prompt: bool = False  # the agent can ask its user, in place of the inbox
 
     @property
     def in_hook(self) -> bool:
@@ -82,6 +88,11 @@ class Decision(Struct, frozen=True):
     def may_run(self) -> bool:
         """Whether it is authorised, or shadow mode lets it run all the same."""
         return self.status in ("authorized", "shadow")
+
+    @property
+    def is_at_own_prompt(self) -> bool:
+        """Whether the question is left to the agent, which will put it to its user."""
+        return self.status == "waiting" and self.note.startswith(AT_OWN_PROMPT)
 
     def __str__(self) -> str:
         return f"{self.status}: {explanation(self.reasons, self.note)}".removesuffix(": ")

@@ -15,7 +15,7 @@ from msgspec import Meta, Struct
 from killgate.core.home import MAIN
 from killgate.engine.parsing.limits import MAX_SEATS
 from killgate.engine.parsing.values import Argv, Duration, EnvName, Name, Url, Words, require_scope
-from killgate.engine.policy.rule_settings import AgentsConfig, RuleConfig, Shadow
+from killgate.engine.policy.rule_settings import AgentsConfig, BuiltinConfig, RuleConfig, Shadow
 from killgate.engine.policy.sre_settings import Sre
 from killgate.lever.policy_copy import OnPause
 
@@ -212,6 +212,7 @@ class Policy(Struct, frozen=True):
     publish: Publish | None = None
     store: Store = Store()
     rules: tuple[RuleConfig, ...] = ()
+    builtin: BuiltinConfig = BuiltinConfig()
     agents: AgentsConfig = AgentsConfig()
     shadow: Shadow = Shadow()
 

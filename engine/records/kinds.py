@@ -28,6 +28,7 @@ from killgate.engine.records import (
     scope_totals,
     summaries,
     theses,
+    undoing,
     verdicts,
     votes,
     watch,
@@ -135,6 +136,8 @@ KINDS = (
                bookkeeping=True),
     RecordKind("spend", calls.Spend, keys=("spend:*",), writer="agent",
                summary=summaries.spend),
+    RecordKind("undo", undoing.Undo, keys=(None,), writer="agent",
+               summary=template("warn", "save {save} put back by {actor}: {text}")),
 
     # Escalations
     RecordKind("escalation", escalations.Asked, keys=("escalation:*",), writer="agent",

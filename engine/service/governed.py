@@ -217,6 +217,13 @@ class Governed(Service):
             return str(error)
         return None
 
+    def estimate_costs(self) -> None:
+        """Bring coding agents' costs up to date from their transcripts. It never raises."""
+        from killgate.engine.gate import estimates
+
+        with suppress(*FAULTS):
+            estimates.update(self._workspace)
+
     def pause_runaway(self, agent: str, why: str) -> None:
         """Pause an agent that has run away, and tell the operator once."""
         self._gate.log.pause_runaway(agent, why)

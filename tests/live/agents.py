@@ -122,7 +122,13 @@ def try_cases(names):
                 try:
                     case(user)
                     print(f"passed  {agent}  {case.__name__}", flush=True)
-                except (AssertionError, LookupError, ValueError, OSError, subprocess.TimeoutExpired):
+                except (
+                    AssertionError,
+                    LookupError,
+                    ValueError,
+                    OSError,
+                    subprocess.TimeoutExpired,
+                ):
                     failures += 1
                     said = (user.folder / "output").read_text()[-1000:]
                     print(f"FAILED  {agent}  {case.__name__}\n{traceback.format_exc()}{said}")

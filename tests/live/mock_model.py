@@ -71,7 +71,9 @@ class MockModel(ThreadingHTTPServer):
     def gemini(self, request):
         parts = [part for content in request["contents"] for part in content["parts"]]
         results = [part for part in parts if "functionResponse" in part]
-        command = self.next_command("run_shell_command" in json.dumps(request.get("tools")), results)
+        command = self.next_command(
+            "run_shell_command" in json.dumps(request.get("tools")), results
+        )
         part = {"text": "Finished."}
         if command:
             part = {"functionCall": {"name": "run_shell_command", "args": {"command": command}}}

@@ -81,7 +81,9 @@ def timeline(agent: AgentView, state: ScreenState, room: Size) -> PaneContent:
             quiet(styles.when(call.at, state.now)),
             styles.word(call.result, call.result_text),
             quiet(call.rule or "(default)" if call.then else ""),
-            joined([call.summary, styled(_ending(call), "bad"), quiet("saved" if call.save else "")]),
+            joined(
+                [call.summary, styled(_ending(call), "bad"), quiet("saved" if call.save else "")]
+            ),
         ]
 
     # One of each sort is enough to measure.

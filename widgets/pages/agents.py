@@ -25,7 +25,13 @@ class AgentsPage(Page):
 
     NAME, KEY, TITLE = "agents", "0", "Agents"
     SUMMARY = "agents and their calls"
-    HINTS = {"pause_scope": "pause one", "undo": "undo", "open": "open", "filter": "filter", "replay": "replay"}
+    HINTS = {
+        "pause_scope": "pause one",
+        "undo": "undo",
+        "open": "open",
+        "filter": "filter",
+        "replay": "replay",
+    }
     FILTER_EXAMPLE = "words  status:paused  status:halted  since:2h  until:03:00"
     FIRST_PANE = "agents"
     STAYS_IN_REPLAY = True
