@@ -75,7 +75,8 @@ def _examine(home: Path, agent: str, processes: list[RunningAgent]) -> Reach:
     heard_at = _heard_at(home, agent)
     places = [(dict(os.environ), _current_folder())]
     places += [(process.environment, process.folder) for process in processes]
-    faults, is_installed = [], False
+    faults: list[str] = []
+    is_installed = False
     for environment, folder in places:
         hooks = list(agent_hooks.installed(agent, environment, folder))
         files = agent_hooks.settings_files(agent, environment, folder)

@@ -35,7 +35,7 @@ def messages(path: str) -> list[dict[str, str]]:
     if not os.path.isfile(path):
         return []
     tail = max(_START, os.path.getsize(path) - _END)
-    entries = {end: entry for end, entry in _entries(path, 0, _START)}
+    entries = dict(_entries(path, 0, _START))
     entries |= dict(_entries(path, tail))
     found: list[dict[str, str]] = []
     for entry in entries.values():

@@ -117,5 +117,5 @@ def test_a_built_in_question_goes_to_claude_codes_own_prompt_and_no_other_does(b
 def test_redact_names_a_save_that_holds_the_text(kg, work, hook):
     (work.project / ".env").write_text("a few private words\n")
     hook("rm .env")
-    report = kg("redact", "--matching", "few private words", code=1).stdout
+    report = kg("redact", "--matching", "few private words", operator=True, code=1).stdout
     assert f"NOT REMOVED from save {saves(kg)[0]['id']}" in report
