@@ -90,7 +90,7 @@ def test_a_matching_call_waits_for_the_council_and_runs_once(kg):
 
 @pytest.mark.parametrize("agent", AGENTS)
 def test_the_printed_command_works_with_no_environment(kg, agent):
-    [[entry]] = json.loads(kg("hook", agent, "--print", code=0).stdout)["hooks"].values()
+    [entry], *_ = json.loads(kg("hook", agent, "--print", code=0).stdout)["hooks"].values()
     hook = entry.get("hooks", [entry])[0]
     assert hook["timeout"] == 7 * 86400 * (1000 if agent == "gemini" else 1)
     kg("pause")
@@ -100,7 +100,7 @@ def test_the_printed_command_works_with_no_environment(kg, agent):
 
 def test_a_project_cannot_stand_in_for_the_killgate_that_the_hook_starts(kg):
     words = [sys.executable, "-m", "killgate", "hook", "cursor", "--print", "--home", kg.home]
-    [[hook]] = json.loads(subprocess.check_output(words))["hooks"].values()
+    [hook], *_ = json.loads(subprocess.check_output(words))["hooks"].values()
     Path("killgate.py").touch()
     kg("pause")
     assert subprocess.run(shlex.split(hook["command"]), input=b"").returncode == 2

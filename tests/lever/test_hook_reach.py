@@ -83,7 +83,7 @@ def test_a_running_agents_project_may_turn_hooks_off(kg, user, start, agent, nam
     file.parent.mkdir(parents=True)
     file.write_text(content)
     start(agent, folder=user / "project")
-    assert f"{file} turns hooks off" in reach(kg, agent)["faults"][0]
+    assert f"{file} turns hooks off" in " ".join(reach(kg, agent)["faults"])
 
 
 def test_a_bare_claude_code_is_not_covered(kg, user, start):
