@@ -97,16 +97,16 @@ def report(agent: str, home: str | None, scope: str | None) -> int:
 
 
 def _answer(run: HookRun, settings: str | None) -> HookAnswer:
-    is_settled = not run.waits and run.scope_is_paused()
-    if is_settled:  # the call is read only for its record, which must not hold up the answer
+    is_paused = run.scope_is_paused()
+    if is_paused and not run.waits:  # the call is read only for its record, so that must be quick
         _exit_soon(PAUSED)
     else:
         _give_up_on_signals(run)
     try:
         run.read(_read_stdin())
     except Exception as error:
-        run.record_refusal("paused" if is_settled else "malformed", str(error))
-        if not is_settled:
+        run.record_refusal("paused" if is_paused else "malformed", str(error))
+        if not is_paused:
             raise
         return HookAnswer(refusal=PAUSED)
     if hook_results.is_report(run.event):

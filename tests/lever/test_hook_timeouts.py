@@ -33,7 +33,7 @@ def install(kg, agent, *, seconds=None, line=None):
     kg("hook", agent, "--install", code=0)
     file = Path.home() / FILES[agent]
     settings = json.loads(file.read_text())
-    [[entry]] = settings["hooks"].values()
+    [entry], *_ = settings["hooks"].values()
     [hook] = entry["hooks"]
     if seconds:
         hook["timeout"] = seconds * (1000 if agent == "gemini" else 1)
