@@ -103,6 +103,9 @@ def _question(judged: HookJudgement) -> str:
 def _refusal(decision: Decision, judged: HookJudgement) -> str:
     by_rule = any(reason.kind == "rule" for reason in decision.reasons)
     blocker = "killgate" if by_rule else "killgate's council"
-    text = f"Blocked by {blocker}, {str(decision).removesuffix('.')}. {refusals.advice(decision)}"
-    is_operators_no = any(reason.seat == "operator" for reason in decision.reasons)
-    return f"{text} A safer way: {judged.safer}" if judged.safer and not is_operators_no else text
+    advice = refusals.advice(decision)
+    if judged.safer and all(reason.seat != "operator" for reason in decision.reasons):
+        # After a halt, the usual advice is to try no other way, which would contradict this.
+        rest = advice if decision.escalation else "Try nothing else."
+        advice = f"A safer way: {judged.safer} {rest}"
+    return f"Blocked by {blocker}, {str(decision).removesuffix('.')}. {advice}"

@@ -154,7 +154,7 @@ def install(folder):
 
 def run_isolated(folder, names):
     node = Path(shutil.which("node")).parent
-    with tempfile.TemporaryDirectory(dir="/home", prefix="killgate-agents-") as home:
+    with tempfile.TemporaryDirectory(prefix="killgate-agents-") as home:
         os.chown(home, int(USER_ID), int(USER_ID))
         path = f"{folder}/venv/bin:{folder}/node_modules/.bin:{node}:/usr/bin:/bin"
         words = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
