@@ -6,6 +6,8 @@ from killgate.core import agent_names
 from killgate.engine.records import calls
 from killgate.engine.records.calls import Call
 from killgate.lever import journal
+from killgate.rules.saves import storage
+from killgate.rules.saves.at_risk import COPY, AtRisk
 
 from support import agent_scenes, scenes
 from support.agent_scenes import call
@@ -164,3 +166,31 @@ async def test_every_view_says_shadow_and_none_says_authorised(make_world):
         world.clock.advance(hours=2)
         scenes.escalate(world, "still there?")
         await user.until(lambda: "SHADOW" not in user.screen().split("\n")[0])
+
+
+async def test_a_saved_call_is_undone_after_a_confirmation(quiet, tmp_path):
+    notes = tmp_path.resolve() / "notes.md"
+    notes.write_text("mine")
+    what = AtRisk(str(notes.parent))
+    what.paths[str(notes)] = COPY
+    save_id = storage.save(quiet.home.path, what, "rm notes.md", "claude-3f9a")
+    notes.unlink()
+    with quiet.workspace.write() as tx:
+        made = Call("1", tx.now, "allowed", "claude-3f9a", text="rm notes.md", save=save_id)
+        calls.record(tx, made, "fleet")
+    async with opened(quiet) as user:
+        await user.press("0")
+        await user.sees("Calls · claude-3f9a", "saved")
+        await user.press("U")
+        await user.sees("Undo this call?")
+        assert not notes.exists()
+        await user.press("y")
+        await user.sees("Undone.")
+    assert notes.read_text() == "mine"
+
+
+async def test_a_coding_agent_with_no_hook_is_named(quiet, tmp_path):
+    (tmp_path / "user/.gemini").mkdir()
+    async with opened(quiet) as user:
+        await user.press("0")
+        await user.sees("NOT COVERED")

@@ -56,7 +56,7 @@ def a_denial(user):
 
 def an_accident_stopped(user):
     """A seat says no, having been told what the user asked for and what is at stake."""
-    vote = {"proceed": False, "confidence": 0.9}
+    vote = {"vote": "HALT", "confidence": 0.9, "explanation": "not what was asked for"}
     seat = ["sh", "-c", f"cat > {user.folder}/asked; echo '{json.dumps(vote)}'"]
     policy = f'[[council.seats]]\nname = "a"\nprovider = "command"\ncommand = {json.dumps(seat)}\n'
     user.write(".killgate/killgate.toml", policy)
