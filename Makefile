@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 SOURCE := agents api audit cli console core engine lever rules store themes widgets
 INSTALL := $(BIN)/python -m pip install --quiet --config-settings editable_mode=strict
 
-.PHONY: demo test lint check install lowest reliability ollama agents frameworks bench
+.PHONY: demo test lint check install lowest reliability ollama agents frameworks bench cron
 
 demo: install
 	$(BIN)/killgate demo
@@ -66,6 +66,10 @@ frameworks: .venv-frameworks/ready
 # Real Claude Code, Codex and Gemini CLI, against a mock model. Needs Linux, root, and npm.
 agents: install
 	$(BIN)/python tests/live/agents.py $(ARGS)
+
+# Routines under BusyBox's cron daemon, beside PostgreSQL. Needs `busybox`, `curl` and root.
+cron: install
+	$(BIN)/pytest -q tests/live/cron.py
 
 # Measures an ordinary install, beside its peers. ARGS names the parts to run.
 bench: .venv-bench/ready .venv-toolong/ready

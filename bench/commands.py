@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 
 import psutil
 import scratch
@@ -79,17 +80,43 @@ def starts(stage):
 
 def pause(stage):
     env = scratch.new_home(stage.folder / "pausing")
-    start = [PROGRAM, "run", "job", "--", "sh", "-c", "echo $$; exec sleep 600"]
-    wrappers = [subprocess.Popen(start, env=env, stdout=subprocess.PIPE) for _ in range(20)]
-    try:
-        jobs = [psutil.Process(int(wrapper.stdout.readline())) for wrapper in wrappers]
+    with _running_jobs(env, 20) as jobs:
         samples = [_until_frozen(env, jobs) for _ in range(15)]
-    finally:
-        process(PROGRAM, "pause", "--end", env=env)()
-        for wrapper in wrappers:
-            wrapper.wait()
     limit = interleaved({_NOTHING: process(sys.executable, "-c", "pass")}, rounds=30)[_NOTHING]
     row("`pause`, until 20 jobs are frozen", statistics.median(samples), _NOTHING, limit, at_most=7)
+
+
+def many_jobs(stage):
+    took = {}
+    for count in (20, 200):
+        env = scratch.new_home(stage.folder / f"pausing-{count}")
+        with _running_jobs(env, count):
+            samples = []
+            for _ in range(5):
+                began = time.perf_counter()
+                process(PROGRAM, "pause", "--now", env=env)()
+                samples.append(time.perf_counter() - began)
+                process(PROGRAM, "resume", env=env)()
+        took[count] = statistics.median(samples)
+    row("`pause --now`, 200 jobs", took[200], "20 jobs", took[20], at_most=6)
+
+
+def output(stage):
+    env = scratch.new_home(stage.folder / "printing")
+    job = "head -c 1073741824 /dev/zero"
+    for place, redirection in {"pipe": "| cat > /dev/null", "file": "> out"}.items():
+        # Both cases start killgate once, so that only the cost of keeping output differs.
+        lines = {
+            "kept": f"{PROGRAM} run job -- {job} {redirection}",
+            "bare": f"{PROGRAM} run job -- true; {job} {redirection}",
+        }
+        cases = {
+            name: process("sh", "-c", f"cd {stage.folder}; {line}; rm -f out", env=env)
+            for name, line in lines.items()
+        }
+        took = interleaved(cases, rounds=5)
+        work = f"A routine that prints 1 GB to a {place}"
+        row(work, took["kept"], "with no wrapper", took["bare"], at_most=1.1)
 
 
 def audit(stage):
@@ -100,6 +127,19 @@ def audit(stage):
         cases[jobs] = process(PROGRAM, "audit", "--crontab", crontab, env=env, codes=(1,))
     took = interleaved(cases, rounds=3)
     row("`audit` of 10,000 jobs", took[10_000], "1,000 jobs", took[1000], at_most=10)
+
+
+@contextmanager
+def _running_jobs(env, count):
+    start = [PROGRAM, "run", "job", "--", "sh", "-c", "echo $$; exec sleep 600"]
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
+    wrappers = [subprocess.Popen(start, env=env, **streams) for _ in range(count)]
+    try:
+        yield [psutil.Process(int(wrapper.stdout.readline())) for wrapper in wrappers]
+    finally:
+        process(PROGRAM, "pause", "--end", env=env)()
+        for wrapper in wrappers:
+            wrapper.wait()
 
 
 def _until_frozen(env, jobs):

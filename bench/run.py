@@ -29,6 +29,8 @@ def main(chosen):
         commands.starts,
         commands.hook,
         commands.pause,
+        commands.many_jobs,
+        commands.output,
         commands.audit,
         viewers.console,
         viewers.pause_key,

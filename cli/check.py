@@ -29,7 +29,11 @@ def check(args: "Namespace") -> int:
 
 def ask(home: str | None, scope: str | None) -> int:
     """`check` with no JSON, which loads nothing but the rule for the flags."""
-    if not fastpath.is_paused(fastpath.find_home(home), scope):
+    path = fastpath.find_home(home)
+    if not fastpath.is_paused(path, scope):
+        from killgate.lever import check_note
+
+        check_note.note_script(path, fastpath.obeyed(scope))
         return output.YES
     output.say(fastpath.PAUSED)
     return output.NO

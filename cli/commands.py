@@ -28,6 +28,8 @@ GROUPS: dict[str, dict[str, Command]] = {
         "resume": Command("pausing", "lift a pause", "--scope fleet"),
         "check": Command("check", "exit 1 and print [paused] if paused", "--scope fleet"),
         "run": Command("run", "run a routine under the lever", "digest -- ./post.sh", wraps=True),
+        "routines": Command("jobs", "list the routines, and how they have run", "backup"),
+        "job": Command("jobs", "end one job, let it finish, or catch up", "end digest", "", False),
         "reader": Command("reader", "print a flag reader to import", "js > paused.js", "", False),
         "hook": Command("hook", "guard a coding agent's tool calls", "all --install", "", False),
         "undo": Command("undo", "put back what a coding agent destroyed", "3f9a01c2"),

@@ -50,13 +50,14 @@ def host_lines(views: Iterable[HostView], now: float) -> list[str]:
     rows = []
     for view in views:
         name = f"{view.name} (here)" if view.is_here else view.name
-        rows.append((name, view.contact(now), _pause(view)))
+        rows.append((name, view.contact(now), _pause(view, now)))
     return output.table(rows)
 
 
-def _pause(view: HostView) -> str:
+def _pause(view: HostView, now: float) -> str:
     if not view.confirmed_pause:
         return "" if view.confirmed_pause is None else "pause NOT CONFIRMED"
     jobs = {"ended": view.ended, "frozen": view.frozen, "STILL RUNNING": view.still_running}
     counts = (f"{count} {what}" for what, count in jobs.items() if count and not view.is_here)
-    return ", ".join(["pause confirmed", *counts])
+    finishing = "" if view.is_here else view.finishing_text(now)
+    return ", ".join(filter(None, ["pause confirmed", finishing, *counts]))

@@ -1,12 +1,16 @@
 """`pause` and `resume`. The engine is imported only once the flag is set and the jobs stopped."""
 
+import os
+import signal
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from killgate.cli import output
 from killgate.core import agent_names
 from killgate.core.errors import KillgateError
 from killgate.core.home import GLOBAL, Home
-from killgate.lever import switch
+from killgate.lever import control, registry, switch
 from killgate.lever.flags import Hold
 
 
@@ -17,25 +21,34 @@ def pause_arguments(parser: ArgumentParser) -> None:
     which.add_argument("--scope", default=GLOBAL, help="pause this scope only")
     which.add_argument("--agent", metavar="NAME", help="pause this agent only")
     parser.add_argument("--end", action="store_true", help="end running jobs, not freeze them")
+    parser.add_argument("--now", action="store_true", help="freeze jobs with work in flight too")
 
 
 def pause(args: Namespace) -> int:
     """Set a flag and stop the jobs under it. This calls the lever itself, and needs no ledger."""
     try:
-        scope = _flag_scope(args)
+        hold = Hold.new(_flag_scope(args), " ".join(args.reason))
         home = Home.named(args.home)
-        paused = switch.pause(home, Hold.new(scope, " ".join(args.reason)), end=args.end)
     except (KillgateError, OSError) as error:
         raise KillgateError(f"NOT PAUSED: {error}") from None
-    try:
-        from killgate.cli import pause_reports
+    by_script = not _was_typed()
+    with _freezing_if_interrupted(home):
+        try:
+            paused = switch.pause(home, hold, end=args.end, at_once=args.now, by_script=by_script)
+        except (KillgateError, OSError) as error:
+            raise KillgateError(f"NOT PAUSED: {error}") from None
+        # The report may be held up by the ledger or by its reader, and the freezes must not be.
+        wait = switch.freeze_in_background(home, paused.finishing)
+        try:
+            from killgate.cli import pause_reports
 
-        confirmed = pause_reports.of_pause(home, scope, paused, args.json)
-        output.flush()
-    except Exception as error:  # the flag is set all the same
-        unread = isinstance(error, BrokenPipeError)  # as with `| head`
-        output.last_words("PAUSED" if unread else f"PAUSED, but the report failed: {error}")
-        confirmed = not home.membership.exists()
+            confirmed = pause_reports.of_pause(home, hold.scope, paused, args.json, wait)
+            output.flush()
+        except Exception as error:  # the flag is set all the same
+            unread = isinstance(error, BrokenPipeError)  # as with `| head`
+            output.last_words("PAUSED" if unread else f"PAUSED, but the report failed: {error}")
+            confirmed = not home.membership.exists()
+            wait()
     return output.YES if confirmed else output.NO
 
 
@@ -47,6 +60,9 @@ def resume_arguments(parser: ArgumentParser) -> None:
     which.add_argument("--agent", metavar="NAME", help="lift this agent's flag")
     parser.add_argument("--thaw", action="store_true", help="let frozen jobs go on, however old")
     parser.add_argument("--end", action="store_true", help="end frozen jobs, not thaw them")
+    parser.add_argument(
+        "--catch-up", action="store_true", help="then run each skipped routine once"
+    )
     parser.add_argument("--revive", action="store_true", help="lift a kill too; needs a reason")
     parser.add_argument("--reason", metavar="TEXT", help="the same as REASON")
 
@@ -61,6 +77,8 @@ def resume(args: Namespace) -> int:
     reason = " ".join(filter(None, (args.reason, *args.words))).strip()
     if args.thaw and args.end:
         raise KillgateError("Frozen jobs are either thawed or ended. Give --thaw or --end.")
+    if args.catch_up and args.json:
+        raise KillgateError("The runs print their own output, so --catch-up takes no --json.")
     if args.revive and not reason:
         how = revive_command(scope)
         raise KillgateError(f"A kill is lifted only with a reason: {how}")
@@ -72,12 +90,44 @@ def resume(args: Namespace) -> int:
     choice: switch.Choice | None = "end" if args.end else "thaw" if args.thaw else None
     with operator_for(home) as operator:
         resumed = operator.resume(scope, revive=reason if args.revive else None, choice=choice)
-    pause_reports.of_resume(resumed, scope, args.json)
+    pause_reports.of_resume(home, resumed, scope, args.json)
     if resumed.unrecorded:
         output.warn(f"The resume's record waits for the ledger. {resumed.unrecorded}")
         if home.membership.exists():
             output.warn("OTHER HOSTS STAY PAUSED until then, and this one may be paused again.")
-    return output.NO if any(hold.scope == scope for hold in resumed.staying) else output.YES
+    if any(hold.scope == scope for hold in resumed.staying):
+        return output.NO
+    if args.catch_up and resumed.skipped:
+        from killgate.cli import jobs
+
+        with operator_for(home) as operator:
+            return jobs.catch_up(operator, list(resumed.skipped))
+    return output.YES
+
+
+@contextmanager
+def _freezing_if_interrupted(home: Home) -> Iterator[None]:
+    """Make Ctrl-C, or any other order to stop, cut the grace periods short."""
+    endings = (signal.SIGTERM, signal.SIGHUP)
+    for number in endings:
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    except KeyboardInterrupt:
+        for number in (signal.SIGINT, *endings):
+            signal.signal(number, signal.SIG_IGN)
+        control.enforce(home, registry.running(home), at_once=True)
+        output.last_words("Interrupted, so no paused job is left to finish.")
+        raise
+
+
+def _was_typed() -> bool:
+    """Whether a person typed this command: it then leads its terminal's foreground group."""
+    try:
+        return os.tcgetpgrp(0) == os.getpid()
+    except OSError:
+        return False
 
 
 def _flag_scope(args: Namespace) -> str:

@@ -1,5 +1,6 @@
 """`run`: a routine under the lever."""
 
+import os
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 
@@ -7,6 +8,7 @@ from killgate.cli import check, output
 from killgate.core import fastpath
 from killgate.core.home import Home
 from killgate.lever import job, routine, runs
+from killgate.lever.runs import PASS_VARIABLE
 
 
 def run_arguments(parser: ArgumentParser) -> None:
@@ -15,6 +17,7 @@ def run_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("name", metavar="NAME", help="the routine, as killgate.toml names it")
     parser.add_argument("--scope", help="obey this scope's flag as well as the global one")
     parser.add_argument("--dry-run", action="store_true", help="run its `dry_run`, paused or not")
+    parser.add_argument("--force", action="store_true", help="run it though it is paused")
     parser.add_argument("-q", "--quiet", action="store_true", help="print nothing when paused")
     parser.add_argument(
         "--skip-code",
@@ -28,8 +31,18 @@ def run_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     """Run a routine unless it is paused, and exit as it did."""
-    home = Home.find(args.home)
-    ran = routine.run(home, args.name, args.wrapped, scope=args.scope, dry_run=args.dry_run)
+    home, name = Home.find(args.home), runs.checked_name(args.name)
+    request = routine.Request(name, args.wrapped, args.scope, dry_run=args.dry_run)
+    if args.force:
+        from killgate.cli.operator import operator_for
+
+        with operator_for(home) as operator:
+            request = request._replace(allowed=operator.allow_run(request))
+    elif PASS_VARIABLE in os.environ:
+        from killgate.lever import interventions
+
+        request = request._replace(allowed=interventions.take_pass(home, name))
+    ran = routine.run(home, request, report=lambda: _report(home))
     if ran.complaint:
         output.warn(ran.complaint)
     if ran.code is None and args.json:
@@ -37,8 +50,13 @@ def run(args: Namespace) -> int:
     elif ran.code is None and not args.quiet:
         output.say(fastpath.PAUSED)
     if runs.has_backlog(home):
-        with suppress(Exception):  # whatever ails the ledger, the job's exit code stands
-            from killgate.engine.service.governed import Governed
-
-            Governed(home).record_spooled()
+        _report(home)
     return job.exit_like(args.skip_code if ran.code is None else ran.code)
+
+
+def _report(home: Home) -> None:
+    """Record the runs that wait, and tell the operator their news."""
+    with suppress(Exception):  # whatever ails the ledger, the job and its exit code stand
+        from killgate.engine.service.governed import Governed
+
+        Governed(home).report_routines()

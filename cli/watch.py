@@ -20,7 +20,7 @@ def health_arguments(parser: ArgumentParser) -> None:
 
 
 def health(args: Namespace) -> int:
-    """Read the signals once, and repair. Exits 1 if any is in breach."""
+    """Read the signals once, and repair. Exits 1 for a breach, or a routine in trouble."""
     from killgate.cli import watch_report
 
     exit_on(signal.SIGTERM)
@@ -30,7 +30,7 @@ def health(args: Namespace) -> int:
         watch_report.show(service.snapshot(), done, as_json=args.json)
     for fault in done.faults:
         output.warn(fault)
-    if any(reading.state == "breach" for reading in done.readings.values()):
+    if done.troubled or any(reading.state == "breach" for reading in done.readings.values()):
         return output.NO
     return output.ERROR if done.faults else output.YES
 

@@ -1,9 +1,9 @@
 """Every change that the console can make. A read-only console is refused here, below any key."""
 
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from killgate.agents import reach
 from killgate.console import preferences
@@ -14,6 +14,10 @@ from killgate.engine.service.governed import Governed
 from killgate.engine.service.operator import Caller, Operator
 from killgate.engine.service.undoing import Restored, Undoer
 from killgate.lever import journal, switch
+
+if TYPE_CHECKING:
+    from killgate.engine.service.job_control import CatchUpPlan
+    from killgate.lever.relaunch import Launch
 
 T = TypeVar("T")
 _SIGN_EVERY = 30.0  # seconds between signs of life
@@ -58,6 +62,34 @@ class ConsoleActions:
     ) -> Future[switch.Resumed]:
         """Lift those holds of a scope that the operator has `seen`."""
         return self._operate(lambda o: o.resume(scope, seen=seen, revive=revive, choice=choice))
+
+    def let_finish(self, pid: str) -> Future[str]:
+        """Let one paused job run to its end."""
+        return self._operate(lambda o: o.let_finish(pid))
+
+    def end_job(self, pid: str) -> Future[bool]:
+        """End one job. The result says whether it is gone."""
+        return self._operate(lambda o: o.end_job(pid))
+
+    def plan_run(self, name: str) -> "Launch":
+        """How a routine would be started. This reads a few small files, and changes nothing."""
+        return Operator(self._home, Caller("none")).plan_run(name)
+
+    def start_run(self, launch: "Launch") -> Future[None]:
+        """Start a routine, paused or not, as a process that outlives the console."""
+        return self._operate(lambda o: o.start_run(launch))
+
+    def plan_catch_up(self, name: str) -> "CatchUpPlan":
+        """As `plan_run`, for a skipped run."""
+        return Operator(self._home, Caller("none")).plan_catch_up([name])
+
+    def catch_up(self, launches: Sequence["Launch"]) -> Future[list[int | None]]:
+        """Start skipped runs, as processes that outlive the console."""
+        return self._operate(lambda o: o.catch_up(launches))
+
+    def forget_routine(self, name: str) -> Future[None]:
+        """Clear a routine's alarms."""
+        return self._operate(lambda o: o.forget_routine(name))
 
     def approve(self, name: str, choice: str | None, note: str) -> Future[Escalation]:
         """Approve an escalation, or pick one of its choices."""

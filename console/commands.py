@@ -8,6 +8,7 @@ from killgate.console.answers import AnswerCommands
 from killgate.console.controller import ViewController
 from killgate.console.dialogs import ReaderDialog
 from killgate.console.help import help_rows
+from killgate.console.jobs import JobCommands
 from killgate.console.keys import COMMANDS
 from killgate.console.navigation import NavigationCommands
 from killgate.console.palette import PaletteScreen
@@ -49,6 +50,7 @@ class CommandRunner:
             "pause_scope": pausing.pause_scope,
             "resume": pausing.resume,
             "undo": partial(undo, view),
+            "job": JobCommands(view).pick,
             "start_watch": pausing.start_watch,
             "approve": answers.approve,
             "deny": answers.deny,

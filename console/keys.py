@@ -28,13 +28,14 @@ class ConsoleCommand(NamedTuple):
 
 GROUPS: dict[str, dict[str, ConsoleCommand]] = {
     "Act": {
-        "pause": ConsoleCommand("p", "pause everything, at once", _NOT_IN_FIELD),
+        "pause": ConsoleCommand("p", "pause; again cuts grace short", _NOT_IN_FIELD),
         "pause_scope": ConsoleCommand("P", "pause one scope or agent", _BROWSING),
         "resume": ConsoleCommand("u", "resume, or revive", _BROWSING, needs="live"),
         "approve": ConsoleCommand("a", "approve an escalation", _BROWSING, needs="live"),
         "deny": ConsoleCommand("d", "deny an escalation", _BROWSING, needs="live"),
         "extend": ConsoleCommand("e", "extend a deadline", _BROWSING, needs="live"),
         "undo": ConsoleCommand("U", "undo an agent's call", _BROWSING, needs="live"),
+        "job": ConsoleCommand("J", "end, finish or run one job", needs="live"),
         "start_watch": ConsoleCommand("w", "start the watch", needs="live"),
     },
     "Views": {name: ConsoleCommand(page.KEY, page.SUMMARY) for name, page in PAGES.items()},

@@ -31,7 +31,14 @@ class PauseCommands:
         def done(paused: switch.Paused) -> None:
             unset = [mirror.path for mirror in paused.mirrors if mirror.state == "missing"]
             faults = [*(f"The mirror {path} is NOT SET." for path in unset), *paused.faults]
-            text = " ".join([f"Paused {scope_words(scope)}.", *faults])
+            sentences = [f"Paused {scope_words(scope)}.", *faults]
+            if paused.finishing:
+                jobs, key = (
+                    counted(len(paused.finishing), "job"),
+                    self._view.keys.labels("pause")[0],
+                )
+                sentences.append(f"{jobs} finishing: {key} again freezes at once.")
+            text = " ".join(sentences)
             self._view.say(text, "bad" if faults else "warn")
 
         try:

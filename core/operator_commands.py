@@ -24,6 +24,8 @@ OPERATOR_ONLY = (
     "hosts move",
     "hosts forget",
     "watch --stop",
+    "run --force",
+    "job",
 )
 
 # An install script may run these with no terminal, but nothing that killgate governs may.
@@ -35,6 +37,8 @@ _OPTIONS_WITH_VALUE = ("--home", "--scope")
 def restricted_command(arguments: list[str]) -> str:
     """The entry of either table that killgate's arguments spell, or "" if anyone may run them."""
     name, *_ = operands(arguments) or [""]
+    if name == "run" and "--" in arguments:  # the rest is the job's own command
+        arguments = arguments[: arguments.index("--")]
     words = {part for word in arguments for part in word.split("=", 1)}
     for command in (*OPERATOR_ONLY, *SET_UP_ONLY):
         first, *rest = command.split()

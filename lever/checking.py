@@ -8,7 +8,7 @@ import sys
 
 from killgate.core.fastpath import PAUSED
 from killgate.core.home import Home
-from killgate.lever import flags, runs
+from killgate.lever import flags, runs, unwrapped
 
 
 def is_paused(scope: str | None = None, home: str | os.PathLike[str] | None = None) -> bool:
@@ -26,3 +26,4 @@ def exit_if_paused(
     if paused:
         print(PAUSED, flush=True)
         sys.exit(0)
+    unwrapped.enter(its_home, name, scope)

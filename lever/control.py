@@ -1,17 +1,16 @@
-"""Freeze, thaw and end running jobs as the flags require, and report the state of each."""
+"""Freeze, thaw and end running jobs as the flags require."""
 
 import os
 import signal
 import time
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
-from typing import Literal, NamedTuple
 
 from killgate.core.errors import KillgateError
+from killgate.core.fastpath import LIMITS_LOCK
 from killgate.core.home import Home
 from killgate.core.locks import Lock
-from killgate.lever import agent_hooks, flags, registry, trees
+from killgate.lever import agent_hooks, flags, grace, registry, trees
 from killgate.lever.flags import Hold
 from killgate.lever.policy_copy import OnPause
 from killgate.lever.registry import Job
@@ -19,17 +18,6 @@ from killgate.lever.registry import Job
 # A job that was frozen for this many seconds may act on stale facts, so the operator must choose
 # between thawing it and ending it.
 LONG_FREEZE = 3600
-State = Literal["running", "frozen", "still_running", "exempt"]
-
-
-class Sighting(NamedTuple):
-    """The state that a job was seen in, which may differ from what it was asked to do."""
-
-    job: Job
-    state: State
-    why: str  # the reason for `exempt` or `still_running`
-    frozen_since: float | None
-    processes: int
 
 
 def holds_over(home: Home, job: Job) -> list[Hold]:
@@ -50,15 +38,43 @@ def required_action(home: Home, job: Job) -> OnPause | None:
         return job.on_pause
     if any(hold.kind == "kill" for hold in holds):
         return "end"
-    return job.on_pause if holds else None
+    if not holds:
+        return None
+    allowed = registry.read_mark(home, job, "allowed") or ()
+    return "finish" if all(hold.id in allowed for hold in holds) else job.on_pause
 
 
-def enforce(home: Home, jobs: Collection[Job]) -> list[Job]:
-    """Freeze or end each job as the flags require, and return those that were ended."""
-    if any(required_action(home, job) == "freeze" for job in jobs):
+def enforce(home: Home, jobs: Collection[Job], *, at_once: bool = False) -> list[Job]:
+    """Freeze or end each job as the flags require, and return those that were ended.
+
+    Unless `at_once` is set, a routine with work in flight is left finishing: see `grace`.
+    """
+    actions = {job: required_action(home, job) for job in jobs}
+    paused = [job for job in jobs if actions[job] == "freeze"]
+    if paused:
         with _excluding_writers(home):
-            freeze(home, jobs)
-    return end(home, [job for job in jobs if required_action(home, job) == "end"])
+            finishing = set() if at_once else set(grace.GraceKeeper(home).finishing(paused))
+            freeze(home, [job for job in paused if job not in finishing])
+    return end(home, [job for job in jobs if actions[job] == "end"])
+
+
+def finishing(home: Home, jobs: Collection[Job]) -> list[Job]:
+    """Return the jobs that a pause has left finishing, and that are not yet frozen."""
+    marked = (job for job in jobs if registry.marked_at(home, job, "finishing"))
+    return [job for job in marked if required_action(home, job) == "freeze" and job.is_alive()]
+
+
+def await_frozen(home: Home, jobs: Collection[Job]) -> None:
+    """Freeze each finishing job when its turn comes, and return once none is left.
+
+    Their wrappers do the same, but may die meanwhile.
+    """
+    keeper = grace.GraceKeeper(home)
+    while jobs := finishing(home, jobs):
+        going_on = keeper.finishing(jobs)
+        enforce(home, [job for job in jobs if job not in going_on], at_once=True)
+        jobs = going_on
+        time.sleep(keeper.poll_seconds)
 
 
 def freeze(home: Home, jobs: Collection[Job]) -> None:
@@ -69,18 +85,23 @@ def freeze(home: Home, jobs: Collection[Job]) -> None:
     due = [
         job for job in jobs if required_action(home, job) == "freeze" and not is_ending(home, job)
     ]
+    if not due:
+        return
     for job in due:
         registry.mark(home, job, "frozen")
     # Even a reader takes SQLite's own write locks for an instant, as it opens the ledger.
-    trees.stop(due, unlocking=os.path.realpath(home.ledger))
+    table = trees.stop(due, unlocking=os.path.realpath(home.ledger))
+    for job in due:
+        registry.write_mark(home, job, "stopped", [info.process for info in table.members([job])])
+        registry.unmark(home, job, "finishing")
 
 
 def thaw(home: Home, jobs: Collection[Job]) -> list[Job]:
-    """Thaw the jobs that no flag holds any longer, and return them.
+    """Thaw the jobs that no flag stops any longer, and return them.
 
     A job that is `past_hook_timeout` is ended instead. The caller holds `flags_lock`.
     """
-    free = [job for job in jobs if required_action(home, job) is None]
+    free = [job for job in jobs if required_action(home, job) in (None, "finish")]
     unsafe = past_hook_timeout(home, free)
     end(home, unsafe)
     free = [job for job in free if job not in unsafe]
@@ -88,7 +109,8 @@ def thaw(home: Home, jobs: Collection[Job]) -> list[Job]:
         staying = [job for job in registry.running(home) if _stays_frozen(home, job, free)]
         trees.thaw(free, sparing=staying)
     for job in free:
-        registry.unmark(home, job, "frozen")
+        for mark in ("frozen", "stopped", "finishing"):
+            registry.unmark(home, job, mark)
     return free
 
 
@@ -130,45 +152,6 @@ def is_ending(home: Home, job: Job) -> bool:
     return registry.marked_at(home, job, "ending") is not None
 
 
-def survey(home: Home) -> list[Sighting]:
-    """Return the state of every job that runs under this home."""
-    jobs = registry.running(home)
-    return look_at(home, jobs) if jobs else []
-
-
-def look_at(home: Home, jobs: Collection[Job]) -> list[Sighting]:
-    """Return the state of each of these jobs that still has a process."""
-    table = trees.ProcessTable()
-    statuses = []
-    for job in jobs:
-        members = table.members([job])
-        if members:
-            unstopped = sum(not info.stopped for info in members)
-            statuses.append(_status(home, job, len(members), unstopped))
-    return statuses
-
-
-def _status(home: Home, job: Job, count: int, unstopped: int) -> Sighting:
-    """Work out a job's state from its `count` processes, of which `unstopped` still run."""
-    status = partial(Sighting, job=job, processes=count, why="", frozen_since=None)
-    held_since = [hold.when for hold in holds_over(home, job)]
-    marked_at = registry.marked_at(home, job, "frozen")
-    starts = [*held_since, marked_at] if marked_at else held_since
-    if starts and not unstopped:
-        return status(state="frozen", frozen_since=min(starts))
-    if job.exempt:
-        return status(state="exempt", why=job.exempt)
-    if not held_since:
-        return status(state="running")
-    if is_ending(home, job) or required_action(home, job) == "end":
-        why = "told to end, and not yet gone"
-    elif job.on_pause == "finish":
-        why = "left to finish"
-    else:
-        why = f"{unstopped} of {count} processes not seen stopped"
-    return status(state="still_running", why=why)
-
-
 def _frozen_for(home: Home, job: Job) -> float:
     """Return how many seconds the job has been frozen.
 
@@ -189,7 +172,7 @@ def _excluding_writers(home: Home) -> Iterator[None]:
     Stopping must always work, so it goes on without a lock that cannot be had within a second.
     """
     with ExitStack() as locks:
-        for path in (home.ledger_lock, home.path):
+        for path in (home.ledger_lock, home.path, home.path / LIMITS_LOCK):
             with suppress(OSError):
                 locks.enter_context(Lock(path, timeout=1.0))
         yield

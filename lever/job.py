@@ -9,70 +9,74 @@ import resource
 import signal
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
+from typing import NamedTuple
 
-from killgate.core.home import Home
-from killgate.lever import control, flag_writer, flags, launch, processes, registry, signals, trees
+from killgate.core.home import FLEET, Home
+from killgate.lever import control, flags, launch, processes, registry, signals, trees
+from killgate.lever.output_tail import OutputTail
 from killgate.lever.policy_copy import OnPause
 from killgate.lever.processes import Process
 from killgate.lever.registry import Job
 from killgate.lever.secrets import child_environment
+from killgate.lever.supervisor import Exit, Supervisor
+from killgate.lever.witness import Witness
 
-# `pause` and `resume` act on the job themselves. Polling catches a flag's `touch` or `rm`.
-_POLL_SECONDS = 0.2
+
+class Terms(NamedTuple):
+    """What a job is called, and how the lever treats it."""
+
+    name: str
+    scope: str | None
+    also: str | None = None  # a second scope whose flag it obeys
+    on_pause: OnPause = "freeze"
+    exempt: str | None = None
+    grace: float = 0.0
+    allowed: Sequence[str] = ()  # the ids of the holds that the operator lets it run under
+    is_routine: bool = False
+    timeout: float | None = None
+    on_timeout: Callable[[], None] = lambda: None
 
 
 def supervise(
-    home: Home,
-    argv: Sequence[str],
-    *,
-    name: str,
-    scope: str | None,
-    on_pause: OnPause = "freeze",
-    exempt: str | None = None,
-    also: str | None = None,
-    is_routine: bool = False,
+    home: Home, argv: Sequence[str], *, name: str, scope: str | None, also: str | None = None
 ) -> int | None:
-    """Run a command as a job, and return its exit code, or minus the signal that ended it.
+    """Run a command that is no routine, and return its exit code. See `run`."""
+    ended = run(home, argv, Terms(name, scope, also))
+    return ended.code if ended else None
 
-    Returns None if a pause kept it from starting, and raises OSError if it cannot be started. The
-    job obeys the flag of the scope in `also` as well as that of `scope`. Call this from the main
-    thread, since it takes over the signals.
+
+def run(home: Home, argv: Sequence[str], terms: Terms) -> Exit | None:
+    """Run a command as a job, and return how it ended.
+
+    Returns None if a pause kept it from starting, and raises OSError if it cannot be started. Call
+    this from the main thread, since it takes over the signals.
     """
-    obeyed = tuple(dict.fromkeys((*flags.obeyed(scope), *flags.obeyed(also))))
+    obeyed = tuple(dict.fromkeys((*flags.obeyed(terms.scope), *flags.obeyed(terms.also))))
+    is_agent = FLEET in obeyed or os.isatty(0)
     job = Job(
         wrapper=_identify(os.getpid()),
         roots=(),
-        name=name,
-        scope=scope,
+        name=terms.name,
+        scope=terms.scope,
         flags=obeyed,
-        on_pause=on_pause,
-        exempt=exempt,
+        on_pause=terms.on_pause,
+        exempt=terms.exempt,
         started=time.time(),
+        grace=0.0 if is_agent else terms.grace,
     )
-    if control.holds_over(home, job) and not exempt:
+    if _is_held(home, job, terms):
         return None
-    # `decide` may have started a process to deliver notices, which a pause must not freeze.
-    earlier = (info.process for info in processes.list_all() if info.parent == job.wrapper.pid)
-    job = job._replace(earlier_children=tuple(earlier))
-    with signals.SignalQueue() as signal_queue, ExitStack() as cleanup:
-        launch.adopt_orphans(enabled=True)
-        cleanup.callback(launch.adopt_orphans, enabled=False)
-        child = launch.HeldProcess(
-            argv, child_environment(home, scope), signal_queue.restore_in_child
-        )
-        cleanup.callback(child.close)
-        job = job._replace(roots=(_identify(child.pid),), run_unrecorded=is_routine)
-        # We register and then read the flags, while `pause` sets a flag and then lists the jobs.
-        # So however the two interleave, at least one of them sees the other.
-        registry.enter(home, job)
-        cleanup.callback(_deregister, home, job)
-        if control.required_action(home, job):
-            child.cancel()
-            return None
-        child.release()
-        return _Supervisor(home, job, child.pid, signal_queue).until_exit()
+    if processes.has_children():  # `decide` may have started a process to deliver notices
+        children = (info for info in processes.list_all() if info.parent == job.wrapper.pid)
+        job = job._replace(earlier_children=tuple(info.process for info in children))
+    tail = OutputTail() if terms.is_routine else None
+    try:
+        ended = _start_and_wait(home, argv, job, terms, tail)
+    finally:
+        output = tail.collect() if tail else b""
+    return ended._replace(output=output) if ended else None
 
 
 def exit_like(code: int) -> int:
@@ -91,70 +95,51 @@ def exit_like(code: int) -> int:
     return 128 - code
 
 
-class _Supervisor:
-    """The wrapper's loop: it passes signals on to the job and keeps it in step with the flags."""
+def _start_and_wait(
+    home: Home, argv: Sequence[str], job: Job, terms: Terms, tail: OutputTail | None
+) -> Exit | None:
+    def prepare() -> None:
+        signal_queue.restore_in_child()
+        if tail:
+            tail.redirect()
 
-    def __init__(self, home: Home, job: Job, pid: int, signal_queue: signals.SignalQueue) -> None:
-        self._home, self._job, self._pid, self._signal_queue = home, job, pid, signal_queue
-        self._frozen: list[Process] = []
+    with signals.SignalQueue() as signal_queue, ExitStack() as cleanup:
+        launch.adopt_orphans(enabled=True)
+        cleanup.callback(launch.adopt_orphans, enabled=False)
+        witness = Witness() if terms.is_routine else None
+        helper_pids = (witness and witness.pid, tail and tail.relay_pid)
+        helpers = (processes.identify(pid) for pid in helper_pids if pid)
+        child = launch.HeldProcess(argv, child_environment(home, terms.scope), prepare)
+        cleanup.callback(child.close)
+        if tail:
+            tail.hand_over()
+        job = job._replace(
+            roots=(_identify(child.pid),),
+            earlier_children=(*job.earlier_children, *filter(None, helpers)),
+            run_unrecorded=terms.is_routine,
+        )
+        if terms.allowed:
+            registry.write_mark(home, job, "allowed", terms.allowed)
+        # We register and then read the flags, while `pause` sets a flag and then lists the jobs.
+        # So however the two interleave, at least one of them sees the other.
+        registry.enter(home, job)
+        cleanup.callback(_deregister, home, job)
+        if witness:
+            cleanup.callback(witness.close)
+        if _is_held(home, job, terms):
+            child.cancel()
+            return None
+        supervisor = Supervisor(home, job, signal_queue, witness)
+        child.release()
+        ended = supervisor.until_exit(terms.timeout, terms.on_timeout)
+        if tail:
+            tail.let_relay_exit()
+        return ended
 
-    def until_exit(self) -> int:
-        """Loop until the job's first process exits, and return its exit code."""
-        due = time.monotonic() + _POLL_SECONDS
-        while (code := self._reap()) is None:
-            received = self._signal_queue.wait(max(0.001, due - time.monotonic()))
-            # A freeze sends us SIGCHLD. Do no work for it, or a pause that stops many jobs would
-            # have to share the CPU with all their wrappers.
-            if received and received.number == signal.SIGCHLD and time.monotonic() < due:
-                continue
-            due = time.monotonic() + _POLL_SECONDS
-            if received and received.number in signals.PASSED_ON:
-                self._pass_on(received)
-            with signals.not_suspended(), suppress(OSError):  # the next poll tries again
-                self._follow_flags()
-        return code
 
-    def _reap(self) -> int | None:
-        """Collect every child that has exited. Returns the job's code, if it was among them."""
-        while True:
-            pid, status = os.waitpid(-1, os.WNOHANG)
-            if pid == 0:
-                return None
-            if pid == self._pid:
-                return os.waitstatus_to_exitcode(status)
-
-    def _pass_on(self, received: signals.Received) -> None:
-        number, root = received.number, self._job.roots[0]
-        ends_it = number in signals.ENDING and not self._signal_queue.was_ignored(number)
-        if ends_it and self._is_frozen():  # a frozen job cannot act on the signal by itself
-            control.end(self._home, [self._job], number)
-            root.send(number)  # `control.end` spares the watch, so send it directly as well
-        elif not (received.from_terminal and _shares_our_group(self._pid)):
-            root.send(number)  # otherwise the terminal has sent it to the job already
-
-    def _follow_flags(self) -> None:
-        home, job = self._home, self._job
-        action = control.required_action(home, job)
-        if action == "end" or control.is_ending(home, job):
-            control.end(home, [job])
-        elif action == "freeze":
-            if not (self._frozen and all(map(_is_stopped, self._frozen))):
-                self._freeze()
-        elif action is None and self._is_frozen() and control.thaws_unasked(home, job):
-            self._frozen = []
-            with flag_writer.flags_lock(home):
-                control.thaw(home, [job])
-
-    def _freeze(self) -> None:
-        members = trees.ProcessTable().members([self._job])
-        if not all(info.stopped for info in members):
-            control.enforce(self._home, [self._job])
-            members = trees.ProcessTable().members([self._job])
-        self._frozen = [info.process for info in members]
-
-    def _is_frozen(self) -> bool:
-        marked = registry.marked_at(self._home, self._job, "frozen")
-        return bool(marked) or any(map(_is_stopped, self._frozen))
+def _is_held(home: Home, job: Job, terms: Terms) -> bool:
+    holds = control.holds_over(home, job)
+    return not job.exempt and any(hold.id not in terms.allowed for hold in holds)
 
 
 def _deregister(home: Home, job: Job) -> None:
@@ -169,7 +154,7 @@ def _deregister(home: Home, job: Job) -> None:
         if control.is_ending(home, job):
             control.end(home, [job])
         else:
-            control.enforce(home, [job])
+            control.enforce(home, [job], at_once=True)  # we will not be here to do it later
     left = tuple(info.process for info in trees.ProcessTable().members([job]))
     if left:
         registry.enter(home, job._replace(roots=left, run_unrecorded=False))
@@ -181,13 +166,3 @@ def _identify(pid: int) -> Process:
     if process := processes.identify(pid):
         return process
     raise OSError(f"Cannot look at process {pid}, so it could not be frozen. Is /proc mounted?")
-
-
-def _is_stopped(process: Process) -> bool:
-    info = processes.look(process.pid)
-    return info is not None and info.process == process and info.stopped
-
-
-def _shares_our_group(pid: int) -> bool:
-    info = processes.look(pid)
-    return info is None or info.group == os.getpgrp()

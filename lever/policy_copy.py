@@ -6,10 +6,13 @@
 import json
 from typing import Any, Literal, NamedTuple
 
+from killgate.core.durations import seconds
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 
 OnPause = Literal["freeze", "finish", "end"]
+DEFAULT_GRACE = "10s"
+NO_GRACE = "0s"
 
 
 class Routine(NamedTuple):
@@ -20,6 +23,14 @@ class Routine(NamedTuple):
     exempt: str | None = None  # why a pause does not apply to it
     dry_run: list[str] | None = None
     on_pause: OnPause = "freeze"
+    grace: str = DEFAULT_GRACE
+    timeout: str | None = None
+    every: str | None = None
+
+    @property
+    def grace_seconds(self) -> float:
+        """The time that a pause leaves it to finish what it has in flight."""
+        return 0.0 if self.grace == NO_GRACE else seconds(self.grace)
 
 
 class PolicyCopy(NamedTuple):

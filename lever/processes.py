@@ -7,7 +7,7 @@ systems use psutil.
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -55,15 +55,29 @@ def look(pid: int) -> ProcessInfo | None:
     return _look_in_proc(pid) if HAS_PROC else _look_with_psutil(pid)
 
 
-def list_all() -> list[ProcessInfo]:
-    """Return the state of every process on the machine."""
+def all_pids() -> list[int]:
+    """Return the pid of every process on the machine."""
     if HAS_PROC:
-        pids = [int(name) for name in os.listdir("/proc") if name.isdecimal()]
-    else:
-        import psutil
+        return [int(name) for name in os.listdir("/proc") if name.isdecimal()]
+    import psutil
 
-        pids = psutil.pids()
-    return [info for pid in pids if (info := look(pid))]
+    return psutil.pids()
+
+
+def list_all(pids: Iterable[int] | None = None) -> list[ProcessInfo]:
+    """Return the state of every process on the machine, or of those with these pids."""
+    return [info for pid in (all_pids() if pids is None else pids) if (info := look(pid))]
+
+
+def has_children() -> bool:
+    """Whether this process has a child. Asking this way collects none that has exited."""
+    if sys.platform != "linux":
+        return True
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
 
 
 def ancestors() -> Iterator[Process]:
@@ -77,7 +91,7 @@ def ancestors() -> Iterator[Process]:
 def command_line(pid: int) -> list[str]:
     """Return the words that a process was started with, or none if they cannot be read."""
     if HAS_PROC:
-        return os.fsdecode(_proc_file(f"{pid}/cmdline")).split("\0")
+        return os.fsdecode(proc_file(f"{pid}/cmdline")).split("\0")
     import psutil
 
     try:
@@ -99,7 +113,7 @@ def variable_at_start(name: str) -> str | None:
         import psutil
 
         return psutil.Process().environ().get(name)
-    pairs = (pair.partition("=") for pair in os.fsdecode(_proc_file("self/environ")).split("\0"))
+    pairs = (pair.partition("=") for pair in os.fsdecode(proc_file("self/environ")).split("\0"))
     return next((value for key, _, value in pairs if key == name), None)
 
 
@@ -108,12 +122,40 @@ def has_write_lock(pid: int, prefix: str) -> bool:
 
     Only Linux shows this, so elsewhere the answer is always False.
     """
+    files = open_files(pid).items()
+    return any(
+        b" WRITE " in locks(pid, number) for number, path in files if path.startswith(prefix)
+    )
+
+
+def open_files(pid: int) -> dict[str, str]:
+    """Map each of a process's descriptors to what it leads to. Only Linux shows this."""
+    targets = {}
     with suppress(OSError):
         for number in os.listdir(f"/proc/{pid}/fd") if HAS_PROC else ():
-            is_ours = os.readlink(f"/proc/{pid}/fd/{number}").startswith(prefix)
-            if is_ours and b" WRITE " in _proc_file(f"{pid}/fdinfo/{number}"):
-                return True
-    return False
+            with suppress(OSError):  # it was closed meanwhile
+                targets[number] = os.readlink(f"/proc/{pid}/fd/{number}")
+    return targets
+
+
+def locks(pid: int, number: str) -> bytes:
+    """Return Linux's lines on the locks that a process has through one descriptor, if any."""
+    return proc_file(f"{pid}/fdinfo/{number}").partition(b"\nlock:")[2]
+
+
+def has_pending(pid: int, signal: int) -> bool:
+    """Whether a signal waits for a stopped process. Only Linux shows this."""
+    mask, *_ = proc_file(f"{pid}/status").partition(b"\nShdPnd:")[2].split() or [b"0"]
+    return bool(int(mask, 16) >> (signal - 1) & 1)
+
+
+def proc_file(name: str) -> bytes:
+    """Return the content of a file in /proc, or nothing if its process has gone."""
+    try:
+        with open(f"/proc/{name}", "rb", buffering=0) as file:
+            return file.read()
+    except (FileNotFoundError, ProcessLookupError, PermissionError):
+        return b""
 
 
 def namespace() -> int:
@@ -126,12 +168,12 @@ def namespace() -> int:
 
 def boot() -> str:
     """Return an id for this boot. Linux counts `born` from the boot, so it can repeat later."""
-    return _proc_file("sys/kernel/random/boot_id").decode()[:8] if HAS_PROC else ""
+    return proc_file("sys/kernel/random/boot_id").decode()[:8] if HAS_PROC else ""
 
 
 def _look_in_proc(pid: int, thread: str = "") -> ProcessInfo | None:
     """Read the state of a process, or of one `thread` of it, given as "/task/ID"."""
-    fields = _proc_file(f"{pid}{thread}/stat").rpartition(b")")[2].split()
+    fields = proc_file(f"{pid}{thread}/stat").rpartition(b")")[2].split()
     if not fields:
         return None
     process = Process(pid, int(fields[_START_TIME]))
@@ -156,14 +198,6 @@ def _every_thread_is_stopped(pid: int) -> bool:
     except OSError:
         return True
     return all(info.stopped for info in threads if info)
-
-
-def _proc_file(name: str) -> bytes:
-    try:
-        with open(f"/proc/{name}", "rb", buffering=0) as file:
-            return file.read()
-    except (FileNotFoundError, ProcessLookupError, PermissionError):
-        return b""
 
 
 def _look_with_psutil(pid: int) -> ProcessInfo | None:

@@ -1,23 +1,33 @@
 """The list of running jobs, kept in the home's jobs/ folder.
 
-Each job has a file that is named for its wrapper, and lasts as long as the job's processes. Empty
-files beside it, the marks, say that the job is frozen or has been asked to end.
+Each job has a file that is named for its wrapper, and lasts as long as the job's processes. Files
+beside it, the marks, say what has been done to the job.
 """
 
 import json
 import os
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from killgate.core import files
 from killgate.core.home import GLOBAL, Home
+from killgate.core.locks import Lock
 from killgate.lever import processes, runs
 from killgate.lever.policy_copy import OnPause
 from killgate.lever.processes import Process
 
-Mark = Literal["frozen", "ending"]
+Mark = Literal[
+    "finishing",  # it has a grace period; holds a `grace.Allowance`
+    "frozen",
+    "stopped",  # holds the processes that were stopped, which saves its wrapper the search
+    "ending",
+    "allowed",  # holds the ids of the holds that the operator lets it run under
+    "overdue",  # it has run past its `timeout`
+]
 _BOOT = processes.boot()
 
 
@@ -32,9 +42,20 @@ class Job(NamedTuple):
     on_pause: OnPause
     exempt: str | None  # why a pause does not apply to it
     started: float
-    earlier_children: tuple[Process, ...] = ()  # children that the wrapper had before the job
+    earlier_children: tuple[Process, ...] = ()  # the wrapper's children that are not the job's
     run_unrecorded: bool = False  # a routine whose wrapper has yet to note this run
     namespace: int = processes.namespace()
+    grace: float = 0.0  # the seconds that a pause leaves it to finish what it has in flight
+
+    @property
+    def pid(self) -> int:
+        """The pid that people know it by: its first process's."""
+        return (self.roots[0] if self.roots else self.wrapper).pid
+
+    @property
+    def is_wrapped(self) -> bool:
+        """False for a job that only checked a reader, and so stands as its own wrapper."""
+        return self.wrapper not in self.roots
 
     def is_alive(self) -> bool:
         """Whether its wrapper or any of its roots still runs."""
@@ -55,7 +76,7 @@ def enter(home: Home, job: Job) -> None:
 def leave(home: Home, job: Job) -> None:
     """Take a job and its marks off the list."""
     path = _path(home, job.wrapper)
-    for name in (f"{path}.frozen", f"{path}.ending", path):
+    for name in (*(f"{path}.{state}" for state in get_args(Mark)), str(path)):
         with suppress(OSError):
             os.unlink(name)
 
@@ -68,9 +89,10 @@ def running(home: Home) -> list[Job]:
 
 def sweep(home: Home) -> None:
     """Delete the files that killed wrappers and earlier boots left, and note those jobs' runs."""
+    is_living = cache(lambda job_name: _living(home, job_name) is not None)
     for name in _names(home):
         job_name, is_mark, _ = name.partition(".")
-        if _living(home, job_name):
+        if is_living(job_name) or (is_mark and _has_wrapper(job_name)):
             continue
         job = None if is_mark else _read(home, name, any_boot=True)
         with suppress(OSError):
@@ -80,6 +102,21 @@ def sweep(home: Home) -> None:
                 runs.note(home, job.name, job.scope, "checked", at=job.started)
 
 
+@contextmanager
+def handling(home: Home, timeout: float = 0.1) -> Iterator[bool]:
+    """Say that we are about to freeze or thaw every job, and yield whether nobody else is.
+
+    Wrappers stand back meanwhile. If each searched the machine's processes for its own job, the
+    work would grow with the square of the number of jobs. Nothing depends on getting this lock.
+    """
+    with ExitStack() as locks:
+        try:
+            is_ours = locks.enter_context(Lock(home.jobs, timeout))
+        except OSError:
+            is_ours = True
+        yield is_ours
+
+
 def is_inside_a_job(home: Home) -> bool:
     """Whether this process descends from a running job."""
     known = {process for job in running(home) for process in (job.wrapper, *job.roots)}
@@ -87,12 +124,32 @@ def is_inside_a_job(home: Home) -> bool:
 
 
 def mark(home: Home, job: Job, state: Mark) -> bool:
-    """Mark a job as frozen or ending. Returns False if it had that mark already."""
+    """Give a job an empty mark. Returns False if it had that mark already."""
     try:
         Path(f"{_path(home, job.wrapper)}.{state}").touch(0o600, exist_ok=False)
     except OSError as error:
         return not isinstance(error, FileExistsError)
     return True
+
+
+def write_mark(home: Home, job: Job, state: Mark, content: object) -> bool:
+    """Give a job a mark that holds some JSON. Returns False if it cannot be written."""
+    path = Path(f"{_path(home, job.wrapper)}.{state}")
+    try:
+        home.jobs.mkdir(mode=0o700, exist_ok=True)
+        files.replace(path, json.dumps(content).encode(), durable=False)
+    except OSError:
+        return False
+    return True
+
+
+def read_mark(home: Home, job: Job, state: Mark) -> Any:
+    """Return what `write_mark` wrote, or None if the job does not have that mark."""
+    try:
+        with open(f"{_path(home, job.wrapper)}.{state}", "rb") as file:
+            return json.load(file)
+    except (OSError, ValueError):
+        return None
 
 
 def unmark(home: Home, job: Job, state: Mark) -> None:
@@ -118,6 +175,13 @@ def _names(home: Home) -> list[str]:
         return [name for name in os.listdir(home.jobs) if not name.startswith(".")]
     except (FileNotFoundError, NotADirectoryError):
         return []
+
+
+def _has_wrapper(name: str) -> bool:
+    """Whether the wrapper that a file is named for runs. Its first mark comes before its file."""
+    pid = name.partition("-")[0]
+    wrapper = processes.identify(int(pid)) if pid.isdecimal() else None
+    return wrapper is not None and name == f"{wrapper.pid}-{wrapper.born}-{_BOOT}"
 
 
 def _living(home: Home, name: str) -> Job | None:

@@ -1,13 +1,17 @@
 """Run a named routine with the scope, exemption and dry run that the policy gives it."""
 
-import time
+import os
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from killgate.core import governed_env
+from killgate.core.durations import seconds
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
-from killgate.lever import flags, job, policy_copy, runs
+from killgate.lever import failures, flags, job, policy_copy, runs, skips
 from killgate.lever.flags import Hold
 from killgate.lever.policy_copy import Routine
+from killgate.lever.supervisor import Exit
 
 # The exit codes that a shell gives when it cannot start a command.
 _NOT_FOUND = 127
@@ -22,48 +26,83 @@ class RunResult(NamedTuple):
     complaint: str | None  # why it could not be started
 
 
-def run(
-    home: Home, name: str, argv: list[str] | None, *, scope: str | None, dry_run: bool = False
-) -> RunResult:
+class Request(NamedTuple):
+    """A routine that is to be run."""
+
+    name: str
+    argv: list[str] | None  # if None, the command comes from the policy
+    scope: str | None
+    dry_run: bool = False
+    allowed: Sequence[str] = ()  # the ids of the holds that the operator lets it run under
+
+
+def run(home: Home, request: Request, report: Callable[[], object]) -> RunResult:
     """Run a routine as a job, unless it is paused, and note the result in its history.
 
-    If `argv` is None, the command comes from the policy.
+    `report` is called when there is news for the operator: a failure, a time-out or a recovery.
     """
-    runs.checked_name(name)
+    name = runs.checked_name(request.name)
     try:
         routine = policy_copy.read(home).routines.get(name, Routine())
     except KillgateError:
         # Without the policy its scope is unknown, so it may not run. If it is paused in any
         # case, report a skip instead of the error.
-        if argv and not dry_run and flags.is_paused(home, scope):
-            return _skipped(home, name, scope)
+        if request.argv and not request.dry_run and flags.is_paused(home, request.scope):
+            return _skipped(home, request, request.scope)
         raise
-    argv, exempt = _choose_command(name, routine, argv, dry_run)
-    also = scope  # the policy's scope comes first, but the job obeys the given one too
-    scope = routine.scope or scope
-    began, complaint = time.monotonic(), None
+    argv, exempt = _choose_command(name, routine, request.argv, request.dry_run)
+
+    def on_timeout() -> None:
+        failures.note_trouble(home, name)
+        report()
+
+    terms = job.Terms(
+        name=name,
+        scope=routine.scope or request.scope,
+        also=request.scope,
+        on_pause=routine.on_pause,
+        exempt=exempt,
+        grace=routine.grace_seconds,
+        allowed=request.allowed,
+        is_routine=True,
+        timeout=seconds(routine.timeout) if routine.timeout and not request.dry_run else None,
+        on_timeout=on_timeout,
+    )
+    complaint = None
     try:
-        code = job.supervise(
-            home,
-            argv,
-            name=name,
-            scope=scope,
-            also=also,
-            on_pause=routine.on_pause,
-            exempt=exempt,
-            is_routine=True,
-        )
+        ended = job.run(home, argv, terms)
     except OSError as error:
         code = _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_RUNNABLE
         complaint = f"Routine {name}: cannot start {argv[0]}: {error.strerror or error}."
-    if code is None:
-        return _skipped(home, name, scope, also)
-    result: runs.Result = "failed" if code else "ran"
-    if dry_run:
-        result = "dry_run"
-    seconds = round(time.monotonic() - began, 3)
-    runs.note(home, name, scope, result, code=code, seconds=seconds)
-    return RunResult(code=code, holds=[], complaint=complaint)
+        ended = Exit(code=code, seconds=0.0, output=complaint.encode(errors="replace"))
+    if ended is None:
+        return _skipped(home, request, terms.scope)
+    if request.dry_run:
+        runs.note(home, name, terms.scope, "dry_run", code=ended.code, seconds=ended.seconds)
+    elif _note_run(home, terms, ended):
+        report()
+    return RunResult(code=ended.code, holds=[], complaint=complaint)
+
+
+def holds_over(home: Home, request: Request) -> list[Hold]:
+    """Return the holds that would keep a routine from starting."""
+    routine = policy_copy.read(home).routines.get(request.name, Routine())
+    return _holds_on_either(home, routine.scope, request.scope)
+
+
+def _note_run(home: Home, terms: job.Terms, ended: Exit) -> bool:
+    """Note how a run ended, and return whether that is news."""
+    name = terms.name
+    result: runs.Result = "ended" if ended.was_ended else "failed" if ended.code else "ran"
+    cause: runs.Cause = "terminal" if os.isatty(0) else "signal" if ended.was_signalled else ""
+    if result == "failed":
+        failures.keep_output(home, name, ended.output)
+        failures.note_trouble(home, name)
+    skips.forget(home, name)
+    runs.note(home, name, terms.scope, result, code=ended.code, seconds=ended.seconds, cause=cause)
+    if result == "ran":
+        return failures.end_trouble(home, name)
+    return result == "failed" and cause != "terminal"
 
 
 def _choose_command(
@@ -89,7 +128,13 @@ def _choose_command(
     return argv, routine.exempt if argv == routine.command else None
 
 
-def _skipped(home: Home, name: str, scope: str | None, also: str | None = None) -> RunResult:
-    holds = list(dict.fromkeys(flags.holds_over(home, scope) + flags.holds_over(home, also)))
-    runs.note(home, name, scope, "skipped")
-    return RunResult(code=None, holds=holds, complaint=None)
+def _skipped(home: Home, request: Request, scope: str | None) -> RunResult:
+    runs.note(home, request.name, scope, "skipped")
+    # A governed program must not be able to leave a command for the operator to run.
+    if not (governed_env.is_governed() or os.isatty(0)):
+        skips.remember(home, request.name, request.argv, request.scope)
+    return RunResult(code=None, holds=_holds_on_either(home, scope, request.scope), complaint=None)
+
+
+def _holds_on_either(home: Home, scope: str | None, other: str | None) -> list[Hold]:
+    return list(dict.fromkeys(flags.holds_over(home, scope) + flags.holds_over(home, other)))

@@ -27,7 +27,9 @@ class Spooled(NamedTuple):
     data: dict[str, Any]  # has `at`, the time when it happened
 
 
-def put(home: Home, kind: str, scope: str, data: Mapping[str, object]) -> str | None:
+def put(
+    home: Home, kind: str, scope: str, data: Mapping[str, object], *, durable: bool = False
+) -> str | None:
     """Add an entry, and return its name, or None if it could not be written.
 
     It never raises: nothing that the lever does may depend on being recorded.
@@ -43,7 +45,7 @@ def put(home: Home, kind: str, scope: str, data: Mapping[str, object]) -> str | 
         # A reason or a command may hold bytes that are not UTF-8.
         content = json.dumps(entry, ensure_ascii=False).encode(errors="replace")
         home.spool.mkdir(mode=0o700, exist_ok=True)
-        files.replace(home.spool / name, content, durable=kind == "resume")
+        files.replace(home.spool / name, content, durable=durable)
     except OSError:
         return None
     return name
@@ -54,7 +56,8 @@ def put_hold(home: Home, kind: str, hold: Hold, **more: object) -> str | None:
 
     A full disk still takes an empty file, so there the name carries everything but the reasons.
     """
-    if name := put(home, kind, hold.scope, {"hold": hold._asdict(), **more}):
+    data = {"hold": hold._asdict(), **more}
+    if name := put(home, kind, hold.scope, data, durable=kind == "resume"):
         return name
     facts = (f"{time.time_ns():020}", hold.scope, hold.id, hold.kind, hold.who, hold.when)
     name = f"{_SEPARATOR.join(map(str, (*facts, identity.user())))}.{kind}"

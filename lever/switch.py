@@ -1,20 +1,31 @@
 """Pause and resume. Neither needs the ledger: each leaves its record in the spool."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.core.text import counted, one_line, span
-from killgate.lever import control, flag_writer, flags, mirrors, registry, secrets, spool
-from killgate.lever.control import Sighting
+from killgate.lever import (
+    control,
+    flag_writer,
+    flags,
+    mirrors,
+    registry,
+    secrets,
+    sightings,
+    spool,
+    unwrapped,
+)
 from killgate.lever.flags import Hold
 from killgate.lever.mirrors import Mirror
 from killgate.lever.registry import Job
+from killgate.lever.sightings import Sighting
 
 Choice = Literal["thaw", "end"]
+_NOT_KEPT = "The flag is set, but the disk would not take this hold or its reason."
 
 
 class Paused(NamedTuple):
@@ -23,6 +34,7 @@ class Paused(NamedTuple):
     ended: list[Job]
     mirrors: list[Mirror]
     faults: list[str]  # what went wrong after the flag was set
+    finishing: Sequence[Job] = ()  # left to finish what they have in flight, and frozen after that
 
 
 class Preview(NamedTuple):
@@ -46,29 +58,54 @@ class Resumed(NamedTuple):
     unrecorded: str | None = None  # why it is not yet on the ledger; the engine fills this in
 
 
-def pause(home: Home, hold: Hold, *, end: bool = False) -> Paused:
+def pause(
+    home: Home, hold: Hold, *, end: bool = False, at_once: bool = False, by_script: bool = False
+) -> Paused:
     """Add a hold, and stop the jobs under it. Anyone may pause.
 
-    With `end`, the jobs are ended instead of frozen. It raises only if the flag could not be set.
+    With `end`, the jobs are ended instead of frozen. With `at_once`, none is left finishing. A
+    pause `by_script` is announced to the operator. It raises only if the flag could not be set.
     """
     home.require()
     hold = hold._replace(why=secrets.masker(home)(hold.why))
-    faults, ended = [], []
-    with flag_writer.flags_lock(home):
-        listed = flag_writer.add(home, hold)
-        spooled = spool.put_hold(home, "pause", hold, end=end)
-        if not (listed or spooled):
-            faults.append("The flag is set, but the disk would not take this hold or its reason.")
-        mirrored = mirrors.sync(home)
-    try:
-        jobs = registry.running(home)
-        ending = [job for job in jobs if end and hold.scope in job.flags and not job.exempt]
-        ended = control.enforce(home, [job for job in jobs if job not in ending])
-        ended += control.end(home, ending)
-        registry.sweep(home)
-    except OSError as error:
-        faults.append(f"Running jobs could not be reached: {error}")
-    return Paused(ended, mirrored, faults)
+    faults, ended, finishing = [], [], []
+    with registry.handling(home):
+        with flag_writer.flags_lock(home):
+            listed = flag_writer.add(home, hold)
+            how = {"end": end, "at_once": at_once, "by_script": by_script}
+            spooled = spool.put_hold(home, "pause", hold, **how)
+            if not (listed or spooled):
+                faults.append(_NOT_KEPT)
+            mirrored = mirrors.sync(home)
+        try:
+            jobs = [job for job in registry.running(home) if hold.scope in job.flags]
+            if end:
+                ended = control.end(home, [job for job in jobs if not job.exempt])
+            else:
+                ended = control.enforce(home, jobs, at_once=at_once)
+                finishing = control.finishing(home, jobs)
+            _sweep(home)
+        except OSError as error:
+            faults.append(f"Running jobs could not be reached: {error}")
+    return Paused(ended, mirrored, faults, finishing)
+
+
+def freeze_in_background(home: Home, finishing: Sequence[Job]) -> Callable[[], None]:
+    """Freeze each finishing job in its turn, as its wrapper does if that lives.
+
+    Returns at once, with a function that waits until none is left.
+    """
+    if not finishing:
+        return lambda: None
+    import threading
+
+    def freeze() -> None:
+        with suppress(OSError):
+            control.await_frozen(home, finishing)
+
+    thread = threading.Thread(target=freeze, daemon=True)
+    thread.start()
+    return thread.join
 
 
 def preview(
@@ -93,7 +130,7 @@ def preview(
     held = {hold.scope for hold in staying}
     frozen = [
         status
-        for status in control.survey(home)
+        for status in sightings.survey(home)
         if status.frozen_since is not None or registry.marked_at(home, status.job, "frozen")
         if scope in status.job.flags and held.isdisjoint(status.job.flags)
     ]
@@ -125,7 +162,7 @@ def resume(
         )
     jobs = [status.job for status in plan.frozen]
     ended = control.end(home, jobs if choice == "end" else control.past_hook_timeout(home, jobs))
-    with flag_writer.flags_lock(home, timeout=5.0) as held:
+    with registry.handling(home), flag_writer.flags_lock(home, timeout=5.0) as held:
         if not held:
             raise KillgateError("Another process is changing the flags. Try again.")
         _lift(home, scope, plan.lifted, revive or "")
@@ -133,6 +170,7 @@ def resume(
         # Jobs that were frozen after the preview are thawed too.
         late = [job for job in _marked_frozen(home) if control.thaws_unasked(home, job)]
         thawed = control.thaw(home, {*jobs, *late}.difference(ended))
+        _end_allowances(home)
     staying = flags.all_holds(home)
     return Resumed(
         lifted=plan.lifted,
@@ -160,7 +198,19 @@ def follow(home: Home, *, restore: Sequence[Hold] = (), drop: Sequence[Hold] = (
         control.freeze(home, orphans)
         frozen = [job for job in orphans if registry.marked_at(home, job, "frozen")]
         control.thaw(home, [job for job in frozen if control.thaws_unasked(home, job)])
-        registry.sweep(home)
+        _sweep(home)
+
+
+def _sweep(home: Home) -> None:
+    registry.sweep(home)
+    unwrapped.sweep(home)
+
+
+def _end_allowances(home: Home) -> None:
+    """Give each job that is no longer paused a fresh grace period at the next pause."""
+    for job in registry.running(home):
+        if control.required_action(home, job) is None:
+            registry.unmark(home, job, "finishing")
 
 
 def _spooled_holds(home: Home, scope: str) -> list[Hold]:

@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from functools import cache
 from itertools import chain
 
 from killgate.core import operator_commands
@@ -13,7 +14,7 @@ from killgate.lever import processes
 from killgate.lever.processes import Process, ProcessInfo
 from killgate.lever.registry import Job
 
-GRACE = 3.0  # seconds between asking a job to end and killing it
+KILL_AFTER = 3.0  # seconds between asking a job to end and killing it
 _SIGNAL_TIMEOUT = 1.0  # for a whole tree to stop, or to go after SIGKILL
 _STOP_TIMEOUT = 0.2  # a process that waits for a disk cannot stop, so go on to its children
 _UNLOCK_TIMEOUT = 0.5
@@ -21,10 +22,14 @@ _SPARED_COMMANDS = ("pause", "watch")
 
 
 class ProcessTable:
-    """Every process on the machine at one moment, from which a job's processes are picked."""
+    """Every process on the machine at one moment, from which a job's processes are picked.
 
-    def __init__(self) -> None:
-        self.info = {info.process: info for info in processes.list_all()}
+    Given `pids`, it has only those processes.
+    """
+
+    def __init__(self, pids: Iterable[int] | None = None) -> None:
+        self.info = {info.process: info for info in processes.list_all(pids)}
+        self.command_line = cache(processes.command_line)
         self._children: dict[int, list[ProcessInfo]] = defaultdict(list)
         for info in self.info.values():
             self._children[info.parent].append(info)
@@ -71,14 +76,38 @@ class ProcessTable:
         while pending:
             info = pending.pop()
             pid = info.process.pid
-            if pid not in members and not _is_spared(pid):
+            if pid not in members and not _is_spared(self.command_line(pid)):
                 members[pid] = info
                 pending.update(self._children[pid])
         return members
 
 
-def stop(jobs: Collection[Job], unlocking: str) -> None:
-    """Stop every process of the jobs, parents first.
+class Tracker:
+    """Follows some jobs' processes for a few seconds, looking only at those and at new ones."""
+
+    def __init__(self) -> None:
+        self._jobs: set[Job] = set()
+        self._others: set[int] = set()  # the pids that are known to be no part of the jobs
+
+    @property
+    def is_new(self) -> bool:
+        """Whether it has yet to take its first look, which is the slow one."""
+        return not self._jobs
+
+    def members(self, jobs: Collection[Job]) -> dict[Job, list[ProcessInfo]]:
+        """Return each job's processes as they are now."""
+        if not self._jobs.issuperset(jobs):
+            self._others = set()
+        pids = set(processes.all_pids())
+        table = ProcessTable(pids - self._others)
+        members = {job: table.members([job]) for job in jobs}
+        ours = {info.process.pid for info in chain(*members.values())}
+        self._jobs, self._others = set(jobs), pids - ours - {job.wrapper.pid for job in jobs}
+        return members
+
+
+def stop(jobs: Collection[Job], unlocking: str) -> ProcessTable:
+    """Stop every process of the jobs, parents first, and return the last look at them.
 
     A parent that saw its child stop might act on it: a shell would take the terminal back. A
     process that is caught with a write lock on a file whose path starts with `unlocking` gets a
@@ -86,9 +115,9 @@ def stop(jobs: Collection[Job], unlocking: str) -> None:
     """
     deadline = time.monotonic() + _SIGNAL_TIMEOUT
     asked = {processes.identify(os.getpid())}  # so that we never stop ourselves
-    while jobs:
-        before = len(asked)
-        for generation in ProcessTable().generations(jobs):
+    while True:
+        before, table = len(asked), ProcessTable()
+        for generation in table.generations(jobs):
             running = [info.process for info in generation if not info.stopped]
             fresh = [process for process in running if process not in asked]
             asked.update(fresh)
@@ -98,7 +127,7 @@ def stop(jobs: Collection[Job], unlocking: str) -> None:
                 _let_unlock(process, unlocking)
         # Only a look that finds nothing new proves that no child was born meanwhile.
         if len(asked) == before or time.monotonic() > deadline:
-            return
+            return table
 
 
 def thaw(jobs: Collection[Job], *, sparing: Collection[Job]) -> None:
@@ -130,13 +159,13 @@ def ask_to_end(jobs: Collection[Job], number: int) -> list[Process]:
 
 
 def wait_until_gone(jobs: Collection[Job], asked: list[Process]) -> None:
-    """Wait for the jobs' processes to end, and kill those that are still there after `GRACE`."""
+    """Wait for the jobs' processes to end, and kill any that are left after `KILL_AFTER`."""
     began = time.monotonic()
     while left := _members_but_us(jobs, asked):
         waited = time.monotonic() - began
-        if waited > GRACE:
+        if waited > KILL_AFTER:
             killed = [process for process in left if process.send(signal.SIGKILL)]
-            if not killed or waited > GRACE + _SIGNAL_TIMEOUT:
+            if not killed or waited > KILL_AFTER + _SIGNAL_TIMEOUT:
                 return
         asked = left
         time.sleep(min(0.05, 0.002 + waited / 4))
@@ -155,7 +184,7 @@ def kill_marked(
     if group is not None:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(group, signal.SIGKILL)
-    deadline = time.monotonic() + GRACE
+    deadline = time.monotonic() + KILL_AFTER
     found = True
     while found and time.monotonic() < deadline:  # one may have forked as it was being killed
         found = False
@@ -192,9 +221,8 @@ def _await_stops(signalled: Iterable[Process]) -> None:
             time.sleep(0.0005)
 
 
-def _is_spared(pid: int) -> bool:
+def _is_spared(words: list[str]) -> bool:
     """Whether this is `killgate watch` or `killgate pause`, which go on even inside a job."""
-    words = processes.command_line(pid)
     names = [os.path.basename(word).lower() for word in words[:4]]
     if "killgate" not in names or not names[0].startswith(("python", "killgate")):
         return False

@@ -186,7 +186,8 @@ def host_row(host: HostView, now: float) -> Content:
     }[host.confirmed_pause]
     name = styled(f"{host.name} (here)" if host.is_here else host.name, "text bold")
     contact = styled(host.contact(now), "quiet" if host.in_contact else "bad")
-    return joined([name, confirmed, contact])
+    finishing = "" if host.is_here else host.finishing_text(now)
+    return joined([name, confirmed, styled(finishing, "warn") if finishing else None, contact])
 
 
 def _in_pairs(found: list[SignalView], room: Size) -> list[Content]:

@@ -16,7 +16,7 @@ from killgate.widgets.pane import PaneContent, dotted
 from killgate.widgets.state import ScreenState
 from killgate.widgets.text import advice, joined, quiet, row, styled, wrapped
 
-_WORST_FIRST = ("still_running", "frozen", "running", "exempt")
+_WORST_FIRST = ("still_running", "finishing", "frozen", "running", "exempt")
 _JOB_COLUMNS = (
     Column("job"),
     Column("state"),
@@ -161,21 +161,37 @@ def _job_cells(found: Sequence[JobView], now: float) -> list[Cells]:
     return [
         [
             job.name,
-            styles.word(job.state, "STILL RUNNING" if job.state == "still_running" else ""),
+            _job_state(job, now),
             quiet(span(now - (job.frozen_since or job.started))),
             quiet(job.scope or ""),
             quiet(f"{job.pid or ''}" + (f" +{job.processes - 1}" if job.processes > 1 else "")),
-            quiet(job.why),
+            _job_note(job, now),
         ]
         for job in sorted(found, key=lambda job: _WORST_FIRST.index(job.state))
     ]
 
 
+def _job_state(job: JobView, now: float) -> Content:
+    if job.frozen_by is not None:
+        return styles.word(job.state, f"finishing {span(job.frozen_by + 1 - now)}")
+    return styles.word(job.state, "STILL RUNNING" if job.state == "still_running" else "")
+
+
+def _job_note(job: JobView, now: float) -> Content:
+    if job.not_reached:
+        return styled(f"NOT REACHED: {', '.join(job.not_reached)}", "bad")
+    if job.frozen_by is not None:
+        return quiet(", ".join(job.holding))
+    return quiet(lever_text.job_note(job, now))
+
+
 def _counts(view: LeverView) -> list[Content]:
     counts = (
         (len(view.still_running), "STILL RUNNING", "bad bold"),
+        (len(view.not_reached), "NOT REACHED", "bad bold"),
         (len(view.not_covered), "NOT COVERED", "bad bold"),
         (sum(one.state == "missing" for one in view.mirrors), "mirror NOT SET", "bad bold"),
+        (len(view.finishing), "finishing", "warn bold"),
         (len(view.frozen), "frozen", "warn"),
         (len(view.running), "running", "good"),
         (sum(one.result == "failed" for one in view.routines), "failed", "bad"),

@@ -12,7 +12,7 @@ _STATES = {
     "bad": "HALT TRIGGERED BLOCK SELF-HALT INVALID halted fail breach denied failed kill killed "
     "still_running missing blocked malformed C",
     "warn": "PAUSED WAITING SILENT UNAVAILABLE paused waiting silent unknown pending floor pivot "
-    "pivoted unsure ballot frozen skipped left SHADOW shadow limited B",
+    "pivoted unsure ballot frozen finishing ended skipped left SHADOW shadow limited B",
     "accent": "VOTING THINKING voting observing A",
 }
 _COLOURS = {state: colour for colour, states in _STATES.items() for state in states.split()}

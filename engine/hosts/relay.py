@@ -9,7 +9,7 @@ from killgate.core.home import GLOBAL, Home
 from killgate.engine.records import holds, hosts
 from killgate.engine.watch import flag_repair
 from killgate.engine.workspace.workspace import FAULTS, Workspace
-from killgate.lever import control, flags, registry, switch
+from killgate.lever import control, flags, registry, sightings, switch, unwrapped
 from killgate.store import commit_signal
 from killgate.store.postgres import Postgres
 from killgate.store.postgres_listener import PostgresListener
@@ -51,11 +51,12 @@ class Relay:
         assert isinstance(backend, Postgres)
         with closing(PostgresListener(backend.url(), (RECORDS_CHANNEL, HOLDS_CHANNEL))) as listener:
             channels, next_contact, notify_at = {HOLDS_CHANNEL}, 0.0, None
-            applied = self._flagged()
+            applied, finishing = self._flagged(), 0
             while not self._stopping.is_set():
                 now = time.monotonic()
-                if HOLDS_CHANNEL in channels or now >= next_contact or self._flagged() != applied:
-                    sync(workspace)
+                has_changed = HOLDS_CHANNEL in channels or self._flagged() != applied
+                if has_changed or finishing or now >= next_contact:
+                    finishing = sync(workspace).finishing
                     applied = self._flagged()
                 if now >= next_contact:
                     hosts.note_contact(backend, workspace.node)
@@ -72,28 +73,45 @@ class Relay:
         return {hold.id for hold in flags.all_holds(self._workspace.home)}
 
 
-def sync(workspace: Workspace) -> None:
+def sync(workspace: Workspace) -> hosts.Ack:
     """Send what waited here, follow the shared holds, stop the jobs under them, acknowledge."""
     home = workspace.home
     with workspace.write() as tx:
         flag_repair.restore_flags(tx, workspace)
-        standing, known = holds.recorded(tx), hosts.acknowledged(tx, workspace.node).holds
+        standing, known = holds.recorded(tx), hosts.acknowledged(tx, workspace.node)
         applied = tuple(sorted(hosts.carried(home, standing)))
         # Listed once the flags are set, so that no job can start unseen.
-        if not (jobs := registry.running(home)):
+        jobs = registry.running(home)
+        if not (jobs or unwrapped.running(home)):
             _acknowledge(workspace, tx, hosts.Ack(applied))
-            return
-        new = set(applied).difference(known)
-        ending = [hold for hold in standing if hold.id in new and holds.ends_jobs(tx, hold)]
+            return hosts.Ack(applied)
+        new = set(applied).difference(known.holds)
+        pauses = {hold: holds.standing_pause(tx, hold) for hold in standing if hold.id in new}
+    ending = [hold for hold, pause in pauses.items() if pause and pause.end]
     ended = {job for hold in ending for job in switch.pause(home, hold, end=True).ended}
-    ended.update(control.enforce(home, [job for job in jobs if job not in ended]))
-    states = [job.state for job in control.survey(home)]
-    ack = hosts.Ack(applied, states.count("frozen"), states.count("still_running"), len(ended))
+    hurried = {hold.scope for hold, pause in pauses.items() if pause and pause.at_once}
+    jobs = [job for job in jobs if job not in ended]
+    with registry.handling(home):
+        control.enforce(home, [job for job in jobs if hurried & set(job.flags)], at_once=True)
+        ended.update(control.enforce(home, jobs))
+    seen = sightings.survey(home)
+    states = [job.state for job in seen]
+    left = [job.seconds_left for job in seen if job.seconds_left is not None]
+    ack = hosts.Ack(
+        holds=applied,
+        frozen=states.count("frozen"),
+        still_running=states.count("still_running"),
+        ended=len(ended) + (0 if new else known.ended),
+        finishing=len(left),
+        finishing_until=workspace.clock() + max(left) if left else None,
+    )
     with workspace.write() as tx:
         _acknowledge(workspace, tx, ack)
+    return ack
 
 
 def _acknowledge(workspace: Workspace, tx: Writer, ack: hosts.Ack) -> None:
-    has_changed = ack.holds != hosts.acknowledged(tx, workspace.node).holds
+    known = hosts.acknowledged(tx, workspace.node)
+    has_changed = (ack.holds, ack.finishing) != (known.holds, known.finishing)
     if has_changed or hosts.is_forgotten(tx, workspace.node):
         tx.append(ack, GLOBAL, key=hosts.ack_key(workspace.node), actor="killgate")

@@ -15,7 +15,8 @@ from killgate.store.redaction import MARK
 
 # What killgate writes for its own use. Other files, such as the policy, are never changed.
 _JSON_FILES = (f"{FLAG}*", f"{FLAG}*/holds", "spool/*", "journal/*", "jobs/*", "watch.json")
-_LOGS = ("*.log", "*.log.*", "repairs/*", "evidence/*")
+_LOGS = ("*.log", "*.log.*", "repairs/*", "evidence/*", "routines/*.log")
+_SKIPPED_RUNS = ("routines/*.skipped",)
 _PAGES = ("verdicts/*",)
 # A JSON string, and the colon after it if it is a key.
 _JSON_STRING = re.compile(rb'("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?')
@@ -25,7 +26,12 @@ _CHUNK = 1 << 24
 def clean(home: Home, pattern: re.Pattern[bytes]) -> set[Path]:
     """Remove the text from killgate's own files. Returns those that were changed."""
     cleaned = set()
-    cleaners = ((_JSON_FILES, _clean_json), (_LOGS, _clean_log), (_PAGES, _clean_page))
+    cleaners = (
+        (_JSON_FILES, _clean_json),
+        (_LOGS, _clean_log),
+        (_PAGES, _clean_page),
+        (_SKIPPED_RUNS, _delete),
+    )
     for globs, cleaner in cleaners:
         for path in (path for glob in globs for path in home.path.glob(glob)):
             with suppress(OSError, ValueError):  # `files_containing` reports what is left
@@ -59,6 +65,12 @@ def contains(path: Path, pattern: re.Pattern[bytes]) -> bool:
                 return True
             previous = chunk[-_CHUNK // 16 :]  # for a match that spans two chunks
     return False
+
+
+def _delete(path: Path, pattern: re.Pattern[bytes]) -> bool:
+    """A command with a piece missing must not be kept to be run."""
+    path.unlink()
+    return True
 
 
 def _clean_page(path: Path, pattern: re.Pattern[bytes]) -> bool:

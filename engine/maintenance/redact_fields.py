@@ -22,6 +22,7 @@ FIXED = frozenset(
     | {"sources_digest", "uncovered", "agent", "rule", "call", "save", "overwritten"}
     | {"escalation", "escalations", "plea", "review", "capped", "notice", "choice", "how"}
     | {"signal", "metric", "thesis", "legs", "window", "condition", "status", "result", "alarms"}
+    | {"schedules", "every"}
     | {"day", "hold", "timestamp", "last_known_head", "on_approve", "on_deny"}
 )
 _VERDICT_KINDS = ("verdict", "publication", "published")  # their `file` is where the verdict goes

@@ -12,12 +12,14 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from killgate.core.durations import seconds
+from killgate.core.errors import KillgateError
 from killgate.core.home import MAIN
 from killgate.engine.parsing.limits import MAX_SEATS
 from killgate.engine.parsing.values import Argv, Duration, EnvName, Name, Url, Words, require_scope
 from killgate.engine.policy.rule_settings import AgentsConfig, BuiltinConfig, RuleConfig, Shadow
 from killgate.engine.policy.sre_settings import Sre
-from killgate.lever.policy_copy import OnPause
+from killgate.lever.policy_copy import DEFAULT_GRACE, NO_GRACE, OnPause
 
 USUAL_KEYS = {
     "openai": "OPENAI_API_KEY",
@@ -152,8 +154,16 @@ class RoutineConfig(Struct, frozen=True):
     exempt: Words | None = None
     dry_run: Argv | None = None
     on_pause: OnPause = "freeze"
+    grace: str = DEFAULT_GRACE  # a duration that may be zero
+    timeout: Duration | None = None  # a run that takes longer is reported, and not ended
+    every: Duration | None = None  # how often it should run, if the audit cannot tell
 
     def __post_init__(self) -> None:
+        if self.grace != NO_GRACE:
+            try:
+                seconds(self.grace)
+            except KillgateError as error:
+                raise ValueError(f'grace: {error} For none, write "{NO_GRACE}".') from None
         if self.scope is not None:
             require_scope(self.scope)
         if self.exempt and not self.command:

@@ -4,7 +4,7 @@ Flag files are what stop things. The ledger remembers them, so that a flag that 
 back, other hosts follow, and replay can show them.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Mapping
 from typing import ClassVar
 
 import msgspec
@@ -32,10 +32,13 @@ class Pause(Body, frozen=True, omit_defaults=True):
     since: float
     host: str
     end: bool = False  # the jobs under it are to be ended, not frozen
+    at_once: bool = False  # no job is left to finish what it has in flight
+    by_script: bool = False  # no person was seen to ask for it
 
     @classmethod
-    def of(cls, hold: Hold, *, end: bool = False) -> "Pause":
-        """Make the record of a hold."""
+    def of(cls, hold: Hold, how: Mapping[str, object] | None = None) -> "Pause":
+        """Make the record of a hold. `how` is the data of its entry in the spool, if it had one."""
+        how = how or {}
         return cls(
             id=hold.id,
             hold=hold.kind,
@@ -43,7 +46,9 @@ class Pause(Body, frozen=True, omit_defaults=True):
             reason=hold.why,
             since=hold.when,
             host=hold.host,
-            end=end,
+            end=how.get("end") is True,
+            at_once=how.get("at_once") is True,
+            by_script=how.get("by_script") is True,
         )
 
     def as_hold(self, scope: str) -> Hold:
@@ -75,17 +80,19 @@ class Mismatch(msgspec.Struct, frozen=True):
     dropped: list[Hold]
 
 
-def record(tx: Writer, hold: Hold, actor: str | None = None, *, end: bool = False) -> None:
+def record(
+    tx: Writer, hold: Hold, actor: str | None = None, how: Mapping[str, object] | None = None
+) -> None:
     """Record a hold. One that is on record already, even as lifted, is left as it is."""
     if tx.last(_key(hold.id)) is None:
-        tx.append(Pause.of(hold, end=end), hold.scope, key=_key(hold.id), actor=actor)
+        tx.append(Pause.of(hold, how), hold.scope, key=_key(hold.id), actor=actor)
     if not _was_lifted(tx, hold):  # a recovery may have kept its record, and not the set's
         tx.include(_STANDING, hold.id, hold.scope)
 
 
 def take_pause(tx: Writer, node: str, entry: spool.Spooled) -> None:
     """Record a pause that waited in the spool."""
-    record(tx, _spooled_hold(entry), entry.actor, end=_asks_to_end(entry))
+    record(tx, _spooled_hold(entry), entry.actor, entry.data)
 
 
 def take_resume(tx: Writer, node: str, entry: spool.Spooled) -> None:
@@ -109,10 +116,10 @@ def recorded(reader: Reader) -> list[Hold]:
     return [entry.read(Pause).as_hold(entry.scope) for entry in records if entry]
 
 
-def ends_jobs(reader: Reader, hold: Hold) -> bool:
-    """Whether the hold stands, and came from `pause --end`."""
+def standing_pause(reader: Reader, hold: Hold) -> Pause | None:
+    """Return the record of how a hold was set, unless it has been lifted."""
     last = reader.last(_key(hold.id))
-    return last is not None and last.kind == Pause.kind and last.read(Pause).end
+    return last.read(Pause) if last and last.kind == Pause.kind else None
 
 
 def standing(reader: Reader, home: Home) -> list[Hold]:
@@ -139,9 +146,9 @@ def reconcile(tx: Writer, home: Home) -> Mismatch:
             return Mismatch([], [])
         on_flags = flags.all_holds(home)
         # A pause may have come since the spool was taken in, and its flag does not say `--end`.
-        ending = _spooled_ids(home, "pause", _asks_to_end) if on_flags else set()
+        spooled = _spooled(home, "pause") if on_flags else {}
         for hold in on_flags:
-            record(tx, hold, hold.who if hold.who.isprintable() else None, end=hold.id in ending)
+            record(tx, hold, hold.who if hold.who.isprintable() else None, spooled.get(hold.id))
         missing = _missing(tx, home, on_flags)
         lifted = [hold for hold in on_flags if _was_lifted(tx, hold)]
         switch.follow(home, restore=missing, drop=lifted)
@@ -160,13 +167,18 @@ def pauses(
         if entry.scope in (GLOBAL, scope):
             resume = entry.read(Resume)
             spans.append((resume.lifted.since, resume.at))
-    merged: list[tuple[float, float]] = []
+    return merged(spans)
+
+
+def merged(spans: Iterable[tuple[float, float]]) -> list[tuple[float, float]]:
+    """Put (start, end) pairs in order, and join those that overlap."""
+    joined: list[tuple[float, float]] = []
     for began, ended in sorted(spans):
-        if merged and began <= merged[-1][1]:
-            merged[-1] = (merged[-1][0], max(ended, merged[-1][1]))
+        if joined and began <= joined[-1][1]:
+            joined[-1] = (joined[-1][0], max(ended, joined[-1][1]))
         else:
-            merged.append((began, ended))
-    return merged
+            joined.append((began, ended))
+    return joined
 
 
 def resume_command(scope: str) -> str:
@@ -197,7 +209,7 @@ def _missing(reader: Reader, home: Home, on_flags: list[Hold]) -> list[Hold]:
         for hold in recorded(reader)
         if hold.id not in present and not (hold.by_hand and hold.scope in flagged)
     ]
-    lifted = _spooled_ids(home, "resume") if absent else set()
+    lifted = _spooled(home, "resume") if absent else {}
     return [hold for hold in absent if hold.id not in lifted]
 
 
@@ -214,13 +226,10 @@ def _was_here(reader: Reader, home: Home, hold: Hold) -> bool:
     return hold.id in hosts.acknowledged(reader, joined.node).holds
 
 
-def _spooled_ids(home: Home, kind: str, only: Callable[[spool.Spooled], bool] = bool) -> set[str]:
+def _spooled(home: Home, kind: str) -> dict[str, dict[str, object]]:
+    """Return the data of the waiting pauses or resumes, by the id of the hold."""
     entries = (spool.read(home, name) for name in spool.names(home) if name.endswith(f".{kind}"))
-    return {str(entry.data.get("hold", {}).get("id")) for entry in entries if entry and only(entry)}
-
-
-def _asks_to_end(entry: spool.Spooled) -> bool:
-    return entry.data.get("end") is True
+    return {str(entry.data.get("hold", {}).get("id")): entry.data for entry in entries if entry}
 
 
 def _spooled_hold(entry: spool.Spooled) -> Hold:

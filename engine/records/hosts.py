@@ -37,6 +37,8 @@ class Ack(Body, frozen=True):
     frozen: int = 0
     still_running: int = 0
     ended: int = 0
+    finishing: int = 0
+    finishing_until: float | None = None  # when the last of those is frozen at the latest
 
 
 class Membership(msgspec.Struct, frozen=True):

@@ -171,6 +171,11 @@ KINDS = (
                bookkeeping=True),
     RecordKind("routine", routines.RunHistory, keys=("routine:*",), writer="agent",
                summary=summaries.routine, from_spool=routines.take_run),
+    RecordKind("schedule", routines.Expected, keys=("schedule:*",), writer="agent",
+               bookkeeping=True),
+    # Any writer must be able to take this from the spool. It tells of a step, and allows none.
+    RecordKind("job", routines.Intervention, keys=(None,), writer="agent",
+               summary=summaries.intervention, from_spool=routines.take_intervention),
     RecordKind("audit", routines.AuditResult, keys=("audit:*",), writer="agent",
                summary=summaries.audit, from_spool=routines.take_audit),
     RecordKind("drill", routines.DrillResult, keys=("drill:*",), writer="agent",

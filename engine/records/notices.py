@@ -8,7 +8,17 @@ from killgate.lever.processes import Process
 from killgate.store.reader import Reader
 from killgate.store.record import Body, Record
 
-Topic = Literal["escalation", "reminder", "triggered", "self-halt", "verdict", "kill", "alarm"]
+Topic = Literal[
+    "escalation",
+    "reminder",
+    "triggered",
+    "self-halt",
+    "verdict",
+    "kill",
+    "alarm",
+    "recovered",
+    "paused",
+]
 WAITING = "outbox"  # the set of notices that are yet to be delivered
 LONGEST_BACK_OFF = 600  # seconds between tries
 

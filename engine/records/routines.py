@@ -3,6 +3,7 @@
 The lever needs no ledger, so it leaves these in the spool, and the next writer takes them in.
 """
 
+import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Annotated, ClassVar
@@ -12,8 +13,8 @@ from msgspec import Meta, Struct
 
 from killgate.core.home import GLOBAL, Home
 from killgate.lever import runs, spool
-from killgate.lever.coverage import Coverage, Drill, Gap
-from killgate.lever.runs import KIND, Result
+from killgate.lever.coverage import Coverage, Drill, Gap, Schedule
+from killgate.lever.runs import KIND, Cause, Result, Step
 from killgate.lever.spool import Spooled
 from killgate.store.reader import Reader
 from killgate.store.record import Body
@@ -28,6 +29,7 @@ class Run(Struct, frozen=True):
     at: Annotated[float, Meta(ge=0, lt=1e11)]
     code: int | None = None
     seconds: float | None = None
+    cause: Cause = ""
 
     def __post_init__(self) -> None:
         encoded = self.name.encode()  # a lone surrogate raises ValueError here
@@ -52,6 +54,29 @@ class RunHistory(Body, frozen=True):
     last_run: float | None = None
     last_skip: float | None = None
     last_failure: float | None = None
+    failing: bool = False  # a run that nobody watched has failed, and none has gone well since
+    failure_code: int | None = None  # of that run
+    failure_cause: Cause = ""
+
+
+class Expected(Body, frozen=True):
+    """When a routine should run, as of `since`. With no schedules, it is not expected."""
+
+    kind: ClassVar[str] = "schedule"
+    name: str
+    schedules: tuple[Schedule, ...] = ()
+    every: str | None = None  # if the policy says so, and not the audit
+    since: float = 0.0
+    forgotten_at: float = 0.0  # the operator dismissed its faults up to this time
+
+
+class Intervention(Body, frozen=True):
+    """The operator acted on one job or routine."""
+
+    kind: ClassVar[str] = runs.STEP_KIND
+    step: Step
+    name: str
+    pid: int | None = None
 
 
 class Uncovered(msgspec.Struct, frozen=True):
@@ -109,6 +134,10 @@ def advanced(before: RunHistory | None, run: Run, entry: Spooled) -> RunHistory:
         totals = {"runs": past.runs + 1, "last_run": run.at}
     if run.result == "failed":
         totals |= {"failures": past.failures + 1, "last_failure": run.at}
+    if run.result == "failed" and run.cause != "terminal":
+        totals |= {"failing": True, "failure_code": run.code, "failure_cause": run.cause}
+    elif run.result == "ran":
+        totals |= {"failing": False}
     latest = {"result": run.result, "at": run.at, "code": run.code, "seconds": run.seconds}
     return msgspec.structs.replace(past, scope=entry.scope, entry=entry.name, **latest, **totals)
 
@@ -116,9 +145,55 @@ def advanced(before: RunHistory | None, run: Run, entry: Spooled) -> RunHistory:
 def take_run(tx: Writer, node: str, entry: Spooled) -> None:
     """Record a run that waited in the spool."""
     run = msgspec.convert(entry.data, Run)
-    key = _prefix(node) + run.name
-    history = advanced(tx.newest(key, RunHistory), run, entry)
-    tx.append(history, entry.scope, key=key, actor=entry.actor)
+    history = advanced(tx.newest(key(node, run.name), RunHistory), run, entry)
+    tx.append(history, entry.scope, key=key(node, run.name), actor=entry.actor)
+
+
+def take_intervention(tx: Writer, node: str, entry: Spooled) -> None:
+    """Record a step of the operator's that waited in the spool."""
+    tx.append(msgspec.convert(entry.data, Intervention), entry.scope, actor=entry.actor)
+
+
+def expectations(reader: Reader, node: str) -> dict[str, Expected]:
+    """Return what is on record of when each routine should run, by name."""
+    prefix = f"schedule:{node}:"
+    recorded = (reader.newest(prefix + name, Expected) for name in reader.keys(prefix))
+    return {expected.name: expected for expected in recorded if expected}
+
+
+def expect(tx: Writer, node: str, expected: Expected) -> None:
+    """Record when a routine should run."""
+    tx.append(expected, GLOBAL, key=f"schedule:{node}:{expected.name}", actor="killgate")
+
+
+def recent(
+    reader: Reader, node: str, spooled_in: Home | None, count: int
+) -> dict[str, list[RunHistory]]:
+    """Return each routine's last `count` runs and skips, the oldest first."""
+    found: dict[str, list[RunHistory]] = {}
+    for name in reader.keys(_prefix(node)):
+        records = reader.find(key=key(node, name), limit=count, newest_first=True)
+        found[name] = [record.read(RunHistory) for record in reversed(records)]
+    for file_name, run, entry in _waiting(spooled_in) if spooled_in else ():
+        earlier = found.setdefault(run.name, [])
+        if not earlier or earlier[-1].entry < file_name:  # else it was taken in just now
+            earlier.append(advanced(earlier[-1] if earlier else None, run, entry))
+    return {name: listed[-count:] for name, listed in found.items()}
+
+
+def key(node: str, name: str) -> str:
+    """Return the key of one routine's runs on one host."""
+    return _prefix(node) + name
+
+
+def ending(code: int | None) -> str:
+    """Put a run's exit code, or minus the signal that ended it, into words."""
+    return f"signal {-code}" if code and code < 0 else f"exit {code}"
+
+
+def command(words: str, name: str) -> str:
+    """Return a killgate command about one routine, ready to be pasted."""
+    return f"killgate {words} {shlex.quote(name)}"
 
 
 def histories(reader: Reader | None, node: str, spooled_in: Home | None = None) -> list[RunHistory]:
@@ -186,9 +261,11 @@ def take_drill(tx: Writer, node: str, entry: Spooled) -> None:
     tx.append(drill, entry.scope, key=f"drill:{node}", actor=entry.actor)
 
 
-def _skips_since(reader: Reader | None, key: str, since: float) -> int:
+def _skips_since(reader: Reader | None, its_key: str, since: float) -> int:
     count, before = 0, None
-    while reader and (page := reader.find(key=key, before=before, limit=500, newest_first=True)):
+    while reader and (
+        page := reader.find(key=its_key, before=before, limit=500, newest_first=True)
+    ):
         for record in page:
             history = record.read(RunHistory)
             if history.at < since:

@@ -21,7 +21,7 @@ from killgate.engine.records.holds import Pause, Resume
 from killgate.engine.records.hosts import Ack, Host
 from killgate.engine.records.imports import Batch
 from killgate.engine.records.notices import Alarm, Delivery
-from killgate.engine.records.routines import AuditResult, DrillResult, RunHistory
+from killgate.engine.records.routines import AuditResult, DrillResult, Intervention, RunHistory
 from killgate.engine.records.theses import Evidence, Thesis
 from killgate.engine.records.tone import Tone
 from killgate.engine.records.verdicts import Ballot, Judgement, Receipt
@@ -211,6 +211,19 @@ def routine(record: Record) -> Summary:
     return "bad" if body.result == "failed" else "quiet", text
 
 
+def intervention(record: Record) -> Summary:
+    """Say what the operator did to one job or routine."""
+    body = record.read(Intervention)
+    what = {
+        "finish": "let finish during a pause",
+        "end": "ended",
+        "force": "started during a pause",
+        "catch_up": "caught up",
+        "forget": "cleared of its alarms",
+    }[body.step]
+    return "warn", f"{body.name} {what} by {record.actor}"
+
+
 def audit(record: Record) -> Summary:
     """Count the guarded and exempt jobs, and name those that are not covered."""
     body = record.read(AuditResult)
@@ -267,6 +280,8 @@ def ack(record: Record) -> Summary:
     if not body.holds:
         return "quiet", f"{record.host} is not paused"
     jobs = f"{body.frozen} frozen, {body.still_running} still running"
+    if body.finishing:
+        jobs = f"{body.finishing} finishing, {jobs}"
     if body.ended:
         jobs = f"{body.ended} ended, {jobs}"
     return "warn" if body.still_running else "plain", f"{record.host} has paused: {jobs}"

@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from typing import Self
 
 from killgate.core.home import Home
 from killgate.engine.notify import flushing
 from killgate.engine.records.snapshot import Snapshot
-from killgate.engine.workspace.workspace import Workspace
+from killgate.engine.workspace.workspace import FAULTS, Workspace
 
 
 class Service:
@@ -39,6 +40,12 @@ class Service:
     def _workspace(self) -> Workspace:
         # Not opened sooner, because pausing and resuming must work when this would fail.
         return Workspace(self.home, clock=self._clock)
+
+    def _briefly(self, work: Callable[[Workspace], None]) -> None:
+        """Do work that the watch would otherwise do, unless the ledger is broken or stays busy."""
+        with suppress(*FAULTS), Workspace(self.home, clock=self._clock, patience=1.0) as workspace:
+            work(workspace)
+            flushing.flush_outbox(workspace)
 
     def _flush_outbox(self) -> None:
         self._workspace.has_posted = False

@@ -27,7 +27,7 @@ from killgate.engine.records.escalations import Escalation
 from killgate.engine.service.base import Service
 from killgate.engine.workspace import pausing
 from killgate.engine.workspace.workspace import FAULTS, Workspace
-from killgate.lever import switch
+from killgate.lever import flags, switch
 from killgate.lever.flags import Hold
 from killgate.rules.tool_call import ToolCall
 from killgate.store import forking
@@ -260,8 +260,26 @@ class Governed(Service):
     # Stopping and asking
 
     def pause(self, scope: str, reason: str = "") -> switch.Paused:
-        """Set a scope's flag and freeze its jobs. It needs no ledger."""
-        return switch.pause(self.home, Hold.new(scope, reason, when=self._clock()))
+        """Set a scope's flag and freeze its jobs. It needs no ledger.
+
+        It does not wait for jobs that are left finishing, and a second pause freezes them at once.
+        """
+        hold = Hold.new(scope, reason, when=self._clock())
+        paused = switch.pause(self.home, hold, at_once=flags.is_set(self.home, scope))
+        switch.freeze_in_background(self.home, paused.finishing)
+        return paused
+
+    def announce_pauses(self) -> None:
+        """Tell the operator of any pause that a script has set. Failing that, the watch does."""
+        from killgate.engine.watch import pause_notices
+
+        self._briefly(pause_notices.post_due)
+
+    def report_routines(self) -> None:
+        """Record the runs that wait, and tell the operator of failures, overruns and recoveries."""
+        from killgate.engine.watch import routine_alarms
+
+        self._briefly(lambda workspace: routine_alarms.review(workspace, schedules=False))
 
     def record_spooled(self) -> str | None:
         """Put the lever's waiting records on the ledger. Returns why not, if that fails."""

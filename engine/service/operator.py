@@ -2,7 +2,7 @@
 
 import shlex
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,6 +26,9 @@ if TYPE_CHECKING:
     from killgate.engine.maintenance.redact import Redacted
     from killgate.engine.records.recoveries import Recovery
     from killgate.engine.records.thesis_spec import Spec
+    from killgate.engine.service.job_control import CatchUpPlan
+    from killgate.lever.relaunch import Launch
+    from killgate.lever.routine import Request
     from killgate.store.chain import Head
 
 __all__ = ["Caller", "Operator"]
@@ -68,6 +71,81 @@ class Operator(Service):
         """Lift a scope's holds, or only those `seen`. A kill needs a reason to `revive`."""
         self.require("resume", f"It would lift the pause of scope {scope}.")
         return pausing.resume(self.home, scope, seen=seen, revive=revive, choice=choice)
+
+    # One job or routine
+
+    def let_finish(self, name_or_pid: str) -> str:
+        """Let a paused job run to its end, and return its name."""
+        from killgate.lever import interventions
+
+        self.require("job", f"It would let {name_or_pid} finish during the pause.")
+        job = interventions.find(self.home, name_or_pid)
+        interventions.let_finish(self.home, job)
+        pausing.record_spooled(self.home)
+        return job.name
+
+    def end_job(self, name_or_pid: str) -> bool:
+        """End one job, and return whether it is seen to be gone. It needs no ledger."""
+        from killgate.lever import interventions
+
+        self.require("job", f"It would end {name_or_pid}.")
+        is_gone = interventions.end(self.home, interventions.find(self.home, name_or_pid))
+        pausing.record_spooled(self.home)
+        return is_gone
+
+    def allow_run(self, request: "Request") -> list[str]:
+        """Give leave for one run during a pause. Returns the ids of the holds that it covers."""
+        from killgate.engine.service import job_control
+
+        self.require("run --force", f"{request.name}: {shlex.join(request.argv or ())}")
+        allowed = job_control.allow(self.home, request)
+        pausing.record_spooled(self.home)
+        return allowed
+
+    def plan_run(self, name: str) -> "Launch":
+        """How `start_run` would start a routine. It changes nothing."""
+        from killgate.lever import relaunch
+
+        return relaunch.plan(self.home, name)
+
+    def start_run(self, launch: "Launch") -> None:
+        """Start a routine in the background, paused or not."""
+        from killgate.engine.service import job_control
+
+        self.require("run --force", f"{launch.name}: {launch}")
+        job_control.start_forced(self.home, launch)
+        pausing.record_spooled(self.home)
+
+    def plan_catch_up(self, names: Sequence[str] = ()) -> "CatchUpPlan":
+        """What `catch_up` can start of these skipped routines, or of all. It changes nothing."""
+        from killgate.engine.service import job_control
+
+        return job_control.plan_catch_up(self.home, names)
+
+    def catch_up(
+        self, launches: Sequence["Launch"], *, announce: Callable[[str], None] | None = None
+    ) -> list[int | None]:
+        """Run skipped routines in turn, each after an `announce`, and return their exit codes.
+
+        With nobody to announce them to, they are started in the background.
+        """
+        from killgate.engine.service import job_control
+
+        self.require("job", "\n".join(f"{launch.name}: {launch}" for launch in launches))
+        codes = []
+        for launch in launches:
+            if announce:
+                announce(f"Catching up on {launch.name}: {launch}")
+            codes.append(job_control.catch_up(self.home, launch, detached=announce is None))
+        pausing.record_spooled(self.home)
+        return codes
+
+    def forget_routine(self, name: str) -> None:
+        """Clear a routine's alarms and its skipped run, and any schedule that it has lost."""
+        from killgate.engine.service import job_control
+
+        self.require("job", f"It would clear the alarms of {name}.")
+        job_control.forget(self._workspace, name)
 
     # The inbox
 

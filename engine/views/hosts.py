@@ -1,8 +1,10 @@
 """Views of the hosts that share a ledger, and of whether a pause has reached each."""
 
+import math
+
 from msgspec import Struct
 
-from killgate.core.text import ago, one_line
+from killgate.core.text import ago, one_line, span
 from killgate.engine.records import hosts
 from killgate.engine.records.hosts import OUT_OF_CONTACT
 from killgate.engine.records.snapshot import Snapshot
@@ -20,6 +22,16 @@ class HostView(Struct, frozen=True):
     frozen: int = 0
     still_running: int = 0
     ended: int = 0
+    finishing: int = 0
+    finishing_until: float | None = None
+
+    def finishing_text(self, now: float) -> str:
+        """Count its jobs that are finishing what they have in flight, or return ""."""
+        if not self.finishing:
+            return ""
+        left = (self.finishing_until or now) - now
+        when = f"frozen within {span(math.ceil(left))}" if left > 0 else "not yet seen frozen"
+        return f"{self.finishing} finishing ({when})"
 
     def contact(self, now: float) -> str:
         """Say when the host's watch was last heard from."""
@@ -55,6 +67,8 @@ def host_views(snapshot: Snapshot) -> tuple[HostView, ...]:
                 frozen=acknowledged.frozen,
                 still_running=acknowledged.still_running,
                 ended=acknowledged.ended,
+                finishing=acknowledged.finishing,
+                finishing_until=acknowledged.finishing_until,
             )
         )
     return tuple(views)

@@ -1,23 +1,25 @@
 """Views of the lever: the holds, the jobs and routines that they stop, and what they miss."""
 
+import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from killgate.core import agent_names
 from killgate.core.errors import KillgateError
 from killgate.core.home import GLOBAL, Home
 from killgate.core.text import one_line
 from killgate.engine.policy import applied_policy
 from killgate.engine.records import holds, routines, scope_totals
 from killgate.engine.records.routines import recorded_coverage
-from killgate.lever import coverage, flags, mirrors, policy_copy, processes, registry
+from killgate.lever import coverage, flags, mirrors, policy_copy, processes, registry, unwrapped
 from killgate.lever.flags import MAX_REASON, Hold, HoldKind
 from killgate.store.reader import Reader
 
 if TYPE_CHECKING:
-    from killgate.lever.control import Sighting, State
+    from killgate.lever.sightings import Sighting, State
 
 
 class HoldView(Struct, frozen=True):
@@ -30,6 +32,7 @@ class HoldView(Struct, frozen=True):
     reason: str
     since: float
     flag_gone: bool = False  # its flag vanished with no `resume`, so only the ledger has it
+    agent: str | None = None  # if it pauses one agent, and not a scope
 
 
 class JobView(Struct, frozen=True):
@@ -43,6 +46,9 @@ class JobView(Struct, frozen=True):
     started: float
     frozen_since: float | None = None
     processes: int = 1
+    frozen_by: float | None = None  # the latest time at which a finishing job is frozen
+    holding: tuple[str, ...] = ()  # the locks and connections of a finishing or frozen job
+    not_reached: tuple[str, ...] = ()  # its programs whose work a freeze cannot stop
 
 
 class RoutineView(Struct, frozen=True):
@@ -108,6 +114,16 @@ class LeverView(Struct, frozen=True):
         return [job for job in self.jobs if job.state == "frozen"]
 
     @property
+    def finishing(self) -> list[JobView]:
+        """List the jobs that a pause has left a few seconds to finish what they have in flight."""
+        return [job for job in self.jobs if job.state == "finishing"]
+
+    @property
+    def not_reached(self) -> list[JobView]:
+        """List the paused jobs that have handed work to something that the pause cannot stop."""
+        return [job for job in self.jobs if job.not_reached]
+
+    @property
     def still_running(self) -> list[JobView]:
         """List the jobs that go on running although a pause is over them."""
         return [job for job in self.jobs if job.state == "still_running"]
@@ -165,6 +181,7 @@ def hold_view(hold: Hold, flag_gone: bool = False) -> HoldView:
         reason=one_line(hold.why, MAX_REASON),
         since=hold.when,
         flag_gone=flag_gone,
+        agent=agent_names.agent_of(hold.scope),
     )
 
 
@@ -173,13 +190,16 @@ def job_view(seen: "Sighting") -> JobView:
     job = seen.job
     return JobView(
         name=one_line(job.name),
-        pid=(job.roots[0] if job.roots else job.wrapper).pid,
+        pid=job.pid,
         scope=job.scope,
         state=seen.state,
         why=one_line(seen.why),
         started=job.started,
         frozen_since=seen.frozen_since,
         processes=seen.processes,
+        frozen_by=None if seen.seconds_left is None else time.time() + seen.seconds_left,
+        holding=tuple(map(one_line, seen.holding)),
+        not_reached=seen.not_reached,
     )
 
 
@@ -189,12 +209,11 @@ def mirror_view(mirror: mirrors.Mirror) -> MirrorView:
 
 
 def _wrapped_jobs(home: Home) -> list[JobView]:
-    jobs = registry.running(home)
-    if not jobs:
+    if not (registry.running(home) or unwrapped.running(home)):
         return []
-    from killgate.lever import control
+    from killgate.lever import sightings
 
-    return [job_view(seen) for seen in control.look_at(home, jobs)]
+    return [job_view(seen) for seen in sightings.survey(home)]
 
 
 def _guard_blocks(

@@ -1,13 +1,16 @@
 """The lever's view as lines of text, for `pause`, `resume` and `status`."""
 
+import math
 from collections.abc import Sequence
 from textwrap import wrap
 
 from killgate.core.text import ago, counted, span
+from killgate.engine.records.routines import ending
 from killgate.engine.views.lever import HoldView, JobView, LeverView, MirrorView
 from killgate.engine.views.words import scope_words
 
 _MAX_LISTED = 8
+_MAX_HELD = 3
 _WIDTH = 79
 _LABEL_WIDTH = 16
 
@@ -35,15 +38,17 @@ def reach_lines(view: LeverView) -> list[str]:
     now = view.now
     exempt = [f"{name}: {why}" for name, why in view.exempt.items()]
     failing = [
-        f"{routine.name}: {_ending(routine.code)}, {ago(now - routine.at)}"
+        f"{routine.name}: {ending(routine.code)}, {ago(now - routine.at)}"
         for routine in view.routines
         if routine.result == "failed" and routine.at is not None
     ]
     frozen = [job_text(job, now) for job in view.frozen]
-    if not frozen and view.holds and view.live:
+    if not frozen and view.holds and view.live and not view.finishing:
         frozen = ["no job"]
     return [
         *listed("Frozen", frozen),
+        *listed("Finishing", [job_text(job, now) for job in view.finishing]),
+        *listed("NOT REACHED", [not_reached_text(job) for job in view.not_reached]),
         *listed("STILL RUNNING", [job_text(job, now) for job in view.still_running]),
         *listed("Running", [job_text(job, now) for job in view.running]),
         *listed("Exempt", exempt),
@@ -59,7 +64,24 @@ def job_text(job: JobView, now: float) -> str:
     if job.processes > 1:
         facts.append(f"{job.processes} processes")
     facts.append(span(now - (job.frozen_since or job.started)))
-    return f"{job.name} ({', '.join(facts)})" + (f": {job.why}" if job.why else "")
+    note = job_note(job, now)
+    return f"{job.name} ({', '.join(facts)})" + (f": {note}" if note else "")
+
+
+def job_note(job: JobView, now: float) -> str:
+    """Say why a job still runs, or how long it has left and what it holds."""
+    held = ", ".join(job.holding[:_MAX_HELD])
+    if len(job.holding) > _MAX_HELD:
+        held += f" and {len(job.holding) - _MAX_HELD:,} more"
+    if job.frozen_by is not None:
+        countdown = f"frozen within {span(math.ceil(job.frozen_by - now))}"
+        return f"{countdown}; has {held}" if held else countdown
+    return f"still holds {held}" if held else job.why
+
+
+def not_reached_text(job: JobView) -> str:
+    """Say which of a paused job's work may go on."""
+    return f"{job.name}: the work that it handed to {' and '.join(job.not_reached)} may go on"
 
 
 def mirror_text(mirror: MirrorView) -> str:
@@ -90,10 +112,6 @@ def _coverage_lines(view: LeverView) -> list[str]:
         drilled = f"{ago(view.now - drill.at)}: {drill.stopped} stopped, "
         drilled += f"{drill.failed} failed, {drill.exempt} exempt, {drill.untested} untested"
     return listed("NOT COVERED", gaps) + listed("Audited", [audit]) + listed("Drilled", [drilled])
-
-
-def _ending(code: int | None) -> str:
-    return f"signal {-code}" if code and code < 0 else f"exit {code}"
 
 
 def _wrapped(text: str, first: str, rest: str) -> list[str]:

@@ -29,6 +29,7 @@ from killgate.engine.views.health import HealthView, OutboxView, WatchView
 from killgate.engine.views.hosts import HostView
 from killgate.engine.views.inbox import EscalationView, alarm_texts, escalation_view
 from killgate.engine.views.lever import HoldView, LeverView, hold_view, lever_view
+from killgate.engine.views.routines import RoutineDetail, routine_details
 from killgate.engine.views.thesis import ThesisView, VerdictView
 
 _MAX_ANSWERED = 100
@@ -87,6 +88,7 @@ class Overview(Struct, frozen=True):
     verdicts: tuple[VerdictView, ...] = ()
     verdict_page: tuple[int, str] | None = None
     repairs: tuple[RepairView, ...] = ()
+    routines: tuple[RoutineDetail, ...] = ()
     answered: tuple[EscalationView, ...] = ()
     agents: tuple[AgentView, ...] | None = None
 
@@ -169,6 +171,7 @@ def with_rest(view: Overview, snapshot: Snapshot, home: Home, focus: Focus) -> O
         shadows=agents.shadow_views(snapshot),
         has_calls=bool(reader.find(calls.Call.kind, limit=1, newest_first=True)),
         agents=agents.agent_views(snapshot, focus.scope) if page == "agents" else None,
+        routines=routine_details(snapshot) if page == "routines" else (),
         answered=_answered(snapshot) if page == "inbox" else (),
     )
 

@@ -10,7 +10,14 @@ from killgate.core.errors import KillgateError
 from killgate.engine.council import external
 from killgate.engine.notify import delivery
 from killgate.engine.records.health import SESSION, Health, Reading
-from killgate.engine.watch import dead_man, flag_repair, halt_findings, health_check, tasks
+from killgate.engine.watch import (
+    dead_man,
+    flag_repair,
+    halt_findings,
+    health_check,
+    routine_alarms,
+    tasks,
+)
 from killgate.engine.watch.probes import Probes
 from killgate.engine.watch.repairs import Attempt, Repairer
 from killgate.engine.workspace.workspace import Workspace
@@ -22,6 +29,7 @@ class PassResult(NamedTuple):
     readings: dict[str, Reading]  # as they were before any repair
     attempts: list[Attempt]
     faults: list[str]  # the errors of the steps that failed
+    troubled: list[str]  # the routines that have failed, overrun or been missed
 
 
 def run(
@@ -67,7 +75,8 @@ def run(
             task.run()
     with _collecting(faults):
         delivery.deliver_due(workspace, at_once=True)
-    return PassResult(readings, attempts, faults)
+    troubled = sorted(routine_alarms.sounding(workspace.read(), workspace.node))
+    return PassResult(readings, attempts, faults, troubled)
 
 
 @contextmanager

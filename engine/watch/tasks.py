@@ -21,6 +21,7 @@ from killgate.engine.records import escalations, hosts, theses
 from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.records.watch import Collecting, KnownGaps
 from killgate.engine.thesis import lifecycle, observing, publishing
+from killgate.engine.watch import pause_notices, routine_alarms
 from killgate.engine.workspace.workspace import Workspace
 from killgate.lever import coverage
 from killgate.lever.coverage import Gap
@@ -70,7 +71,8 @@ def due(
 def handle_deadlines(workspace: Workspace) -> None:
     """Expire overdue escalations, and post reminders and the notice that shadow mode is ending.
 
-    It also clears the alarms of any metric source or heartbeat that has left the policy.
+    It also clears the alarms of any metric source or heartbeat that has left the policy, and
+    reports on the routines and on any pause that a script has set.
     """
     with workspace.write() as tx:
         snapshot, policy = workspace.snapshot(tx), workspace.policy(tx)
@@ -82,6 +84,8 @@ def handle_deadlines(workspace: Workspace) -> None:
             alarms.clear(tx, prefix + name)
         if not policy.sre.heartbeat_url_env:
             alarms.clear(tx, f"heartbeat:{workspace.node}")
+    routine_alarms.review(workspace)
+    pause_notices.post_due(workspace)
 
 
 def _metrics_due(snapshot: Snapshot, policy: Policy) -> list[str]:

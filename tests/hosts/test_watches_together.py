@@ -13,7 +13,7 @@ from killgate.engine.records import hosts as records_hosts
 from killgate.engine.records.hosts import Ack, note_contact
 from killgate.engine.thesis import lifecycle, observing, publishing
 from killgate.engine.views.hosts import host_views
-from killgate.lever import flag_writer, flags, spool
+from killgate.lever import flag_writer, flags, spool, switch
 from killgate.lever.flags import Hold
 from killgate.store import postgres as backend
 from killgate.store.errors import LedgerError
@@ -102,6 +102,29 @@ def test_a_pause_that_ends_jobs_ends_them_on_another_host_and_in_its_scope_only(
         assert is_gone(inside) and not (is_gone(outside) or is_frozen(outside))
         ack = records_hosts.acknowledged(a.world.workspace.read(), b.world.workspace.node)
         assert ack == Ack((hold.id,), ended=1)
+    finally:
+        jobs.end()
+        shell.end_processes()
+
+
+def test_another_host_reports_a_finishing_job_until_a_pause_now_freezes_it(host):
+    a, b = host("a"), host("b", '[routines.job]\ngrace = "5m"\n')
+    shell = Shell(b.home)
+    jobs = Jobs(shell)
+
+    def seen_after_pause(**how):
+        switch.pause(a.world.home, Hold.new("global", ""), **how)
+        relay.sync(a.world.workspace)
+        relay.sync(b.world.workspace)
+        [view] = [one for one in host_views(a.world.workspace.snapshot()) if not one.is_here]
+        return view.finishing, view.frozen
+
+    try:
+        _, process = jobs.start(
+            script="exec 9> data.lock; flock 9; echo $$ > {pid}; exec sleep 600"
+        )
+        assert seen_after_pause() == (1, 0) and not is_frozen(process)
+        assert seen_after_pause(at_once=True) == (0, 1) and is_frozen(process)
     finally:
         jobs.end()
         shell.end_processes()

@@ -64,11 +64,12 @@ def test_an_orphan_in_its_own_session_is_frozen_even_after_the_job_exits(kg, job
     assert not is_frozen(orphan)
 
 
-def test_a_job_that_keeps_forking_is_frozen_whole(kg, jobs):
+def test_a_job_that_keeps_forking_is_frozen_whole(kg, jobs, home):
     wrapper, _ = jobs.start(script="echo $$ > {pid}; while :; do (sleep .02 &); /bin/echo; done")
     assert names(kg.json("pause")["frozen"]) == ["job"]
+    helpers = {process.pid for process in registry.running(home)[0].earlier_children}
     tree = psutil.Process(wrapper.pid).children(recursive=True)
-    assert all(is_gone(process) or is_frozen(process) for process in tree)
+    assert all(is_gone(one) or is_frozen(one) for one in tree if one.pid not in helpers)
 
 
 def test_a_job_outlives_its_killed_wrapper_within_reach(kg, jobs):
@@ -233,11 +234,13 @@ def test_resume_leaves_a_suspended_job_suspended(kg, jobs):
     assert is_frozen(process)
 
 
-def test_the_way_that_macos_is_read_finds_the_same_tree(jobs, monkeypatch):
+def test_the_way_that_macos_is_read_finds_the_same_tree(jobs, home, monkeypatch):
     wrapper, process = jobs.start()
+    helpers = [helper.pid for helper in registry.running(home)[0].earlier_children]
     monkeypatch.setattr(processes, "HAS_PROC", False)
     found = registry.Job(processes.identify(wrapper.pid), (), "x", None, (), "freeze", None, 0)
-    assert [member.process.pid for member in trees.ProcessTable().members([found])] == [process.pid]
+    members = trees.ProcessTable().members([found])
+    assert {member.process.pid for member in members} == {process.pid, *helpers}
 
 
 def test_on_macos_a_job_is_still_frozen_after_the_clock_steps(kg, jobs, home, monkeypatch):

@@ -9,6 +9,7 @@ from killgate.widgets.pages.inbox import InboxPage
 from killgate.widgets.pages.ledger import LedgerPage
 from killgate.widgets.pages.lever import LeverPage
 from killgate.widgets.pages.overview import OverviewPage
+from killgate.widgets.pages.routines import RoutinesPage
 from killgate.widgets.pages.stats import StatsPage
 from killgate.widgets.pages.theses import ThesesPage
 
@@ -23,5 +24,6 @@ _IN_TAB_ORDER: tuple[type[Page], ...] = (
     LedgerPage,
     StatsPage,
     FlipsPage,
+    RoutinesPage,
 )
 PAGES = {page.NAME: page for page in _IN_TAB_ORDER}

@@ -15,7 +15,7 @@ class LeverPage(Page):
 
     NAME, KEY, TITLE = "lever", "6", "Lever"
     SUMMARY = "lever: holds, jobs, routines"
-    HINTS = {"pause_scope": "pause scope", "filter": "filter", "next": "pane"}
+    HINTS = {"pause_scope": "pause scope", "job": "one job", "filter": "filter", "next": "pane"}
     FILTER_EXAMPLE = "status:frozen  scope:fleet  words"
     FIRST_PANE = "holds"
     LEDGERLESS_PANES = ("holds", "jobs", "routines", "reach")
