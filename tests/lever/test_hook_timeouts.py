@@ -109,7 +109,8 @@ def test_a_program_that_has_moved_blocks_with_a_reason(kg, agent, shell):
 
 def test_doctor_reports_a_hook_that_could_fail_open(kg):
     def faults():
-        return [one["text"] for one in kg.json("doctor")["findings"] if one["subject"] == "codex"]
+        found = kg.json("doctor")["findings"]
+        return [one["text"] for one in found if one["text"].startswith("its hook")]
 
     install(kg, "codex", seconds=600, line=f"{PROGRAM} hook codex --home {kg.home}")
     assert "--install" in faults()[0]
