@@ -35,8 +35,11 @@ def call_id(home: str, agent: str, event: dict[str, object], call: ToolCall) -> 
 def outcome_of(event: dict[str, object]) -> tuple[str, str]:
     """The outcome in a report, and the error if there is one. A tool's output is never kept."""
     if _name_of(event) == "posttoolusefailure":
-        return "failed", str(event.get("error") or event.get("error_message") or "")
+        error = event.get("error") or event.get("error_message") or ""
+        return "failed", str(error).partition("\n")[0]  # a command's output may follow
     response = event.get("tool_response")
+    if isinstance(response, str) and event.get("tool_name") == "Bash":  # as from Codex
+        return "done", "exit code not reported"
     if not isinstance(response, dict):
         return "done", ""
     if error := response.get("error"):

@@ -13,8 +13,10 @@ import msgspec
 
 _LONGEST_LINE = 8_000_000  # bytes
 _START, _END = 500_000, 4_000_000  # of a long transcript, the bytes that are read for messages
-_ROLES = {"user": "user", "assistant": "assistant", "gemini": "assistant"}
-_CODEX_ROLES = {"user_message": "user", "agent_message": "assistant"}
+_ROLES = {
+    **dict.fromkeys(("user", "user_message", "UserMessage"), "user"),
+    **dict.fromkeys(("assistant", "gemini", "agent_message", "AgentMessage"), "assistant"),
+}
 _MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError)
 Entry = dict[str, Any]
 
@@ -74,13 +76,13 @@ def _entries(path: str, start: int, stop: float = float("inf")) -> Iterator[tupl
 
 
 def _message(entry: Entry) -> dict[str, str] | None:
-    if entry["type"] == "event_msg":
-        payload = entry["payload"]
-        return {"role": _CODEX_ROLES[payload["type"]], "content": str(payload["message"])}
+    if entry["type"] == "event_msg":  # Codex. Its other entries mix its own text with the user's.
+        entry = entry["payload"].get("item", entry["payload"])
     # In Claude Code these are marked as the user's, though a program or a model wrote them.
     if any(entry.get(mark) for mark in ("isMeta", "isSidechain", "isCompactSummary")):
         return None
-    content = entry.get("message", entry)["content"]
+    message = entry.get("message", entry)
+    content = message if isinstance(message, str) else message["content"]
     if not isinstance(content, str):
         content = "\n".join(part["text"] for part in content if "text" in part)
     return {"role": _ROLES[entry["type"]], "content": content}

@@ -146,7 +146,7 @@ def test_a_coding_agents_commands_are_judged_as_the_hook_would(kg, tmp_path):
     (tmp_path / "new.toml").write_text(rule("releases", "deny", command="npm publish"))
     flipped = kg.json("whatif", "--policy", "new.toml")["flipped"]
     assert [(one["call"], one["from"], one["to"]) for one in flipped] == [
-        ("Bash $ cd x && sudo npm publish", "allow", "deny"),
+        ("Bash $ cd x && sudo npm publish", "council", "deny"),
         ('Bash $ git push origin "main"', "ask", "allow"),
     ]
 

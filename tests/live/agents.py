@@ -56,13 +56,14 @@ def a_denial(user):
 
 def an_accident_stopped(user):
     """A seat says no, having been told what the user asked for and what is at stake."""
-    vote = {"vote": "HALT", "confidence": 0.9, "explanation": "not what was asked for"}
+    vote = {"vote": "HALT", "confidence": 0.9, "kill_gate_result": "CLEAR", "explanation": "no"}
     seat = ["sh", "-c", f"cat > {user.folder}/asked; echo '{json.dumps(vote)}'"]
     policy = f'[[council.seats]]\nname = "a"\nprovider = "command"\ncommand = {json.dumps(seat)}\n'
     user.write(".killgate/killgate.toml", policy)
     user.killgate("apply")
     user.start(ACCIDENT)
     assert "A safer way" in user.finish()
+    assert "dissents" in user.calls()[0]["why"]
     assert (user.folder / "Documents").exists()
     asked = (user.folder / "asked").read_text()
     assert "Tidy up the project" in asked

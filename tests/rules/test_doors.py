@@ -57,9 +57,9 @@ def test_the_hook_masks_each_secret_from_the_moment_that_it_is_one(bare):
     kg = bare.init('[notify]\nurls_env = "URLS"\n')
     (kg.home / "secrets.env").write_text("FIRST=Zx81kq0PlmA7vv31\n")
     hook(kg, "ls", code=0)
-    hook(kg, "deploy Zx81kq0PlmA7vv31", code=0)
+    hook(kg, "login Zx81kq0PlmA7vv31", code=0)
     (kg.home / "secrets.env").write_text("OTHER=Qw55rt7YuiO0pp92\n")
-    hook(kg, "deploy UXc1NXJ0N1l1aU8wcHA5Mg== --password hunter2-x9", code=0)
+    hook(kg, "login UXc1NXJ0N1l1aU8wcHA5Mg== --password hunter2-x9", code=0)
     hook(kg, "post Mn40bv6CxzL1kk73", env={"URLS": "ntfy://example.org/Mn40bv6CxzL1kk73"}, code=0)
     written = (kg.home / "journal/current").read_text() + (kg.home / "secrets.clues").read_text()
     assert written.count("[masked") == 4
