@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from killgate._connection import Connection
 from killgate._errors import Refused, plain_errors
@@ -16,8 +16,11 @@ from killgate._guard import BlockGuard, Caller, Guard, failure_of, patience_of
 from killgate._tool import Function, ToolOptions, gated
 from killgate.core import agent_names
 from killgate.core.home import Home
-from killgate.engine.records import actions
+from killgate.engine.records import actions, escalations
 from killgate.engine.service.governed import Request, chosen_scope
+
+if TYPE_CHECKING:
+    from killgate.engine.views.questions import Question
 
 
 class Governor:
@@ -158,6 +161,20 @@ class Governor:
                 tokens_in=tokens_in,
                 tokens_out=tokens_out,
             )
+
+    def questions(self, *ids: str) -> "list[Question]":
+        """Say what became of questions, without asking any again.
+
+        With no ids, these are this agent's that are open or were settled in the last 25 hours.
+        """
+        from killgate.engine.views import questions
+
+        with self._connection as service:
+            snapshot = service.snapshot()
+            if not ids:
+                return questions.asked_by(snapshot, self.scope, self.agent)
+            named = (escalations.require(snapshot, name) for name in ids)
+            return [questions.question(snapshot, escalation) for escalation in named]
 
     def observe(self, /, **metrics: object) -> None:
         """Record metrics for the thesis, as numbers or as text like "0.30%"."""

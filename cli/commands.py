@@ -55,9 +55,11 @@ GROUPS: dict[str, dict[str, Command]] = {
     },
     "Answer": {
         "inbox": Command("inbox", "list what waits for a person", "--all"),
-        "approve": Command("inbox", "say yes to an escalation", "e17"),
-        "deny": Command("inbox", "say no to an escalation", "e17"),
+        "approve": Command("inbox", "say yes to escalations", "e17 --for 1h"),
+        "deny": Command("inbox", "say no to escalations", "--all --agent support"),
         "extend": Command("inbox", "move an escalation's deadline", "e17 12h"),
+        "grants": Command("grants", "list what is allowed for a time", ""),
+        "revoke": Command("grants", "end a grant early", "e17"),
         "escalate": Command("inbox", "ask the operator something", '"buy credits?" --deadline 2h'),
     },
     "Watch": {

@@ -1,63 +1,62 @@
 """`inbox`, `escalate`, `approve`, `deny` and `extend`."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
 from contextlib import suppress
 
 import msgspec
 
 from killgate.cli import output
 from killgate.cli.operator import operator_for
-from killgate.core import durations
-from killgate.core.errors import TooLateError
-from killgate.core.home import Home
-from killgate.core.text import one_line
+from killgate.core import agent_names, durations
+from killgate.core.errors import KillgateError, TooLateError
+from killgate.core.home import Home, checked_scope
+from killgate.core.text import counted, one_line
 from killgate.engine.records import escalations
 from killgate.engine.records.escalations import Escalation
 from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.service.governed import FAULTS, Governed, chosen_scope
-from killgate.engine.service.operator import Operator
-from killgate.engine.views import snapshots
+from killgate.engine.service.operator import Answered, Reply
+from killgate.engine.views import questions, snapshots
 from killgate.engine.views.inbox import EscalationView, escalation_view, lost_actions, pause_warning
 
 
 def inbox_arguments(parser: ArgumentParser) -> None:
     """Add the options of `inbox`."""
-    parser.add_argument("id", nargs="?", metavar="ID", help="show this one in full")
+    parser.add_argument("ids", nargs="*", metavar="ID", help="show these in full")
     parser.add_argument("--all", action="store_true", help="the answered and expired ones too")
+    _add_filters(parser)
 
 
 def inbox(args: Namespace) -> int:
-    """List what waits for a person, or show one escalation in full."""
+    """List what waits for a person, or show escalations in full."""
     home = Home.find(args.home)
     with snapshots.present(home) as snapshot:
         may_kill = [one.id for one in _listed(snapshot, args) if one.asked.silence == "kill"]
     if may_kill:  # the time to answer such a question runs from when the operator sees it
         with suppress(*FAULTS), operator_for(home) as operator:
             operator.mark_shown(may_kill, "inbox")
+    is_overview = not (args.ids or args.all or args.agent or args.scope)
     with snapshots.present(home) as snapshot:
         found = _listed(snapshot, args)
-        lost = () if args.id else lost_actions(snapshot)
+        ready = {one.id for one in found if questions.is_ready(snapshot, one)}
+        lost = () if args.ids else lost_actions(snapshot)
+        reminders = _reminders(snapshot) if is_overview and not args.json else []
     now = snapshot.now
     views = [escalation_view(escalation) for escalation in found]
     if args.json:
-        output.emit({"escalations": views})
-    elif args.id:
-        output.say(*_in_full(views[0], now))
+        entries = [msgspec.structs.asdict(view) | {"ready": view.id in ready} for view in views]
+        output.emit({"escalations": entries})
+    elif args.ids:
+        output.say(*[line for view in views for line in ("", *_in_full(view, now))][1:])
     elif views:
-        rows = (
-            (
-                v.id,
-                v.scope,
-                v.timing(now),
-                one_line(f"{v.text}  $ {v.command}" if v.command else v.text, 120),
-            )
-            for v in views
-        )
-        output.say(*output.table([("ID", "SCOPE", "STANDING", "ASKS"), *rows]))
+        groups = questions.grouped(views) if is_overview else [[view] for view in views]
+        rows = [_row(group, now) for group in groups]
+        output.say(*output.table([("ID", "FROM", "STANDING", "ASKS"), *rows]))
         output.say("", "`killgate inbox ID` shows one in full. Answer with `approve` or `deny`.")
     elif not lost:
         output.say("Nothing waits for you.")
+    if reminders:
+        output.say("", *reminders)
     for sentence in lost:
         output.warn(sentence)
     return output.YES
@@ -86,26 +85,58 @@ def escalate(args: Namespace) -> int:
 
 def approve_arguments(parser: ArgumentParser) -> None:
     """Add the options of `approve`."""
-    deny_arguments(parser)
+    parser.add_argument("ids", nargs="+", metavar="ID")
+    parser.add_argument("--note", default="", metavar="TEXT", help="for the caller and the record")
     parser.add_argument("--choice", metavar="X", help="where the escalation offers a choice")
+    parser.add_argument(
+        "--for",
+        dest="length",
+        metavar="1h",
+        help="also allow this agent's further calls under the same rule and tool",
+    )
 
 
 def approve(args: Namespace) -> int:
-    """Say yes to an escalation."""
-    return _answer(
-        args, lambda operator: operator.approve(args.id, choice=args.choice, note=args.note)
-    )
+    """Say yes to escalations."""
+    seconds = None if args.length is None else durations.seconds(args.length)
+    with operator_for(Home.find(args.home)) as operator:
+        results = operator.answer(args.ids, Reply("approve", args.choice, args.note, seconds))
+        snapshot = operator.snapshot()
+        code = _report_all(snapshot, results, args)
+        answered = {result.escalation.id for result in results if not result.too_late}
+        for grant in questions.grant_views(snapshot) if seconds and not args.json else ():
+            if grant.id in answered:
+                output.say(f"Granted: {grant.text(snapshot.now)}.")
+                output.say(f"`killgate revoke {grant.id}` ends that.")
+        return code
 
 
 def deny_arguments(parser: ArgumentParser) -> None:
     """Add the options of `deny`."""
-    parser.add_argument("id", metavar="ID")
-    parser.add_argument("--note", default="", metavar="TEXT", help="why, for the record")
+    parser.add_argument("ids", nargs="*", metavar="ID")
+    parser.add_argument("--note", default="", metavar="TEXT", help="for the caller and the record")
+    parser.add_argument("--all", action="store_true", help="all from one --agent or --scope")
+    _add_filters(parser)
 
 
 def deny(args: Namespace) -> int:
-    """Say no to an escalation."""
-    return _answer(args, lambda operator: operator.deny(args.id, note=args.note))
+    """Say no to escalations."""
+    if bool(args.ids) == args.all or args.all != bool(args.agent or args.scope):
+        raise KillgateError("Give ids, or else --all with --agent NAME or --scope S.")
+    with operator_for(Home.find(args.home)) as operator:
+        names = args.ids
+        if args.all:
+            pending = _filtered(escalations.pending(operator.snapshot()), args)
+            # One that blocks or kills, such as an unknown outcome, is never answered unread.
+            names = [one.id for one in pending if one.asked.silence == "deny"]
+            if left := [one.id for one in pending if one.asked.silence != "deny"]:
+                output.warn(f"Left for you to answer by id: {', '.join(left)}.")
+        results = operator.answer(names, Reply("deny", note=args.note))
+        if args.all and not args.json:
+            denied = sum(1 for result in results if not result.too_late)
+            output.say(f"Denied {counted(denied, 'question')}.")
+            return output.YES
+        return _report_all(operator.snapshot(), results, args)
 
 
 def extend_arguments(parser: ArgumentParser) -> None:
@@ -117,13 +148,9 @@ def extend_arguments(parser: ArgumentParser) -> None:
 def extend(args: Namespace) -> int:
     """Move an escalation's deadline on."""
     seconds = durations.seconds(args.more)
-    return _answer(args, lambda operator: operator.extend(args.id, seconds))
-
-
-def _answer(args: Namespace, answer: Callable[[Operator], Escalation]) -> int:
     with operator_for(Home.find(args.home)) as operator:
         try:
-            escalation = answer(operator)
+            escalation = operator.extend(args.id, seconds)
         except TooLateError:
             if args.json:
                 snapshot = operator.snapshot()
@@ -132,10 +159,55 @@ def _answer(args: Namespace, answer: Callable[[Operator], Escalation]) -> int:
         return _report(operator.snapshot(), escalation, args)
 
 
+def _add_filters(parser: ArgumentParser) -> None:
+    parser.add_argument("--agent", metavar="A", help="only this agent's")
+    parser.add_argument("--scope", metavar="S", help="only those in this scope")
+
+
+def _filtered(found: list[Escalation], args: Namespace) -> list[Escalation]:
+    agent = None if args.agent is None else agent_names.checked(args.agent)
+    scope = None if args.scope is None else checked_scope(args.scope)
+    return [one for one in found if agent in (None, one.agent) and scope in (None, one.scope)]
+
+
 def _listed(snapshot: Snapshot, args: Namespace) -> list[Escalation]:
-    if args.id:
-        return [escalations.require(snapshot, args.id)]
-    return escalations.latest(snapshot) if args.all else escalations.pending(snapshot)
+    if args.ids:
+        return [escalations.require(snapshot, name) for name in args.ids]
+    found = escalations.latest(snapshot) if args.all else escalations.pending(snapshot)
+    return _filtered(found, args)
+
+
+def _row(group: list[EscalationView], now: float) -> tuple[str, str, str, str]:
+    first = group[0]
+    asker = f"{first.agent} in {first.scope}" if first.agent else first.scope
+    if len(group) == 1:
+        return first.id, asker, first.timing(now), one_line(first.summary, 120)
+    option = f"--agent {first.agent}" if first.agent else f"--scope {first.scope}"
+    asks = f"{len(group)} questions, such as: {one_line(first.summary, 50)} (inbox {option})"
+    return f"{first.id}…", asker, first.timing(now), asks
+
+
+def _reminders(snapshot: Snapshot) -> list[str]:
+    """What the operator has allowed, and may have forgotten."""
+    lines = [
+        f"{view.id} is approved, but its caller has not come back: {one_line(view.summary, 80)}"
+        for view in questions.unused_approvals(snapshot)
+    ]
+    grants = questions.grant_views(snapshot)
+    return lines + [f"{grant.id} grants: {grant.text(snapshot.now)}." for grant in grants]
+
+
+def _report_all(snapshot: Snapshot, results: list[Answered], args: Namespace) -> int:
+    """Report each answer. Raises TooLateError, afterwards, if any was settled already."""
+    if args.json and len(args.ids) != 1:
+        output.emit({"escalations": [escalation_view(result.escalation) for result in results]})
+    else:
+        for result in results:
+            if args.json or not result.too_late:
+                _report(snapshot, result.escalation, args)
+    if late := [result.too_late for result in results if result.too_late]:
+        raise TooLateError(" ".join(late))
+    return output.YES
 
 
 def _report(snapshot: Snapshot, escalation: Escalation, args: Namespace) -> int:

@@ -56,8 +56,9 @@ def apply(args: Namespace) -> int:
     """Put killgate.toml in force, and print what that changes."""
     with operator_for(Home.find(args.home)) as operator:
         applied, changes = operator.apply()
+        voided = operator.made_void_by_apply() if changes else []
     if args.json:
-        output.emit({"policy": applied.id, "changes": changes})
+        output.emit({"policy": applied.id, "changes": changes, "voided": voided})
         return output.YES
     for change in changes:
         old, new = (json.dumps(value, default=float) for value in (change.old, change.new))
@@ -67,6 +68,8 @@ def apply(args: Namespace) -> int:
             output.say(f"- {change.key} = {old}")
         else:
             output.say(f"~ {change.key}: {old} -> {new}")
+    for what in voided:
+        output.say(f"This voids {what}")
     output.say(f"Policy {applied.id} is in force{'' if changes else ', with no change'}.")
     return output.YES
 

@@ -11,6 +11,7 @@ OPERATOR_ONLY = (
     "approve",
     "deny",
     "extend",
+    "revoke",
     "apply",
     "alive",
     "recover",

@@ -1,35 +1,79 @@
 """Record the operator's answers. The first one wins. The service has checked who is asking."""
 
 from collections.abc import Callable, Iterable
+from typing import Literal, NamedTuple
 
 from killgate.core.errors import KillgateError, TooLateError
+from killgate.core.text import one_line
+from killgate.engine.escalations import granting
+from killgate.engine.policy import bearing
+from killgate.engine.policy.applied_policy import Applied
 from killgate.engine.records import escalations
 from killgate.engine.records.escalations import Answer, Escalation, Extension
+from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.workspace.workspace import Workspace
 from killgate.store.writer import Writer
 
 
-def approve(
-    workspace: Workspace, name: str, *, choice: str | None = None, note: str = ""
-) -> Escalation:
-    """Record a yes, with the choice if the escalation offers some."""
+class Answered(NamedTuple):
+    """How an escalation stands after an answer, and why that came too late if it did."""
 
-    def record(tx: Writer, escalation: Escalation) -> None:
-        picked = _checked_choice(escalation, choice)
-        escalations.close(tx, escalation, Answer(escalation.id, "approved", picked, note))
-
-    return _if_pending(workspace, name, record)
+    escalation: Escalation
+    too_late: str = ""
 
 
-def deny(workspace: Workspace, name: str, *, note: str = "") -> Escalation:
-    """Record a no."""
+class Reply(NamedTuple):
+    """What the operator says to one or more escalations."""
 
-    def record(tx: Writer, escalation: Escalation) -> None:
-        if escalation.asked.choices:
-            raise KillgateError(f"{escalation.id} is a choice. {_how_to_choose(escalation)}")
-        escalations.close(tx, escalation, Answer(escalation.id, "denied", note=note))
+    verb: Literal["approve", "deny"]
+    choice: str | None = None
+    note: str = ""
+    grant_seconds: float | None = None
 
-    return _if_pending(workspace, name, record)
+
+def answer(workspace: Workspace, names: Iterable[str], reply: Reply) -> list[Answered]:
+    """Answer those that are still pending, in one commit. If one cannot take the reply, none do."""
+    with workspace.write() as tx:
+        escalations.expire_due(tx, workspace.snapshot(tx))
+        ids = dict.fromkeys(escalations.require(workspace.snapshot(tx), name).id for name in names)
+        return [answer_one(workspace, tx, name, reply) for name in ids]
+
+
+def answer_one(
+    workspace: Workspace, tx: Writer, name: str, reply: Reply, actor: str | None = None
+) -> Answered:
+    """Record one answer in a transaction, unless the escalation is settled."""
+    snapshot = workspace.snapshot(tx)
+    escalation = escalations.require(snapshot, name)
+    if escalation.status != "pending":
+        return Answered(escalation, _too_late(escalation))
+    if reply.verb == "approve":
+        choice = _checked_choice(escalation, reply.choice)
+        given = Answer(escalation.id, "approved", choice, reply.note)
+        if reply.grant_seconds is not None:
+            granting.give(tx, workspace.applied(tx), escalation, reply.grant_seconds)
+    elif escalation.asked.choices:
+        raise KillgateError(f"{escalation.id} is a choice. {_how_to_choose(escalation)}")
+    else:
+        given = Answer(escalation.id, "denied", note=reply.note)
+    escalations.close(tx, escalation, given, actor)
+    return Answered(escalations.require(snapshot, name))
+
+
+def made_void(snapshot: Snapshot, old: Applied, new: Applied) -> list[str]:
+    """Describe each unused approval and each grant that stood under `old`, and does not now."""
+    lost = []
+    for one in escalations.answered_since(snapshot, snapshot.now - escalations.USABLE_FOR):
+        if not (one.is_unspent and one.asked.grants and one.asked.action):
+            continue
+        stood, stands = (bearing.still_stands(snapshot.reader, one.asked, p) for p in (old, new))
+        if stood and not stands:
+            lost.append(f"the approval in {one.id}: {one_line(one.asked.action.summary(), 120)}")
+    kept = bearing.grants_in_force(snapshot, new)
+    for grant in bearing.grants_in_force(snapshot, old):
+        if grant not in kept:
+            lost.append(f"the grant from {grant.id}: {one_line(grant.covers, 300)}")
+    return lost
 
 
 def extend(workspace: Workspace, name: str, seconds: float) -> Escalation:
@@ -73,8 +117,12 @@ def _if_pending(
             record(tx, before)
             return escalations.require(snapshot, name)
     # Raised after the commit, so that an expiry that was just noticed stays on record.
-    by = f" by {before.answered_by}" if before.answered_by else ""
-    raise TooLateError(f"Too late: {before.id} is already {before.status}{by}.")
+    raise TooLateError(_too_late(before))
+
+
+def _too_late(escalation: Escalation) -> str:
+    by = f" by {escalation.answered_by}" if escalation.answered_by else ""
+    return f"Too late: {escalation.id} is already {escalation.status}{by}."
 
 
 def _checked_choice(escalation: Escalation, choice: str | None) -> str | None:

@@ -25,7 +25,7 @@ from killgate.store.writer import Writer
 
 MOST_PENDING = 500  # in one scope
 _CROWDED = 2000  # in all scopes together
-_MOST_WHEN_CROWDED = 10  # so that floods in many scopes cannot shut out a quiet one
+_MOST_WHEN_CROWDED = 10  # so that floods cannot shut out a quiet scope or agent
 _POLL_SECONDS = 1.0
 
 
@@ -38,7 +38,8 @@ def ask(
 ) -> str:
     """Record an escalation, queue its notice, and return its id."""
     # killgate's own questions are few, and must not be lost.
-    if asked.topic in ("question", "action", "review") and not has_room(tx, scope):
+    agent = asked.action.agent if asked.action else ""
+    if asked.topic in ("question", "action", "review") and not has_room(tx, scope, agent):
         raise KillgateError(
             f"Scope {scope} has reached its limit of waiting escalations. See `killgate inbox`."
         )
@@ -52,14 +53,21 @@ def ask(
     return escalation_id
 
 
-def has_room(reader: Reader, scope: str) -> bool:
-    """Whether a scope may open another escalation."""
+def has_room(reader: Reader, scope: str, agent: str = "") -> bool:
+    """Whether an agent, or a caller with no name, may open another escalation in a scope."""
     if reader.count_members(PENDING) < MOST_PENDING:
         return True
     pending = reader.members(PENDING)
     most = MOST_PENDING if len(pending) < _CROWDED else _MOST_WHEN_CROWDED
-    records = (reader.last(escalations.key(name)) for name in pending)
-    return sum(1 for record in records if record and record.scope == scope) < most
+    records = (reader.find(Asked.kind, key=escalations.key(name), limit=1) for name in pending)
+    in_scope = [record for found in records for record in found if record.scope == scope]
+    if len(in_scope) < most:
+        return True
+    if len(in_scope) >= most + MOST_PENDING:  # ever new names must not make it endless
+        return False
+    actions = (record.read(Asked).action for record in in_scope)
+    own = sum(1 for action in actions if (action.agent if action else "") == agent)
+    return own < min(most, _MOST_WHEN_CROWDED)
 
 
 def escalate(

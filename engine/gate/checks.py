@@ -13,6 +13,7 @@ from killgate.core import agent_names, governed_env
 from killgate.core.home import MAIN
 from killgate.engine.gate import budget, patterns
 from killgate.engine.gate.request import AT_OWN_PROMPT, Request
+from killgate.engine.policy import applied_policy, bearing
 from killgate.engine.policy.applied_policy import Applied
 from killgate.engine.records import directives, holds, theses
 from killgate.engine.records import escalations as records_escalations
@@ -56,6 +57,7 @@ class CheckResult(Struct, frozen=True):
     escalation: str | None = None
     basis: Basis = "rule"
     spends: Escalation | None = None  # the approval that this uses up
+    withdraws: tuple[Escalation, ...] = ()  # questions that it leaves with no purpose
     asks_operator: bool = False  # an escalation is to be opened
     pauses_scope: bool = False
     retry_after: float | None = None
@@ -153,7 +155,7 @@ def waited_in_vain(facts: Facts) -> CheckResult | None:
         why = f"the approval in {name} was used by cycle {awaited.used_by}"
     elif awaited.asked.topic == "outcome" and awaited.status == "approved":
         why = f"{awaited.answered_by} said in {name} that its last run took effect"
-    elif awaited.status == "expired" and awaited.asked.policy == facts.applied.id:
+    elif awaited.status == "expired" and stands(facts, awaited):
         why = f"nobody answered {name} in time"
     else:
         return None
@@ -179,6 +181,27 @@ def approved(facts: Facts) -> CheckResult | None:
             return CheckResult(
                 "authorized", note, escalation=approval.id, basis="approval", spends=approval
             )
+    return None
+
+
+def granted(facts: Facts) -> CheckResult | None:
+    """A grant allows an agent's calls under one of the user's rules, unless one is TRIGGERED."""
+    request, action = facts.request, facts.request.action
+    if not (action.agent and facts.match.rule) or request.purpose != "action":
+        return None
+    if facts.case.triggered:
+        return None
+    for grant in bearing.grants_in_force(facts.snapshot, facts.applied, action.agent):
+        fits = (grant.scope, grant.rule, grant.tool) == (
+            action.scope,
+            facts.match.rule,
+            action.tool,
+        )
+        if fits and _rule_stands_alone(facts):
+            # Approving a question that is left open would run the action a second time.
+            pending = tuple(one for one in facts.escalations if one.status == "pending")
+            note = f"allowed by the grant from {grant.id}"
+            return CheckResult("authorized", note, basis="approval", withdraws=pending)
     return None
 
 
@@ -237,6 +260,7 @@ CHECKS: tuple[tuple[Callable[[Facts], CheckResult | None], When], ...] = (
     (allowed_by_rule, "before"),  # the fast path says yes only where this would
     (waited_in_vain, "before"),
     (approved, "before"),  # only what stands above this line can stop an approved action
+    (granted, "before"),
     (needs_a_person, "before"),
     (policy_changed, "after"),
     (votes_too_old, "after"),
@@ -299,8 +323,24 @@ def holds_over(snapshot: Snapshot, scope: str, agent: str = "") -> list[Hold]:
     ]
 
 
+def stands(facts: Facts, escalation: Escalation) -> bool:
+    """Whether no change of policy since it was asked bears on a question."""
+    return bearing.still_stands(facts.snapshot.reader, escalation.asked, facts.applied)
+
+
+def _rule_stands_alone(facts: Facts) -> bool:
+    """Whether no built-in rule, and no other rule as strict as the matching one, stops the call."""
+    request, policy = facts.request, facts.applied.policy
+    if not all(match.allows for match in request.built_in):
+        return False
+    others = tuple(rule for rule in policy.rules if rule.name != facts.match.rule)
+    rulebook = applied_policy.rulebook_of(replace(policy, rules=others))
+    next_best = rulebook.judge(request.tool_call(), "allow", in_hook=request.in_hook)
+    return next_best.then != facts.match.then
+
+
 def _asked_under_this_policy(facts: Facts) -> list[Escalation]:
-    return [one for one in facts.escalations if one.asked.policy == facts.applied.id]
+    return [one for one in facts.escalations if stands(facts, one)]
 
 
 def _is_about(escalation: Escalation, request: Request) -> bool:

@@ -167,6 +167,8 @@ class DecisionRun:
     def _propose(self, tx: Writer, result: CheckResult | None, roster: tuple[str, ...]) -> None:
         if result and result.spends:
             records_escalations.spend(tx, result.spends, self.cycle)
+        for needless in result.withdraws if result and result.status == "authorized" else ():
+            records_escalations.withdraw(tx, needless, "a grant allowed it")
         self.proposal = tx.head.seq + 1
         is_up = seat_status.is_up(tx, self._workspace.node, self._council)
         proposal = Proposal(

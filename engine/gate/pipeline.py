@@ -51,7 +51,7 @@ class Gate:
         """
         action = request.action
         try:
-            judged = sources.with_sources(request)
+            judged = replace(sources.with_sources(request), waits=wait)
             allowed = None if request.in_hook else self._allow(judged)
             if allowed:
                 return allowed

@@ -42,6 +42,7 @@ class Request(Struct, frozen=True):
     recused: tuple[str, ...] = ()  # seats that do not vote on their own restart
     when_council_down: bool = False  # a repair that may run if seats are only unavailable
     awaited: str | None = None  # the escalation that the caller has been waiting on
+    waits: bool = False  # the caller stays for a person's answer, and will not try again
     shell_line: str = ""  # what it runs, if that is not the action's own command
     read_input: Callable[[], Input | None] = lambda: None  # what that would find on stdin
     payload_has_changed: Callable[[], bool] = lambda: False  # asked just before the start

@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from killgate.engine.escalations import asking
+from killgate.engine.gate import checks
 from killgate.engine.gate.checks import Facts
 from killgate.engine.records import escalations, retries
 from killgate.engine.records import hosts as records_hosts
@@ -46,7 +47,8 @@ def count_halt(
         return None
     vetoes = {reason.seat for reason in reasons if reason.kind == "triggered"}
     attempts = before.attempts + 1 if counts else before.attempts
-    reviewed = before.under_review or attempts >= 2 or is_repair or bool(vetoes - self_halted)
+    is_last_try = attempts >= 2 or is_repair or facts.request.waits
+    reviewed = before.under_review or is_last_try or bool(vetoes - self_halted)
     case = replace(
         before,
         attempts=attempts,
@@ -57,10 +59,11 @@ def count_halt(
         under_review=reviewed,
     )
     pending = next((one for one in facts.escalations if one.status == "pending"), None)
-    current = pending if pending and pending.asked.policy == facts.applied.id else None
+    current = pending if pending and checks.stands(facts, pending) else None
     joined = current if reviewed and case.triggered == before.triggered else None
     # With the inbox full the halt still counts, and the next attempt opens the review.
-    if reviewed and not joined and asking.has_room(tx, facts.request.action.scope):
+    action = facts.request.action
+    if reviewed and not joined and asking.has_room(tx, action.scope, action.agent):
         return ask_operator(tx, facts, cycle, case)
     retries.save(tx, facts.request.action, cycle, case)
     return joined.id if joined else None
@@ -73,7 +76,7 @@ def ask_operator(tx: Writer, facts: Facts, cycle: int, case: RetryState) -> str:
     staying = []
     for other in facts.escalations:
         # Another host has a policy of its own, under which its question stands.
-        stands = other.asked.policy == facts.applied.id or _is_another_hosts(facts, other)
+        stands = checks.stands(facts, other) or _is_another_hosts(facts, other)
         forbids = other.status == "denied" or other.asked.topic == "outcome"
         if forbids or (stands and other.asked.grants == grants):
             staying.append(other.id)
@@ -99,6 +102,7 @@ def ask_operator(tx: Writer, facts: Facts, cycle: int, case: RetryState) -> str:
         objections=case.objections,
         grants=grants,
         policy=facts.applied.id,
+        rule=facts.match.rule,
     )
     topic: Literal["triggered", "escalation"] = "triggered" if case.triggered else "escalation"
     name = asking.ask(tx, asked, action.scope, cycle, announce_as=topic)

@@ -30,19 +30,26 @@ def is_wanted(reader: Reader) -> bool:
 
 
 def post(tx: Writer, topic: Topic, text: str, scope: str, escalation: str | None = None) -> None:
-    """Queue a notice. In a flood of questions from its scope, a digest may stand in for it."""
+    """Queue a notice. In a flood of questions from its asker, a digest may stand in for it."""
     if not is_wanted(tx):
         return
     notice = Notice(topic, text, escalation)
     stream = _STREAMS.get(topic)
-    if stream is None or (escalation and _kills_if_unanswered(tx, escalation)):
+    asked = _asked(tx, escalation) if escalation else None
+    if stream is None or (asked and asked.silence == "kill"):
         _queue(tx, notice, scope)
         return
-    flood = tx.newest(floods.key(stream, scope), Flood) or Flood()
-    flood = flood.with_question(tx.now)
-    if not flood.is_high:
-        _queue(tx, notice, scope)
-    _save_flood(tx, flood, stream, scope)
+    agent = asked.action.agent if asked and asked.action else ""
+    counts = {agent: 1.0}
+    if agent:
+        counts[floods.EVERY_AGENT] = floods.SHARE_OF_AN_AGENT
+    for asker, weight in counts.items():
+        flood = tx.newest(floods.key(stream, scope, asker), Flood) or Flood()
+        flood = flood.with_question(tx.now, weight)
+        _save_flood(tx, flood, stream, scope, asker)
+        if flood.is_high:
+            return
+    _queue(tx, notice, scope)
 
 
 def post_reminders(tx: Writer, snapshot: Snapshot, every: float) -> None:
@@ -58,8 +65,9 @@ def post_reminders(tx: Writer, snapshot: Snapshot, every: float) -> None:
     for escalation in due:
         if escalation.id not in unsent:
             _remind(tx, escalation)
-    for scope in sorted({escalation.scope for escalation in pending}):
-        _post_digests(tx, scope)
+    askers = {(one.scope, agent) for one in pending for agent in (one.agent, floods.EVERY_AGENT)}
+    for scope, agent in sorted(askers):
+        _post_digests(tx, scope, agent)
 
 
 def _queue(tx: Writer, notice: Notice, scope: str) -> None:
@@ -68,26 +76,26 @@ def _queue(tx: Writer, notice: Notice, scope: str) -> None:
     tx.include(notices.WAITING, notice_id, scope)
 
 
-def _kills_if_unanswered(reader: Reader, escalation_id: str) -> bool:
+def _asked(reader: Reader, escalation_id: str) -> Asked | None:
     records = reader.find(Asked.kind, key=escalations.key(escalation_id), limit=1)
-    return bool(records) and records[0].read(Asked).silence == "kill"
+    return records[0].read(Asked) if records else None
 
 
-def _post_digests(tx: Writer, scope: str) -> None:
+def _post_digests(tx: Writer, scope: str, agent: str) -> None:
     """Report the questions that came after a flood's last digest, once the next is due."""
     for stream in ("escalation", "reminder"):
-        flood = tx.newest(floods.key(stream, scope), Flood)
+        flood = tx.newest(floods.key(stream, scope, agent), Flood)
         if flood and flood.is_digest_due(tx.now):
-            _save_flood(tx, flood, stream, scope)
+            _save_flood(tx, flood, stream, scope, agent)
 
 
-def _save_flood(tx: Writer, flood: Flood, stream: floods.Stream, scope: str) -> None:
+def _save_flood(tx: Writer, flood: Flood, stream: floods.Stream, scope: str, agent: str) -> None:
     """Record how a flood stands, after queueing its digest if one is due."""
     if flood.is_digest_due(tx.now):
         # A digest names no escalation, so delivering it does not count as showing one.
-        _queue(tx, Notice(stream, flood.digest(stream, scope)), scope)
+        _queue(tx, Notice(stream, flood.digest(stream, scope, agent)), scope)
         flood = flood.with_digest(tx.now)
-    tx.append(flood, scope, key=floods.key(stream, scope), actor="killgate")
+    tx.append(flood, scope, key=floods.key(stream, scope, agent), actor="killgate")
 
 
 def _remind(tx: Writer, escalation: Escalation) -> None:

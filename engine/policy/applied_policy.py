@@ -69,6 +69,12 @@ def in_force(reader: Reader, node: str) -> Applied:
     return _decoded(record)
 
 
+def with_id(reader: Reader, policy_id: str) -> Applied | None:
+    """Return a policy that is or once was in force on any host."""
+    policies = map(_decoded, reader.find(Applied.kind, newest_first=True))
+    return next((applied for applied in policies if applied.id == policy_id), None)
+
+
 def as_applied(policy: Policy, source: bytes) -> Applied:
     """Make the record of a policy, given the content of the file that it was read from."""
     names = {

@@ -62,6 +62,8 @@ class EscalationView(Struct, frozen=True, kw_only=True):
     spent: bool
     sources: tuple[tuple[str, str], ...] = ()  # its input, variables and scripts, with labels
     agent: str = ""  # whose call it is about
+    unused: bool = False  # it is approved, and no caller has come back to run it
+    summary: str = ""  # what is asked, in one line
 
     @property
     def effect(self) -> str:
@@ -72,6 +74,8 @@ class EscalationView(Struct, frozen=True, kw_only=True):
 
     def timing(self, now: float) -> str:
         """Say how it stands, briefly enough for a list: `5h58m, then KILL`."""
+        if self.unused:
+            return "approved, not used"
         if self.status != "pending":
             return self.status
         if self.deadline is None:
@@ -145,7 +149,9 @@ def escalation_view(escalation: Escalation) -> EscalationView:
         answer=one_line(_answer_text(escalation), 2000),
         spent=escalation.spent,
         sources=tuple((label, plain(text)) for label, text in action.sources()) if action else (),
-        agent=one_line(action.agent) if action else "",
+        agent=one_line(escalation.agent),
+        unused=escalation.is_unspent and asked.grants is not None,
+        summary=one_line(action.summary() if action and asked.grants else asked.text, 300),
     )
 
 

@@ -42,6 +42,7 @@ class Asked(Body, frozen=True, omit_defaults=True):
     policy: str = ""
     id: str = ""
     terminal_job: str | None = None  # the terminal's job that asked, and so may not answer
+    rule: str = ""  # the rule that the call met, if any
 
 
 class Answer(Body, frozen=True, omit_defaults=True):
@@ -96,6 +97,11 @@ class Escalation(Struct, frozen=True):
     answered_at: float | None
     spent: bool
     used_by: int | None  # the cycle that spent the approval
+
+    @property
+    def agent(self) -> str:
+        """The agent whose call it is about, or "" if it names none."""
+        return self.asked.action.agent if self.asked.action else ""
 
     @property
     def is_unspent(self) -> bool:
@@ -187,6 +193,18 @@ def latest(snapshot: Snapshot, limit: int | None = None) -> list[Escalation]:
     records = snapshot.reader.find(Asked.kind, limit=limit, newest_first=True)
     names = (str(record.key).removeprefix(key("")) for record in records)
     return load_all(snapshot, names)
+
+
+def answered_since(snapshot: Snapshot, since: float) -> list[Escalation]:
+    """Return those that were answered or that expired after a time, the newest first."""
+    names: list[str] = []
+    before = None
+    while page := snapshot.reader.find(Answer.kind, before=before, limit=100, newest_first=True):
+        names += [record.read(Answer).id for record in page if record.at > since]
+        if page[-1].at <= since:
+            break
+        before = page[-1].seq
+    return load_all(snapshot, dict.fromkeys(names))
 
 
 def spend(tx: Writer, approval: Escalation, cycle: int) -> None:

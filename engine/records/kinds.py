@@ -17,6 +17,7 @@ from killgate.engine.records import (
     escalations,
     exams,
     floods,
+    grants,
     health,
     holds,
     hosts,
@@ -151,6 +152,8 @@ KINDS = (
                condition="expiry_only", summary=summaries.answer),
     RecordKind("release", escalations.Release, keys=("escalation:*",), writer="agent",
                condition="was_approved", bookkeeping=True),
+    RecordKind("grant", grants.Grant, keys=("grants:*",), writer="operator",
+               summary=summaries.grant),
 
     # Stopping and forbidding
     RecordKind("pause", holds.Pause, keys=("hold:*",), writer="agent",
@@ -210,8 +213,9 @@ KINDS = (
                summary=summaries.delivery, in_watch_log=True),
     RecordKind("reminded", notices.Reminded, keys=("reminded:*",), writer="agent",
                bookkeeping=True),
-    RecordKind("flood", floods.Flood, keys=("flood:escalation:{scope}", "flood:reminder:{scope}"),
-               writer="agent", bookkeeping=True),
+    RecordKind("flood", floods.Flood, writer="agent", bookkeeping=True,
+               keys=("flood:escalation:{scope}", "flood:escalation:{scope}:*",
+                     "flood:reminder:{scope}", "flood:reminder:{scope}:*")),
 
     # The watch
     RecordKind("watch", watch.WatchEvent, keys=("watch:*",), writer="agent",

@@ -16,6 +16,7 @@ from killgate.engine.records.calls import Call, CallResult, Spend
 from killgate.engine.records.decisions import Halt, Outcome, Proposal, Ruling
 from killgate.engine.records.directives import Directive
 from killgate.engine.records.escalations import Answer
+from killgate.engine.records.grants import Grant
 from killgate.engine.records.health import Health, Repair, imported_health_key, short_text
 from killgate.engine.records.holds import Pause, Resume
 from killgate.engine.records.hosts import Ack, Host
@@ -47,6 +48,14 @@ def all_fields(record: Record) -> Summary:
     fields = record.read(dict[str, Any])
     shown = (f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in fields.items())
     return "quiet", " ".join(shown)
+
+
+def grant(record: Record) -> Summary:
+    """Say what a grant allows and for how long, or that it was revoked."""
+    given = record.read(Grant)
+    if given.revoked:
+        return "plain", f"the grant from {given.id} was revoked by {record.actor}"
+    return "warn", f"{record.actor} grants: {given.covers} for {span(given.until - record.at)}"
 
 
 def proposal(record: Record) -> Summary:

@@ -6,14 +6,18 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from killgate.core.errors import TooLateError
 from killgate.core.home import Home
-from killgate.core.text import one_line
-from killgate.engine.escalations import answering
+from killgate.core.text import one_line, span
+from killgate.engine.escalations import answering, granting
+from killgate.engine.escalations.answering import Answered, Reply
 from killgate.engine.gate import patterns
+from killgate.engine.policy import applied_policy
 from killgate.engine.policy.applied_policy import Applied, SettingChange
 from killgate.engine.records import escalations
 from killgate.engine.records.directives import Directive
 from killgate.engine.records.escalations import Escalation
+from killgate.engine.records.grants import Grant
 from killgate.engine.service.base import Service
 from killgate.engine.workspace import config_file, pausing
 from killgate.engine.workspace.workspace import Workspace
@@ -31,7 +35,7 @@ if TYPE_CHECKING:
     from killgate.lever.routine import Request
     from killgate.store.chain import Head
 
-__all__ = ["Caller", "Operator"]
+__all__ = ["Answered", "Caller", "Operator", "Reply"]
 
 
 class Operator(Service):
@@ -149,15 +153,34 @@ class Operator(Service):
 
     # The inbox
 
-    def approve(self, name: str, *, choice: str | None = None, note: str = "") -> Escalation:
+    def answer(self, names: Sequence[str], reply: Reply) -> list[Answered]:
+        """Give one reply to several escalations. Those that are settled already say so."""
+        self._require_to_answer(reply.verb, *names, grant_seconds=reply.grant_seconds)
+        results = answering.answer(self._workspace, names, reply)
+        return [
+            result if result.too_late else Answered(self._answered(result.escalation))
+            for result in results
+        ]
+
+    def approve(
+        self,
+        name: str,
+        *,
+        choice: str | None = None,
+        note: str = "",
+        grant_seconds: float | None = None,
+    ) -> Escalation:
         """Say yes to an escalation, or pick one of its choices."""
-        self._require_to_answer("approve", name)
-        return self._answered(answering.approve(self._workspace, name, choice=choice, note=note))
+        return self._answer_one(name, Reply("approve", choice, note, grant_seconds))
 
     def deny(self, name: str, *, note: str = "") -> Escalation:
         """Say no to an escalation."""
-        self._require_to_answer("deny", name)
-        return self._answered(answering.deny(self._workspace, name, note=note))
+        return self._answer_one(name, Reply("deny", note=note))
+
+    def revoke(self, name: str) -> Grant:
+        """End a grant early."""
+        self.require("revoke", name)
+        return granting.revoke(self._workspace, name)
 
     def extend(self, name: str, seconds: float) -> Escalation:
         """Move an escalation's deadline on."""
@@ -174,6 +197,15 @@ class Operator(Service):
         """Put killgate.toml in force. Returns the policy, and what it changes."""
         self.require("apply")
         return config_file.apply(self._workspace)
+
+    def made_void_by_apply(self) -> list[str]:
+        """Describe the unused approvals and the grants that the last change of policy voided."""
+        snapshot = self.snapshot()
+        key = applied_policy.key(snapshot.node)
+        new, *earlier = snapshot.reader.find(key=key, limit=2, newest_first=True)
+        if not earlier:
+            return []
+        return answering.made_void(snapshot, earlier[0].read(Applied), new.read(Applied))
 
     def remove_directive(self, name: str) -> Directive:
         """Lift a standing prohibition."""
@@ -253,10 +285,18 @@ class Operator(Service):
         if caller.require(command, details):
             authority.note_operator(self.home)
 
-    def _require_to_answer(self, command: str, name: str) -> None:
-        """A person who is asked to confirm an answer is shown the question."""
+    def _answer_one(self, name: str, reply: Reply) -> Escalation:
+        [result] = self.answer([name], reply)
+        if result.too_late:
+            raise TooLateError(result.too_late)
+        return result.escalation
+
+    def _require_to_answer(
+        self, command: str, *names: str, grant_seconds: float | None = None
+    ) -> None:
+        """A person who is asked to confirm an answer is shown the questions."""
         caller, details = self._caller, []
-        if caller.credential in ("terminal", "lent_terminal"):
+        for name in names if caller.credential in ("terminal", "lent_terminal") else ():
             asked = escalations.require(self.snapshot(), name).asked
             details.append(f"{asked.id}: {one_line(asked.text)}")
             if asked.action and asked.action.command:
@@ -266,6 +306,8 @@ class Operator(Service):
             if is_own and command == "approve":
                 caller = caller._replace(credential="lent_terminal")
                 details.append(f"Take care: this script asked {asked.id} itself.")
+        if grant_seconds:
+            details.append(f"It would also allow further such calls for {span(grant_seconds)}.")
         self._require(caller, command, "\n".join(details))
 
     def _answered(self, escalation: Escalation) -> Escalation:

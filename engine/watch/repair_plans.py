@@ -8,6 +8,7 @@ from killgate.core.durations import DAY, seconds
 from killgate.core.text import counted
 from killgate.engine.council import seat_status
 from killgate.engine.escalations import asking
+from killgate.engine.policy import bearing
 from killgate.engine.policy.applied_policy import Applied
 from killgate.engine.policy.settings import Policy
 from killgate.engine.policy.sre_settings import Sre
@@ -110,7 +111,7 @@ def clearance(
     if attempts.runner and attempts.runner.is_alive() and snapshot.now < attempts.until:
         return Clearance("waiting", "it is being repaired")
     review = escalations.load(snapshot, attempts.review or "")
-    if review and (by_review := _clearance_by_review(review, applied, snapshot.now)):
+    if review and (by_review := _clearance_by_review(review, applied, snapshot)):
         return by_review
     if question := escalations.load(snapshot, attempts.capped or ""):
         if question.status == "approved":
@@ -195,13 +196,16 @@ def ends_breach(reading: Reading) -> bool:
     return reading.state in ("ok", "unset") or (reading.state == "unknown" and reading.reported)
 
 
-def _clearance_by_review(review: Escalation, applied: Applied, now: float) -> Clearance | None:
+def _clearance_by_review(
+    review: Escalation, applied: Applied, snapshot: Snapshot
+) -> Clearance | None:
     """Decide by the escalation that the last try led to, or return None if it has no bearing."""
-    if review.status == "pending" and review.asked.policy in ("", applied.id):
+    stands = not review.asked.policy or bearing.still_stands(snapshot.reader, review.asked, applied)
+    if review.status == "pending" and stands:
         return Clearance("waiting", f"it waits for a person: killgate inbox {review.id}")
     if review.asked.topic == "outcome":
         return None  # its answer says whether the last try took effect, not whether to try again
-    if review.status == "denied" and abs(now - (review.answered_at or 0)) < DAY:
+    if review.status == "denied" and abs(snapshot.now - (review.answered_at or 0)) < DAY:
         return Clearance("blocked", f"{review.answered_by} denied the repair in {review.id}")
     return Clearance("allowed") if review.is_unspent else None
 

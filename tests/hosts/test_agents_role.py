@@ -78,6 +78,15 @@ def test_it_can_record_calls_spending_and_an_agents_pause(governed):
     assert rows(url, "SELECT scope FROM records WHERE kind = 'pause'") == [("agent--support",)]
 
 
+def test_it_cannot_give_itself_a_grant(governed):
+    _, url = governed
+    grant = {"id": "e1", "scope": "main", "agent": "a", "rule": "r", "tool": "pay", "digest": "d"}
+    record = ("grant", "grants:a", grant | {"until": time.time() + 60})
+    with pytest.raises(psycopg.Error):
+        append(as_agent(url), record)
+    append(url, record)
+
+
 def test_no_record_of_its_own_undoes_a_no_or_locks_the_operator_out(governed):
     host, url = governed
     operator = {"operator": True, "env": {"LEDGER_URL": url}}
