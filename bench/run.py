@@ -19,6 +19,7 @@ def main(chosen):
     import deciding
     import hosts
     import measuring
+    import phone
     import scale
     import scratch
     import viewers
@@ -39,6 +40,7 @@ def main(chosen):
         scale.commands,
         scale.imports,
         hosts.shared,
+        phone.button,
         calls.allowed_call,
         calls.mcp_call,
         deciding.decision,

@@ -86,6 +86,7 @@ GROUPS: dict[str, dict[str, Command]] = {
     "Set up": {
         "init": Command("setup", "create the home", ""),
         "apply": Command("setup", "check killgate.toml and put it in force", ""),
+        "phone": Command("phone", "answer from a phone", "ntfy", reports=False),
         "hosts": Command("hosts", "list the machines that share the ledger", "forget laptop"),
         "doctor": Command("doctor", "try the seats and the set-up", ""),
         "token": Command("setup", "replace the operator's token", ""),

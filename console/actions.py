@@ -11,8 +11,9 @@ from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.engine.records.escalations import Escalation
 from killgate.engine.service.governed import Governed
-from killgate.engine.service.operator import Caller, Operator
+from killgate.engine.service.operator import Answered, Caller, Operator, Reply
 from killgate.engine.service.undoing import Restored, Undoer
+from killgate.engine.views import questions
 from killgate.lever import journal, switch
 
 if TYPE_CHECKING:
@@ -98,6 +99,22 @@ class ConsoleActions:
     def deny(self, name: str, note: str) -> Future[Escalation]:
         """Deny an escalation."""
         return self._operate(lambda o: o.deny(name, note=note))
+
+    def answer(self, names: list[str], reply: Reply) -> Future[list[Answered]]:
+        """Give one reply to several escalations."""
+        return self._operate(lambda o: o.answer(names, reply))
+
+    def grant(self, name: str, seconds: float, note: str) -> Future[Escalation]:
+        """Approve an escalation, and further calls like it for a time."""
+        return self._operate(lambda o: o.approve(name, note=note, grant_seconds=seconds))
+
+    def grants(self) -> Future[list[questions.GrantView]]:
+        """Read the grants that can be revoked."""
+        return self._operate(lambda o: questions.grant_views(o.snapshot()))
+
+    def revoke(self, name: str) -> Future[str]:
+        """End a grant. The result is its id."""
+        return self._operate(lambda o: o.revoke(name).id)
 
     def extend(self, name: str, seconds: float) -> Future[Escalation]:
         """Move an escalation's deadline on."""

@@ -1,8 +1,11 @@
-"""Approving, denying and extending. Each dialog holds on to the id that it opened on."""
+"""Approving, denying, granting and extending. Each dialog holds on to the id that it opened on."""
 
+import asyncio
 from collections.abc import Callable
 from concurrent.futures import Future
+from typing import Literal
 
+from killgate.console import batches
 from killgate.console.controller import ViewController
 from killgate.console.dialogs import ConfirmDialog, PromptDialog, SideCommand
 from killgate.core import durations
@@ -12,8 +15,10 @@ from killgate.engine.records.escalations import Escalation
 from killgate.engine.views.inbox import EscalationView, escalation_view, pause_warning
 from killgate.widgets import inbox
 from killgate.widgets.page import Document
+from killgate.widgets.text import advice
 
 _USUAL_EXTENSION = "12h"
+_GRANT_LENGTHS = {"15m": "a quarter of an hour", "1h": "an hour", "8h": "eight hours"}
 
 
 class AnswerCommands:
@@ -37,6 +42,57 @@ class AnswerCommands:
             raise KillgateError(f"{one.id} is a choice, not a yes or no. {key} picks one.")
         if one:
             await self._confirm(one, "Deny", lambda _, note: self._actions.deny(one.id, note))
+
+    def mark(self) -> None:
+        """Mark the selected escalation, or take its mark away, and move on."""
+        one = self._target()
+        if one:
+            batches.toggle_mark(self._view, one)
+            self._select_next(one)
+
+    async def answer_many(self, verb: Literal["approve", "deny"]) -> None:
+        """Ask whether to answer those that are marked, or else the whole group."""
+        state = self._view.state
+        self._actions.require_writable()
+        marked = next((one for one in state.view.pending if one.id in state.marked), None)
+        one = marked or self._target()
+        if one:
+            note = SideCommand("note", "add a note", self._ask_for_note)
+            await batches.confirm(self._view, one, verb, note)
+
+    async def grant(self) -> None:
+        """Ask whether to approve, and for how long to allow further calls like it."""
+        one = self._target()
+        if one is None:
+            return
+        if not (one.agent and one.rule):
+            raise KillgateError("Only a named agent's call under one of your rules can be granted.")
+        more = f"more of these from {one.agent}, under rule {one.rule}"
+        await self._confirm(
+            one,
+            "Grant",
+            lambda length, note: self._actions.grant(one.id, durations.seconds(str(length)), note),
+            options={short: f"{more}, for {words}" for short, words in _GRANT_LENGTHS.items()},
+        )
+
+    async def show_grants(self) -> None:
+        """List the grants in force, and offer to revoke one."""
+        view = self._view
+        grants = await view.briefly(asyncio.wrap_future(self._actions.grants()))
+        if not grants:
+            view.say("No grant is in force.")
+            return
+
+        async def revoke(name: str) -> None:
+            view.report(
+                self._actions.revoke(name),
+                done=lambda _: view.say(f"The grant from {name} is revoked.", "good"),
+                failed="Nothing was revoked",
+            )
+
+        about = Document("Grants", lambda width: advice(width, "Pick one to revoke it."))
+        options = {grant.id: grant.text(view.state.clock) for grant in grants}
+        await view.ask(ConfirmDialog(about, verb="Revoke", on_yes=revoke, options=options))
 
     async def extend(self) -> None:
         """Ask how much longer the deadline should be."""
@@ -79,6 +135,7 @@ class AnswerCommands:
         one: EscalationView,
         verb: str,
         answer: Callable[[str | None, str], Future[Escalation]],
+        options: dict[str, str] | None = None,
     ) -> None:
         async def confirmed(choice: str) -> None:
             self._report(one, answer(choice or None, dialog.note))
@@ -91,7 +148,7 @@ class AnswerCommands:
             ),
             verb=verb,
             on_yes=confirmed,
-            options=one.choices,
+            options=options or one.choices,
             side=SideCommand("note", "add a note", self._ask_for_note),
         )
         await view.ask(dialog)

@@ -17,6 +17,7 @@ OPERATOR_ONLY = (
     "recover",
     "redact",
     "token",
+    "phone",
     "adopt --write",
     "adopt --undo",
     "audit --forget",

@@ -20,6 +20,7 @@ Credential = Literal[
     "token",  # the operator's, in the environment
     "terminal",  # a person typed the command
     "key",  # a person pressed a key in the console
+    "phone",  # a button came back with its signature; it can only answer and pause
     "lent_terminal",  # a script or another program passed its terminal on
     "wrong_token",
     "none",
@@ -78,6 +79,8 @@ class Caller(NamedTuple):
         On a lent terminal it asks the person there, and shows them `details`. Returns whether
         they proved to be the operator, which a set-up command does not need.
         """
+        if self.credential == "phone" and command not in ("approve", "deny"):
+            raise NotOperatorError(f"`{command}` is refused: a phone can only answer and pause.")
         if command in SET_UP_ONLY and self.credential != "governed":
             return self.is_operator
         assert command in (*OPERATOR_ONLY, *SET_UP_ONLY), f"{command} is not in the table"

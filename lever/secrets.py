@@ -80,10 +80,20 @@ def child_environment(home: Home, scope: str | None) -> dict[str, str]:
 
     It marks the program as governed, and leaves out the operator's credentials.
     """
-    withheld = _operators_variables(home)
+    withheld = (*_operators_variables(home), *_phones_variables(home))
     environment = {name: value for name, value in os.environ.items() if name not in withheld}
     mark = governed_env.mark_for(home.path, scope)
     return environment | {governed_env.MARK: mark, "KILLGATE_HOME": str(home.path)}
+
+
+def _phones_variables(home: Home) -> list[str]:
+    """Name the secrets of the operator's phones, with which a program could answer for them."""
+    try:
+        notify = json.loads(home.applied.read_bytes())["notify"]
+    except (OSError, ValueError, KeyError):
+        return []
+    tables = (notify.get(service) or {} for service in ("ntfy", "telegram"))
+    return [name for table in tables for key, name in table.items() if key.endswith("_env")]
 
 
 def _operators_variables(home: Home) -> tuple[str, ...]:

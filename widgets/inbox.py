@@ -1,6 +1,6 @@
 """Escalations: in a list, and in full."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 from textual.content import Content
@@ -46,7 +46,7 @@ def summary(state: ScreenState, room: Size) -> PaneContent:
     pending = state.view.pending
     if not pending:
         return PaneContent("Needs you", advice(room.width, "Nothing waits for you."))
-    _, rows = listed(pending, state.now, room.width, headed=False)
+    _, rows = listed(pending, state.now, room.width, headed=False, marked=state.marked)
     return PaneContent(
         "Needs you",
         rows,
@@ -63,14 +63,26 @@ def hints(state: ScreenState) -> Content:
 
 
 def listed(
-    found: Sequence[EscalationView], now: float, width: int, *, headed: bool
+    found: Sequence[EscalationView],
+    now: float,
+    width: int,
+    *,
+    headed: bool,
+    marked: Collection[str],
 ) -> tuple[Content, LazyRows]:
     """A header, and a row for each escalation."""
+
+    def asks(one: EscalationView) -> Content:
+        if one.status != "pending":
+            return quiet(_asks(one))
+        if one.id in marked:
+            return styled(f"✓ {_asks(one)}", "accent bold")
+        return styled(_asks(one), "text")
 
     def cells(one: EscalationView, standing: Piece = None) -> Cells:
         return [
             styled(one.id, "text bold" if one.status == "pending" else "quiet"),
-            styled(_asks(one), "text" if one.status == "pending" else "quiet"),
+            asks(one),
             quiet(one.scope) if width > 50 else None,
             quiet(one.topic) if width > 90 else None,
             standing or timing(one, now),
@@ -125,6 +137,18 @@ def in_full(one: EscalationView, now: float, width: int, most: int | None = None
             entries.append(Labelled("Agent", one.agent))
     if is_cut:
         entries.append(Labelled("In full", excerpt(one.text, most)))
+    return facts(entries, width)
+
+
+def in_brief(several: Sequence[EscalationView], width: int) -> list[Content]:
+    """What each of several would run and who objected, and where there is more to read."""
+    entries = []
+    for one in several:
+        entries.append(Labelled(one.id, f"{one.agent}: {one.summary}".removeprefix(": ")))
+        entries += [Labelled("", one_line(text, 200), "bad") for text in one.objections]
+        has_more = any(label not in CALL_LABELS for label, _ in one.sources)
+        if has_more or one.payload is not None or "…" in one.summary:
+            entries.append(Labelled("", "It has more than is shown here.", "warn"))
     return facts(entries, width)
 
 

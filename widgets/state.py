@@ -64,6 +64,7 @@ class ScreenState:
     filter: Filter = EVERYTHING
     window: ListWindow = ListWindow()
     query: QueryState = QueryState()
+    marked: frozenset[str] = frozenset()  # the escalations picked for one answer
     change: Variation | None = None  # the what-if
     keys: Mapping[str, str] = field(default_factory=dict)  # of the commands that can be used now
     read_only: bool = False

@@ -201,6 +201,6 @@ def _watch(workspace: Workspace, applied: Applied) -> Iterator[Diagnosis]:
 def _test_message(workspace: Workspace, applied: Applied) -> Iterator[Diagnosis]:
     if not applied.policy.notify.is_set:
         yield Diagnosis("notify", "fault", "no test was sent: add a [notify] table, and apply it")
-    for target, ok, receipt in delivery.send_test(workspace):
+    for target, ok, receipt, _ in delivery.send_test(workspace):
         text = f"{target} took the test message" if ok else f"{target} failed: {receipt}"
         yield Diagnosis("notify", "ok" if ok else "fault", text)

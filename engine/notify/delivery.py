@@ -153,6 +153,8 @@ def _try_to_send(
 
     sent = targets.send(workspace, applied, target, draft)
 
+    wait = max(_back_off(failures), min(sent.retry_after, LONGEST_BACK_OFF))
+
     with workspace.write() as tx:
         receipt = Delivery(
             notice=waiting.id,
@@ -160,7 +162,7 @@ def _try_to_send(
             ok=sent.ok,
             receipt=sent.receipt,
             tries=last_try.tries + 1 if last_try else 1,
-            retry_at=None if sent.ok else tx.now + _back_off(failures),
+            retry_at=None if sent.ok else tx.now + wait,
         )
         tx.append(receipt, scope, key=key, actor="killgate")
         snapshot = workspace.snapshot(tx)

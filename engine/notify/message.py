@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from killgate.core.home import GLOBAL
 from killgate.core.text import ago, one_line, span
-from killgate.engine.records import escalations
+from killgate.engine.records import call_text, escalations
 from killgate.engine.records.escalation_text import escalation_view
 from killgate.engine.records.escalations import Escalation
 from killgate.engine.records.notices import Waiting
@@ -32,6 +32,8 @@ _HEADLINES = {
 }
 _QUESTION, _FACTS, _HOW_TO_ANSWER, _FOOTER = range(4)  # the paragraphs
 _MOST_LISTED = 5  # objections, and pieces of evidence
+_LONGEST_QUESTION = 700
+_WHOLE = 4096  # more than any message holds, so that only `fit` cuts a decisive line
 _SHOW_AGE_AFTER = 120  # seconds
 _CLIP_WIDTHS = (1400, 700, 400, 200, 120)  # in bytes; each is tried before any line is dropped
 
@@ -53,6 +55,8 @@ class DraftLine(NamedTuple):
     before: str = ""
     quoted: str = ""
     after: str = ""
+    decisive: bool = False  # a message in which it is cut or left out offers no Approve button
+    phone_only: bool = False  # it is kept from the other targets, which many people may read
 
     def clipped(self, width: int) -> str:
         """The line with its quoted part cut to `width` bytes, or twice that if it is no detail."""
@@ -85,6 +89,8 @@ class Draft(NamedTuple):
 
     message: Message
     lines: list[DraftLine]
+    question: Escalation | None = None  # the pending one that it is about
+    is_complete: bool = False  # its lines hold all that is needed to judge that
 
 
 def compose(snapshot: Snapshot, waiting: Waiting) -> Draft:
@@ -96,7 +102,8 @@ def compose(snapshot: Snapshot, waiting: Waiting) -> Draft:
     escalation = escalations.load(snapshot, notice.escalation) if notice.escalation else None
     title = _title(record.host, notice.topic)
     label = f"{escalation.id}: " if escalation else ""
-    lines = [DraftLine(_QUESTION, Necessity.ESSENTIAL, label, quoted=one_line(notice.text, 700))]
+    text = one_line(notice.text, _LONGEST_QUESTION)
+    lines = [DraftLine(_QUESTION, Necessity.ESSENTIAL, label, quoted=text, decisive=True)]
     if escalation:
         title += f" ({escalation.id})"
         lines += _facts(escalation)
@@ -115,7 +122,12 @@ def compose(snapshot: Snapshot, waiting: Waiting) -> Draft:
         escalation=notice.escalation,
         deadline=stamp(escalation.deadline) if escalation and escalation.deadline else None,
     )
-    return Draft(message, lines)
+    if escalation is None or escalation.status != "pending":
+        return Draft(message, lines)
+    action = escalation.asked.action
+    has_unsent = bool(action and (action.other_payload() or action.input or action.uncovered))
+    is_complete = text == one_line(escalation.asked.text, _WHOLE) and not has_unsent
+    return Draft(message, lines, escalation, is_complete)
 
 
 def compose_unrecorded(topic: str, text: str, *, host: str, now: float, head: str = "") -> Draft:
@@ -162,8 +174,22 @@ def _facts(escalation: Escalation) -> Iterator[DraftLine]:
     """What the operator needs in order to decide: the action, the objections and the evidence."""
     view = escalation_view(escalation)
     line = partial(DraftLine, _FACTS)
+    action = escalation.asked.action
+    shown = partial(line, Necessity.CONSEQUENCE, decisive=True)
+    if view.agent:
+        yield shown("Agent: ", quoted=view.agent)
+    if action and action.tool and action.tool not in action.text:
+        yield shown("Tool: ", quoted=one_line(action.tool, _WHOLE))
     if view.command:
-        yield line(Necessity.CONSEQUENCE, "Runs: ", quoted=one_line(view.command))
+        yield shown("Runs: ", quoted=_with_breaks_marked(view.command))
+    if action and action.arguments():
+        arguments = _with_breaks_marked(call_text.arguments_text(action.arguments()))
+        yield shown("With: ", quoted=arguments, phone_only=not action.args)
+    if action and action.variables:
+        values = " ".join(f"{name}={value!r}" for name, value in action.variables.items())
+        yield shown("Variables: ", quoted=one_line(values, _WHOLE), phone_only=True)
+    if view.folder and (view.command or view.agent):
+        yield line(Necessity.CONTEXT, "In: ", quoted=one_line(view.folder), phone_only=True)
     if view.payload is not None:
         yield line(Necessity.CONSEQUENCE, f"Has a payload: see killgate inbox {escalation.id}")
     for items in (view.objections, view.evidence):
@@ -171,6 +197,11 @@ def _facts(escalation: Escalation) -> Iterator[DraftLine]:
             yield line(Necessity.DETAIL, "- ", quoted=one_line(item, 180))
         if len(items) > _MOST_LISTED:
             yield line(Necessity.DETAIL, f"- and {len(items) - _MOST_LISTED} more")
+
+
+def _with_breaks_marked(text: str) -> str:
+    """One line, in which two commands cannot pass for one."""
+    return one_line(text.replace("\n", " ⏎ "), _WHOLE)
 
 
 def _how_to_answer(escalation: Escalation, now: float) -> Iterator[DraftLine]:

@@ -1,4 +1,4 @@
-"""Where notices go: the notify command, and each Apprise URL on its own."""
+"""Where notices go: the notify command, each Apprise URL on its own, and each phone."""
 
 import os
 import re
@@ -35,6 +35,7 @@ class Target(NamedTuple):
 
     name: str  # safe to record: it gives away nothing of the URL but its scheme
     send: Callable[[Draft], str]  # returns a receipt, or raises KillgateError
+    is_phone: bool = False
 
 
 class Sent(NamedTuple):
@@ -43,6 +44,7 @@ class Sent(NamedTuple):
     target: str
     ok: bool
     receipt: str
+    retry_after: float = 0.0  # seconds for which it asked to be left alone
 
 
 def of(workspace: Workspace, applied: Applied) -> list[Target]:
@@ -56,6 +58,10 @@ def of(workspace: Workspace, applied: Applied) -> list[Target]:
         targets += [Target(_safe_name(url), partial(_send_by_apprise, url)) for url in urls]
         if not urls:
             targets.append(Target(notify.urls_env, _fail_for_missing_urls))
+    for name, config in notify.phones.items():
+        from killgate.engine.notify import phones
+
+        targets.append(Target(name, partial(phones.send, workspace.secrets, config), is_phone=True))
     return targets
 
 
@@ -64,12 +70,18 @@ def send(workspace: Workspace, applied: Applied, target: Target, draft: Draft) -
     mask = workspace.secrets.masker(applied.secret_names)
     masked_json = json_scrubber(mask)(msgspec.json.encode(draft.message).decode())
     message = msgspec.json.decode(masked_json, type=Message)
-    lines = [line._replace(quoted=mask(line.quoted)) for line in draft.lines]
+    lines = [
+        line._replace(quoted=mask(line.quoted))
+        for line in draft.lines
+        if target.is_phone or not line.phone_only
+    ]
+    retry_after = 0.0
     try:
-        ok, receipt = True, target.send(Draft(message, lines))
+        ok, receipt = True, target.send(draft._replace(message=message, lines=lines))
     except KillgateError as error:
         ok, receipt = False, str(error)
-    return Sent(target.name, ok, mask(receipt).strip()[:500])
+        retry_after = getattr(error, "retry_after", 0.0)
+    return Sent(target.name, ok, mask(receipt).strip()[:500], retry_after)
 
 
 def _split_urls(listed: str) -> list[str]:

@@ -26,6 +26,7 @@ USUAL_KEYS = {
     "anthropic": "ANTHROPIC_API_KEY",
     "gemini": "GEMINI_API_KEY",
 }
+TELEGRAM_API = "https://api.telegram.org"
 MODEL_PROVIDERS = (*USUAL_KEYS, "ollama")  # those that killgate asks over HTTP
 
 
@@ -109,17 +110,41 @@ class Budget(Struct, frozen=True):
             raise ValueError("usd_per_day cannot be below 0")
 
 
+class NtfyConfig(Struct, frozen=True):
+    """The `[notify.ntfy]` table."""
+
+    url_env: EnvName  # holds the server and the topic
+    token_env: EnvName | None = None
+
+
+class TelegramConfig(Struct, frozen=True):
+    """The `[notify.telegram]` table."""
+
+    token_env: EnvName
+    user: Annotated[int, Meta(gt=0)]  # the only account whose answers count
+    api_url: Url = TELEGRAM_API
+
+
 class Notify(Struct, frozen=True):
     """The `[notify]` table: how the operator is reached."""
 
     command: Argv | None = None
     urls_env: EnvName | None = None
     timeout: Duration = "30s"  # for the command
+    ntfy: NtfyConfig | None = None
+    telegram: TelegramConfig | None = None
+
+    @property
+    def phones(self) -> dict[str, NtfyConfig | TelegramConfig]:
+        """The services on which the operator can also answer, by name."""
+        tables: dict[str, NtfyConfig | TelegramConfig | None]
+        tables = {"ntfy": self.ntfy, "telegram": self.telegram}
+        return {name: table for name, table in tables.items() if table}
 
     @property
     def is_set(self) -> bool:
         """Whether there is anywhere to send a notice."""
-        return bool(self.command or self.urls_env)
+        return bool(self.command or self.urls_env or self.phones)
 
 
 class Metrics(Struct, frozen=True):

@@ -62,6 +62,7 @@ class EscalationView(Struct, frozen=True, kw_only=True):
     spent: bool
     sources: tuple[tuple[str, str], ...] = ()  # its input, variables and scripts, with labels
     agent: str = ""  # whose call it is about
+    rule: str = ""  # that the call met
     unused: bool = False  # it is approved, and no caller has come back to run it
     summary: str = ""  # what is asked, in one line
 
@@ -150,6 +151,7 @@ def escalation_view(escalation: Escalation) -> EscalationView:
         spent=escalation.spent,
         sources=tuple((label, plain(text)) for label, text in action.sources()) if action else (),
         agent=one_line(escalation.agent),
+        rule=one_line(asked.rule),
         unused=escalation.is_unspent and asked.grants is not None,
         summary=one_line(action.summary() if action and asked.grants else asked.text, 300),
     )

@@ -211,6 +211,8 @@ KINDS = (
                bookkeeping=True),
     RecordKind("delivery", notices.Delivery, keys=(None, "delivery:*"), writer="agent",
                summary=summaries.delivery, in_watch_log=True),
+    RecordKind("press", notices.Pressed, keys=("press:*",), writer="agent",
+               summary=template("plain", "{actor} was told: {text}"), in_watch_log=True),
     RecordKind("reminded", notices.Reminded, keys=("reminded:*",), writer="agent",
                bookkeeping=True),
     RecordKind("flood", floods.Flood, writer="agent", bookkeeping=True,

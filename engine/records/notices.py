@@ -1,5 +1,6 @@
 """The records of alarms, and of the notices that go out to the operator."""
 
+from hashlib import sha256
 from typing import ClassVar, Literal
 
 from msgspec import Struct
@@ -84,6 +85,18 @@ class Reminded(Body, frozen=True):
 
     kind: ClassVar[str] = "reminded"
     id: str
+
+
+class Pressed(Body, frozen=True):
+    """Something came back from a phone, and was dealt with. The button's data is not kept."""
+
+    kind: ClassVar[str] = "press"
+    text: str  # what the phone was told
+
+
+def press_key(service: str, secret: bytes, press_id: str) -> str:
+    """Return the key of one press. Another bot or topic may use the same ids."""
+    return f"press:{service}:{sha256(secret + press_id.encode()).hexdigest()[:24]}"
 
 
 def key(notice_id: str) -> str:

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from killgate.engine.records.recoveries import Recovery
     from killgate.engine.records.thesis_spec import Spec
     from killgate.engine.service.job_control import CatchUpPlan
+    from killgate.engine.service.phone_setup import Show
     from killgate.lever.relaunch import Launch
     from killgate.lever.routine import Request
     from killgate.store.chain import Head
@@ -225,6 +226,15 @@ class Operator(Service):
         """Replace the operator's token, and return the new one."""
         self.require("token")
         return authority.issue_token(self.home)
+
+    def set_up_phone(
+        self, service: str, *, server: str | None, patience: float, show: "Show"
+    ) -> None:
+        """Lead the operator through setting up `ntfy` or `telegram`, and put it in force."""
+        from killgate.engine.service import phone_setup
+
+        self.require("phone", f"It would let a phone answer for you, through {service}.")
+        phone_setup.set_up(self._workspace, service, server=server, patience=patience, show=show)
 
     def stop_watch(self) -> bool:
         """Stop the watch. False if none ran."""

@@ -24,6 +24,7 @@ _POLL_SECONDS = 0.5  # how often the flags are looked at
 _SECONDS_BETWEEN_PASSES = 0.25  # however busy the ledger is
 _SECONDS_TO_FINISH = 5.0  # for the work in hand, when it is told to stop
 _SECONDS_TO_START_OR_STOP = 30.0
+_LOOK_FOR_PHONES_EVERY = 30.0  # seconds, and after each commit
 _LONGEST_LOG = 5 << 20
 
 
@@ -66,6 +67,7 @@ def run(home: Home, say: Callable[[str], None]) -> None:
 
 def _keep_watch(home: Home, say: Callable[[str], None], caught: list[int]) -> None:
     """Until a signal is caught, or `hosts move` takes the ledger to a server."""
+    from killgate.engine.service.phone_listeners import PhoneListeners
     from killgate.engine.watch.scheduler import WorkerPool
     from killgate.engine.watch.watch import Watch
 
@@ -77,15 +79,21 @@ def _keep_watch(home: Home, say: Callable[[str], None], caught: list[int]) -> No
 
             stack.enter_context(Relay(home))
         watch = Watch(workspace, WorkerPool(), say)
+        phones = PhoneListeners(workspace)
+        phones_due = 0.0
         try:
             listener, rung = stack.enter_context(CommitListener(home.bells)), False
             while not caught and (shared or not home.membership.exists()):
                 home.require()  # with its home gone, there is nothing left to watch
                 watch.tick(rung)
+                if rung or time.monotonic() > phones_due:
+                    phones.follow_policy()
+                    phones_due = time.monotonic() + _LOOK_FOR_PHONES_EVERY
                 if rung:
                     time.sleep(_SECONDS_BETWEEN_PASSES)
                 rung = listener.wait(_POLL_SECONDS)
         finally:
+            phones.close()
             watch.stop(_SECONDS_TO_FINISH)
             workspace.sealed = True
             programs.end_under_way()

@@ -25,7 +25,7 @@ class GrantView(Struct, frozen=True, kw_only=True):
 
     def text(self, now: float) -> str:
         """Say what it allows, and for how much longer."""
-        return f"{self.covers} for {span(round(self.until - now))}"
+        return f"for {span(self.until - now)}, {self.covers}"
 
 
 class Question(Struct, frozen=True, kw_only=True):
@@ -112,7 +112,10 @@ def grouped(views: Iterable[EscalationView]) -> list[list[EscalationView]]:
     return gathered
 
 
+def is_plain(view: EscalationView) -> bool:
+    """Whether it may be answered among others: it neither kills, blocks nor offers a choice."""
+    return view.status == "pending" and view.silence == "deny" and not view.choices
+
+
 def _group_key(view: EscalationView) -> object:
-    """One that kills or blocks when unanswered, or that offers a choice, always stands alone."""
-    is_plain = view.status == "pending" and view.silence == "deny" and not view.choices
-    return (view.scope, view.agent) if is_plain else view.id
+    return (view.scope, view.agent) if is_plain(view) else view.id

@@ -176,6 +176,7 @@ def _who_is_told(policy: Policy) -> str:
     notify = policy.notify
     ways = [markdown.code(shlex.join(notify.command))] if notify.command else []
     ways += [f"the Apprise URLs in `{notify.urls_env}`"] if notify.urls_env else []
+    ways += [f"{name} on a phone" for name in notify.phones]
     if not ways:
         return "Only whoever looks at the console, `killgate status` or `killgate inbox`."
     return f"The operator, by {' and '.join(ways)}: of escalations, vetoes, verdicts and alarms."

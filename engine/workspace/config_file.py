@@ -51,6 +51,11 @@ def as_toml(policy: Policy) -> str:
     return "\n".join([_HEADING.rstrip(), *_toml_lines(policy, "")]) + "\n"
 
 
+def as_table(name: str, settings: msgspec.Struct) -> str:
+    """Write out one table of settings, to be added to a file."""
+    return "\n".join([f"[{name}]", *_toml_lines(settings, f"{name}.")]) + "\n"
+
+
 def read_policy(path: Path) -> Policy:
     """Read and check any file of settings, such as one that `whatif` is to try."""
     return _parsed(limits.as_text(limits.read_bytes(path), path), path)

@@ -58,9 +58,15 @@ def test_an_approval_lasts_25_hours(asked, hours, status):
     assert asked.decide(**REFUND).status == status
 
 
-def test_a_change_of_policy_means_asking_again(asked):
+def test_an_approval_outlives_a_change_that_does_not_bear_on_it(asked):
     asked.approve("e1")
     asked.apply(table("budget", usd_per_day=5))
+    assert asked.decide(**REFUND).status == "authorized"
+
+
+def test_a_change_of_its_rule_means_asking_again(asked):
+    asked.approve("e1")
+    asked.apply(table("[rules]", name="everything", then="ask", tool="*"))
     decision = asked.decide(**REFUND)
     assert (decision.status, decision.escalation) == ("waiting", "e2")
 

@@ -77,7 +77,7 @@ def test_a_grant_passes_no_built_in_rule(make_world):
 
 def test_a_grant_passes_no_veto(make_world):
     world = make_world(SEAT + rule("refunds", "council", tool="refund"))
-    vetoed = call(world, 9, votes=vote(verdict="BLOCK", triggered=True))
+    vetoed = call(world, 9, votes=vote(verdict="BLOCK", kill_gate_result="TRIGGERED"))
     with pytest.raises(KillgateError, match="TRIGGERED"):
         world.approve(vetoed.escalation, grant_seconds=60)
     world.approve(

@@ -20,7 +20,13 @@ class InboxPage(Page):
 
     NAME, KEY, TITLE = "inbox", "5", "Inbox"
     SUMMARY = "inbox: escalations"
-    HINTS = {"extend": "extend", "open": "read", "filter": "filter"}
+    HINTS = {
+        "mark": "mark",
+        "deny_many": "deny many",
+        "extend": "extend",
+        "open": "read",
+        "filter": "filter",
+    }
     FILTER_EXAMPLE = "status:pending  scope:main  seat:advocate  since:2h  words"
     ESCALATION_PANE = "list"
 
@@ -78,7 +84,7 @@ class InboxPage(Page):
         if not found:
             message = no_rows(state, room.width, "Nothing waits for you.")
             return PaneContent("Inbox", message, detail=waiting)
-        header, rows = inbox.listed(found, state.now, room.width, headed=True)
+        header, rows = inbox.listed(found, state.now, room.width, headed=True, marked=state.marked)
         ids = [one.id for one in found]
         return PaneContent("Inbox", rows, detail=waiting, header=header, ids=ids)
 
