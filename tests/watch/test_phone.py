@@ -7,6 +7,7 @@ from unittest import mock
 import pytest
 
 from killgate.core.errors import KillgateError
+from killgate.core.threads import side_by_side
 from killgate.engine.gate.request import Request
 from killgate.engine.notify import alarms, delivery, phones
 from killgate.engine.notify.ntfy import Ntfy
@@ -138,6 +139,20 @@ def test_only_a_message_that_is_cut_has_no_approve_button(make_world, hand):
     assert "Approve" in hand.sees("amount: 8000")
     ask(world, reason="long " * 2000, amount=9000)
     assert list(hand.sees("no Approve button")) == ["Deny", "Pause"]
+
+
+def test_two_hosts_take_a_press_once(make_world, postgres, server, monkeypatch):
+    monkeypatch.setenv("LEDGER_URL", postgres.new_url())
+    hand, hosts = NtfyHand(server), []
+    for name in ("laptop", "srv"):
+        store = table("store", url_env="LEDGER_URL", host=name)
+        hosts.append(make_world(REFUNDS + hand.config + store, name))
+        hosts[-1].home.secrets.write_text(hand.secrets)
+    ask(hosts[0], amount=18)
+    hand.press(hand.sees("e1")["Approve"])
+    side_by_side(hosts, lambda host: new_desk(host).collect(1))
+    assert len(hand.messages()) == 2
+    assert ask(hosts[0], amount=18).status == "authorized"
 
 
 def test_a_flood_has_no_approve_button(make_world, hand):
