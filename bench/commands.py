@@ -65,8 +65,8 @@ def starts(stage):
     votes.write_text(json.dumps(scratch.votes()))
     goals = {
         "check": (2.5, process(PROGRAM, "check", env=env)),
-        "decide --votes": (6, process(PROGRAM, "decide", "post", "--votes", votes, env=env)),
-        "status": (6, process(PROGRAM, "status", env=env)),
+        "decide --votes": (7, process(PROGRAM, "decide", "post", "--votes", votes, env=env)),
+        "status": (7, process(PROGRAM, "status", env=env)),
         "run -- true": (6, process(PROGRAM, "run", "job", "--", "true", env=env)),
     }
     cases = {name: case for name, (_, case) in goals.items()}

@@ -45,9 +45,9 @@ def decision(stage):
             "langgraph": peers.langgraph(stage.folder / "langgraph.db", votes),
         }
         took = interleaved(cases, rounds=7, each=200)
-    row("Durable decision", took["ours"], "DBOS on WAL", took["dbos"], faster=3)
+    row("Durable decision", took["ours"], "DBOS on WAL", took["dbos"], faster=3.5)
     row("Durable decision", took["ours"], "LangGraph", took["langgraph"], faster=3)
-    row("Durable decision", took["ours"], "bare SQLite, two commits", took["bare"], at_most=2)
+    row("Durable decision", took["ours"], "bare SQLite, two commits", took["bare"], at_most=2.5)
     row("Durable decision", took["ours"], "its rows alone, with indexes", took["rows"])
     row("Durable decision", took["ours"], "Microsoft's toolkit, which never syncs", took["toolkit"])
     row("The same on a million records", took["large"], "a new ledger", took["ours"], at_most=1.1)

@@ -8,7 +8,7 @@ import msgspec
 
 from killgate.cli import output
 from killgate.core.home import Home
-from killgate.core.text import counted, one_line, span
+from killgate.core.text import ago, counted, one_line
 from killgate.engine.policy import applied_policy
 from killgate.engine.views.agents import ShadowView
 from killgate.engine.views.health import HealthView
@@ -53,7 +53,7 @@ def _council(view: StatusView, now: float) -> list[str]:
     lines = [f"{seats}; {counted(view.cycles or 0, 'cycle')}, {view.halts:,} halted"]
     if last := view.decision:
         what = one_line(last.action, 80) or "imported votes"
-        lines.append(f"{last.gate} {span(now - last.at)} ago, cycle {last.name}: {what}")
+        lines.append(f"{last.gate} {ago(now - last.at)}, cycle {last.name}: {what}")
         lines += [f"at the time: {last.why}"] if last.why else []
     return lines
 

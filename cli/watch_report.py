@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from killgate.cli import output
-from killgate.core.text import one_line, span
+from killgate.core.text import ago, one_line
 from killgate.engine.history.context import repair_view
 from killgate.engine.records.health import MARKS
 from killgate.engine.records.snapshot import Snapshot
@@ -62,7 +62,7 @@ def _signal_lines(seen: list[SignalView], now: float) -> Iterator[str]:
     )
     width = max(map(len, rows)) + 2
     for row, one in zip(rows, seen, strict=True):
-        source = f"reported {span(now - one.at)} ago" if one.reported else ""
+        source = f"reported {ago(now - one.at)}" if one.reported else ""
         remark = "; ".join(filter(None, (one.detail or one.threshold, source)))
         if remark and width <= _WIDEST_COLUMNS:
             yield from output.folded(remark, row.ljust(width), " " * width)

@@ -49,9 +49,6 @@ def restricted_command(arguments: list[str]) -> str:
     return ""
 
 
-deed = restricted_command
-
-
 def operands(arguments: list[str]) -> list[str]:
     """killgate's arguments without its options, so that the first is the command's name."""
     pairs = zip(["", *arguments], arguments, strict=False)

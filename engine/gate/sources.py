@@ -16,7 +16,6 @@ from hashlib import sha256
 from msgspec.structs import replace
 
 from killgate.core import masking, secret_values
-from killgate.core.shell.mentions import script_files
 from killgate.engine.gate.request import Input, Request
 from killgate.engine.parsing.limits import MAX_BYTES
 from killgate.engine.records.actions import as_text, digest_of
@@ -37,6 +36,8 @@ def with_sources(request: Request) -> Request:
     command = request.shell_line or action.command
     if not command:
         return request
+    from killgate.core.shell.mentions import script_files  # large, and often not needed
+
     scripts = script_files(command, action.folder, os.environ)
     words = [command] if isinstance(command, str) else command
     found = {path: read for path in scripts if (read := _read_script(action.folder, path))}

@@ -25,9 +25,8 @@ from killgate.engine.records.decisions import Result
 from killgate.engine.records.directives import Directive
 from killgate.engine.records.escalations import Escalation
 from killgate.engine.service.base import Service
-from killgate.engine.workspace import pausing
 from killgate.engine.workspace.workspace import FAULTS, Workspace
-from killgate.lever import flags, switch
+from killgate.lever import flags
 from killgate.lever.flags import Hold
 from killgate.rules.tool_call import ToolCall
 from killgate.store import forking
@@ -46,6 +45,7 @@ if TYPE_CHECKING:
     from killgate.engine.service.watch_process import StartedWatch
     from killgate.engine.thesis.lifecycle import Summary
     from killgate.engine.watch.single_pass import PassResult
+    from killgate.lever.switch import Paused
     from killgate.store.chain import Head
     from killgate.store.verify import ChainCheck
 
@@ -259,11 +259,13 @@ class Governed(Service):
 
     # Stopping and asking
 
-    def pause(self, scope: str, reason: str = "") -> switch.Paused:
+    def pause(self, scope: str, reason: str = "") -> "Paused":
         """Set a scope's flag and freeze its jobs. It needs no ledger.
 
         It does not wait for jobs that are left finishing, and a second pause freezes them at once.
         """
+        from killgate.lever import switch
+
         hold = Hold.new(scope, reason, when=self._clock())
         paused = switch.pause(self.home, hold, at_once=flags.is_set(self.home, scope))
         switch.freeze_in_background(self.home, paused.finishing)
@@ -283,6 +285,8 @@ class Governed(Service):
 
     def record_spooled(self) -> str | None:
         """Put the lever's waiting records on the ledger. Returns why not, if that fails."""
+        from killgate.engine.workspace import pausing
+
         return pausing.record_spooled(self.home)
 
     def await_hosts(self) -> None:

@@ -104,8 +104,8 @@ def test_undo_keeps_what_was_edited_since(kg):
 
 def test_only_the_operator_writes_or_undoes(kg):
     lines = write("table", "@daily a\n")
-    for deed in ("--write", "--undo"):
-        assert "refused" in kg("adopt", deed, "--crontab", lines, code=2).stderr
+    for command in ("--write", "--undo"):
+        assert "refused" in kg("adopt", command, "--crontab", lines, code=2).stderr
     assert lines.read_text() == "@daily a\n"
 
 

@@ -191,13 +191,13 @@ def test_an_agents_role_can_append_but_not_rewrite_approve_or_resume(postgres, j
     host("decide", "pay", code=75)
     host("directive", "add", "No refunds", code=0)
     host("pause", code=0)
-    for deed in (
+    for command in (
         ["approve", "e1"],
         ["extend", "e1", "1h"],
         ["directive", "remove", "d1"],
         ["resume"],
     ):
-        assert "role" in host(*deed, operator=True, code=2).stderr
+        assert "role" in host(*command, operator=True, code=2).stderr
     host("check", code=1)
     forged = "INSERT INTO records VALUES (999, '', 'x', '', NULL, '{}', '', '', '{}', '')"
     for sql in (

@@ -22,13 +22,21 @@ BEFORE_THE_PAUSE = """\
 init
 status
 check
+agents
 run job -- true
+routines
+job forget job
 reader sh
 hook claude
+undo
+mcp files -- true
 audit --crontab crontab
 adopt --crontab crontab
 decide post --votes yes.json -- touch acted
 cycle start
+spend 1
+exam --dry-run
+explain --command ls
 directive add careful
 observe replies=1
 thesis show
@@ -36,6 +44,8 @@ inbox
 approve e1
 deny e1
 extend e1 1h
+grants
+revoke e1
 escalate why
 health
 alive
@@ -48,6 +58,7 @@ import history.jsonl
 export
 verify
 backup copy.db
+redact 3
 apply
 doctor
 hosts
