@@ -23,7 +23,7 @@ def button(stage):
         hand, home = NtfyHand(http), stage.folder / "phone"
         env = scratch.new_home(home, hand.config, hand.secrets)
         scratch.new_home(stage.folder / "no-phone")
-        watch = subprocess.Popen([scratch.PROGRAM, "watch"], env=env, stdout=subprocess.DEVNULL)
+        watch = subprocess.Popen([scratch.PROGRAM, "watch"], env=env, stderr=subprocess.DEVNULL)
         try:
             with (
                 killgate.Governor(home) as gov,
