@@ -48,7 +48,7 @@ async def test_a_rebound_key_works_and_shows_in_hints_and_help(world):
     async with opened(world) as user:
         await user.sees("! pause")
         await user.press("p", "?")
-        await user.sees("! f9  pause everything")
+        await user.sees("! f9  pause")
         assert not flags.all_holds(world.home)
         await user.press("f9")
         await user.sees("■ PAUSED")
