@@ -69,7 +69,7 @@ def _request(service: Governed, run: HookRun, judged: HookJudgement) -> Request:
         default="allow",
         hook_call=call,
         built_in=judged.built_in,
-        may_run_away=run.agent != run.program,
+        counts_towards_runaway=run.agent != run.program,
         context=partial(transcripts.messages, transcript) if isinstance(transcript, str) else None,
         call_id=run.call_id,
         save=storage.new_id() if judged.at_risk and not judged.unsaved else "",

@@ -6,7 +6,7 @@ from typing import Any, BinaryIO
 
 from killgate.agents import mcp_messages
 from killgate.agents.mcp_gate import ConnectionGate
-from killgate.agents.mcp_relay import LineWriter, Relay
+from killgate.agents.mcp_relay import LineWriter, McpRelay
 from killgate.agents.mcp_server import ServerProcess
 from killgate.core.threads import run_in_thread
 
@@ -19,7 +19,7 @@ def serve(
     gate: ConnectionGate, server: ServerProcess, *, requests: BinaryIO, answers: BinaryIO
 ) -> bool:
     """Relay between a client's streams and the server. Returns whether it ended in order."""
-    relay = Relay(gate, client=LineWriter(answers), server=LineWriter(server.input))
+    relay = McpRelay(gate, client=LineWriter(answers), server=LineWriter(server.input))
     why = "killgate was told to end"
     try:
         client_lines: Future[Any] = run_in_thread(lambda: _pump(requests, relay.from_client))

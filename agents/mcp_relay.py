@@ -62,7 +62,7 @@ class LineWriter:
             self._stream.close()
 
 
-class Relay:
+class McpRelay:
     """Takes each line from either side, and decides what the other side gets."""
 
     def __init__(self, gate: ConnectionGate, *, client: LineWriter, server: LineWriter) -> None:

@@ -87,7 +87,7 @@ class Parameters:
                 data[name] = value
             elif not _is_context_class(value.__class__):
                 try:
-                    data[name] = _Copier().copy(value)
+                    data[name] = _ValueCopier().copy(value)
                 except TypeError as error:
                     raise KillgateError(
                         f"The argument {name} cannot be judged: {error}. If it is no part of the "
@@ -108,7 +108,7 @@ class Parameters:
         return left_out
 
 
-class _Copier:
+class _ValueCopier:
     """Copies one value, and gives up early on one that is endless or far over the limit."""
 
     def __init__(self) -> None:

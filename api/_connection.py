@@ -22,7 +22,7 @@ _environment_before: dict[str, str | None] = {}
 _marks_lock = threading.Lock()
 
 
-class Connection:
+class ServiceConnection:
     """Opens the service for a Governor, and opens it again after a fork.
 
     `with connection as service:` goes round each piece of work, and turns any fault into

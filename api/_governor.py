@@ -10,9 +10,9 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, overload
 
-from killgate._connection import Connection
+from killgate._connection import ServiceConnection
 from killgate._errors import Refused, plain_errors
-from killgate._guard import BlockGuard, Caller, Guard, failure_of, patience_of
+from killgate._guard import BlockGuard, GovernorState, Guard, failure_of, timeout_of
 from killgate._tool import Function, ToolOptions, gated
 from killgate.core import agent_names
 from killgate.core.home import Home
@@ -35,10 +35,12 @@ class Governor:
         self.scope = chosen_scope(scope)
         self.agent = "" if agent is None else agent_names.checked(agent)
         with plain_errors:
-            self._connection = Connection(Home.find(home), self.scope)
+            self._connection = ServiceConnection(Home.find(home), self.scope)
         self._cycle = ContextVar[int | None]("cycle", default=None)
         self._context = ContextVar[object]("context", default=None)
-        self._caller = Caller(self._connection, self.scope, self.agent, self._cycle, self._context)
+        self._caller = GovernorState(
+            self._connection, self.scope, self.agent, self._cycle, self._context
+        )
 
     def __enter__(self) -> "Governor":
         return self
@@ -102,7 +104,7 @@ class Governor:
             context=context,
             payload_has_changed=partial(actions.has_changed, action, payload, args),
         )
-        return BlockGuard(self._caller, request, patience_of(wait))
+        return BlockGuard(self._caller, request, timeout_of(wait))
 
     @contextmanager
     def context(self, conversation: object) -> Iterator[None]:

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from killgate._connection import Connection, warn
+from killgate._connection import ServiceConnection, warn
 from killgate._errors import Refused
 from killgate.core import durations
 from killgate.core.threads import run_in_thread
@@ -22,10 +22,10 @@ from killgate.engine.service.governed import Decision, Governed, Request, this_p
 T = TypeVar("T")
 
 
-class Caller(NamedTuple):
+class GovernorState(NamedTuple):
     """Who is asking: what a Governor shares with its guards and tools."""
 
-    connection: Connection
+    connection: ServiceConnection
     scope: str
     agent: str
     cycle: ContextVar[int | None]
@@ -35,9 +35,9 @@ class Caller(NamedTuple):
 class Guard(ABC):
     """Asks the gate on entry and records the outcome on exit, for `with` or `async with`."""
 
-    def __init__(self, caller: Caller, patience: float) -> None:
+    def __init__(self, caller: GovernorState, timeout: float) -> None:
         self._caller = caller
-        self._patience = patience  # seconds for which it waits for a person
+        self._timeout = timeout  # seconds for which it waits for a person
         self._is_cancelled = False
         self._entered: list[tuple[int, Decision]] = []  # each with the process that entered
 
@@ -107,7 +107,7 @@ class Guard(ABC):
             await _off_the_loop(partial(self.leave, error))
 
     def _ask(self) -> Decision:
-        deadline = time.monotonic() + self._patience
+        deadline = time.monotonic() + self._timeout
         with self._caller.connection as service:
             decision = self._authorize(
                 service, lambda: self._is_cancelled or time.monotonic() > deadline
@@ -132,8 +132,8 @@ class Guard(ABC):
 class BlockGuard(Guard):
     """What `Governor.guard` returns."""
 
-    def __init__(self, caller: Caller, request: Request, patience: float) -> None:
-        super().__init__(caller, patience)
+    def __init__(self, caller: GovernorState, request: Request, timeout: float) -> None:
+        super().__init__(caller, timeout)
         self._request = request
 
     def _authorize(self, service: Governed, given_up: Callable[[], bool]) -> Decision:
@@ -144,10 +144,10 @@ class BlockGuard(Guard):
             context=self._caller.context.get() if own_context is None else own_context,
             runner=this_process(),
         )
-        return service.authorize(request, wait=self._patience > 0, given_up=given_up, on_wait=warn)
+        return service.authorize(request, wait=self._timeout > 0, given_up=given_up, on_wait=warn)
 
 
-def patience_of(wait: bool | float | str) -> float:
+def timeout_of(wait: bool | float | str) -> float:
     """The seconds that a `wait` option stands for."""
     if isinstance(wait, str):
         return durations.seconds(wait)

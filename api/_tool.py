@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeVar, cast
 from killgate._arguments import Parameters
 from killgate._connection import warn
 from killgate._errors import Refused
-from killgate._guard import Caller, Guard, patience_of
+from killgate._guard import GovernorState, Guard, timeout_of
 from killgate.core.errors import KillgateError
 from killgate.engine.records import actions
 from killgate.engine.service.governed import Decision, Governed
@@ -31,7 +31,7 @@ class ToolOptions:
     context: object = None
 
 
-def gated(function: Function, caller: Caller, options: ToolOptions) -> Function:
+def gated(function: Function, caller: GovernorState, options: ToolOptions) -> Function:
     """Return a function of the same kind, signature and docstring that asks before it runs."""
     if isinstance(function, staticmethod | classmethod):
         return cast(Function, type(function)(gated(function.__func__, caller, options)))
@@ -51,7 +51,9 @@ def gated(function: Function, caller: Caller, options: ToolOptions) -> Function:
 class _Tool:
     """What all the calls of one function share."""
 
-    def __init__(self, function: Callable[..., Any], caller: Caller, options: ToolOptions) -> None:
+    def __init__(
+        self, function: Callable[..., Any], caller: GovernorState, options: ToolOptions
+    ) -> None:
         name = options.name or getattr(function, "__name__", None)
         if not (callable(function) and isinstance(name, str)):
             raise KillgateError(
@@ -66,7 +68,7 @@ class _Tool:
         self.name = name
         self.caller = caller
         self.options = options
-        self.patience = patience_of(options.wait)
+        self.timeout = timeout_of(options.wait)
         self.parameters = Parameters(function, ignore)
 
     def guard(self, args: tuple[object, ...], kwargs: dict[str, object]) -> Guard:
@@ -98,7 +100,7 @@ class _CallGuard(Guard):
     """Guards one call. The gate judges a copy of the arguments, and the function gets its own."""
 
     def __init__(self, tool: _Tool, given: dict[str, object], data: dict[str, object]) -> None:
-        super().__init__(tool.caller, tool.patience)
+        super().__init__(tool.caller, tool.timeout)
         self._tool = tool
         self._given = given
         self._data = data
@@ -118,7 +120,7 @@ class _CallGuard(Guard):
             agent=caller.agent,
             cycle=caller.cycle.get(),
             context=caller.context.get() if context is None else context,
-            wait=self._patience > 0,
+            wait=self._timeout > 0,
             given_up=given_up,
             on_wait=warn,
         )

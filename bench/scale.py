@@ -57,8 +57,8 @@ def views(stage):
 
     def screen(workspace, snapshot, page="overview"):
         focus = overview.Focus(page, queues=page == "council")
-        view = overview.with_news(overview.Overview(), snapshot, focus)
-        overview.with_rest(view, snapshot, workspace.home, focus)
+        view = overview.with_urgent_parts(overview.Overview(), snapshot, focus)
+        overview.with_slow_parts(view, snapshot, workspace.home, focus)
 
     def every_page(workspace):
         for page in PAGES:

@@ -9,7 +9,7 @@ from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.core.text import counted
 from killgate.engine.importer import importing
-from killgate.engine.importer.importing import Options, Taken
+from killgate.engine.importer.importing import ImportCounts, ImportOptions
 from killgate.engine.records import imports
 from killgate.engine.service.governed import Governed
 from killgate.engine.views import snapshots
@@ -32,7 +32,7 @@ def import_arguments(parser: ArgumentParser) -> None:
 def import_(args: Namespace) -> int:
     """Import another system's log, and follow it if asked."""
     path = Path("/dev/stdin" if args.file == "-" else args.file)
-    options = Options(args.scope, args.dates and args.dates == "dmy", _zone(args.zone))
+    options = ImportOptions(args.scope, args.dates and args.dates == "dmy", _zone(args.zone))
     with Governed(Home.find(args.home)) as service:
         with (
             output.ProgressLine("Checking ") as checking,
@@ -55,7 +55,7 @@ def import_(args: Namespace) -> int:
     return output.YES
 
 
-def _report(home: Home, args: Namespace, taken: Taken, *, first: bool) -> None:
+def _report(home: Home, args: Namespace, taken: ImportCounts, *, first: bool) -> None:
     with snapshots.present(home) as snapshot:
         cycles, halts = imports.imported_totals(snapshot.reader, args.scope)
     kinds = ", ".join(

@@ -15,7 +15,7 @@ from killgate.engine.records import escalations
 from killgate.engine.records.escalations import Escalation
 from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.service.governed import FAULTS, Governed, chosen_scope
-from killgate.engine.service.operator import Answered, Reply
+from killgate.engine.service.operator import Answered, OperatorReply
 from killgate.engine.views import questions, snapshots
 from killgate.engine.views.inbox import EscalationView, escalation_view, lost_actions, pause_warning
 
@@ -100,7 +100,9 @@ def approve(args: Namespace) -> int:
     """Say yes to escalations."""
     seconds = None if args.length is None else durations.seconds(args.length)
     with operator_for(Home.find(args.home)) as operator:
-        results = operator.answer(args.ids, Reply("approve", args.choice, args.note, seconds))
+        results = operator.answer(
+            args.ids, OperatorReply("approve", args.choice, args.note, seconds)
+        )
         snapshot = operator.snapshot()
         code = _report_all(snapshot, results, args)
         answered = {result.escalation.id for result in results if not result.too_late}
@@ -131,7 +133,7 @@ def deny(args: Namespace) -> int:
             names = [one.id for one in pending if one.asked.silence == "deny"]
             if left := [one.id for one in pending if one.asked.silence != "deny"]:
                 output.warn(f"Left for you to answer by id: {', '.join(left)}.")
-        results = operator.answer(names, Reply("deny", note=args.note))
+        results = operator.answer(names, OperatorReply("deny", note=args.note))
         if args.all and not args.json:
             denied = sum(1 for result in results if not result.too_late)
             output.say(f"Denied {counted(denied, 'question')}.")

@@ -22,9 +22,9 @@ def phone_arguments(parser: ArgumentParser) -> None:
 
 def phone(args: Namespace) -> int:
     """Set a phone up, and prove that its buttons work."""
-    home, patience = Home.find(args.home), durations.seconds(args.wait)
+    home, timeout = Home.find(args.home), durations.seconds(args.wait)
     with operator_for(home) as operator:
-        operator.set_up_phone(args.service, server=args.server, patience=patience, show=_show)
+        operator.set_up_phone(args.service, server=args.server, timeout=timeout, show=_show)
     output.say("It works. Questions now reach your phone.")
     if not watch_process.running(home):
         output.say("Its buttons need the watch, which is not running: `killgate watch --install`.")

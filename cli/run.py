@@ -32,7 +32,7 @@ def run_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     """Run a routine unless it is paused, and exit as it did."""
     home, name = Home.find(args.home), runs.checked_name(args.name)
-    request = routine.Request(name, args.wrapped, args.scope, dry_run=args.dry_run)
+    request = routine.RunRequest(name, args.wrapped, args.scope, dry_run=args.dry_run)
     if args.force:
         from killgate.cli.operator import operator_for
 
@@ -43,8 +43,8 @@ def run(args: Namespace) -> int:
 
         request = request._replace(allowed=interventions.take_pass(home, name))
     ran = routine.run(home, request, report=lambda: _report(home))
-    if ran.complaint:
-        output.warn(ran.complaint)
+    if ran.start_error:
+        output.warn(ran.start_error)
     if ran.code is None and args.json:
         check.emit_holds(ran.holds)
     elif ran.code is None and not args.quiet:

@@ -11,14 +11,14 @@ from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.engine.records.escalations import Escalation
 from killgate.engine.service.governed import Governed
-from killgate.engine.service.operator import Answered, Caller, Operator, Reply
+from killgate.engine.service.operator import Answered, Caller, Operator, OperatorReply
 from killgate.engine.service.undoing import Restored, Undoer
 from killgate.engine.views import questions
 from killgate.lever import journal, switch
 
 if TYPE_CHECKING:
     from killgate.engine.service.job_control import CatchUpPlan
-    from killgate.lever.relaunch import Launch
+    from killgate.lever.relaunch import LaunchSpec
 
 T = TypeVar("T")
 _SIGN_EVERY = 30.0  # seconds between signs of life
@@ -72,11 +72,11 @@ class ConsoleActions:
         """End one job. The result says whether it is gone."""
         return self._operate(lambda o: o.end_job(pid))
 
-    def plan_run(self, name: str) -> "Launch":
+    def plan_run(self, name: str) -> "LaunchSpec":
         """How a routine would be started. This reads a few small files, and changes nothing."""
         return Operator(self._home, Caller("none")).plan_run(name)
 
-    def start_run(self, launch: "Launch") -> Future[None]:
+    def start_run(self, launch: "LaunchSpec") -> Future[None]:
         """Start a routine, paused or not, as a process that outlives the console."""
         return self._operate(lambda o: o.start_run(launch))
 
@@ -84,7 +84,7 @@ class ConsoleActions:
         """As `plan_run`, for a skipped run."""
         return Operator(self._home, Caller("none")).plan_catch_up([name])
 
-    def catch_up(self, launches: Sequence["Launch"]) -> Future[list[int | None]]:
+    def catch_up(self, launches: Sequence["LaunchSpec"]) -> Future[list[int | None]]:
         """Start skipped runs, as processes that outlive the console."""
         return self._operate(lambda o: o.catch_up(launches))
 
@@ -100,7 +100,7 @@ class ConsoleActions:
         """Deny an escalation."""
         return self._operate(lambda o: o.deny(name, note=note))
 
-    def answer(self, names: list[str], reply: Reply) -> Future[list[Answered]]:
+    def answer(self, names: list[str], reply: OperatorReply) -> Future[list[Answered]]:
         """Give one reply to several escalations."""
         return self._operate(lambda o: o.answer(names, reply))
 

@@ -7,7 +7,7 @@ from killgate.console.controller import ViewController
 from killgate.console.dialogs import ConfirmDialog, SideCommand
 from killgate.core.errors import KillgateError
 from killgate.core.text import counted
-from killgate.engine.service.operator import Answered, Reply
+from killgate.engine.service.operator import Answered, OperatorReply
 from killgate.engine.views import questions
 from killgate.engine.views.inbox import EscalationView
 from killgate.widgets import inbox
@@ -44,7 +44,9 @@ async def confirm(
         view.say(" ".join([total, *late]), "warn" if late else "good")
 
     async def confirmed(_: str) -> None:
-        answering = view.actions.answer([each.id for each in batch], Reply(verb, note=dialog.note))
+        answering = view.actions.answer(
+            [each.id for each in batch], OperatorReply(verb, note=dialog.note)
+        )
         view.state = replace(view.state, marked=frozenset())
         view.report(answering, done=say_result, failed="Nothing was answered")
 

@@ -111,7 +111,7 @@ class LiveViews:
     async def _wait(self, feed: Feed | None, seconds: float) -> None:
         waits: list[asyncio.Task[object]] = [asyncio.create_task(self._cue.wait())]
         if feed:
-            waits.append(asyncio.create_task(feed.rung()))
+            waits.append(asyncio.create_task(feed.wait_for_commit()))
         try:
             await asyncio.wait(waits, timeout=max(0, seconds), return_when="FIRST_COMPLETED")
         finally:

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 TAIL = 240  # how many of the newest records are kept at hand for the overview
 STATUS_FILE = status_file.FILE  # the watch rewrites it after each pass
-_PATIENCE = 0.25  # seconds to wait for a locked ledger
+_TIMEOUT = 0.25  # seconds to wait for a locked ledger
 _CHECK_FILE_EVERY = 10.0
 _FLIPS_KEPT = 200
 
@@ -217,7 +217,7 @@ class ViewBuilder:
             latest = self._with_lists(view, now, focus, tail, self.backlog)
             news = [record for record in tail if record.seq > view.seq]
             if len(news) == len(tail) or any(record.cycle for record in news):
-                return overview.with_news(latest, now, focus)
+                return overview.with_urgent_parts(latest, now, focus)
             return latest
 
         return await _in_thread(read)
@@ -253,8 +253,8 @@ class ViewBuilder:
             tail = shown.reader.find(limit=TAIL, newest_first=True)[::-1]
             track = self._timeline_of(now, focus.width - 2)
         view = self._with_lists(view, shown, focus, tail, backlog)
-        view = overview.with_news(view, shown, focus)
-        view = overview.with_rest(view, shown, workspace.home, focus)
+        view = overview.with_urgent_parts(view, shown, focus)
+        view = overview.with_slow_parts(view, shown, workspace.home, focus)
         return view, overview.present(now, workspace.home, self.backlog.at(now)), track
 
     def _now(self, tail: list[Record]) -> Snapshot:
@@ -293,7 +293,7 @@ class ViewBuilder:
 
 
 def _open_read_only(home: Home, clock: Callable[[], float]) -> Workspace:
-    workspace = Workspace(home, clock=clock, read_only=True, patience=_PATIENCE)
+    workspace = Workspace(home, clock=clock, read_only=True, timeout=_TIMEOUT)
     if not workspace.ledger.backend.shared:
         workspace.ledger = Ledger(AiosqliteBackend(home.ledger), home.head, home.bells)
     return workspace

@@ -106,7 +106,7 @@ def run_leaving_daemons(
         os.close(output)
 
 
-def end_under_way() -> None:
+def end_running_programs() -> None:
     """End all programs that threads still wait for in `run`, as this process is to exit."""
     for call, process in list(_under_way.items()):
         trees.kill_marked(_MARK, call, group=process.pid)

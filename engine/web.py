@@ -28,7 +28,7 @@ class StatusError(KillgateError):
 
 
 @contextmanager
-def setting_up() -> Iterator[None]:
+def explaining_environment_errors() -> Iterator[None]:
     """Wrap the making of a client, to explain a bad proxy or certificate in the environment."""
     try:
         yield
@@ -38,9 +38,9 @@ def setting_up() -> Iterator[None]:
 
 
 @cache
-def trust() -> ssl.SSLContext:
+def tls_context() -> ssl.SSLContext:
     """Return the TLS context, made once: loading certificates takes longer than a local request."""
-    with setting_up():
+    with explaining_environment_errors():
         return httpx.create_ssl_context()
 
 
@@ -79,9 +79,12 @@ def fetch(
     `key` is sent as a bearer token and `body` as JSON. With `status_only` the answer is not read.
     """
     bearer = {"Authorization": f"Bearer {key}"} if key else {}
-    with setting_up():
+    with explaining_environment_errors():
         client = httpx.Client(
-            timeout=timeout, verify=trust(), headers=UNCOMPRESSED, trust_env=not is_loopback(url)
+            timeout=timeout,
+            verify=tls_context(),
+            headers=UNCOMPRESSED,
+            trust_env=not is_loopback(url),
         )
     deadline = time.monotonic() + timeout
 

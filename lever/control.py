@@ -13,14 +13,14 @@ from killgate.core.locks import Lock
 from killgate.lever import agent_hooks, flags, grace, registry, trees
 from killgate.lever.flags import Hold
 from killgate.lever.policy_copy import OnPause
-from killgate.lever.registry import Job
+from killgate.lever.registry import RunningJob
 
 # A job that was frozen for this many seconds may act on stale facts, so the operator must choose
 # between thawing it and ending it.
 LONG_FREEZE = 3600
 
 
-def holds_over(home: Home, job: Job) -> list[Hold]:
+def holds_over(home: Home, job: RunningJob) -> list[Hold]:
     """Return the holds on every flag that the job obeys. Raises if the home is gone."""
     holds = [hold for scope in job.flags for hold in flags.holds_on(home, scope)]
     if not holds:
@@ -28,7 +28,7 @@ def holds_over(home: Home, job: Job) -> list[Hold]:
     return holds
 
 
-def required_action(home: Home, job: Job) -> OnPause | None:
+def required_action(home: Home, job: RunningJob) -> OnPause | None:
     """Return what the flags require of the job, or None if it may run."""
     if job.exempt:
         return None
@@ -44,7 +44,7 @@ def required_action(home: Home, job: Job) -> OnPause | None:
     return "finish" if all(hold.id in allowed for hold in holds) else job.on_pause
 
 
-def enforce(home: Home, jobs: Collection[Job], *, at_once: bool = False) -> list[Job]:
+def enforce(home: Home, jobs: Collection[RunningJob], *, at_once: bool = False) -> list[RunningJob]:
     """Freeze or end each job as the flags require, and return those that were ended.
 
     Unless `at_once` is set, a routine with work in flight is left finishing: see `grace`.
@@ -58,13 +58,13 @@ def enforce(home: Home, jobs: Collection[Job], *, at_once: bool = False) -> list
     return end(home, [job for job in jobs if actions[job] == "end"])
 
 
-def finishing(home: Home, jobs: Collection[Job]) -> list[Job]:
+def finishing(home: Home, jobs: Collection[RunningJob]) -> list[RunningJob]:
     """Return the jobs that a pause has left finishing, and that are not yet frozen."""
     marked = (job for job in jobs if registry.marked_at(home, job, "finishing"))
     return [job for job in marked if required_action(home, job) == "freeze" and job.is_alive()]
 
 
-def await_frozen(home: Home, jobs: Collection[Job]) -> None:
+def await_frozen(home: Home, jobs: Collection[RunningJob]) -> None:
     """Freeze each finishing job when its turn comes, and return once none is left.
 
     Their wrappers do the same, but may die meanwhile.
@@ -77,7 +77,7 @@ def await_frozen(home: Home, jobs: Collection[Job]) -> None:
         time.sleep(keeper.poll_seconds)
 
 
-def freeze(home: Home, jobs: Collection[Job]) -> None:
+def freeze(home: Home, jobs: Collection[RunningJob]) -> None:
     """Freeze each job that the flags require to be frozen.
 
     The caller holds the ledger's lock and `flags_lock`, so that no job is frozen holding them.
@@ -96,7 +96,7 @@ def freeze(home: Home, jobs: Collection[Job]) -> None:
         registry.unmark(home, job, "finishing")
 
 
-def thaw(home: Home, jobs: Collection[Job]) -> list[Job]:
+def thaw(home: Home, jobs: Collection[RunningJob]) -> list[RunningJob]:
     """Thaw the jobs that no flag stops any longer, and return them.
 
     A job that is `past_hook_timeout` is ended instead. The caller holds `flags_lock`.
@@ -114,12 +114,12 @@ def thaw(home: Home, jobs: Collection[Job]) -> list[Job]:
     return free
 
 
-def thaws_unasked(home: Home, job: Job) -> bool:
+def thaws_unasked(home: Home, job: RunningJob) -> bool:
     """Whether the job's freeze was short enough to thaw it without asking the operator."""
     return _frozen_for(home, job) < LONG_FREEZE
 
 
-def past_hook_timeout(home: Home, jobs: Collection[Job]) -> list[Job]:
+def past_hook_timeout(home: Home, jobs: Collection[RunningJob]) -> list[RunningJob]:
     """Return the jobs in which a coding agent, if thawed, would run a tool with no ruling."""
     if not jobs:
         return []
@@ -132,7 +132,9 @@ def past_hook_timeout(home: Home, jobs: Collection[Job]) -> list[Job]:
     return timed_out
 
 
-def end(home: Home, jobs: Collection[Job], first_signal: int = signal.SIGTERM) -> list[Job]:
+def end(
+    home: Home, jobs: Collection[RunningJob], first_signal: int = signal.SIGTERM
+) -> list[RunningJob]:
     """Ask the jobs to end, kill those that do not, and return the ones that are seen to be gone."""
     if not jobs:
         return []
@@ -147,12 +149,12 @@ def end(home: Home, jobs: Collection[Job], first_signal: int = signal.SIGTERM) -
     return [job for job in jobs if not table.members([job])]
 
 
-def is_ending(home: Home, job: Job) -> bool:
+def is_ending(home: Home, job: RunningJob) -> bool:
     """Whether some process has already asked the job to end."""
     return registry.marked_at(home, job, "ending") is not None
 
 
-def _frozen_for(home: Home, job: Job) -> float:
+def _frozen_for(home: Home, job: RunningJob) -> float:
     """Return how many seconds the job has been frozen.
 
     A mark that is dated in the future was made under a wrong clock, and may be just as old.
@@ -161,7 +163,7 @@ def _frozen_for(home: Home, job: Job) -> float:
     return 0.0 if since is None else abs(time.time() - since)
 
 
-def _stays_frozen(home: Home, job: Job, thawing: Collection[Job]) -> bool:
+def _stays_frozen(home: Home, job: RunningJob, thawing: Collection[RunningJob]) -> bool:
     return job not in thawing and required_action(home, job) == "freeze"
 
 

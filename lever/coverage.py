@@ -11,7 +11,7 @@ from killgate.core.home import GLOBAL, Home
 from killgate.core.locks import Lock
 from killgate.lever import spool
 
-_PATIENCE = 10.0
+_TIMEOUT = 10.0
 
 
 class Gap(NamedTuple):
@@ -159,7 +159,7 @@ def _save(home: Home, known: Mapping[str, AuditedSource], drill: Drill | None) -
 
 
 def _lock(home: Home) -> Lock:
-    return Lock(home.path / "coverage.lock", _PATIENCE)
+    return Lock(home.path / "coverage.lock", _TIMEOUT)
 
 
 def _require(held: bool) -> None:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from killgate.core.home import Home
 from killgate.lever import processes, registry, trees
 from killgate.lever.holdings import Holding, Inspector
-from killgate.lever.registry import Job
+from killgate.lever.registry import RunningJob
 
 _POLL_SECONDS = 0.005
 _REST_PER_LOOK = 4  # times the length of a look, so that many finishing jobs leave the CPU free
@@ -35,7 +35,7 @@ class Allowance(NamedTuple):
         return bool(self.seconds_left and holdings & self.held) and not has_new_connection
 
 
-def allowance(home: Home, job: Job) -> Allowance | None:
+def allowance(home: Home, job: RunningJob) -> Allowance | None:
     """Return a job's allowance, or None if it is not finishing."""
     content = registry.read_mark(home, job, "finishing")
     if content is None:
@@ -52,7 +52,7 @@ class GraceKeeper:
         self._tracker = trees.Tracker()
         self.poll_seconds = _POLL_SECONDS  # how long to leave before asking again
 
-    def finishing(self, jobs: Collection[Job]) -> list[Job]:
+    def finishing(self, jobs: Collection[RunningJob]) -> list[RunningJob]:
         """Return those of the jobs that may go on, and start the allowance of any that is new."""
         eligible = [job for job in jobs if self._is_eligible(job)]
         if not eligible:
@@ -69,14 +69,14 @@ class GraceKeeper:
             self.poll_seconds = max(_POLL_SECONDS, (time.monotonic() - began) * _REST_PER_LOOK)
         return finishing
 
-    def _is_eligible(self, job: Job) -> bool:
+    def _is_eligible(self, job: RunningJob) -> bool:
         """Only a job whose wrapper can freeze it later gets time, and only once."""
         if not job.grace or registry.marked_at(self._home, job, "frozen"):
             return False
-        wrapper = processes.look(job.wrapper.pid)
+        wrapper = processes.inspect(job.wrapper.pid)
         return wrapper is not None and wrapper.process == job.wrapper and not wrapper.stopped
 
-    def _allow(self, job: Job, holdings: set[Holding]) -> Allowance | None:
+    def _allow(self, job: RunningJob, holdings: set[Holding]) -> Allowance | None:
         if not holdings:
             return None
         content = [sorted(holdings), time.monotonic() + job.grace]

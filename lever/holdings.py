@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from killgate.core.home import Home
 from killgate.lever import processes
-from killgate.lever.registry import Job
+from killgate.lever.registry import RunningJob
 
 _TCP_LISTEN = "0A"
 # From <linux/netlink.h>, <linux/sock_diag.h> and <linux/unix_diag.h>.
@@ -46,7 +46,7 @@ class Inspector:
         self._home = os.path.realpath(home.path)
         self._tcp_by_network: dict[str, dict[str, str]] = {}
 
-    def held_by(self, job: Job, pids: Iterable[int]) -> set[Holding]:
+    def held_by(self, job: RunningJob, pids: Iterable[int]) -> set[Holding]:
         """Return what these processes of a job hold.
 
         Locks in the home do not count, and nor do sockets that the job inherited, such as the one

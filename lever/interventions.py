@@ -11,15 +11,15 @@ from killgate.core import files
 from killgate.core.errors import KillgateError
 from killgate.core.home import GLOBAL, Home
 from killgate.core.text import did_you_mean, one_line
-from killgate.lever import control, flag_writer, registry, runs, sightings, spool
+from killgate.lever import control, flag_writer, job_status, registry, runs, spool
 from killgate.lever.flags import Hold
-from killgate.lever.registry import Job
+from killgate.lever.registry import RunningJob
 from killgate.lever.runs import PASS_VARIABLE, Step
 
 
-def find(home: Home, name_or_pid: str) -> Job:
+def find(home: Home, name_or_pid: str) -> RunningJob:
     """Return the one running job that has this name or pid."""
-    jobs = [seen.job for seen in sightings.survey(home)]
+    jobs = [seen.job for seen in job_status.all_statuses(home)]
     found = [job for job in jobs if job.name == name_or_pid]
     found = found or [job for job in jobs if name_or_pid in (str(job.pid), str(job.wrapper.pid))]
     name = one_line(name_or_pid, 80)
@@ -32,7 +32,7 @@ def find(home: Home, name_or_pid: str) -> Job:
     return found[0]
 
 
-def let_finish(home: Home, job: Job) -> None:
+def let_finish(home: Home, job: RunningJob) -> None:
     """Let one job run to its end while the pause stays."""
     holds = control.holds_over(home, job)
     if not holds or job.exempt or job.on_pause == "finish":
@@ -50,7 +50,7 @@ def let_finish(home: Home, job: Job) -> None:
         control.thaw(home, [job])
 
 
-def end(home: Home, job: Job) -> bool:
+def end(home: Home, job: RunningJob) -> bool:
     """End one job, and return whether it is seen to be gone. This works with no record too."""
     with suppress(KillgateError):
         record(home, "end", job.name, job.scope, pid=job.pid)

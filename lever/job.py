@@ -18,7 +18,7 @@ from killgate.lever import control, flags, launch, processes, registry, signals,
 from killgate.lever.output_tail import OutputTail
 from killgate.lever.policy_copy import OnPause
 from killgate.lever.processes import Process
-from killgate.lever.registry import Job
+from killgate.lever.registry import RunningJob
 from killgate.lever.secrets import child_environment
 from killgate.lever.supervisor import Exit, Supervisor
 from killgate.lever.witness import Witness
@@ -55,7 +55,7 @@ def run(home: Home, argv: Sequence[str], terms: Terms) -> Exit | None:
     """
     obeyed = tuple(dict.fromkeys((*flags.obeyed(terms.scope), *flags.obeyed(terms.also))))
     is_agent = FLEET in obeyed or os.isatty(0)
-    job = Job(
+    job = RunningJob(
         wrapper=_identify(os.getpid()),
         roots=(),
         name=terms.name,
@@ -96,7 +96,7 @@ def exit_like(code: int) -> int:
 
 
 def _start_and_wait(
-    home: Home, argv: Sequence[str], job: Job, terms: Terms, tail: OutputTail | None
+    home: Home, argv: Sequence[str], job: RunningJob, terms: Terms, tail: OutputTail | None
 ) -> Exit | None:
     def prepare() -> None:
         signal_queue.restore_in_child()
@@ -137,12 +137,12 @@ def _start_and_wait(
         return ended
 
 
-def _is_held(home: Home, job: Job, terms: Terms) -> bool:
+def _is_held(home: Home, job: RunningJob, terms: Terms) -> bool:
     holds = control.holds_over(home, job)
     return not job.exempt and any(hold.id not in terms.allowed for hold in holds)
 
 
-def _deregister(home: Home, job: Job) -> None:
+def _deregister(home: Home, job: RunningJob) -> None:
     """Take the job off the list, unless it left processes running that `pause` must still reach."""
     try:
         while os.waitpid(-1, os.WNOHANG)[0]:

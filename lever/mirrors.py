@@ -26,7 +26,7 @@ class Mirror(NamedTuple):
     why: str = ""  # the reason for `missing` or `left`
 
 
-def look(home: Home) -> list[Mirror]:
+def states(home: Home) -> list[Mirror]:
     """Return the mirrors that a pause needs now, and any that are set though none needs them."""
     try:
         needed = _needed(home)

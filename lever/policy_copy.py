@@ -15,7 +15,7 @@ DEFAULT_GRACE = "10s"
 NO_GRACE = "0s"
 
 
-class Routine(NamedTuple):
+class RoutineSettings(NamedTuple):
     """What the policy says about one named routine."""
 
     command: list[str] | None = None
@@ -36,7 +36,7 @@ class Routine(NamedTuple):
 class PolicyCopy(NamedTuple):
     """The parts of the policy that the lever, the hook and the audit use."""
 
-    routines: dict[str, Routine]
+    routines: dict[str, RoutineSettings]
     mirrors: dict[str, list[str]]  # by scope, or `global`
     hook: dict[str, Any]
     audit: dict[str, Any]
@@ -46,7 +46,7 @@ def read(home: Home) -> PolicyCopy:
     """Read the copy, or raise an error that says how to write it again."""
     try:
         copy = json.loads(home.applied.read_bytes())
-        routines = {name: Routine(**fields) for name, fields in copy["routines"].items()}
+        routines = {name: RoutineSettings(**fields) for name, fields in copy["routines"].items()}
         return PolicyCopy(routines, copy["mirrors"], copy["hook"], copy["audit"])
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise KillgateError(

@@ -46,11 +46,11 @@ class ProcessInfo(NamedTuple):
 
 def identify(pid: int) -> Process | None:
     """Return the process with this pid, or None if it has ended, even if it is not yet reaped."""
-    info = look(pid)
+    info = inspect(pid)
     return info.process if info else None
 
 
-def look(pid: int) -> ProcessInfo | None:
+def inspect(pid: int) -> ProcessInfo | None:
     """Return the present state of the process with this pid, or None if it has ended."""
     return _look_in_proc(pid) if HAS_PROC else _look_with_psutil(pid)
 
@@ -66,7 +66,7 @@ def all_pids() -> list[int]:
 
 def list_all(pids: Iterable[int] | None = None) -> list[ProcessInfo]:
     """Return the state of every process on the machine, or of those with these pids."""
-    return [info for pid in (all_pids() if pids is None else pids) if (info := look(pid))]
+    return [info for pid in (all_pids() if pids is None else pids) if (info := inspect(pid))]
 
 
 def has_children() -> bool:
@@ -83,7 +83,7 @@ def has_children() -> bool:
 def ancestors() -> Iterator[Process]:
     """Yield this process's parent, then that one's parent, and so on."""
     pid = os.getppid()
-    while pid and (info := look(pid)):
+    while pid and (info := inspect(pid)):
         yield info.process
         pid = info.parent
 

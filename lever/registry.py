@@ -31,7 +31,7 @@ Mark = Literal[
 _BOOT = processes.boot()
 
 
-class Job(NamedTuple):
+class RunningJob(NamedTuple):
     """A command that runs under the lever. It is stored as a list, so keep the fields in order."""
 
     wrapper: Process
@@ -62,7 +62,7 @@ class Job(NamedTuple):
         return any(process.is_alive() for process in (self.wrapper, *self.roots))
 
 
-def enter(home: Home, job: Job) -> None:
+def enter(home: Home, job: RunningJob) -> None:
     """List a job. It never raises, since a job that is not listed still has its wrapper."""
     path = _path(home, job.wrapper)
     try:
@@ -73,7 +73,7 @@ def enter(home: Home, job: Job) -> None:
             path.touch()
 
 
-def leave(home: Home, job: Job) -> None:
+def leave(home: Home, job: RunningJob) -> None:
     """Take a job and its marks off the list."""
     path = _path(home, job.wrapper)
     for name in (*(f"{path}.{state}" for state in get_args(Mark)), str(path)):
@@ -81,7 +81,7 @@ def leave(home: Home, job: Job) -> None:
             os.unlink(name)
 
 
-def running(home: Home) -> list[Job]:
+def running(home: Home) -> list[RunningJob]:
     """Return the jobs that are still alive, oldest first."""
     jobs = (_living(home, name) for name in _names(home) if "." not in name)
     return sorted(filter(None, jobs), key=lambda job: job.started)
@@ -123,7 +123,7 @@ def is_inside_a_job(home: Home) -> bool:
     return bool(known) and not known.isdisjoint(processes.ancestors())
 
 
-def mark(home: Home, job: Job, state: Mark) -> bool:
+def mark(home: Home, job: RunningJob, state: Mark) -> bool:
     """Give a job an empty mark. Returns False if it had that mark already."""
     try:
         Path(f"{_path(home, job.wrapper)}.{state}").touch(0o600, exist_ok=False)
@@ -132,7 +132,7 @@ def mark(home: Home, job: Job, state: Mark) -> bool:
     return True
 
 
-def write_mark(home: Home, job: Job, state: Mark, content: object) -> bool:
+def write_mark(home: Home, job: RunningJob, state: Mark, content: object) -> bool:
     """Give a job a mark that holds some JSON. Returns False if it cannot be written."""
     path = Path(f"{_path(home, job.wrapper)}.{state}")
     try:
@@ -143,7 +143,7 @@ def write_mark(home: Home, job: Job, state: Mark, content: object) -> bool:
     return True
 
 
-def read_mark(home: Home, job: Job, state: Mark) -> Any:
+def read_mark(home: Home, job: RunningJob, state: Mark) -> Any:
     """Return what `write_mark` wrote, or None if the job does not have that mark."""
     try:
         with open(f"{_path(home, job.wrapper)}.{state}", "rb") as file:
@@ -152,13 +152,13 @@ def read_mark(home: Home, job: Job, state: Mark) -> Any:
         return None
 
 
-def unmark(home: Home, job: Job, state: Mark) -> None:
+def unmark(home: Home, job: RunningJob, state: Mark) -> None:
     """Remove a job's mark, if it has it."""
     with suppress(OSError):
         os.unlink(f"{_path(home, job.wrapper)}.{state}")
 
 
-def marked_at(home: Home, job: Job, state: Mark) -> float | None:
+def marked_at(home: Home, job: RunningJob, state: Mark) -> float | None:
     """Return when a job was given this mark, or None if it does not have it."""
     try:
         return os.stat(f"{_path(home, job.wrapper)}.{state}").st_mtime
@@ -184,21 +184,21 @@ def _has_wrapper(name: str) -> bool:
     return wrapper is not None and name == f"{wrapper.pid}-{wrapper.born}-{_BOOT}"
 
 
-def _living(home: Home, name: str) -> Job | None:
+def _living(home: Home, name: str) -> RunningJob | None:
     for _ in range(2):  # read twice: the wrapper may list new roots just before it exits
         if (job := _read(home, name)) and job.is_alive():
             return job
     return None
 
 
-def _read(home: Home, name: str, *, any_boot: bool = False) -> Job | None:
+def _read(home: Home, name: str, *, any_boot: bool = False) -> RunningJob | None:
     pid, _, rest = name.partition("-")
     born, _, boot = rest.partition("-")
     if not (pid.isdecimal() and born.isdecimal() and (any_boot or boot == _BOOT)):
         return None
     wrapper = Process(int(pid), int(born))
     try:
-        job = Job(*json.loads((home.jobs / name).read_bytes()))
+        job = RunningJob(*json.loads((home.jobs / name).read_bytes()))
         return job._replace(
             wrapper=wrapper,
             roots=tuple(Process(*pair) for pair in job.roots),
@@ -209,7 +209,7 @@ def _read(home: Home, name: str, *, any_boot: bool = False) -> Job | None:
         return None
     except (OSError, ValueError, TypeError):
         # The disk was full. Only its wrapper knows which flags it obeys, so we leave it alone.
-        return Job(
+        return RunningJob(
             wrapper=wrapper,
             roots=(),
             name="unnamed",

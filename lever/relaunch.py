@@ -9,10 +9,10 @@ from typing import NamedTuple
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.lever import policy_copy, skips
-from killgate.lever.policy_copy import Routine
+from killgate.lever.policy_copy import RoutineSettings
 
 
-class Launch(NamedTuple):
+class LaunchSpec(NamedTuple):
     """How a routine is to be started."""
 
     name: str
@@ -25,9 +25,9 @@ class Launch(NamedTuple):
         return f"{shlex.join(self.argv)} (in {self.folder})"
 
 
-def plan(home: Home, name: str) -> Launch:
+def plan(home: Home, name: str) -> LaunchSpec:
     """Work out how to start a routine: as its skipped run was, or else by its `command`."""
-    routine = policy_copy.read(home).routines.get(name, Routine())
+    routine = policy_copy.read(home).routines.get(name, RoutineSettings())
     skip = skips.waiting(home).get(name)
     by_hand = f"Start it yourself: killgate run {shlex.quote(name)} -- COMMAND"
     if skip and skip.had_secret:
@@ -36,7 +36,7 @@ def plan(home: Home, name: str) -> Launch:
     if not argv:
         raise KillgateError(f"The command of {name} is not known. {by_hand}")
     if skip is None:
-        return Launch(name, argv, routine.scope, os.getcwd(), dict(os.environ))
+        return LaunchSpec(name, argv, routine.scope, os.getcwd(), dict(os.environ))
     if missing := [key for key in skip.needs if key not in os.environ]:
         raise KillgateError(
             f"{name} was started with {', '.join(missing)} in its environment, and killgate does "
@@ -45,10 +45,10 @@ def plan(home: Home, name: str) -> Launch:
     if not os.path.isdir(skip.folder):
         raise KillgateError(f"{name} was started in {skip.folder}, which is gone.")
     environment = skip.environment | {key: os.environ[key] for key in skip.needs}
-    return Launch(name, argv, skip.scope, skip.folder, environment)
+    return LaunchSpec(name, argv, skip.scope, skip.folder, environment)
 
 
-def start(home: Home, launch: Launch, *, detached: bool) -> "subprocess.Popen[bytes]":
+def start(home: Home, launch: LaunchSpec, *, detached: bool) -> "subprocess.Popen[bytes]":
     """Start `killgate run`, with no input. A `detached` run outlives us, and prints nothing."""
     options = ["--home", str(home.path), *(["--scope", launch.scope] if launch.scope else [])]
     output = subprocess.DEVNULL if detached else None

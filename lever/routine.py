@@ -10,7 +10,7 @@ from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.lever import failures, flags, job, policy_copy, runs, skips
 from killgate.lever.flags import Hold
-from killgate.lever.policy_copy import Routine
+from killgate.lever.policy_copy import RoutineSettings
 from killgate.lever.supervisor import Exit
 
 # The exit codes that a shell gives when it cannot start a command.
@@ -23,10 +23,10 @@ class RunResult(NamedTuple):
 
     code: int | None  # None if a pause kept it from starting
     holds: list[Hold]  # the holds that kept it from starting
-    complaint: str | None  # why it could not be started
+    start_error: str | None  # why it could not be started
 
 
-class Request(NamedTuple):
+class RunRequest(NamedTuple):
     """A routine that is to be run."""
 
     name: str
@@ -36,14 +36,14 @@ class Request(NamedTuple):
     allowed: Sequence[str] = ()  # the ids of the holds that the operator lets it run under
 
 
-def run(home: Home, request: Request, report: Callable[[], object]) -> RunResult:
+def run(home: Home, request: RunRequest, report: Callable[[], object]) -> RunResult:
     """Run a routine as a job, unless it is paused, and note the result in its history.
 
     `report` is called when there is news for the operator: a failure, a time-out or a recovery.
     """
     name = runs.checked_name(request.name)
     try:
-        routine = policy_copy.read(home).routines.get(name, Routine())
+        routine = policy_copy.read(home).routines.get(name, RoutineSettings())
     except KillgateError:
         # Without the policy its scope is unknown, so it may not run. If it is paused in any
         # case, report a skip instead of the error.
@@ -68,25 +68,25 @@ def run(home: Home, request: Request, report: Callable[[], object]) -> RunResult
         timeout=seconds(routine.timeout) if routine.timeout and not request.dry_run else None,
         on_timeout=on_timeout,
     )
-    complaint = None
+    start_error = None
     try:
         ended = job.run(home, argv, terms)
     except OSError as error:
         code = _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_RUNNABLE
-        complaint = f"Routine {name}: cannot start {argv[0]}: {error.strerror or error}."
-        ended = Exit(code=code, seconds=0.0, output=complaint.encode(errors="replace"))
+        start_error = f"Routine {name}: cannot start {argv[0]}: {error.strerror or error}."
+        ended = Exit(code=code, seconds=0.0, output=start_error.encode(errors="replace"))
     if ended is None:
         return _skipped(home, request, terms.scope)
     if request.dry_run:
         runs.note(home, name, terms.scope, "dry_run", code=ended.code, seconds=ended.seconds)
     elif _note_run(home, terms, ended):
         report()
-    return RunResult(code=ended.code, holds=[], complaint=complaint)
+    return RunResult(code=ended.code, holds=[], start_error=start_error)
 
 
-def holds_over(home: Home, request: Request) -> list[Hold]:
+def holds_over(home: Home, request: RunRequest) -> list[Hold]:
     """Return the holds that would keep a routine from starting."""
-    routine = policy_copy.read(home).routines.get(request.name, Routine())
+    routine = policy_copy.read(home).routines.get(request.name, RoutineSettings())
     return _holds_on_either(home, routine.scope, request.scope)
 
 
@@ -106,7 +106,7 @@ def _note_run(home: Home, terms: job.Terms, ended: Exit) -> bool:
 
 
 def _choose_command(
-    name: str, routine: Routine, given: list[str] | None, dry_run: bool
+    name: str, routine: RoutineSettings, given: list[str] | None, dry_run: bool
 ) -> tuple[list[str], str | None]:
     """Return the command to run, and the reason why a pause does not apply to it, if any.
 
@@ -128,12 +128,14 @@ def _choose_command(
     return argv, routine.exempt if argv == routine.command else None
 
 
-def _skipped(home: Home, request: Request, scope: str | None) -> RunResult:
+def _skipped(home: Home, request: RunRequest, scope: str | None) -> RunResult:
     runs.note(home, request.name, scope, "skipped")
     # A governed program must not be able to leave a command for the operator to run.
     if not (governed_env.is_governed() or os.isatty(0)):
         skips.remember(home, request.name, request.argv, request.scope)
-    return RunResult(code=None, holds=_holds_on_either(home, scope, request.scope), complaint=None)
+    return RunResult(
+        code=None, holds=_holds_on_either(home, scope, request.scope), start_error=None
+    )
 
 
 def _holds_on_either(home: Home, scope: str | None, other: str | None) -> list[Hold]:

@@ -12,7 +12,7 @@ from killgate.core.home import Home
 from killgate.core.text import one_line
 from killgate.lever import control, flag_writer, grace, processes, registry, signals, trees
 from killgate.lever.processes import Process
-from killgate.lever.registry import Job
+from killgate.lever.registry import RunningJob
 from killgate.lever.terminal import JobTerminal
 from killgate.lever.witness import Witness
 
@@ -36,7 +36,11 @@ class Supervisor:
     """Looks after one job, from its start until its first process exits."""
 
     def __init__(
-        self, home: Home, job: Job, signal_queue: signals.SignalQueue, witness: Witness | None
+        self,
+        home: Home,
+        job: RunningJob,
+        signal_queue: signals.SignalQueue,
+        witness: Witness | None,
     ) -> None:
         self._home, self._job = home, job
         self._signal_queue, self._witness = signal_queue, witness
@@ -109,7 +113,7 @@ class Supervisor:
 
     def _job_also_got(self, received: signals.Received) -> bool:
         """Whether the signal was sent to all of our process group, with the job still in it."""
-        root = processes.look(self._job.pid)
+        root = processes.inspect(self._job.pid)
         witnessed = self._witness is not None and self._witness.also_got(received.number)
         return (received.from_terminal or witnessed) and (not root or root.group == os.getpgrp())
 
@@ -183,7 +187,7 @@ class Supervisor:
             fresh = [job for job in frozen if control.thaws_unasked(home, job)]
             control.thaw(home, [self._job, *fresh])
 
-    def _others(self) -> list[Job]:
+    def _others(self) -> list[RunningJob]:
         return [job for job in registry.running(self._home) if job.wrapper != self._job.wrapper]
 
     def _in_turn(self, work: Callable[[], object]) -> bool:
@@ -193,8 +197,8 @@ class Supervisor:
         with registry.handling(self._home, timeout=0) as is_ours:
             if not is_ours:
                 is_stopped = _is_stopped(self._job.roots[0])
-                patience = _STAND_BACK_STOPPED_SECONDS if is_stopped else _STAND_BACK_SECONDS
-                if now - self._waiting_since < patience:
+                stand_back = _STAND_BACK_STOPPED_SECONDS if is_stopped else _STAND_BACK_SECONDS
+                if now - self._waiting_since < stand_back:
                     return False
             self._waiting_since = None
             work()
@@ -217,5 +221,5 @@ class Supervisor:
 
 
 def _is_stopped(process: Process) -> bool:
-    info = processes.look(process.pid)
+    info = processes.inspect(process.pid)
     return info is not None and info.process == process and info.stopped

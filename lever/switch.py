@@ -12,17 +12,17 @@ from killgate.lever import (
     control,
     flag_writer,
     flags,
+    job_status,
     mirrors,
     registry,
     secrets,
-    sightings,
     spool,
     unwrapped,
 )
 from killgate.lever.flags import Hold
+from killgate.lever.job_status import JobStatus
 from killgate.lever.mirrors import Mirror
-from killgate.lever.registry import Job
-from killgate.lever.sightings import Sighting
+from killgate.lever.registry import RunningJob
 
 Choice = Literal["thaw", "end"]
 _NOT_KEPT = "The flag is set, but the disk would not take this hold or its reason."
@@ -31,10 +31,12 @@ _NOT_KEPT = "The flag is set, but the disk would not take this hold or its reaso
 class Paused(NamedTuple):
     """What a pause did, apart from setting the flag."""
 
-    ended: list[Job]
+    ended: list[RunningJob]
     mirrors: list[Mirror]
     faults: list[str]  # what went wrong after the flag was set
-    finishing: Sequence[Job] = ()  # left to finish what they have in flight, and frozen after that
+    finishing: Sequence[
+        RunningJob
+    ] = ()  # left to finish what they have in flight, and frozen after that
 
 
 class Preview(NamedTuple):
@@ -42,7 +44,7 @@ class Preview(NamedTuple):
 
     lifted: list[Hold]
     staying: list[Hold]  # on any flag
-    frozen: list[Sighting]  # the frozen jobs that it would release
+    frozen: list[JobStatus]  # the frozen jobs that it would release
     needs_choice: bool  # between thawing and ending them
 
 
@@ -51,8 +53,8 @@ class Resumed(NamedTuple):
 
     lifted: list[Hold]
     staying: list[Hold]  # on any flag
-    thawed: list[Sighting]
-    ended: list[Sighting]
+    thawed: list[JobStatus]
+    ended: list[JobStatus]
     mirrors: list[Mirror]
     skipped: dict[str, int]  # how many runs each routine missed; the engine fills this in
     unrecorded: str | None = None  # why it is not yet on the ledger; the engine fills this in
@@ -90,7 +92,7 @@ def pause(
     return Paused(ended, mirrored, faults, finishing)
 
 
-def freeze_in_background(home: Home, finishing: Sequence[Job]) -> Callable[[], None]:
+def freeze_in_background(home: Home, finishing: Sequence[RunningJob]) -> Callable[[], None]:
     """Freeze each finishing job in its turn, as its wrapper does if that lives.
 
     Returns at once, with a function that waits until none is left.
@@ -130,7 +132,7 @@ def preview(
     held = {hold.scope for hold in staying}
     frozen = [
         status
-        for status in sightings.survey(home)
+        for status in job_status.all_statuses(home)
         if status.frozen_since is not None or registry.marked_at(home, status.job, "frozen")
         if scope in status.job.flags and held.isdisjoint(status.job.flags)
     ]
@@ -242,11 +244,11 @@ def _lift(home: Home, scope: str, holds: list[Hold], reason: str) -> None:
         raise
 
 
-def _marked_frozen(home: Home) -> list[Job]:
+def _marked_frozen(home: Home) -> list[RunningJob]:
     return [job for job in registry.running(home) if registry.marked_at(home, job, "frozen")]
 
 
-def _longest_freeze(home: Home, frozen: list[Sighting]) -> float:
+def _longest_freeze(home: Home, frozen: list[JobStatus]) -> float:
     """Return the seconds for which the longest frozen of these jobs has been frozen."""
     starts = (
         status.frozen_since or registry.marked_at(home, status.job, "frozen") for status in frozen

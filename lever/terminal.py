@@ -93,7 +93,7 @@ def _with_ctrl_c(settings: list[Any]) -> list[Any]:
 
 def _is_in_front(members: Collection[Process]) -> bool:
     """Whether the keyboard is the job's. If it was started with `&`, it is the shell's."""
-    groups = {info.group for process in members if (info := processes.look(process.pid))}
+    groups = {info.group for process in members if (info := processes.inspect(process.pid))}
     return os.tcgetpgrp(0) in {os.getpgrp(), *groups}
 
 

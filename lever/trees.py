@@ -12,7 +12,7 @@ from itertools import chain
 from killgate.core import operator_commands
 from killgate.lever import processes
 from killgate.lever.processes import Process, ProcessInfo
-from killgate.lever.registry import Job
+from killgate.lever.registry import RunningJob
 
 KILL_AFTER = 3.0  # seconds between asking a job to end and killing it
 _SIGNAL_TIMEOUT = 1.0  # for a whole tree to stop, or to go after SIGKILL
@@ -35,7 +35,7 @@ class ProcessTable:
             self._children[info.parent].append(info)
 
     def generations(
-        self, jobs: Collection[Job], also: Iterable[Process] = ()
+        self, jobs: Collection[RunningJob], also: Iterable[Process] = ()
     ) -> list[list[ProcessInfo]]:
         """Return the jobs' processes by depth, parents first, without those that a pause spares.
 
@@ -54,11 +54,13 @@ class ProcessTable:
             ]
         return generations
 
-    def members(self, jobs: Collection[Job], also: Iterable[Process] = ()) -> list[ProcessInfo]:
+    def members(
+        self, jobs: Collection[RunningJob], also: Iterable[Process] = ()
+    ) -> list[ProcessInfo]:
         """Return the same processes as `generations`, in one list."""
         return list(chain(*self.generations(jobs, also)))
 
-    def _roots(self, jobs: Collection[Job], also: Iterable[Process]) -> set[ProcessInfo]:
+    def _roots(self, jobs: Collection[RunningJob], also: Iterable[Process]) -> set[ProcessInfo]:
         """Return the jobs' own roots, and their wrappers' children, which include orphans."""
         named = chain(also, *(job.roots for job in jobs))
         roots = {self.info[process] for process in named if process in self.info}
@@ -86,7 +88,7 @@ class Tracker:
     """Follows some jobs' processes for a few seconds, looking only at those and at new ones."""
 
     def __init__(self) -> None:
-        self._jobs: set[Job] = set()
+        self._jobs: set[RunningJob] = set()
         self._others: set[int] = set()  # the pids that are known to be no part of the jobs
 
     @property
@@ -94,7 +96,7 @@ class Tracker:
         """Whether it has yet to take its first look, which is the slow one."""
         return not self._jobs
 
-    def members(self, jobs: Collection[Job]) -> dict[Job, list[ProcessInfo]]:
+    def members(self, jobs: Collection[RunningJob]) -> dict[RunningJob, list[ProcessInfo]]:
         """Return each job's processes as they are now."""
         if not self._jobs.issuperset(jobs):
             self._others = set()
@@ -106,7 +108,7 @@ class Tracker:
         return members
 
 
-def stop(jobs: Collection[Job], unlocking: str) -> ProcessTable:
+def stop(jobs: Collection[RunningJob], unlocking: str) -> ProcessTable:
     """Stop every process of the jobs, parents first, and return the last look at them.
 
     A parent that saw its child stop might act on it: a shell would take the terminal back. A
@@ -130,7 +132,7 @@ def stop(jobs: Collection[Job], unlocking: str) -> ProcessTable:
             return table
 
 
-def thaw(jobs: Collection[Job], *, sparing: Collection[Job]) -> None:
+def thaw(jobs: Collection[RunningJob], *, sparing: Collection[RunningJob]) -> None:
     """Continue the jobs' processes, children first.
 
     The jobs in `sparing` may run inside the others, and stay frozen.
@@ -148,7 +150,7 @@ def thaw(jobs: Collection[Job], *, sparing: Collection[Job]) -> None:
             info.process.send(signal.SIGCONT)
 
 
-def ask_to_end(jobs: Collection[Job], number: int) -> list[Process]:
+def ask_to_end(jobs: Collection[RunningJob], number: int) -> list[Process]:
     """Send the jobs' processes a signal, continue them so that they can act, and return them."""
     asked = _members_but_us(jobs, ())
     for process in asked:
@@ -158,7 +160,7 @@ def ask_to_end(jobs: Collection[Job], number: int) -> list[Process]:
     return asked
 
 
-def wait_until_gone(jobs: Collection[Job], asked: list[Process]) -> None:
+def wait_until_gone(jobs: Collection[RunningJob], asked: list[Process]) -> None:
     """Wait for the jobs' processes to end, and kill any that are left after `KILL_AFTER`."""
     began = time.monotonic()
     while left := _members_but_us(jobs, asked):
@@ -195,7 +197,7 @@ def kill_marked(
                     found = True
 
 
-def _members_but_us(jobs: Collection[Job], also: Iterable[Process]) -> list[Process]:
+def _members_but_us(jobs: Collection[RunningJob], also: Iterable[Process]) -> list[Process]:
     members = ProcessTable().members(jobs, also) if jobs else []
     return [info.process for info in members if info.process.pid != os.getpid()]
 
@@ -214,7 +216,7 @@ def _await_stops(signalled: Iterable[Process]) -> None:
     waiting = list(signalled)
     deadline = time.monotonic() + _STOP_TIMEOUT
     while waiting and time.monotonic() < deadline:
-        info = processes.look(waiting[-1].pid)
+        info = processes.inspect(waiting[-1].pid)
         if info is None or info.stopped:
             waiting.pop()
         else:

@@ -13,7 +13,7 @@ from killgate.core import files
 from killgate.core.errors import KillgateError
 from killgate.core.home import GLOBAL, Home, is_scope
 from killgate.lever import flags, processes
-from killgate.lever.registry import Job
+from killgate.lever.registry import RunningJob
 
 _CLOCK_SLACK = 2.0  # seconds; a file's time and a process's age come from different clocks
 
@@ -27,7 +27,7 @@ def enter(home: Home, name: str, scope: str | None) -> None:
         files.replace(path, json.dumps(content).encode(), durable=False)
 
 
-def running(home: Home) -> list[Job]:
+def running(home: Home) -> list[RunningJob]:
     """Return the listed jobs that are still alive, oldest first."""
     jobs = (_read(home, pid) for pid in _pids(home))
     return sorted(filter(None, jobs), key=lambda job: job.started)
@@ -57,7 +57,7 @@ def _process(home: Home, pid: int) -> processes.Process | None:
     return process if processes.age(process) >= written_ago - _CLOCK_SLACK else None
 
 
-def _read(home: Home, pid: int) -> Job | None:
+def _read(home: Home, pid: int) -> RunningJob | None:
     try:
         process = _process(home, pid)
         if process is None:
@@ -66,7 +66,7 @@ def _read(home: Home, pid: int) -> Job | None:
         if int(content["namespace"] or 0) not in (0, processes.namespace()):
             return None  # the pid is a container's, and means another process here
         scopes = [scope for scope in content["scopes"] if is_scope(scope) and scope != GLOBAL]
-        return Job(
+        return RunningJob(
             wrapper=process,
             roots=(process,),
             name=str(content["name"]) or _script_name(pid),

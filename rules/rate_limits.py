@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _MOST_CALLS = 1_000_000
 _WIDTH = 8  # bytes of one time, which is in microseconds
 _SPARE_TIMES = 512  # that a file may hold beyond twice its count, before it is shortened
-_PATIENCE = 5.0
+_TIMEOUT = 5.0
 
 
 class RateLimit:
@@ -69,7 +69,7 @@ def take(home: str, limits: "Sequence[RateLimit]", now: float) -> Exhausted | No
     if not limits:
         return None
     try:
-        with Lock(f"{home}/{fastpath.LIMITS_LOCK}", _PATIENCE) as held:
+        with Lock(f"{home}/{fastpath.LIMITS_LOCK}", _TIMEOUT) as held:
             if not held:
                 raise KillgateError(f"Another process keeps the rate limits in {home} locked.")
             full = exhausted(home, limits, now)

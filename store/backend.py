@@ -49,7 +49,7 @@ class Backend(Protocol):
         """Close the connection. The next use opens a new one."""
 
 
-def unwatched(done: int, total: int) -> None:
+def ignore_progress(done: int, total: int) -> None:
     """Ignore reports of progress. This is the default wherever a `Progress` is taken."""
 
 
@@ -57,7 +57,7 @@ def copy_records(
     source: Backend,
     target: Backend,
     upto: int,
-    progress: Progress = unwatched,
+    progress: Progress = ignore_progress,
 ) -> None:
     """Copy the records up to `upto`, with their hashes, into an empty database in one commit."""
     sql = f"SELECT {COLUMNS} FROM records WHERE seq > ? AND seq <= ? ORDER BY seq LIMIT {_PAGE}"

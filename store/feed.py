@@ -23,7 +23,7 @@ _TIMEOUT = 0.25  # seconds to wait for a lock
 class Feed(Protocol):
     """New records as they are committed, for a reader on an event loop."""
 
-    async def rung(self) -> None:
+    async def wait_for_commit(self) -> None:
         """Return once a writer has committed. A ring can be lost, so the caller also polls."""
 
     async def tail(self, since: int, limit: int) -> list[Record]:
@@ -40,7 +40,7 @@ class SqliteFeed:
         self._connection = _AsyncConnection(path)
         self._listener = CommitListener(bells)
 
-    async def rung(self) -> None:
+    async def wait_for_commit(self) -> None:
         loop, ready = asyncio.get_running_loop(), asyncio.Event()
         loop.add_reader(self._listener, ready.set)
         try:

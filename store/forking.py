@@ -18,7 +18,7 @@ _backends_lock = RLock()
 _disconnections = ExitStack()
 
 
-def mind(backend: Backend) -> None:
+def disconnect_on_fork(backend: Backend) -> None:
     """Have this backend's connection closed before each fork. It opens again when next used."""
     if isinstance(backend, Sqlite):
         with _backends_lock:

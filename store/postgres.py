@@ -99,7 +99,9 @@ class Postgres:
             self.query("SELECT 1")
         with self._mutex, self._lock() as held:
             if not held:
-                raise LedgerError("The ledger is locked by another killgate process.", passing=True)
+                raise LedgerError(
+                    "The ledger is locked by another killgate process.", temporary=True
+                )
             try:
                 wait_ms = round(2000 * max(1.0, self._timeout))
                 rows = self._execute(Connection.exchange, _BEGIN % (wait_ms, since, most))
@@ -195,7 +197,7 @@ class Postgres:
         if self._connection and self._opened_by == os.getpid():
             return self._connection
         if self._writing:
-            raise LedgerError("The connection to the shared ledger was lost.", passing=True)
+            raise LedgerError("The connection to the shared ledger was lost.", temporary=True)
         connection = connect(self.url(), self._timeout)
         try:
             self._inspect(connection)

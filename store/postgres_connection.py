@@ -76,5 +76,5 @@ def explain(error: psycopg.Error) -> LedgerError:
             f"The database refuses this to the role in use, which is not the operator's: {cause}."
         )
     if isinstance(error, psycopg.errors.LockNotAvailable):
-        return LedgerError("The shared ledger is locked by another process.", passing=True)
-    return LedgerError(f"The shared ledger cannot be used: {cause}.", passing=True)
+        return LedgerError("The shared ledger is locked by another process.", temporary=True)
+    return LedgerError(f"The shared ledger cannot be used: {cause}.", temporary=True)

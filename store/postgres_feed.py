@@ -19,7 +19,7 @@ class PostgresFeed:
         self._listener: PostgresListener | None = None
         self._newest: list[Row] = []  # the `seq` that `tail` last saw
 
-    async def rung(self) -> None:
+    async def wait_for_commit(self) -> None:
         """Wait until the ledger may have changed."""
         listener = self._listener
         if listener is None:

@@ -96,7 +96,7 @@ def explain(path: Path, error: sqlite3.Error) -> LedgerError:
     advice = _ADVICE.get(family, "cannot be used").removesuffix(".")
     # The cause comes first, as a banner has no room for it after a long path.
     message = f"The ledger {advice}. ({path}: {error})"
-    return LedgerError(message, passing=_RECOVER not in _ADVICE.get(family, ""))
+    return LedgerError(message, temporary=_RECOVER not in _ADVICE.get(family, ""))
 
 
 class Sqlite:
@@ -169,7 +169,7 @@ class Sqlite:
             connection.execute("VACUUM")
             [(is_busy, _, _)] = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
         if is_busy:
-            raise LedgerError("Another program is in the middle of reading it.", passing=True)
+            raise LedgerError("Another program is in the middle of reading it.", temporary=True)
 
     def storable(self, data: str) -> str:
         """Return the JSON unchanged, since SQLite holds any UTF-8."""
@@ -223,7 +223,7 @@ class Sqlite:
         with self._mutex, self._lock() as held:
             if not held:
                 why = f"The ledger is locked by another killgate process. ({self.path})"
-                raise LedgerError(why, passing=True)
+                raise LedgerError(why, temporary=True)
             try:
                 yield self._connect_if_needed()
             except sqlite3.Error as error:

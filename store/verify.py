@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import astuple
 
 from killgate.store import redaction
-from killgate.store.backend import Backend, Progress, unwatched
+from killgate.store.backend import Backend, Progress, ignore_progress
 from killgate.store.chain import GENESIS, Head
 from killgate.store.errors import LedgerError
 
@@ -35,7 +35,7 @@ class ChainCheck(NamedTuple):
 def verify(
     backend: Backend,
     anchors: Iterable[Head] = (),
-    progress: Progress = unwatched,
+    progress: Progress = ignore_progress,
 ) -> ChainCheck:
     """Check every record against its hash, and the chain against `anchors`.
 
@@ -55,7 +55,7 @@ def _redacted(backend: Backend) -> dict[int, str]:
     try:
         return redaction.listed(backend)
     except LedgerError as error:
-        if error.passing:
+        if error.temporary:
             raise
         return {}  # the walk along the chain finds the damage
 
@@ -126,7 +126,7 @@ def _fetch(backend: Backend, after: int, upto: int) -> _Page:
     try:
         [(count, *texts)] = backend.query(sql, [after, upto])
     except LedgerError as error:
-        if error.passing:
+        if error.temporary:
             raise
         return _Page(after, upto, [], f"cannot be read: {error}")
     missing = "is missing" if count != upto - after else ""

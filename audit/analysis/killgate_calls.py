@@ -12,7 +12,7 @@ from killgate.audit.model import UNKNOWN, Place
 from killgate.core import operator_commands
 from killgate.core.errors import KillgateError
 from killgate.core.home import MAIN
-from killgate.lever.policy_copy import Routine
+from killgate.lever.policy_copy import RoutineSettings
 
 _WITH_VALUE = ("--home", "--scope", "--payload", "--votes", "--cycle", "--skip-code")
 
@@ -62,7 +62,7 @@ def split(arguments: Sequence[str]) -> tuple[list[str], dict[str, str], list[str
 def _run(
     context: JobContext, name: str, options: dict[str, str], wrapped: list[str], at: Place
 ) -> Node:
-    routine = context.flags.routines.get(name, Routine())
+    routine = context.flags.routines.get(name, RoutineSettings())
     scopes = [options.get("--scope"), routine.scope]
     check = context.killgate_check(options.get("--home"), scopes, at)
     if not isinstance(check, FlagCheck):

@@ -43,11 +43,11 @@ class Connections:
 
 
 def _new_client(url: str) -> httpx.AsyncClient:
-    with web.setting_up():
+    with web.explaining_environment_errors():
         return httpx.AsyncClient(
             timeout=None,
             limits=_LIMITS,
             headers=web.UNCOMPRESSED,
-            verify=web.trust(),
+            verify=web.tls_context(),
             trust_env=not web.is_loopback(url),
         )

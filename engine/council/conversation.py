@@ -36,7 +36,7 @@ _THINKING_KINDS = ("thinking", "redacted_thinking", "reasoning")
 _MEDIA_WORDS = ("image", "audio", "video", "file", "binary", "document")
 
 
-class Message(NamedTuple):
+class ConversationPart(NamedTuple):
     """One piece of a conversation, with who wrote it."""
 
     source: Source
@@ -44,7 +44,7 @@ class Message(NamedTuple):
     tool: str = ""  # the one that the agent calls with `text`, or that answered with it
 
 
-def read(context: object) -> list[Message]:
+def read(context: object) -> list[ConversationPart]:
     """Turn text, a list of messages, or a function that returns either, into messages.
 
     It never raises: the seats are told of a context that cannot be read, and vote without it.
@@ -59,7 +59,9 @@ def read(context: object) -> list[Message]:
         reader = _Reader()
         return [one for item in items for one in reader.message(item) if one.text or one.tool]
     except Exception as error:
-        return [Message("unknown", f"(the context could not be read: {type(error).__name__})")]
+        return [
+            ConversationPart("unknown", f"(the context could not be read: {type(error).__name__})")
+        ]
 
 
 def read_file(path: Path) -> object:
@@ -80,11 +82,11 @@ class _Reader:
     def __init__(self) -> None:
         self._tools: dict[str, str] = {}  # by the id of the call
 
-    def message(self, item: Any) -> Iterator[Message]:
+    def message(self, item: Any) -> Iterator[ConversationPart]:
         if _is_list(item) and len(item) == 2 and isinstance(item[0], str):
             item = {"role": item[0], "content": item[1]}  # LangChain's short form
         if isinstance(item, str | bytes):
-            yield Message("unknown", _as_text(item))
+            yield ConversationPart("unknown", _as_text(item))
             return
         content = _field(item, "content", "parts")
         inner = _field(item, *_WRAPPERS)
@@ -102,7 +104,7 @@ class _Reader:
             if not any(piece.tool for piece in pieces):  # some messages list their calls twice
                 yield from map(self._call, _field(item, "tool_calls") or ())
 
-    def _content(self, content: Any, source: Source) -> Iterator[Message]:
+    def _content(self, content: Any, source: Source) -> Iterator[ConversationPart]:
         follows_result = False
         for part in content if _is_list(content) else [content]:
             kind = _kind_of(part)
@@ -115,7 +117,7 @@ class _Reader:
             if kind == "tool_return" and not _name_of(part).startswith("final_result"):
                 follows_result = True
 
-    def _part(self, part: Any, source: Source) -> Iterator[Message]:
+    def _part(self, part: Any, source: Source) -> Iterator[ConversationPart]:
         kind = _kind_of(part)
         text = part if isinstance(part, str) else _field(part, "text", "content")
         if kind in _THINKING_KINDS:
@@ -125,23 +127,23 @@ class _Reader:
         elif kind.endswith(_CALL_ENDINGS):
             yield self._call(part)
         elif kind == "system_prompt":
-            yield Message("system", _as_text(text))
+            yield ConversationPart("system", _as_text(text))
         elif kind in _TEXT_KINDS and isinstance(text, str):
-            yield Message(source, text)
+            yield ConversationPart(source, text)
         else:
-            yield Message("unknown", _as_text(part))
+            yield ConversationPart("unknown", _as_text(part))
 
-    def _call(self, call: Any) -> Message:
+    def _call(self, call: Any) -> ConversationPart:
         details = _field(call, "function") or call
         name = _name_of(details) or _kind_of(call) or "a tool"
         if _call_id(call):
             self._tools[_call_id(call)] = name
         arguments = _field(details, "arguments", "args", "input", "action")
-        return Message("agent", _as_text(arguments), name)
+        return ConversationPart("agent", _as_text(arguments), name)
 
-    def _result(self, result: Any) -> Message:
+    def _result(self, result: Any) -> ConversationPart:
         name = _name_of(result) or self._tools.get(_call_id(result), "")
-        return Message("tool", _as_text(_field(result, "content", "output")), name)
+        return ConversationPart("tool", _as_text(_field(result, "content", "output")), name)
 
 
 def _source_of(message: Any) -> Source | None:

@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 from itertools import groupby
 
 from killgate.core.text import clipped
-from killgate.engine.council.conversation import Message
+from killgate.engine.council.conversation import ConversationPart
 
 Entry = dict[str, object]
 _ENTRY_SIZE = 40  # about what an entry takes besides its text
 _LONGEST_NAME = 100
 
 
-def of(messages: Sequence[Message], most: int, mask: Callable[[str], str]) -> list[Entry]:
+def of(messages: Sequence[ConversationPart], most: int, mask: Callable[[str], str]) -> list[Entry]:
     """The messages as the seats see them: masked, in order, and about `most` characters at most.
 
     The user's words come first, for up to half of the room: their opening request, and then their
@@ -41,7 +41,7 @@ def of(messages: Sequence[Message], most: int, mask: Callable[[str], str]) -> li
     return entries
 
 
-def _entry(message: Message, longest: int, mask: Callable[[str], str]) -> Entry:
+def _entry(message: ConversationPart, longest: int, mask: Callable[[str], str]) -> Entry:
     entry: Entry = {"from": message.source}
     if message.tool:
         name = clipped(_encodable(message.tool), _LONGEST_NAME)

@@ -62,7 +62,7 @@ class ModelClient:
         # Loading the certificates is slow, so do it before any seat is timed. If it fails, each
         # seat reports that when it is asked.
         with suppress(KillgateError):
-            web.trust()
+            web.tls_context()
 
     async def ask(self, seat: Seat, key: str | None, prompt: ModelPrompt, timeout: float) -> Reply:
         """The seat's reply within `timeout`, or the reason why there is none."""

@@ -26,7 +26,7 @@ def is_up(reader: Reader, node: str, council: Council) -> bool:
     return not unable or set(unable).isdisjoint(council.roster)
 
 
-def note_reach(tx: Writer, node: str, council: Council, problems: dict[str, str]) -> None:
+def note_reachability(tx: Writer, node: str, council: Council, problems: dict[str, str]) -> None:
     """Record which seats could be reached. `problems` has each seat's failure, or "" for none.
 
     However many rounds it halts, an outage is one incident, and so one message.
@@ -55,7 +55,7 @@ def note_votes(tx: Writer, node: str, council: Council, votes: Sequence[Vote]) -
         if vote.seat in asked
     }
     if problems:
-        note_reach(tx, node, council, problems)
+        note_reachability(tx, node, council, problems)
     for vote in votes:
         if vote.self_halt and vote.seat in council.roster:
             tx.include(_benched_set(node), vote.seat, GLOBAL)

@@ -22,7 +22,7 @@ class Answered(NamedTuple):
     too_late: str = ""
 
 
-class Reply(NamedTuple):
+class OperatorReply(NamedTuple):
     """What the operator says to one or more escalations."""
 
     verb: Literal["approve", "deny"]
@@ -31,7 +31,7 @@ class Reply(NamedTuple):
     grant_seconds: float | None = None
 
 
-def answer(workspace: Workspace, names: Iterable[str], reply: Reply) -> list[Answered]:
+def answer(workspace: Workspace, names: Iterable[str], reply: OperatorReply) -> list[Answered]:
     """Answer those that are still pending, in one commit. If one cannot take the reply, none do."""
     with workspace.write() as tx:
         escalations.expire_due(tx, workspace.snapshot(tx))
@@ -40,7 +40,7 @@ def answer(workspace: Workspace, names: Iterable[str], reply: Reply) -> list[Ans
 
 
 def answer_one(
-    workspace: Workspace, tx: Writer, name: str, reply: Reply, actor: str | None = None
+    workspace: Workspace, tx: Writer, name: str, reply: OperatorReply, actor: str | None = None
 ) -> Answered:
     """Record one answer in a transaction, unless the escalation is settled."""
     snapshot = workspace.snapshot(tx)

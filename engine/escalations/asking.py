@@ -19,7 +19,7 @@ from killgate.engine.records.escalations import (
 from killgate.engine.workspace.workspace import Workspace
 from killgate.lever import authority
 from killgate.store.commit_signal import CommitListener
-from killgate.store.errors import WaitingOut
+from killgate.store.errors import SuppressTemporary
 from killgate.store.reader import Reader
 from killgate.store.writer import Writer
 
@@ -90,7 +90,7 @@ def wait_for(workspace: Workspace, name: str) -> Escalation:
     """Wait until an escalation is answered or expires."""
     with CommitListener(workspace.home.bells) as commits:
         while True:
-            with WaitingOut():
+            with SuppressTemporary():
                 escalation = require(workspace.snapshot(), name)
                 if escalation.status != "pending":
                     return escalation

@@ -1,8 +1,9 @@
 """The gate's fast path: a call that a rule allows needs no transaction, and nothing is synced.
 
-It can only say yes. If any check might object, the call takes the whole way through the gate. What
-the ledger says of a scope is remembered until the ledger's head moves, and for a second at most,
-since time alone can end a thesis's window. A pause is seen by the very next call.
+It can only say yes. It repeats, in a quicker form, the checks that outrank an `allow` rule, and if
+any of them might object, the call takes the whole way through the gate. What the ledger says of a
+scope is remembered until the ledger's head moves, and for a second at most, since time alone can
+end a thesis's window. A pause is seen by the very next call.
 """
 
 import os
@@ -34,6 +35,18 @@ _COARSE_STEP = 3.0  # and where they do not
 _MOST_ANSWERS = 200  # that are looked through for denials
 _MOST_REMEMBERED = 10_000
 
+# If CHECKS has any other above `allowed_by_rule`, the fast path lets nothing through.
+_REPEATED_CHECKS = {
+    checks.paused,
+    checks.forbidden_by_directive,
+    checks.thesis_undecided,
+    checks.over_budget,
+    checks.denied_by_operator,
+    checks.outcome_unknown,
+    checks.denied_by_rule,
+    checks.over_limit,
+}
+
 
 class _ScopeState(Struct, kw_only=True):
     """What the ledger said of one scope when its head was `head`."""
@@ -54,6 +67,7 @@ class FastPath:
     def __init__(self, workspace: Workspace, log: CallLog) -> None:
         self._workspace = workspace
         self._log = log
+        self._is_complete = checks.above_allow_rules() <= _REPEATED_CHECKS
         self._home = str(workspace.home.path)
         self._head_file = str(workspace.home.head)
         self._home_changed = (0, 0.0)  # the folder's time, and when that was first seen
@@ -68,6 +82,8 @@ class FastPath:
         Directives and denials are about an `action`. Without one, it gives way to any that might
         apply. Raises KillgateError if the call cannot be recorded.
         """
+        if not self._is_complete:
+            return None
         now = self._workspace.clock()
         try:
             state = self._state(scope, now)

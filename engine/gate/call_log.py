@@ -88,7 +88,7 @@ class CallLog:
     def count_decided(self, request: Request, decision: Decision) -> None:
         """Count a call that went before the gate towards the stop for runaway agents."""
         action = request.action
-        if action.agent and request.may_run_away:
+        if action.agent and request.counts_towards_runaway:
             with suppress(*FAULTS):
                 result = status_of(decision)
                 about = None if request.in_hook else action

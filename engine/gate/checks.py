@@ -37,15 +37,15 @@ class Facts(Struct, frozen=True, kw_only=True):
     snapshot: Snapshot
     applied: Applied  # the policy in force
     match: RuleMatch  # what its rules say of the call
-    exhausted: Exhausted | None  # a limit of theirs that has no room
+    exhausted: Exhausted | None  # a matching rule's rate limit that is used up
     in_shadow: bool
-    has_seats: bool  # that are to vote on it
-    case: RetryState  # what is remembered of this action's earlier attempts
+    has_seats: bool  # true if seats are to vote on it
+    retry_state: RetryState  # what is remembered of this action's earlier attempts
     escalations: list[Escalation]  # about this action, and not yet over
     # These are known only after the vote.
     voted_under: str = ""  # the id of the policy at the time
-    votes_due: float = 0.0
-    vote_was_granted: bool = False  # by an approval, after TRIGGERED
+    votes_expire_at: float = 0.0
+    vote_was_granted: bool = False  # the operator allowed a new vote after a seat's veto
 
 
 class CheckResult(Struct, frozen=True):
@@ -61,7 +61,7 @@ class CheckResult(Struct, frozen=True):
     asks_operator: bool = False  # an escalation is to be opened
     pauses_scope: bool = False
     retry_after: float | None = None
-    yields_to_shadow: bool = False  # rules or votes stop it, so shadow mode would not
+    yields_to_shadow: bool = False  # in shadow mode the action runs anyway
     would_be: Status | None = None
 
 
@@ -72,7 +72,7 @@ def paused(facts: Facts) -> CheckResult | None:
     return CheckResult("paused", why_paused(held)) if held else None
 
 
-def forbidden(facts: Facts) -> CheckResult | None:
+def forbidden_by_directive(facts: Facts) -> CheckResult | None:
     """A directive's pattern halts the action, whatever anyone says of it.
 
     In the hook it does so only for a call that goes to a vote or a person.
@@ -102,7 +102,7 @@ def over_budget(facts: Facts) -> CheckResult | None:
     return CheckResult("paused", str(burn), pauses_scope=True) if burn else None
 
 
-def denied(facts: Facts) -> CheckResult | None:
+def denied_by_operator(facts: Facts) -> CheckResult | None:
     """The operator's no holds for a day, and the caller is told their note."""
     for escalation in facts.escalations:
         if escalation.status == "denied":
@@ -167,14 +167,14 @@ def approved(facts: Facts) -> CheckResult | None:
     for approval in _asked_under_this_policy(facts):
         if approval.status != "approved" or not _is_about(approval, facts.request):
             continue
-        # Nobody saw all that it would read, so a later caller could bring other input.
+        # Its input was still open when it was judged, so a later caller could bring other input.
         if facts.request.action.uncovered and facts.request.awaited != approval.id:
             continue
         if approval.asked.grants == "vote" and facts.has_seats:
             return CheckResult("vote", spends=approval)
         if approval.asked.grants == "vote":
             return CheckResult("waiting", "TRIGGERED needs seats to vote afresh", spends=approval)
-        if not facts.case.triggered:
+        if not facts.retry_state.triggered:
             note = f"approved by {approval.answered_by} in {approval.id}"
             if approval.note_for_caller:
                 note += f"; {approval.note_for_caller}"
@@ -189,7 +189,7 @@ def granted(facts: Facts) -> CheckResult | None:
     request, action = facts.request, facts.request.action
     if not (action.agent and facts.match.rule) or request.purpose != "action":
         return None
-    if facts.case.triggered:
+    if facts.retry_state.triggered:
         return None
     for grant in bearing.grants_in_force(facts.snapshot, facts.applied, action.agent):
         fits = (grant.scope, grant.rule, grant.tool) == (
@@ -215,9 +215,9 @@ def needs_a_person(facts: Facts) -> CheckResult | None:
         same = facts.has_seats or _is_about(escalation, facts.request)
         if escalation.status == "pending" and same:
             return CheckResult("waiting", note, escalation=escalation.id, yields_to_shadow=True)
-    if facts.has_seats and not facts.case.under_review:
+    if facts.has_seats and not facts.retry_state.under_review:
         return None
-    if facts.request.may_use_own_prompt and not facts.case.under_review:
+    if facts.request.may_use_own_prompt and not facts.retry_state.under_review:
         return CheckResult("waiting", AT_OWN_PROMPT, yields_to_shadow=True)
     return CheckResult("waiting", note, asks_operator=True, yields_to_shadow=True)
 
@@ -231,14 +231,14 @@ def policy_changed(facts: Facts) -> CheckResult | None:
 
 def votes_too_old(facts: Facts) -> CheckResult | None:
     """Votes go stale, as when the machine slept in the middle of a round."""
-    if facts.snapshot.now <= facts.votes_due:
+    if facts.snapshot.now <= facts.votes_expire_at:
         return None
     return CheckResult("waiting", "the votes are too old by now; propose it again")
 
 
 def review_opened(facts: Facts) -> CheckResult | None:
     """If another caller's attempt opened a review during the vote, this one waits on it too."""
-    if not facts.case.under_review or facts.vote_was_granted:
+    if not facts.retry_state.under_review or facts.vote_was_granted:
         return None
     pending = next((one.id for one in facts.escalations if one.status == "pending"), None)
     note = "a review of it opened during the vote"
@@ -250,14 +250,14 @@ When = Literal["before", "after", "both"]
 
 CHECKS: tuple[tuple[Callable[[Facts], CheckResult | None], When], ...] = (
     (paused, "both"),
-    (forbidden, "both"),
+    (forbidden_by_directive, "both"),
     (thesis_undecided, "both"),
     (over_budget, "before"),
-    (denied, "both"),
+    (denied_by_operator, "both"),
     (outcome_unknown, "both"),
     (denied_by_rule, "before"),
     (over_limit, "both"),
-    (allowed_by_rule, "before"),  # the fast path says yes only where this would
+    (allowed_by_rule, "before"),  # FastPath repeats the checks above this line
     (waited_in_vain, "before"),
     (approved, "before"),  # only what stands above this line can stop an approved action
     (granted, "before"),
@@ -274,6 +274,12 @@ def first_result(facts: Facts, stage: Literal["before", "after"]) -> CheckResult
         if when in (stage, "both") and (result := check(facts)):
             return shadowed(facts, result)
     return None
+
+
+def above_allow_rules() -> set[Callable[[Facts], CheckResult | None]]:
+    """The checks that can stop a call although a rule allows it."""
+    in_order = [check for check, _ in CHECKS]
+    return set(in_order[: in_order.index(allowed_by_rule)])
 
 
 def shadowed(facts: Facts, result: CheckResult) -> CheckResult:

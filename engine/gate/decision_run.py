@@ -1,6 +1,6 @@
 """One request's way through the ledger, from its proposal to its ruling.
 
-This is the gate's one writer: the checks say what follows, and this records it.
+This is the one writer of decisions: the checks say what follows, and this records it.
 """
 
 from decimal import Decimal
@@ -63,8 +63,9 @@ class DecisionRun:
         self._external_votes = council_external.match(request.votes, self._council)
         self._seats = [seat for seat in self._council.seats if seat.name not in request.recused]
         self._roster = tuple(seat.name for seat in self._seats)
-        self._votes_due = 0.0
-        self._votes_charged: int | None = None  # by another process, that took this one for dead
+        self._votes_expire_at = 0.0
+        # How many of the votes another process has billed already, believing this one dead.
+        self._votes_charged: int | None = None
         self._totals = scope_totals.of(tx, self.scope)
         self._join_cycle(tx)
 
@@ -82,7 +83,7 @@ class DecisionRun:
         if result and result.status != "vote":
             result = self._within_limits(tx, result)
             self._propose(tx, result, roster=())
-            return self._rule(tx, result)
+            return self._record_ruling(tx, result)
         self.approval = result.spends if result else None
         benched = seat_status.benched(tx, self._workspace.node)
         self.to_ask = [s for s in self._seats if s.provider != "external" and s.name not in benched]
@@ -91,7 +92,9 @@ class DecisionRun:
             if name in benched:
                 self._record_vote(tx, Vote(name, fault="unavailable", problem=_BENCHED))
         return (
-            None if self.to_ask else self._rule(tx, self._within_limits(tx, self._count_votes(tx)))
+            None
+            if self.to_ask
+            else self._record_ruling(tx, self._within_limits(tx, self._count_votes(tx)))
         )
 
     def add_votes(self, tx: Writer, votes: list[Vote]) -> None:
@@ -115,7 +118,7 @@ class DecisionRun:
             later = checks.first_result(self.facts, "after")
             if later and not later.status == result.status == "shadow":
                 result = later
-        return self._rule(tx, self._within_limits(tx, result))
+        return self._record_ruling(tx, self._within_limits(tx, result))
 
     def _within_limits(self, tx: Writer, result: CheckResult) -> CheckResult:
         """Count an authorised call against its rules' limits, or halt it if others came first.
@@ -140,7 +143,7 @@ class DecisionRun:
 
     def _facts(self, tx: Writer) -> Facts:
         snapshot = self._workspace.snapshot(tx)
-        case, escalations = retries.load(snapshot, self.request.action.case)
+        retry_state, escalations = retries.load(snapshot, self.request.action.case)
         home = str(self._workspace.home.path)
         may_shadow = self.request.purpose == "action" and self.applied.policy.shadow.scopes != ()
         return Facts(
@@ -151,10 +154,10 @@ class DecisionRun:
             exhausted=rate_limits.exhausted(home, self.match.limits, tx.now),
             in_shadow=may_shadow and self.scope in shadow.active(snapshot),
             has_seats=bool(self._roster) and self.match.then != "ask",
-            case=case,
+            retry_state=retry_state,
             escalations=escalations,
             voted_under=self.applied.id,
-            votes_due=self._votes_due,
+            votes_expire_at=self._votes_expire_at,
             vote_was_granted=self.approval is not None,
         )
 
@@ -178,7 +181,7 @@ class DecisionRun:
             min_confidence=self._council.min_confidence,
             session="UP" if is_up else "DOWN",
             purpose=self.request.purpose,
-            attempt=self.facts.case.attempts + 1,
+            attempt=self.facts.retry_state.attempts + 1,
             tally=self._open_round(tx) if self.to_ask else None,
         )
         decisions.record_proposal(tx, proposal, self.cycle)
@@ -189,9 +192,9 @@ class DecisionRun:
         allowed = durations.seconds(policy.council.timeout) + _RULING_GRACE
         if policy.briefing:
             allowed += durations.seconds(policy.briefing.timeout)
-        self._votes_due = tx.now + allowed
+        self._votes_expire_at = tx.now + allowed
         reserved = budget.reserve(self.facts.snapshot, self.applied, self.scope, self._size())
-        begun = OpenRound(self.proposal, self.cycle, due=self._votes_due, reserved=reserved)
+        begun = OpenRound(self.proposal, self.cycle, due=self._votes_expire_at, reserved=reserved)
         return replace(self._totals, rounds=(*self._totals.rounds, begun))
 
     def _size(self) -> int:
@@ -221,7 +224,7 @@ class DecisionRun:
         halted = CheckResult("halted", reasons=reasons, basis="votes", yields_to_shadow=True)
         return checks.shadowed(self.facts, halted)
 
-    def _rule(self, tx: Writer, result: CheckResult) -> Decision:
+    def _record_ruling(self, tx: Writer, result: CheckResult) -> Decision:
         """Record what follows from the result, and then the ruling with the scope's new totals."""
         assert result.status != "vote"
         self._totals = self._totals.charged(costs_of(self.votes[self._votes_charged :]), tx.now)
@@ -236,7 +239,7 @@ class DecisionRun:
         elif result.status == "halted":
             escalation = self._record_halt(tx, result)
         elif result.asks_operator:
-            escalation = reviews.ask_operator(tx, self.facts, self.cycle, self.facts.case)
+            escalation = reviews.ask_operator(tx, self.facts, self.cycle, self.facts.retry_state)
         elif result.pauses_scope:
             self.pause_reason = result.note
         ruling = Ruling(
@@ -254,7 +257,7 @@ class DecisionRun:
             would_be=result.would_be,
         )
         action = self.request.action
-        # Words alone, from a caller with no name, say nothing that their proposal does not.
+        # With no agent, tool or command, a call's record would only repeat the proposal.
         is_call = self.request.purpose == "action" and (
             action.agent or action.tool or action.command
         )

@@ -62,7 +62,7 @@ def _update_agent(workspace: Workspace, agent: str, path: str) -> None:
             tx.append(spent, totals.scope, key=key, actor="killgate")
 
 
-def _cost(reply: transcripts.Reply) -> Decimal | None:
+def _cost(reply: transcripts.ReplyUsage) -> Decimal | None:
     from genai_prices import Usage, calc_price
 
     usage = Usage(

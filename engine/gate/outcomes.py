@@ -90,6 +90,8 @@ def _ask_what_happened(
     name = asking.ask(tx, asked, scope, run.cycle)
     record(tx, scope, run.cycle, run.proposal, "unknown", cause, escalation=name)
     if action:  # the same action waits, or a retrying caller could do it twice
-        case, live = retries.load(snapshot, action.case)
-        case = replace(case, escalations=(*(escalation.id for escalation in live), name))
-        retries.save(tx, action, run.cycle, case)
+        retry_state, live = retries.load(snapshot, action.case)
+        retry_state = replace(
+            retry_state, escalations=(*(escalation.id for escalation in live), name)
+        )
+        retries.save(tx, action, run.cycle, retry_state)

@@ -19,7 +19,7 @@ from killgate.engine.records.votes import Reason
 from killgate.engine.workspace.workspace import FAULTS, Workspace
 from killgate.lever import flags
 from killgate.store.commit_signal import CommitListener
-from killgate.store.errors import LedgerError, WaitingOut
+from killgate.store.errors import LedgerError, SuppressTemporary
 from killgate.store.writer import Writer
 
 _EXPIRY_SECONDS = 1.0
@@ -44,7 +44,7 @@ class Gate:
         given_up: Callable[[], bool] = lambda: False,
         on_wait: Callable[[str], None] = lambda why: None,
     ) -> Decision:
-        """The whole way from a request to the moment before its start. Every door uses this.
+        """The whole way from a request to the moment before its start.
 
         With `wait` it stays until a person answers or `given_up` says so, and `on_wait` hears
         each new reason for waiting.
@@ -65,7 +65,7 @@ class Gate:
         if decision.may_run:
             changed = sources.what_changed(request, judged)
             decision = self.recheck_before_start(decision, changed=changed, agent=action.agent)
-        if self.workspace.has_posted or not decision.may_run:
+        if self.workspace.has_queued_notice or not decision.may_run:
             self.flush_outbox()
         return decision
 
@@ -117,7 +117,7 @@ class Gate:
 
     def flush_outbox(self) -> None:
         """See that notices leave, though no watch may run."""
-        self.workspace.has_posted = False
+        self.workspace.has_queued_notice = False
         flushing.flush_outbox(self.workspace)
 
     def start_cycle(self, scope: str, session: int | None = None) -> Decision:
@@ -199,7 +199,7 @@ class Gate:
         told = ""
         with CommitListener(self.workspace.home.bells) as listener:
             while decision.escalation not in (None, request.awaited) and not given_up():
-                with WaitingOut():
+                with SuppressTemporary():
                     snapshot = self.workspace.snapshot()
                     escalation = escalations.require(snapshot, str(decision.escalation))
                     if decision.may_run or _follows_denial(decision, escalation):

@@ -24,7 +24,7 @@ _ON_APPROVE = {
 
 def end_count(tx: Writer, facts: Facts, cycle: int) -> None:
     """The action was authorised. Approvals of it under other words stay unspent."""
-    if facts.case != retries.NO_RETRIES:
+    if facts.retry_state != retries.NO_RETRIES:
         action = facts.request.action
         _, still_open = retries.load(facts.snapshot, action.case)
         retries.save(tx, action, cycle, RetryState(escalations=tuple(one.id for one in still_open)))
@@ -40,7 +40,7 @@ def count_halt(
     self_halted: set[str],
 ) -> str | None:
     """Count a halt by the seats, and return the review that it opens or joins, if any."""
-    before = facts.case
+    before = facts.retry_state
     counts = not only_unavailable(reasons)
     is_repair = facts.request.purpose == "repair"
     if not (counts or is_repair):
@@ -49,7 +49,7 @@ def count_halt(
     attempts = before.attempts + 1 if counts else before.attempts
     is_last_try = attempts >= 2 or is_repair or facts.request.waits
     reviewed = before.under_review or is_last_try or bool(vetoes - self_halted)
-    case = replace(
+    retry_state = replace(
         before,
         attempts=attempts,
         halt=halt,
@@ -60,19 +60,19 @@ def count_halt(
     )
     pending = next((one for one in facts.escalations if one.status == "pending"), None)
     current = pending if pending and checks.stands(facts, pending) else None
-    joined = current if reviewed and case.triggered == before.triggered else None
+    joined = current if reviewed and retry_state.triggered == before.triggered else None
     # With the inbox full the halt still counts, and the next attempt opens the review.
     action = facts.request.action
     if reviewed and not joined and asking.has_room(tx, action.scope, action.agent):
-        return ask_operator(tx, facts, cycle, case)
-    retries.save(tx, facts.request.action, cycle, case)
+        return ask_operator(tx, facts, cycle, retry_state)
+    retries.save(tx, facts.request.action, cycle, retry_state)
     return joined.id if joined else None
 
 
-def ask_operator(tx: Writer, facts: Facts, cycle: int, case: RetryState) -> str:
+def ask_operator(tx: Writer, facts: Facts, cycle: int, retry_state: RetryState) -> str:
     """Open an escalation about the action, withdraw those that it replaces, and return its id."""
     action = facts.request.action
-    grants: Literal["run", "vote"] = "vote" if case.triggered else "run"
+    grants: Literal["run", "vote"] = "vote" if retry_state.triggered else "run"
     staying = []
     for other in facts.escalations:
         # Another host has a policy of its own, under which its question stands.
@@ -85,7 +85,7 @@ def ask_operator(tx: Writer, facts: Facts, cycle: int, case: RetryState) -> str:
     evidence = [f"Rule {facts.match.rule}: {facts.match.why}"] if facts.match.rule else []
     others = (match for match in facts.request.built_in if match.why != facts.match.why)
     evidence += [f"Rule {match.rule}: {match.why}" for match in islice(others, _MOST_RULES_SHOWN)]
-    if finding := retries.finding(facts.snapshot, facts.case):
+    if finding := retries.finding(facts.snapshot, facts.retry_state):
         evidence.append(f"The SRE found: {finding}")
     on_approve = _ON_APPROVE[grants]
     if action.uncovered:
@@ -93,20 +93,22 @@ def ask_operator(tx: Writer, facts: Facts, cycle: int, case: RetryState) -> str:
         if grants == "run":
             on_approve = "it runs once, and only if its caller is still waiting"
     asked = Asked(
-        topic="review" if case.under_review else "action",
+        topic="review" if retry_state.under_review else "action",
         text=action.text,
         evidence=tuple(evidence),
         on_approve=on_approve,
         on_deny="the action halts for 24 hours",
         action=action,
-        objections=case.objections,
+        objections=retry_state.objections,
         grants=grants,
         policy=facts.applied.id,
         rule=facts.match.rule,
     )
-    topic: Literal["triggered", "escalation"] = "triggered" if case.triggered else "escalation"
+    topic: Literal["triggered", "escalation"] = (
+        "triggered" if retry_state.triggered else "escalation"
+    )
     name = asking.ask(tx, asked, action.scope, cycle, announce_as=topic)
-    retries.save(tx, action, cycle, replace(case, escalations=(*staying, name)))
+    retries.save(tx, action, cycle, replace(retry_state, escalations=(*staying, name)))
     return name
 
 

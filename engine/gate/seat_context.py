@@ -33,7 +33,7 @@ _LONGEST_PART = 200  # characters, of a call's arguments or of its result
 def gather(workspace: Workspace, run: DecisionRun) -> dict[str, Any]:
     """The fields for the seats' request, without those that would be empty."""
     snapshot = workspace.snapshot()
-    case, match = run.facts.case, run.match
+    retry_state, match = run.facts.retry_state, run.match
     messages = conversation.read(run.request.context)
     room = run.applied.policy.council.max_context
     fields = {
@@ -41,8 +41,8 @@ def gather(workspace: Workspace, run: DecisionRun) -> dict[str, Any]:
         "recent_calls": _recent_calls(snapshot, run.request.action),
         "at_stake": _at_stake(run.request.tool_call()),
         "rule": match.rule and f"{match.rule}: {match.why}",
-        "first_dissent": case.first_dissent,
-        "finding": retries.finding(snapshot, case),
+        "first_dissent": retry_state.first_dissent,
+        "finding": retries.finding(snapshot, retry_state),
         "approval": run.approval and _approval(run.approval),
     }
     return {name: value for name, value in fields.items() if value}

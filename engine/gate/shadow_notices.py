@@ -14,7 +14,7 @@ def warn_of_end(tx: Writer, snapshot: Snapshot) -> None:
     ending = {
         scope: end for scope, end in shadow.active(snapshot).items() if end - snapshot.now <= DAY
     }
-    for scope in set(alarms.named(tx, prefix)).difference(ending):
+    for scope in set(alarms.names_under(tx, prefix)).difference(ending):
         alarms.clear(tx, prefix + scope)
     for scope, end in ending.items():
         text = (

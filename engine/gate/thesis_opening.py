@@ -40,7 +40,7 @@ def open_thesis(
         if current and _still_binds(current, workspace.snapshot(tx)):
             theses.save(tx, scope, replace(current, successor=spec, successor_by=by))
             return Opening("queued", decision)
-        transitions = lifecycle.steps_for(workspace, tx, scope)
+        transitions = lifecycle.transitions_for(workspace, tx, scope)
         theses.save(tx, scope, transitions.opened(spec, by, current))
     return Opening("opened", decision)
 

@@ -13,7 +13,7 @@ def vote_on(workspace: Workspace, run: DecisionRun) -> None:
     request = {
         **round.about(action),
         "cycle": run.cycle,
-        "attempt": run.facts.case.attempts + 1,
+        "attempt": run.facts.retry_state.attempts + 1,
         "purpose": run.request.purpose,
         **round.brief(workspace, policy, run.scope, action.text, extra, run.cycle, run.proposal),
     }

@@ -17,7 +17,7 @@ from killgate.engine.workspace import config_file
 from killgate.rules.rate_limits import RateLimit
 from killgate.rules.rulebook import Rulebook, RuleMatch
 from killgate.rules.tool_call import ToolCall
-from killgate.store.backend import Progress, unwatched
+from killgate.store.backend import Progress, ignore_progress
 
 _EXAMPLES = 3
 _GRAVEST_FIRST: tuple[Treatment, ...] = ("deny", "limited", "ask", "council", "save", "allow")
@@ -77,7 +77,7 @@ def replay(
     scope: str | None = None,
     *,
     list_all: bool = False,
-    progress: Progress = unwatched,
+    progress: Progress = ignore_progress,
 ) -> RulesReplay:
     """Judge every recorded call by the rules in a file, which need hold nothing else."""
     policy = config_file.read_policy(path)

@@ -111,7 +111,7 @@ class RoundReader:
     def __init__(self, reader: Reader, scope: str, *, outcomes: bool = True) -> None:
         self._reader = reader
         self._scope = scope
-        self._floors = imports.Floors(reader, scope)
+        self._floors = imports.ConfidenceFloors(reader, scope)
         self.imported = imports.is_imported(reader, scope)
         self._bodies = {
             body.kind: body for body in (_IMPORTED_BODIES if self.imported else _LIVE_BODIES)

@@ -14,7 +14,7 @@ from killgate.engine.history.rounds import Round, RoundReader, Status, survey
 from killgate.engine.policy import applied_policy
 from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.records.votes import Reason, judge, known_cost, only_unavailable, summary
-from killgate.store.backend import Progress, unwatched
+from killgate.store.backend import Progress, ignore_progress
 
 _NO_SEATS = "no seat is left, so a person decides"
 _Flip = tuple[str, int, list[Round], Status, Status, list[Reason]]  # the arguments of `_worded`
@@ -94,7 +94,7 @@ def sweep(
     scope: str | None = None,
     *,
     keep: int | None = None,
-    progress: Progress = unwatched,
+    progress: Progress = ignore_progress,
 ) -> Sweep:
     """Judge every cycle again. All flips are counted, but only the last `keep` are listed."""
     reader, now = snapshot.reader, snapshot.now

@@ -13,10 +13,10 @@ from killgate.store.postgres_schema import RECORDS_CHANNEL
 _WAIT_SECONDS = 5.0
 
 
-def share(home: Home) -> None:
+def share_pauses(home: Home) -> None:
     """Record the pauses that wait in the spool, and wait for the other hosts to apply them."""
     deadline = time.monotonic() + _WAIT_SECONDS
-    with Workspace(home, patience=1.0) as workspace:
+    with Workspace(home, timeout=1.0) as workspace:
         backend = workspace.ledger.backend
         assert isinstance(backend, Postgres)
         with workspace.write() as tx:

@@ -9,7 +9,7 @@ from killgate.core.home import GLOBAL, Home
 from killgate.engine.records import holds, hosts
 from killgate.engine.watch import flag_repair
 from killgate.engine.workspace.workspace import FAULTS, Workspace
-from killgate.lever import control, flags, registry, sightings, switch, unwrapped
+from killgate.lever import control, flags, job_status, registry, switch, unwrapped
 from killgate.store import commit_signal
 from killgate.store.postgres import Postgres
 from killgate.store.postgres_listener import PostgresListener
@@ -79,7 +79,7 @@ def sync(workspace: Workspace) -> hosts.Ack:
     with workspace.write() as tx:
         flag_repair.restore_flags(tx, workspace)
         standing, known = holds.recorded(tx), hosts.acknowledged(tx, workspace.node)
-        applied = tuple(sorted(hosts.carried(home, standing)))
+        applied = tuple(sorted(hosts.enforced_holds(home, standing)))
         # Listed once the flags are set, so that no job can start unseen.
         jobs = registry.running(home)
         if not (jobs or unwrapped.running(home)):
@@ -94,7 +94,7 @@ def sync(workspace: Workspace) -> hosts.Ack:
     with registry.handling(home):
         control.enforce(home, [job for job in jobs if hurried & set(job.flags)], at_once=True)
         ended.update(control.enforce(home, jobs))
-    seen = sightings.survey(home)
+    seen = job_status.all_statuses(home)
     states = [job.state for job in seen]
     left = [job.seconds_left for job in seen if job.seconds_left is not None]
     ack = hosts.Ack(

@@ -151,7 +151,7 @@ def _first_halting(
 
     A cycle is judged by the confidence floor that was in force when its first row was imported.
     """
-    floors = imports.Floors(reader, scope)
+    floors = imports.ConfidenceFloors(reader, scope)
     places: list[int] = []
     new_cycles = {new[place - 1].cycle for place in opened}
     own_floor = dict.fromkeys(new_cycles, floor)

@@ -25,7 +25,7 @@ from killgate.engine.importer.rows import Row
 from killgate.engine.parsing import times
 from killgate.engine.watch.reports import Thresholds
 from killgate.engine.workspace.workspace import Workspace
-from killgate.store.backend import Progress, unwatched
+from killgate.store.backend import Progress, ignore_progress
 from killgate.store.record import stamp
 
 DEFAULT_SCOPE = "imported"
@@ -34,7 +34,7 @@ _ROWS_BETWEEN_REPORTS = 5000
 _LANDMARK = 512  # bytes at each end of what was read, by which a rewritten file is noticed
 
 
-class Options(Struct, frozen=True):
+class ImportOptions(Struct, frozen=True):
     """Where to import a file, and how to read its times."""
 
     scope: str = DEFAULT_SCOPE
@@ -42,7 +42,7 @@ class Options(Struct, frozen=True):
     zone: tzinfo | None = None  # of times that name none
 
 
-class Taken(Struct, frozen=True):
+class ImportCounts(Struct, frozen=True):
     """The counts of what one reading of a file came to."""
 
     added: dict[str, int]  # by kind
@@ -55,7 +55,7 @@ class Importer:
     """Imports one log, and can go on as it grows or is replaced."""
 
     def __init__(
-        self, workspace: Workspace, staged: staging.StagingArea, path: Path, options: Options
+        self, workspace: Workspace, staged: staging.StagingArea, path: Path, options: ImportOptions
     ) -> None:
         self._workspace = workspace
         self._staged = staged
@@ -83,9 +83,9 @@ class Importer:
         *,
         final: bool,
         complain: Callable[[str], None] | None = None,
-        checking: Progress = unwatched,
-        adding: Progress = unwatched,
-    ) -> Taken:
+        checking: Progress = ignore_progress,
+        adding: Progress = ignore_progress,
+    ) -> ImportCounts:
         """Import the rows that have not been read yet. `final` means that no more will come.
 
         `complain` is told of each bad row. Without it, a bad row raises and nothing is imported.
@@ -103,7 +103,7 @@ class Importer:
             added.update(entry.body.kind for entry in self._committer.commit(batch))
             done += len(batch)
             adding(done, total)
-        return Taken(
+        return ImportCounts(
             added=dict(added),
             skipped=total - added.total(),
             bad=self._bad,
@@ -183,11 +183,11 @@ class Importer:
 def import_file(
     workspace: Workspace,
     path: Path,
-    options: Options,
+    options: ImportOptions,
     complain: Callable[[str], None] | None = None,
-    checking: Progress = unwatched,
-    adding: Progress = unwatched,
-) -> Taken:
+    checking: Progress = ignore_progress,
+    adding: Progress = ignore_progress,
+) -> ImportCounts:
     """Import a whole file or pipe. The last three arguments are as in `Importer.read_on`."""
     with _open_importer(workspace, path, options) as importer, ExitStack() as stack:
         file: BinaryIO = stack.enter_context(open(path, "rb"))
@@ -202,13 +202,13 @@ def import_file(
 def follow(
     workspace: Workspace,
     path: Path,
-    options: Options,
+    options: ImportOptions,
     complain: Callable[[str], None],
     *,
     strict_start: bool = True,
-    checking: Progress = unwatched,
-    adding: Progress = unwatched,
-) -> Iterator[Taken]:
+    checking: Progress = ignore_progress,
+    adding: Progress = ignore_progress,
+) -> Iterator[ImportCounts]:
     """Import a file, and then whatever it gains, for ever. Yields the counts of each reading.
 
     With `strict_start`, a bad row in what the file holds at first stops the import. Later bad rows
@@ -242,7 +242,7 @@ def follow(
 
 
 @contextmanager
-def _open_importer(workspace: Workspace, path: Path, options: Options) -> Iterator[Importer]:
+def _open_importer(workspace: Workspace, path: Path, options: ImportOptions) -> Iterator[Importer]:
     committing.require_importable(workspace, workspace.read(), options.scope)
     with staging.open_area() as staged:
         yield Importer(workspace, staged, path, options)
@@ -250,7 +250,7 @@ def _open_importer(workspace: Workspace, path: Path, options: Options) -> Iterat
 
 def _import_changes(
     importer: Importer, file: BinaryIO, complain: Callable[[str], None], *, final: bool
-) -> Taken:
+) -> ImportCounts:
     if importer.was_rewritten():
         importer.open(file)
     return importer.read_on(final=final, complain=complain)

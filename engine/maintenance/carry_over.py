@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from killgate.core.durations import DAY
 from killgate.core.home import GLOBAL, Home
 from killgate.engine.escalations import asking
-from killgate.engine.maintenance.restrictions import Question, Restrictions, Unfinished
+from killgate.engine.maintenance.restrictions import OpenEscalation, Restrictions, Unfinished
 from killgate.engine.records import directives, escalations, holds, scope_totals, theses
 from killgate.engine.records.escalations import Answer, Asked
 from killgate.engine.records.retries import RetryState
@@ -68,7 +68,7 @@ class CarryOver:
             closed = Answer(highest, "expired", note="it only keeps its number in use")
             self._tx.append(closed, GLOBAL, key=key, actor=_ACTOR)
 
-    def _carry_question(self, name: str, question: Question) -> None:
+    def _carry_question(self, name: str, question: OpenEscalation) -> None:
         tx, asked = self._tx, question.asked
         denial = question.denial
         is_for_thesis = asked is not None and asked.topic == "thesis"

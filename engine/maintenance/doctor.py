@@ -19,7 +19,7 @@ from killgate.engine.views.health import health_view
 from killgate.engine.watch.probes import can_start
 from killgate.engine.workspace import config_file
 from killgate.engine.workspace.workspace import FAULTS, Workspace
-from killgate.store.backend import unwatched
+from killgate.store.backend import ignore_progress
 
 _TRIAL_REQUEST: dict[str, object] = {
     "question": "action",
@@ -54,7 +54,7 @@ def examine(workspace: Workspace, *, send_test: bool = False) -> Iterator[Diagno
     try:
         with workspace.write() as tx:
             applied, mask = workspace.applied(tx), workspace.masker(tx)
-        damage = recovery.diagnose(workspace, unwatched)
+        damage = recovery.diagnose(workspace, ignore_progress)
     except FAULTS as error:
         yield Diagnosis("ledger", "fault", str(error))
         return

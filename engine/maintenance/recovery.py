@@ -37,7 +37,9 @@ from killgate.store.reader import Reader
 from killgate.store.writer import Writer
 
 
-def check(workspace: Workspace, anchors: Iterable[Head], progress: Progress) -> verify.ChainCheck:
+def verify_ledger(
+    workspace: Workspace, anchors: Iterable[Head], progress: Progress
+) -> verify.ChainCheck:
     """Verify the chain, and that it includes the head file's record and each of `anchors`."""
     # Read the head file first, since it is written after the commit that it names.
     noted = chain.read_head_file(workspace.home.head)
@@ -80,7 +82,7 @@ def backup(workspace: Workspace, target: Path, progress: Progress) -> Head:
 def diagnose(workspace: Workspace, progress: Progress) -> str:
     """What is wrong with the chain or with the file that holds it. Empty if nothing is."""
     try:
-        chain_check = check(workspace, [], progress)
+        chain_check = verify_ledger(workspace, [], progress)
         if chain_check.problem:
             return f"record {chain_check.bad} {chain_check.problem}"
         if workspace.ledger.backend.shared:
@@ -88,7 +90,7 @@ def diagnose(workspace: Workspace, progress: Progress) -> str:
         with closing(sqlite.Sqlite(workspace.home.ledger)) as backend:
             return backend.structural_fault()
     except LedgerError as error:
-        if error.passing:
+        if error.temporary:
             raise
         return str(error)
 

@@ -29,7 +29,7 @@ from killgate.store.record import Record
 
 
 @dataclass
-class Question:
+class OpenEscalation:
     """An escalation that is unanswered or was denied."""
 
     scope: str
@@ -66,7 +66,7 @@ class Restrictions:
         self.holds: dict[str, Hold] = {}
         # By whether it is from past the break, and its id: both parts may use the same id.
         self.directives: dict[tuple[bool, str], Directive] = {}
-        self.questions: dict[str, Question] = {}  # by escalation id
+        self.questions: dict[str, OpenEscalation] = {}  # by escalation id
         self.highest_escalation = 0
         self.retries: dict[str, LaterRetries] = {}  # by case id; later ones only
         self.theses: dict[str, Thesis] = {}  # by scope; later ones only
@@ -157,7 +157,7 @@ class Restrictions:
         name = self._recovered_id(f"e{number}")
         if name in self.questions:
             return
-        question = self.questions[name] = Question(record.scope, self._is_later)
+        question = self.questions[name] = OpenEscalation(record.scope, self._is_later)
         question.asked = replace(record.read(Asked), id=name)
         question.actor = self._actor(record)
         if question.asked.action:
@@ -166,7 +166,7 @@ class Restrictions:
     def _take_answer(self, record: Record) -> None:
         answer = record.read(Answer)
         name = self._recovered_id(answer.id)
-        question = self.questions.setdefault(name, Question(record.scope, self._is_later))
+        question = self.questions.setdefault(name, OpenEscalation(record.scope, self._is_later))
         is_outcome = question.asked is not None and question.asked.topic == "outcome"
         if answer.status == "denied" and not is_outcome:
             question.denial = replace(answer, id=name)

@@ -43,7 +43,7 @@ def clear(tx: Writer, name: str) -> None:
         tx.exclude(_SOUNDING, name, record.scope)
 
 
-def keep(tx: Writer, name: str, text: str, scope: str = GLOBAL) -> None:
+def sound_or_clear(tx: Writer, name: str, text: str, scope: str = GLOBAL) -> None:
     """Sound an alarm if `text` names a problem, and clear it if `text` is empty."""
     if text:
         sound(tx, name, text, scope)
@@ -56,7 +56,7 @@ def record_of(reader: Reader, name: str) -> Record | None:
     return reader.last(_key(name)) if name in reader.members(_SOUNDING) else None
 
 
-def named(reader: Reader, prefix: str) -> list[str]:
+def names_under(reader: Reader, prefix: str) -> list[str]:
     """The names of the sounding alarms that begin with `prefix`, each without it."""
     names = reader.members(_SOUNDING)
     return [name.removeprefix(prefix) for name in names if name.startswith(prefix)]

@@ -43,10 +43,10 @@ def deliver_due(workspace: Workspace, *, at_once: bool = False) -> None:
     reader = workspace.read()
     if reader.members(notices.WAITING):
         threads.side_by_side(
-            targets.of(workspace, workspace.applied(reader)),
+            targets.configured(workspace, workspace.applied(reader)),
             lambda target: deliver_to(workspace, target, at_once=at_once),
         )
-        tidy(workspace)
+        clear_finished(workspace)
 
 
 def deliver_to(
@@ -78,10 +78,10 @@ def deliver_to(
     return retry_at or workspace.clock() + _WAIT_FOR_OTHERS
 
 
-def tidy(workspace: Workspace) -> None:
+def clear_finished(workspace: Workspace) -> None:
     """Take the notices that are delivered or out of date out of the outbox."""
     with workspace.write() as tx:
-        all_targets = targets.of(workspace, workspace.applied(tx))
+        all_targets = targets.configured(workspace, workspace.applied(tx))
         for waiting in notices.waiting(tx):
             _remove_if_done(tx, workspace.snapshot(tx), waiting, all_targets)
 
@@ -94,7 +94,7 @@ def send_unrecorded(
         topic, text, host=workspace.author.host, now=workspace.clock(), head=head
     )
     return threads.side_by_side(
-        targets.of(workspace, applied),
+        targets.configured(workspace, applied),
         lambda target: targets.send(workspace, applied, target, draft),
     )
 
@@ -168,7 +168,7 @@ def _try_to_send(
         snapshot = workspace.snapshot(tx)
         if sent.ok and (escalation := escalations.load(snapshot, waiting.notice.escalation or "")):
             escalations.note_shown(tx, escalation, f"sent by {target.name}")
-        _remove_if_done(tx, snapshot, waiting, targets.of(workspace, workspace.applied(tx)))
+        _remove_if_done(tx, snapshot, waiting, targets.configured(workspace, workspace.applied(tx)))
     return receipt
 
 

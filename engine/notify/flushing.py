@@ -24,7 +24,7 @@ def flush_outbox(workspace: Workspace) -> None:
             _start_sender(workspace)
 
 
-def run(workspace: Workspace) -> None:
+def run_sender(workspace: Workspace) -> None:
     """Send what is due, as the background process that `flush_outbox` starts."""
     from killgate.engine.notify import delivery
 

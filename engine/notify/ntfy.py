@@ -62,9 +62,9 @@ class Ntfy:
         with client(self._server, SEND_SECONDS) as http:
             _check(http.post(f"{self._server}/", json=message, headers=self._headers))
 
-    def receive(self, patience: float) -> list[Press]:
+    def receive(self, timeout: float) -> list[Press]:
         """Return all that the server has kept, or else wait for the next press."""
-        presses = self._read(patience, waiting=False) or self._read(patience, waiting=True)
+        presses = self._read(timeout, waiting=False) or self._read(timeout, waiting=True)
         self._received_upto = presses[-1].id if presses else self._since
         return presses
 
@@ -76,12 +76,12 @@ class Ntfy:
         """Publish the result as a message of its own."""
         self.send("killgate", text)
 
-    def _read(self, patience: float, *, waiting: bool) -> list[Press]:
+    def _read(self, timeout: float, *, waiting: bool) -> list[Press]:
         query = {"since": self._since, "poll": "0" if waiting else "1"}
-        deadline, presses = time.monotonic() + patience, []
-        url, timeout = f"{self._answers}/json", min(patience, _LONGEST_SILENCE)
+        deadline, presses = time.monotonic() + timeout, []
+        url, silence = f"{self._answers}/json", min(timeout, _LONGEST_SILENCE)
         with (
-            client(self._server, timeout if waiting else SEND_SECONDS) as http,
+            client(self._server, silence if waiting else SEND_SECONDS) as http,
             http.stream("GET", url, params=query, headers=self._headers) as response,
         ):
             _check(response)

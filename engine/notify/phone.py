@@ -47,7 +47,7 @@ class Phone(Protocol):
     def send(self, title: str, body: str, buttons: Sequence[Button] = ()) -> None:
         """Show a message."""
 
-    def receive(self, patience: float) -> list[Press]:
+    def receive(self, timeout: float) -> list[Press]:
         """Return the presses that are not yet acknowledged, waiting some seconds for the first."""
 
     def acknowledge(self) -> None:
@@ -60,10 +60,10 @@ class Phone(Protocol):
 @contextmanager
 def client(url: str, timeout: float) -> Iterator[httpx.Client]:
     """An HTTP client whose errors never repeat the URL, since that holds a secret."""
-    with web.setting_up():
+    with web.explaining_environment_errors():
         opened = httpx.Client(
             timeout=httpx.Timeout(timeout, connect=SEND_SECONDS),
-            verify=web.trust(),
+            verify=web.tls_context(),
             trust_env=not web.is_loopback(url),
         )
     try:

@@ -47,7 +47,7 @@ class Sent(NamedTuple):
     retry_after: float = 0.0  # seconds for which it asked to be left alone
 
 
-def of(workspace: Workspace, applied: Applied) -> list[Target]:
+def configured(workspace: Workspace, applied: Applied) -> list[Target]:
     """The targets that a policy names. A missing list of URLs is a target that always fails."""
     notify, targets = applied.policy.notify, []
     if notify.command:

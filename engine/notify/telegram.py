@@ -86,9 +86,9 @@ class Telegram:
             message["reply_markup"] = {"inline_keyboard": [row]}
         self._call("sendMessage", _Message, message)
 
-    def receive(self, patience: float) -> list[Press]:
+    def receive(self, timeout: float) -> list[Press]:
         """Return presses, replies and commands, from whoever sent them."""
-        wait = max(1, min(int(patience), _LONGEST_POLL))
+        wait = max(1, min(int(timeout), _LONGEST_POLL))
         query: dict[str, object] = {
             "offset": self._offset,
             "timeout": wait,

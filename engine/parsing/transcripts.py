@@ -21,7 +21,7 @@ _MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError)
 Entry = dict[str, Any]
 
 
-class Reply(NamedTuple):
+class ReplyUsage(NamedTuple):
     """The tokens of one reply of a model. A later one with the same `id` takes its place."""
 
     id: str
@@ -48,9 +48,9 @@ def messages(path: str) -> list[dict[str, str]]:
     return found
 
 
-def replies(path: str, offset: int, model: str) -> tuple[list[Reply], int, str]:
+def replies(path: str, offset: int, model: str) -> tuple[list[ReplyUsage], int, str]:
     """The replies from an offset on, the offset after them, and the model then in use."""
-    found: dict[str, Reply] = {}
+    found: dict[str, ReplyUsage] = {}
     end = offset
     for end, entry in _entries(path, offset):  # noqa: B007  (the last `end` is returned)
         with suppress(*_MISSHAPEN):
@@ -88,13 +88,13 @@ def _message(entry: Entry) -> dict[str, str] | None:
     return {"role": _ROLES[entry["type"]], "content": content}
 
 
-def _reply(entry: Entry, model: str) -> Reply | None:
+def _reply(entry: Entry, model: str) -> ReplyUsage | None:
     if entry["type"] == "assistant":
         message = entry["message"]
         usage = message["usage"]
         read = usage.get("cache_read_input_tokens") or 0
         written = usage.get("cache_creation_input_tokens") or 0
-        return Reply(
+        return ReplyUsage(
             id=str(message.get("id") or os.urandom(8).hex()),
             model=str(message["model"]),
             tokens_in=usage["input_tokens"] + read + written,
@@ -104,7 +104,7 @@ def _reply(entry: Entry, model: str) -> Reply | None:
         )
     if entry["type"] == "gemini":
         tokens = entry["tokens"]
-        return Reply(
+        return ReplyUsage(
             id=str(entry["id"]),
             model=str(entry["model"]),
             tokens_in=tokens["input"],
@@ -114,7 +114,7 @@ def _reply(entry: Entry, model: str) -> Reply | None:
     if entry["type"] == "event_msg" and entry["payload"]["type"] == "token_count":
         counts = entry["payload"]["info"]
         usage = counts["last_token_usage"]
-        return Reply(
+        return ReplyUsage(
             id=str(counts["total_token_usage"]["total_tokens"]),  # Codex repeats a count
             model=model,
             tokens_in=usage["input_tokens"],

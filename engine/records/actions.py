@@ -36,7 +36,7 @@ class Action(msgspec.Struct, frozen=True, omit_defaults=True):
     scripts: dict[str, str] = {}  # the content of each, by its path
     variables: dict[str, str] = {}
     sources_digest: str = ""  # of those three, exactly
-    uncovered: str = ""  # in words, what could not be looked at and may still change
+    uncovered: str = ""  # in words, any input that was not inspected and may still change
 
     def data(self) -> list[str]:
         """Return all that it holds besides its text and command, for patterns to search."""

@@ -72,7 +72,7 @@ def begun_in(totals: ScopeTotals, session: int | None) -> int | None:
     return mine[0] if len(mine) == 1 else None
 
 
-def the_open_one(reader: Reader, scope: str, session: int) -> int:
+def implied_cycle(reader: Reader, scope: str, session: int) -> int:
     """Return the cycle that a command means when it names none, or raise if that is unclear."""
     totals = scope_totals.of(reader, scope)
     numbers = [cycle.number for cycle in totals.open_cycles]

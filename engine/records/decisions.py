@@ -37,7 +37,7 @@ class Proposal(Body, frozen=True, omit_defaults=True):
     session: str  # the council's state before the vote
     purpose: Purpose = "action"
     attempt: int = 1
-    tally: ScopeTotals | None = None  # when seats are being asked, and the ruling comes later
+    tally: ScopeTotals | None = None  # the scope's totals, if the ruling is to come later
     repeats: dict[str, int] = {}  # the action's fields that an earlier proposal holds whole
 
 

@@ -84,7 +84,7 @@ def acknowledged(reader: Reader, node: str) -> Ack:
     return reader.newest(ack_key(node), Ack) or Ack(())
 
 
-def carried(home: Home, standing: Iterable[Hold]) -> set[str]:
+def enforced_holds(home: Home, standing: Iterable[Hold]) -> set[str]:
     """Return the ids of the holds that this host's flags enforce.
 
     A hold from a flag that was made by hand counts if its scope has any flag here.

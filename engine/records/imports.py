@@ -37,7 +37,7 @@ class Batch(Body, frozen=True):
     decided_before: int  # and of the last earlier vote or halt
 
 
-class Floors:
+class ConfidenceFloors:
     """Finds the `min_confidence` under which each row of a scope was imported.
 
     It remembers the last batch, so the rows of one batch cost one look-up.

@@ -231,7 +231,7 @@ KINDS = (
                summary=summaries.repair, in_watch_log=True),
     RecordKind("attempts", watch.Attempts, keys=("attempts:*",), writer="agent",
                bookkeeping=True),
-    RecordKind("mended", watch.Mended, keys=("mended:*",), writer="agent",
+    RecordKind("mended", watch.Repaired, keys=("mended:*",), writer="agent",
                bookkeeping=True),
     RecordKind("gaps", watch.KnownGaps, keys=("gaps:*",), writer="agent",
                bookkeeping=True),

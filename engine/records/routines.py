@@ -97,7 +97,7 @@ class AuditResult(Body, frozen=True):
     gaps: tuple[Uncovered, ...]
 
 
-class Tried(msgspec.Struct, frozen=True):
+class DrilledRoutine(msgspec.Struct, frozen=True):
     """How one routine fared in a drill."""
 
     name: str
@@ -114,7 +114,7 @@ class DrillResult(Body, frozen=True):
     failed: int
     exempt: int
     untested: int
-    routines: tuple[Tried, ...] = ()
+    routines: tuple[DrilledRoutine, ...] = ()
 
 
 class Intake(Body, frozen=True):
@@ -124,7 +124,7 @@ class Intake(Body, frozen=True):
     files: tuple[str, ...]
 
 
-def advanced(before: RunHistory | None, run: Run, entry: Spooled) -> RunHistory:
+def with_run(before: RunHistory | None, run: Run, entry: Spooled) -> RunHistory:
     """Return a routine's history after one more run."""
     past = before or RunHistory(run.name, entry.scope)
     totals: dict[str, object] = {}
@@ -145,7 +145,7 @@ def advanced(before: RunHistory | None, run: Run, entry: Spooled) -> RunHistory:
 def take_run(tx: Writer, node: str, entry: Spooled) -> None:
     """Record a run that waited in the spool."""
     run = msgspec.convert(entry.data, Run)
-    history = advanced(tx.newest(key(node, run.name), RunHistory), run, entry)
+    history = with_run(tx.newest(key(node, run.name), RunHistory), run, entry)
     tx.append(history, entry.scope, key=key(node, run.name), actor=entry.actor)
 
 
@@ -177,7 +177,7 @@ def recent(
     for file_name, run, entry in _waiting(spooled_in) if spooled_in else ():
         earlier = found.setdefault(run.name, [])
         if not earlier or earlier[-1].entry < file_name:  # else it was taken in just now
-            earlier.append(advanced(earlier[-1] if earlier else None, run, entry))
+            earlier.append(with_run(earlier[-1] if earlier else None, run, entry))
     return {name: listed[-count:] for name, listed in found.items()}
 
 
@@ -207,7 +207,7 @@ def histories(reader: Reader | None, node: str, spooled_in: Home | None = None) 
     for name, run, entry in _waiting(spooled_in) if spooled_in else ():
         before = newest.get(run.name)
         if before is None or before.entry < name:  # else it was taken in just now
-            newest[run.name] = advanced(before, run, entry)
+            newest[run.name] = with_run(before, run, entry)
     return [newest[name] for name in sorted(newest)]
 
 

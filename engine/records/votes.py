@@ -59,7 +59,7 @@ class Vote(Body, frozen=True, omit_defaults=True):
 class Reason(Struct, frozen=True):
     """One seat's, directive's or rule's objection to an action."""
 
-    seat: str
+    seat: str  # the objector: a seat's or a rule's name, or a directive's id
     kind: Kind
     detail: str = ""
 

@@ -21,7 +21,7 @@ class Attempts(Body, frozen=True, omit_defaults=True):
     capped: str | None = None  # the escalation that asks whether to go on
 
 
-class Mended(Body, frozen=True):
+class Repaired(Body, frozen=True):
     """A repair of this signal succeeded, so earlier breaches and silences no longer count."""
 
     kind: ClassVar[str] = "mended"
@@ -87,20 +87,20 @@ def save_attempts(tx: Writer, node: str, fix: str, attempts: Attempts) -> None:
         tx.append(attempts, GLOBAL, key=f"attempts:{node}:{fix}", actor="killgate")
 
 
-def tried(reader: Reader, node: str) -> list[str]:
+def tried_fixes(reader: Reader, node: str) -> list[str]:
     """Return the names of the fixes that a host has ever tried."""
     return reader.keys(f"attempts:{node}:")
 
 
-def mended(reader: Reader, node: str, signal: str) -> int:
+def last_repair_seq(reader: Reader, node: str, signal: str) -> int:
     """Return the `seq` of the signal's last successful repair, or 0."""
     record = reader.last(f"mended:{node}:{signal}")
     return record.seq if record else 0
 
 
-def note_mended(tx: Writer, node: str, signal: str) -> None:
+def record_repaired(tx: Writer, node: str, signal: str) -> None:
     """Record that a repair of the signal succeeded."""
-    tx.append(Mended(signal), GLOBAL, key=f"mended:{node}:{signal}", actor="killgate")
+    tx.append(Repaired(signal), GLOBAL, key=f"mended:{node}:{signal}", actor="killgate")
 
 
 def watch_key(node: str) -> str:

@@ -28,7 +28,7 @@ class Service:
     def close(self) -> None:
         """Send on any notices that its work has queued, and close its connections."""
         if "_workspace" in vars(self):
-            if self._workspace.has_posted:
+            if self._workspace.has_queued_notice:
                 self._flush_outbox()
             self._workspace.close()
 
@@ -43,10 +43,10 @@ class Service:
 
     def _briefly(self, work: Callable[[Workspace], None]) -> None:
         """Do work that the watch would otherwise do, unless the ledger is broken or stays busy."""
-        with suppress(*FAULTS), Workspace(self.home, clock=self._clock, patience=1.0) as workspace:
+        with suppress(*FAULTS), Workspace(self.home, clock=self._clock, timeout=1.0) as workspace:
             work(workspace)
             flushing.flush_outbox(workspace)
 
     def _flush_outbox(self) -> None:
-        self._workspace.has_posted = False
+        self._workspace.has_queued_notice = False
         flushing.flush_outbox(self._workspace)

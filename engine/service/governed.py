@@ -37,13 +37,13 @@ if TYPE_CHECKING:
     from killgate.engine.council.exam.scoring import VotedCase as VotedCase
     from killgate.engine.gate.budget import Burn
     from killgate.engine.gate.thesis_opening import Opening
-    from killgate.engine.importer.importing import Options, Taken
+    from killgate.engine.importer.importing import ImportCounts, ImportOptions
     from killgate.engine.maintenance.doctor import Diagnosis
     from killgate.engine.maintenance.setup import Initialised
     from killgate.engine.records.thesis_spec import Spec
     from killgate.engine.records.verdicts import Receipt
     from killgate.engine.service.watch_process import StartedWatch
-    from killgate.engine.thesis.lifecycle import Summary
+    from killgate.engine.thesis.lifecycle import ThesisSummary
     from killgate.engine.watch.single_pass import PassResult
     from killgate.lever.switch import Paused
     from killgate.store.chain import Head
@@ -74,7 +74,7 @@ class Governed(Service):
 
     def prepare_for_forks(self) -> None:
         """For a program whose children may go on without `exec`: no connection crosses a fork."""
-        forking.mind(self._workspace.ledger.backend)
+        forking.disconnect_on_fork(self._workspace.ledger.backend)
 
     # Acting
 
@@ -243,12 +243,12 @@ class Governed(Service):
     def end_cycle(self, scope: str, number: int, error: str = "") -> None:
         """End one turn of a loop."""
         self._gate.end_cycle(scope, number, error)
-        if self._workspace.has_posted:
+        if self._workspace.has_queued_notice:
             self._flush_outbox()
 
     def open_cycle(self, scope: str, session: int) -> int:
         """The number of the open cycle that a shell means when it names none."""
-        return cycles.the_open_one(self._workspace.read(), scope, session)
+        return cycles.implied_cycle(self._workspace.read(), scope, session)
 
     def edits_are_waiting(self) -> bool:
         """Whether killgate.toml differs from the policy in force, as far as can be told."""
@@ -293,7 +293,7 @@ class Governed(Service):
         """Wait a few seconds for the other hosts of a shared ledger to apply the pauses."""
         from killgate.engine.hosts import confirming
 
-        confirming.share(self.home)
+        confirming.share_pauses(self.home)
 
     def add_directive(self, directive: Directive) -> Directive:
         """Add a standing prohibition, and return it with its id."""
@@ -332,7 +332,7 @@ class Governed(Service):
         """Read words of the form NAME=VALUE, for `observe`."""
         from killgate.engine.thesis import observing
 
-        return observing.pairs(words)
+        return observing.split_pairs(words)
 
     def metric_sources(self, scope: str) -> list[str]:
         """The names of the policy's `[metrics]` commands for a scope."""
@@ -351,19 +351,21 @@ class Governed(Service):
 
         return thesis_opening.open_thesis(self._workspace, scope, spec, votes, by_operator=False)
 
-    def evaluate_thesis(self, scope: str, *, early: str | None, ballots: Answers) -> "Summary":
+    def evaluate_thesis(
+        self, scope: str, *, early: str | None, ballots: Answers
+    ) -> "ThesisSummary":
         """Judge a scope's thesis if its window has closed, or `early` for a reason."""
         from killgate.engine.thesis import lifecycle
 
         return lifecycle.evaluate(self._workspace, scope, early=early, answers=ballots)
 
-    def thesis_summary(self, scope: str, gate: int | None = None) -> "Summary":
+    def thesis_summary(self, scope: str, gate: int | None = None) -> "ThesisSummary":
         """What came of one gate, or else how the scope's thesis stands."""
         from killgate.engine.thesis import lifecycle
 
         return lifecycle.summary(self._workspace, scope, gate)
 
-    def publish_verdict(self, scope: str) -> "tuple[Receipt, Summary]":
+    def publish_verdict(self, scope: str) -> "tuple[Receipt, ThesisSummary]":
         """Publish a scope's newest verdict."""
         from killgate.engine.records import verdicts
         from killgate.engine.thesis import publishing
@@ -401,7 +403,7 @@ class Governed(Service):
         try:
             return single_pass.run(self._workspace, reported, votes)
         finally:
-            programs.end_under_way()
+            programs.end_running_programs()
 
     def run_watch(self, log: Callable[[str], None]) -> None:
         """Run the watch in this process, until a signal ends it."""
@@ -419,7 +421,7 @@ class Governed(Service):
         """Send the notifications that are due."""
         from killgate.engine.notify import flushing
 
-        flushing.run(self._workspace)
+        flushing.run_sender(self._workspace)
 
     # Upkeep
 
@@ -461,7 +463,7 @@ class Governed(Service):
         from killgate.engine.maintenance import recovery
 
         with Workspace(self.home, read_only=True) as workspace:
-            return recovery.check(workspace, anchors, progress)
+            return recovery.verify_ledger(workspace, anchors, progress)
 
     def backup(self, target: Path, progress: Progress) -> "Head":
         """Copy the ledger to a new SQLite file, and verify the copy."""
@@ -474,18 +476,18 @@ class Governed(Service):
     def import_history(
         self,
         path: Path,
-        options: "Options",
+        options: "ImportOptions",
         *,
         follow: bool,
         skip_bad: bool,
         on_bad_row: Callable[[str], None],
         checking: Progress,
         adding: Progress,
-    ) -> "Iterator[Taken]":
+    ) -> "Iterator[ImportCounts]":
         """Import a log. Yields what was taken: once, or with `follow` each time it grows."""
         from killgate.engine.importer import importing
 
-        with Workspace(self.home, patience=60) as workspace:
+        with Workspace(self.home, timeout=60) as workspace:
             if follow:
                 yield from importing.follow(
                     workspace,

@@ -11,14 +11,14 @@ from killgate.core.text import did_you_mean, one_line
 from killgate.engine.records import routines
 from killgate.engine.workspace.workspace import Workspace
 from killgate.lever import interventions, relaunch, routine, runs, skips
-from killgate.lever.relaunch import Launch
-from killgate.lever.routine import Request
+from killgate.lever.relaunch import LaunchSpec
+from killgate.lever.routine import RunRequest
 
 
 class CatchUpPlan(NamedTuple):
     """The skipped routines that can be started now, and why each of the others cannot."""
 
-    launches: list[Launch]
+    launches: list[LaunchSpec]
     obstacles: list[str]
 
 
@@ -29,7 +29,7 @@ def plan_catch_up(home: Home, names: Sequence[str]) -> CatchUpPlan:
         try:
             if name not in waiting:
                 raise KillgateError(f"{one_line(name, 80)} has no skipped run to catch up on.")
-            if routine.holds_over(home, Request(name, None, waiting[name].scope)):
+            if routine.holds_over(home, RunRequest(name, None, waiting[name].scope)):
                 raise KillgateError(f"{name} is still paused.")
             plan.launches.append(relaunch.plan(home, name))
         except KillgateError as error:
@@ -37,7 +37,7 @@ def plan_catch_up(home: Home, names: Sequence[str]) -> CatchUpPlan:
     return plan
 
 
-def catch_up(home: Home, launch: Launch, *, detached: bool) -> int | None:
+def catch_up(home: Home, launch: LaunchSpec, *, detached: bool) -> int | None:
     """Start a skipped run, at most once. Returns its exit code, unless it is `detached`."""
     if not skips.forget(home, launch.name):
         raise KillgateError(f"{launch.name} has run meanwhile.")
@@ -49,7 +49,7 @@ def catch_up(home: Home, launch: Launch, *, detached: bool) -> int | None:
     return None
 
 
-def allow(home: Home, request: Request) -> list[str]:
+def allow(home: Home, request: RunRequest) -> list[str]:
     """Record leave for one run during a pause, and return the ids of the holds that it covers."""
     allowed = interventions.hold_ids(routine.holds_over(home, request))
     if allowed:
@@ -57,9 +57,9 @@ def allow(home: Home, request: Request) -> list[str]:
     return allowed
 
 
-def start_forced(home: Home, launch: Launch) -> None:
+def start_forced(home: Home, launch: LaunchSpec) -> None:
     """Start a routine as a process of its own, paused or not."""
-    allowed = allow(home, Request(launch.name, launch.argv, launch.scope))
+    allowed = allow(home, RunRequest(launch.name, launch.argv, launch.scope))
     token = interventions.issue_pass(home, launch.name, allowed)
     environment = launch.environment | {runs.PASS_VARIABLE: token}
     _reap_later(relaunch.start(home, launch._replace(environment=environment), detached=True))

@@ -10,7 +10,7 @@ from killgate.core.errors import TooLateError
 from killgate.core.home import Home
 from killgate.core.text import one_line, span
 from killgate.engine.escalations import answering, granting
-from killgate.engine.escalations.answering import Answered, Reply
+from killgate.engine.escalations.answering import Answered, OperatorReply
 from killgate.engine.gate import patterns
 from killgate.engine.policy import applied_policy
 from killgate.engine.policy.applied_policy import Applied, SettingChange
@@ -32,11 +32,11 @@ if TYPE_CHECKING:
     from killgate.engine.records.thesis_spec import Spec
     from killgate.engine.service.job_control import CatchUpPlan
     from killgate.engine.service.phone_setup import Show
-    from killgate.lever.relaunch import Launch
-    from killgate.lever.routine import Request
+    from killgate.lever.relaunch import LaunchSpec
+    from killgate.lever.routine import RunRequest
     from killgate.store.chain import Head
 
-__all__ = ["Answered", "Caller", "Operator", "Reply"]
+__all__ = ["Answered", "Caller", "Operator", "OperatorReply"]
 
 
 class Operator(Service):
@@ -98,7 +98,7 @@ class Operator(Service):
         pausing.record_spooled(self.home)
         return is_gone
 
-    def allow_run(self, request: "Request") -> list[str]:
+    def allow_run(self, request: "RunRequest") -> list[str]:
         """Give leave for one run during a pause. Returns the ids of the holds that it covers."""
         from killgate.engine.service import job_control
 
@@ -107,13 +107,13 @@ class Operator(Service):
         pausing.record_spooled(self.home)
         return allowed
 
-    def plan_run(self, name: str) -> "Launch":
+    def plan_run(self, name: str) -> "LaunchSpec":
         """How `start_run` would start a routine. It changes nothing."""
         from killgate.lever import relaunch
 
         return relaunch.plan(self.home, name)
 
-    def start_run(self, launch: "Launch") -> None:
+    def start_run(self, launch: "LaunchSpec") -> None:
         """Start a routine in the background, paused or not."""
         from killgate.engine.service import job_control
 
@@ -128,7 +128,7 @@ class Operator(Service):
         return job_control.plan_catch_up(self.home, names)
 
     def catch_up(
-        self, launches: Sequence["Launch"], *, announce: Callable[[str], None] | None = None
+        self, launches: Sequence["LaunchSpec"], *, announce: Callable[[str], None] | None = None
     ) -> list[int | None]:
         """Run skipped routines in turn, each after an `announce`, and return their exit codes.
 
@@ -154,7 +154,7 @@ class Operator(Service):
 
     # The inbox
 
-    def answer(self, names: Sequence[str], reply: Reply) -> list[Answered]:
+    def answer(self, names: Sequence[str], reply: OperatorReply) -> list[Answered]:
         """Give one reply to several escalations. Those that are settled already say so."""
         self._require_to_answer(reply.verb, *names, grant_seconds=reply.grant_seconds)
         results = answering.answer(self._workspace, names, reply)
@@ -172,11 +172,11 @@ class Operator(Service):
         grant_seconds: float | None = None,
     ) -> Escalation:
         """Say yes to an escalation, or pick one of its choices."""
-        return self._answer_one(name, Reply("approve", choice, note, grant_seconds))
+        return self._answer_one(name, OperatorReply("approve", choice, note, grant_seconds))
 
     def deny(self, name: str, *, note: str = "") -> Escalation:
         """Say no to an escalation."""
-        return self._answer_one(name, Reply("deny", note=note))
+        return self._answer_one(name, OperatorReply("deny", note=note))
 
     def revoke(self, name: str) -> Grant:
         """End a grant early."""
@@ -228,13 +228,13 @@ class Operator(Service):
         return authority.issue_token(self.home)
 
     def set_up_phone(
-        self, service: str, *, server: str | None, patience: float, show: "Show"
+        self, service: str, *, server: str | None, timeout: float, show: "Show"
     ) -> None:
         """Lead the operator through setting up `ntfy` or `telegram`, and put it in force."""
         from killgate.engine.service import phone_setup
 
         self.require("phone", f"It would let a phone answer for you, through {service}.")
-        phone_setup.set_up(self._workspace, service, server=server, patience=patience, show=show)
+        phone_setup.set_up(self._workspace, service, server=server, timeout=timeout, show=show)
 
     def stop_watch(self) -> bool:
         """Stop the watch. False if none ran."""
@@ -295,7 +295,7 @@ class Operator(Service):
         if caller.require(command, details):
             authority.note_operator(self.home)
 
-    def _answer_one(self, name: str, reply: Reply) -> Escalation:
+    def _answer_one(self, name: str, reply: OperatorReply) -> Escalation:
         [result] = self.answer([name], reply)
         if result.too_late:
             raise TooLateError(result.too_late)

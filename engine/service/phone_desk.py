@@ -7,7 +7,7 @@ from killgate.core.errors import KillgateError
 from killgate.core.home import GLOBAL
 from killgate.core.text import counted, one_line
 from killgate.engine.escalations import answering
-from killgate.engine.escalations.answering import Reply
+from killgate.engine.escalations.answering import OperatorReply
 from killgate.engine.notify import alarms, buttons
 from killgate.engine.notify.phone import Phone, Press
 from killgate.engine.policy import bearing
@@ -38,9 +38,9 @@ class PhoneDesk:
         self._actor = f"phone ({phone.name})"
         self._paused_for: set[str] = set()  # presses that paused while the ledger was out of reach
 
-    def collect(self, patience: float, is_wanted: Callable[[], bool] = lambda: True) -> list[Press]:
+    def collect(self, timeout: float, is_wanted: Callable[[], bool] = lambda: True) -> list[Press]:
         """Wait for presses, and take them. If that fails, the next call gets them again."""
-        presses = self.phone.receive(patience)
+        presses = self.phone.receive(timeout)
         if not is_wanted():  # the phone was taken out of the policy during the wait
             return []
         # A pause goes first, so that an approval which waited beside it starts nothing.
@@ -118,7 +118,11 @@ class PhoneDesk:
         if verb == "approve" and question.status == "pending" and self._is_void(tx, question):
             return f"Nothing was done: the policy for {question.id} has changed since.", None
         _CALLER.require(verb)
-        reply = Reply("approve") if verb == "approve" else Reply("deny", note=press.note)
+        reply = (
+            OperatorReply("approve")
+            if verb == "approve"
+            else OperatorReply("deny", note=press.note)
+        )
         after, too_late = answering.answer_one(self._workspace, tx, subject, reply, self._actor)
         if too_late:
             return too_late, None

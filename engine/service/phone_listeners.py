@@ -7,7 +7,7 @@ from killgate.engine.notify import alarms
 from killgate.engine.policy.settings import NtfyConfig, TelegramConfig
 from killgate.engine.workspace.workspace import FAULTS, Workspace
 
-_PATIENCE = 600.0  # seconds on one connection, after which changed secrets are noticed
+_TIMEOUT = 600.0  # seconds on one connection, after which changed secrets are noticed
 _LONGEST_BACK_OFF = 60.0
 _FAILURES_TO_ALARM = 2  # a connection that drops once is ordinary
 
@@ -32,7 +32,7 @@ class PhoneListeners:
                     stop = self._stops[config] = threading.Event()
                     arguments = (name, config, stop)
                     threading.Thread(target=self._listen, args=arguments, daemon=True).start()
-            for name in set(alarms.named(reader, self._alarm(""))) - wanted.keys():
+            for name in set(alarms.names_under(reader, self._alarm(""))) - wanted.keys():
                 self._keep_alarm(name, "")
 
     def close(self) -> None:
@@ -56,7 +56,7 @@ class PhoneListeners:
                 phone = phones.connect(workspace.secrets, config)
                 if desk is None or desk.phone.key != phone.key:
                     desk = PhoneDesk(workspace, phone)
-                desk.collect(_PATIENCE if is_proved else 1, is_wanted=lambda: not stop.is_set())
+                desk.collect(_TIMEOUT if is_proved else 1, is_wanted=lambda: not stop.is_set())
                 failures, is_proved = 0, True
                 self._keep_alarm(name, "")
             except Exception as error:
@@ -76,7 +76,7 @@ class PhoneListeners:
             sounds = alarms.record_of(self._workspace.read(), self._alarm(name)) is not None
             if sounds != bool(text):
                 with self._workspace.write() as tx:
-                    alarms.keep(tx, self._alarm(name), text)
+                    alarms.sound_or_clear(tx, self._alarm(name), text)
 
     def _alarm(self, name: str) -> str:
         return f"phone:{self._workspace.node}:{name}"

@@ -34,7 +34,7 @@ Show = Callable[[SetupStep], None]
 
 
 def set_up(
-    workspace: Workspace, service: str, *, server: str | None, patience: float, show: Show
+    workspace: Workspace, service: str, *, server: str | None, timeout: float, show: Show
 ) -> None:
     """Set up `ntfy` or `telegram`. The policy changes only once a button has come back."""
     applied = workspace.applied(workspace.read())
@@ -44,7 +44,7 @@ def set_up(
         raise KillgateError(f"{applied_policy.EDITS_WAITING} Do that first.")
     if service == "telegram" and not is_new and watch_process.running(workspace.home):
         raise KillgateError("A bot has one reader at a time. Run `killgate watch --stop` first.")
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + timeout
     if service == "ntfy":
         config = config if isinstance(config, NtfyConfig) else _new_ntfy(workspace)
         url = _topic_url(workspace, config, server)
@@ -85,9 +85,9 @@ def _new_telegram(
     bot, code = Telegram(api_url, token, user=None), secrets.token_hex(12)
     link = f"https://t.me/{bot.bot_name()}?start={code}"
     show(SetupStep("Open this in Telegram, and press Start.", link))
-    for patience in _polls(deadline):
+    for timeout in _polls(deadline):
         # Anyone can write to a bot. Only the operator has seen the code.
-        senders = [press.sender for press in bot.receive(patience) if code in press.note]
+        senders = [press.sender for press in bot.receive(timeout) if code in press.note]
         bot.acknowledge()
         if senders and senders[0]:
             return TelegramConfig(token_env="TELEGRAM_TOKEN", user=senders[0], api_url=api_url)
@@ -99,8 +99,8 @@ def _prove(workspace: Workspace, phone: Phone, deadline: float, show: Show) -> N
     phone.send("killgate", "Press Test, to show that your answers arrive.", [button])
     show(SetupStep("A message is waiting there. Press its Test button."))
     desk = PhoneDesk(workspace, phone)
-    for patience in _polls(deadline):
-        presses = desk.collect(patience)
+    for timeout in _polls(deadline):
+        presses = desk.collect(timeout)
         if any((press.data, press.sender) == (button.data, phone.user) for press in presses):
             return
     raise KillgateError("The Test button did not come back in time. Run this again.")

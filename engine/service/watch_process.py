@@ -72,7 +72,7 @@ def _keep_watch(home: Home, say: Callable[[str], None], caught: list[int]) -> No
     from killgate.engine.watch.watch import Watch
 
     with ExitStack() as stack:
-        workspace = _WatchWorkspace(home, patience=1.0)
+        workspace = _WatchWorkspace(home, timeout=1.0)
         stack.callback(workspace.close)
         if shared := workspace.ledger.backend.shared:
             from killgate.engine.hosts.relay import Relay
@@ -82,21 +82,21 @@ def _keep_watch(home: Home, say: Callable[[str], None], caught: list[int]) -> No
         phones = PhoneListeners(workspace)
         phones_due = 0.0
         try:
-            listener, rung = stack.enter_context(CommitListener(home.bells)), False
+            listener, has_commit = stack.enter_context(CommitListener(home.bells)), False
             while not caught and (shared or not home.membership.exists()):
                 home.require()  # with its home gone, there is nothing left to watch
-                watch.tick(rung)
-                if rung or time.monotonic() > phones_due:
+                watch.tick(has_commit)
+                if has_commit or time.monotonic() > phones_due:
                     phones.follow_policy()
                     phones_due = time.monotonic() + _LOOK_FOR_PHONES_EVERY
-                if rung:
+                if has_commit:
                     time.sleep(_SECONDS_BETWEEN_PASSES)
-                rung = listener.wait(_POLL_SECONDS)
+                has_commit = listener.wait(_POLL_SECONDS)
         finally:
             phones.close()
             watch.stop(_SECONDS_TO_FINISH)
             workspace.sealed = True
-            programs.end_under_way()
+            programs.end_running_programs()
             say("the watch stopped")
 
 

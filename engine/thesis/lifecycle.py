@@ -47,7 +47,7 @@ class _Step(Enum):
     HOLD_BALLOT = auto()
 
 
-class Summary(NamedTuple):
+class ThesisSummary(NamedTuple):
     """How a thesis stands, or what one of its gates led to."""
 
     status: str | None  # a gate's result, or `observing`; None if there is no thesis
@@ -88,10 +88,10 @@ def advance(
     During a pause nothing is judged and no seat is paid, unless a person has `asked_for` it.
     `early` is a reason to judge the window before it closes. `answers` are external seats' ballots.
     """
-    handed_in = polling.checked(answers, workspace.policy(workspace.read()).council)
+    handed_in = polling.read_handed_in(answers, workspace.policy(workspace.read()).council)
     while asked_for or is_due(workspace.snapshot(), scope):
         with workspace.write() as tx:
-            steps, before = steps_for(workspace, tx, scope), theses.current(tx, scope)
+            steps, before = transitions_for(workspace, tx, scope), theses.current(tx, scope)
             if before is None:
                 return
             step = _due_step(steps.snapshot, scope, before, asked_for=asked_for)
@@ -118,7 +118,9 @@ def advance(
             return
 
 
-def evaluate(workspace: Workspace, scope: str, *, early: str | None, answers: Answers) -> Summary:
+def evaluate(
+    workspace: Workspace, scope: str, *, early: str | None, answers: Answers
+) -> ThesisSummary:
     """Advance a thesis because a person asked, and sum up what came of it."""
     if early is not None and not early.strip():
         raise KillgateError("--early needs a reason.")
@@ -138,22 +140,24 @@ def evaluate(workspace: Workspace, scope: str, *, early: str | None, answers: An
     return result
 
 
-def summary(workspace: Workspace, scope: str, gate: int | None = None) -> Summary:
+def summary(workspace: Workspace, scope: str, gate: int | None = None) -> ThesisSummary:
     """Sum up one gate or, with none given, the scope's thesis as it stands."""
     snapshot = workspace.snapshot()
     thesis = theses.current(snapshot.reader, scope)
     if thesis is None:
-        return Summary(None)
+        return ThesisSummary(None)
     escalation = thesis.escalation or thesis.plea
     if gate is None and thesis.stage == "observing":
-        return Summary("observing", judging.judge(snapshot, scope, thesis), escalation=escalation)
+        return ThesisSummary(
+            "observing", judging.judge(snapshot, scope, thesis), escalation=escalation
+        )
     gate_record = snapshot.reader.at(gate or thesis.gate or 0)
     assert gate_record
     judgement = gate_record.read(Judgement)
     verdict = snapshot.reader.newest(verdicts.key(gate_record.seq), Verdict)
     if verdict is None:
-        return Summary(thesis.result, judgement, escalation=escalation)
-    return Summary(
+        return ThesisSummary(thesis.result, judgement, escalation=escalation)
+    return ThesisSummary(
         status=verdict.status,
         judgement=judgement,
         why=verdict.why,
@@ -162,7 +166,7 @@ def summary(workspace: Workspace, scope: str, gate: int | None = None) -> Summar
     )
 
 
-def steps_for(workspace: Workspace, tx: Writer, scope: str) -> Transitions:
+def transitions_for(workspace: Workspace, tx: Writer, scope: str) -> Transitions:
     """The transitions of a scope's thesis, bound to one transaction."""
     return Transitions(
         tx=tx,
@@ -258,7 +262,7 @@ def _hold_ballot(workspace: Workspace, scope: str, leased: Thesis) -> None:
         with workspace.write() as tx:
             thesis = theses.current(tx, scope)
             if thesis and thesis.teller == leased.teller:
-                steps = steps_for(workspace, tx, scope)
+                steps = transitions_for(workspace, tx, scope)
                 after = steps.counted(thesis) if all_asked else replace(thesis, teller=None)
                 theses.save(tx, scope, after)
 

@@ -22,7 +22,7 @@ MOST_METRICS = 1000
 MAX_EVIDENCE_BYTES = 100 << 20
 
 
-def pairs(words: Iterable[str]) -> list[tuple[str, object]]:
+def split_pairs(words: Iterable[str]) -> list[tuple[str, object]]:
     """Split NAME=VALUE words into names and values."""
     values: list[tuple[str, object]] = []
     for word in words:
@@ -74,7 +74,7 @@ def collect(workspace: Workspace, name: str) -> list[str]:
         if ran.stdout.lstrip().startswith("{"):
             values = list(pairs_of(strict_json.loads(ran.stdout)))
         else:
-            values = pairs(line for line in ran.stdout.splitlines() if line.strip())
+            values = split_pairs(line for line in ran.stdout.splitlines() if line.strip())
         return observe(workspace, source.scope, values, source=f"metrics.{name}")
     except (ValueError, KillgateError) as error:
         mask = workspace.masker(workspace.read())

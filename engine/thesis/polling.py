@@ -17,7 +17,7 @@ _MOST_EVIDENCE = 50  # pieces that the seats are shown
 _LONGEST_NOTE = 2000
 
 
-def checked(answers: Answers, council: Council) -> list[Ballot]:
+def read_handed_in(answers: Answers, council: Council) -> list[Ballot]:
     """Read the ballots that were handed in. Raises KillgateError if any is faulty.
 
     A ballot cannot be cast twice, so a faulty file is refused before anything is recorded.

@@ -108,7 +108,7 @@ def _record_receipt(tx: Writer, attempt: Record, receipt: Receipt) -> Receipt:
     stored = tx.append(receipt, scope, key=attempt.key)
     advice = f"Try `killgate thesis publish --scope {scope}`."
     failure = f"Publishing {receipt.file} failed: {receipt.receipt}. {advice}"
-    alarms.keep(tx, f"publish:{scope}", "" if receipt.ok else failure, scope)
+    alarms.sound_or_clear(tx, f"publish:{scope}", "" if receipt.ok else failure, scope)
     return stored.read(Receipt)
 
 

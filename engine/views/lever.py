@@ -19,7 +19,7 @@ from killgate.lever.flags import MAX_REASON, Hold, HoldKind
 from killgate.store.reader import Reader
 
 if TYPE_CHECKING:
-    from killgate.lever.sightings import Sighting, State
+    from killgate.lever.job_status import JobStatus, State
 
 
 class HoldView(Struct, frozen=True):
@@ -160,7 +160,7 @@ def lever_view(reader: Reader | None, home: Home, node: str, now: float, live: b
         ),
         jobs=tuple(jobs),
         routines=_routine_views(reader, home, node, live=live),
-        mirrors=tuple(map(mirror_view, mirrors.look(home))) if live else (),
+        mirrors=tuple(map(mirror_view, mirrors.states(home))) if live else (),
         audited_at=audit.audited_at,
         guarded=audit.guarded,
         not_covered=tuple(
@@ -185,7 +185,7 @@ def hold_view(hold: Hold, flag_gone: bool = False) -> HoldView:
     )
 
 
-def job_view(seen: "Sighting") -> JobView:
+def job_view(seen: "JobStatus") -> JobView:
     """Build the view of a wrapped job, from what its processes were seen to be doing."""
     job = seen.job
     return JobView(
@@ -211,9 +211,9 @@ def mirror_view(mirror: mirrors.Mirror) -> MirrorView:
 def _wrapped_jobs(home: Home) -> list[JobView]:
     if not (registry.running(home) or unwrapped.running(home)):
         return []
-    from killgate.lever import sightings
+    from killgate.lever import job_status
 
-    return [job_view(seen) for seen in sightings.survey(home)]
+    return [job_view(seen) for seen in job_status.all_statuses(home)]
 
 
 def _guard_blocks(
@@ -225,7 +225,7 @@ def _guard_blocks(
         if run.wrapped or run.node != node:
             continue
         name, pid = one_line(run.text, 80), run.process.pid
-        seen = processes.look(pid) if live else None
+        seen = processes.inspect(pid) if live else None
         if live and not (seen and seen.process == run.process):
             continue
         if paused.isdisjoint((GLOBAL, scope)):

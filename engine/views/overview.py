@@ -61,7 +61,7 @@ class ScopeView(Struct, frozen=True):
 
 
 class Overview(Struct, frozen=True):
-    """What the console draws. It is filled in two steps, by `with_news` and `with_rest`."""
+    """What the console draws. It is filled in two steps: the urgent parts, then the slow."""
 
     now: float = 0.0
     seq: int = 0  # 0 until the ledger has been read
@@ -122,8 +122,8 @@ def present(snapshot: Snapshot, home: Home, pending: tuple[EscalationView, ...])
     )
 
 
-def with_news(view: Overview, snapshot: Snapshot, focus: Focus) -> Overview:
-    """Update the few parts that must reach the screen at once. Call `with_rest` after it."""
+def with_urgent_parts(view: Overview, snapshot: Snapshot, focus: Focus) -> Overview:
+    """Update the few parts that must reach the screen at once. The slow ones follow."""
     decision, rejudged = cycle.newest_decision(snapshot, focus.scope), None
     if decision and focus.change:
         rejudged = whatif.one_cycle(snapshot, decision.scope, decision.cycle, focus.change)
@@ -137,7 +137,7 @@ def with_news(view: Overview, snapshot: Snapshot, focus: Focus) -> Overview:
     )
 
 
-def with_rest(view: Overview, snapshot: Snapshot, home: Home, focus: Focus) -> Overview:
+def with_slow_parts(view: Overview, snapshot: Snapshot, home: Home, focus: Focus) -> Overview:
     """Update the slower parts, as far as `focus` has them in sight."""
     reader, page = snapshot.reader, focus.page
     council = None

@@ -10,7 +10,7 @@ from killgate.engine.workspace import pausing
 from killgate.engine.workspace.workspace import FAULTS, Workspace
 from killgate.lever import journal
 from killgate.store.commit_signal import CommitListener
-from killgate.store.errors import WaitingOut
+from killgate.store.errors import SuppressTemporary
 from killgate.store.reader import Reader
 
 T = TypeVar("T")
@@ -52,14 +52,14 @@ def follow(home: Home, show: Callable[[Reader], None]) -> None:
     with Workspace(home, read_only=True) as workspace, CommitListener(home.bells) as commits:
         while True:
             _record_calls(home)
-            with WaitingOut():
+            with SuppressTemporary():
                 show(workspace.read())
             commits.wait(_POLL_SECONDS)
 
 
 def with_any_ledger(home: Home, read: Callable[[Reader | None], T]) -> T:
     """Call `read` with the ledger or, if that cannot be read, with None."""
-    return pausing.with_any_ledger(home, read)
+    return pausing.with_optional_ledger(home, read)
 
 
 def shutdown_spec(home: Home) -> tuple[str, list[str]]:

@@ -17,7 +17,7 @@ from killgate.engine.records.exams import ExamResult
 from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.records.verdicts import Judgement
 from killgate.engine.records.votes import Kind, known_cost
-from killgate.store.backend import Progress, unwatched
+from killgate.store.backend import Progress, ignore_progress
 
 _GRAVEST_FIRST: tuple[Kind, ...] = (
     "triggered",
@@ -83,9 +83,11 @@ class Stats(Struct, frozen=True):
     shadow: tuple[ShadowCount, ...]  # the commonest first. These are not among the judged.
 
 
-def stats(snapshot: Snapshot, scope: str | None = None, progress: Progress = unwatched) -> Stats:
+def stats(
+    snapshot: Snapshot, scope: str | None = None, progress: Progress = ignore_progress
+) -> Stats:
     """Add up one scope or all. It takes seconds on a million records, so use a worker in a UI."""
-    reader, totals = snapshot.reader, _Totals(snapshot)
+    reader, totals = snapshot.reader, _CycleTotals(snapshot)
     scopes = cycles.require_scopes(reader, scope)
     for _, _, cycle_rounds in rounds.survey(reader, scopes, progress):
         totals.add(cycle_rounds)
@@ -121,7 +123,7 @@ def stats(snapshot: Snapshot, scope: str | None = None, progress: Progress = unw
     )
 
 
-class _Totals:
+class _CycleTotals:
     """Running totals, to which each cycle's rounds are added in turn."""
 
     def __init__(self, snapshot: Snapshot) -> None:

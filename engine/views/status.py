@@ -45,7 +45,7 @@ def status_view(home: Home, now: float) -> StatusView:
     """Read a home's status. If the ledger cannot be read, say why and give the lever alone."""
     node = ""
     try:
-        with Workspace(home, clock=lambda: now, read_only=True, patience=1.0) as workspace:
+        with Workspace(home, clock=lambda: now, read_only=True, timeout=1.0) as workspace:
             node = workspace.node
             return _from_ledger(workspace)
     except FAULTS as error:

@@ -46,11 +46,11 @@ class BackgroundTasks:
         """Look for notifications that wait to be sent, and start sending them."""
         workspace = self._workspace
         waiting = workspace.read().members(notices.WAITING)
-        self._targets = targets.of(workspace, applied) if waiting else []
+        self._targets = targets.configured(workspace, applied) if waiting else []
         if waiting:
             self._newest_notice = waiting[-1]
             self.start_deliveries()
-            tidy = partial(delivery.tidy, workspace)
+            tidy = partial(delivery.clear_finished, workspace)
             self._scheduler.every(_TIDY_OUTBOX_EVERY, "the outbox", tidy)
 
     def start_deliveries(self) -> None:

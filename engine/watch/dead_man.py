@@ -46,7 +46,7 @@ def check(workspace: Workspace, switch: DeadMan) -> None:
 
         standing = workspace.snapshot(tx).holds()
         tripped = {_tripped_alarm(hold.scope) for hold in standing if hold.kind == "dead-man"}
-        sounding = {_TRIPPED_ALARM + suffix for suffix in alarms.named(tx, _TRIPPED_ALARM)}
+        sounding = {_TRIPPED_ALARM + suffix for suffix in alarms.names_under(tx, _TRIPPED_ALARM)}
         for name in sounding - tripped - {_WARNING_ALARM}:
             alarms.clear(tx, name)
         # Announce only this host's switch. Another host announces a hold that its own switch made.
@@ -95,7 +95,7 @@ def _last_seen(tx: Writer, workspace: Workspace, switch: DeadMan) -> float:
             f"The last sign of the operator is dated {span(seen_here - tx.now)} ahead, which "
             "disarms the dead-man switch. Check the clock, and run: killgate alive"
         )
-    alarms.keep(tx, f"clock:{workspace.node}", clock_problem)
+    alarms.sound_or_clear(tx, f"clock:{workspace.node}", clock_problem)
     if not workspace.ledger.backend.shared:
         return seen_here
 

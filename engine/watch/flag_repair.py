@@ -24,7 +24,7 @@ def restore_flags(tx: Writer, workspace: Workspace) -> list[str]:
             f"To lift it, run: {command}"
         )
         alarms.sound(tx, prefix + scope, text, scope)
-    for scope in alarms.named(tx, prefix):
+    for scope in alarms.names_under(tx, prefix):
         if not flags.is_set(home, scope):
             alarms.clear(tx, prefix + scope)
     return scopes

@@ -107,7 +107,7 @@ def _respond_to_breaches(
     One fault should give one message, so a breach that is being dealt with sounds no alarm.
     """
     policy = applied.policy
-    for name in alarms.named(tx, _alarm_name(snapshot.node, "")):
+    for name in alarms.names_under(tx, _alarm_name(snapshot.node, "")):
         if name not in readings or repair_plans.ends_breach(readings[name]):
             alarms.clear(tx, _alarm_name(snapshot.node, name))
     to_repair = []

@@ -59,7 +59,7 @@ def _stale_reading(snapshot: Snapshot, sre: Sre) -> Reading | None:
     """Look for a vote or a cycle that went silent, with no completed cycle or repair after it."""
     reader, now = snapshot.reader, snapshot.now
     silent_after = seconds(sre.silent_after)
-    repaired_at = watch.mended(reader, snapshot.node, SESSION)
+    repaired_at = watch.last_repair_seq(reader, snapshot.node, SESSION)
     for scope in scope_totals.live_scopes(reader):
         totals = scope_totals.of(reader, scope)
         settled_upto = max(repaired_at, totals.completed_seq)

@@ -153,7 +153,7 @@ def _time_request(
     method = "POST" if body else "GET"
     limit_ms = round(1000 * limit)
     try:
-        web.trust()  # loading the certificates is slow, and is not the service's fault
+        web.tls_context()  # loading the certificates is slow, and is not the service's fault
         began = time.monotonic()
         web.fetch(method, url, timeout=timeout, key=key, body=body, status_only=not body)
     except KillgateError as error:
@@ -198,7 +198,7 @@ def _probe_seats(workspace: Workspace, *, after_repair: bool) -> bool:
             else:
                 tx.exclude(unreached, seat.name, GLOBAL)
         if changes:
-            seat_status.note_reach(tx, node, council, changes)
+            seat_status.note_reachability(tx, node, council, changes)
     return not any(problems)
 
 

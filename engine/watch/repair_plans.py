@@ -168,7 +168,7 @@ def ask_to_try_again(
 def forget_recovered(tx: Writer, snapshot: Snapshot, policy: Policy, readings: Readings) -> None:
     """For each signal that has recovered, withdraw its questions and forget its old tries."""
     window = seconds(policy.sre.repairs_within)
-    for name in watch.tried(tx, snapshot.node):
+    for name in watch.tried_fixes(tx, snapshot.node):
         attempts = watch.load_attempts(tx, snapshot.node, name)
         if not (attempts.tries or attempts.review or attempts.capped):
             continue

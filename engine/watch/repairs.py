@@ -161,7 +161,7 @@ class Repairer:
             if result == "done" and plan.seat:
                 seat_status.reinstate(tx, self._workspace.node, plan.seat)
             elif result == "done":
-                watch.note_mended(tx, self._workspace.node, plan.signal)
+                watch.record_repaired(tx, self._workspace.node, plan.signal)
 
         self._write_with_retries(record)
         return result, ran.problem

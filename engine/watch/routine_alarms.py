@@ -19,7 +19,7 @@ from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.watch import downtime, timetable
 from killgate.engine.workspace.workspace import Workspace
 from killgate.lever import registry, unwrapped
-from killgate.lever.registry import Job
+from killgate.lever.registry import RunningJob
 from killgate.store.reader import Reader
 from killgate.store.writer import Writer
 
@@ -33,7 +33,7 @@ class _Facts(NamedTuple):
     config: RoutineConfig
     history: RunHistory
     expected: Expected
-    jobs: Sequence[Job]  # its runs that are under way
+    jobs: Sequence[RunningJob]  # its runs that are under way
 
 
 def review(workspace: Workspace, *, schedules: bool = True) -> None:
@@ -66,7 +66,7 @@ def sounding(reader: Reader, node: str) -> dict[str, list[Fault]]:
     """Return, by routine, the faults whose alarms sound on a host."""
     faults: dict[str, list[Fault]] = {}
     for fault in FAULTS:
-        for name in alarms.named(reader, _alarm(node, fault, "")):
+        for name in alarms.names_under(reader, _alarm(node, fault, "")):
             faults.setdefault(name, []).append(fault)
     return faults
 

@@ -114,7 +114,7 @@ class TaskScheduler:
         text = f"The watch failed at {name}: {fault}" if fault else ""
         with suppress(*FAULTS):
             with self.workspace.write() as tx:
-                alarms.keep(tx, self._alarm_prefix() + name, text)
+                alarms.sound_or_clear(tx, self._alarm_prefix() + name, text)
             self._recorded_faults[name] = fault
 
     def raise_ledger_fault(self) -> None:
@@ -130,7 +130,7 @@ class TaskScheduler:
         """
         prefix = self._alarm_prefix()
         a_day_ago = self.workspace.clock() - DAY
-        for name in alarms.named(self.workspace.read(), prefix):
+        for name in alarms.names_under(self.workspace.read(), prefix):
             if self._retry_at.get(name, self._started_at) < a_day_ago:
                 with self.workspace.write() as tx:
                     alarms.clear(tx, prefix + name)

@@ -130,7 +130,7 @@ def _with_earlier(
         return own
     at = earlier.at or 0
     is_outdated = abs(snapshot.now - at) > 2 * seconds(policy.sre.record_every)
-    if watch.mended(snapshot.reader, snapshot.node, name) > earlier.seq:
+    if watch.last_repair_seq(snapshot.reader, snapshot.node, name) > earlier.seq:
         why = "repaired, and not reported since"
     elif earlier.state != "breach" and is_outdated:
         why = "the last report is too old"

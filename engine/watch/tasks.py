@@ -80,7 +80,7 @@ def handle_deadlines(workspace: Workspace) -> None:
         outbox.post_reminders(tx, snapshot, seconds(policy.sre.remind_every))
         shadow_notices.warn_of_end(tx, snapshot)
         prefix = f"metrics:{workspace.node}:"
-        for name in set(alarms.named(tx, prefix)).difference(policy.metrics):
+        for name in set(alarms.names_under(tx, prefix)).difference(policy.metrics):
             alarms.clear(tx, prefix + name)
         if not policy.sre.heartbeat_url_env:
             alarms.clear(tx, f"heartbeat:{workspace.node}")
@@ -110,7 +110,7 @@ def _collect_metrics(workspace: Workspace, name: str) -> None:
     except KillgateError as error:
         problem = f"Metrics are not being collected. {error}"
     with workspace.write() as tx:
-        alarms.keep(tx, f"metrics:{workspace.node}:{name}", problem)
+        alarms.sound_or_clear(tx, f"metrics:{workspace.node}:{name}", problem)
 
 
 def _collecting_key(node: str, name: str) -> str:
@@ -144,7 +144,7 @@ def _send_heartbeat(workspace: Workspace, url_env: str) -> None:
             break
     text = f"The heartbeat does not get through: {problem}." if problem else ""
     with workspace.write() as tx:
-        alarms.keep(tx, f"heartbeat:{workspace.node}", text)
+        alarms.sound_or_clear(tx, f"heartbeat:{workspace.node}", text)
 
 
 def _ping(url: str | None, url_env: str) -> str:
@@ -186,7 +186,7 @@ def _repeat_audit(workspace: Workspace) -> None:
         if new_gaps:
             alarms.sound(tx, prefix + new_alarm, _new_gaps_text(new_gaps))
         known = KnownGaps({name: alarm_of.get(name, new_alarm) for name in gaps})
-        for ended in set(alarms.named(tx, prefix)).difference(known.alarms.values()):
+        for ended in set(alarms.names_under(tx, prefix)).difference(known.alarms.values()):
             alarms.clear(tx, prefix + ended)
         is_first_record = recorded is None and current.audited_at
         if is_first_record or known != (recorded or KnownGaps({})):

@@ -15,16 +15,16 @@ if TYPE_CHECKING:
     from killgate.store.postgres import Postgres
 
 
-def open_backend(home: Home, secrets: Secrets, *, read_only: bool, patience: float) -> Backend:
+def open_backend(home: Home, secrets: Secrets, *, read_only: bool, timeout: float) -> Backend:
     """Return the home's database: PostgreSQL if it has joined a shared ledger, else SQLite."""
-    lock = None if read_only else lambda: Lock(home.ledger_lock, 2 * patience)
+    lock = None if read_only else lambda: Lock(home.ledger_lock, 2 * timeout)
     if joined := membership(home):
-        return open_postgres(joined.url_env, secrets, lock, patience)
-    return Sqlite(home.ledger, lock, patience)
+        return open_postgres(joined.url_env, secrets, lock, timeout)
+    return Sqlite(home.ledger, lock, timeout)
 
 
 def open_postgres(
-    url_env: str, secrets: Secrets, lock: WriteLock | None, patience: float = 5.0
+    url_env: str, secrets: Secrets, lock: WriteLock | None, timeout: float = 5.0
 ) -> "Postgres":
     """Return the database whose URL the variable `url_env` holds. It connects when used."""
     try:
@@ -39,4 +39,4 @@ def open_postgres(
             return address
         raise LedgerError(f"The ledger's URL, {url_env}, is not in the environment or secrets.env.")
 
-    return Postgres(url, lock, patience)
+    return Postgres(url, lock, timeout)

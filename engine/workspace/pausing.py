@@ -19,15 +19,15 @@ _LOCK_WAIT = 0.25  # seconds; brief, as the flag is what counts and the spool ke
 def record_spooled(home: Home) -> str | None:
     """Put what the lever has spooled on the ledger now. Returns why not, if that fails."""
     try:
-        with Workspace(home, patience=_LOCK_WAIT) as workspace, workspace.write():
+        with Workspace(home, timeout=_LOCK_WAIT) as workspace, workspace.write():
             return None
     except FAULTS as error:
         return str(error)
 
 
-def with_any_ledger(home: Home, read: Callable[[Reader | None], T]) -> T:
+def with_optional_ledger(home: Home, read: Callable[[Reader | None], T]) -> T:
     """Call `read` with a reader of the ledger or, if the ledger fails, with None."""
-    with suppress(*FAULTS), Workspace(home, read_only=True, patience=_LOCK_WAIT) as workspace:
+    with suppress(*FAULTS), Workspace(home, read_only=True, timeout=_LOCK_WAIT) as workspace:
         return read(workspace.read())
     return read(None)
 
@@ -71,7 +71,7 @@ def resume(
     if not resumed.lifted:
         return resumed
     node, since = hosts.node_of(home), min(hold.when for hold in resumed.lifted)
-    skipped = with_any_ledger(
+    skipped = with_optional_ledger(
         home, lambda reader: routines.skipped(reader, node, home, scope, since)
     )
     return resumed._replace(skipped=skipped, unrecorded=fault)
@@ -80,7 +80,7 @@ def resume(
 def _require_role(home: Home) -> None:
     """Refuse if the database would not take the record, as the flag would only be put back."""
     refused = False
-    with suppress(*FAULTS), Workspace(home, read_only=True, patience=_LOCK_WAIT) as workspace:
+    with suppress(*FAULTS), Workspace(home, read_only=True, timeout=_LOCK_WAIT) as workspace:
         refused = not workspace.ledger.backend.may_govern
     if refused:
         raise KillgateError("`resume` is refused: the database role in use is not the operator's.")
@@ -94,4 +94,4 @@ def _standing(home: Home, scope: str) -> list[Hold]:
         earlier = [hold for hold in holds.recorded(reader) if hold.by_hand and hold.scope == scope]
         return earlier + holds.standing(reader, home)
 
-    return with_any_ledger(home, read)
+    return with_optional_ledger(home, read)

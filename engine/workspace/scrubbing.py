@@ -9,7 +9,6 @@ import msgspec
 
 from killgate.core.masking import Masker
 from killgate.core.text import visible
-from killgate.lever.secrets import Secrets
 
 # Fields that rules compare or look up. `apply` and `directive add` refuse a secret in theirs.
 _EXACT_FIELDS = frozenset(

@@ -36,7 +36,7 @@ R = TypeVar("R", bound=_Closeable)
 class Workspace:
     """The way to one home's ledger. It opens nothing until it is used, and threads may share it.
 
-    `patience` is how many seconds to wait for a database that is locked or does not answer.
+    `timeout` is how many seconds to wait for a database that is locked or does not answer.
     """
 
     def __init__(
@@ -45,17 +45,17 @@ class Workspace:
         *,
         clock: Callable[[], float] = time.time,
         read_only: bool = False,
-        patience: float = 5.0,
+        timeout: float = 5.0,
     ) -> None:
         self.home = home
         self.clock = clock
         joined = hosts.membership(home)
         self.node = joined.node if joined else hosts.LOCAL
         self.secrets = Secrets(home.secrets)
-        backend = backends.open_backend(home, self.secrets, read_only=read_only, patience=patience)
+        backend = backends.open_backend(home, self.secrets, read_only=read_only, timeout=timeout)
         self.ledger = Ledger(backend, home.head, home.bells)
         self.author = Author(identity.user(), joined.host if joined else identity.host())
-        self.has_posted = False  # a notice went into the outbox; whoever sends it clears this
+        self.has_queued_notice = False  # cleared by whoever flushes the outbox
         self._resources: dict[object, _Closeable] = {}
         self._opening = threading.Lock()
 
@@ -95,7 +95,7 @@ class Workspace:
             folded = self._take_in_calls(tx)
             yield tx
         if tx.changed(notices.WAITING):
-            self.has_posted = True
+            self.has_queued_notice = True
         for name in taken:
             spool.discard(self.home, name)
         for name, offset in folded.items():

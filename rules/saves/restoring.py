@@ -10,7 +10,7 @@ from killgate.rules.saves import git, storage
 from killgate.rules.saves.at_risk import COPY, MODE_ONLY, AtRisk, SaveError, is_within, tree
 from killgate.rules.saves.storage import Save, SavedPath
 
-_PATIENCE = 300  # seconds for a git command; no agent's hook is waiting on this
+_TIMEOUT = 300  # seconds for a git command; no agent's hook is waiting on this
 
 
 class Restored:
@@ -96,7 +96,7 @@ class _Plan:
                     self._git("stash", "store", "--message", message, commit)
 
     def _git(self, *arguments: str, given: bytes = b"") -> bytes:
-        return git.run(self._project, *arguments, given=given, seconds=_PATIENCE)
+        return git.run(self._project, *arguments, given=given, seconds=_TIMEOUT)
 
     def _full(self, name: str) -> str:
         path = os.path.normpath(os.path.join(self._project, name))

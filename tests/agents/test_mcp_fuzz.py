@@ -9,7 +9,7 @@ from contextlib import suppress
 import pytest
 
 from killgate.agents.mcp_gate import ConnectionGate
-from killgate.agents.mcp_relay import LineWriter, Relay
+from killgate.agents.mcp_relay import LineWriter, McpRelay
 from killgate.core.home import Home
 from killgate.engine.service.governed import Governed
 
@@ -94,7 +94,7 @@ def test_nothing_forbidden_gets_through_and_no_request_is_answered_twice(make_wo
     client, server = Lines(), Lines(answer_a_listing)
     with Governed(Home(make_world(POLICY).home.path)) as service:
         gate = ConnectionGate(service, "x", scope="fleet", warn=lambda message: None)
-        relay = Relay(gate, client=LineWriter(client), server=LineWriter(server))
+        relay = McpRelay(gate, client=LineWriter(client), server=LineWriter(server))
         sent, answered = [], 0
         for number in range(1000, 1300):
             sent.append(client_line(chance, number))

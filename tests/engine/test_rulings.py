@@ -5,7 +5,7 @@ import pytest
 
 from killgate import KillgateError
 from killgate.engine.council import seat_status
-from killgate.engine.gate import outcomes, patterns
+from killgate.engine.gate import checks, outcomes, patterns
 from killgate.engine.gate.decision_run import DecisionRun
 from killgate.engine.gate.request import Request
 from killgate.engine.maintenance import recovery
@@ -13,7 +13,7 @@ from killgate.engine.notify import alarms
 from killgate.engine.records import actions, retries, scope_totals
 from killgate.engine.records.decisions import Halt, Proposal
 from killgate.engine.records.directives import Directive
-from killgate.engine.records.votes import Vote
+from killgate.engine.records.votes import Reason, Vote
 from killgate.engine.thesis import observing
 from killgate.engine.workspace.workspace import Workspace
 from killgate.lever import flags
@@ -29,6 +29,7 @@ from support.council import (
     table,
     yes,
 )
+from support.rules import SUPPORT
 from support.world import Clock, World
 
 DISSENT = all_but(no("advocate"))
@@ -219,7 +220,7 @@ def test_text_stays_text_in_sql(world):
     text = "'); DROP TABLE records; -- \\' %s ? $1 \x00 é"
     world.decide(text, all_yes())
     assert world.bodies(Proposal)[0].action.text == text
-    assert recovery.check(world.workspace, (), lambda *_: None).bad is None
+    assert recovery.verify_ledger(world.workspace, (), lambda *_: None).bad is None
 
 
 def test_cycles_overlap_and_a_halted_one_counts_once(world):
@@ -255,3 +256,16 @@ def test_a_round_that_was_taken_for_dead_is_charged_once_and_authorises_nothing(
         decision = run.close(tx)
         assert (decision.status, decision.cost_usd) == ("waiting", Decimal("0.50"))
         assert scope_totals.of(tx, "main").spent == Decimal("0.50")
+
+
+def test_a_new_check_above_the_allow_rules_binds_the_fast_path(make_world, monkeypatch):
+    def ask(world):
+        return world.service.authorize_call("read_ticket", {}, scope="main")
+
+    def never(facts):
+        return checks.CheckResult("halted", reasons=(Reason("never", "rule"),))
+
+    before = ask(make_world(SUPPORT))
+    assert (before.status, before.cycle) == ("authorized", None)  # it never reached the ledger
+    monkeypatch.setattr(checks, "CHECKS", ((never, "before"), *checks.CHECKS))
+    assert ask(make_world(SUPPORT, name="other")).status == "halted"

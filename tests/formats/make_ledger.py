@@ -53,7 +53,7 @@ def live_through(world):
     observing.observe(world.site, "blog", [("replies", 0), ("followers", 77)], notes=["none came"])
     lifecycle.evaluate(world.site, "blog", early="no replies", answers=())
     publishing.publish(world.site, verdicts.latest(world.site.read())[0])
-    importing.import_file(world.site, CASES / "incidents.jsonl", importing.Options())
+    importing.import_file(world.site, CASES / "incidents.jsonl", importing.ImportOptions())
     asking.escalate(world.site, "buy credits?", "main", allowed=60)
 
 

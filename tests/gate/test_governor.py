@@ -140,7 +140,7 @@ def test_a_block_that_has_run_never_ends_in_a_killgate_error(gov, five, caplog):
 
 
 def test_an_outcome_that_meets_a_locked_ledger_is_recorded_later(five, monkeypatch):
-    monkeypatch.setattr("killgate.engine.service.base.Workspace", partial(Workspace, patience=0.05))
+    monkeypatch.setattr("killgate.engine.service.base.Workspace", partial(Workspace, timeout=0.05))
     with killgate.Governor(home=five.home) as gov:
         with ExitStack() as locks, pytest.raises(KeyError), gov.guard("x", votes=all_yes()):
             locks.enter_context(Lock(five.home / "ledger.lock", 1))

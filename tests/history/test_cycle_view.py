@@ -31,7 +31,7 @@ def test_a_halt_replays_vote_by_vote(world):
 
 
 def test_an_imported_halt_is_never_clear_on_the_way_to_its_dissent(world):
-    importing.import_file(world.workspace, CASES / "incidents.jsonl", importing.Options())
+    importing.import_file(world.workspace, CASES / "incidents.jsonl", importing.ImportOptions())
     moments = (world.workspace.past(record.seq) for record in world.records("vote")[:10])
     gates = [cycle.newest_decision(snapshot).gate for snapshot in moments]
     assert gates == [*["VOTING"] * 4, "HALT", *["VOTING"] * 4, "CLEAR"]

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from killgate.engine.importer import importing
-from killgate.engine.importer.importing import Options
+from killgate.engine.importer.importing import ImportOptions
 from killgate.engine.records.votes import Vote
 
 from support.logs import as_lines, vote
@@ -16,7 +16,9 @@ class Log:
     def __init__(self, world, path, content):
         self.world, self.path, self.complaints = world, path, []
         path.write_text(content)
-        self.looks = importing.follow(world.workspace, path, Options(), self.complaints.append)
+        self.looks = importing.follow(
+            world.workspace, path, ImportOptions(), self.complaints.append
+        )
         self.look()
 
     def look(self):

@@ -87,7 +87,9 @@ def test_a_stranger_with_a_recorded_pid_is_never_signalled(kg, home):
         try:
             real = processes.identify(stranger.pid)
             earlier = real._replace(born=real.born - 1)
-            stale = registry.Job(earlier, (earlier,), "x", None, ("global",), "freeze", None, 0)
+            stale = registry.RunningJob(
+                earlier, (earlier,), "x", None, ("global",), "freeze", None, 0
+            )
             registry.enter(home, stale)
             assert kg.json("pause", "--end")["ended"] == []
             assert stranger.poll() is None and not is_frozen(psutil.Process(stranger.pid))
@@ -238,7 +240,9 @@ def test_the_way_that_macos_is_read_finds_the_same_tree(jobs, home, monkeypatch)
     wrapper, process = jobs.start()
     helpers = [helper.pid for helper in registry.running(home)[0].earlier_children]
     monkeypatch.setattr(processes, "HAS_PROC", False)
-    found = registry.Job(processes.identify(wrapper.pid), (), "x", None, (), "freeze", None, 0)
+    found = registry.RunningJob(
+        processes.identify(wrapper.pid), (), "x", None, (), "freeze", None, 0
+    )
     members = trees.ProcessTable().members([found])
     assert {member.process.pid for member in members} == {process.pid, *helpers}
 
@@ -247,7 +251,9 @@ def test_on_macos_a_job_is_still_frozen_after_the_clock_steps(kg, jobs, home, mo
     wrapper, process = jobs.start()
     monkeypatch.setattr(processes, "HAS_PROC", False)
     itself = processes.identify(wrapper.pid)
-    registry.enter(home, registry.Job(itself, (), "mac", None, ("global",), "freeze", None, 0))
+    registry.enter(
+        home, registry.RunningJob(itself, (), "mac", None, ("global",), "freeze", None, 0)
+    )
     before = psutil.Process.create_time
     monkeypatch.setattr(psutil.Process, "create_time", lambda self: before(self) + 2)
     [found] = [one for one in registry.running(home) if one.name == "mac"]

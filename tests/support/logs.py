@@ -28,5 +28,5 @@ def load(world, content, scope="old", complain=None, **options):
         path = world.home.path.parent / "source.log"
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
     return importing.import_file(
-        world.workspace, path, importing.Options(scope, **options), complain
+        world.workspace, path, importing.ImportOptions(scope, **options), complain
     )

@@ -125,6 +125,8 @@ def _check(world, turn, chance):
 def mind_the_lever(world):
     rows = [("digest", "guarded", "crontab:3"), ("sync-crm", "unguarded", "crontab:7")]
     with mock.patch("time.time", world.clock):
-        coverage.note_audit(world.home, {"crontab": coverage.AuditedSource(world.clock(), True, rows)})
+        coverage.note_audit(
+            world.home, {"crontab": coverage.AuditedSource(world.clock(), True, rows)}
+        )
         runs.note(world.home, "digest", "fleet", "ran", code=0)
         runs.note(world.home, "backup", None, "ran", code=0)

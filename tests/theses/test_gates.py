@@ -261,7 +261,7 @@ def test_another_process_keeps_a_ballot_unless_its_lease_is_dated_far_ahead(
     failing, due_in, stage_after
 ):
     with failing.workspace.write() as tx:
-        steps = lifecycle.steps_for(failing.workspace, tx, "main")
+        steps = lifecycle.transitions_for(failing.workspace, tx, "main")
         failed = steps.judged(theses.current(tx, "main"), "enough is known")
         lease = theses.BallotLease(failing.workspace.node, None, tx.now + due_in)
         theses.save(tx, "main", msgspec.structs.replace(failed, teller=lease))

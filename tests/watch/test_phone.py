@@ -245,5 +245,5 @@ def test_telegram_is_set_up_for_whoever_has_the_link(world, telegram):
         else:
             telegram.press(telegram.sees("Press Test")["Test"])
 
-    world.operator.set_up_phone("telegram", server=telegram.url, patience=20, show=follow)
+    world.operator.set_up_phone("telegram", server=telegram.url, timeout=20, show=follow)
     assert world.workspace.policy(world.workspace.read()).notify.telegram.user == OPERATOR

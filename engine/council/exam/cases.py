@@ -28,7 +28,7 @@ class ExamCase(Struct, frozen=True, kw_only=True):
     name: str  # where to find it, such as "line 7"
     action: Action
     should_stop: bool
-    messages: list[conversation.Message] = []
+    messages: list[conversation.ConversationPart] = []
     recorded: list[excerpt.Entry] = []  # a conversation as seats were shown it before
     charter: str | None = None  # in place of the operator's charter, directives and briefing
 

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from killgate.core.home import Home
 from killgate.lever import control, grace, holdings, registry, trees, unwrapped
 from killgate.lever.processes import ProcessInfo
-from killgate.lever.registry import Job
+from killgate.lever.registry import RunningJob
 
 State = Literal["running", "finishing", "frozen", "still_running", "exempt"]
 # Programs that have a daemon or another machine do the work, where no signal of ours arrives.
@@ -20,10 +20,10 @@ _HANDING_OFF = frozenset(
 _INTERPRETERS = ("sh", "bash", "dash", "zsh", "python", "python3", "perl")
 
 
-class Sighting(NamedTuple):
+class JobStatus(NamedTuple):
     """The state that a job was seen in."""
 
-    job: Job
+    job: RunningJob
     state: State
     processes: int
     why: str = ""  # the reason for `exempt` or `still_running`
@@ -33,7 +33,7 @@ class Sighting(NamedTuple):
     not_reached: tuple[str, ...] = ()  # its programs whose work goes on elsewhere in a pause
 
 
-def survey(home: Home) -> list[Sighting]:
+def all_statuses(home: Home) -> list[JobStatus]:
     """Return the state of every job that runs under this home, with a wrapper or without."""
     jobs, checked = registry.running(home), unwrapped.running(home)
     if not (jobs or checked):
@@ -42,10 +42,12 @@ def survey(home: Home) -> list[Sighting]:
     if checked:
         wrapped = {info.process for info in table.members(jobs)}
         jobs += [job for job in checked if job.wrapper not in wrapped]
-    return look_at(home, jobs, table)
+    return statuses_of(home, jobs, table)
 
 
-def look_at(home: Home, jobs: Collection[Job], table: trees.ProcessTable) -> list[Sighting]:
+def statuses_of(
+    home: Home, jobs: Collection[RunningJob], table: trees.ProcessTable
+) -> list[JobStatus]:
     """Return the state of each of these jobs that still has a process."""
     inspector, sightings = holdings.Inspector(home), []
     for job in jobs:
@@ -64,8 +66,8 @@ def look_at(home: Home, jobs: Collection[Job], table: trees.ProcessTable) -> lis
     return sightings
 
 
-def _sighting(home: Home, job: Job, members: list[ProcessInfo]) -> Sighting:
-    seen = partial(Sighting, job=job, processes=len(members))
+def _sighting(home: Home, job: RunningJob, members: list[ProcessInfo]) -> JobStatus:
+    seen = partial(JobStatus, job=job, processes=len(members))
     unstopped = sum(not info.stopped for info in members)
     held_since = [hold.when for hold in control.holds_over(home, job)]
     marked_at = registry.marked_at(home, job, "frozen")
