@@ -17,8 +17,14 @@ RULES = [
                 "system prune --volumes|--all|-[a-z]*a[a-z]*",
                 "system|machine reset",
             ],
+            "colima": ["^delete"],
         },
-        catches=["docker compose down -v", "docker volume prune", "docker system prune --volumes"],
+        catches=[
+            "docker compose down -v",
+            "docker volume prune",
+            "docker system prune --volumes",
+            "colima delete -f",
+        ],
         spares=[
             "docker compose down",
             "docker compose -f compose.test.yml down -v",
@@ -63,6 +69,7 @@ RULES = [
             ],
             "helm helmfile": ["uninstall|delete|del|un|destroy !plugin !@local"],
             "argocd flux velero istioctl skaffold": ["delete|uninstall !@local"],
+            "nomad": ["stop -purge"],
             "kubeadm talosctl": ["reset"],
             "k3s-uninstall": [""],
             "crane skopeo oras regctl": ["delete|rm"],
@@ -72,6 +79,7 @@ RULES = [
             "kubectl delete pods --all",
             "kubectl scale deploy/web --replicas=0",
             "helm uninstall shop",
+            "nomad job stop -purge shop",
         ],
         spares=[
             "kubectl delete pod web-1",

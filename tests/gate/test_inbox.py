@@ -6,7 +6,7 @@ import killgate
 from killgate.core.errors import KillgateError
 from killgate.engine.gate.request import Request
 from killgate.engine.records import actions, notices
-from killgate.engine.service.operator import Reply
+from killgate.engine.service.operator import OperatorReply
 from killgate.engine.views import questions
 from killgate.lever.authority import NotOperatorError
 from killgate.rules.rulebook import RuleMatch
@@ -123,9 +123,9 @@ def test_a_mistyped_id_answers_none_and_a_settled_one_spoils_none(make_world):
     world = make_world(REFUNDS)
     names = [call(world, amount).escalation for amount in (1, 2)]
     with pytest.raises(KillgateError, match="no escalation"):
-        world.operator.answer([*names, "e9"], Reply("approve"))
+        world.operator.answer([*names, "e9"], OperatorReply("approve"))
     world.deny("e1")
-    results = world.operator.answer(names, Reply("approve"))
+    results = world.operator.answer(names, OperatorReply("approve"))
     assert [(one.escalation.status, bool(one.too_late)) for one in results] == [
         ("denied", True),
         ("approved", False),
