@@ -95,7 +95,7 @@ def test_the_readme_lists_every_page():
 
 
 def test_the_sample_seats_vote(bare):
-    [(_, seat)], [(_, votes), _] = blocks("council.md", "python"), blocks("council.md", "json")
+    [(_, seat)], [(_, votes), *_] = blocks("council.md", "python"), blocks("council.md", "json")
     Path("votes.json").write_text(votes)
     kg = bare.init(python_seat("rules", seat) + external_seats(["opus"]))
     kg("decide", "post it", "--votes", "votes.json", code=0)
