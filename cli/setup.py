@@ -3,6 +3,7 @@
 import json
 from argparse import ArgumentParser, Namespace
 
+from killgate.agents import installing
 from killgate.cli import output
 from killgate.cli.operator import operator_for
 from killgate.core import governed_env
@@ -10,6 +11,7 @@ from killgate.core.home import Home
 from killgate.core.text import counted
 from killgate.engine.policy import applied_policy, starter
 from killgate.engine.service.governed import Governed
+from killgate.lever.agent_hooks import AGENTS
 
 
 def init_arguments(parser: ArgumentParser) -> None:
@@ -120,9 +122,12 @@ def _show_token(issued: str) -> None:
 
 
 def _next_steps() -> list[tuple[str, str]]:
+    found = ", ".join(filter(installing.is_present, AGENTS))
+    protect = ("killgate hook all --install", f"protect your agents: {found}")
+    gate = ('killgate decide "say hi" --wait -- echo hi', "gate an action")
     return [
+        protect if found else gate,
         ("killgate", "open the console"),
-        ('killgate decide "say hi" --wait -- echo hi', "gate an action"),
         ("killgate audit", "find jobs that a pause would miss"),
         ("killgate apply", "after you edit killgate.toml"),
     ]

@@ -12,7 +12,7 @@ from killgate.core.text import ago, counted, one_line
 from killgate.engine.policy import applied_policy
 from killgate.engine.views.agents import ShadowView
 from killgate.engine.views.health import HealthView
-from killgate.engine.views.lever_text import lever_lines, listed
+from killgate.engine.views.lever_text import lever_lines, listed, pause_lines, reach_lines
 from killgate.engine.views.status import StatusView, status_view
 
 
@@ -23,8 +23,8 @@ def status(args: Namespace) -> int:
     if args.json:
         output.emit({"paused": view.lever.holds, **msgspec.structs.asdict(view)})
         return output.YES
-    output.say(*lever_lines(view.lever), "")
     if view.health is None:
+        output.say(*lever_lines(view.lever), "")
         output.say("The ledger cannot be used, so gated actions are refused.", view.ledger_fault)
         return output.YES
     asking = [f"{e.id} {one_line(e.text, 80)} ({e.timing(now)})" for e in view.escalations or ()]
@@ -34,16 +34,19 @@ def status(args: Namespace) -> int:
         for t in view.theses
     ]
     output.say(
+        *pause_lines(view.lever),
         f"{counted(len(asking), 'escalation')} for you." if asking else "Nothing waits for you.",
         *listed("NEEDS YOU", asking),
         *listed("SHADOW", [ShadowView(*one).text(now) for one in view.shadow.items()]),
         *listed("ALARM", [*view.alarms, *filter(None, [view.health.outbox.warning(now)])]),
+        *listed("POLICY", [applied_policy.EDITS_WAITING] if view.edits_waiting else []),
+        "",
+        *reach_lines(view.lever),
         *listed("Council", _council(view, now)),
         *listed("Thesis", theses),
         *listed("Signals", _signals(view.health, now)),
         *listed("Watch", [view.health.watch.text(now)]),
         *listed("Hosts", _hosts(view, now)),
-        *listed("POLICY", [applied_policy.EDITS_WAITING] if view.edits_waiting else []),
     )
     return output.YES
 
@@ -67,6 +70,6 @@ def _hosts(view: StatusView, now: float) -> list[str]:
 
 
 def _signals(health: HealthView, now: float) -> list[str]:
-    told = [f"{s.mark} {s.label} {s.text}" for s in health.signals]
+    told = [f"{s.mark} {s.label} {s.text}" for s in health.in_use()]
     pairs = output.table(zip_longest(told[::2], told[1::2], fillvalue=""))
-    return [*pairs, health.caption(now)]
+    return [*pairs, "; ".join(filter(None, [health.caption(now), health.not_set_up()]))]

@@ -151,7 +151,9 @@ def _no_decision(state: ScreenState, width: int) -> list[Content]:
     seats = "No seats, so you decide. Add some in killgate.toml."
     if roster:
         seats = f"{counted(len(roster), 'seat')}: {', '.join(roster)}."
-    first_step = advice(width, "No action yet.", 'killgate decide "TEXT" -- COMMAND')
+    first_step = advice(width, "No vote yet.", 'killgate decide "TEXT" -- COMMAND')
+    if not state.view.has_calls:
+        first_step += advice(width, "To protect a coding agent:", "killgate hook all --install")
     return first_step + advice(width, seats)
 
 

@@ -29,7 +29,7 @@ from killgate.widgets.text import (
     wrapped,
 )
 
-_WORST_FIRST = ("breach", "unknown", "ok", "unset")
+_WORST_FIRST = ("breach", "unknown", "ok")
 _BRIEF_COLUMNS = (Column("signal", 22), Column("value"), Column(drop=2), Column(most=40, drop=3))
 _FULL_COLUMNS = (
     Column("signal", 22),
@@ -47,19 +47,22 @@ def summary(state: ScreenState, room: Size) -> PaneContent:
     health = state.view.health
     if health is None:
         return PaneContent("SRE", [])
-    if len(health.signals) <= room.height:
+    shown = health.in_use()
+    if len(shown) <= room.height:
         length = max(6, min(16, room.width - 46))
         cells = [
             [_name(signal), _value(signal), quiet(signal.threshold), _recent(signal, length)]
-            for signal in health.signals
+            for signal in shown
         ]
         rows = aligned(_BRIEF_COLUMNS, cells, room.width)
     else:
-        rows = _in_pairs(list(health.signals), room)
+        rows = _in_pairs(shown, room)
     content = PaneContent("SRE", rows, note=_caption(health, state.now))
     if health.imported:
         content.foot = styled("nothing is measured here", "warn")
-    elif any(signal.state == "breach" for signal in health.signals):
+        return content
+    content.foot = quiet(health.not_set_up())
+    if any(signal.state == "breach" for signal in shown):
         content.alert = "bad"
     return content
 

@@ -15,7 +15,6 @@ from killgate.widgets.state import ScreenState
 from killgate.widgets.text import (
     BLANK,
     Labelled,
-    advice,
     facts,
     heading,
     joined,
@@ -46,7 +45,7 @@ def most_pressing_first(state: ScreenState) -> list[ThesisView]:
 def summary(state: ScreenState, room: Size) -> PaneContent:
     """The overview's pane: the most pressing thesis, and a line for each other one."""
     if not state.view.theses:
-        return PaneContent("Thesis", advice(room.width, *NO_THESIS))
+        return PaneContent("Thesis", [])  # the overview leaves it out
     thesis, *others = most_pressing_first(state)
     gauge_width = 6 if room.width < 50 else 12 if room.width < 70 else 16
     cells = [

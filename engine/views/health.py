@@ -132,6 +132,21 @@ class HealthView(Struct, frozen=True):
     imported: str | None  # the scope, if the signals are those of an imported check
     watch: WatchView
     outbox: OutboxView
+    has_fixes: bool = True  # whether the policy names any
+
+    def in_use(self) -> list[SignalView]:
+        """Return the signals for a summary: those that measure something of this user's."""
+        return [
+            signal
+            for signal in self.signals
+            if signal.state != "unset"
+            and (self.has_fixes or (signal.name, signal.state) != (FIX_LOGGED, "ok"))
+        ]
+
+    def not_set_up(self) -> str:
+        """Say in one line how many signals have nothing to measure, or return ""."""
+        unset = sum(signal.state == "unset" for signal in self.signals)
+        return f"{unset} not set up: see [sre] in killgate.toml" if unset else ""
 
     def caption(self, now: float) -> str:
         """Say how old the readings are."""
@@ -179,6 +194,7 @@ def health_view(snapshot: Snapshot, recent: int = RECENT) -> HealthView:
         imported=None,
         watch=watch_view(snapshot),
         outbox=outbox_view(snapshot),
+        has_fixes=bool(policy.sre.fixes),
     )
 
 

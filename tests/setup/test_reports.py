@@ -93,3 +93,19 @@ def test_a_report_is_whole_where_the_locale_lacks_its_characters(kg):
     kg("pause", "café ☕", code=0)
     said = kg("status", env={"PYTHONIOENCODING": "ascii"}, code=0).stdout
     assert r"caf\xe9 \u2615" in said
+
+
+def test_status_leads_with_what_needs_you_and_folds_what_is_not_set_up(kg):
+    kg("escalate", "buy credits?", code=0)
+    said = kg("status", code=0).stdout
+    assert said.index("buy credits?") < said.index("Audited")
+    assert "not set up" in said
+    assert "chrome" not in said
+    assert "fix logged" not in said
+
+
+def test_init_names_the_coding_agents_that_it_finds(bare, tmp_path):
+    (tmp_path / "user/.gemini").mkdir(parents=True)
+    said = bare("init", env={"HOME": str(tmp_path / "user")}, code=0).stdout
+    [line] = [line for line in said.splitlines() if "hook all --install" in line]
+    assert "gemini" in line

@@ -57,33 +57,37 @@ class OverviewPage(Page):
 
     def plan(self, room: Size) -> Plan:
         view = self.state.view
-        seats = max(2, len(view.roster), len(view.decision.seats) if view.decision else 0)
-        legs = max((len(one.legs) + (1 if one.ballots else 0) for one in view.theses), default=2)
-        signals = len(view.health.signals) if view.health else 6
+        seats = max(2, len(view.roster), len(view.decision.seats) if view.decision else 3)
+        legs = max((len(one.legs) + (1 if one.ballots else 0) for one in view.theses), default=0)
+        signals = max(1, len(view.health.in_use())) if view.health else 1
         pairs, waiting = (signals + 1) // 2, max(1, len(view.pending))
+        signals_row = "thesis sre" if view.theses else "sre"
         if room.width < NARROW:
             needs = [
                 RowNeed("council", min(seats, 2), min(seats, 8)),
                 RowNeed("needs", 1, min(waiting, 4)),
                 RowNeed("lever", 1, 2 if room.height > 26 else 1),
                 RowNeed("sre", 1, pairs),
-                RowNeed("thesis", 1, legs if view.theses else 1),
             ]
+            if view.theses:
+                needs.append(RowNeed("thesis", 1, legs))
             if room.height > 30:
                 return stacked(room.region, [*needs, RowNeed("ledger", 3, 3)], rest="ledger")
             return stacked(room.region, needs, rest="council")
         if room.height < TALL:
+            rows = max(pairs, legs)
             needs = [
                 RowNeed("council", min(seats, 5 if room.height > 15 else 2), min(seats, 8)),
-                RowNeed("thesis sre", max(1, min(3, room.height - 15)), max(pairs, legs)),
+                RowNeed(signals_row, max(1, min(3, rows, room.height - 15)), rows),
                 RowNeed("needs lever", 2 if room.height > 18 else 1, min(waiting, 3), share=0.6),
                 RowNeed("ledger", 1, 3),
             ]
             return stacked(room.region, needs, rest="ledger")
+        rows = max(signals, legs + len(view.theses))
         jobs = len(view.lever.jobs) + len(view.lever.holds) + 1 if view.lever else 1
         needs = [
             RowNeed("council", min(seats, 8) + 1, min(seats, 32) + 3),
-            RowNeed("thesis sre", min(signals, 6), min(max(signals, legs + len(view.theses)), 12)),
+            RowNeed(signals_row, min(rows, 6), min(rows, 12)),
             RowNeed("needs lever", 3, min(max(waiting, jobs), 12)),
         ]
         if room.width < VERY_WIDE:
