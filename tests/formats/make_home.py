@@ -56,7 +56,7 @@ class Operator:
         self._shift += days * 86400
 
     def __call__(self, *words, code=0, stdin=None):
-        environment = {name: os.environ[name] for name in ("PATH", "HOME")}
+        environment = {"PATH": os.defpath, "HOME": "/srv"}  # nothing of this machine is kept
         environment["KILLGATE_HOME"] = str(self.home)
         if self.token_file.exists() and words[0] not in ("decide", "hook", "run"):
             environment["KILLGATE_TOKEN"] = self.token_file.read_text()

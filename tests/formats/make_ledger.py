@@ -11,7 +11,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from killgate.core import identity
 from killgate.engine.escalations import asking
-from killgate.engine.gate import patterns, thesis_opening
+from killgate.engine.gate import patterns
 from killgate.engine.importer import importing
 from killgate.engine.maintenance import recovery
 from killgate.engine.records import actions, verdicts
@@ -44,17 +44,18 @@ def live_through(world):
     world.pause()
     world.resume()
     checking.exit_if_paused("digest", home=world.home.path)
-    patterns.add(world.site, Directive("No refunds", "refund", Decimal(20)))
+    patterns.add(world.workspace, Directive("No refunds", "refund", Decimal(20)))
     world.apply(ASKED + REST + BROKEN)
     world.gate.end_cycle("main", world.gate.start_cycle("main").cycle)
     Watched(world).tick()
-    with world.as_operator():
-        thesis_opening.open_thesis(world.site, "blog", read_thesis(CASES / "thesis-v23.toml"))
-    observing.observe(world.site, "blog", [("replies", 0), ("followers", 77)], notes=["none came"])
-    lifecycle.evaluate(world.site, "blog", early="no replies", answers=())
-    publishing.publish(world.site, verdicts.latest(world.site.read())[0])
-    importing.import_file(world.site, CASES / "incidents.jsonl", importing.ImportOptions())
-    asking.escalate(world.site, "buy credits?", "main", allowed=60)
+    world.open_thesis(read_thesis(CASES / "thesis-v23.toml"), "blog")
+    observing.observe(
+        world.workspace, "blog", [("replies", 0), ("followers", 77)], notes=["none came"]
+    )
+    lifecycle.evaluate(world.workspace, "blog", early="no replies", answers=())
+    publishing.publish(world.workspace, verdicts.latest(world.workspace.read())[0])
+    importing.import_file(world.workspace, CASES / "incidents.jsonl", importing.ImportOptions())
+    asking.escalate(world.workspace, "buy credits?", "main", allowed=60)
 
 
 if __name__ == "__main__":
@@ -70,5 +71,5 @@ if __name__ == "__main__":
     ):
         scratch = World(Path(folder) / "home", HANDED + REST)
         live_through(scratch)
-        print(recovery.backup(scratch.site, target, lambda done, total: None))
-        scratch.site.close()
+        print(recovery.backup(scratch.workspace, target, lambda done, total: None))
+        scratch.workspace.close()

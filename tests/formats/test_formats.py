@@ -44,4 +44,4 @@ def test_format_1_goes_on_under_its_own_policy(old):
 def test_applying_the_same_settings_keeps_the_policy_that_approvals_are_under(old):
     stored = old.records("policy")[-1]["data"]
     (old.home / "killgate.toml").write_text(ASKED + REST + BROKEN)
-    assert old.json("apply", operator=True) == {"policy": stored["id"], "changes": []}
+    assert old.json("apply", operator=True) == {"policy": stored["id"], "changes": [], "voided": []}
