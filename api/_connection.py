@@ -13,6 +13,7 @@ from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.core.text import one_line
 from killgate.engine.service.governed import Governed
+from killgate.store.errors import LedgerError
 
 Write = Callable[[Governed], None]
 
@@ -64,7 +65,7 @@ class ServiceConnection:
                 write(service)
         except KillgateError as error:
             warn(f"How a block ended could not be recorded. {error}")
-            if getattr(error.__cause__, "passing", False):
+            if isinstance(error.__cause__, LedgerError) and error.__cause__.temporary:
                 self._unwritten.append((os.getpid(), write))
 
     def close(self) -> None:

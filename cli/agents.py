@@ -15,7 +15,8 @@ from killgate.engine.service.governed import Governed
 from killgate.engine.views import snapshots
 from killgate.engine.views.agents import AgentView, agent_views, shadow_views
 
-_HEADER = ("Agent", "State", "Calls", "Stopped", "Cost", "Last call", "Folder", "Doing")
+_HEADER = ("Agent", "State", "Calls", "Stopped", "Cost", "Last call", "Doing", "Folder")
+_LONGEST_DOING = 48
 _LONGEST_FOLDER = 24
 _ALWAYS_LISTED = 20
 
@@ -65,8 +66,8 @@ def _row(view: AgentView, now: float) -> Sequence[str]:
         f"{view.stopped:,}",
         view.cost_text,
         "never" if view.last_call is None else ago(now - view.last_call),
+        one_line(view.doing, _LONGEST_DOING),
         _short_folder(view.folder),
-        view.doing,
     )
 
 

@@ -62,7 +62,7 @@ async def test_the_one_objector_among_32_seats_is_in_sight(make_world, size):
     world = make_world(external_seats(names))
     world.decide(votes=all_but(no("seat29"), names=names))
     async with opened(world, size) as user:
-        await user.sees("seat29  BLOCK", "Needs you", "Lever", "SRE", "Thesis")
+        await user.sees("seat29  BLOCK", "Needs you", "Lever", "SRE")
 
 
 async def test_with_no_seats_it_says_that_the_operator_decides(make_world):

@@ -182,10 +182,10 @@ def test_a_pause_shows_behind_an_open_dialog(kg):
     with console(kg) as terminal:
         terminal.seen("Nothing waits")
         terminal.type("?")
-        terminal.seen("pause everything")
+        terminal.seen("pause one scope")
         terminal.type("p")
         terminal.seen("■ PAUSED")
-        assert "pause everything" in terminal.text()
+        assert "pause one scope" in terminal.text()
 
 
 def test_a_governed_console_can_pause_and_cannot_approve(kg):
@@ -214,7 +214,7 @@ def test_copy_goes_through_the_terminal(kg):
 def test_no_color_sends_no_colour(kg, no_color):
     with console(kg, **({"NO_COLOR": "1"} if no_color else {})) as terminal:
         terminal.seen("Nothing waits")
-        output = raw_output(terminal, "/x\r?", b"pause everything")
+        output = raw_output(terminal, "/x\r?", b"pause one scope")
     assert bool(re.search(rb"\x1b\[[\d;]*(?<!\d)(?:[34][0-8]|9[0-7])[;m]", output)) != no_color
 
 

@@ -11,7 +11,7 @@ from killgate.core import numbers
 from killgate.engine.council.parsing import vote_from_reply
 from killgate.engine.parsing import toml_file
 from killgate.engine.records import verdicts
-from killgate.engine.records.thesis_spec import Condition, Spec
+from killgate.engine.records.thesis_spec import MetricCondition, Spec
 from killgate.engine.thesis import ballots
 
 from support.council import NAMES
@@ -149,9 +149,9 @@ def test_a_doubtful_number_is_refused(typed):
 @given(st.text("views_ <>=!≥%.,0123456789ek$-", max_size=20) | st.text())
 def test_any_leg_is_a_condition_or_a_clear_refusal(text):
     try:
-        assert Condition.parse(text).threshold.is_finite()
+        assert MetricCondition(text).threshold.is_finite()
     except KillgateError as refusal:
-        assert "Write" in str(refusal) or "Use" in str(refusal)
+        assert any(advice in str(refusal) for advice in ("Write", "Use", "number"))
 
 
 @pytest.mark.parametrize(

@@ -165,7 +165,7 @@ def test_a_console_shows_other_hosts_work_and_outlasts_the_server(own_server, jo
 
 def test_hosts_with_different_policies_each_keep_their_question(postgres, join):
     url = postgres.new_url()
-    first, second = join("srv1", url), join("srv2", url, table("budget", usd_per_day=5))
+    first, second = join("srv1", url), join("srv2", url, table("council", min_confidence=0.9))
     assert [host.json("decide", "pay")["escalation"] for host in (first, second) * 2] == [
         *("e1", "e2") * 2
     ]

@@ -14,7 +14,7 @@ from msgspec.structs import astuple, replace
 
 from killgate.core.home import Home
 from killgate.engine import markdown
-from killgate.engine.escalations import answering, asking
+from killgate.engine.escalations import asking
 from killgate.engine.gate import patterns
 from killgate.engine.maintenance import redact_fields
 from killgate.engine.maintenance.redact import redact_matching
@@ -106,8 +106,7 @@ class TestOnEitherStore:
     def test_an_open_writer_drops_what_it_had_cached(self, make_world):
         world = make_world()
         asking.escalate(world.workspace, SECRET, "main", allowed=60)
-        with world.as_operator():
-            answering.deny(world.workspace, "e1", note=SECRET)
+        world.deny("e1", note=SECRET)
         with Workspace(world.home) as other:
             for workspace in (other, world.workspace):
                 with workspace.write() as tx:
