@@ -146,7 +146,7 @@ class HealthView(Struct, frozen=True):
     def not_set_up(self) -> str:
         """Say in one line how many signals have nothing to measure, or return ""."""
         unset = sum(signal.state == "unset" for signal in self.signals)
-        return f"{unset} not set up: see [sre] in killgate.toml" if unset else ""
+        return f"{unset} not set up: see killgate.toml" if unset else ""
 
     def caption(self, now: float) -> str:
         """Say how old the readings are."""
