@@ -92,6 +92,14 @@ def rot(kg, find):
     (kg.home / "ledger.db").write_bytes(content)
 
 
+def rot_text(kg, text, skip=0):
+    """Change one byte of the first record that holds `text`."""
+    with closing(sqlite3.connect(kg.home / "ledger.db")) as db:
+        db.execute("PRAGMA secure_delete = ON")  # or a stale copy may be found in free space
+        db.execute("VACUUM")
+    rot(kg, lambda content: content.index(text) + skip)
+
+
 def root_page(kg, name):
     with closing(sqlite3.connect(kg.home / "ledger.db")) as db:
         [(page,)] = db.execute("SELECT rootpage FROM sqlite_master WHERE name = ?", [name])
@@ -121,7 +129,7 @@ def assert_all_still_forbids(kg):
     ids=["first record", "early record", "overflow page", "late record"],
 )
 def test_what_forbids_survives_a_rotten_record_and_everything_is_left_paused(kg, text):
-    rot(kg, lambda content: content.index(text) + 3)
+    rot_text(kg, text, skip=3)
     assert "recover" in kg("doctor", code=1).stdout
     assert "may be lost" in kg("recover", operator=True, code=0).stdout
     kg("check", code=1)
@@ -167,13 +175,13 @@ def test_a_cut_tail_is_named_and_what_came_before_it_survives(kg):
 @pytest.mark.parametrize("damaged", [True, False])
 def test_an_older_backup_does_not_undo_what_the_old_file_still_forbids(kg, damaged):
     if damaged:
-        rot(kg, lambda content: content.index(b"early work"))
+        rot_text(kg, b"early work")
     assert kg.json("recover", "old.db", operator=True, code=0)["lost"] == []
     assert_all_still_forbids(kg)
 
 
 def test_a_denial_survives_the_loss_of_its_question(kg):
-    rot(kg, lambda content: content.index(b'{"topic":"review"'))
+    rot_text(kg, b'{"topic":"review"')
     kg("recover", operator=True, code=0)
     kg("resume", operator=True, code=0)
     assert_all_still_forbids(kg)
@@ -224,6 +232,6 @@ def test_a_backup_made_during_a_pause_brings_holds_and_policy_to_a_new_home(kg, 
 
 def test_a_redacted_record_still_verifies_when_the_break_comes_before_its_listing(kg):
     kg("redact", "--matching", "early work", "--reason", "private", operator=True, code=0)
-    rot(kg, lambda content: content.index(b"answered already"))
+    rot_text(kg, b"answered already")
     assert len(kg.json("recover", operator=True, code=0)["lost"]) == 1
     assert kg.json("verify", code=0)["redactions"]
