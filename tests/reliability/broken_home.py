@@ -60,6 +60,7 @@ verify
 backup copy.db
 redact 3
 apply
+phone ntfy --server no-address --wait 1s
 doctor
 hosts
 completion bash"""

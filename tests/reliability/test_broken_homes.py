@@ -32,7 +32,8 @@ def test_every_command_and_the_console_meet_a_broken_home(how):
         assert not re.search("Traceback|Internal error", said), (name, said)
         assert code != 2 or re.search(CAUSES[how], said), (name, said)
     assert (results["decide"][1], report["acted"]) == (2, False)
-    assert [results[name][1] for name in ("status", "check", "run", "hook")] == [0, 0, 0, 0]
+    assert [results[name][1] for name in ("status", "check", "run")] == [0, 0, 0]
+    assert results["hook"][1] == (2 if how in ("full", "read-only") else 0)  # it needs its record
     can_write = how != "read-only"
     assert (results["pause"][1] == 0) == (results["resume"][1] == 0 and can_write) == can_write
     assert ("NOT PAUSED" not in results["pause"][0]) == report["flagged"] == can_write
