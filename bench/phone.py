@@ -18,7 +18,8 @@ _ROUNDS = 5  # with more, the questions would count as a flood
 
 def button(stage):
     if not NTFY:
-        raise SystemExit("This part needs ntfy on the PATH, or in NTFY_SERVER.")
+        print("The button is not timed: ntfy is neither on the PATH nor in NTFY_SERVER.")
+        return
     with ntfy_server(stage.folder) as http, ThreadPoolExecutor(1) as pool:
         hand, home = NtfyHand(http), stage.folder / "phone"
         env = scratch.new_home(home, hand.config, hand.secrets)
