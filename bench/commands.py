@@ -49,14 +49,34 @@ def hook(stage):
     subprocess.run(npm, check=True)
     call = json.dumps({**_CALL, "cwd": str(folder)}).encode()
     peer = (folder / "node_modules/.bin/cc-safety-net", "hook", "--claude-code")
+    project = _unsaved_project(folder / "project")
+    reset = {**_CALL, "cwd": str(project), "tool_input": {"command": "git reset --hard"}}
     cases = {
         "hook": process(PROGRAM, "hook", "claude", env=env, stdin=call),
+        "save": process(PROGRAM, "hook", "claude", env=env, stdin=json.dumps(reset).encode()),
         "peer": process(*peer, env={"PATH": env["PATH"], "HOME": str(folder)}, stdin=call),
         _NOTHING: process(sys.executable, "-c", "pass"),
     }
     took = interleaved(cases, rounds=40)
     row("`hook`", took["hook"], _NOTHING, took[_NOTHING], at_most=2.3)
-    row("`hook`", took["hook"], _HOOK_PEER.partition("@")[0], took["peer"], faster=2.5)
+    name = _HOOK_PEER.partition("@")[0]
+    row("`hook`", took["hook"], name, took["peer"], faster=2.5)
+    assert any((folder / "home/saves").iterdir())
+    row("`hook`, saving three files", took["save"], name, took["peer"], at_most=1)
+
+
+def _unsaved_project(folder):
+    """A repository in which three files have changed since the last commit."""
+    folder.mkdir()
+    git = ("git", "-C", folder, "-c", "user.name=bench", "-c", "user.email=bench@example.com")
+    files = [folder / name for name in ("a.py", "b.py", "c.py")]
+    for file in files:
+        file.write_text(scratch.prose(500))
+    for words in (("init",), ("add", "."), ("commit", "-m", "first")):
+        subprocess.run([*git, *words], check=True, capture_output=True)
+    for file in files:
+        file.write_text(scratch.prose(500))
+    return folder
 
 
 def starts(stage):
