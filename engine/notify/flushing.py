@@ -36,6 +36,8 @@ def run_sender(workspace: Workspace) -> None:
 
 
 def _needs_sender(workspace: Workspace) -> bool:
+    if workspace.sends_notices_itself:
+        return False
     reader = workspace.read()
     waiting = reader.members(notices.WAITING)
     if not waiting or not workspace.policy(reader).notify.is_set:

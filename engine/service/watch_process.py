@@ -39,6 +39,7 @@ class StartedWatch(NamedTuple):
 class _WatchWorkspace(Workspace):
     """Work that is cut short by a stop must not record that as the fault of a seat or a probe."""
 
+    sends_notices_itself = True  # even as it stops, when a sender would outlive it
     sealed = False
 
     @contextmanager

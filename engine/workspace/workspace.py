@@ -39,6 +39,8 @@ class Workspace:
     `timeout` is how many seconds to wait for a database that is locked or does not answer.
     """
 
+    sends_notices_itself = False  # true for the watch, which needs no background sender
+
     def __init__(
         self,
         home: Home,
