@@ -66,7 +66,7 @@ class Gate:
             changed = sources.what_changed(request, judged)
             decision = self.recheck_before_start(decision, changed=changed, agent=action.agent)
         if self.workspace.has_queued_notice or not decision.may_run:
-            self.flush_outbox()
+            flushing.flush_outbox(self.workspace)
         return decision
 
     def decide(self, request: Request) -> Decision:
@@ -108,17 +108,12 @@ class Gate:
             with self.workspace.write() as tx:
                 snapshot = self.workspace.snapshot(tx)
                 outcomes.record_unknown(tx, snapshot, decision.scope, decision.proposal, detail)
-            self.flush_outbox()
+            flushing.flush_outbox(self.workspace)
             return
         with self.workspace.write() as tx:
             outcomes.record(
                 tx, decision.scope, decision.cycle, decision.proposal, result, detail, exit_code
             )
-
-    def flush_outbox(self) -> None:
-        """See that notices leave, though no watch may run."""
-        self.workspace.has_queued_notice = False
-        flushing.flush_outbox(self.workspace)
 
     def start_cycle(self, scope: str, session: int | None = None) -> Decision:
         """Authorised, with its number, unless the scope is paused or a ballot binds it."""
@@ -213,7 +208,7 @@ class Gate:
                     if why != told:
                         told = why
                         on_wait(why)
-                        self.flush_outbox()
+                        flushing.flush_outbox(self.workspace)
                 listener.wait(_POLL_SECONDS)
         return decision
 

@@ -19,6 +19,7 @@ def flush_outbox(workspace: Workspace) -> None:
 
     It never raises, and does not wait for the sending.
     """
+    workspace.has_queued_notice = False
     with suppress(Exception):  # the notice stays in the outbox, where `status` shows it
         if _needs_sender(workspace):
             _start_sender(workspace)

@@ -48,5 +48,4 @@ class Service:
             flushing.flush_outbox(workspace)
 
     def _flush_outbox(self) -> None:
-        self._workspace.has_queued_notice = False
         flushing.flush_outbox(self._workspace)

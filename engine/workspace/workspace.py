@@ -57,7 +57,7 @@ class Workspace:
         backend = backends.open_backend(home, self.secrets, read_only=read_only, timeout=timeout)
         self.ledger = Ledger(backend, home.head, home.bells)
         self.author = Author(identity.user(), joined.host if joined else identity.host())
-        self.has_queued_notice = False  # cleared by whoever flushes the outbox
+        self.has_queued_notice = False  # cleared by `flushing.flush_outbox`
         self._resources: dict[object, _Closeable] = {}
         self._opening = threading.Lock()
 
