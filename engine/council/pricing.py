@@ -15,7 +15,7 @@ _UNPRICED = (LookupError, ValueError, TypeError)  # an unknown model, or counts 
 
 def warm_up() -> None:
     """Load the price list while the seats think, since that takes a good part of a second."""
-    from genai_prices.data_snapshot import get_snapshot
+    from killgate.engine.council.list_prices import get_snapshot
 
     get_snapshot()
 
@@ -43,7 +43,7 @@ def forecast(seat: Seat, tokens_in: int, tokens_out: int) -> Decimal | None:
 
 def _estimate(seat: Seat, completion: Completion, body: Mapping[str, Any]) -> Decimal | None:
     """The cost at the list prices that genai-prices knows."""
-    from genai_prices import Usage, calc_price, extract_usage
+    from killgate.engine.council.list_prices import Usage, calc_price, extract_usage
 
     adapter, model = ADAPTERS[seat.provider], str(seat.model)
     if adapter.PRICED_AS is None or completion.tokens_in is None:

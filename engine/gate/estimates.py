@@ -63,7 +63,7 @@ def _update_agent(workspace: Workspace, agent: str, path: str) -> None:
 
 
 def _cost(reply: transcripts.ReplyUsage) -> Decimal | None:
-    from genai_prices import Usage, calc_price
+    from killgate.engine.council.list_prices import Usage, calc_price
 
     usage = Usage(
         input_tokens=reply.tokens_in,

@@ -71,7 +71,7 @@ def _checked(usd: object) -> Decimal:
 def _priced(model: str | None, tokens_in: int | None, tokens_out: int | None) -> Decimal:
     if not model or (tokens_in is None and tokens_out is None):
         raise KillgateError("Give either usd, or model with tokens_in and tokens_out.")
-    from genai_prices import Usage, calc_price
+    from killgate.engine.council.list_prices import Usage, calc_price
 
     usage = Usage(input_tokens=tokens_in or 0, output_tokens=tokens_out or 0)
     # Frameworks put the provider first, as in openai:gpt-4o and anthropic/claude-sonnet-4.
