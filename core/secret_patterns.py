@@ -76,17 +76,15 @@ _LEADS = {
     ),
 }
 _NAME_CLUES = ("pass", "pw", "secret", "token", "key", "auth", "cred", "cookie", "sig=", "signat")
-CLUES = tuple(
-    dict.fromkeys(
-        (
-            *_NAME_CLUES,
-            *_SHAPES,
-            "://",
-            "bearer ",
-            "aws",
-            *(clue for clues in _LEADS for clue in clues),
-        )
-    )
+_LEAD_CLUES = (clue for clues in _LEADS for clue in clues)
+CLUES = (
+    *_NAME_CLUES,
+    *_SHAPES,
+    "://",
+    "bearer ",
+    "aws",
+    # Every record is searched for each clue, so those that hold a shorter one are left out.
+    *(clue for clue in _LEAD_CLUES if not any(map(clue.__contains__, _NAME_CLUES))),
 )
 
 _SIGN = r"""(?:\\*+["']\]?)?[ \t]*+(?:=>|:=|=(?![=~])|:(?![:/]))[ \t]*+"""

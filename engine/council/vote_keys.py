@@ -74,13 +74,17 @@ def vetoes_in(answer: Mapping[Any, Any]) -> Vetoes:
     seat is a quotation of that seat's vote, and is passed over.
     """
     triggered = self_halt = False
-    own_names = values_of(answer, "model_id")
     seen = {id(answer)}  # a dictionary that is handed in from Python may contain itself
-    to_visit = [(str(key), value, False) for key, value in pairs_of(answer)]
+    to_visit = [
+        (str(key), value, False)
+        for key, value in pairs_of(answer)
+        if not isinstance(value, (str, float)) or _may_name_a_veto(str(key))
+    ]
+    own_names = values_of(answer, "model_id") if to_visit else []
     while to_visit:
         key, value, under_gate = to_visit.pop()
         name = name_of(key)
-        under_gate = under_gate or "killgate" in name.replace("_", "")
+        under_gate = under_gate or _names_the_gate(name)
         if isinstance(value, (str, int)):
             if under_gate:
                 triggered |= word_of(value) == "TRIGGERED"
@@ -100,6 +104,15 @@ def require_no_stray_veto(wrapper: Mapping[str, Any], votes: Iterable[object]) -
     listed = (vote for vote in votes if isinstance(vote, Mapping))
     if _has_veto(wrapper) and not any(map(_has_veto, listed)):
         raise ValueError("a veto stands beside the list of votes. Put it in a seat's vote")
+
+
+@lru_cache(maxsize=256)
+def _may_name_a_veto(key: str) -> bool:
+    return name_of(key) == "self_halt" or _names_the_gate(name_of(key))
+
+
+def _names_the_gate(name: str) -> bool:
+    return "killgate" in name.replace("_", "")
 
 
 def _has_veto(answer: Mapping[Any, Any]) -> bool:

@@ -54,6 +54,7 @@ class _ScopeState(Struct, kw_only=True):
     head: object
     snapshot: Snapshot
     applied: Applied
+    policy_copy: object  # changes with each `apply`
     is_open: bool  # no hold, thesis or budget stands in the way
     held: frozenset[str]  # the scopes with a recorded hold, which include those of agents
     directives: list[Directive]  # those with a pattern
@@ -84,10 +85,15 @@ class FastPath:
         """
         if not self._is_complete:
             return None
+        known = self._states.get(scope)
+        match = known.applied.rulebook.judge(call, default) if known else None
+        if known and match and not match.allows and known.policy_copy == self._policy_copy():
+            return None  # without a look at the ledger, which the gate is about to read anyway
         now = self._workspace.clock()
         try:
             state = self._state(scope, now)
-            match = state.applied.rulebook.judge(call, default)
+            if match is None or state is not known:
+                match = state.applied.rulebook.judge(call, default)
             if not (match.allows and state.is_open) or self._is_disputed(state, call, action):
                 return None
         except LedgerError:
@@ -135,6 +141,7 @@ class FastPath:
         state = self._states.get(scope)
         if state and state.head == head and abs(now - state.snapshot.now) < _GOOD_FOR:
             return state
+        policy_copy = self._policy_copy()
         snapshot = workspace.snapshot()
         reader = snapshot.reader
         applied = workspace.applied(reader)
@@ -144,12 +151,21 @@ class FastPath:
             head=head,
             snapshot=snapshot,
             applied=applied,
+            policy_copy=policy_copy,
             is_open=checks.scope_is_open(snapshot, applied, scope)
             and not _thesis_is_due(snapshot, scope),
             held=frozenset(hold.scope for hold in holds.recorded(reader)),
             directives=[one for one in directives.standing(reader, scope) if one.match],
         )
         return state
+
+    def _policy_copy(self) -> object:
+        """What tells one version of the home's copy of the policy from the next."""
+        try:
+            status = os.stat(f"{self._home}/{fastpath.APPLIED}")
+        except OSError:
+            return object()  # which equals no other
+        return status.st_ino, status.st_mtime_ns, status.st_size
 
     def _is_disputed(self, state: _ScopeState, call: ToolCall, action: Action | None) -> bool:
         """Whether a directive, a denial or an unknown outcome may stand against the call."""

@@ -103,6 +103,8 @@ def _scaled(cost: RoundCost, size: int) -> Decimal:
 
 
 def _capped(snapshot: Snapshot, policy: Policy, scope: str) -> list[str]:
+    if policy.budget.usd_per_day is None and not snapshot.reader.count_members(directives.STANDING):
+        return []
     return [name for name in (GLOBAL, scope) if cap(snapshot, policy, name) is not None]
 
 
