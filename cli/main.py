@@ -1,5 +1,6 @@
 """The entry point. It alone turns errors into messages and exit codes."""
 
+import gc
 import io
 import os
 import sys
@@ -7,12 +8,17 @@ import sys
 from killgate.cli import output
 from killgate.core.errors import KillgateError, TooLateError
 
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
+
 
 def program() -> int:
     """Run the command line as a whole process, and return its exit code."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a locale may lack the characters of a report
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Most objects come from imports and last to the end, so searching them for cycles is wasted.
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     code = main()
+    gc.freeze()
     is_fast_path = sys.argv[1:2] in (["check"], ["hook"]) and "threading" not in sys.modules
     if code == output.YES and is_fast_path:
         os._exit(code)  # all is flushed, and taking Python apart would add a tenth to the time

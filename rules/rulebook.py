@@ -139,9 +139,8 @@ class Rulebook:
         for rule, doubt in matched.items():
             if _applies(rule, doubt):
                 found.append(_match_of(rule, doubt))
-            if (
-                limit := rule.rate_limit()
-            ):  # even in doubt, or leaving an argument out would lift it
+            # A limit counts even in doubt, or leaving an argument out would lift it.
+            if limit := rule.rate_limit():
                 limits.append(limit)
         if in_hook:
             found += self._asked_about(call)
@@ -252,9 +251,12 @@ def _named(command: "ShellCommand") -> str:
 
 
 def _fits(name: str, glob: str) -> bool:
-    start = glob.removesuffix("*")
-    if not any(mark in start for mark in "*?["):  # nearly all globs, and no pattern to compile
-        return name == glob or (start != glob and name.startswith(start))
+    """Whether a name fits a glob. Most are settled by their plain start, with nothing compiled."""
+    start = glob.partition("*")[0].partition("?")[0].partition("[")[0]
+    if glob == start or not name.startswith(start):
+        return name == glob
+    if glob == f"{start}*":
+        return True
     from fnmatch import fnmatchcase
 
     return fnmatchcase(name, glob)

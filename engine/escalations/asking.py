@@ -17,7 +17,6 @@ from killgate.engine.records.escalations import (
     require,
 )
 from killgate.engine.workspace.workspace import Workspace
-from killgate.lever import authority
 from killgate.store.commit_signal import CommitListener
 from killgate.store.errors import SuppressTemporary
 from killgate.store.reader import Reader
@@ -37,6 +36,8 @@ def ask(
     announce_as: notices.Topic = "escalation",
 ) -> str:
     """Record an escalation, queue its notice, and return its id."""
+    from killgate.lever import authority  # most decisions ask nobody, and need not load it
+
     # killgate's own questions are few, and must not be lost.
     agent = asked.action.agent if asked.action else ""
     if asked.topic in ("question", "action", "review") and not has_room(tx, scope, agent):

@@ -5,20 +5,17 @@ from contextlib import suppress
 import msgspec
 
 from killgate.core.home import GLOBAL, Home, is_scope
+from killgate.engine.records import kinds
 from killgate.engine.records.routines import Intake
 from killgate.lever import spool
-from killgate.store.backend import Backend
 from killgate.store.writer import Writer
 
 _MOST_AT_ONCE = 2000
 _WAIT_FOR_OPERATOR = 10  # seconds
 
 
-def take_in(tx: Writer, home: Home, node: str, backend: Backend) -> list[str]:
-    """Record what waits in the spool. Returns the files to discard once `tx` has committed."""
-    names = spool.names(home)
-    if not names:
-        return []
+def take_in(tx: Writer, names: list[str], home: Home, node: str) -> list[str]:
+    """Record these files of the spool. Returns those to discard once `tx` has committed."""
     # A backlog of runs may wait its turn. A pause or resume may not.
     urgent = [name for name in names[_MOST_AT_ONCE:] if name.endswith((".pause", ".resume"))]
     last = tx.newest(f"intake:{node}", Intake)
@@ -28,7 +25,7 @@ def take_in(tx: Writer, home: Home, node: str, backend: Backend) -> list[str]:
         if name in taken_before:
             continue
         entry = spool.read(home, name)
-        if entry and entry.kind == "resume" and not backend.may_govern:
+        if entry and entry.kind == "resume" and not tx.backend.may_govern:
             # An agent's database role cannot record a resume. It is left for the operator's
             # process for a while. After that it is dropped, and the hold's flag is put back.
             if abs(tx.now - entry.data.get("at", 0)) < _WAIT_FOR_OPERATOR:
@@ -44,8 +41,6 @@ def take_in(tx: Writer, home: Home, node: str, backend: Backend) -> list[str]:
 
 def _record(tx: Writer, node: str, entry: spool.Spooled) -> None:
     """Record one entry. A malformed one is dropped, or it would block every writer."""
-    from killgate.engine.records import kinds  # it loads every record class, which slows a start
-
     kind = kinds.BY_NAME.get(entry.kind)
     if kind and kind.from_spool and is_scope(entry.scope) and entry.actor.isprintable():
         with suppress(msgspec.ValidationError):

@@ -13,7 +13,7 @@ from killgate.core.masking import Masker
 from killgate.engine.policy import applied_policy, settings
 from killgate.engine.records import hosts, notices
 from killgate.engine.records.snapshot import Snapshot
-from killgate.engine.workspace import backends, intake
+from killgate.engine.workspace import backends
 from killgate.engine.workspace.scrubbing import json_scrubber
 from killgate.lever import journal, spool
 from killgate.lever.secrets import Secrets
@@ -93,7 +93,7 @@ class Workspace:
         """Open a transaction that commits durably and masks secrets. What waits goes in first."""
         with self.ledger.write(self.author, self.clock) as tx:
             tx.scrub = json_scrubber(self.masker(tx))
-            taken = intake.take_in(tx, self.home, self.node, self.ledger.backend)
+            taken = self._take_in_spool(tx)
             folded = self._take_in_calls(tx)
             yield tx
         if tx.changed(notices.WAITING):
@@ -133,6 +133,14 @@ class Workspace:
         """Return the masker of secrets, including those that the policy names."""
         has_policy = reader.last(applied_policy.key(self.node))
         return self.secrets.masker(self.applied(reader).secret_names if has_policy else ())
+
+    def _take_in_spool(self, tx: Writer) -> list[str]:
+        names = spool.names(self.home)
+        if not names:
+            return []
+        from killgate.engine.workspace import intake
+
+        return intake.take_in(tx, names, self.home, self.node)
 
     def _take_in_calls(self, tx: Writer) -> dict[str, int]:
         if not journal.is_waiting(str(self.home.path)):
