@@ -5,6 +5,7 @@ may add a restriction even if it fails its hash. It may end one only if it match
 restriction, too, began past the break.
 """
 
+import re
 import time
 from collections.abc import Callable, Container
 from contextlib import suppress
@@ -182,7 +183,7 @@ class Restrictions:
         names = tuple(map(self._recovered_id, state.escalations))
         for name in self.questions.keys() & names:
             self.questions[name].cases.add(case_id)
-        if self._is_later and case_id.isalnum():
+        if self._is_later and re.fullmatch(r"[\w-]+", case_id):  # damage may have spoilt its key
             self.retries[case_id] = LaterRetries(record.scope, state, self._time(record))
 
     def _take_thesis(self, record: Record) -> None:

@@ -187,6 +187,16 @@ def test_a_denial_survives_the_loss_of_its_question(kg):
     assert_all_still_forbids(kg)
 
 
+@pytest.mark.parametrize("caller", [(), ("--agent", "billing")], ids=["no name", "named agent"])
+def test_an_action_that_was_vetoed_past_the_break_still_needs_a_person(kg, caller):
+    kg("decide", "drop the table", *caller, "--votes", "no.json", code=77)
+    kg("recover", "old.db", operator=True, code=0)
+    kg("resume", operator=True)
+    assert (
+        kg.json("decide", "drop the table", *caller, "--votes", "yes.json")["status"] == "waiting"
+    )
+
+
 def test_a_flag_that_was_deleted_comes_back_and_a_resumed_one_does_not(kg):
     kg("resume", "--scope", "ops", operator=True, code=0)
     (kg.home / "PAUSED.ads").unlink()
