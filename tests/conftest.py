@@ -52,7 +52,10 @@ def records_keep_to_their_keys(monkeypatch):
 
     def checked_append(*args, **options):
         record = append(*args, **options)
-        if sys._getframe(1).f_globals["__name__"].startswith("killgate.engine."):
+        caller = sys._getframe(1)
+        while caller.f_globals["__name__"] == Writer.__module__:  # it is changing a set
+            caller = caller.f_back
+        if caller.f_globals["__name__"].startswith("killgate.engine."):
             kind = kinds.BY_NAME.get(record.kind)
             if not (kind and kind.allows_key(record.key, record.scope)):
                 misfiled.append((record.kind, record.scope, record.key))

@@ -49,6 +49,7 @@ _SETS = (
     "set:alarms",
     "set:benched:*",
     "set:down:*",
+    "set:unreached:*",
 )
 
 

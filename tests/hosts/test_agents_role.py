@@ -209,6 +209,16 @@ def test_killgate_itself_is_refused_nothing_under_that_role(governed):
     host("verify", code=0)
 
 
+def test_under_that_role_a_probe_can_record_that_a_seat_is_down(postgres, join):
+    url = postgres.new_url()
+    seat = table("[council.seats]", name="gone", provider="command", command=["./no-such-seat"])
+    host = join("srv", url, seat)
+    host("init", "--grants", "apply", code=0)
+    run_sql(url, LOGIN)
+    use(host, as_agent(url))
+    assert "gone does not answer" in host("health").stdout
+
+
 def test_a_ledger_of_the_first_format_works_until_its_owner_upgrades_it(governed):
     host, url = governed
     run_sql(
