@@ -247,12 +247,10 @@ class _Ids(Struct):
     proposal: int | None = None
     result: str = ""
     outcome: str | None = None
-    in_hook: bool = False
 
     @property
     def is_unfinished(self) -> bool:
-        # The hook is never told how a call ended.
-        return self.result in calls.RAN and self.outcome is None and not self.in_hook
+        return self.result in calls.RAN and self.outcome is None
 
 
 def _ids(record: Record) -> _Ids:

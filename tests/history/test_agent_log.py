@@ -90,6 +90,18 @@ def test_an_agents_log_has_its_endings_spending_and_pauses_and_nobody_elses(desk
     assert not any("other" in record.data + record.scope for record in later)
 
 
+def test_a_coding_agents_records_include_how_its_calls_ended(desk, bare):
+    event = {"session_id": "3f9a" * 8, "tool_use_id": "t1", "tool_name": "Read", "tool_input": {}}
+    for name in ("PreToolUse", "PostToolUseFailure"):
+        given = {**event, "hook_event_name": name, "error": "no such file"}
+        bare("hook", "claude", input=json.dumps(given), code=0)
+        recorded(desk)
+    records = Log(LogFilter(agent="claude-3f9a")).records(recorded(desk).reader)
+    assert [record.kind for record in records] == ["call", "call_result"]
+    [line] = texts(desk, agent="claude-3f9a")
+    assert line.endswith("(failed: no such file)")
+
+
 def test_following_an_agent_prints_each_call_once(desk, bare):
     call(desk, "support", "read_ticket", id=1)
     follower = bare.start("log", "-f", "--agent", "support")
