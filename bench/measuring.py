@@ -1,8 +1,14 @@
 """Timing side by side, and the rows of the report."""
 
+import ctypes
 import statistics
 import subprocess
 import time
+
+import psutil
+
+IDLE_SHARE = 0.005  # of a core, for the console
+_IDLE_SECONDS = 30
 
 
 def interleaved(cases, rounds, each=1, clock=time.perf_counter):
@@ -26,6 +32,27 @@ def process(*words, env=None, stdin=b"", codes=(0,)):
             raise RuntimeError(f"{words} exited {done.returncode}")
 
     return run
+
+
+def cpu_shares(pids, wait):
+    """The share of a core that each process uses while `wait` passes half a minute."""
+    before = [_cpu_seconds(pid) for pid in pids]
+    wait(_IDLE_SECONDS)
+    spent = (_cpu_seconds(pid) - was for pid, was in zip(pids, before, strict=True))
+    return [seconds / _IDLE_SECONDS for seconds in spent]
+
+
+def _cpu_seconds(pid):
+    """By the process's own CPU clock where there is one, as psutil counts in steps of 10 ms."""
+    times, clock = psutil.Process(pid).cpu_times(), ctypes.c_int()
+    find_clock = getattr(ctypes.CDLL(None), "clock_getcpuclockid", None)
+    if find_clock is None or find_clock(pid, ctypes.byref(clock)):
+        return sum(times[:4])
+    return time.clock_gettime(clock.value) + times.children_user + times.children_system
+
+
+def percent(share):
+    return f"{share:.2%}"
 
 
 def ms(seconds):

@@ -7,7 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import scratch
-from measuring import row
+from measuring import IDLE_SHARE, cpu_shares, percent, row
 
 import killgate
 
@@ -34,11 +34,15 @@ def button(stage):
                     (_pressed(hand, gov, pool), _round_trip(http) + _decision(own))
                     for _ in range(_ROUNDS)
                 ]
+            time.sleep(5)
+            [idle] = cpu_shares([watch.pid], time.sleep)
         finally:
             watch.terminate()
             watch.wait()
     ours, bare = map(statistics.median, zip(*rounds, strict=True))
     row("From a button to the start", ours, "an ntfy round trip and a decision", bare, at_most=2)
+    work, beside = "Idle watch with a phone, CPU", "the console's allowance"
+    row(work, idle, beside, IDLE_SHARE, at_most=0.5, show=percent)
 
 
 def _pressed(hand, gov, pool):

@@ -1,6 +1,5 @@
 """The console beside two log viewers, each in a real 120x40 terminal."""
 
-import ctypes
 import json
 import os
 import random
@@ -14,7 +13,7 @@ from pathlib import Path
 
 import psutil
 import scratch
-from measuring import process, row
+from measuring import IDLE_SHARE, cpu_shares, percent, process, row
 from scratch import NEWEST, PROGRAM
 
 from killgate.core.home import Home
@@ -26,9 +25,6 @@ from killgate.engine.workspace.workspace import Workspace
 from support.terminal import Terminal
 
 TOOLONG = Path(__file__).parent.parent / ".venv-toolong/bin/tl"
-_IDLE_SECONDS = 30
-_IDLE_SHARE = 0.005  # of a core
-_PERCENT = "{:.2%}".format
 _LNAV_FORMAT = {
     "$schema": "https://lnav.org/schemas/format-v1.schema.json",
     "ledger": {
@@ -88,13 +84,13 @@ def console(stage):
     (lag, cpu, memory), peer = live["killgate"], live["toolong"]
     for name in list(live)[1:]:
         row("Commit to screen", lag, name, live[name][0], faster=3)
-    row("Idle console, CPU", cpu, "its allowance", _IDLE_SHARE, at_most=1, show=_PERCENT)
-    row("Idle console, CPU", cpu, "toolong", peer[1], show=_PERCENT)
+    row("Idle console, CPU", cpu, "its allowance", IDLE_SHARE, at_most=1, show=percent)
+    row("Idle console, CPU", cpu, "toolong", peer[1], show=percent)
     row("Idle console, memory", memory, "toolong", peer[2], at_most=0.75, show="{:.0f} MiB".format)
     watch, beside = _idle_watch(env)
     work = "Idle console beside a watch, CPU"
-    row(work, beside, "its allowance", _IDLE_SHARE, at_most=1, show=_PERCENT)
-    row("Idle watch, CPU", watch, "the console", beside, at_most=0.5, show=_PERCENT)
+    row(work, beside, "its allowance", IDLE_SHARE, at_most=1, show=percent)
+    row("Idle watch, CPU", watch, "the console", beside, at_most=0.5, show=percent)
     workspace.close()
     _with_many_agents(stage, took["toolong"], peer[0])
 
@@ -120,7 +116,7 @@ def _with_many_agents(stage, peer_opens, peer_lag):
     row(f"{work}: open", statistics.median(opened), "toolong", peer_opens, faster=2.5)
     row(f"{work}: list them", statistics.median(listed), "opening", statistics.median(opened))
     row(f"{work}: commit to screen", lag, "toolong", peer_lag, faster=3)
-    row(f"{work}: idle CPU", cpu, "its allowance", _IDLE_SHARE, at_most=1, show=_PERCENT)
+    row(f"{work}: idle CPU", cpu, "its allowance", IDLE_SHARE, at_most=1, show=percent)
 
 
 def _make_calls(workspace, *, calls_in_all, agents):
@@ -172,7 +168,7 @@ def _live(command, env, write):
     with Terminal(command, env, 120, 40) as terminal:
         viewer = psutil.Process(terminal.process.pid)
         terminal.listen(8)
-        [cpu] = _cpu_shares([viewer.pid], terminal.listen)
+        [cpu] = cpu_shares([viewer.pid], terminal.listen)
         memory, lags = viewer.memory_info().rss / 2**20, []
         for _ in range(30):
             marker = "".join(random.choices(string.ascii_uppercase, k=10))
@@ -190,25 +186,9 @@ def _idle_watch(env):
         Terminal([PROGRAM], env, 120, 40) as terminal,
     ):
         terminal.listen(8)
-        shares = _cpu_shares([watch.pid, terminal.process.pid], terminal.listen)
+        shares = cpu_shares([watch.pid, terminal.process.pid], terminal.listen)
         watch.terminate()
     return shares
-
-
-def _cpu_shares(pids, wait):
-    before = [_cpu_seconds(pid) for pid in pids]
-    wait(_IDLE_SECONDS)
-    spent = (_cpu_seconds(pid) - was for pid, was in zip(pids, before, strict=True))
-    return [seconds / _IDLE_SECONDS for seconds in spent]
-
-
-def _cpu_seconds(pid):
-    """By the process's own CPU clock where there is one, as psutil counts in steps of 10 ms."""
-    times, clock = psutil.Process(pid).cpu_times(), ctypes.c_int()
-    find_clock = getattr(ctypes.CDLL(None), "clock_getcpuclockid", None)
-    if find_clock is None or find_clock(pid, ctypes.byref(clock)):
-        return sum(times[:4])
-    return time.clock_gettime(clock.value) + times.children_user + times.children_system
 
 
 def _line(text):

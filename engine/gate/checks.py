@@ -15,8 +15,7 @@ from killgate.engine.gate import budget, patterns
 from killgate.engine.gate.request import AT_OWN_PROMPT, Request
 from killgate.engine.policy import applied_policy, bearing
 from killgate.engine.policy.applied_policy import Applied
-from killgate.engine.records import directives, holds, theses
-from killgate.engine.records import escalations as records_escalations
+from killgate.engine.records import directives, escalations, holds, theses
 from killgate.engine.records.decisions import Basis, Status
 from killgate.engine.records.escalations import Escalation
 from killgate.engine.records.holds import why_paused
@@ -148,7 +147,7 @@ def allowed_by_rule(facts: Facts) -> CheckResult | None:
 def waited_in_vain(facts: Facts) -> CheckResult | None:
     """A caller whose wait ended with nothing for it is told why, and nobody is asked again."""
     name = facts.request.awaited
-    awaited = records_escalations.load(facts.snapshot, name) if name else None
+    awaited = escalations.load(facts.snapshot, name) if name else None
     if awaited is None:
         return None
     if awaited.used_by is not None:

@@ -34,6 +34,7 @@ def record(
     exit_code: int | None = None,
     escalation: str | None = None,
 ) -> None:
+    """Record how an action ended, and take it off its scope's list of what is running."""
     totals = scope_totals.of(tx, scope)
     rest = tuple(run for run in totals.running if run.proposal != proposal)
     detail = clipped(detail, 2000).encode(errors="replace").decode()

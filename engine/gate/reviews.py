@@ -8,8 +8,7 @@ from msgspec.structs import replace
 from killgate.engine.escalations import asking
 from killgate.engine.gate import checks
 from killgate.engine.gate.checks import Facts
-from killgate.engine.records import escalations, retries
-from killgate.engine.records import hosts as records_hosts
+from killgate.engine.records import escalations, hosts, retries
 from killgate.engine.records.escalations import Asked, Escalation
 from killgate.engine.records.retries import RetryState
 from killgate.engine.records.votes import Reason, only_unavailable
@@ -113,5 +112,7 @@ def ask_operator(tx: Writer, facts: Facts, cycle: int, retry_state: RetryState) 
 
 
 def _is_another_hosts(facts: Facts, escalation: Escalation) -> bool:
-    hosts = records_hosts.enrolled(facts.snapshot.reader)
-    return any(host.name == escalation.host and host.node != facts.snapshot.node for host in hosts)
+    others = (
+        host for host in hosts.enrolled(facts.snapshot.reader) if host.node != facts.snapshot.node
+    )
+    return any(host.name == escalation.host for host in others)
