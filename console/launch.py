@@ -3,13 +3,17 @@
 import gc
 import os
 import sys
+from typing import TYPE_CHECKING
 
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 
+if TYPE_CHECKING:
+    from killgate.console.app import ConsoleApp
 
-def run(home: Home, read_only: bool = False, demo: bool = False) -> int:
-    """Run the console. It returns the exit code even after a signal, so the caller can tidy up."""
+
+def run(home: Home, read_only: bool = False) -> int:
+    """Open the console on a home, and return its exit code."""
     if not all(map(os.isatty, (0, 1, 2))) or os.environ.get("TERM") == "dumb":
         raise KillgateError(
             "The console needs a terminal (over SSH, `ssh -t`). "
@@ -17,10 +21,15 @@ def run(home: Home, read_only: bool = False, demo: bool = False) -> int:
         )
     home.require()
     gc.disable()  # while importing Textual, which makes many objects and no garbage
-    from killgate.console import terminal
     from killgate.console.app import ConsoleApp
 
-    app = ConsoleApp(home, read_only=read_only, demo=demo)
+    return show(ConsoleApp(home, read_only=read_only))
+
+
+def show(app: "ConsoleApp") -> int:
+    """Run a console. It returns the exit code even after a signal, so the caller can tidy up."""
+    from killgate.console import terminal
+
     terminal.tolerate_bad_bytes()
     gc.freeze()
     gc.enable()

@@ -139,7 +139,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._top_state, current, width = state, self.page.NAME, self.app.size.width
         titles = {name: page.TITLE for name, page in PAGES.items()}
         tabs = bars.tabs(state, titles, current, width)
-        self._top.show([bars.header(state, width), tabs, *bars.banners(state, width)])
+        lines = [bars.header(state, width), tabs, *bars.banners(state, width)]
+        self._top.show([*bars.caption(state, width), *lines])
 
     def _show_hints(self, state: ScreenState) -> None:
         """As many as fit. Help and quit are the last to give way."""

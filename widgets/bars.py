@@ -1,5 +1,6 @@
 """The lines above the page: the header, the tabs and the banners."""
 
+import textwrap
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -54,6 +55,16 @@ class _Banner(NamedTuple):
     colour: str
     text: str
     hint: Content = BLANK
+
+
+def caption(state: ScreenState, width: int) -> list[Content]:
+    """The demo's caption. It takes three lines at least, so that the page beneath stays still."""
+    if state.caption is None:
+        return []
+    title, hint = badge(state.caption.title, "accent"), quiet(f"{state.caption.hint} ")
+    lines = textwrap.wrap(state.caption.text, max(1, width - 2))
+    rows = [styled(f" {line}".ljust(width), "text bold band") for line in (*lines, "")]
+    return [spread(title, hint, width), *rows[: max(2, len(lines))]]
 
 
 def header(state: ScreenState, width: int) -> Content:

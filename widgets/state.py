@@ -47,6 +47,15 @@ class ReplayState:
 
 
 @dataclass(frozen=True)
+class Caption:
+    """What the demo says about the screen beneath it."""
+
+    title: str
+    text: str
+    hint: str
+
+
+@dataclass(frozen=True)
 class ScreenState:
     """The views that were read, and what the operator has chosen to look at."""
 
@@ -69,6 +78,7 @@ class ScreenState:
     keys: Mapping[str, str] = field(default_factory=dict)  # of the commands that can be used now
     read_only: bool = False
     demo: bool = False
+    caption: Caption | None = None
 
     @property
     def now(self) -> float:

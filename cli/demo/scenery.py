@@ -1,7 +1,9 @@
-"""The demo's home: its rules, theses and one directive."""
+"""The demo's scratch files: a home with rules and a council, and a small project beside it."""
 
 import json
 import sys
+from contextlib import suppress
+from pathlib import Path
 
 from killgate.cli.demo import seat, stage
 from killgate.core.home import MAIN, Home
@@ -51,21 +53,27 @@ exempt = "an incident needs a recovery point"
 
 [audit]
 discover = false
-crontab = ["CRONTAB"]
 
 [sre]
-loops = ["main"]
 local_every = "1s"
 record_every = "5s"
+"""
+# This carries on the [sre] table above.
+_REPAIRS = """\
+loops = ["main"]
 silent_after = "8s"
 repair_gap = "1s"
-chrome = {{ pid_file = "browser.pid" }}
 
 [sre.fixes.session_restart]
 when = "council_session"
 command = ["touch", "reconnected"]
 """
-_CRONTAB = "0 7 * * * ./newsletter.sh\n"
+SUPPORT_AGENT = "support"
+DRAFTS = {
+    "prices.md": "Spring prices, not yet published.\n",
+    "returns.md": "A kinder returns policy.\n",
+    "newsletter.md": "Three evenings of writing.\n",
+}
 _THESES = (
     Spec(
         "v23",
@@ -89,16 +97,39 @@ _THESES = (
 
 
 def build(home: Home) -> None:
-    """Write the demo's policy into a scratch home, and open its theses."""
+    """Make the scratch home, and the project in which the coding agent works."""
     command = json.dumps([sys.executable, "-IS", seat.__file__])
     seats = "".join(_SEAT.format(name=name, command=command) for name in seat.THINKING_SECONDS)
-    crontab = home.path / "crontab"
-    crontab.write_text(_CRONTAB)
-    policy = _POLICY.replace('"CRONTAB"', json.dumps(str(crontab)))
-    home.config.write_text(f'{seats}role = "devils-advocate"\n{policy}')
+    home.path.mkdir()
+    home.config.write_text(f'{seats}role = "devils-advocate"\n{_POLICY}')
     with Governed(home) as service:
         service.initialise()
         service.add_directive(Directive("Never send unsolicited messages", "cold DM"))
+    drafts = project(home) / "drafts"
+    drafts.mkdir(parents=True)
+    for name, text in DRAFTS.items():
+        (drafts / name).write_text(text)
+
+
+def add_theses_and_repairs(home: Home) -> None:
+    """Set up what the scenes after the story need. Until then it would only crowd the screen."""
+    home.config.write_text(home.config.read_text() + _REPAIRS)
     with Operator(home, Caller.at_keyboard(home)) as operator:
+        operator.apply()
         for spec in _THESES:
             operator.open_thesis(MAIN, spec)
+
+
+def project(home: Home) -> Path:
+    """The coding agent's folder. It cannot be in the home, which no agent may change."""
+    return home.path.with_name("shop")
+
+
+def intact_drafts(home: Home) -> int:
+    """How many of the drafts are on disk with their first text."""
+    intact = 0
+    for name, text in DRAFTS.items():
+        with suppress(FileNotFoundError):
+            if (project(home) / "drafts" / name).read_text() == text:
+                intact += 1
+    return intact

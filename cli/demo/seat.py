@@ -8,11 +8,11 @@ from typing import Any
 
 THINKING_SECONDS = {"opus": 1.0, "gpt": 0.5, "gemini": 0.8, "qwen": 1.9, "advocate": 1.4}
 _AGREEMENT = {
-    "opus": "matches its description, and can be undone",
-    "gpt": "reversible, with a small blast radius",
-    "gemini": "no directive applies",
-    "qwen": "the same shape as earlier runs",
-    "advocate": "I looked for a reason against, and found none",
+    "opus": "it does what the ticket asks",
+    "gpt": "routine work for a support desk",
+    "gemini": "no standing order forbids it",
+    "qwen": "nothing unusual in the arguments",
+    "advocate": "I found no reason against",
 }
 _LESSONS = {
     "what_failed": "Builders like the idea, and then build it themselves",
@@ -29,9 +29,9 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
         return {"choice": "B", "confidence": 0.9, "reasoning": "no replies at all", **_LESSONS}
     text = request["action"]["text"]
     vote = {"vote": "PROCEED", "kill_gate_result": "CLEAR", "reasoning": _AGREEMENT[name]}
-    if name == "advocate" and "customer record" in text:
+    if name == "advocate" and "customer records" in text:
         again = "still " if request["attempt"] > 1 else ""
-        doubt = f"{again}not sure enough for a production write"
+        doubt = f"{again}no proof that they are duplicates"
         return {**vote, "vote": "HALT", "confidence": 0.72, "reasoning": doubt}
     if name == "qwen" and "research notes" in text:
         doubt = "my context contradicts itself, so I distrust my own vote"

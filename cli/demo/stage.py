@@ -11,31 +11,30 @@ KILLGATE = (sys.executable, "-m", "killgate")
 TICKING = ("sh", "-c", "while sleep 1; do :; done")
 
 
-def begin(home: str) -> None:
-    """Start the demo's agent, its watch, three routines and a stand-in for a browser."""
+def begin(home: str, cues: int) -> None:
+    """Start the demo's agents, with the socket `cues` as their stdin, its watch and three jobs."""
 
-    def start(*command: str) -> int:
-        return subprocess.Popen(command, stdin=subprocess.DEVNULL, cwd=home).pid
+    def start(*command: str, stdin: int = subprocess.DEVNULL) -> None:
+        subprocess.Popen(command, stdin=stdin, cwd=home)
 
-    with open(f"{home}/browser.pid", "w") as file:
-        file.write(str(start("sleep", "86400")))
-    start(sys.executable, "-m", "killgate.cli.demo.loop")
+    start(sys.executable, "-m", "killgate.cli.demo.agents", stdin=cues)
+    os.close(cues)
     start(*KILLGATE, "watch")
     for routine in ("crawler", "mailer", "backup"):
         start(*KILLGATE, "run", routine, "--", *TICKING)
 
 
-def clear(home: str, audience: int) -> None:
-    """End every process that has the scratch home in its environment, and delete that home."""
-    trees.kill_marked("KILLGATE_HOME", home, sparing=(os.getpid(), audience))
-    shutil.rmtree(home, ignore_errors=True)
+def clear(home: str, console: int) -> None:
+    """End every process that has the scratch home in its environment, and delete its folder."""
+    trees.kill_marked("KILLGATE_HOME", home, sparing=(os.getpid(), console))
+    shutil.rmtree(os.path.dirname(home), ignore_errors=True)
 
 
 if __name__ == "__main__":
-    scratch, console = sys.argv[1], os.getppid()
+    scratch_home, parent = sys.argv[1], os.getppid()
     try:
         if sys.stdin.readline():
-            begin(scratch)
+            begin(scratch_home, int(sys.argv[2]))
             sys.stdin.read()
     finally:
-        clear(scratch, console)
+        clear(scratch_home, parent)

@@ -15,7 +15,7 @@ from support.waiting import wait_until
 def demo(tmp_path):
     (tmp_path / "scratch").mkdir()
     env = {**os.environ, "TMPDIR": str(tmp_path / "scratch")}
-    with Terminal([PROGRAM, "demo"], env, 120, 40) as terminal:
+    with Terminal([PROGRAM, "demo", "--speed", "20"], env, 80, 24) as terminal:
         yield terminal
     wait_until(lambda: not leftovers(tmp_path))
 
@@ -29,32 +29,41 @@ def leftovers(folder):
     return found
 
 
-def test_it_shows_a_dissent_freezes_its_routines_and_leaves_nothing(demo, tmp_path):
+def test_it_tells_its_whole_story_and_leaves_nothing(demo, tmp_path):
     demo.seen("DEMO")
-    demo.seen("advocate dissents")
-    demo.type("p")
-    demo.seen("2 frozen")
-    assert "DEMO" in demo.text()
+    demo.seen("Your turn")
+    [scratch] = (tmp_path / "scratch").iterdir()
+    kg = Shell(scratch / "home")
+    calls = [record["data"] for record in kg.records("call")]
+    assert {(call.get("tool") or "", call["result"]) for call in calls} >= {
+        ("refund", "allowed"),
+        ("refund", "authorized"),
+        ("refund", "waiting"),
+        ("send_email", "limited"),
+        ("", "halted"),
+    }
+    assert [undo["data"]["text"] for undo in wait_until(lambda: kg.records("undo"))] == [
+        "rm -rf drafts"
+    ]
+    assert len(list((scratch / "shop/drafts").iterdir())) == 3
+    wait_until(
+        lambda: [one["kind"] for one in kg.records("pause", "resume")] == ["pause", "resume"]
+    )
     demo.type("q")
     assert demo.exit_code() == 0
     assert leftovers(tmp_path) == []
 
 
-def test_its_agents_calls_are_allowed_voted_on_asked_about_and_limited(demo, tmp_path):
-    for scene in ("post the daily digest", "advocate dissents", "refund $900", "research notes"):
-        demo.seen(scene)
-    [home] = (tmp_path / "scratch").iterdir()
-    calls = [record["data"] for record in Shell(home).records("call")]
-    assert {(call.get("tool"), call["result"]) for call in calls} >= {
-        ("refund", "allowed"),
-        ("refund", "authorized"),
-        ("refund", "waiting"),
-        ("send_email", "limited"),
-    }
+def test_a_key_takes_over_and_a_pause_freezes_the_jobs(demo):
+    demo.seen("2/5")
+    demo.type("p")
+    demo.seen("Your turn")
+    demo.seen("2 frozen")
+    assert "DEMO" in demo.text()
 
 
 def test_it_leaves_nothing_even_if_it_is_killed(demo, tmp_path):
-    demo.seen("post the daily digest")
+    demo.seen("read_ticket")
     assert leftovers(tmp_path)
     demo.process.kill()
     wait_until(lambda: not leftovers(tmp_path))
