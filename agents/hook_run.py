@@ -165,7 +165,7 @@ class HookRun:
             return True
         from killgate.rules import rate_limits
 
-        return rate_limits.take(self.home, match.limits, time.time()) is None
+        return rate_limits.take(self.home, match.limits, time.time) is None
 
     def _record(self, result: str, why: str, match: RuleMatch | None, save_id: str = "") -> None:
         self._is_recorded = True

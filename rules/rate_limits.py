@@ -16,7 +16,7 @@ from killgate.core.text import span
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
 
 _MOST_CALLS = 1_000_000
 _WIDTH = 8  # bytes of one time, which is in microseconds
@@ -64,14 +64,20 @@ def exhausted(home: str, limits: "Sequence[RateLimit]", now: float) -> Exhausted
     return longest if longest and longest.retry_after > 0 else None
 
 
-def take(home: str, limits: "Sequence[RateLimit]", now: float) -> Exhausted | None:
-    """Take a place in each limit for a call that is about to start, or none if one is full."""
+def take(
+    home: str, limits: "Sequence[RateLimit]", clock: "Callable[[], float]"
+) -> Exhausted | None:
+    """Take a place in each limit for a call that is about to start, or none if one is full.
+
+    The clock is read under the lock. A time from before the wait would free the place too soon.
+    """
     if not limits:
         return None
     try:
         with Lock(f"{home}/{fastpath.LIMITS_LOCK}", _TIMEOUT) as held:
             if not held:
                 raise KillgateError(f"Another process keeps the rate limits in {home} locked.")
+            now = clock()
             full = exhausted(home, limits, now)
             if full is None:
                 for limit in limits:

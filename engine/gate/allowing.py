@@ -98,7 +98,9 @@ class FastPath:
                 return None
         except LedgerError:
             return None  # the gate says why, unless there is a pause to report
-        if self._is_paused(state, scope, agent) or rate_limits.take(self._home, match.limits, now):
+        if self._is_paused(state, scope, agent):
+            return None
+        if rate_limits.take(self._home, match.limits, self._workspace.clock):
             return None
         call_id = self._log.allowed(state.applied, call, scope, agent, match, default, action)
         return Decision(

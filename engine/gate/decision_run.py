@@ -81,7 +81,7 @@ class DecisionRun:
             asks = is_for_seats and any(seat.provider != "external" for seat in self._seats)
             admission.require_room(self._totals, tx.now, needs_round=asks)
         if result and result.status != "vote":
-            result = self._within_limits(tx, result)
+            result = self._within_limits(result)
             self._propose(tx, result, roster=())
             return self._record_ruling(tx, result)
         self.approval = result.spends if result else None
@@ -94,7 +94,7 @@ class DecisionRun:
         return (
             None
             if self.to_ask
-            else self._record_ruling(tx, self._within_limits(tx, self._count_votes(tx)))
+            else self._record_ruling(tx, self._within_limits(self._count_votes(tx)))
         )
 
     def add_votes(self, tx: Writer, votes: list[Vote]) -> None:
@@ -118,16 +118,17 @@ class DecisionRun:
             later = checks.first_result(self.facts, "after")
             if later and not later.status == result.status == "shadow":
                 result = later
-        return self._record_ruling(tx, self._within_limits(tx, result))
+        return self._record_ruling(tx, self._within_limits(result))
 
-    def _within_limits(self, tx: Writer, result: CheckResult) -> CheckResult:
+    def _within_limits(self, result: CheckResult) -> CheckResult:
         """Count an authorised call against its rules' limits, or halt it if others came first.
 
         Only a call that starts is counted, so refusals and open questions use nothing up.
         """
         if result.status != "authorized":
             return result
-        full = rate_limits.take(str(self._workspace.home.path), self.match.limits, tx.now)
+        workspace = self._workspace
+        full = rate_limits.take(str(workspace.home.path), self.match.limits, workspace.clock)
         facts = replace(self.facts, exhausted=full)
         return checks.shadowed(facts, checks.over_limit(facts) or result)
 

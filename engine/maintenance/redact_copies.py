@@ -44,7 +44,10 @@ def files_containing(home: Home, pattern: re.Pattern[bytes]) -> Iterator[Path]:
     """Each file of the home that holds the text or cannot be read, apart from the live ledger."""
     # Closing a descriptor of the ledger's files would drop SQLite's locks on them.
     live = {Path(f"{home.ledger}{suffix}") for suffix in ("", "-wal", "-shm")}
-    for path in sorted(set(home.path.rglob("*")) - live):
+    # Unlike `rglob`, this passes over a folder that goes meanwhile, as the draft of a save does.
+    walk = os.walk(home.path)
+    found = {Path(top, name) for top, folders, names in walk for name in folders + names}
+    for path in sorted(found - live):
         try:
             if pattern.search(os.fsencode(path.name)) or contains(path, pattern):
                 yield path

@@ -5,12 +5,12 @@ import shutil
 import stat
 from pathlib import Path
 
-from killgate.core import files
+from killgate.core.locks import Lock
 from killgate.rules.saves import git, storage
 from killgate.rules.saves.at_risk import COPY, MODE_ONLY, AtRisk, SaveError, is_within, tree
 from killgate.rules.saves.storage import Save, SavedPath
 
-_TIMEOUT = 300  # seconds for a git command; no agent's hook is waiting on this
+_TIMEOUT = 300  # seconds for a git command or another undo; no agent's hook is waiting on this
 
 
 class Restored:
@@ -27,21 +27,28 @@ def restore(home: str | Path, save_id: str, agent: str = "") -> Restored:
     What that would overwrite is saved first, in `agent`'s name. It is safe to run again.
     """
     save = storage.find(home, save_id)
+    with Lock(save.folder, _TIMEOUT) as held:
+        if not held:
+            raise SaveError(f"Another undo of save {save_id} is taking too long.")
+        return _restore(home, save, agent)
+
+
+def _restore(home: str | Path, save: Save, agent: str) -> Restored:
     try:
         plan = _Plan(save)
         present = plan.overwritten()
-        command = f"killgate undo {save_id}"
-        earlier = storage.save(home, present, command, agent, spared=save_id) if present else None
+        command = f"killgate undo {save.id}"
+        earlier = storage.save(home, present, command, agent, spared=save.id) if present else None
     except (OSError, SaveError) as error:
         reason = str(error).rstrip(".")
         raise SaveError(
-            f"Save {save_id} was not put back, and no file changed: {reason}."
+            f"Save {save.id} was not put back, and no file changed: {reason}."
         ) from None
     try:
         plan.carry_out()
     except (OSError, SaveError) as error:
         raise SaveError(
-            f"Save {save_id} was only partly put back: {error}. Mend that, and undo it again."
+            f"Save {save.id} was only partly put back: {error}. Mend that, and undo it again."
         ) from None
     return Restored(save, earlier)
 
@@ -249,8 +256,11 @@ class _Plan:
             path.unlink(missing_ok=True)
             path.symlink_to(entry.source)
             return
-        # A short name for the draft, since the file's own may be as long as a name can be.
-        draft = path.with_name(f".undo-{os.urandom(4).hex()}")
-        files.replace(draft, self._bytes(entry), durable=False)
+        # The draft's name is short, since the file's own may be as long as a name can be. It is the
+        # same each time, so that undoing again clears away the draft of an undo that was killed.
+        draft = path.with_name(f".undo-{self._save.id}")
+        draft.unlink(missing_ok=True)
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            file.write(self._bytes(entry))
         draft.chmod(entry.mode)
         draft.replace(path)

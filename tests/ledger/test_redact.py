@@ -1,6 +1,7 @@
 """`redact` removes a text everywhere that it may, and the chain accounts for exactly that."""
 
 import json
+import os
 import re
 import sqlite3
 import subprocess
@@ -291,3 +292,18 @@ def test_a_recovery_keeps_a_redacted_record_whose_listing_lay_past_the_break(mak
     bare("recover", operator=True)
     bare("verify", code=0)
     assert bare.records("proposal")[0]["data"] == json.loads(first.data)
+
+
+def test_a_folder_that_goes_during_the_search_is_passed_over(make_world, monkeypatch):
+    world, scandir = make_world(), os.scandir
+    draft = world.home.path / "saves" / ".draft"
+    draft.mkdir(parents=True)
+
+    def scan_too_late(path):
+        if str(path) == str(draft):
+            draft.rmdir()
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", scan_too_late)
+    assert redact(world).remaining == []
+    assert not draft.exists()

@@ -13,8 +13,10 @@ from hypothesis import strategies as st
 
 from killgate.core import quick_json
 from killgate.core.errors import KillgateError
+from killgate.core.locks import Lock
 from killgate.engine.records.calls import Call
 from killgate.lever import journal
+from killgate.rules import rate_limits
 
 from support.rules import SUPPORT, rule
 
@@ -68,6 +70,20 @@ def test_calls_made_while_the_journal_is_taken_in_are_each_recorded_once(world):
 def test_a_limit_is_exact_across_processes(world):
     callers = start_callers(world, "limited", 400)
     assert sum(caller.communicate()[0].count(b"1") for caller in callers) == 700
+
+
+def test_a_call_that_waited_for_a_limits_lock_counts_from_the_end_of_that_wait(world):
+    class SlowLock(Lock):
+        def __enter__(self):
+            world.clock.advance(hours=1)
+            return super().__enter__()
+
+    def is_sent(number):
+        return bool(world.service.try_call("send_email", {"number": number}, scope="main"))
+
+    with mock.patch.object(rate_limits, "Lock", SlowLock):
+        assert is_sent(0)
+    assert [is_sent(number) for number in (1, 2, 3)] == [True, True, False]
 
 
 def test_a_limit_keeps_its_count_when_its_file_is_shortened(world):

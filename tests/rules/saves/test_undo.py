@@ -4,6 +4,7 @@ import os
 import resource
 import signal
 import time
+from pathlib import Path
 
 import pytest
 
@@ -110,6 +111,22 @@ def test_a_killed_save_is_whole_or_absent(work, syncs):
     assert work.state() == before
     storage.prune(work.home)
     assert len(os.listdir(work.home / "saves")) == len(saves)
+
+
+def test_undoing_again_leaves_no_trace_of_an_undo_that_was_killed(work):
+    before = work.state()
+    save_id = save(work, "rm .env")
+    work.sh("rm .env")
+    child = os.fork()
+    if not child:
+        Path.replace = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+        try:
+            restoring.restore(work.home, save_id)
+        finally:
+            os._exit(0)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGKILL
+    restoring.restore(work.home, save_id)
+    assert work.state() == before
 
 
 def test_a_save_that_cannot_be_written_leaves_nothing(work):
