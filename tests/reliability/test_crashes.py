@@ -1,15 +1,13 @@
-import json
+"""Kill programs that were written for killgate, and check the ledger against what they did."""
+
 import os
 import shutil
-import sqlite3
-import subprocess
-import sys
 from collections import Counter
-from contextlib import closing
 from pathlib import Path
 
-import psutil
-from reliability.crashes import KINDS, noted
+from reliability import loop_crew
+from reliability.crashes import noted
+from reliability.trial import query, records, run_crew
 
 from support.council import (
     CASES,
@@ -23,10 +21,9 @@ from support.council import (
     table,
 )
 from support.rules import rule
-from support.waiting import wait_until
 from support.watching import NO_DISCOVERY
 
-ROUNDS, KILLS = (40, 50) if os.environ.get("FULL") else (2, 50)
+SECONDS = 300 if os.environ.get("FULL") else 0
 ROWS = 1500  # more than one commit takes
 LIVE = ("proposal", "ruling", "outcome", "answer", "fix", "unlogged", "gate", "ballot", "verdict")
 IMPORTED = (
@@ -54,13 +51,8 @@ def set_up(bare):
 
 def test_kill_9_loses_nothing_acknowledged_and_runs_nothing_twice(bare):
     kg = set_up(bare)
-    campaign = [sys.executable, Path(__file__).with_name("crashes.py"), str(ROUNDS), str(KILLS)]
-    subprocess.run(
-        campaign, env=kg.environment(operator=True), stdin=subprocess.DEVNULL, check=True
-    )
-    wait_until(lambda: not still_acting())
-    assert noted("error") == []
-    notes = {kind: noted(kind) for kind in KINDS}
+    kills = run_crew(kg, loop_crew, SECONDS)
+    notes = {kind: noted(kind) for kind in loop_crew.KINDS}
 
     for scope in {record["scope"] for record in records(kg, "thesis")}:
         kg("thesis", "evaluate", "--scope", scope, "--votes", "b.json", code=0)
@@ -99,32 +91,11 @@ def test_kill_9_loses_nothing_acknowledged_and_runs_nothing_twice(bare):
 
     unknown = sum(r["data"]["result"] == "unknown" for r in kinds["outcome"])
     print(
-        f"{ROUNDS * KILLS} kills among 19 processes, and every kind of work went on after each "
-        f"{KILLS}. {query(kg, 'SELECT count(*) FROM records')[0][0]} records verify. "
+        f"{kills} kills among {len(loop_crew.ROLES)} processes, and every kind of work went on. "
+        f"{query(kg, 'SELECT count(*) FROM records')[0][0]} records verify. "
         f"{acted.total()} actions ran, {acted['repair']} of them repairs; "
         f"{len(allowed)} calls were allowed by a rule; "
         f"{len(used)} approvals were used; "
         f"{len(files)} verdicts; {len(set(notes['import']))} imports; {unknown} outcomes unknown. "
         "0 acknowledged records lost, 0 actions unrecorded, 0 run twice."
     )
-
-
-def query(kg, sql):
-    with closing(sqlite3.connect(kg.home / "ledger.db")) as db:
-        return db.execute(sql).fetchall()
-
-
-def records(kg, kind):
-    """A kind at a time, as the imports make the whole ledger too large to hold."""
-    rows = query(kg, f"SELECT seq, key, scope, data FROM records WHERE kind = '{kind}'")
-    return [
-        {"seq": seq, "key": key, "scope": scope, "data": json.loads(data)}
-        for seq, key, scope, data in rows
-    ]
-
-
-def still_acting():
-    """A killed wrapper's command lives on for a moment."""
-    here = str(Path.cwd())
-    commands = psutil.process_iter(["cwd", "cmdline"])
-    return [p for p in commands if str(p.info["cwd"]).startswith(here) and p.pid != os.getpid()]
