@@ -107,10 +107,11 @@ class DemoApp(ConsoleApp):
 
     async def _replay(self) -> None:
         await self.commands.run("replay")
-        await self.commands.run("halt_back")
+        await self.commands.run("cycle_back")
+        await self.commands.run("play")
         await self._say(
-            "What went wrong earlier? r shows any moment as it was. Here is the halted merge "
-            "again, with each model's reason."
+            "What happened earlier? r replays the record, and every pane shows things as they "
+            "were. Here is the vote on the merge again, one model after another."
         )
         await self.commands.run("replay")
         await self._say("Back in the present, u resumes. The frozen jobs go on where they stopped.")
