@@ -17,6 +17,8 @@ from killgate.core.threads import run_in_thread
 from killgate.engine.parsing.limits import MAX_BYTES
 
 UNCOMPRESSED = {"Accept-Encoding": "identity"}  # so that the limit on size also bounds memory
+# What httpx raises over a URL or a key. Their messages may quote it.
+BAD_ADDRESS = (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError, UnicodeError)
 
 
 class StatusError(KillgateError):
@@ -59,6 +61,12 @@ def is_loopback(url: str) -> bool:
     return address.is_loopback or address.is_unspecified  # servers print 0.0.0.0 as their address
 
 
+def new_client(url: str, timeout: float | httpx.Timeout) -> httpx.Client:
+    """Return a client for the server at `url`, or raise KillgateError if none can be made."""
+    with explaining_environment_errors():
+        return httpx.Client(timeout=timeout, verify=tls_context(), trust_env=not is_loopback(url))
+
+
 def cause(error: Exception) -> str:
     """Describe an error by its text or, as some of httpx's have none, by its type."""
     return str(error) or type(error).__name__
@@ -79,17 +87,11 @@ def fetch(
     `key` is sent as a bearer token and `body` as JSON. With `status_only` the answer is not read.
     """
     bearer = {"Authorization": f"Bearer {key}"} if key else {}
-    with explaining_environment_errors():
-        client = httpx.Client(
-            timeout=timeout,
-            verify=tls_context(),
-            headers=UNCOMPRESSED,
-            trust_env=not is_loopback(url),
-        )
+    client = new_client(url, timeout)
     deadline = time.monotonic() + timeout
 
     def exchange() -> str:
-        sent = {**bearer, **(headers or {})}
+        sent = {**UNCOMPRESSED, **bearer, **(headers or {})}
         with client, client.stream(method, url, headers=sent, json=body) as response:
             if not response.is_success:
                 raise StatusError(response)
@@ -100,7 +102,7 @@ def fetch(
         return run_in_thread(exchange).result(timeout)
     except (TimeoutError, httpx.TimeoutException):
         raise KillgateError(f"no answer within {span(timeout)}") from None
-    except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError, UnicodeError):
+    except BAD_ADDRESS:
         raise KillgateError("the URL or its key is not valid") from None
     except httpx.HTTPError as error:
         raise KillgateError(f"no answer: {cause(error)}") from None

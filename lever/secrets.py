@@ -13,6 +13,7 @@ from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.core.masking import Masker
 
+NOT_SET = "is not in the environment or secrets.env"  # follows the name of a variable
 _MAX_BYTES = 1 << 20
 
 
@@ -28,6 +29,13 @@ class Secrets:
     def get(self, name: str) -> str | None:
         """Return a variable's value. The environment comes before the file."""
         return os.environ.get(name, "").strip() or self._file().get(name)
+
+    def required(self, name: str) -> str:
+        """Return a variable's value, or raise KillgateError if it has none."""
+        value = self.get(name)
+        if not value:
+            raise KillgateError(f"{name} {NOT_SET}")
+        return value
 
     def is_stored(self, name: str) -> bool:
         """Whether the file gives the variable a value."""

@@ -24,7 +24,7 @@ class Feed(Protocol):
     """New records as they are committed, for a reader on an event loop."""
 
     async def wait_for_commit(self) -> None:
-        """Return once a writer has committed. A ring can be lost, so the caller also polls."""
+        """Return once a writer has committed. A signal can be lost, so the caller also polls."""
 
     async def tail(self, since: int, limit: int) -> list[Record]:
         """The newest records from `since` on, oldest first. Raises LedgerError."""
@@ -41,6 +41,7 @@ class SqliteFeed:
         self._listener = CommitListener(bells)
 
     async def wait_for_commit(self) -> None:
+        """Wait until a writer on this machine signals a commit."""
         loop, ready = asyncio.get_running_loop(), asyncio.Event()
         loop.add_reader(self._listener, ready.set)
         try:
@@ -50,10 +51,12 @@ class SqliteFeed:
         self._listener.quiet()
 
     async def tail(self, since: int, limit: int) -> list[Record]:
+        """Return the newest `limit` records from `since` on, oldest first."""
         rows = await self._connection.query(NEWEST, (since, limit))
         return [Record(*row) for row in reversed(rows)]
 
     async def close(self) -> None:
+        """Stop listening, and close the connection."""
         self._listener.close()
         await self._connection.close()
 
@@ -73,12 +76,14 @@ class AiosqliteBackend(sqlite.Sqlite):
         self._checked_version = (0, 0, 0)
 
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
+        """Run one statement, and wait for its rows."""
         with self._one_at_a_time:
             self._check_file()
             self._loop = self._loop or asyncio.new_event_loop()
             return self._loop.run_until_complete(self._async.query(sql, parameters))
 
     def close(self) -> None:
+        """Close the connection and its event loop. The next query opens new ones."""
         with self._one_at_a_time:
             loop, self._loop = self._loop, None
             if loop:
@@ -112,7 +117,7 @@ class _AsyncConnection:
             raise sqlite.explain(self._path, error) from None
 
     async def close(self) -> None:
-        """aiosqlite's thread would otherwise hang the exit."""
+        """Close the connection. Left open, its thread would keep the process from exiting."""
         if self._opening:
             with suppress(sqlite3.Error):
                 await (await asyncio.shield(self._opening)).close()

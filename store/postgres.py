@@ -93,9 +93,8 @@ class Postgres:
         """Exclude every host's writers, and yield the `most` newest rows from `since` on."""
         if self._lock is None:
             raise LedgerError("The ledger is open read-only.")
-        if (
-            self._connection is None
-        ):  # connect first, so that a slow server holds up no other writer
+        # Connect before taking the lock, so that a slow server holds up no other writer.
+        if self._connection is None:
             self.query("SELECT 1")
         with self._mutex, self._lock() as held:
             if not held:

@@ -1,7 +1,7 @@
 """The ledger as it stood at one `seq`. Live and replay differ only in that number."""
 
 from collections.abc import Collection, Iterator, Mapping
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -15,6 +15,7 @@ T = TypeVar("T")
 B = TypeVar("B", bound=Body)
 Excerpt = tuple[int, int, str, Body]  # a record's cycle, `seq`, time and body
 PAGE = 2000  # records that `scan` reads at a time
+_FIRST_PAGE_BACK = 8
 _LARGE_RECORD = 64_000  # characters
 _MAX_LIMIT = 1 << 62  # a database's integers have 64 bits
 _LIKE_ESCAPES = str.maketrans({"!": "!!", "%": "!%", "_": "!_"})
@@ -72,8 +73,8 @@ class Reader:
 
     def as_of(self, seq: int) -> "Reader":
         """Return a reader of the same ledger at an earlier `seq`."""
-        records = self.find(before=seq + 1, limit=1, newest_first=True)
-        return Reader(self._backend, Head(records[0].seq, records[0].hash) if records else GENESIS)
+        record = self.find_last(before=seq + 1)
+        return Reader(self._backend, Head(record.seq, record.hash) if record else GENESIS)
 
     def ahead(self, scope: str, kind: str, within: int) -> list[Record]:
         """Return the records of a kind among the `within` that follow `head`, for a replay."""
@@ -83,8 +84,7 @@ class Reader:
     def last(self, key: str) -> Record | None:
         """Return the newest record under a key."""
         if key not in self._cache.newest:
-            records = self.find(key=key, limit=1, newest_first=True)
-            self._cache.remember(key, records[0] if records else None)
+            self._cache.remember(key, self.find_last(key=key))
         return self._cache.newest[key]
 
     def newest(self, key: str, shape: type[T]) -> T | None:
@@ -97,8 +97,7 @@ class Reader:
                 if not self._backend.shared:
                     raise  # the file is damaged
             # One host's malformed record must not stop every other host.
-            earlier = self.find(key=key, before=record.seq, limit=1, newest_first=True)
-            record = earlier[0] if earlier else None
+            record = self.find_last(key=key, before=record.seq)
         return None
 
     def members(self, name: str) -> tuple[str, ...]:
@@ -178,6 +177,11 @@ class Reader:
             sql += f" LIMIT {min(limit, _MAX_LIMIT)}"
         return [Record(*row) for row in self._query(sql, values)]
 
+    def find_last(self, *kinds: str, **filters: Any) -> Record | None:
+        """Return the newest record that `find` would with these filters, if there is one."""
+        records = self.find(*kinds, limit=1, newest_first=True, **filters)
+        return records[0] if records else None
+
     def scan(self, *kinds: str, scope: str | None = None, after: int = 0) -> Iterator[Record]:
         """Yield records, oldest first, a page at a time.
 
@@ -186,6 +190,15 @@ class Reader:
         while page := self.find(*kinds, scope=scope, after=after, limit=PAGE):
             yield from page
             after = page[-1].seq
+
+    def scan_back(self, *kinds: str, key: str | None = None, after: int = 0) -> Iterator[Record]:
+        """Yield records, newest first. The pages start small, since most callers stop early."""
+        before, limit = None, _FIRST_PAGE_BACK
+        while page := self.find(
+            *kinds, key=key, after=after, before=before, limit=limit, newest_first=True
+        ):
+            yield from page
+            before, limit = page[-1].seq, min(4 * limit, PAGE)
 
     def keys(self, prefix: str) -> list[str]:
         """Return what follows `prefix` in each key in use, with one query for each key."""

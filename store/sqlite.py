@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 from threading import RLock
 
@@ -56,6 +56,11 @@ _ADVICE = {
     "SQLITE_ERROR": f"is damaged. {_RECOVER}",
 }
 _abandoned: list[sqlite3.Connection] = []
+
+
+def no_lock() -> AbstractContextManager[bool]:
+    """A `WriteLock` that excludes nobody, for a ledger that no other process of the home uses."""
+    return nullcontext(True)
 
 
 def create(path: Path) -> None:

@@ -53,6 +53,7 @@ class TailReader(Reader):
         limit: int | None = None,
         newest_first: bool = False,
     ) -> list[Record]:
+        """As `Reader.find`, with no query if the answer lies within the tail."""
         covers_range = after + 1 >= self._tail[0].seq
         if not containing and (covers_range or (newest_first and limit)):
             found = [

@@ -26,6 +26,7 @@ from killgate.engine.council.providers.dialect import Dialect
 from killgate.engine.council.providers.registry import ADAPTERS, base_url
 from killgate.engine.parsing.limits import MAX_BYTES
 from killgate.engine.policy.settings import Seat
+from killgate.lever.secrets import NOT_SET
 
 _TRIES = 4
 _MOST_REWORDINGS = 6  # of one try, to suit the server
@@ -91,7 +92,7 @@ async def _ask_with_retries(
 ) -> Reply:
     seat = dialect.seat
     if seat.key_name and not key:
-        missing = f"no key: {seat.key_name} is not in the environment or secrets.env"
+        missing = f"no key: {seat.key_name} {NOT_SET}"
         return Reply(seat.name, fault="unavailable", problem=missing)
     if key and not (key.isascii() and key.isprintable()):
         return Reply(seat.name, fault="unavailable", problem=f"{seat.key_name} is not a plain key")

@@ -58,11 +58,8 @@ def brief(
     text, problem = briefing_for(workspace, policy, scope, subject)
     with workspace.write() as tx:
         context = {**_background(tx, scope), "briefing": text, **extra}
-        alarm = f"briefing:{workspace.node}"
-        if problem:
-            alarms.sound(tx, alarm, f"Seats vote with no briefing: {problem}")
-        else:
-            alarms.clear(tx, alarm)
+        warning = f"Seats vote with no briefing: {problem}" if problem else ""
+        alarms.sound_or_clear(tx, f"briefing:{workspace.node}", warning)
         tx.append(votes.Briefing(context, proposal), scope, cycle)
     return {"scope": scope, "charter": policy.council.charter, **context}
 

@@ -37,7 +37,7 @@ def note_reachability(tx: Writer, node: str, council: Council, problems: dict[st
             tx.include(_down_set(node), seat, GLOBAL)
             failures.append(f"{seat}: {problem[:300]}")
         else:
-            tx.exclude(_down_set(node), seat, GLOBAL)
+            mark_up(tx, node, seat)
     if failures:
         text = f"Actions halt while a seat is down. {'; '.join(failures)}"
         alarms.sound(tx, f"council:{node}", text)
@@ -45,9 +45,14 @@ def note_reachability(tx: Writer, node: str, council: Council, problems: dict[st
         alarms.clear(tx, f"council:{node}")
 
 
+def mark_up(tx: Writer, node: str, seat: str) -> None:
+    """Record that a seat is no longer down. This alone does not end the alarm about it."""
+    tx.exclude(_down_set(node), seat, GLOBAL)
+
+
 def note_votes(tx: Writer, node: str, council: Council, votes: Sequence[Vote]) -> None:
     """Record what a round showed: which seats were reached, and which halted themselves."""
-    asked = {seat.name for seat in council.seats if seat.provider != "external"}
+    asked = {seat.name for seat in council.askable}
     asked.difference_update(benched(tx, node))
     problems = {
         vote.seat: vote.problem if vote.fault == "unavailable" else ""

@@ -39,13 +39,12 @@ def ask(
     from killgate.lever import authority  # most decisions ask nobody, and need not load it
 
     # killgate's own questions are few, and must not be lost.
-    agent = asked.action.agent if asked.action else ""
-    if asked.topic in ("question", "action", "review") and not has_room(tx, scope, agent):
+    if asked.topic in ("question", "action", "review") and not has_room(tx, scope, asked.agent):
         raise KillgateError(
             f"Scope {scope} has reached its limit of waiting escalations. See `killgate inbox`."
         )
-    previous = tx.find(Asked.kind, limit=1, newest_first=True)
-    number = int(str(previous[0].key).removeprefix(escalations.key("e"))) + 1 if previous else 1
+    previous = tx.find_last(Asked.kind)
+    number = int(escalations.id_of(previous).removeprefix("e")) + 1 if previous else 1
     escalation_id = f"e{number}"
     asked = replace(asked, id=escalation_id, terminal_job=authority.terminal_job())
     tx.append(asked, scope, cycle, escalations.key(escalation_id))
@@ -60,14 +59,13 @@ def has_room(reader: Reader, scope: str, agent: str = "") -> bool:
         return True
     pending = reader.members(PENDING)
     most = MOST_PENDING if len(pending) < _CROWDED else _MOST_WHEN_CROWDED
-    records = (reader.find(Asked.kind, key=escalations.key(name), limit=1) for name in pending)
-    in_scope = [record for found in records for record in found if record.scope == scope]
+    records = (escalations.opening_record(reader, name) for name in pending)
+    in_scope = [record for record in records if record and record.scope == scope]
     if len(in_scope) < most:
         return True
     if len(in_scope) >= most + MOST_PENDING:  # ever new names must not make it endless
         return False
-    actions = (record.read(Asked).action for record in in_scope)
-    own = sum(1 for action in actions if (action.agent if action else "") == agent)
+    own = sum(record.read(Asked).agent == agent for record in in_scope)
     return own < min(most, _MOST_WHEN_CROWDED)
 
 

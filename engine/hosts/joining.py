@@ -1,7 +1,7 @@
 """Join a shared ledger, bring a SQLite one along, or drop a host that is gone for good."""
 
 import os
-from contextlib import closing, nullcontext, suppress
+from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
 from killgate.core import identity
@@ -19,6 +19,7 @@ from killgate.store import chain, verify
 from killgate.store.backend import Progress, copy_records
 from killgate.store.chain import Head
 from killgate.store.errors import LedgerError
+from killgate.store.sqlite import no_lock
 from killgate.store.writer import Author, Writer
 
 if TYPE_CHECKING:
@@ -116,9 +117,7 @@ def _copy(old: Workspace, target: "Postgres", progress: Progress) -> Head:
     target_head = target.query("SELECT seq, hash FROM records ORDER BY seq DESC LIMIT 1")
     if not target_head:
         copy_records(old.ledger.backend, target, head.seq, progress)
-    elif target_head != [
-        (head.seq, head.hash)
-    ]:  # the same head is an earlier move that was cut short
+    elif target_head != [(head.seq, head.hash)]:  # else an earlier move was cut short
         raise KillgateError("That database holds another ledger, and two chains cannot be merged.")
     if verify.verify(target, [head], progress).bad is not None:
         raise LedgerError("The copy does not verify, so this home stays on SQLite.")
@@ -128,7 +127,7 @@ def _copy(old: Workspace, target: "Postgres", progress: Progress) -> Head:
 def _connect(workspace: Workspace, store: Store) -> "Postgres":
     if store.url_env is None:
         raise KillgateError('Add [store] with url_env = "NAME" to killgate.toml first.')
-    return backends.open_postgres(store.url_env, workspace.secrets, lambda: nullcontext(True))
+    return backends.open_postgres(store.url_env, workspace.secrets, no_lock)
 
 
 def _membership(store: Store, node: str) -> Membership:

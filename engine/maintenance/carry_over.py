@@ -8,7 +8,7 @@ from killgate.core.durations import DAY
 from killgate.core.home import GLOBAL, Home
 from killgate.engine.escalations import asking
 from killgate.engine.maintenance.restrictions import OpenEscalation, Restrictions, Unfinished
-from killgate.engine.records import directives, escalations, holds, scope_totals, theses
+from killgate.engine.records import directives, escalations, holds, retries, scope_totals, theses
 from killgate.engine.records.escalations import Answer, Asked
 from killgate.engine.records.retries import RetryState
 from killgate.engine.records.snapshot import Snapshot
@@ -94,9 +94,7 @@ class CarryOver:
         """Void approvals and withdraw requests for them: lost records may have used them."""
         for escalation in escalations.latest(self._snapshot):
             if escalation.asked.grants and escalation.is_unspent:
-                release = escalations.Release(escalation.id)
-                key = escalations.key(escalation.id)
-                self._tx.append(release, escalation.scope, key=key, actor=_ACTOR)
+                escalations.void_approval(self._tx, escalation)
             elif escalation.asked.grants:
                 escalations.withdraw(self._tx, escalation, _PROPOSE_AGAIN)
             if escalation.answer:  # the break may have come between an answer and this
@@ -124,10 +122,9 @@ class CarryOver:
 
     def _is_still_running(self, unfinished: Unfinished) -> bool:
         """Whether an action can yet report its outcome: it lives, and its proposal was kept."""
-        is_here = unfinished.run.node == self._snapshot.node and not self._snapshot.has_lost(
-            unfinished.run
-        )
-        return is_here and unfinished.run in scope_totals.of(self._tx, unfinished.scope).running
+        run = unfinished.run
+        lives_here = run.node == self._snapshot.node and not self._snapshot.has_lost(run)
+        return lives_here and run in scope_totals.of(self._tx, unfinished.scope).running
 
     def _ask_outcome(self, unfinished: Unfinished) -> None:
         action = self._restrictions.action_of(unfinished)
@@ -153,7 +150,7 @@ class CarryOver:
         """Tie each denial and unknown outcome to its action, and keep a review in force."""
         later = self._retries_in_force()
         for scope, case_id in sorted(later.keys() | self._blocked.keys()):
-            key = f"case:{case_id}"
+            key = retries.key(case_id)
             kept = self._tx.newest(key, RetryState) or RetryState()
             newer = later.get((scope, case_id), kept)
             names = (*kept.escalations, *self._blocked.get((scope, case_id), ()))

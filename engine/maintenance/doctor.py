@@ -19,6 +19,7 @@ from killgate.engine.views.health import health_view
 from killgate.engine.watch.probes import can_start
 from killgate.engine.workspace import config_file
 from killgate.engine.workspace.workspace import FAULTS, Workspace
+from killgate.lever.secrets import NOT_SET
 from killgate.store.backend import ignore_progress
 
 _TRIAL_REQUEST: dict[str, object] = {
@@ -83,7 +84,7 @@ def examine(workspace: Workspace, *, send_test: bool = False) -> Iterator[Diagno
 def _last_recovery(workspace: Workspace, applied: Applied) -> Iterator[Diagnosis]:
     """Report what the last recovery lost: a fault until its pause is lifted, then advice."""
     snapshot = workspace.snapshot()
-    for record in snapshot.reader.find(recoveries.Recovery.kind, limit=1, newest_first=True):
+    if record := snapshot.reader.find_last(recoveries.Recovery.kind):
         recovered = record.read(recoveries.Recovery)
         lost = recovered.lost
         if lost is None:  # an earlier release did not record what was lost
@@ -120,7 +121,7 @@ def _config(workspace: Workspace, applied: Applied) -> Iterator[Diagnosis]:
 def _secrets(workspace: Workspace, applied: Applied) -> Iterator[Diagnosis]:
     for name in applied.secret_names:
         if workspace.secrets.get(name) is None:
-            yield Diagnosis(name, "fault", "is not in the environment or secrets.env")
+            yield Diagnosis(name, "fault", NOT_SET)
         elif not workspace.secrets.is_stored(name):
             text = "is only in this shell. For cron, put it in secrets.env"
             yield Diagnosis(name, "advice", text)
@@ -130,7 +131,7 @@ def _seats(workspace: Workspace, applied: Applied) -> Iterator[Diagnosis]:
     policy, seats = applied.policy, applied.policy.council.seats
     if not seats:
         yield Diagnosis("council", "advice", "has no seats, so every action waits for you")
-    asked = [seat for seat in seats if seat.provider != "external"]
+    asked = policy.council.askable
     request = {**_TRIAL_REQUEST, "charter": policy.council.charter}
     arriving = round.replies(workspace, policy, asked, request) if asked else ()
     replies = {reply.seat: reply for reply in arriving}

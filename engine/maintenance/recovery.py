@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterable
-from contextlib import ExitStack, closing, nullcontext, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import msgspec
@@ -64,7 +64,7 @@ def backup(workspace: Workspace, target: Path, progress: Progress) -> Head:
         else:
             _copy(origin, draft, head.seq, progress)
             _note_origin(draft, workspace.node)
-        with closing(sqlite.Sqlite(draft, _no_lock)) as copy:
+        with closing(sqlite.Sqlite(draft, sqlite.no_lock)) as copy:
             chain_check = verify.verify(copy, [head], progress)
         if chain_check.bad is not None:
             raise LedgerError(
@@ -210,9 +210,8 @@ def _policy_to_restore(
 
     In a new home it is that of the host that made the backup, or else the last to be applied.
     """
-    if backup_file is None:
-        with suppress(OSError, msgspec.DecodeError):
-            return msgspec.json.decode(workspace.home.applied.read_bytes(), type=settings.Policy)
+    if backup_file is None and (copy := applied_policy.read_copy(workspace.home)):
+        return copy.policy
     node = _origin(backup_file) if backup_file else workspace.node
     for reader in (kept,) if backup_file else (later, kept):
         with suppress(*FAULTS):
@@ -245,13 +244,8 @@ def _name_for_damaged() -> str:
     return f"ledger.damaged-{time.strftime('%Y%m%dT%H%M%S')}-{os.getpid()}.db"
 
 
-def _no_lock() -> nullcontext[bool]:
-    """Stands in for the ledger's lock, on a file that no other process uses."""
-    return nullcontext(True)
-
-
 def _scratch_ledger(path: Path) -> Ledger:
-    return Ledger(sqlite.Sqlite(path, _no_lock), Path(f"{path}-head"), path.parent / "bells")
+    return Ledger(sqlite.Sqlite(path, sqlite.no_lock), Path(f"{path}-head"), path.parent / "bells")
 
 
 def _create(path: Path) -> None:
@@ -267,5 +261,5 @@ def _delete(path: Path) -> None:
 def _copy(origin: Backend, target: Path, upto: int, progress: Progress) -> None:
     _create(target)
     if upto:
-        with closing(sqlite.Sqlite(target, _no_lock)) as copy:
+        with closing(sqlite.Sqlite(target, sqlite.no_lock)) as copy:
             copy_records(origin, copy, upto, progress)

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
-from contextlib import closing, nullcontext
+from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,7 +20,7 @@ from killgate.store.ledger import Ledger
 from killgate.store.reader import Reader
 from killgate.store.record import Record
 from killgate.store.redaction import MARK, PROTECTED
-from killgate.store.sqlite import Sqlite
+from killgate.store.sqlite import Sqlite, no_lock
 from killgate.store.writer import Writer
 
 SHORTEST, LONGEST = 4, 20_000  # characters in a text to redact
@@ -155,8 +155,7 @@ def _void(tx: Writer, escalation: escalations.Escalation) -> bool:
         escalations.withdraw(tx, escalation, "it was redacted; ask again")
         return True
     if escalation.is_unspent and escalation.asked.grants:
-        release = escalations.Release(escalation.id)
-        tx.append(release, escalation.scope, key=escalations.key(escalation.id), actor="killgate")
+        escalations.void_approval(tx, escalation)
         return True
     return False
 
@@ -169,7 +168,7 @@ def _redact_former_ledger(
     workspace: Workspace, path: Path, pattern: re.Pattern[bytes], *, reason: str, report: Redacted
 ) -> bool:
     """Redact a former ledger as the live one is, so that it still verifies. True if it changed."""
-    backend = Sqlite(path, lambda: nullcontext(True))
+    backend = Sqlite(path, no_lock)
     with TemporaryDirectory() as scratch, closing(backend):
         ledger = Ledger(backend, Path(scratch, "head"), Path(scratch, "bells"))
         try:

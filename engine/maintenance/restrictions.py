@@ -6,7 +6,6 @@ restriction, too, began past the break.
 """
 
 import re
-import time
 from collections.abc import Callable, Container
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -15,7 +14,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from killgate.core.home import is_scope
-from killgate.engine.records import decisions, escalations, holds, scope_totals
+from killgate.engine.records import decisions, escalations, holds, retries, scope_totals
 from killgate.engine.records.actions import Action
 from killgate.engine.records.decisions import Outcome, Proposal
 from killgate.engine.records.directives import Directive
@@ -75,7 +74,7 @@ class Restrictions:
         # By scope, proposal and time.
         self.unfinished: dict[tuple[str, int, float], Unfinished] = {}
         self.settled: set[str] = set()  # escalations with an answer that is believed
-        self._today = time.strftime("%Y-%m-%d", time.gmtime(now))
+        self._today = scope_totals.day_of(now)
         self._now = now
         self._sources: list[Reader] = []
         self._is_later = False  # the record being read is from past the break
@@ -152,7 +151,7 @@ class Restrictions:
             self.directives.pop((self._is_later, directive.id), None)
 
     def _take_question(self, record: Record) -> None:
-        number = _number(str(record.key).removeprefix(escalations.key("")))
+        number = _number(escalations.id_of(record))
         if self._is_later and number <= self._highest_kept and self._is_proven:
             self._number_shift = self._highest_kept
         name = self._recovered_id(f"e{number}")
@@ -179,7 +178,7 @@ class Restrictions:
 
     def _take_retry_state(self, record: Record) -> None:
         state = record.read(RetryState)
-        case_id = str(record.key).removeprefix("case:")
+        case_id = str(record.key).removeprefix(retries.key(""))
         names = tuple(map(self._recovered_id, state.escalations))
         for name in self.questions.keys() & names:
             self.questions[name].cases.add(case_id)

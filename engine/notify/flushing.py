@@ -48,8 +48,8 @@ def _needs_sender(workspace: Workspace) -> bool:
         return False  # the commit has woken the watch, which sends it
     if not notices.failures(reader, waiting[-1]):
         return True
-    [last_try] = reader.find(notices.Delivery.kind, limit=1, newest_first=True)
-    return last_try.read(notices.Delivery).is_due(now)
+    last_try = reader.find_last(notices.Delivery.kind)
+    return last_try is None or last_try.read(notices.Delivery).is_due(now)
 
 
 def _start_sender(workspace: Workspace) -> None:

@@ -15,7 +15,7 @@ from killgate.engine import web
 from killgate.engine.notify.phone import SEND_SECONDS, Button, OverQuotaError, Press, client
 
 _URL = re.compile(r"(?P<server>https?://[^\s?#@]+)/(?P<topic>[\w-]{1,64})/?", re.ASCII)
-_SHORTEST_TOPIC = 20
+_SHORTEST_TOPIC = 20  # a shorter one could be guessed
 _LONGEST_SILENCE = 120.0  # seconds; a server sends a sign of life every 45
 
 

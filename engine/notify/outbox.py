@@ -35,11 +35,12 @@ def post(tx: Writer, topic: Topic, text: str, scope: str, escalation: str | None
         return
     notice = Notice(topic, text, escalation)
     stream = _STREAMS.get(topic)
-    asked = _asked(tx, escalation) if escalation else None
+    opened = escalations.opening_record(tx, escalation) if escalation else None
+    asked = opened.read(Asked) if opened else None
     if stream is None or (asked and asked.silence == "kill"):
         _queue(tx, notice, scope)
         return
-    agent = asked.action.agent if asked and asked.action else ""
+    agent = asked.agent if asked else ""
     counts = {agent: 1.0}
     if agent:
         counts[floods.EVERY_AGENT] = floods.SHARE_OF_AN_AGENT
@@ -74,11 +75,6 @@ def _queue(tx: Writer, notice: Notice, scope: str) -> None:
     notice_id = str(tx.head.seq + 1)  # the `seq` that its record is about to get
     tx.append(notice, scope, key=notices.key(notice_id), actor="killgate")
     tx.include(notices.WAITING, notice_id, scope)
-
-
-def _asked(reader: Reader, escalation_id: str) -> Asked | None:
-    records = reader.find(Asked.kind, key=escalations.key(escalation_id), limit=1)
-    return records[0].read(Asked) if records else None
 
 
 def _post_digests(tx: Writer, scope: str, agent: str) -> None:

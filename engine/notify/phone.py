@@ -60,16 +60,11 @@ class Phone(Protocol):
 @contextmanager
 def client(url: str, timeout: float) -> Iterator[httpx.Client]:
     """An HTTP client whose errors never repeat the URL, since that holds a secret."""
-    with web.explaining_environment_errors():
-        opened = httpx.Client(
-            timeout=httpx.Timeout(timeout, connect=SEND_SECONDS),
-            verify=web.tls_context(),
-            trust_env=not web.is_loopback(url),
-        )
+    opened = web.new_client(url, httpx.Timeout(timeout, connect=SEND_SECONDS))
     try:
         with opened:
             yield opened
-    except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError, UnicodeError):
+    except web.BAD_ADDRESS:
         raise KillgateError("its URL or token is not valid") from None
     except httpx.HTTPError as error:
         raise KillgateError(f"no answer: {web.cause(error)}") from None

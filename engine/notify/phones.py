@@ -1,6 +1,5 @@
 """The phones that a policy names, and a message as it is sent to one."""
 
-from killgate.core.errors import KillgateError
 from killgate.engine.notify import buttons
 from killgate.engine.notify.message import Draft, fit
 from killgate.engine.notify.ntfy import Ntfy
@@ -16,17 +15,9 @@ _NO_APPROVE = "\n\nThere is no Approve button, as this message cannot show all t
 def connect(secrets: Secrets, config: NtfyConfig | TelegramConfig) -> Phone:
     """Return a phone, or raise KillgateError if its secrets are missing or unsafe."""
     if isinstance(config, TelegramConfig):
-        return Telegram(config.api_url, required(secrets, config.token_env), config.user)
-    token = required(secrets, config.token_env) if config.token_env else ""
-    return Ntfy(required(secrets, config.url_env), token)
-
-
-def required(secrets: Secrets, name: str) -> str:
-    """Return a secret, or raise KillgateError if it is not set."""
-    value = secrets.get(name)
-    if not value:
-        raise KillgateError(f"{name} is not in the environment or secrets.env")
-    return value
+        return Telegram(config.api_url, secrets.required(config.token_env), config.user)
+    token = secrets.required(config.token_env) if config.token_env else ""
+    return Ntfy(secrets.required(config.url_env), token)
 
 
 def send(secrets: Secrets, config: NtfyConfig | TelegramConfig, draft: Draft) -> str:

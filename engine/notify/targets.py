@@ -19,6 +19,7 @@ from killgate.engine.notify.message import Draft, Message, fit
 from killgate.engine.policy.applied_policy import Applied
 from killgate.engine.workspace.scrubbing import json_scrubber
 from killgate.engine.workspace.workspace import Workspace
+from killgate.lever.secrets import NOT_SET
 
 _SCHEME = r"[A-Za-z][A-Za-z0-9+]{0,19}(?=://)"
 _APPRISE_TYPES = {"escalation": "warning", "reminder": "warning", "verdict": "info", "test": "info"}
@@ -166,4 +167,4 @@ def _bypass_proxy_for_loopback(url: str) -> None:
 
 
 def _fail_for_missing_urls(_: Draft) -> str:
-    raise KillgateError("it is not in the environment or secrets.env")
+    raise KillgateError(f"it {NOT_SET}")

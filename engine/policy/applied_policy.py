@@ -60,13 +60,19 @@ def in_force(reader: Reader, node: str) -> Applied:
     """Return the policy that is in force on a host, or raise LedgerError if it has none."""
     record = reader.last(key(node))
     if record is None and not isinstance(reader, Writer):  # replay, from before this host joined
-        record = next(iter(reader.find(Applied.kind, limit=1, newest_first=True)), None)
+        record = reader.find_last(Applied.kind)
     if record is None:
         raise LedgerError(
             "The ledger holds no policy for this home. Run `killgate verify`, then "
             "`killgate recover` if it is damaged, or else `killgate apply`."
         )
     return _decoded(record)
+
+
+def in_force_if_any(reader: Reader, node: str) -> Applied | None:
+    """Like `in_force`, for a reader that may stand before the host's first policy, as in replay."""
+    record = reader.last(key(node))
+    return _decoded(record) if record else None
 
 
 def with_id(reader: Reader, policy_id: str) -> Applied | None:
@@ -94,6 +100,15 @@ def record(tx: Writer, node: str, applied: Applied) -> None:
 def copy_for_lever(home: Home, policy: Policy) -> None:
     """Save the policy as a file, for the lever and `recover`, which may have no ledger."""
     files.replace(home.applied, msgspec.json.format(msgspec.json.encode(policy)))
+
+
+def read_copy(home: Home) -> Applied | None:
+    """Read what `copy_for_lever` saved, or return None if that is missing or damaged."""
+    try:
+        content = home.applied.read_bytes()
+        return as_applied(msgspec.json.decode(content, type=Policy), content)
+    except (OSError, msgspec.DecodeError):
+        return None
 
 
 def edits_are_waiting(home: Home, applied: Applied) -> bool:

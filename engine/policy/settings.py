@@ -84,6 +84,11 @@ class Council(Struct, frozen=True):
         """The names of the seats."""
         return tuple(seat.name for seat in self.seats)
 
+    @property
+    def askable(self) -> list[Seat]:
+        """The seats that killgate asks itself. The votes of the others are handed in."""
+        return [seat for seat in self.seats if seat.provider != "external"]
+
 
 class BriefingSource(Struct, frozen=True):
     """The `[briefing]` table: where the context that seats are given comes from."""

@@ -16,9 +16,7 @@ def ends(snapshot: Snapshot) -> dict[str, float]:
     while record and unbroken:  # an `apply` that keeps a scope listed does not begin it anew
         unbroken.intersection_update(record.read(Applied).policy.shadow.scopes)
         began |= dict.fromkeys(unbroken, record.at)
-        record = next(
-            iter(reader.find(key=key, before=record.seq, limit=1, newest_first=True)), None
-        )
+        record = reader.find_last(key=key, before=record.seq)
     return {scope: at + durations.seconds(settings.lasts) for scope, at in began.items()}
 
 

@@ -57,8 +57,8 @@ def outcome_text(outcome: str | None, detail: str) -> str:
     return f"{words}: {detail}".removesuffix(": ")
 
 
-def tone(result: str, outcome: str | None) -> Tone:
-    """Say how good or bad a call's result and outcome are."""
+def tone(result: str, outcome: str | None = None) -> Tone:
+    """Say how good or bad the result of a call or a decision is, with its outcome if known."""
     return _TONES.get(result, "warn") if outcome in (None, "done") else "bad"
 
 

@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from killgate.engine.records.decisions import Result
+from killgate.engine.records.votes import known_cost
 from killgate.rules.tool_call import ToolCall
 from killgate.store.reader import Reader
 from killgate.store.record import Body, Record
@@ -121,9 +122,7 @@ class AgentTotals(Struct, frozen=True):
     @property
     def cost_usd(self) -> Decimal | None:
         """Its own spending and the council's on its calls, or None if neither is known."""
-        costs = (self.own_usd, self.last.votes_usd if self.last else None)
-        known = [cost for cost in costs if cost is not None]
-        return sum(known, Decimal(0)) if known else None
+        return known_cost((self.own_usd, self.last.votes_usd if self.last else None))
 
 
 class _Totals(Struct, frozen=True):

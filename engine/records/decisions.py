@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from killgate.core.text import clipped
-from killgate.engine.records import scope_totals
+from killgate.engine.records import call_text, scope_totals
 from killgate.engine.records.actions import Action
 from killgate.engine.records.scope_totals import ScopeTotals
 from killgate.engine.records.votes import Reason
@@ -72,7 +72,7 @@ class Outcome(Body, frozen=True, omit_defaults=True):
 
     def __str__(self) -> str:
         code = f", exit {self.exit_code}" if self.exit_code else ""
-        words = "outcome unknown" if self.result == "unknown" else self.result.replace("_", " ")
+        words = call_text.outcome_text(self.result, "")
         return f"{words}{code}: {self.detail}".removesuffix(": ")
 
 

@@ -14,6 +14,7 @@ from killgate.core.errors import KillgateError
 from killgate.engine.records.actions import Action
 from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.records.votes import Reason
+from killgate.store.reader import Reader
 from killgate.store.record import Body, Record
 from killgate.store.writer import Writer
 
@@ -43,6 +44,11 @@ class Asked(Body, frozen=True, omit_defaults=True):
     id: str = ""
     terminal_job: str | None = None  # the terminal's job that asked, and so may not answer
     rule: str = ""  # the rule that the call met, if any
+
+    @property
+    def agent(self) -> str:
+        """The agent whose call it is about, or "" if it names none."""
+        return self.action.agent if self.action else ""
 
 
 class Answer(Body, frozen=True, omit_defaults=True):
@@ -101,7 +107,7 @@ class Escalation(Struct, frozen=True):
     @property
     def agent(self) -> str:
         """The agent whose call it is about, or "" if it names none."""
-        return self.asked.action.agent if self.asked.action else ""
+        return self.asked.agent
 
     @property
     def is_unspent(self) -> bool:
@@ -128,6 +134,17 @@ class Escalation(Struct, frozen=True):
 def key(escalation_id: str) -> str:
     """Return the key that all records of one escalation share."""
     return f"escalation:{escalation_id}"
+
+
+def id_of(record: Record) -> str:
+    """Return the id of the escalation that a record belongs to."""
+    return str(record.key).removeprefix(key(""))
+
+
+def opening_record(reader: Reader, escalation_id: str) -> Record | None:
+    """Return the record that asked the question. This is quicker than `load`."""
+    records = reader.find(Asked.kind, key=key(escalation_id), limit=1)
+    return records[0] if records else None
 
 
 def load(snapshot: Snapshot, escalation_id: str) -> Escalation | None:
@@ -191,8 +208,7 @@ def urgency(escalation: Escalation) -> tuple[int, float, int]:
 def latest(snapshot: Snapshot, limit: int | None = None) -> list[Escalation]:
     """Return escalations, answered or not, the newest first."""
     records = snapshot.reader.find(Asked.kind, limit=limit, newest_first=True)
-    names = (str(record.key).removeprefix(key("")) for record in records)
-    return load_all(snapshot, names)
+    return load_all(snapshot, map(id_of, records))
 
 
 def answered_since(snapshot: Snapshot, since: float) -> list[Escalation]:
@@ -210,6 +226,11 @@ def answered_since(snapshot: Snapshot, since: float) -> list[Escalation]:
 def spend(tx: Writer, approval: Escalation, cycle: int) -> None:
     """Record that an approval was used, by that cycle."""
     tx.append(Release(approval.id), approval.scope, cycle, key(approval.id))
+
+
+def void_approval(tx: Writer, approval: Escalation) -> None:
+    """Use an approval up without running its action."""
+    tx.append(Release(approval.id), approval.scope, key=key(approval.id), actor="killgate")
 
 
 def require(snapshot: Snapshot, name: str) -> Escalation:

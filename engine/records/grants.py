@@ -7,6 +7,7 @@ from killgate.engine.records.snapshot import Snapshot
 from killgate.store.record import Body
 
 LONGEST = 7 * DAY  # for longer than this, change the rule
+_CLOCK_SKEW = 300  # seconds by which hosts' clocks may differ
 
 
 class Grant(Body, frozen=True, omit_defaults=True):
@@ -37,11 +38,15 @@ def key(agent: str) -> str:
 def standing(snapshot: Snapshot, agent: str | None = None) -> list[Grant]:
     """Return the grants that have neither run out nor been revoked, of one agent or of all."""
     records = snapshot.reader.find(Grant.kind, key=None if agent is None else key(agent))
-    newest = {grant.id: grant for grant in (record.read(Grant) for record in records)}
-    given_at = {record.read(Grant).id: record.at for record in reversed(records)}
+    newest: dict[str, Grant] = {}
+    given_at: dict[str, float] = {}
+    for record in records:
+        grant = record.read(Grant)
+        newest[grant.id] = grant
+        given_at.setdefault(grant.id, record.at)
     # One that is dated ahead was given under a wrong clock, and must not last until that date.
     return [
         grant
         for grant in newest.values()
-        if not grant.revoked and given_at[grant.id] - 300 < snapshot.now < grant.until
+        if not grant.revoked and given_at[grant.id] - _CLOCK_SKEW < snapshot.now < grant.until
     ]

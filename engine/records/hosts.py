@@ -51,8 +51,8 @@ class Membership(msgspec.Struct, frozen=True):
 
 def enrolled(reader: Reader) -> list[Host]:
     """Return the hosts that share the ledger, by name."""
-    nodes = (node for node in reader.keys("host:") if not is_forgotten(reader, node))
-    hosts = (reader.newest(f"host:{node}", Host) for node in nodes)
+    nodes = (node for node in reader.keys(_key("")) if not is_forgotten(reader, node))
+    hosts = (reader.newest(_key(node), Host) for node in nodes)
     return sorted(filter(None, hosts), key=lambda host: host.name)
 
 
@@ -61,7 +61,7 @@ def is_forgotten(reader: Reader, node: str) -> bool:
 
     An acknowledgement brings it back, because an agent's role may write that and may not enrol.
     """
-    record = reader.last(f"host:{node}")
+    record = reader.last(_key(node))
     if record is None or not record.read(Host).forgotten:
         return False
     ack = reader.last(ack_key(node))
@@ -70,8 +70,8 @@ def is_forgotten(reader: Reader, node: str) -> bool:
 
 def enrol(tx: Writer, host: Host) -> None:
     """Record a host's name, or that it is forgotten."""
-    if host.forgotten or tx.newest(f"host:{host.node}", Host) != host:
-        tx.append(host, GLOBAL, key=f"host:{host.node}")
+    if host.forgotten or tx.newest(_key(host.node), Host) != host:
+        tx.append(host, GLOBAL, key=_key(host.node))
 
 
 def ack_key(node: str) -> str:
@@ -127,3 +127,7 @@ def node_of(home: Home) -> str:
     """Return the name under which a home keeps its own records."""
     joined = membership(home)
     return joined.node if joined else LOCAL
+
+
+def _key(node: str) -> str:
+    return f"host:{node}"

@@ -110,10 +110,8 @@ def last_decided(reader: Reader, scope: str) -> Record | None:
         return None
     batch = record.read(Batch)
     end = record.seq + batch.rows + 1
-    own = reader.find(
-        Vote.kind, Halt.kind, after=record.seq, before=end, limit=1, newest_first=True
-    )
-    return own[0] if own else reader.at(batch.decided_before)
+    own = reader.find_last(Vote.kind, Halt.kind, after=record.seq, before=end)
+    return own or reader.at(batch.decided_before)
 
 
 def rows_near(reader: Reader, scope: str, when: float) -> Iterator[Record]:
@@ -146,10 +144,7 @@ def _batches_around(reader: Reader, scope: str, when: float) -> list[int]:
 
 def _batch_at(reader: Reader, scope: str, seq: int) -> Record | None:
     """Return the batch to which the record at `seq` belongs, or the last one before it."""
-    batches = reader.find(
-        key=scope_totals.import_key(scope), before=seq + 1, limit=1, newest_first=True
-    )
-    return batches[0] if batches else None
+    return reader.find_last(key=scope_totals.import_key(scope), before=seq + 1)
 
 
 def _batch_after(reader: Reader, scope: str, seq: int) -> Record | None:

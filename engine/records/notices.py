@@ -117,10 +117,8 @@ def waiting(reader: Reader, limit: int | None = None) -> list[Waiting]:
 
 def last_delivery(reader: Reader, notice_id: str, target: str) -> Delivery | None:
     """Return the receipt of the newest try to send a notice to a target."""
-    receipts = reader.find(
-        Delivery.kind, key=target_key(notice_id, target), limit=1, newest_first=True
-    )
-    return receipts[0].read(Delivery) if receipts else None
+    record = reader.find_last(Delivery.kind, key=target_key(notice_id, target))
+    return record.read(Delivery) if record else None
 
 
 def failures(reader: Reader, notice_id: str) -> list[Delivery]:

@@ -50,7 +50,7 @@ def load(snapshot: Snapshot, case_id: str) -> tuple[RetryState, list[Escalation]
 
     When there are none, and nothing has happened for 24 hours, the count starts afresh.
     """
-    record = snapshot.reader.last(_key(case_id))
+    record = snapshot.reader.last(key(case_id))
     if record is None:
         return NO_RETRIES, []
     state = record.read(RetryState)
@@ -77,7 +77,7 @@ def load_for(snapshot: Snapshot, action: Action) -> tuple[Action, RetryState, li
 
 def save(tx: Writer, action: Action, cycle: int, case: RetryState) -> None:
     """Record an action's new retry state."""
-    tx.append(case, action.scope, cycle, _key(action.case))
+    tx.append(case, action.scope, cycle, key(action.case))
 
 
 def finding(snapshot: Snapshot, case: RetryState) -> str | None:
@@ -91,8 +91,8 @@ def queue(snapshot: Snapshot) -> list[QueuedHalt]:
     records = snapshot.reader.find(RetryState.kind, limit=_QUEUE_RECORDS, newest_first=True)
     recent = (str(record.key) for record in records if snapshot.now - record.at < 7 * DAY)
     entries = []
-    for key in dict.fromkeys(recent):
-        state, _ = load(snapshot, key.removeprefix(_key("")))
+    for case_key in dict.fromkeys(recent):
+        state, _ = load(snapshot, case_key.removeprefix(key("")))
         halt = snapshot.reader.at(state.halt) if state.halt else None
         if halt:
             entries.append(
@@ -121,5 +121,6 @@ def _still_applies(escalation: Escalation, now: float) -> bool:
     return escalation.status == "denied" and age < DAY
 
 
-def _key(case_id: str) -> str:
+def key(case_id: str) -> str:
+    """Return the key of one action's retry state."""
     return f"case:{case_id}"

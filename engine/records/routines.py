@@ -6,6 +6,7 @@ The lever needs no ledger, so it leaves these in the spool, and the next writer 
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import takewhile
 from typing import Annotated, ClassVar
 
 import msgspec
@@ -171,7 +172,7 @@ def recent(
 ) -> dict[str, list[RunHistory]]:
     """Return each routine's last `count` runs and skips, the oldest first."""
     found: dict[str, list[RunHistory]] = {}
-    for name in reader.keys(_prefix(node)):
+    for name in reader.keys(key(node, "")):
         records = reader.find(key=key(node, name), limit=count, newest_first=True)
         found[name] = [record.read(RunHistory) for record in reversed(records)]
     for file_name, run, entry in _waiting(spooled_in) if spooled_in else ():
@@ -183,7 +184,7 @@ def recent(
 
 def key(node: str, name: str) -> str:
     """Return the key of one routine's runs on one host."""
-    return _prefix(node) + name
+    return f"routine:{node}:{name}"
 
 
 def ending(code: int | None) -> str:
@@ -200,9 +201,7 @@ def histories(reader: Reader | None, node: str, spooled_in: Home | None = None) 
     """Return each routine's newest history, by name. Given a home, its spool counts too."""
     newest: dict[str, RunHistory] = {}
     if reader:
-        recorded = (
-            reader.newest(_prefix(node) + n, RunHistory) for n in reader.keys(_prefix(node))
-        )
+        recorded = (reader.newest(key(node, n), RunHistory) for n in reader.keys(key(node, "")))
         newest = {history.name: history for history in recorded if history}
     for name, run, entry in _waiting(spooled_in) if spooled_in else ():
         before = newest.get(run.name)
@@ -218,10 +217,11 @@ def skipped(
     counts: dict[str, int] = {}
     for history in histories(reader, node, home):
         if scope in (GLOBAL, history.scope) and (history.last_skip or 0) >= since:
-            counts[history.name] = _skips_since(reader, _prefix(node) + history.name, since)
+            its_key = key(node, history.name)
+            counts[history.name] = _skips_since(reader, its_key, since) if reader else 0
     for name, run, _ in _waiting(home):
         if run.result == "skipped" and run.at >= since and run.name in counts:
-            recorded = reader and reader.newest(_prefix(node) + run.name, RunHistory)
+            recorded = reader and reader.newest(key(node, run.name), RunHistory)
             if not recorded or recorded.entry < name:  # else it was taken in just now
                 counts[run.name] += 1
     return counts
@@ -261,19 +261,10 @@ def take_drill(tx: Writer, node: str, entry: Spooled) -> None:
     tx.append(drill, entry.scope, key=f"drill:{node}", actor=entry.actor)
 
 
-def _skips_since(reader: Reader | None, its_key: str, since: float) -> int:
-    count, before = 0, None
-    while reader and (
-        page := reader.find(key=its_key, before=before, limit=500, newest_first=True)
-    ):
-        for record in page:
-            history = record.read(RunHistory)
-            if history.at < since:
-                return count
-            if history.result == "skipped":
-                count += 1
-        before = page[-1].seq
-    return count
+def _skips_since(reader: Reader, its_key: str, since: float) -> int:
+    histories = (record.read(RunHistory) for record in reader.scan_back(key=its_key))
+    recent = takewhile(lambda history: history.at >= since, histories)
+    return sum(history.result == "skipped" for history in recent)
 
 
 def _waiting(home: Home) -> Iterator[tuple[str, Run, Spooled]]:
@@ -281,7 +272,3 @@ def _waiting(home: Home) -> Iterator[tuple[str, Run, Spooled]]:
         if entry := spool.read(home, name):
             with suppress(msgspec.ValidationError):
                 yield name, msgspec.convert(entry.data, Run), entry
-
-
-def _prefix(node: str) -> str:
-    return f"routine:{node}:"

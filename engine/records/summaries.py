@@ -78,9 +78,8 @@ def vote(record: Record) -> Summary:
 def ruling(record: Record) -> Summary:
     """Say how the decision went, and why."""
     body = record.read(Ruling)
-    tones: dict[str, Tone] = {"authorized": "good", "halted": "bad"}
     text = f"{body.status}: {explanation(body.reasons, body.note)}".removesuffix(": ")
-    return tones.get(body.status, "warn"), text
+    return call_text.tone(body.status), text
 
 
 def call(record: Record) -> Summary:

@@ -1,6 +1,5 @@
 """The records of a thesis's gate: the judgement, the ballots, the verdict and its publication."""
 
-import time
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import ClassVar, Literal
@@ -9,6 +8,7 @@ from msgspec import Struct
 
 from killgate.core import numbers
 from killgate.core.home import Home
+from killgate.engine.records.scope_totals import day_of
 from killgate.engine.records.theses import Result, Window
 from killgate.engine.records.thesis_spec import MetricCondition, Spec
 from killgate.engine.records.votes import Fault
@@ -145,7 +145,7 @@ def file_name(reader: Reader, home: Home, thesis: str, gate: int, now: float) ->
     """Return the name of a gate's verdict file: the one it has, or else one that is free."""
     if earlier := reader.newest(key(gate), Verdict):
         return earlier.file
-    stem = f"{thesis}-verdict-{time.strftime('%Y-%m-%d', time.gmtime(now))}"
+    stem = f"{thesis}-verdict-{day_of(now)}"
     taken = {r.read(Verdict).file.casefold() for r in reader.find(Verdict.kind)}
     name, number = f"{stem}.md", 1
     while name.casefold() in taken or (home.verdicts / name).exists():

@@ -16,7 +16,6 @@ from killgate.store.record import Record
 
 CLOCK_SKEW = 600  # seconds by which hosts' clocks may differ; a time further ahead is wrong
 _FRESH_SHARE = 0.25  # a value counts until it is this share of the window old
-_PAGE = 50
 
 # An observation's age as a share of the window, or None if it came after the window closed.
 _AgeOf = Callable[[Record], float | None]
@@ -118,15 +117,10 @@ def _ages_in_time(
 def _newest_inside(
     snapshot: Snapshot, key: str, window: Window, age_of: _AgeOf
 ) -> _Observed | None:
-    before, limit = None, 1  # the very newest is usually the one
-    while page := snapshot.reader.find(
-        key=key, after=window.seq, before=before, limit=limit, newest_first=True
-    ):
-        for record in page:
-            age = age_of(record)
-            if age is not None:
-                return _Observed(record, is_fresh=age < _FRESH_SHARE)
-        before, limit = page[-1].seq, _PAGE
+    for record in snapshot.reader.scan_back(key=key, after=window.seq):
+        age = age_of(record)
+        if age is not None:
+            return _Observed(record, is_fresh=age < _FRESH_SHARE)
     return None
 
 

@@ -37,9 +37,7 @@ def unheard(reader: Reader, node: str, council: Council, gate: int) -> list[Seat
     """The seats that killgate can ask, and has not."""
     excused = {ballot.seat for ballot in ballots.cast(reader, gate)}
     excused.update(seat_status.benched(reader, node))
-    return [
-        seat for seat in council.seats if seat.provider != "external" and seat.name not in excused
-    ]
+    return [seat for seat in council.askable if seat.name not in excused]
 
 
 def record(tx: Writer, scope: str, gate: int, ballot: Ballot) -> None:

@@ -130,7 +130,5 @@ def _send(workspace: Workspace, target: Publish, message: object) -> str:
         return ran.stdout
     from killgate.engine import web
 
-    url = workspace.secrets.get(str(target.url_env))
-    if not url:
-        raise KillgateError(f"{target.url_env} is not in the environment or secrets.env")
+    url = workspace.secrets.required(str(target.url_env))
     return web.fetch("POST", url, timeout=timeout, body=message)

@@ -183,8 +183,8 @@ def health_view(snapshot: Snapshot, recent: int = RECENT) -> HealthView:
     checks = _newest(reader, health.health_key(snapshot.node), recent)
     if not checks and (scope := _imported_scope_to_show(reader)):
         return _imported_health(snapshot, scope, recent)
-    applied = reader.last(applied_policy.key(snapshot.node))
-    policy = applied_policy.in_force(reader, snapshot.node).policy if applied else settings.Policy()
+    applied = applied_policy.in_force_if_any(reader, snapshot.node)
+    policy = applied.policy if applied else settings.Policy()
     probed, checked_at = _newest_probes(snapshot, checks[0].at if checks else None)
     readings = signals.read(snapshot, policy, probed)
     fresh_for = 2 * seconds(policy.sre.record_every)

@@ -83,7 +83,7 @@ class Backlog:
         is_redacted = any(record.kind == Redaction.kind for record in changes)
         if not is_later or is_redacted or len(changes) == _MAX_CHANGES:
             return set(self._loaded)
-        stale = {str(record.key).removeprefix(escalations.key("")) for record in changes}
+        stale = set(map(escalations.id_of, changes))
         for escalation in self._pending:
             if not escalation.deadline:
                 continue

@@ -1,7 +1,8 @@
 """Views of the lever: the holds, the jobs and routines that they stop, and what they miss."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -12,6 +13,7 @@ from killgate.core.errors import KillgateError
 from killgate.core.home import GLOBAL, Home
 from killgate.core.text import one_line
 from killgate.engine.policy import applied_policy
+from killgate.engine.policy.settings import RoutineConfig
 from killgate.engine.records import holds, routines, scope_totals
 from killgate.engine.records.routines import recorded_coverage
 from killgate.lever import coverage, flags, mirrors, policy_copy, processes, registry, unwrapped
@@ -262,21 +264,15 @@ def _declared(
     reader: Reader | None, home: Home, node: str, *, live: bool
 ) -> dict[str, RoutineView]:
     """Read the policy's routines. In the present, the lever's own copy of it is what counts."""
+    declared: Mapping[str, policy_copy.RoutineSettings | RoutineConfig] = {}
     if live:
-        try:
+        with suppress(KillgateError):
             declared = policy_copy.read(home).routines
-        except KillgateError:
-            return {}
-        return {
-            name: _routine_view(name, routine.scope, routine.exempt)
-            for name, routine in declared.items()
-        }
-    if not (reader and reader.last(applied_policy.key(node))):
-        return {}
-    policy = applied_policy.in_force(reader, node).policy
+    elif reader and (applied := applied_policy.in_force_if_any(reader, node)):
+        declared = applied.policy.routines
     return {
         name: _routine_view(name, routine.scope, routine.exempt)
-        for name, routine in policy.routines.items()
+        for name, routine in declared.items()
     }
 
 

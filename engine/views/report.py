@@ -13,6 +13,7 @@ from killgate.engine.history import context
 from killgate.engine.history.rounds import Round, RoundReader
 from killgate.engine.markdown import utc
 from killgate.engine.policy import applied_policy
+from killgate.engine.records import call_text
 from killgate.engine.records.decisions import HaltFinding, finding_key
 from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.records.tone import Tone
@@ -158,9 +159,8 @@ def _in_words(item: object) -> str:
 
 
 def _ruling(snapshot: Snapshot, round_: Round, decision: DecisionView) -> Iterator[Fact]:
-    tones: dict[str, Tone] = {"authorized": "good", "halted": "bad"}
     yield Fact(
-        "Kill gate", f"{decision.gate}, {decision.basis}", tone=tones.get(decision.status, "warn")
+        "Kill gate", f"{decision.gate}, {decision.basis}", tone=call_text.tone(decision.status)
     )
     for reason in decision.reasons:
         # A dissent's detail is its vote's reasoning, which stands whole among the votes.

@@ -58,8 +58,8 @@ class RoutineDetail(Struct, frozen=True):
 def routine_details(snapshot: Snapshot) -> tuple[RoutineDetail, ...]:
     """List this host's routines by name: those that are declared, scheduled or have run."""
     reader, node, home = snapshot.reader, snapshot.node, snapshot.home
-    has_policy = reader.last(applied_policy.key(node))
-    configs = applied_policy.in_force(reader, node).policy.routines if has_policy else {}
+    applied = applied_policy.in_force_if_any(reader, node)
+    configs = applied.policy.routines if applied else {}
     expected = (
         timetable.current(snapshot, home, configs) if home else routines.expectations(reader, node)
     )

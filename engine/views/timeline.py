@@ -155,10 +155,8 @@ def _trimmed(reader: Reader, extent: Extent) -> Extent:
     """End a cycle at its own last step, and not at an answer or finding that came days later."""
     if imports.is_imported(reader, extent.scope):
         return extent
-    own = reader.find(
-        *_CYCLE_KINDS, scope=extent.scope, cycle=extent.cycle, limit=1, newest_first=True
-    )
-    return replace(extent, last=own[0].seq) if own else extent
+    own = reader.find_last(*_CYCLE_KINDS, scope=extent.scope, cycle=extent.cycle)
+    return replace(extent, last=own.seq) if own else extent
 
 
 def _records_beside(

@@ -5,6 +5,7 @@ same work once for `killgate health`. From there:
 
 - Measuring: probes.py, signals.py and reports.py produce the readings.
 - Responding: health_check.py sounds alarms, repair_plans.py chooses repairs, repairs.py runs them.
-- Recurring work: tasks.py, dead_man.py, flag_repair.py and halt_findings.py.
+- Recurring work: tasks.py, dead_man.py, flag_repair.py, halt_findings.py and pause_notices.py.
+- Routines: routine_alarms.py, which holds their runs against timetable.py and downtime.py.
 - Running it all: scheduler.py, probe_runner.py, background.py, outage.py and log.py.
 """

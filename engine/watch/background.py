@@ -72,9 +72,9 @@ class BackgroundTasks:
         scheduler.schedule(name, retry_at - workspace.clock())
 
     def _start_investigation(self, readings: Readings) -> None:
-        newest = self._workspace.read().find(RetryState.kind, limit=1, newest_first=True)
-        if newest and newest[0].seq != self._investigated_upto:
-            investigate = partial(self._investigate, newest[0].seq, readings)
+        newest = self._workspace.read().find_last(RetryState.kind)
+        if newest and newest.seq != self._investigated_upto:
+            investigate = partial(self._investigate, newest.seq, readings)
             self._scheduler.start("an investigation", investigate)
 
     def _investigate(self, upto: int, readings: Readings) -> None:

@@ -116,7 +116,7 @@ def _last_operator_record(reader: Reader, now: float) -> float:
     """Find when the operator last wrote a record: the only sign from a host with no watch."""
     times = []
     for kind in (holds.Resume.kind, Extension.kind, Applied.kind, Answer.kind):
-        for record in reader.find(kind, limit=1, newest_first=True):
+        if record := reader.find_last(kind):
             is_expiry = kind == Answer.kind and record.read(Answer).status == "expired"
             if not is_expiry and record.at < now + _MAX_AHEAD:
                 times.append(record.at)

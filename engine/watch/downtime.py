@@ -13,7 +13,7 @@ from typing import NamedTuple
 from killgate.core import files
 from killgate.core.home import Home
 from killgate.engine.records import holds
-from killgate.engine.records.snapshot import Snapshot
+from killgate.engine.records.snapshot import Snapshot, Stopwatch
 from killgate.engine.records.watch import WatchEvent, watch_key
 from killgate.lever import processes
 
@@ -61,11 +61,7 @@ def spans(snapshot: Snapshot, home: Home, scope: str | None, *, after: int) -> l
 
 def later_by(start: float, seconds: float, lost: Sequence[Span]) -> float:
     """Return the time that is so many seconds after `start`, not counting those that were lost."""
-    end = start + seconds
-    for lost_from, lost_until in lost:
-        if lost_until > start and lost_from < end:
-            end += lost_until - max(lost_from, start)
-    return end
+    return Stopwatch(start, list(lost)).reaches(seconds)
 
 
 def _unwatched(snapshot: Snapshot) -> Iterator[Span]:

@@ -112,14 +112,12 @@ def _fault(reader: Reader, proposal: Record, before_outcome: list[Record]) -> st
 def _has_fix_record(reader: Reader, proposal: Record) -> bool:
     digest = [proposal.read(Proposal).action.digest]
     # `_LOOK_BACK` does not apply: other writers may put any number of records between the two.
-    fixes = reader.find(
-        Fix.kind, before=proposal.seq, containing=digest, limit=1, newest_first=True
-    )
-    if not fixes:
+    fix = reader.find_last(Fix.kind, before=proposal.seq, containing=digest)
+    if fix is None:
         return False
     # A fix record serves only the first proposal that follows it.
     return not reader.find(
-        Proposal.kind, after=fixes[0].seq, before=proposal.seq, containing=digest, limit=1
+        Proposal.kind, after=fix.seq, before=proposal.seq, containing=digest, limit=1
     )
 
 

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from killgate.core.durations import DAY, seconds
+from killgate.core.durations import seconds
 from killgate.core.text import span
 from killgate.engine.council import seat_status
 from killgate.engine.policy.settings import Policy
@@ -64,9 +64,7 @@ def _stale_reading(snapshot: Snapshot, sre: Sre) -> Reading | None:
         totals = scope_totals.of(reader, scope)
         settled_upto = max(repaired_at, totals.completed_seq)
         for vote in totals.rounds:
-            # A deadline more than a day ahead was set under a wrong clock, so it counts as passed.
-            is_overdue = not now <= vote.due <= now + DAY
-            if is_overdue and vote.proposal > settled_upto:
+            if vote.is_abandoned(now) and vote.proposal > settled_upto:
                 detail = f"the vote in cycle {scope}/{vote.cycle} never ended"
                 return Reading("breach", "STALE", detail=detail, seq=vote.proposal)
         for cycle in reversed(totals.open_cycles):

@@ -3,13 +3,10 @@
 from contextlib import suppress
 from functools import partial
 
-import msgspec
-
 from killgate.core.text import span
 from killgate.engine.notify import delivery
 from killgate.engine.policy import applied_policy
 from killgate.engine.policy.applied_policy import Applied
-from killgate.engine.policy.settings import Policy
 from killgate.engine.records import hosts
 from killgate.engine.watch import dead_man
 from killgate.engine.watch.scheduler import TaskScheduler
@@ -33,7 +30,7 @@ class Outage:
     def handle(self, error: Exception, applied: Applied | None) -> None:
         """Deal with a failed pass: log it, notify, and do the work that needs no ledger."""
         workspace = self._workspace
-        applied = applied or self._policy_copy()
+        applied = applied or applied_policy.read_copy(workspace.home)
         self._set_problem(error, applied)
         with suppress(*FAULTS), flag_writer.flags_lock(workspace.home) as held:
             if held:
@@ -74,11 +71,3 @@ class Outage:
         text = f"The watch cannot work, and gated actions may be refused. {self.problem}"
         results = delivery.send_unrecorded(self._workspace, applied, "alarm", text)
         self._notified = not results or any(result.ok for result in results)
-
-    def _policy_copy(self) -> Applied | None:
-        """Read the lever's copy of the policy, for a watch that has never reached the ledger."""
-        try:
-            copy = self._workspace.home.applied.read_bytes()
-            return applied_policy.as_applied(msgspec.json.decode(copy, type=Policy), copy)
-        except (OSError, msgspec.DecodeError):
-            return None

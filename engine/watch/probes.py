@@ -23,6 +23,7 @@ from killgate.engine.watch import signals
 from killgate.engine.watch.process_finder import ProcessFinder
 from killgate.engine.watch.reports import against
 from killgate.engine.workspace.workspace import Workspace
+from killgate.lever.secrets import NOT_SET
 
 _MEMORY_QUERY = {"query": "health check", "budget": "low", "max_tokens": 64}
 _MAX_DETAIL = 300  # characters
@@ -171,7 +172,7 @@ def _probe_command(workspace: Workspace, config: ProbeConfig) -> Reading:
 
 
 def _missing_secret(name: str | None) -> Reading:
-    return Reading("unknown", detail=f"{name} is not in the environment or secrets.env")
+    return Reading("unknown", detail=f"{name} {NOT_SET}")
 
 
 def _probe_seats(workspace: Workspace, *, after_repair: bool) -> bool:
@@ -182,7 +183,7 @@ def _probe_seats(workspace: Workspace, *, after_repair: bool) -> bool:
     every vote would be announced anew after each probe.
     """
     council, node = workspace.policy(workspace.read()).council, workspace.node
-    seats = [seat for seat in council.seats if seat.provider != "external"]
+    seats = council.askable
     problems = threads.side_by_side(seats, lambda seat: _seat_problem(workspace, seat))
     unreached = f"unreached:{node}"  # the set of the seats that a probe has failed to reach
     with workspace.write() as tx:
@@ -192,7 +193,7 @@ def _probe_seats(workspace: Workspace, *, after_repair: bool) -> bool:
             if problem or after_repair or seat.name in tx.members(unreached):
                 changes[seat.name] = problem
             elif not seat.command:  # its server answers, so it is not down, but any alarm stays
-                tx.exclude(f"down:{node}", seat.name, GLOBAL)
+                seat_status.mark_up(tx, node, seat.name)
             if problem:
                 tx.include(unreached, seat.name, GLOBAL)
             else:
@@ -212,7 +213,7 @@ def _seat_problem(workspace: Workspace, seat: Seat) -> str:
 
     key = workspace.secrets.get(seat.key_name) if seat.key_name else None
     if seat.key_name and not key:
-        return f"no key: {seat.key_name} is not in the environment or secrets.env"
+        return f"no key: {seat.key_name} {NOT_SET}"
     headers, url = registry.headers(seat, key), registry.models_url(seat)
     try:
         web.fetch("GET", url, timeout=_SEAT_TIMEOUT, headers=headers, status_only=True)

@@ -139,7 +139,7 @@ def _publish_verdicts(workspace: Workspace) -> None:
 
 def _send_heartbeat(workspace: Workspace, url_env: str) -> None:
     for _ in range(_HEARTBEAT_TRIES):
-        problem = _ping(workspace.secrets.get(url_env), url_env)
+        problem = _ping(workspace, url_env)
         if not problem:
             break
     text = f"The heartbeat does not get through: {problem}." if problem else ""
@@ -147,13 +147,12 @@ def _send_heartbeat(workspace: Workspace, url_env: str) -> None:
         alarms.sound_or_clear(tx, f"heartbeat:{workspace.node}", text)
 
 
-def _ping(url: str | None, url_env: str) -> str:
+def _ping(workspace: Workspace, url_env: str) -> str:
     """Send one heartbeat. Return what went wrong, or "" if it was accepted."""
     from killgate.engine import web
 
-    if not url:
-        return f"{url_env} is not in the environment or secrets.env"
     try:
+        url = workspace.secrets.required(url_env)
         answer = web.fetch("GET", url, timeout=_HEARTBEAT_TIMEOUT).strip()
     except KillgateError as error:
         return str(error)

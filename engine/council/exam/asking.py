@@ -50,9 +50,9 @@ class Exam:
         self._applied = workspace.applied(workspace.read())
         self._policy = self._applied.policy
         self._failures: Counter[str] = Counter()
-        seats = self._policy.council.seats
-        self.seats = [seat for seat in seats if seat.provider != "external"]
-        self.external = [seat.name for seat in seats if seat.provider == "external"]
+        council = self._policy.council
+        self.seats = council.askable
+        self.external = [seat.name for seat in council.seats if seat not in self.seats]
         if not self.seats:
             raise KillgateError(
                 "The council has no seat that killgate can ask. Add one to killgate.toml, and run "
