@@ -5,18 +5,23 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from killgate.core.shell.command import is_device
 from killgate.core.shell.tree import UNKNOWN as UNKNOWN
 from killgate.lever.coverage import Schedule
 
 Scheduler = Literal["crontab", "cron-d", "systemd", "launchd", "pm2"]
 Status = Literal["guarded", "exempt", "unguarded", "partial", "wrong_flag", "late_check", "unknown"]
 
-# Logs, locks and devices: emptying one of these loses nothing that the job made.
-EXPENDABLE = re.compile(
-    r"^/dev/|^/proc/|^\d$|^-$|(?<![a-z])(logs?|lock)(?![a-z])[^/]*$|/logs?/|\.(out|err)$"
+_EXPENDABLE = re.compile(
+    r"^/proc/|^\d$|^-$|(?<![a-z])(logs?|lock)(?![a-z])[^/]*$|/logs?/|\.(out|err)$"
 )
 # These stand in for the path of a source that was discovered, and not named.
 USER, SYSTEM = "user", "system"
+
+
+def is_expendable(path: str) -> bool:
+    """Whether it is a log, a lock or a device, so that emptying it loses nothing the job made."""
+    return is_device(path) or bool(_EXPENDABLE.search(path))
 
 
 class JobSource(NamedTuple):

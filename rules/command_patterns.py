@@ -53,17 +53,13 @@ def commands_of(call: ToolCall) -> list[ShellCommand]:
     if not (call.argv or call.is_shell):
         return []
     found = walk.commands(call.argv or call.command, call.folder or UNKNOWN, os.environ)
-    return [command for command in found if command.argv or _writes_a_file(command)]
+    return [command for command in found if command.argv or command.written_files()]
 
 
 def only_launches(commands: list[ShellCommand]) -> set[ShellCommand]:
     """Those, like `sudo` in `sudo ls`, that do nothing but start others in the list."""
     parents = (command.parent for command in commands)
     return {parent for parent in parents if parent and (parent.launch or parent.code)}
-
-
-def _writes_a_file(command: ShellCommand) -> bool:
-    return any(not path.startswith("/dev/") for path in command.overwrites + command.appends)
 
 
 def _words_of(text: str) -> list[str]:

@@ -26,8 +26,7 @@ def only_handles_text(program: str) -> bool:
 
 def messages(command: ShellCommand) -> list[str]:
     """The arguments that are a commit message, a description, or the contents of a file."""
-    files = [path for path in command.overwrites + command.appends if not path.startswith("/dev/")]
-    if command.echoed() and (files or command.captured):
+    if command.echoed() and (command.written_files() or command.captured):
         return command.echoed()
     found = option_messages(command.program, command.arguments)
     if only_handles_text(command.program):

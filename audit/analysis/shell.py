@@ -12,8 +12,9 @@ from killgate.audit import disk
 from killgate.audit.analysis import flow, shell_words
 from killgate.audit.analysis.context import TOO_COMPLEX, JobContext, is_reader, script_text
 from killgate.audit.analysis.flow import EITHER, FALSE, TRUE, Act, Background, Leave, Node, Unknown
-from killgate.audit.model import EXPENDABLE, UNKNOWN, Place
+from killgate.audit.model import UNKNOWN, Place, is_expendable
 from killgate.core.shell import parser, tree
+from killgate.core.shell.command import is_device
 from killgate.core.shell.tree import Redirect, Statement
 
 _DASH_LACKS = "it is run by dash, which has no `{}`"
@@ -276,10 +277,10 @@ class ShellTranslator:
         is_process = redirect.target.text.startswith((">(", "<("))
         if redirect.operator not in (*_EMPTIES, *_APPENDS) or is_process:
             return TRUE
-        if target.startswith("/dev/") or re.fullmatch(r"\d|-", target):
+        if is_device(target) or re.fullmatch(r"\d|-", target):
             return TRUE
         self._captured = False
-        if not EXPENDABLE.search(target):
+        if not is_expendable(target):
             self._writes_data = True
             if redirect.operator in _EMPTIES:
                 return Act(at, "emptying a file with >")
@@ -376,7 +377,7 @@ class ShellTranslator:
                 return Act(at, "setting the clock")
             case _ if tool in _IDLE or (self._captured and tool in _READ_ONLY):
                 pass
-            case "tee" if all(word == "-a" or EXPENDABLE.search(word) for word in arguments):
+            case "tee" if all(word == "-a" or is_expendable(word) for word in arguments):
                 pass
             case "echo" | "printf" | "date":
                 return Act(at, tool, only_prints=not self._writes_data)

@@ -8,13 +8,13 @@ from itertools import groupby
 
 from killgate.audit import disk
 from killgate.audit.model import (
-    EXPENDABLE,
     SYSTEM,
     UNKNOWN,
     JobSource,
     JobStep,
     Place,
     ScheduledJob,
+    is_expendable,
 )
 from killgate.audit.schedulers import systemd_units
 from killgate.audit.schedulers.systemd_units import (
@@ -228,7 +228,7 @@ def _listed(settings: list[UnitSetting], key: str) -> list[str]:
 
 def _overwrites(output: str) -> bool:
     how, _, path = output.partition(":")
-    return how in ("file", "truncate") and not EXPENDABLE.search(path)
+    return how in ("file", "truncate") and not is_expendable(path)
 
 
 def _steps(

@@ -7,6 +7,8 @@ from killgate.core.shell.launchers import Launch
 from killgate.core.shell.tree import UNKNOWN
 
 _LONGEST_PIPELINE = 16
+# Under /dev, these names start a stream or a sink, which holds nothing that could be lost.
+_STREAMS = ("null", "zero", "full", "std", "tty", "fd/", "pts/", "tcp/", "udp/")
 
 
 class ShellCommand:
@@ -58,6 +60,10 @@ class ShellCommand:
         """The file that one of its words names."""
         return os.path.join(self.folder, word)
 
+    def written_files(self) -> list[str]:
+        """The words of its `>` and `>>` that name files, and not devices."""
+        return [word for word in self.overwrites + self.appends if not is_device(self.path(word))]
+
     def feeders(self) -> Iterator["ShellCommand"]:
         """The earlier stages of its pipeline, nearest first."""
         stage = self.feeder
@@ -107,6 +113,19 @@ class ShellCommand:
             case "which" | "command" | "type", [program]:
                 return program
         return UNKNOWN
+
+
+def is_stream(path: str) -> bool:
+    """Whether an absolute path is a device that keeps nothing, such as /dev/null or a terminal."""
+    return os.path.normpath(path).startswith(tuple(f"/dev/{name}" for name in _STREAMS))
+
+
+def is_device(path: str) -> bool:
+    """Whether an absolute path names a stream or a disk. /dev can hold ordinary files too."""
+    path = os.path.normpath(path)
+    if not path.startswith("/dev/") or path.startswith("/dev/shm/"):
+        return False
+    return is_stream(path) or not (os.path.isfile(path) or os.path.isdir(path))
 
 
 def find_roots(arguments: list[str]) -> list[str]:

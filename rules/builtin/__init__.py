@@ -8,7 +8,7 @@ import os
 from collections.abc import Collection
 
 from killgate.core.shell import interpreters, walk
-from killgate.core.shell.command import ShellCommand
+from killgate.core.shell.command import ShellCommand, is_device
 from killgate.core.shell.tree import UNKNOWN
 from killgate.rules import programs
 from killgate.rules.tool_call import ToolCall
@@ -85,8 +85,7 @@ def _is_everyday(command: ShellCommand) -> bool:
     """Whether it is plain from the command alone that no rule can match."""
     for word in command.overwrites:
         path = command.path(word)
-        is_new = UNKNOWN not in path and not os.path.lexists(path) and path[:5] != "/dev/"
-        if word != "/dev/null" and not is_new:
+        if word != "/dev/null" and (UNKNOWN in path or is_device(path) or os.path.lexists(path)):
             return False
     program, arguments = command.program, command.arguments
     if not program or command.launch or program in _EVERYDAY_PROGRAMS.split():

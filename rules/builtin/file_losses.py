@@ -4,7 +4,7 @@ import os
 import stat
 from collections.abc import Iterable, Iterator
 
-from killgate.core.shell.command import ShellCommand
+from killgate.core.shell.command import ShellCommand, is_device, is_stream
 from killgate.core.shell.tree import UNKNOWN
 from killgate.rules.builtin import places
 from killgate.rules.builtin.findings import TOO_LARGE, Finding, Findings
@@ -13,7 +13,6 @@ from killgate.rules.saves import git
 from killgate.rules.saves.at_risk import COPY, MAX_SAVE_BYTES, MAX_SAVE_PATHS, is_within
 
 UNKNOWN_TARGET = "a target that cannot be worked out"
-_HARMLESS_DEVICES = ("null", "zero", "std", "tty", "fd/", "pts/", "shm/", "tcp/", "udp/", "full")
 _SETTINGS_IN_GIT = ("hooks", "info", "config", "COMMIT_EDITMSG")
 _MOST_PATHSPECS = 200
 
@@ -21,8 +20,8 @@ _MOST_PATHSPECS = 200
 def overwrite(findings: Findings, rule: BuiltinRule, command: ShellCommand, word: str) -> None:
     """Note that a command replaces the content of a file. Writing follows a link."""
     path = command.path(word)
-    if word.startswith("/dev/"):
-        if not word.removeprefix("/dev/").startswith(_HARMLESS_DEVICES):
+    if is_device(path):
+        if not is_stream(path):
             findings.object(rule, f"the device {word}")
     elif command.elsewhere:
         if word.startswith(("/", "~")):
@@ -48,7 +47,7 @@ def delete(
             _elsewhere(findings, rule, command, word)
         elif UNKNOWN not in path:
             known.append(located(_through_new_links(findings, path, last=word.endswith("/"))))
-        elif not _is_surely_disposable(word, path):
+        elif not _is_surely_disposable(word, path, findings.project):
             findings.object(rule, UNKNOWN_TARGET)
     lose(findings, rule, known, deep=deep)
 
@@ -130,13 +129,15 @@ def _has_word(command: ShellCommand, word: str) -> bool:
     return parent is not None and (parent.arguments[:1] == [word] or _has_word(parent, word))
 
 
-def _is_surely_disposable(word: str, path: str) -> bool:
+def _is_surely_disposable(word: str, path: str, project: str | None) -> bool:
     """For a path that is only partly known."""
     before, after = path.partition(UNKNOWN)[0], path.rpartition(UNKNOWN)[2]
     if ".." in after:
         return False
-    if before.startswith(("/tmp/", "/var/tmp/")) and not word.startswith(UNKNOWN):
-        return places.is_temporary(os.path.normpath(before + "x"))
+    sample = os.path.normpath(before + "x")
+    in_project = project is not None and is_within(sample, project)
+    if places.is_temporary(sample) and not (in_project or word.startswith(UNKNOWN)):
+        return True
     if word.startswith(UNKNOWN):
         written = getattr(getattr(word, "word", None), "text", "").partition("/")[0].upper()
         if ("TMP" in written or "TEMP" in written) and "*" not in after and after != "/":

@@ -97,9 +97,9 @@ RULES = [
         reason="It erases a disk, a volume or its backups.",
         safer="Show the user the device and what is on it, and let them run this.",
         spellings={
-            "mkfs mke2fs mkswap newfs blkdiscard": ["/dev/.* !-n"],
+            "mkfs mke2fs mkswap newfs blkdiscard": ["/dev/(?!shm/).* !-n"],
             "wipefs": ["-[a-z]*[ao][a-z]*|--all !-n|--no-act"],
-            "fdisk sfdisk gdisk cfdisk": ["/dev/.* !-l|--list|-d|--dump"],
+            "fdisk sfdisk gdisk cfdisk": ["/dev/(?!shm/).* !-l|--list|-d|--dump"],
             "sgdisk": ["-[Zzod]|--(zap.*|clear|delete)"],
             "parted": ["mklabel|mktable|rm|mkpart|resizepart"],
             "diskutil": ["(secure)?[eE]rase.*|zeroDisk|partitionDisk|reformat|delete.*"],

@@ -1,11 +1,15 @@
 """Whether a loss is saved or stopped, and what it costs to ask."""
 
+import os
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 
-from killgate.rules import builtin
+from killgate.rules import builtin, command_patterns
+from killgate.rules.tool_call import ToolCall
 
 from support.unsaved_work import UnsavedWork
 
@@ -55,3 +59,20 @@ def test_an_everyday_command_loads_no_rule(work):
         print([name for name in sys.modules if "builtin." in name or name == "subprocess"])
     """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+
+
+@pytest.mark.skipif(not os.access("/dev/shm", os.W_OK), reason="needs /dev/shm")
+def test_a_project_under_dev_holds_files_and_not_devices(monkeypatch):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as user:
+        monkeypatch.setenv("HOME", user)
+        work = UnsavedWork(Path(user)).fill()
+        expected = {
+            f"echo > {work.project}/.env": ["save"],
+            f"cp README.md {work.project}/src/app.py": ["save"],
+            f"echo > {user}/.bashrc": ["council"],
+            f"rm -r {work.project}/$UNSET": ["council"],
+            "cd /dev && echo > sda": ["council"],
+            f"echo > {work.project}/new.txt 2> /dev/stderr": [],
+        }
+        assert {line: [match.then for match in work.judge(line)] for line in expected} == expected
+        assert command_patterns.commands_of(ToolCall("Bash", {"command": f"> {user}/a"}, user))
