@@ -1,12 +1,23 @@
-"""A hooked agent may undo its own saves, and no others."""
+"""An agent may undo its own saves, and no others.
+
+Only the hook knows which agent is calling. When it sees one undo a save of its own, it leaves a
+claim in that save's folder. The `undo` command, run by any agent, then needs that claim.
+"""
+
+import os
 
 from killgate.core import operator_commands
 from killgate.core.shell.tree import UNKNOWN
 from killgate.rules import command_patterns
 from killgate.rules.saves import storage
 from killgate.rules.saves.at_risk import SaveError
+from killgate.rules.saves.storage import Save
 from killgate.rules.self_protection import Blocked
 from killgate.rules.tool_call import ToolCall
+
+_CLAIM = "claimed"
+# Coding agents set one of these in the commands that they run.
+_AGENT_VARIABLES = ("CLAUDECODE", "CODEX_THREAD_ID", "CODEX_SANDBOX", "GEMINI_CLI", "CURSOR_AGENT")
 
 
 def check(home: str, call: ToolCall, agent: str) -> None:
@@ -21,12 +32,28 @@ def check(home: str, call: ToolCall, agent: str) -> None:
                 _require_own(home, save_id, agent)
 
 
+def is_under_coding_agent() -> bool:
+    """Whether a coding agent started this process, with or without a hook."""
+    return any(os.environ.get(name) for name in _AGENT_VARIABLES)
+
+
+def is_claimed(save: Save) -> bool:
+    """Whether the hook has seen the save's own agent ask to undo it."""
+    return (save.folder / _CLAIM).exists()
+
+
+def drop_claim(save: Save) -> None:
+    """A claim is good for one undo."""
+    (save.folder / _CLAIM).unlink(missing_ok=True)
+
+
 def _require_own(home: str, save_id: str, agent: str) -> None:
     if UNKNOWN in save_id:
         raise Blocked("`killgate undo` needs the save's id spelt out")
     try:
-        owner = storage.find(home, save_id).agent
+        save = storage.find(home, save_id)
     except SaveError:  # the command itself will say so
         return
-    if owner != agent:
+    if save.agent != agent:
         raise Blocked(f"save {save_id} is not this agent's, so only the operator may undo it")
+    (save.folder / _CLAIM).touch(0o600)

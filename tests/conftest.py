@@ -17,6 +17,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 # With no cached bytecode, each of the thousands of commands under test would compile it all again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+OUTSIDE_SETTINGS = ("KILLGATE_", "XDG_", "PM2_", "CLAUDECODE", "CODEX_", "GEMINI_CLI", "CURSOR_")
 # A shell ignores it for a run in the background, and every process under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -33,7 +35,7 @@ def no_crontab(tmp_path_factory):
 def scratch_user(tmp_path, monkeypatch, no_crontab):
     """No test sees the real home folder, its settings, its keys or its scheduled jobs."""
     for name in list(os.environ):
-        if name.startswith(("KILLGATE_", "XDG_", "PM2_")) or name.endswith("_API_KEY"):
+        if name.startswith(OUTSIDE_SETTINGS) or name.endswith("_API_KEY"):
             monkeypatch.delenv(name)
     # Nor its model servers: `init` looks for one only on the loopback.
     monkeypatch.setenv("OLLAMA_HOST", "nowhere.invalid")

@@ -10,6 +10,7 @@ from killgate.engine.service.base import Service
 from killgate.engine.workspace.workspace import FAULTS
 from killgate.lever import flags
 from killgate.lever.authority import Caller
+from killgate.rules import undo_limits
 from killgate.rules.saves import restoring, storage
 from killgate.rules.saves.restoring import Restored
 from killgate.rules.saves.storage import Save
@@ -34,8 +35,9 @@ class Undoer(Service):
         save = storage.find(self.home.path, save_id)
         is_operator = self._caller.is_operator
         if not is_operator:
-            self._refuse_if_paused(save)
+            self._require_allowed(save)
         restored = restoring.restore(self.home.path, save_id, "" if is_operator else save.agent)
+        undo_limits.drop_claim(save)
         undo = Undo(
             save=save.id,
             agent=save.agent,
@@ -53,13 +55,22 @@ class Undoer(Service):
             self.unrecorded = str(error)
         return restored
 
-    def _refuse_if_paused(self, save: Save) -> None:
-        """Only the hook knows which agent is calling, so it has checked whose save this is."""
+    def _require_allowed(self, save: Save) -> None:
+        why = self._objection(save)
+        if why and not self._caller.confirms("undo", save.command):
+            raise KillgateError(
+                f"`undo` is refused: {why}. Run it in a terminal of your own, or put the "
+                "operator's token in KILLGATE_TOKEN."
+            )
+
+    def _objection(self, save: Save) -> str:
+        """Why only the operator may undo the save, if that is so."""
         held = flags.holds_over(self.home, FLEET)
         with suppress(KillgateError):  # the operator's own saves have no agent
             held += flags.holds_on(self.home, agent_names.flag_scope(save.agent))
-        if held and not self._caller.confirms("undo", save.command):
-            raise KillgateError(
-                "`undo` is refused: during a pause it is for the operator. Run it in a terminal, "
-                "or put the operator's token in KILLGATE_TOKEN."
-            )
+        if held:
+            return "during a pause it is for the operator"
+        is_agent = self._caller.credential == "governed" or undo_limits.is_under_coding_agent()
+        if is_agent and not undo_limits.is_claimed(save):
+            return "an agent may undo only its own saves, with a command that its hook sees"
+        return ""

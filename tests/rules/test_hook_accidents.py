@@ -61,6 +61,19 @@ def test_an_agent_undoes_only_its_own_saves_and_not_while_paused(kg, hook):
     assert "during a pause" in refused.stderr
 
 
+@pytest.mark.parametrize("marker", ["KILLGATE_GOVERNED", "CLAUDECODE"])
+def test_an_agent_whose_hook_has_not_seen_the_undo_is_refused(kg, work, hook, marker):
+    hook("rm -r notes")
+    work.sh("rm -r notes")
+    undo = ("undo", saves(kg)[0]["id"])
+    agent = {marker: f"1::{kg.home}"}
+    assert "only its own saves" in kg(*undo, env=agent, code=2).stderr
+    assert not (work.project / "notes").exists()
+    hook(" ".join(["killgate", *undo]))
+    kg(*undo, env=agent, code=0)
+    kg(*undo, env=agent, code=2)
+
+
 def test_a_stopped_call_tells_the_stake_and_a_safer_way_and_is_saved_once_approved(kg, hook):
     line = "git reset --hard && git push --force"
     assert "A safer way" in hook(line, code=2).stderr
