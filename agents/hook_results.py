@@ -23,13 +23,24 @@ def call_id(home: str, agent: str, event: dict[str, object], call: ToolCall) -> 
         return f"{crc32(content):08x}{crc32(content[::-1]):08x}"
     if _name_of(event) not in ("beforetool", "aftertool"):
         return ""
-    # Gemini CLI gives its calls no id, so ours waits in a file that is named after the call.
-    checksum = crc32(recording.encoded([call.tool, call.without_commentary()]))
-    path = f"{home}/{runaways.FOLDER}/{agent}.{checksum:08x}.call"
     try:
-        return _take(path) if is_report(event) else _leave(path)
+        return _take(_id_file(home, agent, call)) if is_report(event) else recording.new_id()
     except OSError:
         return ""
+
+
+def expect_report(
+    home: str, agent: str, event: dict[str, object], call: ToolCall, its_id: str
+) -> None:
+    """Keep the id of a call that will run, if its report will not bring one, as in Gemini CLI."""
+    if event.get("tool_use_id") or _name_of(event) != "beforetool":
+        return
+    try:
+        flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
+        with open(os.open(_id_file(home, agent, call), flags, 0o600), "w") as file:
+            file.write(its_id)
+    except OSError:  # the call is on record, and only its result will be missing
+        return
 
 
 def outcome_of(event: dict[str, object]) -> tuple[str, str]:
@@ -58,11 +69,9 @@ def _name_of(event: dict[str, object]) -> str:
     return str(event.get("hook_event_name")).lower()
 
 
-def _leave(path: str) -> str:
-    new = recording.new_id()
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
-        file.write(new)
-    return new
+def _id_file(home: str, agent: str, call: ToolCall) -> str:
+    checksum = crc32(recording.encoded([call.tool, call.without_commentary()]))
+    return f"{home}/{runaways.FOLDER}/{agent}.{checksum:08x}.call"
 
 
 def _take(path: str) -> str:

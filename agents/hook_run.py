@@ -85,6 +85,10 @@ class HookRun:
                     return HookAnswer(refusal=PAUSED)
                 self._is_recorded = False
             elif answer := self._judged(before_waiting):
+                if not answer.refusal:
+                    hook_results.expect_report(
+                        self.home, self.agent, self.event, self.call, self.call_id
+                    )
                 return answer
 
     def judge(self, unsaved: str = "") -> HookJudgement:

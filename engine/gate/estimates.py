@@ -22,6 +22,7 @@ _FORGOTTEN_AFTER = 14 * DAY
 
 def update(workspace: Workspace) -> None:
     """Record what each hooked agent has spent since its last estimate."""
+    _drop_unreported(workspace)
     notes = list((workspace.home.path / runaways.FOLDER).glob("*.transcript"))
     if notes:
         workspace.record_calls()
@@ -33,6 +34,14 @@ def update(workspace: Workspace) -> None:
                 _update_agent(workspace, note.stem, path)
             if workspace.clock() - os.path.getmtime(path if is_there else note) > _FORGOTTEN_AFTER:
                 note.unlink()  # the agent's next call would note it again
+
+
+def _drop_unreported(workspace: Workspace) -> None:
+    """Delete the ids that the hook kept for reports that never came, as when an agent crashed."""
+    for note in (workspace.home.path / runaways.FOLDER).glob("*.call"):
+        with suppress(OSError):
+            if workspace.clock() - note.stat().st_mtime > DAY:
+                note.unlink()
 
 
 def _update_agent(workspace: Workspace, agent: str, path: str) -> None:

@@ -1,6 +1,7 @@
 """The hook holds a call that may run later, and records what the agent reports afterwards."""
 
 import json
+import os
 import subprocess
 
 import pytest
@@ -99,6 +100,15 @@ def test_a_reported_result_joins_its_call_even_during_a_pause(kg, program, befor
     (kg.home / "PAUSED").touch()
     kg("hook", program, "--report", input=agent_event("make", **before | after), code=0)
     assert "(failed: no)" in kg("log").stdout
+
+
+def test_no_file_is_kept_for_good_for_a_report_that_never_comes(kg):
+    for command, code in (("npm publish", 2), ("killgate resume", 2), ("ls", 0)):
+        kg("hook", "gemini", input=agent_event(command, hook_event_name="BeforeTool"), code=code)
+    [kept] = kg.home.rglob("*.call")
+    os.utime(kept, (0, 0))
+    kg("agents", code=0)
+    assert not kept.exists()
 
 
 def test_a_transcripts_cost_is_read_once_and_is_not_counted_against_the_budget(bare, tmp_path):
