@@ -53,7 +53,7 @@ class Condition:
             raise KillgateError(f'{text[:80]!r} is not a condition. Write it like "views >= 600".')
         self.name = found[1]
         self.test = test
-        self.value = _value_of(found[3], test)
+        self.value = self._read_value(found[3])
         self.percent = "%" in found[3]
 
     def holds_for(self, number: Decimal) -> bool:
@@ -76,6 +76,9 @@ class Condition:
         else:
             same = _is_same_text(given, self.value)
         return None if same is None else same == (self.test == "==")
+
+    def _read_value(self, written: str) -> Decimal | str | bool:
+        return _value_of(written, self.test)
 
 
 def _value_of(written: str, test: str) -> Decimal | str | bool:

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from killgate.core import numbers
 from killgate.core.errors import KillgateError
 from killgate.engine.parsing.values import Duration
 from killgate.rules.conditions import NAME, Condition
@@ -18,10 +19,17 @@ class MetricCondition(Condition):
 
     def __init__(self, text: str) -> None:
         super().__init__(text.strip()[:300])
-        if not isinstance(self.value, Decimal):
-            raise KillgateError(f"{text[:80]!r} has no number, and a metric is always one.")
+        assert isinstance(self.value, Decimal)
         self.metric = metric_name(self.name)
         self.threshold = self.value
+
+    def _read_value(self, written: str) -> Decimal:
+        if self.test == "~" or not any(map(str.isdigit, written)):
+            raise KillgateError(
+                f"{self.text[:80]!r} does not compare a metric with a number. Write it like "
+                '"views >= 600".'
+            )
+        return numbers.parse(written)
 
 
 class Leg(Struct, frozen=True, omit_defaults=True):

@@ -151,7 +151,14 @@ def test_any_leg_is_a_condition_or_a_clear_refusal(text):
     try:
         assert MetricCondition(text).threshold.is_finite()
     except KillgateError as refusal:
-        assert any(advice in str(refusal) for advice in ("Write", "Use", "number"))
+        assert "Write" in str(refusal) or "Use" in str(refusal)
+
+
+@pytest.mark.parametrize("leg", ["views == many", "views != e5", "views == '9'", "views ~ 9"])
+def test_a_leg_with_no_number_is_not_told_to_use_quotes(leg):
+    with pytest.raises(KillgateError, match="Write") as refusal:
+        MetricCondition(leg)
+    assert "quotes" not in str(refusal.value)
 
 
 @pytest.mark.parametrize(
