@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 # In characters. A command line is kept nearly always whole, so that other rules can be tried on it.
 _LONGEST_TEXT = 200
 _LONGEST_COMMAND = 4000
+_COMMAND_BESIDE_PROPOSAL = 300
 _LONGEST_NAME = 100
 _LONGEST_FOLDER = 1000
 _ALL_ARGUMENTS = 700  # apart from a command line
@@ -31,10 +32,15 @@ def new_id() -> str:
 
 
 def describe(
-    call: ToolCall, mask: "Masker | LazyMasker", *, text: str = "", payload: str | None = None
+    call: ToolCall,
+    mask: "Masker | LazyMasker",
+    *,
+    text: str = "",
+    payload: str | None = None,
+    has_proposal: bool = False,
 ) -> "dict[str, Any]":
-    """The fields of a call's record that say what the call was."""
-    clipper = _Clipper()
+    """The fields of a call's record that say what the call was. A proposal has it whole."""
+    clipper = _Clipper(_COMMAND_BESIDE_PROPOSAL if has_proposal else _LONGEST_COMMAND)
     parts = {
         "folder": clipper.text(call.folder, _LONGEST_FOLDER),
         "tool": clipper.text(call.tool, _LONGEST_NAME),
@@ -96,8 +102,9 @@ def encoded(value: object) -> bytes:
 class _Clipper:
     """Cuts a call down to a bounded size, in bounded time, and notes whether anything was lost."""
 
-    def __init__(self) -> None:
+    def __init__(self, longest_command: int = _LONGEST_COMMAND) -> None:
         self.has_clipped = False
+        self._longest_command = longest_command
         self._room = _ALL_ARGUMENTS
 
     def text(self, text: str, limit: int) -> str:
@@ -110,7 +117,7 @@ class _Clipper:
 
     def words(self, argv: "tuple[str, ...] | list[Any]") -> list[str]:
         kept: list[str] = []
-        room = _LONGEST_COMMAND
+        room = self._longest_command
         for word in argv:
             if room <= 1:
                 self.has_clipped = True
@@ -125,7 +132,7 @@ class _Clipper:
         line = given[key] if key else None
         if key is None or not isinstance(line, str | list):
             return self._value(given, 0)
-        kept = self.text(line, _LONGEST_COMMAND) if isinstance(line, str) else self.words(line)
+        kept = self.text(line, self._longest_command) if isinstance(line, str) else self.words(line)
         rest = {name: item for name, item in given.items() if name != key}
         return {key: kept, **self._table(rest, 0)}
 

@@ -131,7 +131,8 @@ def record_decided(
 ) -> None:
     """Append the record of a call that has just been ruled on."""
     action = request.action
-    fields = _described(request.tool_call(), None if request.in_hook else action, mask)
+    about = None if request.in_hook else action
+    fields = _described(request.tool_call(), about, mask, has_proposal=True)
     result = status_of(decision)
     may_run = decision.may_run or decision.is_at_own_prompt
     fields |= recording.judged(result, action.agent, tx.now, match, request.default)
@@ -168,11 +169,15 @@ def _tool_and_folder(tool: str, folder: str, mask: Masker) -> dict[str, Any]:
     return msgspec.json.decode(described, type=dict[str, Any])  # so that it is valid UTF-8
 
 
-def _described(call: ToolCall, action: Action | None, mask: Masker) -> dict[str, Any]:
+def _described(
+    call: ToolCall, action: Action | None, mask: Masker, *, has_proposal: bool = False
+) -> dict[str, Any]:
     if action is None:
-        return recording.describe(call, mask)
+        return recording.describe(call, mask, has_proposal=has_proposal)
     text = "" if action.text == action.tool else action.text
-    return recording.describe(call, mask, text=text, payload=action.payload)
+    return recording.describe(
+        call, mask, text=text, payload=action.payload, has_proposal=has_proposal
+    )
 
 
 def _encoded(value: object) -> bytes:

@@ -63,8 +63,7 @@ def test_the_bulk_of_an_action_is_stored_once_however_often_it_is_tried(world, b
     world.pause()
     for number in range(200):
         world.decide(f"try {number}", **{part: bulk if part == "payload" else ["post", bulk]})
-    quoted = 200 * 4096 if part == "command" else 0  # each call's record has the command, clipped
-    assert stored_bytes(world) < 3 * len(bulk) + quoted
+    assert stored_bytes(world) < 3 * len(bulk)
     assert "the very end" in bare.json("replay", "200")["decisions"][0][part]
 
 
