@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import AsyncGenerator, Callable, Collection, Coroutine, Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, TypeVar, cast
 
@@ -11,6 +11,7 @@ from killgate._arguments import Parameters
 from killgate._connection import warn
 from killgate._errors import Refused
 from killgate._guard import GovernorState, Guard, timeout_of
+from killgate._in_place import gated_for_all
 from killgate.core.errors import KillgateError
 from killgate.engine.records import actions
 from killgate.engine.service.governed import Decision, Governed
@@ -35,6 +36,13 @@ def gated(function: Function, caller: GovernorState, options: ToolOptions) -> Fu
     """Return a function of the same kind, signature and docstring that asks before it runs."""
     if isinstance(function, staticmethod | classmethod):
         return cast(Function, type(function)(gated(function.__func__, caller, options)))
+    named = replace(options, name=options.name or getattr(function, "__name__", None))
+    return cast(Function, gated_for_all(function, partial(_wrapped, caller=caller, options=named)))
+
+
+def _wrapped(
+    function: Callable[..., Any], caller: GovernorState, options: ToolOptions
+) -> Callable[..., Any]:
     tool = _Tool(function, caller, options)
     if inspect.isasyncgenfunction(function):
         wrapper = _async_generator(function, tool)
@@ -45,7 +53,7 @@ def gated(function: Function, caller: GovernorState, options: ToolOptions) -> Fu
     else:
         wrapper = _plain(function, tool)
     wrapper.__name__ = wrapper.__qualname__ = tool.name  # unless the function has its own
-    return cast(Function, functools.update_wrapper(wrapper, function))
+    return functools.update_wrapper(wrapper, function)
 
 
 class _Tool:
@@ -54,7 +62,7 @@ class _Tool:
     def __init__(
         self, function: Callable[..., Any], caller: GovernorState, options: ToolOptions
     ) -> None:
-        name = options.name or getattr(function, "__name__", None)
+        name = options.name
         if not (callable(function) and isinstance(name, str)):
             raise KillgateError(
                 f"@gov.tool cannot wrap this {type(function).__name__}. Put it directly above "
@@ -123,6 +131,7 @@ class _CallGuard(Guard):
             wait=self._timeout > 0,
             given_up=given_up,
             on_wait=warn,
+            is_cancelled=self._is_cancelled,
         )
 
     def _what_changed(self) -> str:

@@ -1,6 +1,7 @@
 """The recipes of docs/python.md, in the real frameworks, against a mock of OpenAI's API."""
 
 import json
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from importlib.metadata import version
@@ -188,6 +189,40 @@ graph.add_conditional_edges("model", tools_condition)
 asyncio.run(graph.compile().ainvoke({"messages": "Refund the teapot."}))
 """,
 }
+
+
+REGISTERED_FIRST = """
+from pydantic_ai import Agent, RunContext
+agent = Agent("openai:gpt-4.1")
+
+@gov.tool(on_refusal="return")
+@agent.tool
+async def refund(ctx: RunContext, amount: int) -> str:
+    return "Refunded"
+
+@gov.tool(on_refusal="return")
+@agent.tool_plain
+def wipe(table: str = "orders") -> str:
+    return "Wiped"
+
+agent.run_sync("Refund the teapot.")
+"""
+
+
+def test_a_gate_above_the_frameworks_decorator_holds(bare, model):
+    kg = bare.init(SEAT.replace("499.0", "orders"))
+    model.turns = [(100, {"refund": ("refund", {"amount": 5}), "wipe": ("wipe", {})})]
+    recipes.run(kg, WITH_CONTEXT + REGISTERED_FIRST, OPENAI_BASE_URL=model.url)
+    assert model.results["refund"] == "Refunded"
+    assert "auditor dissents" in model.results["wipe"]
+    assert len(recipes.recorded_calls(kg)) == 2
+
+
+@pytest.mark.parametrize("framework", ["openai-agents", "LangGraph"])
+def test_a_gate_above_a_decorator_that_makes_an_object_is_an_error(bare, framework):
+    swapped = re.sub(r"^(@\w+)\n(@gov.*)", r"\2\n\1", STACKED[framework], flags=re.MULTILINE)
+    code = f"try:\n    exec({swapped!r})\nexcept killgate.KillgateError as error:\n    print(error)"
+    assert "directly above" in recipes.run(bare.init(), WITH_CONTEXT + code)
 
 
 @pytest.mark.parametrize("framework", STACKED)
