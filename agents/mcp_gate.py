@@ -11,8 +11,6 @@ from killgate.core.errors import KillgateError
 from killgate.engine.records import actions
 from killgate.engine.records.decisions import Result
 from killgate.engine.service.governed import FAULTS, Decision, Governed
-from killgate.rules import screening
-from killgate.rules.self_protection import Blocked
 from killgate.rules.tool_call import ToolCall
 
 
@@ -46,7 +44,7 @@ class ConnectionGate:
     def allow_at_once(self, call: ClientMessage, *, read_only: bool) -> Decision | None:
         """Return the decision if a rule allows the call and that can be told with no waiting."""
         try:
-            if not self._service.is_local or self._objection(call):
+            if not self._service.is_local:
                 return None
             return self._service.try_call(
                 self._tool(call),
@@ -62,9 +60,6 @@ class ConnectionGate:
         self, call: ClientMessage, *, read_only: bool, given_up: Callable[[], bool]
     ) -> Decision:
         """Take a call through rules, votes and any wait. Raises if it may not even be judged."""
-        if why := self._objection(call):
-            self.record_blocked(call, why)
-            raise KillgateError(f"{why}.")
         deadline = time.monotonic() + self._wait
         return self._service.authorize_call(
             self._tool(call),
@@ -92,20 +87,6 @@ class ConnectionGate:
             self._service.finish(decision, result, detail)
         except FAULTS as error:
             self.warn(f"How a call ended could not be recorded. {error}")
-
-    def _objection(self, message: ClientMessage) -> str:
-        """Why killgate's protection of itself stops a call, if it does."""
-        call = self._as_tool_call(message)
-        if not screening.names_anything(call):
-            return ""
-        home = str(self._service.home.path)
-        try:
-            screening.protect(home, call, screening.HookPolicy(home).mirrors, None)
-        except Blocked as blocked:
-            return str(blocked)
-        except Exception as error:  # such as a NUL in a path
-            return f"it could not be checked ({str(error).rstrip('.')})"
-        return ""
 
     def _as_tool_call(self, call: ClientMessage) -> ToolCall:
         arguments = call.arguments if isinstance(call.arguments, dict) else {}

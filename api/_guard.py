@@ -2,6 +2,7 @@
 
 import math
 import os
+import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -38,7 +39,7 @@ class Guard(ABC):
     def __init__(self, caller: GovernorState, timeout: float) -> None:
         self._caller = caller
         self._timeout = timeout  # seconds for which it waits for a person
-        self._is_cancelled = False
+        self._is_cancelled: Callable[[], bool] | None = None  # only a task can be cancelled
         self._entered: list[tuple[int, Decision]] = []  # each with the process that entered
 
     @abstractmethod
@@ -74,12 +75,14 @@ class Guard(ABC):
             with self._caller.connection as service:
                 decision = self._allow_at_once(service)
         if decision is None:
+            cancelled = threading.Event()
+            self._is_cancelled = cancelled.is_set
             asking = run_in_thread(self._ask, daemon=False)
             try:
                 decision = await asyncio.wrap_future(asking)
             except asyncio.CancelledError:
-                # A vote cannot be called back. If it ends in a yes, record that nothing ran.
-                self._is_cancelled = True
+                # That stops the vote. If it has just ended in a yes, record that nothing ran.
+                cancelled.set()
                 asking.add_done_callback(self._abandon)
                 raise
             # Asked here on the loop, so that no other task gets a turn before the start.
@@ -108,9 +111,10 @@ class Guard(ABC):
 
     def _ask(self) -> Decision:
         deadline = time.monotonic() + self._timeout
+        is_cancelled = self._is_cancelled or (lambda: False)
         with self._caller.connection as service:
             decision = self._authorize(
-                service, lambda: self._is_cancelled or time.monotonic() > deadline
+                service, lambda: is_cancelled() or time.monotonic() > deadline
             )
         if not decision.may_run:
             raise Refused(decision)
@@ -143,6 +147,7 @@ class BlockGuard(Guard):
             cycle=self._caller.cycle.get(),
             context=self._caller.context.get() if own_context is None else own_context,
             runner=this_process(),
+            is_cancelled=self._is_cancelled,
         )
         return service.authorize(request, wait=self._timeout > 0, given_up=given_up, on_wait=warn)
 

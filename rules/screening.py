@@ -6,7 +6,7 @@ from killgate.rules import folder_reads, runaways
 from killgate.rules.protected_paths import ProtectedPaths
 from killgate.rules.rulebook import Rulebook
 from killgate.rules.self_protection import SelfProtection
-from killgate.rules.tool_call import ToolCall, patched_files
+from killgate.rules.tool_call import CODE_KEYS, FOLDER_READERS, ToolCall, patched_files
 
 RULE = "self-protection"  # what records and `explain` call it
 
@@ -14,8 +14,6 @@ RULE = "self-protection"  # what records and `explain` call it
 _READING = ("read", "view", "grep", "glob", "list", "search", "get", "find", "fetch")
 _WRITING = ("write", "edit", "replace", "create", "put", "update", "set_", "append")
 _SWEEPING = ("delete", "remove", "move", "rename")
-_READING_FOLDERS = ("grep", "search_file_content", "read_many_files")
-_PATH_KEYS = ("path", "file", "dir", "folder", "source", "dest", "target")
 _AS_RIPGREP = {"glob": "--glob", "include": "--glob", "include_pattern": "--glob", "type": "--type"}
 
 
@@ -39,11 +37,15 @@ class HookPolicy:
 
 def protect(home: str, call: ToolCall, mirrors: list[str], settings: str | None) -> None:
     """Raise Blocked if the call would act as the operator, change killgate or read its keys."""
-    protection = SelfProtection(ProtectedPaths(home, mirrors, call.folder, settings), call.folder)
-    strings = call.strings()
-    paths = [text for key, text in strings if any(part in key for part in _PATH_KEYS)]
+    check(ProtectedPaths(home, mirrors, call.folder, settings), call)
+
+
+def check(protected: ProtectedPaths, call: ToolCall) -> None:
+    """Like `protect`, for a caller that keeps the protected paths from one call to the next."""
+    protection = SelfProtection(protected, call.folder)
+    strings, paths = call.strings(), call.paths()
     protection.check_reads(paths)
-    if any(name in call.name for name in _READING_FOLDERS):
+    if any(name in call.name for name in FOLDER_READERS):
         filters = [f"{_AS_RIPGREP[key]}={text}" for key, text in strings if key in _AS_RIPGREP]
         search = ["--hidden", *filters, "--", "pattern", *paths]
         protection.check_folder_read(folder_reads.of("rg", search))
@@ -53,16 +55,8 @@ def protect(home: str, call: ToolCall, mirrors: list[str], settings: str | None)
         protection.check_changes(patched_files("\n".join(text for _, text in strings)))
     if not _only_reads(call):
         protection.check_changes(paths, with_contents=any(verb in call.name for verb in _SWEEPING))
-        for code in (text for key, text in strings if key in ("code", "script")):
+        for code in (text for key, text in strings if key in CODE_KEYS):
             protection.check_code(code)
-
-
-def names_anything(call: ToolCall) -> bool:
-    """Whether `protect` could object to a call. This is far quicker to find out."""
-    if call.command or any(word in call.name for word in ("patch", *_READING_FOLDERS)):
-        return True
-    keys = {key for key, _ in call.strings()}
-    return any(part in key for key in keys for part in (*_PATH_KEYS, "code", "script"))
 
 
 def _only_reads(call: ToolCall) -> bool:

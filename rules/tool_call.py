@@ -1,6 +1,7 @@
 """One call of a tool, and how to read one from any of the four coding agents."""
 
 import os
+from functools import lru_cache
 
 from killgate.core import quick_json
 from killgate.core.errors import KillgateError
@@ -21,6 +22,12 @@ _WRITING_TOOLS = (
     *("write", "edit", "replace", "file", "commit", "pull_request", "issue", "plan", "task"),
     "agent",
 )
+# An argument is a path if its name has one of these in it, unless that is by chance or it is text.
+_PATH_WORDS = ("path", "file", "dir", "folder", "source", "src", "dest", "dst", "target")
+_NOT_PATH_WORDS = ("profile", "redirect", "direction", "resource")
+_TEXT_ENDINGS = ("text", "content", "contents", "body", "description", "message", "note", "title")
+CODE_KEYS = ("code", "script")
+FOLDER_READERS = ("grep", "search_file_content", "read_many_files")
 _PATCH_HEADERS = ("*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:")
 
 
@@ -56,6 +63,21 @@ class ToolCall:
     def strings(self) -> list[tuple[str, str]]:
         """Every string in the input, with the key that it stands under."""
         return _strings(self.input)
+
+    def paths(self) -> list[str]:
+        """The strings of the input that are paths, to judge by their keys."""
+        return [text for key, text in self.strings() if _is_path_key(key)]
+
+    def may_reach_files(self) -> bool:
+        """Whether it has a path, a command or code. If not, self-protection cannot object to it."""
+        if _finds_its_own_files(self.tool):
+            return True
+        for key, value in self.input.items():
+            if _may_name_files(key):
+                return True
+            if isinstance(value, dict | list):
+                return any(_may_name_files(key) for key, _ in self.strings())
+        return False
 
     def without_commentary(self) -> dict[str, object]:
         """The input without what an agent says about a command."""
@@ -126,6 +148,22 @@ def patched_files(patch: str) -> list[str]:
     """The files that a patch in Codex's format changes."""
     lines = (line.strip() for line in patch.split("\n"))
     return [line.partition(":")[2].strip() for line in lines if line.startswith(_PATCH_HEADERS)]
+
+
+@lru_cache(maxsize=1000)
+def _finds_its_own_files(tool: str) -> bool:
+    return any(word in tool.lower() for word in ("patch", *FOLDER_READERS))
+
+
+@lru_cache(maxsize=1000)
+def _may_name_files(key: str) -> bool:
+    return key.lower() in (*CODE_KEYS, "command", "cmd", "chars") or _is_path_key(key.lower())
+
+
+def _is_path_key(key: str) -> bool:
+    for word in _NOT_PATH_WORDS:
+        key = key.replace(word, "")
+    return any(word in key for word in _PATH_WORDS) and not key.endswith(_TEXT_ENDINGS)
 
 
 def _strings(fields: dict[str, object]) -> list[tuple[str, str]]:

@@ -4,9 +4,9 @@ import asyncio
 import resource
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent import futures
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from killgate.engine.council import http
 
 _MOST_THREADS = 256
+_POLL_SECONDS = 0.1
 _CLOSED = "killgate was closed before the seats had voted."
 
 
@@ -53,12 +54,19 @@ class CouncilClient:
         self._loop_thread.start()
 
     def ask(
-        self, seats: Sequence[Seat], request: Mapping[str, Any], timeout: float
+        self,
+        seats: Sequence[Seat],
+        request: Mapping[str, Any],
+        timeout: float,
+        is_cancelled: Callable[[], bool] | None = None,
     ) -> Iterator[Iterator[Reply]]:
         """Yield a batch whenever a reply arrives, each within `timeout`. Mask `request` first.
 
         A batch is read lazily, so it also gives the replies that came while its reader was waiting.
+        Once `is_cancelled` says so, the calls that are under way are dropped and the batches end.
         """
+        if is_cancelled and is_cancelled():
+            return
         if self._is_closed:
             raise KillgateError(_CLOSED)
         round_over = threading.Event()
@@ -84,7 +92,13 @@ class CouncilClient:
 
         try:
             while unread:
-                yield batch(arrived.get())
+                try:
+                    call = arrived.get(timeout=_POLL_SECONDS if is_cancelled else None)
+                except Empty:
+                    if is_cancelled and is_cancelled():
+                        return
+                else:
+                    yield batch(call)
         finally:
             round_over.set()
             for call in unread:

@@ -1,7 +1,7 @@
 """One round of the council: brief the seats, ask them, and read their replies."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -81,7 +81,11 @@ def replies(
 
 
 def batches(
-    workspace: Workspace, policy: Policy, seats: Sequence[Seat], request: dict[str, Any]
+    workspace: Workspace,
+    policy: Policy,
+    seats: Sequence[Seat],
+    request: dict[str, Any],
+    is_cancelled: Callable[[], bool] | None = None,
 ) -> Iterator[Iterator[Reply]]:
     """As `replies`, but with those that have arrived together in one batch."""
     from killgate.engine.council.client import CouncilClient  # it loads asyncio
@@ -89,7 +93,9 @@ def batches(
     scrub = json_scrubber(workspace.masker(workspace.read()))
     masked = scrub(msgspec.json.encode(request).decode(), scope=request.get("scope", ""))
     timeout = durations.seconds(policy.council.timeout)
-    return workspace.resource(CouncilClient).ask(seats, msgspec.json.decode(masked), timeout)
+    return workspace.resource(CouncilClient).ask(
+        seats, msgspec.json.decode(masked), timeout, is_cancelled
+    )
 
 
 def as_vote(reply: Reply, *, own_cost: bool) -> Vote:

@@ -39,6 +39,7 @@ from killgate.store.writer import Writer
 
 _RULING_GRACE = 60  # seconds for a round to be recorded after its timeout
 _NOT_HANDED_IN = "no vote was handed in, with --votes or votes=[...]"
+_CANCELLED = "its task was cancelled, so the vote was stopped"
 _BENCHED = "it is benched after a self-halt, until the watch restarts it"
 
 
@@ -107,7 +108,9 @@ class DecisionRun:
         """Record the ruling, after checking whatever may have changed while the seats thought."""
         self._reload_totals(tx)
         self.facts = self._facts(tx)
-        if costs := costs_of(self.votes):
+        if dropped := self._dropped_seats():
+            self._totals = self._totals.charged([None for _ in dropped], tx.now)  # they may bill
+        elif costs := costs_of(self.votes):
             usd = known_cost(costs) or Decimal(0)
             cost = scope_totals.RoundCost(
                 self.applied.id, scope_totals.day_of(tx.now), usd, self._size()
@@ -119,6 +122,10 @@ class DecisionRun:
             if later and not later.status == result.status == "shadow":
                 result = later
         return self._record_ruling(tx, self._within_limits(result))
+
+    def _dropped_seats(self) -> set[str]:
+        """The seats that were asked, and whose vote was stopped because the caller had gone."""
+        return {seat.name for seat in self.to_ask} - {vote.seat for vote in self.votes}
 
     def _within_limits(self, result: CheckResult) -> CheckResult:
         """Count an authorised call against its rules' limits, or halt it if others came first.
@@ -215,8 +222,11 @@ class DecisionRun:
             if external.seat not in excused:
                 self._record_vote(tx, external.as_vote(self.proposal))
         floor = self._council.min_confidence
-        reasons = tuple(judge(self.votes, self._roster, floor, _NOT_HANDED_IN))
+        silence = _CANCELLED if self._dropped_seats() else _NOT_HANDED_IN
+        reasons = tuple(judge(self.votes, self._roster, floor, silence))
         seat_status.note_votes(tx, self._workspace.node, self._council, self.votes)
+        if silence == _CANCELLED and only_unavailable(reasons):  # so it counts as no attempt
+            return CheckResult("halted", _CANCELLED, reasons=reasons, basis="rule")
         if self.request.when_council_down and only_unavailable(reasons):
             note = f"allowed while the council is down: {summary(reasons)}"
             return CheckResult("authorized", note, basis="council_down")

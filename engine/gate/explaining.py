@@ -47,15 +47,17 @@ def _judged(
     """The result, and whether it holds even in shadow mode."""
     home = str(snapshot.home and snapshot.home.path)
     applied = applied_policy.in_force(snapshot.reader, snapshot.node)
-    if in_hook:
+    if in_hook or call.may_reach_files():
         from killgate.rules import screening, self_protection  # `decide` need not load these
-        from killgate.rules.hook_judging import HookJudgement
 
         mirrors = [path for paths in applied.policy.mirrors.values() for path in paths]
         try:
             screening.protect(home, call, mirrors, None)
         except self_protection.Blocked as error:
             return RuleMatch("deny", screening.RULE, str(error)), True
+    if in_hook:
+        from killgate.rules.hook_judging import HookJudgement
+
         match = HookJudgement(applied.rulebook, applied.policy.builtin.off, call).match
     else:
         match = applied.rulebook.judge(call, "council")

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from killgate.core import agent_names
+from killgate.core.errors import KillgateError
 from killgate.engine.gate import checks, outcomes, sources
 from killgate.engine.gate.admission import AdmissionQueue
 from killgate.engine.gate.allowing import FastPath
@@ -18,6 +19,7 @@ from killgate.engine.records.escalations import Escalation
 from killgate.engine.records.votes import Reason
 from killgate.engine.workspace.workspace import FAULTS, Workspace
 from killgate.lever import flags
+from killgate.rules.tool_call import ToolCall
 from killgate.store.commit_signal import CommitListener
 from killgate.store.errors import LedgerError, SuppressTemporary
 from killgate.store.writer import Writer
@@ -50,6 +52,8 @@ class Gate:
         each new reason for waiting.
         """
         action = request.action
+        if not request.in_hook and (why := self.objection(request.tool_call())):
+            return self._blocked(request, why)
         try:
             judged = replace(sources.with_sources(request), waits=wait)
             allowed = None if request.in_hook else self._allow(judged)
@@ -59,7 +63,8 @@ class Gate:
         except FAULTS as error:
             self.log.refused(request.tool_call(), action.scope, action.agent, "blocked", str(error))
             raise
-        self.log.count_decided(request, decision)
+        if not (request.is_cancelled and request.is_cancelled()):
+            self.log.count_decided(request, decision)
         if wait and not decision.may_run:
             decision = self._wait(judged, decision, given_up, on_wait)
         if decision.may_run:
@@ -68,6 +73,14 @@ class Gate:
         if self.workspace.has_queued_notice or not decision.may_run:
             flushing.flush_outbox(self.workspace)
         return decision
+
+    def objection(self, call: ToolCall) -> str:
+        """Why killgate's protection of itself stops a call, or "" if it does not."""
+        if not call.may_reach_files():
+            return ""
+        from killgate.engine.gate import protecting  # most calls need not load the shell reader
+
+        return protecting.objection(str(self.workspace.home.path), call)
 
     def decide(self, request: Request) -> Decision:
         """One pass through the checks and the vote, which ends in a ruling on the ledger."""
@@ -137,6 +150,19 @@ class Gate:
             cycles.end(tx, scope, number, error)
         self._advance_thesis(scope)
 
+    def _blocked(self, request: Request, why: str) -> Decision:
+        from killgate.engine.gate.protecting import RULE
+
+        call, scope, agent = request.tool_call(), request.action.scope, request.action.agent
+        if held := self._flagged(scope, agent):
+            self.log.refused(call, scope, agent, "paused", holds.why_paused(held))
+            return Decision("paused", scope, cycle=None, note=holds.why_paused(held))
+        self.log.refused(call, scope, agent, "blocked", why)
+        reasons = (Reason(RULE, "rule", why),)
+        decision = Decision("halted", scope, cycle=None, reasons=reasons, note=why, rule=RULE)
+        self.log.count_decided(request, decision)
+        return decision
+
     def _allow(self, request: Request) -> Decision | None:
         action = request.action
         call = request.tool_call()
@@ -166,6 +192,8 @@ class Gate:
 
     def _open(self, request: Request) -> tuple[DecisionRun, Decision | None]:
         """The first commit. If the scope's thesis has come due, that is dealt with before it."""
+        if request.is_cancelled and request.is_cancelled():
+            raise KillgateError("Its task was cancelled before it was judged.")
         scope = request.action.scope
         with self.workspace.write() as tx:
             if request.purpose == "repair" or not self._thesis_is_due(tx, scope):

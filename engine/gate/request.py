@@ -46,6 +46,7 @@ class Request(Struct, frozen=True):
     shell_line: str = ""  # what it runs, if that is not the action's own command
     read_input: Callable[[], Input | None] = lambda: None  # what that would find on stdin
     payload_has_changed: Callable[[], bool] = lambda: False  # asked just before the start
+    is_cancelled: Callable[[], bool] | None = None  # if it says so, the vote is stopped
     scripts_changed_at: float = 0.0  # filled in by the gate: when its scripts last changed
     default: Then = "council"  # what the door does with a call that no rule matches
     hook_call: ToolCall | None = None  # from the hook, whose action only quotes the call

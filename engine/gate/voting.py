@@ -18,7 +18,7 @@ def vote_on(workspace: Workspace, run: DecisionRun) -> None:
         **round.brief(workspace, policy, run.scope, action.text, extra, run.cycle, run.proposal),
     }
     commands = {seat.name for seat in run.to_ask if seat.command}
-    for batch in round.batches(workspace, policy, run.to_ask, request):
+    for batch in round.batches(workspace, policy, run.to_ask, request, run.request.is_cancelled):
         with workspace.write() as tx:
             votes = [round.as_vote(reply, own_cost=reply.seat in commands) for reply in batch]
             run.add_votes(tx, votes)

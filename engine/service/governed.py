@@ -102,6 +102,7 @@ class Governed(Service):
         wait: bool = False,
         given_up: Callable[[], bool] = lambda: False,
         on_wait: Callable[[str], None] = lambda why: None,
+        is_cancelled: Callable[[], bool] | None = None,
     ) -> Decision:
         """Like `authorize`, for a tool that this process calls. `finish` must follow if it runs."""
         allowed = self.try_call(tool, args, scope=scope, agent=agent, default=default)
@@ -114,6 +115,7 @@ class Governed(Service):
             runner=this_process(),
             default=default,
             context=context,
+            is_cancelled=is_cancelled,
             payload_has_changed=lambda: actions.has_changed(action, None, args),
         )
         return self.authorize(request, wait=wait, given_up=given_up, on_wait=on_wait)
@@ -138,6 +140,8 @@ class Governed(Service):
         if plain is None or not 0 < len(tool) <= actions.MAX_TOOL_LENGTH:
             return None
         call = ToolCall(tool, plain, actions.working_folder())
+        if self._gate.objection(call):
+            return None
         return self._gate.fast_path.allow(call, scope, agent, default)
 
     def propose(
@@ -178,7 +182,7 @@ class Governed(Service):
             self._gate.log.refused(call, scope, agent, "malformed", why)
 
     def record_blocked(self, scope: str, agent: str, call: ToolCall, why: str) -> None:
-        """Record a call that killgate's protection of itself has stopped. It never raises."""
+        """Record a sound call that was stopped before it was judged. It never raises."""
         with suppress(*FAULTS):
             self._gate.log.refused(call, scope, agent, "blocked", why)
 

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+import psutil
 import pytest
 
 import killgate
@@ -98,19 +99,40 @@ def test_an_async_guard_leaves_the_loop_free(bare):
     assert results(kg) == ["done"]
 
 
-def test_a_cancelled_guard_records_that_nothing_ran(bare):
-    go = Path("go").absolute()
-    kg = bare.init(command_seat("a", f"until [ -e {go} ]; do sleep 0.02; done; " + says(yes())))
+def test_a_cancelled_guard_stops_its_vote(bare):
+    kg = bare.init(command_seat("a", "echo $$ > started; mv started pid; exec sleep 100"))
 
-    async def main(gov):
-        async with asyncio.timeout(0), gov.guard("x"):
+    async def guarded(gov):
+        async with gov.guard("x"):
             pytest.fail("the action ran")
 
+    async def main(gov):
+        task = asyncio.create_task(guarded(gov))
+        await asyncio.to_thread(wait_until, (kg.home / "pid").exists)
+        task.cancel()
+
     with killgate.Governor(home=kg.home) as gov:
-        with pytest.raises(TimeoutError):
-            asyncio.run(main(gov))
-        go.touch()
-        assert wait_until(lambda: results(kg)) == ["not_started"]
+        asyncio.run(main(gov))
+        [ruling] = wait_until(lambda: kg.records("ruling"))
+        wait_until(lambda: not psutil.pid_exists(int((kg.home / "pid").read_text())))
+    assert ruling["data"]["status"] == "halted" and "cancelled" in ruling["data"]["note"]
+    assert ruling["data"]["tally"]["unpriced"] == 1
+    assert kg.records("retry") == kg.records("escalation") == []
+
+
+def test_a_guard_that_is_cancelled_as_it_is_authorised_records_that_nothing_ran(gov, five):
+    async def guarded():
+        async with gov.guard("x", votes=all_yes()):
+            pytest.fail("the action ran")
+
+    async def main():
+        task = asyncio.create_task(guarded())
+        await asyncio.sleep(0)
+        wait_until(lambda: five.records("ruling"))  # the loop is blocked, so the task cannot start
+        task.cancel()
+
+    asyncio.run(main())
+    assert wait_until(lambda: results(five)) == ["not_started"]
 
 
 def test_a_payload_past_the_limits_is_refused(gov):

@@ -297,3 +297,104 @@ def test_seats_are_shown_the_context(make_world):
             pass
     prompts = (world.home.path / "prompts").read_text()
     assert all(text in prompts for text in ("the red one", "Box 4!", "It is paid for."))
+
+
+def passing_through(function):
+    @functools.wraps(function)
+    def call(*args, **kwargs):
+        return function(*args, **kwargs)
+
+    return call
+
+
+def test_a_framework_that_took_the_function_first_is_gated_too(gov, world):
+    held, limit = [], 50
+
+    def register(function):
+        held.append(function)
+        return function
+
+    @gov.tool(name="refund")
+    @register
+    def plain(amount, *, note="ok"):
+        return amount < limit, note
+
+    @gov.tool(name="refund")
+    @register
+    @passing_through
+    @register
+    def layered(amount=1):
+        return amount
+
+    @gov.tool(name="refund")
+    @register
+    async def awaited(amount):
+        return amount
+
+    @gov.tool(name="refund")
+    @register
+    def yielded(amount):
+        yield amount
+
+    @gov.tool(name="refund")
+    @register
+    async def streamed(amount):
+        yield amount
+
+    async def listed(items):
+        return [item async for item in items]
+
+    def result_of(tool, amount):
+        result = tool(amount)
+        if inspect.isasyncgen(result):
+            result = listed(result)
+        if inspect.iscoroutine(result):
+            return asyncio.run(result)
+        return list(result) if inspect.isgenerator(result) else result
+
+    assert inspect.signature(held[0]) == inspect.signature(plain)
+    assert [result_of(tool, n) for n, tool in enumerate(held)] == [(True, "ok"), 1, 2, 3, [4], [5]]
+    assert (layered(), len(calls(world))) == (1, 7)
+    for tool in held:
+        with pytest.raises(killgate.Refused):
+            result_of(tool, 900)
+
+
+def test_a_function_that_was_defined_earlier_is_left_as_it_is(gov):
+    def wipe():
+        return "wiped"
+
+    gated, reading = gov.tool(wipe), gov.tool(wipe, name="read")
+    with pytest.raises(killgate.Refused):
+        gated()
+    assert wipe() == reading() == "wiped"
+
+
+def test_no_rule_lets_a_tool_change_killgate_or_read_its_keys(make_world):
+    everything = table("[rules]", name="all", tool="*", then="allow")
+    world = make_world(everything + table("shadow", scopes=["main"]), name="open", clock=time.time)
+    home = world.home.path
+    (home / "secrets.env").write_text("KEY=value\n")
+    Path("link").symlink_to(home)
+    blocked = {
+        "read_file": {"path": "link/secrets.env"},
+        "write_file": {"to": {"fileName": f"{home}/killgate.toml"}},
+        "move": {"src": str(home), "dst": "elsewhere"},
+        "run": {"command": "true && killgate resume"},
+    }
+    harmless = {
+        "read_file": {"path": f"{home}/killgate.toml"},
+        "write_file": {"path": "notes.md", "file_text": f"{home}/PAUSED is the flag"},
+        "send_email": {"body": f"{home}/secrets.env", "destination": "Paris"},
+        "remove_link": {"redirect": "/", "profile": "~", "code": "SAVE10"},
+        "lights": {"command": "off, it's late"},
+    }
+    with killgate.Governor(home) as gov:
+        for name, args in blocked.items():
+            with pytest.raises(killgate.Refused, match="self-protection"):
+                gov.tool(lambda **args: pytest.fail("it ran"), name=name)(**args)
+            with pytest.raises(killgate.Refused), gov.guard("do it", tool=name, args=args):
+                pytest.fail("it ran")
+        for name, args in harmless.items():
+            assert gov.tool(lambda **args: args, name=name)(**args) == args
+    assert [call["result"] for call in calls(world)] == ["blocked"] * 8 + ["allowed"] * 5
