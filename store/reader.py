@@ -1,19 +1,16 @@
 """The ledger as it stood at one `seq`. Live and replay differ only in that number."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from typing import Any, TypeVar
-
-import msgspec
 
 from killgate.store.backend import Backend, Row
 from killgate.store.chain import GENESIS, Head
 from killgate.store.errors import LedgerError
 from killgate.store.record import COLUMNS, Body, Members, Record
 from killgate.store.sets import SetState, set_key
+from killgate.store.stretch import Stretch
 
 T = TypeVar("T")
-B = TypeVar("B", bound=Body)
-Excerpt = tuple[int, int, str, Body]  # a record's cycle, `seq`, time and body
 PAGE = 2000  # records that `scan` reads at a time
 _FIRST_PAGE_BACK = 8
 _LARGE_RECORD = 64_000  # characters
@@ -225,40 +222,17 @@ class Reader:
         return self._query(sql, [scope, low, high, self.head.seq])
 
     def in_cycles(
-        self, scope: str, low: int, high: int, shapes: Mapping[str, type[Body]]
-    ) -> list[Excerpt]:
-        """Return excerpts of the records in cycles `low` to `high`, in order of cycle and `seq`.
-
-        `shapes` names the kinds that are wanted, and the type to decode each as. This is much
-        quicker than reading whole records.
-        """
-        decoders = {kind: msgspec.json.Decoder(shape) for kind, shape in shapes.items()}
-        where = f"{_IN_CYCLES} AND kind || '' IN ({', '.join('?' * len(decoders))})"
-        values = [scope, low, high, self.head.seq, *decoders]
-        sql = f"SELECT cycle, seq, time, kind, data {where} ORDER BY cycle, seq"
-        try:
-            return [
-                (cycle, seq, time, decoders[kind].decode(data))
-                for cycle, seq, time, kind, data in self._query(sql, values)
-            ]
-        except (msgspec.DecodeError, RecursionError):
-            for row in self._query(f"SELECT {COLUMNS} {where}", values):
-                record = Record(*row)
-                record.read(shapes[record.kind])  # raises an error that names the record
-            raise
-
-    def bodies_in_cycles(self, scope: str, low: int, high: int, shape: type[B]) -> list[B]:
-        """Return just the bodies of one kind, for those whose place in the ledger does not matter.
-
-        The database joins them, which takes half the time of `in_cycles`.
-        """
-        sql = f"SELECT {self._backend.lines_of('data')} {_IN_CYCLES} AND kind || '' = ?"
-        [(lines,)] = self._query(sql, [scope, low, high, self.head.seq, shape.kind])
-        try:
-            return msgspec.json.Decoder(shape).decode_lines(lines or b"")
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-            self.in_cycles(scope, low, high, {shape.kind: shape})  # its error names the record
-            raise
+        self,
+        scope: str,
+        low: int,
+        high: int,
+        *,
+        placed: Collection[type[Body]],
+        bare: Collection[type[Body]],
+    ) -> Stretch:
+        """Fetch some kinds of record from the cycles `low` to `high`, as `Stretch` describes."""
+        values = [scope, low, high, self.head.seq]
+        return Stretch(self._backend, _IN_CYCLES, values, placed=placed, bare=bare)
 
     def cycle_after(self, scope: str, cycle: int, skip: int = 0) -> int | None:
         """Return the cycle that lies `skip` records past `cycle`, even if it is past `head`."""

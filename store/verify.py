@@ -1,9 +1,6 @@
 """Check the whole chain, in flat memory, and name the first bad record."""
 
-import sys
-from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -13,6 +10,7 @@ from killgate.store import redaction
 from killgate.store.backend import Backend, Progress, ignore_progress
 from killgate.store.chain import GENESIS, Head
 from killgate.store.errors import LedgerError
+from killgate.store.read_ahead import read_ahead
 
 _PAGE = 2000
 # A NULL is hashed as "". A real "" is never written, so it is read as "?" and fails to match.
@@ -70,7 +68,8 @@ def _verify(
     if first < 1:
         return ChainCheck(GENESIS, first, "stands before the start of the chain")
     sound = GENESIS
-    for page in _pages(backend, last):
+    pages = (_fetch(backend, after, min(after + _PAGE, last)) for after in range(0, last, _PAGE))
+    for page in read_ahead(pages):
         reached = _check_page(sound, page, redacted)
         if isinstance(reached, str):  # the fault is in this page: find which record has it
             for seq in range(page.after, page.upto):
@@ -96,27 +95,6 @@ class _Page(NamedTuple):
     upto: int
     columns: list[bytes]
     problem: str = ""
-
-
-def _pages(backend: Backend, last: int) -> Iterator[_Page]:
-    """Yield the ledger's pages, fetching the next on another thread while one is hashed."""
-    with ThreadPoolExecutor(1) as fetcher, _short_switch_interval():
-        coming = fetcher.submit(_fetch, backend, 0, min(_PAGE, last))
-        while (page := coming.result()).upto < last:
-            coming = fetcher.submit(_fetch, backend, page.upto, min(page.upto + _PAGE, last))
-            yield page
-    yield page
-
-
-@contextmanager
-def _short_switch_interval() -> Iterator[None]:
-    """Switch threads often. A query needs the GIL several times, and would wait 5 ms each time."""
-    usual = sys.getswitchinterval()
-    sys.setswitchinterval(0.0001)
-    try:
-        yield
-    finally:
-        sys.setswitchinterval(usual)
 
 
 def _fetch(backend: Backend, after: int, upto: int) -> _Page:

@@ -4,7 +4,7 @@ Their memory does not grow with the number of records that are counted.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from decimal import ROUND_DOWN, Decimal
 from typing import TypeVar
 
@@ -61,31 +61,35 @@ class SeatCounter:
         self._cost: Decimal | None = None
         self._least_margin = Decimal(1)  # by which a confidence has lain above its floor
 
-    def count(self, vote: Vote, floor: Decimal) -> None:
-        """Count a vote that was cast under the confidence floor `floor`."""
-        confidence = vote.confidence
-        if confidence is None:
-            self.counts[vote.fault or "invalid"] += 1
-        else:
-            margin = confidence - floor
-            if margin < self._least_margin:
-                self._least_margin = margin
-            if not vote.proceed:
-                self.counts["blocks"] += 1
-                self.block_confidence += confidence
-            elif confidence < floor:
-                self.counts["below_floor"] += 1
+    def count(self, votes: Sequence[Vote], floor: Decimal) -> None:
+        """Count votes that were cast under the confidence floor `floor`."""
+        counts = self.counts
+        confidences = []
+        for vote in votes:
+            confidence = vote.confidence
+            if confidence is None:
+                counts[vote.fault or "invalid"] += 1
+            else:
+                confidences.append(confidence)
+                if not vote.proceed:
+                    counts["blocks"] += 1
+                    self.block_confidence += confidence
+                elif confidence < floor:
+                    counts["below_floor"] += 1
+            if vote.triggered:
+                counts["triggered"] += 1
+            if vote.cost_usd is not None:
+                self._cost = (self._cost or 0) + vote.cost_usd
+            elif vote.fault != "unavailable":
+                counts["unpriced"] += 1
+            if vote.latency_ms is not None and vote.fault != "unavailable":
+                self._latencies[vote.latency_ms] += 1
+        if confidences:
+            self._least_margin = min(self._least_margin, min(confidences) - floor)
+        for confidence in confidences:
             if len(self._confidences) > _MAX_DISTINCT:
                 confidence = confidence.quantize(Decimal("0.001"), ROUND_DOWN)
             self._confidences[str(confidence)] += 1
-        if vote.triggered:
-            self.counts["triggered"] += 1
-        if vote.cost_usd is not None:
-            self._cost = (self._cost or 0) + vote.cost_usd
-        elif vote.fault != "unavailable":
-            self.counts["unpriced"] += 1
-        if vote.latency_ms is not None and vote.fault != "unavailable":
-            self._latencies[vote.latency_ms] += 1
 
     def score(self, seat: str) -> SeatScore:
         """Sum up the votes that have been counted."""

@@ -1,10 +1,9 @@
 """Rounds, read back from the ledger. A round is one action, its votes, and what came of them."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from decimal import Decimal
-from itertools import groupby
+from itertools import groupby, starmap
 from operator import attrgetter, itemgetter
 from typing import Literal, get_args
 
@@ -15,8 +14,9 @@ from killgate.engine.records import imports
 from killgate.engine.records.decisions import Halt, Outcome, Proposal, Ruling
 from killgate.engine.records.votes import Reason, Vote, costs_of, judge, known_cost
 from killgate.store.backend import Progress
-from killgate.store.reader import Excerpt, Reader
+from killgate.store.reader import Reader
 from killgate.store.record import Body, Record
+from killgate.store.stretch import Excerpt, Stretch
 
 # The gravest comes first. `silent` means that its process died before the ruling, and `none` that
 # nothing was put to the gate.
@@ -81,7 +81,7 @@ class Round(Struct, gc=False):
         """Count the votes that may have cost something which is not in `cost`."""
         if self.halt and self.halt.cost_usd is not None:
             return 0
-        return sum(cost is None for cost in costs_of(self.votes))
+        return len([cost for cost in costs_of(self.votes) if cost is None])
 
     @property
     def lone_dissenter(self) -> str | None:
@@ -103,6 +103,9 @@ class Round(Struct, gc=False):
         open_rounds = self.proposal.tally.rounds if self.proposal.tally else ()
         overdue = any(entry.proposal == self.seq and now > entry.due for entry in open_rounds)
         return "silent" if overdue else "voting"
+
+
+Cycle = tuple[int, list[Round]]  # its number and its rounds
 
 
 class RoundReader:
@@ -127,51 +130,55 @@ class RoundReader:
     def cycle(self, number: int, after: int = 0) -> list[Round]:
         """Read the rounds of one cycle, from its records after the `seq` `after`."""
         records = self._reader.find(*self._bodies, scope=self._scope, cycle=number, after=after)
-        excerpts = (
+        excerpts = [
             (number, record.seq, record.time, record.read(self._bodies[record.kind]))
             for record in records
-        )
-        return self._rounds(number, excerpts)
+        ]
+        if self.imported:
+            return self._imported_rounds(number, excerpts)
+        votes = [body for *_, body in excerpts if type(body) is Vote]
+        return self._live_cycles(excerpts, votes).get(number, [])
 
-    def between(self, low: int, high: int) -> Iterator[tuple[int, list[Round]]]:
-        """Yield the number and rounds of each cycle from `low` to `high` that has any rounds."""
-        bodies = dict(self._bodies)
-        votes: defaultdict[int | None, list[Vote]] = defaultdict(list)
-        if not self.imported:  # most records are votes, and a live one names its proposal
-            del bodies[Vote.kind]
-            cast = self._reader.bodies_in_cycles(self._scope, low, high, Vote)
-            for proposal, on_it in groupby(cast, attrgetter("proposal")):
-                votes[proposal] += on_it
-        excerpts = self._reader.in_cycles(self._scope, low, high, bodies)
-        for number, of_cycle in groupby(excerpts, itemgetter(0)):
-            rounds = self._rounds(number, of_cycle)
-            for round_ in rounds:
-                round_.votes += votes.get(round_.seq, ())
-            yield number, rounds
+    def between(self, low: int, high: int) -> list[Cycle]:
+        """List the number and rounds of each cycle from `low` to `high` that has any rounds."""
+        return self.cycles_in(self.fetch(low, high))
 
-    def _rounds(self, number: int, excerpts: Iterable[Excerpt]) -> list[Round]:
-        return (
-            self._imported_rounds(number, excerpts)
-            if self.imported
-            else self._live_rounds(excerpts)
-        )
+    def fetch(self, low: int, high: int) -> Stretch:
+        """The first half of `between`, which is the database's work."""
+        # Most records are votes. A live one names its proposal, so its own place is not needed.
+        bare = [] if self.imported else [Vote]
+        placed = [body for body in self._bodies.values() if body not in bare]
+        return self._reader.in_cycles(self._scope, low, high, placed=placed, bare=bare)
 
-    def _live_rounds(self, excerpts: Iterable[Excerpt]) -> list[Round]:
-        rounds: dict[int | None, Round] = {}
-        for _, seq, time, body in excerpts:
-            if type(body) is Vote:
-                if round_ := rounds.get(body.proposal):
-                    round_.votes.append(body)
-            elif type(body) is Proposal:
-                rounds[seq] = Round(
-                    self._reader, seq, time, floor=body.min_confidence, votes=[], proposal=body
-                )
+    def cycles_in(self, stretch: Stretch) -> list[Cycle]:
+        """The second half of `between`, which is Python's work."""
+        excerpts = stretch.excerpts()
+        if self.imported:
+            return [
+                (number, self._imported_rounds(number, of_cycle))
+                for number, of_cycle in groupby(excerpts, itemgetter(0))
+            ]
+        return list(self._live_cycles(excerpts, stretch.bodies(Vote)).items())
+
+    def _live_cycles(
+        self, excerpts: Iterable[Excerpt], votes: Iterable[Vote]
+    ) -> dict[int, list[Round]]:
+        """Put live rounds together, and return them by the number of their cycle."""
+        cycles: dict[int, list[Round]] = {}
+        rounds: dict[int | None, Round] = {}  # by the proposal's `seq`
+        for number, seq, time, body in excerpts:
+            if type(body) is Proposal:
+                rounds[seq] = Round(self._reader, seq, time, body.min_confidence, [], body)
+                cycles.setdefault(number, []).append(rounds[seq])
             elif type(body) is Ruling:
                 if round_ := rounds.get(body.proposal):
                     round_.ruling, round_.ruled_at = body, seq
             elif type(body) is Outcome and (round_ := rounds.get(body.proposal)):
                 round_.outcome = body
-        return list(rounds.values())
+        for proposal, on_it in groupby(votes, attrgetter("proposal")):
+            if round_ := rounds.get(proposal):
+                round_.votes += on_it
+        return cycles
 
     def _imported_rounds(self, number: int, excerpts: Iterable[Excerpt]) -> list[Round]:
         """Group imported votes into rounds. A seat's second vote in a cycle starts a second."""
@@ -216,20 +223,29 @@ def cycle_status(rounds: list[Round], now: float) -> Status:
 
 def survey(
     reader: Reader, scopes: Iterable[str], progress: Progress
-) -> Iterator[tuple[str, int, list[Round]]]:
-    """Yield the scope, number and rounds of every cycle that has any, without their outcomes.
+) -> Iterator[tuple[str, list[Cycle]]]:
+    """Yield every cycle that has any rounds, without their outcomes, under the name of its scope.
 
-    It reads a stretch at a time, so its memory does not grow with the ledger.
+    They come a stretch at a time, so that memory does not grow with the ledger.
     """
+    from killgate.store.read_ahead import read_ahead  # `status` loads this module, and no threads
+
     done = 0
     for scope in scopes:
-        round_reader, low = RoundReader(reader, scope, outcomes=False), 0
-        while low <= imports.HIGHEST_CYCLE:
-            high = reader.cycle_after(scope, low, skip=_SURVEY_STRIDE) or imports.HIGHEST_CYCLE
-            for number, rounds in round_reader.between(low, high):
-                yield scope, number, rounds
-            low, done = high + 1, done + _SURVEY_STRIDE
+        round_reader = RoundReader(reader, scope, outcomes=False)
+        for stretch in read_ahead(starmap(round_reader.fetch, _strides(reader, scope))):
+            yield scope, round_reader.cycles_in(stretch)
+            done += _SURVEY_STRIDE
             progress(min(done, reader.head.seq), reader.head.seq)
+
+
+def _strides(reader: Reader, scope: str) -> Iterator[tuple[int, int]]:
+    """Cut a scope into runs of whole cycles, and yield the first and last number of each."""
+    low = 0
+    while low <= imports.HIGHEST_CYCLE:
+        high = reader.cycle_after(scope, low, skip=_SURVEY_STRIDE) or imports.HIGHEST_CYCLE
+        yield low, high
+        low = high + 1
 
 
 def _attach_halts(halts: list[tuple[Halt, Round]], rounds: list[Round]) -> None:

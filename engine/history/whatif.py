@@ -106,7 +106,10 @@ def sweep(
     # Wording a flip takes longer than finding it, so the newest wait here until they are final.
     unworded: deque[_Flip] = deque(maxlen=keep)
     saved: Decimal | None = None
-    for name, number, cycle_rounds in survey(reader, scopes, progress):
+    surveyed = (
+        (name, *cycle) for name, stretch in survey(reader, scopes, progress) for cycle in stretch
+    )
+    for name, number, cycle_rounds in surveyed:
         if change.without:
             for round_ in cycle_rounds:
                 seats.update(round_.roster, [vote.seat for vote in round_.votes])

@@ -26,7 +26,7 @@ _PREVIEW = 200  # characters
 _SHAREABLE_FIELDS = ("text", "command", "payload", "args", "input", "scripts")
 
 
-class Proposal(Body, frozen=True, omit_defaults=True):
+class Proposal(Body, frozen=True, omit_defaults=True, gc=False):
     """An action that was put to the gate, with the rules that it is judged by."""
 
     kind: ClassVar[str] = "proposal"
@@ -41,7 +41,7 @@ class Proposal(Body, frozen=True, omit_defaults=True):
     repeats: dict[str, int] = {}  # the action's fields that an earlier proposal holds whole
 
 
-class Ruling(Body, frozen=True, omit_defaults=True):
+class Ruling(Body, frozen=True, omit_defaults=True, gc=False):
     """What the gate decided about a proposal, and why."""
 
     kind: ClassVar[str] = "ruling"

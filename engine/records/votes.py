@@ -24,7 +24,7 @@ _VERBS = {
 _DETAIL = 500  # characters of a reason's detail; the vote's own record has it whole
 
 
-class Vote(Body, frozen=True, omit_defaults=True):
+class Vote(Body, frozen=True, omit_defaults=True, gc=False):
     """One seat's answer on one action or, with a `fault`, its failure to give one."""
 
     kind: ClassVar[str] = "vote"
@@ -56,7 +56,7 @@ class Vote(Body, frozen=True, omit_defaults=True):
         return "PASS" if self.proceed else "BLOCK"
 
 
-class Reason(Struct, frozen=True):
+class Reason(Struct, frozen=True, gc=False):
     """One seat's, directive's or rule's objection to an action."""
 
     seat: str  # the objector: a seat's or a rule's name, or a directive's id

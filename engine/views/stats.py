@@ -1,7 +1,10 @@
 """Totals over the whole ledger, with the series that plots need. It reads every decision once."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from decimal import Decimal
+from itertools import chain, groupby
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -16,7 +19,7 @@ from killgate.engine.records.escalations import Answer
 from killgate.engine.records.exams import ExamResult
 from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.records.verdicts import Judgement
-from killgate.engine.records.votes import Kind, known_cost
+from killgate.engine.records.votes import Kind, Vote, known_cost
 from killgate.store.backend import Progress, ignore_progress
 
 _GRAVEST_FIRST: tuple[Kind, ...] = (
@@ -89,8 +92,8 @@ def stats(
     """Add up one scope or all. It takes seconds on a million records, so use a worker in a UI."""
     reader, totals = snapshot.reader, _CycleTotals(snapshot)
     scopes = cycles.require_scopes(reader, scope)
-    for _, _, cycle_rounds in rounds.survey(reader, scopes, progress):
-        totals.add(cycle_rounds)
+    for _, stretch in rounds.survey(reader, scopes, progress):
+        totals.add([cycle_rounds for _, cycle_rounds in stretch])
     points, halts = totals.series.points(), sum(totals.causes.values())
     judged = sum(point.cycles for point in points)
     seats = tuple(counter.score(seat) for seat, counter in totals.seats.items())
@@ -124,7 +127,7 @@ def stats(
 
 
 class _CycleTotals:
-    """Running totals, to which each cycle's rounds are added in turn."""
+    """Running totals, to which cycles are added a stretch at a time."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
@@ -135,36 +138,43 @@ class _CycleTotals:
         self.halt_costs: Counter[Decimal] = Counter()
         self.single_dissents = self.unpriced = 0
 
-    def add(self, cycle_rounds: list[Round]) -> None:
-        now = self._snapshot.now
-        status = rounds.cycle_status(cycle_rounds, now)
-        judged = status in rounds.JUDGED
-        cost = (
-            cycle_rounds[0].cost
-            if len(cycle_rounds) == 1
-            else known_cost(round_.cost for round_ in cycle_rounds)
-        )
-        if judged or cost is not None:
-            self.series.add(
-                cycle_rounds[0].began, cycles=judged, halts=status == "halted", cost=cost
+    def add(self, stretch: list[list[Round]]) -> None:
+        for floor, alike in groupby(chain.from_iterable(stretch), attrgetter("floor")):
+            self._add_rounds(alike, floor)
+        now, halted = self._snapshot.now, []
+        for cycle_rounds in stretch:
+            status = rounds.cycle_status(cycle_rounds, now)
+            judged = status in rounds.JUDGED
+            cost = (
+                cycle_rounds[0].cost
+                if len(cycle_rounds) == 1
+                else known_cost(round_.cost for round_ in cycle_rounds)
             )
-        for round_ in cycle_rounds:
-            self._add_votes(round_)
-            if round_.ruling and round_.ruling.would_be:
-                self.shadowed[_shadow_cause(round_.ruling), round_.ruling.would_be] += 1
-        if status == "halted":
-            self._add_halt(
-                [round_ for round_ in cycle_rounds if round_.status(now) == "halted"], cost
-            )
+            if judged or cost is not None:
+                self.series.add(
+                    cycle_rounds[0].began, cycles=judged, halts=status == "halted", cost=cost
+                )
+            if status == "halted":
+                halted.append((cycle_rounds, cost))
+        # Halts come last: their queries would wait while the next stretch is being fetched.
+        for cycle_rounds, cost in halted:
+            self._add_halt([one for one in cycle_rounds if one.status(now) == "halted"], cost)
 
-    def _add_votes(self, round_: Round) -> None:
-        seats, floor = self.seats, round_.floor
-        self.unpriced += round_.unpriced
-        for vote in round_.votes:
-            seats[vote.seat].count(vote, floor)
-        if round_.ruling and (round_.ruling.reasons or len(round_.votes) != len(round_.roster)):
-            for seat in set(round_.roster).difference(vote.seat for vote in round_.votes):
-                seats[seat].counts["unavailable"] += 1
+    def _add_rounds(self, alike: Iterable[Round], floor: Decimal) -> None:
+        """Count the votes and the shadowed rulings of rounds that have the same floor."""
+        by_seat: defaultdict[str, list[Vote]] = defaultdict(list)
+        for round_ in alike:
+            votes, ruling = round_.votes, round_.ruling
+            self.unpriced += round_.unpriced
+            for vote in votes:
+                by_seat[vote.seat].append(vote)
+            if ruling and (ruling.reasons or len(votes) != len(round_.roster)):
+                for seat in set(round_.roster).difference(vote.seat for vote in votes):
+                    by_seat[seat].append(Vote(seat, fault="unavailable"))
+            if ruling and ruling.would_be:
+                self.shadowed[_shadow_cause(ruling), ruling.would_be] += 1
+        for seat, votes in by_seat.items():
+            self.seats[seat].count(votes, floor)
 
     def _add_halt(self, halted: list[Round], cost: Decimal | None) -> None:
         self.causes[_cause(halted)] += 1
