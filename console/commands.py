@@ -46,6 +46,9 @@ class CommandRunner:
         self.navigation = navigation = NavigationCommands(view, replay)
         self._handlers: dict[str, Callable[..., Awaitable[None] | None]] = {
             **{name: partial(screen.show_page, name) for name in PAGES},
+            "stats": partial(screen.show_page, "stats", "seats"),
+            "flips": partial(screen.show_page, "stats", "changed"),
+            "routines": partial(screen.show_page, "lever", "list"),
             "pause": pausing.pause,
             "pause_scope": pausing.pause_scope,
             "resume": pausing.resume,
@@ -135,7 +138,8 @@ class CommandRunner:
 
     async def _help(self) -> None:
         view = self._view
-        rows = partial(help_rows, view.keys, read_only=view.state.read_only)
+        shown = view.dialog.document.text() if view.dialog else view.screen.as_text()
+        rows = partial(help_rows, view.keys, state=view.state, shown=shown)
         await view.ask(ReaderDialog(Document("Help", rows)))
 
     def _set_theme(self, name: str = "") -> None:

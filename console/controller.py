@@ -92,7 +92,7 @@ class ViewController:
     def allows(self, name: str) -> bool:
         """Whether a command applies as things stand."""
         replaying = self.replay is not None
-        what_if = replaying or self.screen.page.NAME == "flips"
+        what_if = replaying or self.screen.page.NAME == "stats"
         met = {"": True, "replay": replaying, "live": not replaying, "what-if": what_if}
         return met[keys.COMMANDS[name].needs]
 
@@ -209,9 +209,9 @@ class ViewController:
             rewrites=live.rewrites,
         )
         query = None
-        if page.NAME == "stats":
+        if page.counts() == "stats":
             query = LedgerQuery(change=None, scope=self.scope, upto=upto)
-        elif self.change and (self.replay or page.NAME == "flips"):
+        elif self.change and (self.replay or page.counts() == "what-if"):
             query = LedgerQuery(change=self.change, scope=self.scope, upto=None)
         self.query.look_at(query, live.present.seq)
 

@@ -30,10 +30,11 @@ class JobCommands:
         self._view, self._actions = view, view.actions
 
     async def pick(self) -> None:
-        """Offer what can be done. On the routines page, that is for the selected routine."""
+        """Offer what can be done. Among the routines, that is for the selected one."""
         self._actions.require_writable()
         page = self._view.screen.page
-        selected = page.selected("list") if page.NAME == "routines" else None
+        among_routines = page.NAME == "lever" and page.active_name == "list"
+        selected = page.selected("list") if among_routines else None
         offers = [offer for offer in self._offers() if selected in (None, offer.name)]
         if not offers:
             self._view.say("No job runs, and no routine is known.")

@@ -28,22 +28,26 @@ class ConsoleCommand(NamedTuple):
 
 GROUPS: dict[str, dict[str, ConsoleCommand]] = {
     "Act": {
-        "pause": ConsoleCommand("p", "pause; again cuts grace short", _NOT_IN_FIELD),
+        "pause": ConsoleCommand("p", "pause; again freezes at once", _NOT_IN_FIELD),
         "pause_scope": ConsoleCommand("P", "pause one scope or agent", _BROWSING),
-        "resume": ConsoleCommand("u", "resume, or revive", _BROWSING, needs="live"),
-        "approve": ConsoleCommand("a", "approve an escalation", _BROWSING, needs="live"),
-        "deny": ConsoleCommand("d", "deny an escalation", _BROWSING, needs="live"),
+        "resume": ConsoleCommand("u", "resume", _BROWSING, needs="live"),
+        "approve": ConsoleCommand("a", "approve a question", _BROWSING, needs="live"),
+        "deny": ConsoleCommand("d", "deny a question", _BROWSING, needs="live"),
         "mark": ConsoleCommand("v", "mark, to answer several", needs="live"),
-        "approve_many": ConsoleCommand("A", "approve marked, or group", needs="live"),
-        "deny_many": ConsoleCommand("D", "deny marked, or group", needs="live"),
+        "approve_many": ConsoleCommand("A", "approve several", needs="live"),
+        "deny_many": ConsoleCommand("D", "deny several", needs="live"),
         "grant": ConsoleCommand("F", "approve for a time", _BROWSING, needs="live"),
-        "grants": ConsoleCommand("L", "see and revoke grants", needs="live"),
+        "grants": ConsoleCommand("L", "list and end such approvals", needs="live"),
         "extend": ConsoleCommand("e", "extend a deadline", _BROWSING, needs="live"),
         "undo": ConsoleCommand("U", "undo an agent's call", _BROWSING, needs="live"),
         "job": ConsoleCommand("J", "end, finish or run one job", needs="live"),
         "start_watch": ConsoleCommand("w", "start the watch", needs="live"),
     },
-    "Views": {name: ConsoleCommand(page.KEY, page.SUMMARY) for name, page in PAGES.items()},
+    "Views": {
+        **{name: ConsoleCommand(page.KEY, page.SUMMARY) for name, page in PAGES.items()},
+        "flips": ConsoleCommand("9", "the what-if, under Stats"),
+        "routines": ConsoleCommand("R", "the routines, under Jobs"),
+    },
     "Look": {
         "filter": ConsoleCommand("/", "filter, or search the ledger"),
         "scope": ConsoleCommand("s", "look at one scope"),
@@ -59,12 +63,12 @@ GROUPS: dict[str, dict[str, ConsoleCommand]] = {
         "cycle_on": ConsoleCommand("]", "next cycle", needs="replay"),
         "halt_back": ConsoleCommand("N", "previous halt", needs="replay"),
         "halt_on": ConsoleCommand("n", "next halt", needs="replay"),
-        "play": ConsoleCommand("space", "play, or hold", needs="replay"),
+        "play": ConsoleCommand("space", "play, or stop", needs="replay"),
         "slower": ConsoleCommand("-", "play slower", needs="replay"),
         "faster": ConsoleCommand("+ =", "play faster", needs="replay"),
     },
     "What if": {
-        "what_if": ConsoleCommand("i", "what if: another floor or roster"),
+        "what_if": ConsoleCommand("i", "what if: other floor or seats"),
         "lower": ConsoleCommand("<", "lower the floor by 0.05", needs="what-if"),
         "higher": ConsoleCommand(">", "raise the floor by 0.05", needs="what-if"),
         "drop_seat": ConsoleCommand("x", "drop a seat, or take it back", needs="what-if"),
@@ -81,7 +85,7 @@ GROUPS: dict[str, dict[str, ConsoleCommand]] = {
         "open": ConsoleCommand("enter", "open in full", _ANYWHERE),
         "back": ConsoleCommand("escape", "back, or cancel", _ANYWHERE),
     },
-    "In a question": {
+    "In a dialog": {
         "yes": ConsoleCommand("y", "confirm", (QUESTION,)),
         "no": ConsoleCommand("n", "cancel", (QUESTION,)),
         "note": ConsoleCommand("m", "add a note to an answer", (QUESTION,)),
@@ -98,7 +102,7 @@ GROUPS: dict[str, dict[str, ConsoleCommand]] = {
 COMMANDS = {name: command for group in GROUPS.values() for name, command in group.items()}
 ACTING = tuple(GROUPS["Act"])  # these change something, so a read-only console lacks them
 DELIBERATE = tuple(name for name in ACTING if COMMANDS[name].needs == "live")  # never by typing
-MOVING = (*PAGES, "up", "down", "last", "mark")
+MOVING = (*GROUPS["Views"], "up", "down", "last", "mark")
 REPLAY_SHARES = {"earlier": "previous", "later": "next"}  # in replay, the first takes their keys
 _NAMED_KEYS = {key.value for key in Keys} | {"space", "backspace"}
 _LABELS = {"up": "↑", "down": "↓", "left": "←", "right": "→"}

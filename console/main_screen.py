@@ -11,7 +11,7 @@ from textual.widgets import ContentSwitcher, Footer, Static
 
 from killgate.console import keys
 from killgate.engine.views.filters import EVERYTHING, Filter
-from killgate.widgets import bars, timeline
+from killgate.widgets import bars, setup, timeline
 from killgate.widgets.bars import Bar
 from killgate.widgets.field import text_field
 from killgate.widgets.page import Page
@@ -50,7 +50,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.message: tuple[str, str] | None = None  # its text and its colour
         self._pages = {self.page.NAME: self.page}
         self._switcher = ContentSwitcher(self.page, initial=self.page.NAME)
-        self._top, self._timeline, self._message_bar = Bar(), Bar(), Bar(id="message")
+        self._top, self._foot, self._message_bar = Bar(), Bar(), Bar(id="message")
         self._filter_bar = Horizontal(Static(" /", markup=False), self.field, id="filter")
         self._filter_bar.display = False
         self._footer = Footer(show_command_palette=False)
@@ -58,7 +58,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._hints: dict[str, tuple[str, str]] = {}  # by command: its key's label, and a word
 
     def compose(self) -> ComposeResult:
-        yield from (self._top, self._switcher, self._timeline, self._message_bar)
+        yield from (self._top, self._switcher, self._foot, self._message_bar)
 
     async def mount_footer(self) -> None:
         """Add the footer, whose row is kept clear for it."""
@@ -77,15 +77,22 @@ class MainScreen(Screen[None], inherit_bindings=False):
                 shown[binding.key] = active._replace(binding=binding)
         return shown
 
-    async def show_page(self, name: str) -> None:
-        """Switch to a page, which is built when it is first asked for."""
-        if name == self.page.NAME:
-            return
+    async def show_page(self, name: str, pane: str = "") -> None:
+        """Switch to a page, and to one of its panes. A page is built when first asked for."""
         if name not in self._pages:
             self._pages[name] = PAGES[name]()
             await self._switcher.add_content(self._pages[name])
-        self._switcher.current, self.page = name, self._pages[name]
-        self.clear_filter()
+        if name != self.page.NAME:
+            self._switcher.current, self.page = name, self._pages[name]
+            self.clear_filter()
+        if pane:
+            self.page.activate(self.page.panes[pane])
+
+    def as_text(self) -> str:
+        """What the banners and the page say."""
+        foot = str(self._foot.content)
+        banners = bars.banners(self._top_state, self.app.size.width)
+        return "\n".join([*(line.plain for line in banners), self.page.as_text(), foot])
 
     async def start_typing(self) -> None:
         """Send the keys to the filter's field, which is mounted when it is first needed."""
@@ -109,10 +116,13 @@ class MainScreen(Screen[None], inherit_bindings=False):
         """Draw everything. Only what has changed is repainted."""
         width, height = self.app.size
         self._show_top(state.at(state.clock))
-        self._timeline.show(timeline.rows(state, state.replay, width) if state.replay else [])
+        if state.replay:
+            self._foot.show(timeline.rows(state, state.replay, width))
+        else:
+            self._foot.show(setup.in_one_line(state, width) if self.page.NAME == "overview" else [])
         self.show_message()
         self._show_hints(state)
-        taken = self._top.line_count + self._timeline.line_count + 1  # with the footer
+        taken = self._top.line_count + self._foot.line_count + 1  # with the footer
         if self._filter_bar.display:
             taken += 1
         self.page.show(state, Size(width, max(0, height - taken)))
@@ -172,7 +182,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
             hints |= {"approve": "approve", "deny": "deny"}
         if self._filter_bar.display:
             hints["back"] = "clear filter"
-        replaying = state.replay is not None and self.page.NAME != "flips"
-        hints |= _REPLAY_HINTS if replaying else self.page.HINTS
+        replaying = state.replay is not None and self.page.counts() != "what-if"
+        hints |= _REPLAY_HINTS if replaying else self.page.hints()
         hints |= {name: words for name, words in _SPARE_HINTS.items() if name not in hints}
         return hints, {"help": "help"} if replaying else {"help": "help", "quit": "quit"}

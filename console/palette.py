@@ -35,7 +35,7 @@ class PaletteScreen(CommandPalette):
     def __init__(self, usable: Mapping[str, str]) -> None:
         """`usable` has the key of each command that can be used now."""
         super().__init__([_Commands], placeholder="Commands, a cycle or a time")
-        hidden = ("palette", *keys.GROUPS["Move"], *keys.GROUPS["In a question"])
+        hidden = ("palette", *keys.GROUPS["Move"], *keys.GROUPS["In a dialog"])
         entries = {
             n: (keys.COMMANDS[n].summary, key) for n, key in usable.items() if n not in hidden
         }

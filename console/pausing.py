@@ -211,6 +211,6 @@ class PauseCommands:
             "Skipped": [f"{name} {counted(runs, 'run')}" for name, runs in resumed.skipped.items()],
             "STILL PAUSED": list(dict.fromkeys(scope_words(h.scope) for h in resumed.staying)),
         }
-        sentences = ["Resumed." if resumed.lifted else "Those holds were lifted already."]
+        sentences = ["Resumed." if resumed.lifted else "Those pauses were lifted already."]
         sentences += [f"{label}: {', '.join(names)}." for label, names in parts.items() if names]
         self._view.say(" ".join(sentences), "warn" if resumed.staying else "good")

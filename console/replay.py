@@ -52,7 +52,7 @@ class ReplayCommands:
     async def visit(self, place: str) -> None:
         """Go to a cycle, a time or a record, as the operator typed it."""
         await self._move(self._reads.locate(place, self._view.scope), "The ledger is empty.")
-        if self._view.screen.page.NAME == "flips":
+        if self._view.screen.page.counts() == "what-if":
             await self._view.screen.show_page("overview")
 
     async def step(self, *, later: bool) -> None:

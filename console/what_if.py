@@ -33,7 +33,7 @@ class WhatIfCommands:
             PromptDialog("What if", about=_ABOUT, on_answer=self._apply_typed, example=example)
         )
 
-    def move_floor(self, steps: int) -> None:
+    async def move_floor(self, steps: int) -> None:
         """Raise the floor by one step, or with -1 lower it."""
         change, views = self._view.change or Variation(), self._view.state.view
         floors = (
@@ -42,7 +42,7 @@ class WhatIfCommands:
             views.floor,
         )
         floor = next((one for one in floors if one is not None), _USUAL_FLOOR) + steps * _STEP
-        self._apply(replace(change, min_confidence=max(Decimal(0), min(Decimal(1), floor))))
+        await self._apply(replace(change, min_confidence=max(Decimal(0), min(Decimal(1), floor))))
 
     async def drop_seat(self) -> None:
         """Ask which seat to do without, or to take back."""
@@ -59,7 +59,7 @@ class WhatIfCommands:
             ]
 
         async def chosen(seat: str) -> None:
-            self._apply(replace(change, without=change.without ^ {seat}))
+            await self._apply(replace(change, without=change.without ^ {seat}))
 
         await self._view.ask(
             PickerDialog("What if, without a seat", offer=offer, on_answer=chosen, example="a seat")
@@ -71,9 +71,10 @@ class WhatIfCommands:
         if len(floors) > 1:
             raise KillgateError("Give one floor, like 0.80.")
         seats = [word.removeprefix("-") for word in words if word not in floors]
-        self._apply(Variation.of(floors[0] if floors else None, seats))
-        if self._view.change and not self._view.replay:
-            await self._view.screen.show_page("flips")
+        await self._apply(Variation.of(floors[0] if floors else None, seats))
 
-    def _apply(self, change: Variation) -> None:
-        self._view.change = None if change == Variation() else change
+    async def _apply(self, change: Variation) -> None:
+        view = self._view
+        view.change = None if change == Variation() else change
+        if view.change and (not view.replay or view.screen.page.counts()):
+            await view.screen.show_page("stats", "changed")

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from textual.content import Content
 from textual.widgets import Static
 
+from killgate.core.text import ago
 from killgate.engine.views.hosts import HostView
 from killgate.engine.views.words import GLOBAL, counted, scope_words, span
 from killgate.widgets.layout import NARROW
@@ -143,7 +144,7 @@ def _banners(state: ScreenState) -> Iterator[_Banner]:
     for alarm in present.alarms:
         yield _Banner("ALARM", "bad", alarm, details)
     if present.outbox and (warning := present.outbox.warning(now)):
-        yield _Banner("OUTBOX", "bad", warning, details)
+        yield _Banner("NOT SENT", "bad", warning, details)
     if state.unrecorded:
         yield _Banner("CALLS NOT SHOWN", "warn", state.unrecorded)
     if present.edits_waiting:
@@ -151,7 +152,10 @@ def _banners(state: ScreenState) -> Iterator[_Banner]:
         yield _Banner("EDITS WAITING", "warn", text)
     watch = None if state.replay else present.watch
     if watch and watch.state in ("stopped", "never"):
-        yield _Banner("NO WATCH", "warn", watch.text(now), state.hint("start_watch", "start it"))
+        text = "no background checks or reminders run"
+        if watch.last_ran:
+            text = f"background checks stopped {ago(now - watch.last_ran)}"
+        yield _Banner("NO WATCH", "warn", text, state.hint("start_watch", "start them"))
     elif watch and (watch.state != "running" or watch.problem):
         yield _Banner("WATCH", "warn", watch.text(now), details)
     for notice in state.notices:
@@ -169,7 +173,7 @@ def _present_in_brief(state: ScreenState) -> str:
     if present.is_shadowed != bool(state.view.shadows):
         parts.append("shadow mode is on" if present.is_shadowed else "shadow mode is over")
     if present.pending:
-        parts.append(f"{counted(len(present.pending), 'escalation')} waiting")
+        parts.append(f"{counted(len(present.pending), 'question')} waiting")
     if present.watch and present.watch.state != "running":
         parts.append(present.watch.text(state.clock))
     return " · ".join(parts)

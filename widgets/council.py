@@ -55,7 +55,9 @@ def summary(state: ScreenState, room: Size) -> PaneContent:
     """The overview's pane for the newest decision."""
     decision = state.view.decision
     if decision is None:
-        return PaneContent("Council", _no_decision(state, room.width))
+        return PaneContent(
+            "Council", _no_decision(state, room.width), note=quiet("kill gate ready")
+        )
     seats = _seats_that_fit(decision.seats, room.height)
     hidden = [seat for seat in decision.seats if seat not in seats]
     spare = room.height - len(seats) - (1 if hidden else 0)
@@ -148,13 +150,9 @@ def report_in_full(report: Report, width: int) -> list[Content]:
 
 def _no_decision(state: ScreenState, width: int) -> list[Content]:
     roster = state.view.roster
-    seats = "No seats, so you decide. Add some in killgate.toml."
     if roster:
-        seats = f"{counted(len(roster), 'seat')}: {', '.join(roster)}."
-    first_step = advice(width, "No vote yet.", 'killgate decide "TEXT" -- COMMAND')
-    if not state.view.has_calls:
-        first_step += advice(width, "To protect a coding agent:", "killgate hook all --install")
-    return first_step + advice(width, seats)
+        return advice(width, f"No vote yet. {counted(len(roster), 'seat')}: {', '.join(roster)}.")
+    return advice(width, "No vote yet. No seats, so you decide whatever needs one.")
 
 
 def _seats_that_fit(seats: Sequence[SeatRow], rows: int) -> list[SeatRow]:

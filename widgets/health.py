@@ -46,7 +46,7 @@ def summary(state: ScreenState, room: Size) -> PaneContent:
     """The overview's pane of signals. If rows are short, two share each."""
     health = state.view.health
     if health is None:
-        return PaneContent("SRE", [])
+        return PaneContent("SRE signals", [])
     shown = health.in_use()
     if len(shown) <= room.height:
         length = max(6, min(16, room.width - 46))
@@ -57,11 +57,11 @@ def summary(state: ScreenState, room: Size) -> PaneContent:
         rows = aligned(_BRIEF_COLUMNS, cells, room.width)
     else:
         rows = _in_pairs(shown, room)
-    content = PaneContent("SRE", rows, note=_caption(health, state.now))
+    rows = rows or advice(room.width, "No measure of health has anything to read yet.")
+    content = PaneContent("SRE signals", rows, note=_caption(health, state.now))
     if health.imported:
         content.foot = styled("nothing is measured here", "warn")
         return content
-    content.foot = quiet(health.not_set_up())
     if any(signal.state == "breach" for signal in shown):
         content.alert = "bad"
     return content
@@ -174,7 +174,7 @@ def watch(state: ScreenState, room: Size) -> PaneContent:
     for alarm in () if state.replay else state.present.alarms:
         rows += wrapped(f"Alarm: {alarm}", width, "bad")
     if is_gone:
-        rows += advice(width, "With no watch, nothing is probed or repaired.")
+        rows += advice(width, "With no watch, nothing is checked or repaired.")
     if not health.outbox.is_set:
         rows += advice(width, "Nothing reaches you away from here: set [notify].")
     return PaneContent("Watch", rows, alert="" if works else "warn")

@@ -1,4 +1,4 @@
-"""The lever's panes: holds, jobs, routines, and what a pause would miss."""
+"""The panes for pauses, running jobs, and what a pause would miss."""
 
 from collections.abc import Sequence
 
@@ -25,27 +25,24 @@ _JOB_COLUMNS = (
     Column("pid", right=True, drop=3),
     Column("why", REST, drop=1),
 )
-_ROUTINE_COLUMNS = (
-    Column("routine"),
-    Column("scope", drop=2),
-    Column("last"),
-    Column("runs", right=True, drop=1),
-    Column("skips", right=True, drop=1),
-    Column("fails", right=True, drop=1),
-    Column("exempt", REST),
-)
 
 
 def summary(state: ScreenState, room: Size) -> PaneContent:
-    """The overview's pane: counts, then as many holds and jobs as fit."""
+    """The overview's pane: counts, then as many holds, jobs and routines as fit."""
     view = state.view.lever
     if view is None:
-        return PaneContent("Lever", advice(room.width, "Unknown."))
+        return PaneContent("Pause and jobs", advice(room.width, "Unknown."))
     counts = _packed(_counts(view), room.width)
     rest = [hold_row(hold, state.now) for hold in view.holds]
     rest += aligned(_JOB_COLUMNS, _job_cells(view.jobs, state.now), room.width)
+    failed_first = sorted(view.routines, key=lambda one: one.result != "failed")
+    running = {job.name for job in view.jobs}
+    idle: list[Cells] = [
+        [one.name, _last_run(one, state.now)] for one in failed_first if one.name not in running
+    ]
+    rest += aligned((Column(), Column()), idle, room.width)
     rows = counts + rest[: max(0, room.height - len(counts))]
-    return PaneContent("Lever", rows, alert="bad" if view.still_running else "")
+    return PaneContent("Pause and jobs", rows, alert="bad" if view.still_running else "")
 
 
 def hold_row(hold: HoldView, now: float) -> Content:
@@ -73,17 +70,19 @@ def holds(state: ScreenState, room: Size) -> PaneContent:
     """Every hold, and which hosts have confirmed the pause."""
     view = state.view.lever
     if view is None:
-        return PaneContent("Holds", advice(room.width, "Unknown."))
+        return PaneContent("Pauses", advice(room.width, "Unknown."))
     hosts = [health.host_row(host, state.now) for host in state.view.hosts]
     if not view.holds:
         hints = (state.hint("pause", "pause all"), state.hint("pause_scope", "one scope"))
-        return PaneContent("Holds", [joined([styled("Not paused.", "good"), *hints], "  "), *hosts])
+        return PaneContent(
+            "Pauses", [joined([styled("Not paused.", "good"), *hints], "  "), *hosts]
+        )
     rows = []
     for hold in view.holds:
         colour = "bad" if hold.kind == "kill" or hold.flag_gone else "warn"
         rows += wrapped(hold_sentence(hold, state.now), room.width, colour)
     return PaneContent(
-        "Holds",
+        "Pauses",
         rows + hosts,
         detail=dotted(len(view.holds)),
         foot=state.hint("resume", "resume"),
@@ -100,48 +99,24 @@ def jobs(state: ScreenState, room: Size) -> PaneContent:
         if admits(job.name, scope=job.scope or "", statuses=[job.state], at=job.started)
     ]
     if not found and state.replay:
-        return PaneContent("Jobs", no_rows(state, room.width, "Jobs are known only live."))
+        return PaneContent("Running", no_rows(state, room.width, "Jobs are known only live."))
     if not found:
         step = "killgate run NAME -- COMMAND"
-        return PaneContent("Jobs", no_rows(state, room.width, "No job runs under the lever.", step))
+        return PaneContent("Running", no_rows(state, room.width, "No job is running.", step))
     header, rows = table(_JOB_COLUMNS, _job_cells(found, state.now), room.width)
-    return PaneContent("Jobs", rows, detail=dotted(len(found)), header=header)
-
-
-def routines(state: ScreenState, room: Size) -> PaneContent:
-    """Each routine that has asked the lever, with its last result and its counts."""
-    view = state.view.lever
-    found = [one for one in (view.routines if view else ()) if _passes_filter(state, one)]
-    if view is None or not found:
-        message = "None has run yet. One shows here once it asks the lever."
-        return PaneContent("Routines", no_rows(state, room.width, message))
-    running = {job.name for job in view.jobs}
-    cells: list[Cells] = [
-        [
-            one.name,
-            quiet(one.scope or ""),
-            _last_run(one, state.now, is_running=one.name in running),
-            f"{one.runs:,}",
-            f"{one.skips:,}",
-            styled(f"{one.failures:,}", "bad" if one.failures else "text"),
-            quiet(one.exempt or ""),
-        ]
-        for one in found
-    ]
-    header, rows = table(_ROUTINE_COLUMNS, cells, room.width)
-    return PaneContent("Routines", rows, detail=dotted(len(found)), header=header)
+    return PaneContent("Running", rows, detail=dotted(len(found)), header=header)
 
 
 def coverage(state: ScreenState, room: Size) -> PaneContent:
     """What a pause would miss, by the last audit and drill, and the mirrors."""
     view, now, width = state.view.lever, state.now, room.width
     if view is None:
-        return PaneContent("Reach", advice(width, "Unknown."))
+        return PaneContent("What a pause would miss", advice(width, "Unknown."))
     rows = []
     for gap in view.not_covered:
         rows += wrapped(f"NOT COVERED {gap.name}: {gap.status}, {gap.where}", width, "bad")
     if view.audited_at is None:
-        rows += advice(width, "What a pause misses is unknown.", "killgate audit")
+        rows += advice(width, "Unknown until you run", "killgate audit")
     else:
         text = f"Audited {ago(now - view.audited_at)}: {counted(view.guarded, 'job')} guarded."
         rows += advice(width, text, "killgate adopt" if view.not_covered else "")
@@ -150,11 +125,11 @@ def coverage(state: ScreenState, room: Size) -> PaneContent:
         text += f", {drill.exempt} exempt, {drill.untested} untested."
         rows += wrapped(text, width, "bad" if drill.failed else "quiet")
     else:
-        rows += advice(width, "Never drilled. Under a pause:", "killgate drill")
+        rows += advice(width, "Never tested. While paused, run", "killgate drill")
     for mirror in view.mirrors:
         text = f"Mirror {lever_text.mirror_text(mirror)}"
         rows += wrapped(text, width, styles.colour_of(mirror.state))
-    return PaneContent("Reach", rows, alert="bad" if view.not_covered else "")
+    return PaneContent("What a pause would miss", rows, alert="bad" if view.not_covered else "")
 
 
 def _job_cells(found: Sequence[JobView], now: float) -> list[Cells]:
@@ -201,9 +176,9 @@ def _counts(view: LeverView) -> list[Content]:
     if not view.live:
         pieces.append(quiet("jobs unknown"))
     elif not view.jobs:
-        pieces.append(quiet("no job runs"))
+        pieces.append(quiet("no job is running"))
     if view.audited_at is None:
-        return [*pieces, styled("never audited", "warn")]
+        return pieces
     return [*pieces, quiet(f"{view.guarded} guarded")]
 
 
@@ -219,12 +194,7 @@ def _packed(pieces: list[Content], width: int) -> list[Content]:
     return rows
 
 
-def _last_run(one: RoutineView, now: float, *, is_running: bool) -> Content:
+def _last_run(one: RoutineView, now: float) -> Content:
     if one.result is None or one.at is None:
-        return quiet("under way" if is_running else "never ran")
+        return quiet("never ran")
     return row(styles.word(one.result), quiet(f" {ago(now - one.at)}"))
-
-
-def _passes_filter(state: ScreenState, one: RoutineView) -> bool:
-    statuses = [one.result or "", "exempt" if one.exempt else ""]
-    return state.filter.admits(one.name, scope=one.scope or "", statuses=statuses, at=one.at)

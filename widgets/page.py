@@ -48,7 +48,7 @@ class Page(Widget):
     KEY: ClassVar[str]
     TITLE: ClassVar[str]  # on its tab
     SUMMARY: ClassVar[str]  # in the help and the palette
-    HINTS: ClassVar[Mapping[str, str]] = {}  # for the footer: commands, with a word for each
+    HINTS: ClassVar[Mapping[str, str]] = {}
     FILTER_EXAMPLE: ClassVar[str] = ""  # empty if the page has no filter
     FIRST_PANE: ClassVar[str] = "list"  # where the keys go at first
     ESCALATION_PANE: ClassVar[str] = ""  # the pane that lists escalations, if one does
@@ -75,6 +75,14 @@ class Page(Widget):
     def plan(self, room: Size) -> Plan:
         """Where each pane stands, for `self.state` in this much room."""
         raise NotImplementedError
+
+    def hints(self) -> Mapping[str, str]:
+        """For the footer: commands, with a word for each."""
+        return self.HINTS
+
+    def counts(self) -> str:
+        """What it needs counted over the whole ledger: "stats", "what-if" or nothing."""
+        return ""
 
     def lists(self) -> str:
         """What the pane named `list` pages through: "records", "cycles", "calls" or nothing."""

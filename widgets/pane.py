@@ -9,7 +9,7 @@ from textual.geometry import Size
 from textual.message import Message
 
 from killgate.widgets.line_view import MARGIN, LineView
-from killgate.widgets.text import BLANK, fitted, row, styled
+from killgate.widgets.text import BLANK, fitted, joined, row, styled
 
 FRAME = Size(2 + 2 * MARGIN, 2)  # the border and the margins
 WHEEL_ROWS = 3
@@ -101,7 +101,8 @@ class Pane(LineView):
     def as_text(self) -> str:
         """All that the pane holds, for the clipboard."""
         content = self.content
-        lines = [row(content.title, content.detail), content.header, *content.rows]
+        lines = [joined([row(content.title, content.detail), content.note]), content.header]
+        lines += [*content.rows, content.foot]
         return "\n".join(line.plain.rstrip() for line in lines)
 
     def on_click(self, event: events.Click) -> None:

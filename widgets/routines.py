@@ -15,7 +15,6 @@ from killgate.widgets.text import (
     Labelled,
     advice,
     facts,
-    heading,
     joined,
     quiet,
     row,
@@ -39,7 +38,9 @@ def listing(state: ScreenState, room: Size) -> PaneContent:
     found.sort(key=lambda one: not one.faults)
     if not found:
         step = "killgate run NAME -- COMMAND"
-        return PaneContent("Routines", no_rows(state, room.width, "None has run yet.", step))
+        return PaneContent(
+            "Routines", no_rows(state, room.width, "No scheduled job has run yet.", step)
+        )
     cells: list[Cells] = [
         [
             one.name,
@@ -79,8 +80,7 @@ def detail(state: ScreenState, room: Size, name: object, *, whole: bool = False)
     ]
     rows = facts(entries, room.width)
     if one.last_failure:
-        title = f"Output of the last failure, {ago(state.now - one.last_failure)}"
-        rows += heading(title)
+        rows.append(styled(f"Output of the failure {ago(state.now - one.last_failure)}", "accent"))
         lines = _output(state, one, room.width)
         # The end of the output is what tells why it failed.
         rows += lines if whole else lines[-max(1, room.height - len(rows)) :]

@@ -54,11 +54,11 @@ def _what_if(state: ScreenState, width: int) -> Content:
     parts = [styled(str(state.change).removeprefix("with a ").replace(" of ", " "))]
     if cycle and cycle.flips:
         style = f"{styles.colour_of(cycle.would_be)} bold"
-        parts += [styled(f"{cycle.cycle} flips to {cycle.would_be}", style), quiet(cycle.why)]
+        parts += [styled(f"{cycle.cycle} changes to {cycle.would_be}", style), quiet(cycle.why)]
     elif cycle:
         parts.append(quiet(f"{cycle.cycle} stays {cycle.was}"))
     total = "judging…"
     if isinstance(sweep, Sweep):
-        total = f"{sweep.flips:,} of {sweep.judged:,} judged flip"
+        total = f"{sweep.flips:,} of {sweep.judged:,} judged change"
     left = row(" ", badge("WHAT IF", "accent"), " ", joined(parts))
     return clickable(spread(left, styled(f"{total} ", "accent"), width), "flips")

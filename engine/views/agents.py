@@ -1,6 +1,8 @@
 """Views of the agents: what each is doing and has cost, its calls, and shadow mode."""
 
+import heapq
 import shlex
+from collections.abc import Collection, Iterable, Mapping
 from decimal import Decimal
 from typing import Literal
 
@@ -25,6 +27,7 @@ from killgate.store.record import Record
 AgentState = Literal["paused", "waiting", "voting", "active", "idle"]
 _PLACES: dict[AgentState, int] = {"paused": 0, "waiting": 1, "voting": 2, "active": 3, "idle": 3}
 _IDLE_AFTER = 5 * MINUTE
+_BUSIEST = 10  # agents
 
 
 class AgentView(Struct, frozen=True, kw_only=True):
@@ -97,8 +100,33 @@ class ShadowView(Struct, frozen=True):
 
 def agent_views(snapshot: Snapshot, scope: str | None = None) -> tuple[AgentView, ...]:
     """List the agents: those that need a person, and then the others by their newest call."""
-    states = _AgentStates(snapshot)
-    known = {totals.name: totals for totals in calls.agents(snapshot.reader)}
+    return _in_order(_AgentStates(snapshot), calls.agents(snapshot.reader), scope)
+
+
+def busiest(
+    snapshot: Snapshot, scope: str | None, pending: Mapping[str, str]
+) -> tuple[tuple[AgentView, ...], int]:
+    """Return the first few of `agent_views`, and how many there are. It decodes only those few.
+
+    `pending` has the agent of each escalation that waits, by its id.
+    """
+    reader, states = snapshot.reader, _AgentStates(snapshot, pending)
+    newest = {
+        name: record.seq
+        for name, record in reader.last_of_each(calls.key("")).items()
+        if scope in (None, record.scope)
+    }
+    names = {*heapq.nlargest(_BUSIEST, newest, key=newest.__getitem__), *states.names()}
+    names.update(heapq.nsmallest(_BUSIEST, newest.keys() & pending.values()))
+    totals = filter(None, (calls.agent(reader, name) for name in names))
+    views = _in_order(states, totals, scope)
+    return views[:_BUSIEST], len(newest.keys() | {view.name for view in views})
+
+
+def _in_order(
+    states: "_AgentStates", agents: Iterable[AgentTotals], scope: str | None
+) -> tuple[AgentView, ...]:
+    known = {totals.name: totals for totals in agents}
     views = [states.view(name, known.get(name)) for name in known.keys() | states.names()]
     views.sort(key=lambda view: (_PLACES[view.state], -(view.last_call or 0), view.name))
     # One with no scope has only been paused so far, and may turn up in any.
@@ -165,10 +193,12 @@ def shadow_views(snapshot: Snapshot) -> tuple[ShadowView, ...]:
 class _AgentStates:
     """The holds, questions and votes under way, read once for any number of agents."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, pending: Collection[str] | None = None) -> None:
+        if pending is None:
+            pending = {escalation.id for escalation in escalations.pending(snapshot)}
         self._now = snapshot.now
         self._holds = {hold.scope: hold for hold in snapshot.holds()}
-        self._pending = {escalation.id for escalation in escalations.pending(snapshot)}
+        self._pending = pending
         self._voting = _proposals_under_vote(snapshot)
 
     def names(self) -> set[str]:

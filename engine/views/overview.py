@@ -81,6 +81,8 @@ class Overview(Struct, frozen=True):
     hosts: tuple[HostView, ...] = ()
     shadows: tuple[ShadowView, ...] = ()
     has_calls: bool = False
+    agent_count: int = 0
+    busiest_agents: tuple[AgentView, ...] = ()  # for the overview
     retries: tuple[RetryView, ...] = ()
     directives: tuple[DirectiveView, ...] = ()
     # Each of these is read only while its own page is shown.
@@ -148,8 +150,15 @@ def with_slow_parts(view: Overview, snapshot: Snapshot, home: Home, focus: Focus
     # The strip is the slowest part to read, so reuse it if the ledger has not grown. A vote under
     # way is the exception: it can go silent with no new record.
     strip_is_current = strip_of == view.strip_of and "voting" not in view.strip.statuses
+    busiest: tuple[AgentView, ...] = ()
+    agent_count = 0
+    if page == "overview":
+        askers = {escalation.id: escalation.agent for escalation in view.pending}
+        busiest, agent_count = agents.busiest(snapshot, focus.scope, askers)
     return replace(
         view,
+        agent_count=agent_count,
+        busiest_agents=busiest,
         lever=lever_view(reader, home, snapshot.node, snapshot.now, live=snapshot.home is not None),
         roster=tuple(map(one_line, council.roster)) if council else (),
         floor=council.min_confidence if council else None,
@@ -171,7 +180,7 @@ def with_slow_parts(view: Overview, snapshot: Snapshot, home: Home, focus: Focus
         shadows=agents.shadow_views(snapshot),
         has_calls=bool(reader.find(calls.Call.kind, limit=1, newest_first=True)),
         agents=agents.agent_views(snapshot, focus.scope) if page == "agents" else None,
-        routines=routine_details(snapshot) if page == "routines" else (),
+        routines=routine_details(snapshot) if page == "lever" else (),
         answered=_answered(snapshot) if page == "inbox" else (),
     )
 

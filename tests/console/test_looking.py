@@ -62,13 +62,13 @@ async def test_the_one_objector_among_32_seats_is_in_sight(make_world, size):
     world = make_world(external_seats(names))
     world.decide(votes=all_but(no("seat29"), names=names))
     async with opened(world, size) as user:
-        await user.sees("seat29  BLOCK", "Needs you", "Lever", "SRE")
+        await user.sees("seat29  BLOCK", "Needs you", "Pause and jobs", "SRE")
 
 
 async def test_with_no_seats_it_says_that_the_operator_decides(make_world):
     world = make_world()
     async with opened(world) as user:
-        await user.sees("No seats, so you decide", "killgate decide")
+        await user.sees("No seats, so you decide", "kill gate")
         world.decide("send the invoice")
         await user.sees("WAITING", "No vote was taken", "e1  send the invoice")
 
@@ -195,7 +195,7 @@ async def test_a_filter_that_hides_all_does_not_say_that_there_is_none(busy, pag
     async with opened(busy, (120, 40)) as user:
         await user.type(f"{page}/zzz\n")
         await user.sees("None matches")
-        for claim in ("No job", "None has run", "None on record", "No thesis", "Nothing waits"):
+        for claim in ("No job", "No scheduled job", "None on record", "No thesis", "Nothing waits"):
             assert claim not in user.screen()
 
 

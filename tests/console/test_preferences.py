@@ -45,7 +45,7 @@ def test_every_ink_can_be_read_on_its_paper(theme):
 
 async def test_a_rebound_key_works_and_shows_in_hints_and_help(world):
     write(world, '[keys]\npause = "! F9"\n')
-    async with opened(world) as user:
+    async with opened(world, (120, 50)) as user:
         await user.sees("! pause")
         await user.press("p", "?")
         await user.sees("! f9  pause")

@@ -101,6 +101,6 @@ async def test_what_if_tells_what_another_floor_would_have_cost_and_writes_nothi
 async def test_what_if_is_live_in_replay(history):
     async with opened(history, (120, 40)) as user:
         await user.type("g417\nxadvocate\n")
-        await user.sees("417 flips to authorized", "8 of 838 judged flip")
+        await user.sees("417 changes to authorized", "8 of 838 judged change")
         await user.press(">")
         await user.sees("floor 0.75", "417 stays halted")

@@ -214,7 +214,7 @@ def test_copy_goes_through_the_terminal(kg):
 def test_no_color_sends_no_colour(kg, no_color):
     with console(kg, **({"NO_COLOR": "1"} if no_color else {})) as terminal:
         terminal.seen("Nothing waits")
-        output = raw_output(terminal, "/x\r?", b"pause one scope")
+        output = raw_output(terminal, "/x\r?", b"On this screen")
     assert bool(re.search(rb"\x1b\[[\d;]*(?<!\d)(?:[34][0-8]|9[0-7])[;m]", output)) != no_color
 
 

@@ -3,13 +3,11 @@
 from killgate.widgets.page import Page
 from killgate.widgets.pages.agents import AgentsPage
 from killgate.widgets.pages.council import CouncilPage
-from killgate.widgets.pages.flips import FlipsPage
 from killgate.widgets.pages.health import HealthPage
 from killgate.widgets.pages.inbox import InboxPage
+from killgate.widgets.pages.jobs import JobsPage
 from killgate.widgets.pages.ledger import LedgerPage
-from killgate.widgets.pages.lever import LeverPage
 from killgate.widgets.pages.overview import OverviewPage
-from killgate.widgets.pages.routines import RoutinesPage
 from killgate.widgets.pages.stats import StatsPage
 from killgate.widgets.pages.theses import ThesesPage
 
@@ -20,10 +18,8 @@ _IN_TAB_ORDER: tuple[type[Page], ...] = (
     ThesesPage,
     HealthPage,
     InboxPage,
-    LeverPage,
+    JobsPage,
     LedgerPage,
     StatsPage,
-    FlipsPage,
-    RoutinesPage,
 )
 PAGES = {page.NAME: page for page in _IN_TAB_ORDER}

@@ -1,6 +1,5 @@
 """The agents page."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -8,11 +7,10 @@ from textual.geometry import Size
 
 from killgate.engine.views.agents import AgentView, CallView
 from killgate.engine.views.filters import EVERYTHING, Filter
-from killgate.widgets import styles
+from killgate.widgets import agents
 from killgate.widgets.layout import TALL, WIDE, Plan, RowNeed, stacked
 from killgate.widgets.page import EXCERPT, Document, Draw, Page, no_rows
-from killgate.widgets.pages import agent_panes
-from killgate.widgets.pane import PaneContent, dotted
+from killgate.widgets.pane import PaneContent
 from killgate.widgets.state import ListWindow, ScreenState
 from killgate.widgets.text import advice, joined, styled
 
@@ -79,7 +77,7 @@ class AgentsPage(Page):
             return "next" if call else None
         if call is None:
             return None
-        return Document(f"Call #{call.seq}", lambda width: agent_panes.call_in_full(call, width))
+        return Document(f"Call #{call.seq}", lambda width: agents.call_in_full(call, width))
 
     def release(self) -> None:
         """From the timeline, the agent stays selected."""
@@ -100,17 +98,7 @@ class AgentsPage(Page):
         if not found:
             rows = no_rows(state, room.width, _NO_AGENT, _FIRST_STEP)
             return PaneContent("Agents", rows, foot=foot)
-        header, rows_of_agents = agent_panes.listed(found, state, room.width)
-        counts = Counter(one.state for one in found).items()
-        return PaneContent(
-            "Agents",
-            rows_of_agents,
-            detail=dotted(f"{len(found):,}"),
-            note=joined(styles.word(word, f"{count:,} {word}") for word, count in counts),
-            foot=foot,
-            header=header,
-            ids=[one.name for one in found],
-        )
+        return replace(agents.listed(found, state, room.width), foot=foot)
 
     def _found(self) -> Sequence[AgentView]:
         wanted, everyone = self.state.filter, self.state.view.agents or ()
@@ -137,15 +125,13 @@ class AgentsPage(Page):
             return PaneContent("Calls", advice(room.width, about))
         if any(call.agent != agent.name for _, call in state.window.found[:1]):
             state = replace(state, window=ListWindow())  # the cursor has only just moved
-        return agent_panes.timeline(
-            agent, replace(state, filter=self.list_filter(state.filter)), room
-        )
+        return agents.timeline(agent, replace(state, filter=self.list_filter(state.filter)), room)
 
     def _detail(self, state: ScreenState, room: Size) -> PaneContent:
         call = self._picked_call()
         if call is None:
             return PaneContent("Call", advice(room.width, "The selected call shows here in full."))
-        rows = agent_panes.call_in_full(call, room.width, EXCERPT)
+        rows = agents.call_in_full(call, room.width, EXCERPT)
         return PaneContent("Call", rows, detail=styled(f" #{call.seq}"))
 
     def _picked_call(self) -> CallView | None:

@@ -59,4 +59,4 @@ class HealthPage(Page):
             label = partial(quantity, signal.name)
             ends = (f"{len(signal.recent)} checks ago", "latest")
             rows += [BLANK, *charts.plot(signal.recent, (room.width, height), label, ends)]
-        return PaneContent(signal.name, rows)
+        return PaneContent(signal.label, rows)

@@ -12,14 +12,14 @@ from killgate.widgets.pane import PaneContent, dotted
 from killgate.widgets.state import ScreenState
 from killgate.widgets.text import BLANK, advice
 
-_ABOUT = "Whatever waits for a person shows here, with what will run and what silence will do."
+_ABOUT = "A question shows here in full: what would run, and what happens if nobody answers."
 
 
 class InboxPage(Page):
     """What waits for a person, then what was answered."""
 
     NAME, KEY, TITLE = "inbox", "5", "Inbox"
-    SUMMARY = "inbox: escalations"
+    SUMMARY = "inbox: questions for you"
     HINTS = {
         "mark": "mark",
         "deny_many": "deny many",
@@ -91,7 +91,7 @@ class InboxPage(Page):
     def _detail(self, state: ScreenState, room: Size) -> PaneContent:
         picked = self._picked()
         if picked is None:
-            return PaneContent("Escalation", advice(room.width, _ABOUT, 'killgate escalate "TEXT"'))
+            return PaneContent("Question", advice(room.width, _ABOUT, 'killgate escalate "TEXT"'))
         return PaneContent(
             picked.id,
             inbox.in_full(picked, state.now, room.width, EXCERPT),

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from textual.geometry import Size
 
 from killgate.engine.views.overview import Focus
-from killgate.widgets import council, health, inbox, ledger, lever, queues, theses
+from killgate.widgets import agents, council, health, inbox, ledger, lever, queues, theses
 from killgate.widgets.layout import NARROW, TALL, VERY_WIDE, Plan, RowNeed, split, stacked
 from killgate.widgets.page import Document, Draw, Page
 
@@ -30,6 +30,7 @@ class OverviewPage(Page):
     ESCALATION_PANE = "needs"
     LEDGERLESS_PANES = ("lever",)
     PANE_FIELDS = {
+        "agents": ("busiest_agents", "agent_count"),
         "council": ("decision", "roster", "scopes"),
         "thesis": ("theses",),
         "sre": ("health",),
@@ -43,6 +44,7 @@ class OverviewPage(Page):
 
     def pane_drawers(self) -> Mapping[str, Draw]:
         return {
+            "agents": agents.summary,
             "council": council.summary,
             "thesis": theses.summary,
             "sre": health.summary,
@@ -57,13 +59,16 @@ class OverviewPage(Page):
 
     def plan(self, room: Size) -> Plan:
         view = self.state.view
-        seats = max(2, len(view.roster), len(view.decision.seats) if view.decision else 3)
+        seats = max(2, len(view.roster), len(view.decision.seats)) if view.decision else 1
+        at_work = len(view.busiest_agents)
+        above = [RowNeed("agents", 1, at_work + 1)] if at_work else []
         legs = max((len(one.legs) + (1 if one.ballots else 0) for one in view.theses), default=0)
         signals = max(1, len(view.health.in_use())) if view.health else 1
         pairs, waiting = (signals + 1) // 2, max(1, len(view.pending))
         signals_row = "thesis sre" if view.theses else "sre"
         if room.width < NARROW:
             needs = [
+                *above,
                 RowNeed("council", min(seats, 2), min(seats, 8)),
                 RowNeed("needs", 1, min(waiting, 4)),
                 RowNeed("lever", 1, 2 if room.height > 26 else 1),
@@ -77,6 +82,7 @@ class OverviewPage(Page):
         if room.height < TALL:
             rows = max(pairs, legs)
             needs = [
+                *above,
                 RowNeed("council", min(seats, 5 if room.height > 15 else 2), min(seats, 8)),
                 RowNeed(signals_row, max(1, min(3, rows, room.height - 15)), rows),
                 RowNeed("needs lever", 2 if room.height > 18 else 1, min(waiting, 3), share=0.6),
@@ -86,6 +92,7 @@ class OverviewPage(Page):
         rows = max(signals, legs + len(view.theses))
         jobs = len(view.lever.jobs) + len(view.lever.holds) + 1 if view.lever else 1
         needs = [
+            *above,
             RowNeed("council", min(seats, 8) + 1, min(seats, 32) + 3),
             RowNeed(signals_row, min(rows, 6), min(rows, 12)),
             RowNeed("needs lever", 3, min(max(waiting, jobs), 12)),

@@ -13,7 +13,7 @@ from killgate.engine.history.counting import SeatScore
 from killgate.engine.views.report_text import latency
 from killgate.engine.views.stats import Stats
 from killgate.engine.views.words import counted, dollars, span
-from killgate.widgets import charts, styles
+from killgate.widgets import charts, styles, what_if
 from killgate.widgets.columns import REST, Cells, Column, aligned, table
 from killgate.widgets.layout import NARROW, TALL, Plan, RowNeed, stacked
 from killgate.widgets.page import Document, Draw, Page
@@ -21,6 +21,13 @@ from killgate.widgets.pane import PaneContent, dotted
 from killgate.widgets.state import ScreenState
 from killgate.widgets.text import Labelled, advice, facts, quiet, styled
 
+_HINTS = {"what_if": "what if", "open": "detail", "scope": "scope"}
+_WHAT_IF_HINTS = {
+    "lower higher": "floor",
+    "drop_seat": "drop seat",
+    "what_if": "type",
+    "stats": "stats",
+}
 _AGE_WORTH_TELLING = 10  # seconds
 _SEAT_COLUMNS = (
     Column("seat", 16),
@@ -38,11 +45,10 @@ _SEAT_COLUMNS = (
 
 
 class StatsPage(Page):
-    """Totals, plots and a scorecard for each seat."""
+    """Totals, plots and a scorecard for each seat, or else the same votes under a what-if."""
 
     NAME, KEY, TITLE = "stats", "8", "Stats"
-    SUMMARY = "stats and scorecards"
-    HINTS = {"what_if": "what if", "open": "detail", "scope": "scope"}
+    SUMMARY = "stats, scorecards, what if"
     FIRST_PANE = "seats"
 
     def pane_drawers(self) -> Mapping[str, Draw]:
@@ -53,9 +59,19 @@ class StatsPage(Page):
             "cost": _once_counted("Cost", _cost),
             "seats": _once_counted("Seats", _seats),
             "seat": _once_counted("Seat", self._seat),
+            "what_if": what_if.summary,
+            "changed": what_if.changed,
         }
 
+    def hints(self) -> Mapping[str, str]:
+        return _WHAT_IF_HINTS if self.counts() == "what-if" else _HINTS
+
+    def counts(self) -> str:
+        return "what-if" if self.active_name in ("what_if", "changed") else "stats"
+
     def plan(self, room: Size) -> Plan:
+        if self.counts() == "what-if":
+            return stacked(room.region, [RowNeed("what_if", 2, 5), RowNeed("changed", 2, 2)])
         stats = self.state.query.result
         if not isinstance(stats, Stats) or not stats.judged:
             return {"totals": room.region}
@@ -76,6 +92,9 @@ class StatsPage(Page):
         return stacked(room.region, needs, rest="halts cost")
 
     def opened(self) -> Document | str | None:
+        if self.counts() == "what-if":
+            cycle = self.selected("changed")
+            return f"visit {cycle}" if cycle else "what_if"
         return self.enlarged("seat" if self.active_name == "seats" else self.active_name, height=18)
 
     def _seat(self, title: str, stats: Stats, room: Size) -> PaneContent:
@@ -124,12 +143,13 @@ def _totals(title: str, stats: Stats, room: Size) -> PaneContent:
     median = dollars(stats.median_halt_cost_usd).removeprefix("cost ")
     cost = dollars(stats.cost_usd).removeprefix("cost ") + ("+" if stats.unpriced_votes else "")
     halted = f"{stats.halts:,}" + ("" if stats.judged == stats.cycles else f"/{stats.judged:,}")
-    answers = f"{asked.approved} yes, {asked.denied} no, {asked.expired} lapsed"
+    answers = f"{asked.approved} yes, {asked.denied} no, {asked.expired} expired"
+    failed = f"{theses.fires} failed: {theses.pivots} pivot, {theses.kills} kill"
     mean = stats.mean_block_confidence
     entries = [
         Labelled("Cycles", f"{stats.cycles:,}; {halted} halted ({stats.halt_rate or 0:.1%})"),
         Labelled("Cost", "unknown" if stats.cost_usd is None else f"{cost}; {median} a halt"),
-        Labelled("Theses", f"{theses.fires} fired: {theses.pivots} pivot, {theses.kills} kill"),
+        Labelled("Theses", failed if theses.fires else ""),
         Labelled("Asked", f"{asked.asked}: {answers}"),
         Labelled("Uptime", "unknown" if stats.uptime is None else f"{stats.uptime:.1%} not paused"),
         Labelled(

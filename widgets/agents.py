@@ -1,5 +1,6 @@
 """The agents as a list, and one agent's calls: as a timeline, and in full."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from textual.content import Content
@@ -12,7 +13,7 @@ from killgate.widgets.columns import REST, Cells, Column, ColumnLayout
 from killgate.widgets.line_view import LazyRows
 from killgate.widgets.pane import PaneContent, dotted
 from killgate.widgets.state import ScreenState
-from killgate.widgets.text import Labelled, excerpt, facts, joined, quiet, styled
+from killgate.widgets.text import BLANK, Labelled, excerpt, facts, joined, quiet, styled
 
 _FOLDER_LENGTH = 22  # characters; a longer path shows its end
 _AGENT_COLUMNS = (
@@ -40,8 +41,21 @@ def name_of(agent: str) -> str:
     return agent or "(no name)"
 
 
-def listed(found: Sequence[AgentView], state: ScreenState, width: int) -> tuple[Content, LazyRows]:
-    """A header, and a row for each agent."""
+def summary(state: ScreenState, room: Size) -> PaneContent:
+    """The overview's pane. With little room, the columns go without their names."""
+    found = state.view.busiest_agents
+    if not found:
+        return PaneContent("Agents", [])  # the overview leaves it out
+    content = listed(found, state, room.width)
+    if len(found) < state.view.agent_count:
+        content.detail = dotted(f"{len(found)} of {state.view.agent_count:,}")
+    if len(found) >= room.height:
+        content.header = BLANK
+    return content
+
+
+def listed(found: Sequence[AgentView], state: ScreenState, width: int) -> PaneContent:
+    """A row for each agent."""
     several_hosts = len({one.host for one in found if one.host}) > 1
 
     def cells(one: AgentView) -> Cells:
@@ -69,7 +83,15 @@ def listed(found: Sequence[AgentView], state: ScreenState, width: int) -> tuple[
         ]
     samples = [cells(one) for one in measured]
     layout = ColumnLayout(_AGENT_COLUMNS, samples, width, headed=True)
-    return layout.header(), LazyRows(found, lambda one: layout.line(cells(one)))
+    counts = Counter(one.state for one in found).items()
+    return PaneContent(
+        "Agents",
+        LazyRows(found, lambda one: layout.line(cells(one))),
+        detail=dotted(f"{len(found):,}"),
+        note=joined(styles.word(word, f"{count:,} {word}") for word, count in counts),
+        header=layout.header(),
+        ids=[one.name for one in found],
+    )
 
 
 def timeline(agent: AgentView, state: ScreenState, room: Size) -> PaneContent:

@@ -1,6 +1,4 @@
-"""The what-if page."""
-
-from collections.abc import Mapping
+"""The panes that tell which past rulings another floor or other seats would change."""
 
 from textual.content import Content
 from textual.geometry import Size
@@ -9,35 +7,15 @@ from killgate.engine.history.whatif import Sweep, Variation
 from killgate.engine.views.words import dollars
 from killgate.widgets import styles
 from killgate.widgets.columns import REST, Cells, Column, aligned
-from killgate.widgets.layout import Plan, RowNeed, stacked
-from killgate.widgets.page import Document, Draw, Page
-from killgate.widgets.pane import FRAME, PaneContent, dotted
+from killgate.widgets.pane import PaneContent, dotted
 from killgate.widgets.state import ScreenState
 from killgate.widgets.text import Labelled, advice, facts, joined, quiet, row
 
 _ABOUT = "Judge the votes on record under another confidence floor, or without a seat."
 
 
-class FlipsPage(Page):
-    """Which past rulings another floor or roster would flip."""
-
-    NAME, KEY, TITLE = "flips", "9", "What if"
-    SUMMARY = "what-if results"
-    HINTS = {"lower": "lower", "higher": "higher", "drop_seat": "drop seat", "what_if": "type"}
-
-    def pane_drawers(self) -> Mapping[str, Draw]:
-        return {"summary": _summary, "list": _flipped}
-
-    def plan(self, room: Size) -> Plan:
-        rows = len(_summary(self.state, Size(max(8, room.width - FRAME.width), 1)).rows)
-        return stacked(room.region, [RowNeed("summary", 2, rows), RowNeed("list", 2, 2)])
-
-    def opened(self) -> Document | str | None:
-        cycle = self.selected("list")
-        return f"visit {cycle}" if cycle else "what_if"
-
-
-def _summary(state: ScreenState, room: Size) -> PaneContent:
+def summary(state: ScreenState, room: Size) -> PaneContent:
+    """How many halts there would have been."""
     query = state.query
     if state.change is None:
         hints = [state.hint("what_if", "type a change"), state.hint("higher", "raise the floor")]
@@ -71,12 +49,13 @@ def _totals(sweep: Sweep, change: Variation, width: int) -> list[Content]:
     return facts(entries, width)
 
 
-def _flipped(state: ScreenState, room: Size) -> PaneContent:
+def changed(state: ScreenState, room: Size) -> PaneContent:
+    """The cycles whose ruling would be another."""
     sweep = state.query.result
     if not isinstance(sweep, Sweep):
-        return PaneContent("Flips", [])
+        return PaneContent("Rulings that change", [])
     if not sweep.flipped:
-        return PaneContent("Flips", advice(room.width, "None."))
+        return PaneContent("Rulings that change", advice(room.width, "None."))
     flipped = {f"{one.scope}/{one.cycle}": one for one in reversed(sweep.flipped)}
     cells: list[Cells] = [
         [name, row(quiet("→ "), styles.word(one.would_be)), one.why]
@@ -86,7 +65,7 @@ def _flipped(state: ScreenState, room: Size) -> PaneContent:
     if sweep.flips > len(flipped):
         count = f"the last {len(flipped)} of {count}"
     return PaneContent(
-        "Flips",
+        "Rulings that change",
         aligned((Column(), Column(), Column(most=REST)), cells, room.width),
         detail=dotted(count),
         foot=state.hint("open", "replay it"),
