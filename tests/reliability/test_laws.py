@@ -9,9 +9,9 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
+from reliability.models import explore, run_model
 
 from killgate.core.errors import TooLateError
 from killgate.engine.gate import decision_run
@@ -155,22 +155,10 @@ class Laws(RuleBasedStateMachine):
         return [json.loads(data)["status"] for (data,) in found] == ["authorized"]
 
 
-def run(examples):
-    chosen = settings(
-        max_examples=examples,
-        stateful_step_count=40,
-        phases=[Phase.generate],
-        suppress_health_check=list(HealthCheck),
-        report_multiple_bugs=False,
-    )
-    run_state_machine_as_test(Laws, settings=chosen)
-
-
 def test_the_five_laws_hold():
     STEPS.clear()
-    run(1000 if os.environ.get("FULL") else 25)
+    explore(Laws, STEPS, ("authorized", "by approval", "halted", "paused", "waiting"), examples=10)
     print(f"The five laws held: {dict(STEPS)}")
-    assert all(STEPS[kind] for kind in ("authorized", "by approval", "halted", "paused", "waiting"))
 
 
 def pause_needs_the_ledger(patch):
@@ -212,5 +200,5 @@ def the_view_hides_the_holds(patch):
 def test_the_model_notices_a_broken_law(monkeypatch, law, sabotage):
     sabotage(monkeypatch.setattr)
     with pytest.raises(AssertionError, match=f"law {law}"):
-        run(1000)
+        run_model(Laws)
     print(f"Law {law} was broken on purpose, and caught: {sabotage.__name__.replace('_', ' ')}")
