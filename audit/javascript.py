@@ -7,29 +7,17 @@ Only what can stand before a check, or in a pm2 file, is understood: imports, co
 
 import ast
 import re
-from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
+from killgate.audit.javascript_tokens import INFIX, Token, ends_value, tokenize
+
 UNREAD = "some code"
 
-_TOKEN = re.compile(
-    r"""(?P<blank>[\s\ufeff]+|(?://|\A\#!)[^\n\r\u2028\u2029]*|/\*(?s:.*?)\*/)
-    |(?P<name>(?:[^\W\d]|\$)[\w$]*)
-    |(?P<number>\d[\w.]*)
-    |(?P<string>"(?:[^"\\\n]|\\(?s:.))*+"|'(?:[^'\\\n]|\\(?s:.))*+')
-    |(?P<mark>=>|[=!]==?|&&|\|\||\?\?|\?\.|\.\.\.|\+\+|--|[<>+]=|/\*|.)""",
-    re.X,
-)
-_REGEX = re.compile(r"/(?:[^/\\\n[]|\\.|\[(?:[^]\\\n]|\\.)*+\]){1,1000}+/\w*")
-_TEMPLATE_TEXT = re.compile(r"(?:[^`\\$]|\\.|\$(?!\{))*+", re.S)
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|.)", re.S)
 _LETTERS = dict(zip("bfnrtv\n", [*"\b\f\n\r\t\v", ""], strict=True))
-_CLOSING = {"(": ")", "[": "]", "{": "}"}
 _LITERALS = {"true": True, "false": False, "null": None, "undefined": None}
 _MODIFIERS = ("export", "default", "declare", "abstract", "async")
-_INFIX = ("from", "as", "in", "of", "instanceof", "satisfies")
-_PREFIX = ("const", "let", "var", "import", "export", "default", "new", "await", "typeof", "case")
 
 
 class Closure(ast.expr):
@@ -41,25 +29,9 @@ class Closure(ast.expr):
         self.definition = definition
 
 
-class JavaScriptError(ValueError):
-    """A bracket, string or comment is not closed."""
-
-    def __init__(self, line: int) -> None:
-        self.line = line
-
-
-@dataclass
-class _Token:
-    kind: str  # name, number, string, regex, mark or group
-    text: str  # of a group, its opening bracket or backquote
-    line: int
-    starts_line: bool = False
-    inner: "list[_Token]" = field(default_factory=list)
-
-
 def parse(code: str) -> list[ast.stmt]:
     """The program's statements. Imports run first wherever they stand, so they come first."""
-    statements = _statements(_Tokenizer(code).tokens_until(""))
+    statements = _statements(tokenize(code))
     statements.sort(key=lambda tokens: not _is_import(tokens))
     return [tree for tokens in statements for tree in _statement(tokens)]
 
@@ -69,72 +41,10 @@ def is_unread(tree: ast.AST) -> bool:
     return isinstance(tree, ast.Call) and getattr(tree.func, "id", "") == UNREAD
 
 
-class _Tokenizer:
-    """Splits code into tokens, of which all that stands between two brackets is one."""
-
-    def __init__(self, code: str) -> None:
-        self._code = code
-        self._position = 0
-        self._line = 1
-
-    def tokens_until(self, closing: str) -> list[_Token]:
-        tokens: list[_Token] = []
-        first_line, starts_line = self._line, False
-        while found := _TOKEN.match(self._code, self._position):
-            kind = found.lastgroup or ""
-            if found[0] == "/" and (not tokens or not _ends_value(tokens[-1])):
-                kind, found = "regex", _REGEX.match(self._code, self._position) or found
-            token = _Token(kind, found[0], self._line, starts_line)
-            self._advance(token.text)
-            if kind == "blank":
-                starts_line = starts_line or "\n" in token.text or "\r" in token.text
-                continue
-            if token.text == closing:
-                return tokens
-            if token.text in (")", "]", "}", '"', "'", "/*"):
-                raise JavaScriptError(token.line)
-            if token.text in _CLOSING:
-                token.kind, token.inner = "group", self.tokens_until(_CLOSING[token.text])
-            elif token.text == "`":
-                token.kind, token.inner = "group", self._template()
-            tokens.append(token)
-            starts_line = False
-        if closing:
-            raise JavaScriptError(first_line)
-        return tokens
-
-    def _template(self) -> list[_Token]:
-        """`a${b}c` as the tokens of `"a" + (b) + "c"`."""
-        tokens: list[_Token] = []
-        line = self._line
-        while found := _TEMPLATE_TEXT.match(self._code, self._position):
-            self._advance(found[0])
-            tokens.append(_Token("string", f"`{found[0]}`", line))
-            if self._code.startswith("`", self._position):
-                self._advance("`")
-                return tokens
-            if not self._code.startswith("${", self._position):
-                break
-            self._advance("${")
-            plus = _Token("mark", "+", line)
-            tokens += [plus, _Token("group", "(", line, inner=self.tokens_until("}")), plus]
-        raise JavaScriptError(line)
-
-    def _advance(self, text: str) -> None:
-        self._position += len(text)
-        self._line += text.count("\n")
-
-
-def _ends_value(token: _Token) -> bool:
-    if token.kind == "mark":
-        return token.text in ("++", "--", "!")  # `x!` is TypeScript's
-    return token.text not in (*_PREFIX, *_INFIX, "return")
-
-
 # Statements
 
 
-def _statements(tokens: list[_Token]) -> list[list[_Token]]:
+def _statements(tokens: list[Token]) -> list[list[Token]]:
     statements, start = [], 0
     while start < len(tokens):
         end = _end_of_statement(tokens, start)
@@ -143,7 +53,7 @@ def _statements(tokens: list[_Token]) -> list[list[_Token]]:
     return statements
 
 
-def _end_of_statement(tokens: list[_Token], start: int) -> int:
+def _end_of_statement(tokens: list[Token], start: int) -> int:
     def text(index: int) -> str:
         return tokens[index].text if index < len(tokens) else ""
 
@@ -164,20 +74,20 @@ def _end_of_statement(tokens: list[_Token], start: int) -> int:
     for end in range(start + 1, len(tokens)):
         last, token = tokens[end - 1], tokens[end]
         # A line break stands for `;` where the next line cannot continue this one.
-        cannot_continue = token.kind in ("name", "string") and token.text not in _INFIX
-        may_end = (_ends_value(last) and last.text != "!") or last.text == "return"
+        cannot_continue = token.kind in ("name", "string") and token.text not in INFIX
+        may_end = (ends_value(last) and last.text != "!") or last.text == "return"
         if last.text == ";" or (token.starts_line and may_end and cannot_continue):
             return end
     return len(tokens)
 
 
-def _block(tokens: list[_Token]) -> list[ast.stmt]:
+def _block(tokens: list[Token]) -> list[ast.stmt]:
     """The body of a branch, loop or function: statements in braces, or a single one."""
     inner = tokens[0].inner if _texts(tokens) == ["{"] else tokens
     return [tree for statement in _statements(inner) for tree in _statement(statement)]
 
 
-def _statement(tokens: list[_Token]) -> list[ast.stmt]:
+def _statement(tokens: list[Token]) -> list[ast.stmt]:
     tokens = tokens[:-1] if tokens[-1].text == ";" else tokens
     trees = _import(tokens) if _is_import(tokens) else _plain_statement(tokens)
     for tree in trees:
@@ -185,7 +95,7 @@ def _statement(tokens: list[_Token]) -> list[ast.stmt]:
     return trees
 
 
-def _plain_statement(tokens: list[_Token]) -> list[ast.stmt]:
+def _plain_statement(tokens: list[Token]) -> list[ast.stmt]:
     match _texts(tokens):
         case [] | ["interface" | "declare", _, *_] | ["type", _, "=", *_] | ["export", "{"]:
             return []
@@ -224,14 +134,14 @@ def _plain_statement(tokens: list[_Token]) -> list[ast.stmt]:
     return [ast.Expr(_expression(tokens))]
 
 
-def _is_import(tokens: list[_Token]) -> bool:
+def _is_import(tokens: list[Token]) -> bool:
     texts = _texts(tokens)
     if texts[:1] == ["import"]:
         return texts[1:2] not in (["("], ["."])
     return texts[:1] == ["export"] and texts[1:2] in (["{"], ["*"]) and "from" in texts
 
 
-def _import(tokens: list[_Token]) -> list[ast.stmt]:
+def _import(tokens: list[Token]) -> list[ast.stmt]:
     """An ES import, as the `require` that it amounts to."""
     if _texts(tokens[1:2]) == ["type"]:
         return []
@@ -244,14 +154,14 @@ def _import(tokens: list[_Token]) -> list[ast.stmt]:
     return trees
 
 
-def _declaration(tokens: list[_Token]) -> list[ast.stmt]:
+def _declaration(tokens: list[Token]) -> list[ast.stmt]:
     """`name = value`, perhaps with a type, or `{ a, b: c } = value`."""
     texts = _texts(tokens)
     value = _expression(tokens[texts.index("=") + 1 :]) if "=" in texts else ast.Constant(None)
     return _bindings(tokens[0], value)
 
 
-def _bindings(target: _Token, value: ast.expr) -> list[ast.stmt]:
+def _bindings(target: Token, value: ast.expr) -> list[ast.stmt]:
     if target.kind == "name":
         return [ast.Assign([ast.Name(target.text, ast.Store())], value)]
     trees: list[ast.stmt] = [ast.Expr(value)]
@@ -264,7 +174,7 @@ def _bindings(target: _Token, value: ast.expr) -> list[ast.stmt]:
 
 
 def _function(
-    name: str, tokens: list[_Token], body: list[ast.stmt]
+    name: str, tokens: list[Token], body: list[ast.stmt]
 ) -> ast.FunctionDef | ast.AsyncFunctionDef:
     """A function, from the tokens of its head."""
     listed = next((token.inner for token in tokens if token.text == "("), tokens[-1:])
@@ -281,13 +191,13 @@ def _function(
 # Expressions
 
 
-def _expression(tokens: list[_Token]) -> ast.expr:
+def _expression(tokens: list[Token]) -> ast.expr:
     tree = _operation(tokens) if tokens else _unread(tokens)
     tree.lineno = tokens[0].line if tokens else 1
     return tree
 
 
-def _operation(tokens: list[_Token]) -> ast.expr:
+def _operation(tokens: list[Token]) -> ast.expr:
     texts = _texts(tokens)
     match texts[1:] if texts[0] == "async" else texts:
         case ["function", "(", "{"] | ["function", _, "(", "{"]:
@@ -295,7 +205,7 @@ def _operation(tokens: list[_Token]) -> ast.expr:
         case [_, "=>", *rest] if rest:
             head, body = tokens[: -len(rest) - 1], tokens[-len(rest) :]
             if rest != ["{"]:
-                body = [_Token("name", "return", body[0].line), *body]
+                body = [Token("name", "return", body[0].line), *body]
             return Closure(definition=_function("function", head, _block(body)))
     if {"=", "?", ":", ",", "=>", "+="} & set(texts):
         return _unread(tokens)
@@ -325,7 +235,7 @@ def _operation(tokens: list[_Token]) -> ast.expr:
     return _chain(tokens)
 
 
-def _chain(tokens: list[_Token]) -> ast.expr:
+def _chain(tokens: list[Token]) -> ast.expr:
     """A value, followed by any members and calls, as in `a.b(c)[d]`."""
     tree, rest = _atom(tokens[0]), iter(tokens[1:])
     for token in rest:
@@ -342,7 +252,7 @@ def _chain(tokens: list[_Token]) -> ast.expr:
     return tree
 
 
-def _atom(token: _Token) -> ast.expr:
+def _atom(token: Token) -> ast.expr:
     match token.kind, token.text:
         case "string", text:
             return ast.Constant(_string(text))
@@ -362,7 +272,7 @@ def _atom(token: _Token) -> ast.expr:
     return _unread([token])
 
 
-def _pair(tokens: list[_Token]) -> tuple[ast.expr | None, ast.expr]:
+def _pair(tokens: list[Token]) -> tuple[ast.expr | None, ast.expr]:
     """One entry of an object. The key is None if the entry could set any, as a spread does."""
     key, texts = tokens[0], _texts(tokens)
     is_one_pair = texts[1:2] == [":"] and texts.count(":") == texts.count("?") + 1
@@ -381,21 +291,21 @@ def _string(literal: str) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def _unread(tokens: list[_Token]) -> ast.expr:
+def _unread(tokens: list[Token]) -> ast.expr:
     line = tokens[0].line if tokens else 1
     return ast.Call(ast.Name(UNREAD), [ast.Constant(_source(tokens))], [], lineno=line)
 
 
-def _source(tokens: list[_Token]) -> str:
+def _source(tokens: list[Token]) -> str:
     return " ".join(f"{t.text} {_source(t.inner)}" if t.inner else t.text for t in tokens)
 
 
-def _texts(tokens: list[_Token]) -> list[str]:
+def _texts(tokens: list[Token]) -> list[str]:
     return [token.text for token in tokens]
 
 
-def _split(tokens: list[_Token], *marks: str) -> list[list[_Token]]:
-    parts: list[list[_Token]] = [[]]
+def _split(tokens: list[Token], *marks: str) -> list[list[Token]]:
+    parts: list[list[Token]] = [[]]
     for token in tokens:
         if token.text in marks:
             parts.append([])

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from killgate.audit import disk, javascript
 from killgate.audit.constants import Constants, Imported, Value
+from killgate.audit.javascript_tokens import JavaScriptError
 from killgate.audit.model import UNKNOWN, USER, JobSource, JobStep, Place, ScheduledJob
 from killgate.audit.schedulers import cron
 from killgate.core.errors import KillgateError
@@ -117,7 +118,7 @@ def _javascript_apps(path: str) -> list[tuple[Value, int]]:
     is_program = path.lower().endswith((".js", ".cjs", ".mjs", ".ts"))
     try:
         statements = javascript.parse(code if is_program else f"module.exports={code}")
-    except javascript.JavaScriptError as error:
+    except JavaScriptError as error:
         raise KillgateError(f"{path}:{error.line}: this is neither JSON nor JavaScript.") from None
     nodes = (node for statement in statements for node in ast.walk(statement))
     unread = [node for node in nodes if isinstance(node, ast.Call) and javascript.is_unread(node)]
