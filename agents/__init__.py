@@ -1,1 +1,1 @@
-"""The doors for agents that were not written for killgate: the coding-agent hook."""
+"""Govern agents that were not written for killgate, with a coding-agent hook or an MCP proxy."""

@@ -14,6 +14,7 @@ from killgate.audit.analysis.context import HomeFlags
 from killgate.audit.model import UNKNOWN, USER, AuditedJob, JobSource, JobStep, Place, ScheduledJob
 from killgate.core import governed_env
 from killgate.core.errors import KillgateError
+from killgate.core.fastpath import PAUSED
 from killgate.core.home import Home
 from killgate.lever import coverage, flags, spool, trees
 
@@ -100,7 +101,7 @@ def _drill_one(home: Home, finding: AuditedJob, timeout: float) -> DrilledJob:
             return DrilledJob(finding, "failed", f"it cannot be started: {error.strerror}")
         ms = round((time.monotonic() - began) * 1000)
         output.seek(0)
-        said = b"[paused]" in output.read(_MOST_OUTPUT)
+        said = PAUSED.encode() in output.read(_MOST_OUTPUT)
     if code is None:
         return DrilledJob(
             finding, "failed", f"still running after {timeout:g}s, so it was ended", ms

@@ -12,7 +12,7 @@ from killgate.core.text import ago, counted, one_line
 from killgate.engine.policy import applied_policy
 from killgate.engine.views.agents import ShadowView
 from killgate.engine.views.health import HealthView
-from killgate.engine.views.lever_text import lever_lines, listed, pause_lines, reach_lines
+from killgate.engine.views.lever_text import listed, pause_lines, reach_lines
 from killgate.engine.views.status import StatusView, status_view
 
 
@@ -24,7 +24,7 @@ def status(args: Namespace) -> int:
         output.emit({"paused": view.lever.holds, **msgspec.structs.asdict(view)})
         return output.YES
     if view.health is None:
-        output.say(*lever_lines(view.lever), "")
+        output.say(*pause_lines(view.lever), *reach_lines(view.lever), "")
         output.say("The ledger cannot be used, so gated actions are refused.", view.ledger_fault)
         return output.YES
     asking = [f"{e.id} {one_line(e.text, 80)} ({e.timing(now)})" for e in view.escalations or ()]

@@ -2,7 +2,8 @@
 
 import json
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, Literal, NamedTuple
 
 from killgate.core import files
@@ -94,8 +95,7 @@ def note_audit(
     home: Home, found: Mapping[str, AuditedSource], forget: Collection[str] = ()
 ) -> Coverage:
     """Replace what is known of these sources, and keep the rest."""
-    with _lock(home) as held:
-        _require(held)
+    with _locked(home):
         known, drill = _load(home)
         before = _summed(known, drill)
         known = {key: entry for key, entry in {**known, **found}.items() if key not in forget}
@@ -111,8 +111,7 @@ def note_audit(
 
 def note_drill(home: Home, drill: Drill, routines: Collection[Mapping[str, object]] = ()) -> None:
     """Save a drill's result, and spool its record."""
-    with _lock(home) as held:
-        _require(held)
+    with _locked(home):
         _save(home, sources(home), drill)
         spool.put(home, "drill", GLOBAL, {**drill._asdict(), "routines": list(routines)})
 
@@ -158,10 +157,9 @@ def _save(home: Home, known: Mapping[str, AuditedSource], drill: Drill | None) -
     files.replace(home.path / "coverage.json", content.encode())
 
 
-def _lock(home: Home) -> Lock:
-    return Lock(home.path / "coverage.lock", _TIMEOUT)
-
-
-def _require(held: bool) -> None:
-    if not held:
-        raise KillgateError("Another audit is saving its result. Try again.")
+@contextmanager
+def _locked(home: Home) -> Iterator[None]:
+    with Lock(home.path / "coverage.lock", _TIMEOUT) as held:
+        if not held:
+            raise KillgateError("Another audit is saving its result. Try again.")
+        yield

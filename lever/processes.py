@@ -26,6 +26,11 @@ class Process(NamedTuple):
         """Whether this very process still runs, and not another with its pid."""
         return identify(self.pid) == self
 
+    def is_stopped(self) -> bool:
+        """Whether this very process still exists, and is stopped."""
+        info = inspect(self.pid)
+        return info is not None and info.process == self and info.stopped
+
     def send(self, signal: int) -> bool:
         """Send it a signal. Returns False if it has gone, or we may not signal it."""
         with suppress(ProcessLookupError, PermissionError):

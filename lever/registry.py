@@ -64,21 +64,18 @@ class RunningJob(NamedTuple):
 
 def enter(home: Home, job: RunningJob) -> None:
     """List a job. It never raises, since a job that is not listed still has its wrapper."""
-    path = _path(home, job.wrapper)
-    try:
-        home.jobs.mkdir(mode=0o700, exist_ok=True)
-        files.replace(path, json.dumps(job).encode(), durable=False)
-    except OSError:
+    path = home.jobs / _name(job.wrapper)
+    if not _write(home, path, job):
         with suppress(OSError):  # a full disk still takes an empty file
             path.touch()
 
 
 def leave(home: Home, job: RunningJob) -> None:
     """Take a job and its marks off the list."""
-    path = _path(home, job.wrapper)
-    for name in (*(f"{path}.{state}" for state in get_args(Mark)), str(path)):
-        with suppress(OSError):
-            os.unlink(name)
+    for state in get_args(Mark):
+        unmark(home, job, state)
+    with suppress(OSError):
+        os.unlink(home.jobs / _name(job.wrapper))
 
 
 def running(home: Home) -> list[RunningJob]:
@@ -126,7 +123,7 @@ def is_inside_a_job(home: Home) -> bool:
 def mark(home: Home, job: RunningJob, state: Mark) -> bool:
     """Give a job an empty mark. Returns False if it had that mark already."""
     try:
-        Path(f"{_path(home, job.wrapper)}.{state}").touch(0o600, exist_ok=False)
+        _mark_path(home, job, state).touch(0o600, exist_ok=False)
     except OSError as error:
         return not isinstance(error, FileExistsError)
     return True
@@ -134,20 +131,13 @@ def mark(home: Home, job: RunningJob, state: Mark) -> bool:
 
 def write_mark(home: Home, job: RunningJob, state: Mark, content: object) -> bool:
     """Give a job a mark that holds some JSON. Returns False if it cannot be written."""
-    path = Path(f"{_path(home, job.wrapper)}.{state}")
-    try:
-        home.jobs.mkdir(mode=0o700, exist_ok=True)
-        files.replace(path, json.dumps(content).encode(), durable=False)
-    except OSError:
-        return False
-    return True
+    return _write(home, _mark_path(home, job, state), content)
 
 
 def read_mark(home: Home, job: RunningJob, state: Mark) -> Any:
     """Return what `write_mark` wrote, or None if the job does not have that mark."""
     try:
-        with open(f"{_path(home, job.wrapper)}.{state}", "rb") as file:
-            return json.load(file)
+        return json.loads(_mark_path(home, job, state).read_bytes())
     except (OSError, ValueError):
         return None
 
@@ -155,19 +145,32 @@ def read_mark(home: Home, job: RunningJob, state: Mark) -> Any:
 def unmark(home: Home, job: RunningJob, state: Mark) -> None:
     """Remove a job's mark, if it has it."""
     with suppress(OSError):
-        os.unlink(f"{_path(home, job.wrapper)}.{state}")
+        _mark_path(home, job, state).unlink()
 
 
 def marked_at(home: Home, job: RunningJob, state: Mark) -> float | None:
     """Return when a job was given this mark, or None if it does not have it."""
     try:
-        return os.stat(f"{_path(home, job.wrapper)}.{state}").st_mtime
+        return _mark_path(home, job, state).stat().st_mtime
     except OSError:
         return None
 
 
-def _path(home: Home, wrapper: Process) -> Path:
-    return home.jobs / f"{wrapper.pid}-{wrapper.born}-{_BOOT}"
+def _name(wrapper: Process) -> str:
+    return f"{wrapper.pid}-{wrapper.born}-{_BOOT}"
+
+
+def _mark_path(home: Home, job: RunningJob, state: Mark) -> Path:
+    return home.jobs / f"{_name(job.wrapper)}.{state}"
+
+
+def _write(home: Home, path: Path, content: object) -> bool:
+    try:
+        home.jobs.mkdir(mode=0o700, exist_ok=True)
+        files.replace(path, json.dumps(content).encode(), durable=False)
+    except OSError:
+        return False
+    return True
 
 
 def _names(home: Home) -> list[str]:
@@ -181,7 +184,7 @@ def _has_wrapper(name: str) -> bool:
     """Whether the wrapper that a file is named for runs. Its first mark comes before its file."""
     pid = name.partition("-")[0]
     wrapper = processes.identify(int(pid)) if pid.isdecimal() else None
-    return wrapper is not None and name == f"{wrapper.pid}-{wrapper.born}-{_BOOT}"
+    return wrapper is not None and name == _name(wrapper)
 
 
 def _living(home: Home, name: str) -> RunningJob | None:

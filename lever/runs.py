@@ -79,4 +79,4 @@ def has_backlog(home: Home) -> bool:
 
 def waiting(home: Home) -> list[str]:
     """Return the names of the spool's entries that are runs, oldest first."""
-    return [name for name in spool.names(home) if name.endswith(f".{KIND}")]
+    return spool.names(home, KIND)

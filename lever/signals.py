@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import NamedTuple
 
 ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGABRT)
@@ -72,13 +72,18 @@ def wait_with_timer(seconds: float) -> Received | None:
 
 
 @contextmanager
-def not_suspended() -> Iterator[None]:
-    """Put off Ctrl-Z until the block ends, so that we are not suspended holding a lock."""
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTSTP])
+def blocked(number: int) -> Iterator[None]:
+    """Put off a signal until the block ends."""
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [number])
     try:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def not_suspended() -> AbstractContextManager[None]:
+    """Put off Ctrl-Z until the block ends, so that we are not suspended holding a lock."""
+    return blocked(signal.SIGTSTP)
 
 
 def _guess_source(number: int) -> Received:

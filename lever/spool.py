@@ -69,12 +69,14 @@ def put_hold(home: Home, kind: str, hold: Hold, **more: object) -> str | None:
     return name
 
 
-def names(home: Home) -> list[str]:
-    """Return the names of the waiting entries, oldest first."""
+def names(home: Home, kind: str = "") -> list[str]:
+    """Return the names of the waiting entries, or of those of one kind, oldest first."""
     try:
-        return sorted(name for name in os.listdir(home.spool) if not name.startswith("."))
+        listed = os.listdir(home.spool)
     except (FileNotFoundError, NotADirectoryError):
         return []
+    ending = f".{kind}" if kind else ""
+    return sorted(name for name in listed if name.endswith(ending) and not name.startswith("."))
 
 
 def read(home: Home, name: str) -> Spooled | None:
@@ -89,17 +91,15 @@ def read(home: Home, name: str) -> Spooled | None:
         return None
 
 
-def waiting(home: Home) -> list[Spooled]:
-    """Return every entry that can be read, oldest first."""
-    return [entry for name in names(home) if (entry := read(home, name))]
+def waiting(home: Home, kind: str = "") -> list[Spooled]:
+    """Return the entries that can be read, or those of one kind, oldest first."""
+    return [entry for name in names(home, kind) if (entry := read(home, name))]
 
 
 def holds(home: Home, kind: str) -> list[Hold]:
     """Return the holds of the waiting entries of one kind, "pause" or "resume"."""
-    entries = (read(home, name) for name in names(home) if name.endswith(f".{kind}"))
-    parsed = (
-        flags.parse(json.dumps(entry.data.get("hold")), entry.scope) for entry in entries if entry
-    )
+    entries = waiting(home, kind)
+    parsed = (flags.parse(json.dumps(entry.data.get("hold")), entry.scope) for entry in entries)
     return [hold for hold in parsed if hold]
 
 

@@ -105,7 +105,7 @@ class Supervisor:
         has_it = self._job_also_got(received)
         if ends_it and self._is_frozen():  # a frozen job cannot act on the signal by itself
             # systemd continues what it signals. Signal 0 then only waits for the job to go.
-            is_acting = has_it and not _is_stopped(root)
+            is_acting = has_it and not root.is_stopped()
             control.end(self._home, [self._job], 0 if is_acting else number)
             root.send(number)  # `control.end` spares the watch, so send it directly as well
         elif not has_it:
@@ -196,7 +196,7 @@ class Supervisor:
         self._waiting_since = self._waiting_since or now
         with registry.handling(self._home, timeout=0) as is_ours:
             if not is_ours:
-                is_stopped = _is_stopped(self._job.roots[0])
+                is_stopped = self._job.roots[0].is_stopped()
                 stand_back = _STAND_BACK_STOPPED_SECONDS if is_stopped else _STAND_BACK_SECONDS
                 if now - self._waiting_since < stand_back:
                     return False
@@ -213,13 +213,8 @@ class Supervisor:
         return one_line(f"killgate: {self._job.name} is frozen ({one_line(why, 120)}).", 400)
 
     def _is_all_stopped(self) -> bool:
-        return bool(self._frozen) and all(map(_is_stopped, self._frozen))
+        return bool(self._frozen) and all(map(Process.is_stopped, self._frozen))
 
     def _is_frozen(self) -> bool:
         marked = registry.marked_at(self._home, self._job, "frozen")
-        return bool(marked) or any(map(_is_stopped, self._frozen))
-
-
-def _is_stopped(process: Process) -> bool:
-    info = processes.inspect(process.pid)
-    return info is not None and info.process == process and info.stopped
+        return bool(marked) or any(map(Process.is_stopped, self._frozen))

@@ -34,9 +34,7 @@ class Paused(NamedTuple):
     ended: list[RunningJob]
     mirrors: list[Mirror]
     faults: list[str]  # what went wrong after the flag was set
-    finishing: Sequence[
-        RunningJob
-    ] = ()  # left to finish what they have in flight, and frozen after that
+    finishing: Sequence[RunningJob] = ()  # left to finish what is in flight, and then frozen
 
 
 class Preview(NamedTuple):

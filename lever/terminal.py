@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from killgate.lever import processes
+from killgate.lever import processes, signals
 from killgate.lever.processes import Process
 
 _LOCAL_MODES, _CONTROL_KEYS = 3, 6  # places in the list that `tcgetattr` returns
@@ -109,9 +109,5 @@ def _write(text: str) -> None:
 @contextmanager
 def _from_any_group() -> Iterator[None]:
     """Use the terminal without being stopped for it. One that has hung up is no error."""
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTTOU])
-    try:
-        with suppress(OSError, termios.error):
-            yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    with signals.blocked(signal.SIGTTOU), suppress(OSError, termios.error):
+        yield

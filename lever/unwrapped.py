@@ -8,6 +8,7 @@ import json
 import os
 import time
 from contextlib import suppress
+from pathlib import Path
 
 from killgate.core import files
 from killgate.core.errors import KillgateError
@@ -22,8 +23,8 @@ def enter(home: Home, name: str, scope: str | None) -> None:
     """List this process. It never raises, since the job does not depend on being listed."""
     content = {"name": name, "scopes": flags.obeyed(scope), "namespace": processes.namespace()}
     with suppress(OSError, KillgateError):
-        (home.path / "checked").mkdir(mode=0o700, exist_ok=True)
-        path = home.path / "checked" / str(os.getpid())
+        (_folder(home)).mkdir(mode=0o700, exist_ok=True)
+        path = _folder(home) / str(os.getpid())
         files.replace(path, json.dumps(content).encode(), durable=False)
 
 
@@ -38,12 +39,16 @@ def sweep(home: Home) -> None:
     for pid in _pids(home):
         with suppress(OSError):
             if _process(home, pid) is None:
-                os.unlink(home.path / "checked" / str(pid))
+                os.unlink(_folder(home) / str(pid))
+
+
+def _folder(home: Home) -> Path:
+    return home.path / "checked"
 
 
 def _pids(home: Home) -> list[int]:
     try:
-        return [int(name) for name in os.listdir(home.path / "checked") if name.isdecimal()]
+        return [int(name) for name in os.listdir(_folder(home)) if name.isdecimal()]
     except OSError:
         return []
 
@@ -53,7 +58,7 @@ def _process(home: Home, pid: int) -> processes.Process | None:
     process = processes.identify(pid)
     if process is None:
         return None
-    written_ago = time.time() - os.stat(home.path / "checked" / str(pid)).st_mtime
+    written_ago = time.time() - os.stat(_folder(home) / str(pid)).st_mtime
     return process if processes.age(process) >= written_ago - _CLOCK_SLACK else None
 
 
@@ -62,7 +67,7 @@ def _read(home: Home, pid: int) -> RunningJob | None:
         process = _process(home, pid)
         if process is None:
             return None
-        content = json.loads((home.path / "checked" / str(pid)).read_bytes())
+        content = json.loads((_folder(home) / str(pid)).read_bytes())
         if int(content["namespace"] or 0) not in (0, processes.namespace()):
             return None  # the pid is a container's, and means another process here
         scopes = [scope for scope in content["scopes"] if is_scope(scope) and scope != GLOBAL]

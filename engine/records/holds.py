@@ -228,8 +228,8 @@ def _was_here(reader: Reader, home: Home, hold: Hold) -> bool:
 
 def _spooled(home: Home, kind: str) -> dict[str, dict[str, object]]:
     """Return the data of the waiting pauses or resumes, by the id of the hold."""
-    entries = (spool.read(home, name) for name in spool.names(home) if name.endswith(f".{kind}"))
-    return {str(entry.data.get("hold", {}).get("id")): entry.data for entry in entries if entry}
+    entries = spool.waiting(home, kind)
+    return {str(entry.data.get("hold", {}).get("id")): entry.data for entry in entries}
 
 
 def _spooled_hold(entry: spool.Spooled) -> Hold:

@@ -15,11 +15,6 @@ _WIDTH = 79
 _LABEL_WIDTH = 16
 
 
-def lever_lines(view: LeverView) -> list[str]:
-    """Describe the holds, and then what a pause reaches and misses."""
-    return pause_lines(view) + reach_lines(view)
-
-
 def pause_lines(view: LeverView) -> list[str]:
     """Describe the holds, or say that there is none."""
     return [line for hold in view.holds for line in hold_lines(hold, view.now)] or ["Not paused."]

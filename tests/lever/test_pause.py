@@ -12,7 +12,7 @@ from killgate.core import files
 from killgate.core.errors import KillgateError
 from killgate.engine.records import holds
 from killgate.engine.views.lever import lever_view
-from killgate.engine.views.lever_text import lever_lines
+from killgate.engine.views.lever_text import pause_lines, reach_lines
 from killgate.engine.workspace import pausing
 from killgate.engine.workspace.workspace import Workspace
 from killgate.lever import flags, spool, switch
@@ -244,7 +244,8 @@ def test_the_view_counts_spooled_runs_live_and_only_recorded_ones_in_replay(kg, 
     kg("run", "x", "--", "true")
     [live], [then] = view_of(home).routines, view_of(home, paused_at, live=False).routines
     assert (live.failures, live.skips, then.failures, then.skips) == (1, 1, 1, 0)
-    said = "\n".join(lever_lines(lever_view(None, home, "local", time.time(), live=True)))
+    view = lever_view(None, home, "local", time.time(), live=True)
+    said = "\n".join(pause_lines(view) + reach_lines(view))
     assert "why" in said and "\x1b" not in said and "unknown" in said
 
 
