@@ -101,8 +101,7 @@ def _question(judged: HookJudgement) -> str:
 
 
 def _refusal(decision: Decision, judged: HookJudgement) -> str:
-    by_rule = any(reason.kind == "rule" for reason in decision.reasons)
-    blocker = "killgate" if by_rule else "killgate's council"
+    blocker = "killgate's council" if decision.votes else "killgate"
     advice = refusals.advice(decision)
     if judged.safer and all(reason.seat != "operator" for reason in decision.reasons):
         # After a halt, the usual advice is to try no other way, which would contradict this.

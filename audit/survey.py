@@ -35,11 +35,31 @@ _READERS: dict[Scheduler, Callable[[JobSource], Iterator[ScheduledJob]]] = {
 KINDS = list(_READERS)
 OF_USER = [JobSource(kind, USER) for kind in KINDS if kind != "cron-d"]
 OF_SYSTEM = [JobSource(kind, SYSTEM) for kind in KINDS if kind != "pm2"]
+_QUICK_TIMEOUT = 2  # seconds
 
 
 def source_at(kind: Scheduler, path: str) -> JobSource:
     """The source at a path that the operator gave."""
     return JobSource(kind, os.path.realpath(os.path.expanduser(path)))
+
+
+def count_users_jobs() -> dict[Scheduler, int | None]:
+    """Count the user's jobs in each scheduler, quickly: no script is read, and nothing is saved.
+
+    The count is None for a scheduler that cannot be read.
+    """
+    counts: dict[Scheduler, int | None] = {}
+    for source in OF_USER:
+        try:
+            if source.kind == "crontab":
+                jobs = cron.parse(cron.installed(_QUICK_TIMEOUT), cron.INSTALLED, source)
+            else:
+                jobs = _READERS[source.kind](source)
+            unreadable = [bool(job.unreadable) for job in jobs]
+        except (KillgateError, OSError):
+            unreadable = [True]
+        counts[source.kind] = None if unreadable and all(unreadable) else unreadable.count(False)
+    return counts
 
 
 def repeat(home: Home) -> Coverage:

@@ -39,7 +39,7 @@ def agents(args: Namespace) -> int:
         return output.YES
     output.say(*(f"SHADOW in {shadow.text(snapshot.now)}" for shadow in shadows))
     if not views:
-        output.say("No agent has made a call yet. `killgate hook claude --install` guards one.")
+        output.say("No agent has made a call yet. To connect one: killgate hook all --install")
         return output.YES
     listed = [
         view

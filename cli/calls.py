@@ -20,6 +20,10 @@ from killgate.rules import tool_call
 from killgate.rules.tool_call import ToolCall
 
 _KEYS = ("tool", "args", "command")
+_MEANINGS = {
+    "save": "it runs, once what it would destroy is saved for `killgate undo`",
+    "council": "your models vote on it; with none set up, it waits for your answer",
+}
 
 
 def explain_arguments(parser: ArgumentParser) -> None:
@@ -51,6 +55,8 @@ def explain(args: Namespace) -> int:
                 output.emit(explanation)
             elif args.calls is None:
                 output.say(_in_words(explanation))
+                if meaning := _MEANINGS.get(explanation.then):
+                    output.say(f"({explanation.then}: {meaning}.)")
             else:
                 output.say(
                     f"{one_line(call.command or call.tool, 60)}  ->  {_in_words(explanation)}"

@@ -15,81 +15,93 @@ class Command(NamedTuple):
 
 
 GROUPS: dict[str, dict[str, Command]] = {
-    "Look": {
+    "Every day": {
         "console": Command("screen", "open the live console (the default)", "", reports=False),
-        "demo": Command("demo", "try it all in a scratch home, offline", "", reports=False),
-        "status": Command("status", "is it paused, healthy, waiting for you?", "--json"),
-        "agents": Command("agents", "list the agents, and what each is doing", ""),
-    },
-    "Stop": {
+        "status": Command("status", "see what needs you, and what is paused", "--json"),
         "pause": Command(
-            "pausing", "stop everything, a scope or an agent", '"bad posts" --scope fleet'
+            "pausing", "stop everything, or one agent or scope", '"bad posts" --agent support'
         ),
-        "resume": Command("pausing", "lift a pause", "--scope fleet"),
-        "check": Command("check", "exit 1 and print [paused] if paused", "--scope fleet"),
-        "run": Command("run", "run a routine under the lever", "digest -- ./post.sh", wraps=True),
-        "routines": Command("jobs", "list the routines, and how they have run", "backup"),
-        "job": Command("jobs", "end one job, let it finish, or catch up", "end digest", "", False),
-        "reader": Command("reader", "print a flag reader to import", "js > paused.js", "", False),
-        "hook": Command("hook", "guard a coding agent's tool calls", "all --install", "", False),
+        "resume": Command("pausing", "lift a pause", "--agent support"),
+        "inbox": Command("inbox", "list the questions that wait for you", "--all"),
+        "approve": Command("inbox", "say yes to questions", "e17 --for 1h"),
+        "deny": Command("inbox", "say no to questions", "--all --agent support"),
+        "agents": Command("agents", "list the agents, and what each is doing", ""),
+        "log": Command("log", "show what happened lately", "--agent support --since 12h"),
         "undo": Command("undo", "put back what a coding agent destroyed", "3f9a01c2"),
-        "mcp": Command(
-            "mcp", "gate an MCP server's tools", "shop -- ./server", reports=False, wraps=True
-        ),
-        "audit": Command("audit", "find scheduled jobs that a pause would miss", ""),
-        "adopt": Command("audit", "show or write the edits that guard them", "--write"),
-        "drill": Command("audit", "under a pause, prove that routines stop", ""),
-    },
-    "Decide": {
-        "decide": Command(
-            "decide", "put an action to the council", '"post it" -- ./post.sh', wraps=True
-        ),
-        "cycle": Command("decide", "start or end one turn of a loop", "start"),
-        "spend": Command("calls", "count an agent's own model spend", "0.25 --agent support"),
-        "directive": Command(
-            "directives", "add, list or remove prohibitions", 'add "No refunds" --match refund'
-        ),
-        "exam": Command("exam", "measure the seats on labelled cases", "cases.jsonl"),
-        "observe": Command("theses", "record metrics for the thesis", "views=712 conversion=0.30%"),
-        "thesis": Command("theses", "open, show, evaluate or publish a thesis", "open v24.toml"),
-    },
-    "Answer": {
-        "inbox": Command("inbox", "list what waits for a person", "--all"),
-        "approve": Command("inbox", "say yes to escalations", "e17 --for 1h"),
-        "deny": Command("inbox", "say no to escalations", "--all --agent support"),
-        "extend": Command("inbox", "move an escalation's deadline", "e17 12h"),
-        "grants": Command("grants", "list what is allowed for a time", ""),
-        "revoke": Command("grants", "end a grant early", "e17"),
-        "escalate": Command("inbox", "ask the operator something", '"buy credits?" --deadline 2h'),
-    },
-    "Watch": {
-        "health": Command("watch", "read the signals once, and repair", "--report health.json"),
-        "watch": Command("watch", "mind signals, deadlines and flags", "--install", "", False),
-        "alive": Command("watch", "reset the dead-man switch", "", reports=False),
-    },
-    "Explain": {
-        "explain": Command("calls", "say what the rules do with a call", '--command "git push"'),
-        "log": Command("log", "show the newest records", "--agent support --since 12h"),
-        "replay": Command("history", "explain one cycle", "417"),
-        "whatif": Command("history", "see what another policy would change", "--without qwen"),
-        "stats": Command("history", "halts, cost, and a scorecard per seat", ""),
-        "spec": Command("spec", "print the shutdown spec as Markdown", "> SHUTDOWN.md"),
-    },
-    "Keep": {
-        "import": Command("imports", "read an existing system's logs", "votes.jsonl", "import_"),
-        "export": Command("log", "print every record as JSON Lines", "> ledger.jsonl"),
-        "verify": Command("ledger", "check the hash chain", ""),
-        "backup": Command("ledger", "copy the ledger to a SQLite file", "backup.db"),
-        "redact": Command("redact", "remove a leaked secret from the records", "--matching -"),
-        "recover": Command("ledger", "set a damaged ledger aside and go on", "backup.db"),
     },
     "Set up": {
-        "init": Command("setup", "create the home", ""),
+        "demo": Command("demo", "see it at work, in a minute and with no key", "", reports=False),
+        "init": Command("setup", "make the home, and find what there is to protect", ""),
+        "hook": Command("hook", "protect a coding agent", "all --install", reports=False),
+        "mcp": Command(
+            "mcp", "protect an MCP server's tools", "shop -- ./server", reports=False, wraps=True
+        ),
+        "phone": Command("phone", "get questions on your phone", "ntfy", reports=False),
         "apply": Command("setup", "check killgate.toml and put it in force", ""),
-        "phone": Command("phone", "answer from a phone", "ntfy", reports=False),
+        "explain": Command("calls", "say what the rules do with a call", '--command "git push"'),
+        "doctor": Command("doctor", "check that the set-up works", ""),
+    },
+    "Scheduled jobs": {
+        "audit": Command("audit", "find the jobs that a pause would miss", ""),
+        "adopt": Command("audit", "show or make the edits that have them obey a pause", "--write"),
+        "drill": Command("audit", "during a pause, prove that they stop", ""),
+        "run": Command("run", "run a job that obeys a pause", "digest -- ./post.sh", wraps=True),
+        "routines": Command("jobs", "list those jobs, and how they have run", "backup"),
+        "job": Command(
+            "jobs", "end one job, let it finish, or catch up", "end digest", reports=False
+        ),
+    },
+    "In your own scripts": {
+        "check": Command("check", "exit 1 and print [paused] if paused", "--scope fleet"),
+        "reader": Command(
+            "reader", "print that check as code to import", "js > paused.js", reports=False
+        ),
+        "decide": Command(
+            "decide", "ask permission for an action", '"post it" -- ./post.sh', wraps=True
+        ),
+        "escalate": Command("inbox", "ask the operator a question", '"buy credits?" --deadline 2h'),
+        "spend": Command("calls", "count spending against the budget", "0.25 --agent support"),
+        "cycle": Command("decide", "start or end one turn of a loop", "start"),
+    },
+    "More about questions": {
+        "extend": Command("inbox", "move a question's deadline", "e17 12h"),
+        "grants": Command("grants", "list what you have approved for a time", ""),
+        "revoke": Command("grants", "end such an approval early", "e17"),
+    },
+    "Look back": {
+        "replay": Command("history", "explain one decision, or one turn of a loop", "417"),
+        "whatif": Command("history", "see what other settings would change", "--without qwen"),
+        "stats": Command("history", "count refusals and cost, and compare the models", ""),
+        "spec": Command("spec", "write down how your system is stopped", "> SHUTDOWN.md"),
+    },
+    "Steer the council (the models that vote)": {
+        "directive": Command(
+            "directives", "add, list or remove standing orders", 'add "No refunds" --match refund'
+        ),
+        "exam": Command("exam", "test the models on cases with known answers", "cases.jsonl"),
+        "thesis": Command(
+            "theses", "give a strategy a test and a deadline, and judge it", "open v24.toml"
+        ),
+        "observe": Command("theses", "record metrics for that test", "views=712 conversion=0.30%"),
+    },
+    "Watch over it": {
+        "watch": Command(
+            "watch", "run health checks and reminders until stopped", "--install", reports=False
+        ),
+        "health": Command("watch", "check health once, and repair", "--report health.json"),
+        "alive": Command(
+            "watch", "say that you are there (the dead-man switch)", "", reports=False
+        ),
+    },
+    "Look after the home and its ledger (the record)": {
+        "verify": Command("ledger", "check that no record was changed", ""),
+        "backup": Command("ledger", "copy the ledger to a SQLite file", "backup.db"),
+        "export": Command("log", "print every record as JSON Lines", "> ledger.jsonl"),
+        "import": Command("imports", "read another system's logs", "votes.jsonl", "import_"),
+        "redact": Command("redact", "remove a leaked secret from the records", "--matching -"),
+        "recover": Command("ledger", "set a damaged ledger aside and go on", "backup.db"),
         "hosts": Command("hosts", "list the machines that share the ledger", "forget laptop"),
-        "doctor": Command("doctor", "try the seats and the set-up", ""),
-        "token": Command("setup", "replace the operator's token", ""),
+        "token": Command("setup", "replace the token that your scripts use", ""),
         "completion": Command("completion", "print shell completion", "bash", reports=False),
     },
 }

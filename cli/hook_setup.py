@@ -14,6 +14,12 @@ from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.lever.agent_hooks import AGENTS
 
+_WHAT_CHANGES = (
+    "From its next start, the agent asks killgate before each tool call. Ordinary calls just run, "
+    "files are saved before they are destroyed, and risky calls wait for you. To try it: "
+    "`killgate pause`, ask the agent to run a command, then `killgate resume`."
+)
+
 
 def set_up(args: Namespace) -> int:
     """Print, install or remove the hook, for one agent or for all that this user has."""
@@ -43,7 +49,7 @@ def set_up(args: Namespace) -> int:
             output.warn(str(error))
             code = output.ERROR
     if args.install and code == output.YES:
-        output.say("To try it: `killgate pause --scope fleet`, and ask the agent to run a command.")
+        output.say("", *output.folded(_WHAT_CHANGES))
     return code
 
 
@@ -63,7 +69,7 @@ def _install(agent: str, file: str, line: str) -> None:
     if agent == "codex" and done.changed:
         output.say(
             "Codex is NOT COVERED until you trust the hook: open /hooks there.",
-            "It skips a new or changed hook without a word, even if you trusted an earlier one.",
+            "It silently skips a new or changed hook, even if you trusted an earlier one.",
         )
     elif agent == "codex":
         output.say("Codex is not covered until you trust the hook: see /hooks there.")

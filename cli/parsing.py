@@ -88,7 +88,7 @@ def _split_command(words: list[str]) -> tuple[str | None, list[str]]:
 
 def _overview() -> str:
     lines = [
-        "killgate: the stop button, veto and flight recorder for unattended software",
+        "killgate: the stop button, veto and flight recorder for AI agents and jobs",
         "",
         "usage: killgate [COMMAND] [--home DIR] [--json]",
     ]
@@ -98,6 +98,7 @@ def _overview() -> str:
         "",
         "examples:",
         "  killgate demo",
+        "  killgate hook all --install",
         '  killgate pause "bad posts"',
         '  killgate decide "post the digest" -- ./post.sh',
         "",

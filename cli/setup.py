@@ -3,21 +3,18 @@
 import json
 from argparse import ArgumentParser, Namespace
 
-from killgate.agents import installing
 from killgate.cli import output
 from killgate.cli.operator import operator_for
 from killgate.core import governed_env
 from killgate.core.home import Home
-from killgate.core.text import counted
-from killgate.engine.policy import applied_policy, starter
+from killgate.engine.policy import applied_policy
 from killgate.engine.service.governed import Governed
-from killgate.lever.agent_hooks import AGENTS
 
 
 def init_arguments(parser: ArgumentParser) -> None:
     """Add the options of `init`."""
     parser.add_argument(
-        "--council", action="store_true", help="seat a model for each key or local server found"
+        "--council", action="store_true", help="have each model that is found vote on risky calls"
     )
     parser.add_argument(
         "--grants", choices=("print", "apply"), help="the database roles of a shared ledger"
@@ -36,12 +33,11 @@ def init(args: Namespace) -> int:
         if applied_policy.edits_are_waiting(home, done.applied):
             output.warn(applied_policy.EDITS_WAITING)
     else:
-        seats = len(done.applied.policy.council.seats)
-        output.say(f"Made the home at {home.path}, with {counted(seats, 'seat')}.", "")
+        from killgate.cli import welcome  # it loads the readers of every scheduler
+
+        output.say(f"Made the home, for your settings and records: {home.path}", "")
         _show_token(done.token)
-        if done.offered:
-            output.say("", *_offer_in_words(done.offered, seated=args.council))
-        output.say("", "Next:", *output.table(_next_steps(), "  "))
+        output.say("", *welcome.lines(done.applied.policy, done.offered))
         if done.applied.policy.store.url_env and not args.grants:
             output.say(
                 "", "This host is on the shared ledger. Pauses reach it by `killgate watch`."
@@ -100,34 +96,9 @@ def _grant(home: Home, *, apply: bool) -> None:
     output.say("The roles killgate_agent and killgate_operator are granted." if apply else script)
 
 
-def _offer_in_words(offered: list[starter.Offer], *, seated: bool) -> list[str]:
-    found = ", ".join(offer.found for offer in offered)
-    budget = f"with a budget of ${starter.USD_PER_DAY} a day"
-    if seated:
-        return [
-            f"Found {found}: each has a seat, {budget}.",
-            "`killgate doctor` tries them, and `killgate exam` measures how well they judge.",
-        ]
-    return [
-        f"Found {found}: killgate.toml offers a seat for each, {budget}.",
-        "Remove the # from those that you want, and run `killgate apply`.",
-    ]
-
-
 def _show_token(issued: str) -> None:
     output.say(
-        "The operator's token, for scripts with no terminal. It is shown only once:",
+        "Keep this token, which is shown only once. A script needs it to approve or",
+        "resume; you at a terminal do not.",
         f"  {governed_env.TOKEN}={issued}",
     )
-
-
-def _next_steps() -> list[tuple[str, str]]:
-    found = ", ".join(filter(installing.is_present, AGENTS))
-    protect = ("killgate hook all --install", f"protect your agents: {found}")
-    gate = ('killgate decide "say hi" --wait -- echo hi', "gate an action")
-    return [
-        protect if found else gate,
-        ("killgate", "open the console"),
-        ("killgate audit", "find jobs that a pause would miss"),
-        ("killgate apply", "after you edit killgate.toml"),
-    ]

@@ -1,4 +1,4 @@
-"""`status`: the console's first screen, as text."""
+"""`status`: what needs the operator, and then how things stand."""
 
 import time
 from argparse import Namespace
@@ -7,7 +7,7 @@ from itertools import zip_longest
 import msgspec
 
 from killgate.cli import output
-from killgate.core.home import Home
+from killgate.core.home import FLEET, Home
 from killgate.core.text import ago, counted, one_line
 from killgate.engine.policy import applied_policy
 from killgate.engine.views.agents import ShadowView
@@ -27,38 +27,58 @@ def status(args: Namespace) -> int:
         output.say(*pause_lines(view.lever), *reach_lines(view.lever), "")
         output.say("The ledger cannot be used, so gated actions are refused.", view.ledger_fault)
         return output.YES
-    asking = [f"{e.id} {one_line(e.text, 80)} ({e.timing(now)})" for e in view.escalations or ()]
-    theses = [
-        f"{t.name} in {t.scope}: {t.stage}, {t.passed} of {len(t.legs)} legs pass, needs {t.need}"
-        + (f", {t.left}" if t.left else "")
-        for t in view.theses
-    ]
+    needs, paused = _needs_you(view, view.health, now), pause_lines(view.lever)
+    if not needs:
+        output.say(*paused, "Nothing waits for you.")
+    elif view.lever.holds:
+        output.say(*paused, *needs)
+    else:
+        output.say(*needs, *paused)
     output.say(
-        *pause_lines(view.lever),
-        f"{counted(len(asking), 'escalation')} for you." if asking else "Nothing waits for you.",
-        *listed("NEEDS YOU", asking),
         *listed("SHADOW", [ShadowView(*one).text(now) for one in view.shadow.items()]),
-        *listed("ALARM", [*view.alarms, *filter(None, [view.health.outbox.warning(now)])]),
-        *listed("POLICY", [applied_policy.EDITS_WAITING] if view.edits_waiting else []),
         "",
         *reach_lines(view.lever),
-        *listed("Council", _council(view, now)),
-        *listed("Thesis", theses),
-        *listed("Signals", _signals(view.health, now)),
-        *listed("Watch", [view.health.watch.text(now)]),
+        *listed("Council" if view.seats else "Decisions", _decisions(view, now)),
+        *listed("Thesis", _theses(view)),
+        *listed("Health", _signals(view.health, now)),
+        *listed("Watch", [] if view.health.is_watch_optional else [view.health.watch.text(now)]),
         *listed("Hosts", _hosts(view, now)),
+        *listed("Optional", _not_set_up(view, view.health)),
     )
     return output.YES
 
 
-def _council(view: StatusView, now: float) -> list[str]:
-    seats = counted(len(view.seats), "seat") if view.seats else "no seats, so you decide"
+def _needs_you(view: StatusView, health: HealthView, now: float) -> list[str]:
+    asking = [f"{e.id} {one_line(e.text, 80)} ({e.timing(now)})" for e in view.escalations or ()]
+    count = f"{counted(len(asking), 'question')} for you: see `killgate inbox`."
+    return [
+        *([count] if asking else []),
+        *listed("NEEDS YOU", asking),
+        *listed("ALARM", [*view.alarms, *filter(None, [health.outbox.warning(now)])]),
+        *listed("SETTINGS", [applied_policy.EDITS_WAITING] if view.edits_waiting else []),
+    ]
+
+
+def _decisions(view: StatusView, now: float) -> list[str]:
+    last = view.decision
+    # With no council, a coding agent's decisions are its questions, which are listed already.
+    if not view.seats and (last is None or last.scope == FLEET):
+        return []
+    seats = counted(len(view.seats), "seat") if view.seats else "no council, so you decide"
     lines = [f"{seats}; {counted(view.cycles or 0, 'cycle')}, {view.halts:,} halted"]
-    if last := view.decision:
+    if last:
         what = one_line(last.action, 80) or "imported votes"
         lines.append(f"{last.gate} {ago(now - last.at)}, cycle {last.name}: {what}")
         lines += [f"at the time: {last.why}"] if last.why else []
     return lines
+
+
+def _theses(view: StatusView) -> list[str]:
+    return [
+        f"{t.name} in {t.scope}: {t.stage}, {t.passed} of {len(t.legs)} legs pass, needs {t.need}"
+        + (f", {t.left}" if t.left else "")
+        for t in view.theses
+    ]
 
 
 def _hosts(view: StatusView, now: float) -> list[str]:
@@ -72,4 +92,15 @@ def _hosts(view: StatusView, now: float) -> list[str]:
 def _signals(health: HealthView, now: float) -> list[str]:
     told = [f"{s.mark} {s.label} {s.text}" for s in health.in_use()]
     pairs = output.table(zip_longest(told[::2], told[1::2], fillvalue=""))
-    return [*pairs, "; ".join(filter(None, [health.caption(now), health.not_set_up()]))]
+    is_checked = health.checked_at is not None or health.needs_watch
+    return [*pairs, health.caption(now)] if told and is_checked else pairs
+
+
+def _not_set_up(view: StatusView, health: HealthView) -> list[str]:
+    is_missing = {
+        "a council of models": not view.seats,
+        "notifications": not health.outbox.is_set,
+        "background checks": health.is_watch_optional,
+    }
+    missing = ", ".join(name for name in is_missing if is_missing[name])
+    return [f"not set up: {missing}. `killgate doctor` says how"] if missing else []

@@ -43,7 +43,7 @@ def _list(saves: list[Save], *, as_json: bool, whole: bool) -> None:
         output.emit({"saves": [_fields(save) for save in saves]})
         return
     if not saves:
-        output.say("Nothing is saved. The hook saves what a coding agent is about to destroy.")
+        output.say("Nothing to undo. What a coding agent destroys is saved, and listed here.")
         return
     shown = saves if whole else saves[:_MOST_LISTED]
     rows = [
@@ -51,7 +51,7 @@ def _list(saves: list[Save], *, as_json: bool, whole: bool) -> None:
         for save in shown
     ]
     width = shutil.get_terminal_size((1000, 0)).columns
-    lines = output.table([("ID", "Saved", "Agent", "Before"), *rows])
+    lines = output.table([("ID", "Saved", "Agent", "Destroyed by"), *rows])
     output.say(*(one_line(line, width) for line in lines), "")
     if len(shown) < len(saves):
         output.say(f"--all lists {len(saves) - len(shown):,} more.")

@@ -16,6 +16,7 @@ INSTALLED = "crontab"  # stands for the file that only the `crontab` program may
 _SYSTEM_TABLES = ("/etc/crontab", "/etc/cron.d", "/usr/local/etc/cron.d")
 _SPOOLS = ("/var/spool/cron/crontabs", "/var/spool/cron", "/var/cron/tabs", "/usr/lib/cron/tabs")
 _PATH = "/usr/bin:/bin"
+_TIMEOUT = 30  # seconds, for the `crontab` program
 _NAMES = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|sun|mon|tue|wed|thu|fri|sat"
 _NUMBERS = r"[\d*~][\d*~,/-]*+"
 _WORDS = rf"(?:[\d*~,/#?LW-]|(?:{_NAMES})[a-z]*+)++"
@@ -114,11 +115,11 @@ def is_valid_shell(code: str) -> bool:
         return False
 
 
-def installed() -> str:
+def installed(timeout: float = _TIMEOUT) -> str:
     """The user's own crontab, or nothing if there is none."""
     if shutil.which("crontab") is None:
         return ""
-    done = _crontab("-l")
+    done = _crontab("-l", timeout=timeout)
     if done.returncode and not re.search(rb"no crontab|No such file", done.stderr):
         raise KillgateError(f"`crontab -l` failed: {done.stderr.decode(errors='replace').strip()}")
     return disk.decoded(done.stdout, "Your crontab")
@@ -131,11 +132,13 @@ def install(text: str) -> None:
         raise KillgateError(f"`crontab -` refused the new table, with exit code {done.returncode}.")
 
 
-def _crontab(option: str, table: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+def _crontab(
+    option: str, table: bytes = b"", *, timeout: float = _TIMEOUT
+) -> subprocess.CompletedProcess[bytes]:
     environment = {**os.environ, "LC_ALL": "C"}
     try:
         return subprocess.run(
-            ["crontab", option], input=table, capture_output=True, timeout=30, env=environment
+            ["crontab", option], input=table, capture_output=True, timeout=timeout, env=environment
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise KillgateError(f"Cannot run `crontab {option}`: {error}.") from None

@@ -85,7 +85,7 @@ def ask_operator(tx: Writer, facts: Facts, cycle: int, retry_state: RetryState) 
     others = (match for match in facts.request.built_in if match.why != facts.match.why)
     evidence += [f"Rule {match.rule}: {match.why}" for match in islice(others, _MOST_RULES_SHOWN)]
     if finding := retries.finding(facts.snapshot, facts.retry_state):
-        evidence.append(f"The SRE found: {finding}")
+        evidence.append(f"About the last halt: {finding}")
     on_approve = _ON_APPROVE[grants]
     if action.uncovered:
         evidence.append(f"Not covered by an approval: {action.uncovered}.")

@@ -4,7 +4,7 @@ import stat
 from collections.abc import Iterator
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from killgate.core.text import counted, one_line
 from killgate.engine.council import round, seat_status
@@ -42,6 +42,7 @@ class Diagnosis(Struct, frozen=True):
     subject: str
     state: Literal["ok", "advice", "fault"]
     text: str
+    optional: bool = False  # advice on something that this user may never want
 
 
 def examine(workspace: Workspace, *, send_test: bool = False) -> Iterator[Diagnosis]:
@@ -63,7 +64,7 @@ def examine(workspace: Workspace, *, send_test: bool = False) -> Iterator[Diagno
         yield Diagnosis("ledger", "fault", f"is damaged: {damage}. Run `killgate recover`")
         return
     records = counted(tx.head.seq, "record")
-    yield Diagnosis("ledger", "ok", f"verifies and takes writes, with {records}")
+    yield Diagnosis("ledger", "ok", f"is intact and can be written ({records})")
     checks = [
         _last_recovery,
         _shared_ledger,
@@ -78,7 +79,7 @@ def examine(workspace: Workspace, *, send_test: bool = False) -> Iterator[Diagno
         checks.append(_test_message)
     for check in checks:
         for diagnosis in check(workspace, applied):
-            yield Diagnosis(diagnosis.subject, diagnosis.state, one_line(mask(diagnosis.text), 600))
+            yield structs.replace(diagnosis, text=one_line(mask(diagnosis.text), 600))
 
 
 def _last_recovery(workspace: Workspace, applied: Applied) -> Iterator[Diagnosis]:
@@ -115,7 +116,7 @@ def _config(workspace: Workspace, applied: Applied) -> Iterator[Diagnosis]:
         text = f"{applied_policy.EDITS_WAITING} What follows is without them."
         yield Diagnosis("policy", "advice", text)
     else:
-        yield Diagnosis("policy", "ok", f"{applied.id} is in force")
+        yield Diagnosis("policy", "ok", f"killgate.toml is in force ({applied.id})")
 
 
 def _secrets(workspace: Workspace, applied: Applied) -> Iterator[Diagnosis]:
@@ -130,7 +131,8 @@ def _secrets(workspace: Workspace, applied: Applied) -> Iterator[Diagnosis]:
 def _seats(workspace: Workspace, applied: Applied) -> Iterator[Diagnosis]:
     policy, seats = applied.policy, applied.policy.council.seats
     if not seats:
-        yield Diagnosis("council", "advice", "has no seats, so every action waits for you")
+        text = "is not set up, so risky calls wait for you. To have models vote on them, add seats"
+        yield Diagnosis("council", "advice", f"{text} to killgate.toml", optional=True)
     asked = policy.council.askable
     request = {**_TRIAL_REQUEST, "charter": policy.council.charter}
     arriving = round.replies(workspace, policy, asked, request) if asked else ()
@@ -191,12 +193,17 @@ def _watch(workspace: Workspace, applied: Applied) -> Iterator[Diagnosis]:
     health = health_view(snapshot, recent=1)
     if health.watch.state == "running" and not health.watch.problem:
         yield Diagnosis("watch", "ok", "runs")
+    elif health.is_watch_optional:
+        text = "is not set up. `killgate watch --install` adds background checks and reminders"
+        yield Diagnosis("watch", "advice", text, optional=True)
     else:
-        yield Diagnosis("watch", "advice", f"{health.watch.text(snapshot.now)}: `killgate watch`")
+        text = f"{health.watch.text(snapshot.now)}. For background checks, run `killgate watch`"
+        yield Diagnosis("watch", "advice", text)
     if warning := health.outbox.warning(snapshot.now):
         yield Diagnosis("notify", "fault", warning)
     elif not health.outbox.is_set:
-        yield Diagnosis("notify", "advice", "is not set, so nothing reaches you when you are away")
+        text = "is not set up. To get questions while you are away: `killgate phone ntfy`"
+        yield Diagnosis("notify", "advice", text, optional=True)
 
 
 def _test_message(workspace: Workspace, applied: Applied) -> Iterator[Diagnosis]:

@@ -9,27 +9,41 @@ from killgate.engine.policy import local_models
 from killgate.engine.policy.settings import USUAL_KEYS
 
 _OPENING = """\
-# An edit takes effect when you run `killgate apply`. Every table is optional.
+# killgate's settings. An edit takes effect when you run `killgate apply`.
+# All of this is optional: coding agents are protected with no settings at all.
+# To use an example, remove the # from its lines.
+
+# A rule says what happens to a kind of call: allow, ask (you), council or deny.
+# Try one with: killgate explain --command "git push"
+
+# [[rules]]
+# name = "pushes"
+# command = "git push"
+# then = "ask"
+
+# The council is a set of models, called seats, that vote on risky calls.
+# One no stops the call.
 
 [council]
-min_confidence = 0.70    # a yes below this halts the action
-timeout = "60s"          # for the whole round
+min_confidence = 0.70    # a yes that is less sure than this counts as a no
+timeout = "60s"          # for all the votes on one call
 """
 _HOW_TO_SEAT = """
-# With no seats, you are the council: each action waits in `killgate inbox`.
-# Remove the # from a seat to add it, then try it with `killgate doctor`.
+# With no seats, such calls wait for you in `killgate inbox`.
+# After adding a seat, try it with `killgate doctor`.
 """
 USD_PER_DAY = 20
 _BUDGET = f"""
 [budget]
-usd_per_day = {USD_PER_DAY}    # past this, work is paused
+usd_per_day = {USD_PER_DAY}    # for votes, and what your own programs report; then work pauses
 """
 _CLOSING = """
-# [sre]
-# loop_lag = "30m"    # raise an alarm after this long with no decision
+# To be told when something needs you. For a phone, run `killgate phone ntfy` instead.
 
 # [notify]
-# urls_env = "NOTIFY_URLS"    # Apprise URLs, kept in secrets.env
+# urls_env = "NOTIFY_URLS"    # a variable in secrets.env, with Apprise URLs (Slack, email...)
+
+# A scheduled job that must go on during a pause.
 
 # [routines.backup]
 # command = ["restic", "backup", "/srv"]

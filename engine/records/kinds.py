@@ -115,7 +115,7 @@ KINDS = (
     RecordKind("halt", decisions.Halt, keys=(None, "halts:{scope}", "import-halt:{scope}"),
                writer="agent", summary=summaries.halt, bookkeeping=True),
     RecordKind("finding", decisions.HaltFinding, keys=("finding:*",), writer="agent",
-               summary=template("plain", "the SRE found: {text}")),
+               summary=template("plain", "about this halt: {text}")),
     RecordKind("exam", exams.ExamResult, keys=(exams.KEY,), writer="agent",
                summary=template("plain", "exam on {source}")),
     RecordKind("retry", retries.RetryState, keys=("case:*",), writer="agent",

@@ -38,12 +38,12 @@ from killgate.store.reader import Reader
 from killgate.store.record import Record
 
 _LABELS = {
-    LOOP_LAG: "loop lag",
-    SESSION: "session",
-    MEMORY: "memory",
-    BUDGET: "budget",
-    CHROME: "chrome",
-    FIX_LOGGED: "fix logged",
+    LOOP_LAG: "last cycle",
+    SESSION: "seats",
+    MEMORY: "memory service",
+    BUDGET: "spent today",
+    CHROME: "browser",
+    FIX_LOGGED: "repairs logged",
 }
 _RULES = {SESSION: "must be UP", CHROME: "must run", FIX_LOGGED: "must be true"}
 RECENT = 40  # the readings in a sparkline
@@ -57,7 +57,7 @@ class SignalView(Struct, frozen=True):
     name: str
     state: State
     value: Value
-    label: str  # `loop lag`
+    label: str  # `last cycle`
     text: str  # `22m`: with the label, it fits half of a narrow pane
     limit: int | float | None
     threshold: str  # `at most 30m`
@@ -133,15 +133,26 @@ class HealthView(Struct, frozen=True):
     watch: WatchView
     outbox: OutboxView
     has_fixes: bool = True  # whether the policy names any
+    has_loops: bool = True  # likewise
+    needs_watch: bool = True  # whether the policy has anything that only the watch looks after
 
     def in_use(self) -> list[SignalView]:
         """Return the signals for a summary: those that measure something of this user's."""
+        idle = set()
+        if not self.has_fixes:
+            idle.add((FIX_LOGGED, "ok"))
+        if not self.has_loops:
+            idle.add((LOOP_LAG, "unknown"))
         return [
             signal
             for signal in self.signals
-            if signal.state != "unset"
-            and (self.has_fixes or (signal.name, signal.state) != (FIX_LOGGED, "ok"))
+            if signal.state != "unset" and (signal.name, signal.state) not in idle
         ]
+
+    @property
+    def is_watch_optional(self) -> bool:
+        """Whether no watch has ever run, and nothing that is set up calls for one."""
+        return self.watch.state == "never" and not self.needs_watch
 
     def not_set_up(self) -> str:
         """Say in one line how many signals have nothing to measure, or return ""."""
@@ -195,6 +206,8 @@ def health_view(snapshot: Snapshot, recent: int = RECENT) -> HealthView:
         watch=watch_view(snapshot),
         outbox=outbox_view(snapshot),
         has_fixes=bool(policy.sre.fixes),
+        has_loops=policy.sre.expects_cycles,
+        needs_watch=_needs_watch(policy) or bool(reader.find("thesis", limit=1)),
     )
 
 
@@ -249,6 +262,11 @@ def outbox_view(snapshot: Snapshot) -> OutboxView:
         count=len(reader.members(notices.WAITING)),
         waiting=tuple(views),
     )
+
+
+def _needs_watch(policy: settings.Policy) -> bool:
+    has_signals = policy.sre != settings.Policy().sre or bool(policy.council.seats)
+    return has_signals or policy.notify.is_set or bool(policy.store.url_env)
 
 
 def _sparkline_value(name: str, reading: Reading) -> float | None:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from textwrap import wrap
 
-from killgate.core.text import ago, counted, span
+from killgate.core.text import ago, span
 from killgate.engine.records.routines import ending
 from killgate.engine.views.lever import HoldView, JobView, LeverView, MirrorView
 from killgate.engine.views.words import scope_words
@@ -102,15 +102,20 @@ def listed(label: str, items: Sequence[str]) -> list[str]:
 
 def _coverage_lines(view: LeverView) -> list[str]:
     gaps = [f"{gap.name}: {gap.status}, {gap.where}" for gap in view.not_covered]
-    audit = "never, so what a pause misses is unknown: `killgate audit`"
-    if view.audited_at is not None:
-        audit = f"{ago(view.now - view.audited_at)}: {counted(view.guarded, 'job')} guarded, "
-        audit += f"{len(gaps):,} not covered"
-    drilled = "never"
+    if view.audited_at is None:
+        audit = ["unknown until `killgate audit` looks for any that a pause would miss"]
+    else:
+        when = ago(view.now - view.audited_at)
+        audit = [f"{view.guarded:,} guarded, {len(gaps):,} not covered (audited {when})"]
+    if gaps:
+        audit.append("`killgate adopt` shows how to guard them")
+    drills = ["never: `killgate drill` proves that a pause stops them"] if view.guarded else []
     if drill := view.drill:
-        drilled = f"{ago(view.now - drill.at)}: {drill.stopped} stopped, "
-        drilled += f"{drill.failed} failed, {drill.exempt} exempt, {drill.untested} untested"
-    return listed("NOT COVERED", gaps) + listed("Audited", [audit]) + listed("Drilled", [drilled])
+        drills = [
+            f"{ago(view.now - drill.at)}: {drill.stopped} stopped, {drill.failed} failed, "
+            f"{drill.exempt} exempt, {drill.untested} untested"
+        ]
+    return listed("NOT COVERED", gaps) + listed("Scheduled jobs", audit) + listed("Drilled", drills)
 
 
 def _wrapped(text: str, first: str, rest: str) -> list[str]:

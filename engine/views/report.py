@@ -201,7 +201,7 @@ def _afterwards(snapshot: Snapshot, round_: Round) -> Iterator[Fact]:
             yield Fact("Retries", f"{first.scope}/{cycle} {how}{this}")
     for halt in dict.fromkeys(state.halt for state in tries.values() if state.halt):
         if finding := reader.newest(finding_key(halt), HaltFinding):
-            yield Fact("SRE found", plain(finding.text))
+            yield Fact("Finding", plain(finding.text))
     if review := context.review(snapshot, round_):
         escalation = escalation_view(review)
         when = f", {utc(review.answered_at)}" if review.answered_at else ""

@@ -84,7 +84,7 @@ def fill(folder):
     kg = Operator(folder, FILLED_AT - 6 * 86400)
     kg.home.mkdir(mode=0o700)
     (kg.home / "killgate.toml").write_text(POLICY)
-    kg.token_file.write_text(re.search(r"kgt_\w+", kg("init"))[0])
+    kg.token_file.write_text(re.search(r"kgt_\w+", kg("init", "--json"))[0])
     (folder / "thesis.toml").write_text(THESIS)
     kg("thesis", "open", folder / "thesis.toml", "--scope", "blog")
     kg.advance(days=6)

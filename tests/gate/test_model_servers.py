@@ -184,7 +184,9 @@ def test_the_models_that_are_offered_are_current():
 
 
 def test_the_starters_local_seat_is_on_ollama(make_world):
-    world = make_world(re.sub(r"(?m)^# (?=\[\[|name|provider|model|role)", "", starter.text([])))
+    world = make_world(
+        re.sub(r"(?m)^# (?=\[\[|name|provider|model|role|then|command = .g)", "", starter.text([]))
+    )
     [seat] = world.workspace.policy(world.workspace.read()).council.seats
     assert seat.provider == "ollama"
 

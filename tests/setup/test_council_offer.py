@@ -21,7 +21,7 @@ def server():
 def test_found_seats_are_offered_with_a_budget_and_none_is_seated_unasked(bare):
     printed = bare("init", env={"ANTHROPIC_API_KEY": "dummy"}, code=0).stdout
     config = (bare.home / "killgate.toml").read_text()
-    assert "Found ANTHROPIC_API_KEY" in printed and '# provider = "anthropic"' in config
+    assert "ANTHROPIC_API_KEY" in printed and '# provider = "anthropic"' in config
     settings = tomllib.loads(config)
     assert (settings["budget"], settings["council"].get("seats")) == ({"usd_per_day": 20}, None)
 

@@ -1,4 +1,7 @@
+import os
+import re
 import stat
+import tomllib
 
 import pytest
 
@@ -31,6 +34,49 @@ def test_init_offers_seats_for_the_keys_that_it_finds(bare):
     assert "ANTHROPIC_API_KEY" in said
     assert '# provider = "anthropic"' in config
     assert "not-a-real-key" not in said + config
+
+
+def with_crontab(folder, script):
+    """An environment in which `crontab` is this script."""
+    program = folder / "crontab"
+    program.write_text(f"#!/bin/sh\n{script}\n")
+    program.chmod(0o755)
+    return {"PATH": f"{folder}:{os.environ['PATH']}"}
+
+
+def test_init_names_the_agents_and_jobs_that_it_finds_and_changes_none(bare, tmp_path):
+    user = tmp_path / "user"
+    (user / ".gemini").mkdir()
+    units = user / ".config/systemd/user"
+    units.mkdir(parents=True)
+    (units / "report.service").write_text("[Service]\nExecStart=/bin/true\n")
+    (units / "report.timer").write_text("[Timer]\nOnCalendar=daily\n")
+    before = sorted(user.rglob("*"))
+    env = with_crontab(tmp_path, 'echo "$@" >> asked; echo "@daily a"; echo "0 7 * * * b"')
+    said = bare("init", env=env, code=0).stdout
+    assert re.search(r"gemini.*\n.*killgate hook all --install", said)
+    assert re.search(r"2 in crontab, 1 in systemd\n.*killgate adopt --write", said)
+    assert (sorted(user.rglob("*")), (tmp_path / "asked").read_text()) == (before, "-l\n")
+
+
+@pytest.mark.parametrize("script", ["echo denied >&2; exit 1", r"printf 'a\0'", "exec sleep 600"])
+def test_init_succeeds_when_a_scheduler_cannot_be_read(bare, tmp_path, script):
+    said = bare("init", env=with_crontab(tmp_path, script), code=0).stdout
+    assert "crontab could not be read" in said
+
+
+def test_init_reads_no_scheduler_if_discovery_is_off(bare, tmp_path):
+    bare.home.mkdir()
+    (bare.home / "killgate.toml").write_text("[audit]\ndiscover = false")
+    bare("init", env=with_crontab(tmp_path, "touch asked"), code=0)
+    assert not (tmp_path / "asked").exists()
+
+
+def test_every_example_in_the_starter_file_can_be_applied(kg):
+    text = re.sub(r"(?m)^# (?=\[|\w+ = )", "", (kg.home / "killgate.toml").read_text())
+    assert tomllib.loads(text).keys() == {"rules", "council", "budget", "notify", "routines"}
+    kg.apply(text)
+    assert kg.json("explain", "--command", "git push")["then"] == "ask"
 
 
 def test_apply_shows_what_changes(kg):

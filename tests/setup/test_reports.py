@@ -98,14 +98,18 @@ def test_a_report_is_whole_where_the_locale_lacks_its_characters(kg):
 def test_status_leads_with_what_needs_you_and_folds_what_is_not_set_up(kg):
     kg("escalate", "buy credits?", code=0)
     said = kg("status", code=0).stdout
-    assert said.index("buy credits?") < said.index("Audited")
+    assert said.startswith("1 question for you")
+    assert said.index("buy credits?") < said.index("Not paused")
     assert "not set up" in said
-    assert "chrome" not in said
-    assert "fix logged" not in said
 
 
-def test_init_names_the_coding_agents_that_it_finds(bare, tmp_path):
-    (tmp_path / "user/.gemini").mkdir(parents=True)
-    said = bare("init", env={"HOME": str(tmp_path / "user")}, code=0).stdout
-    [line] = [line for line in said.splitlines() if "hook all --install" in line]
-    assert "gemini" in line
+def test_a_newcomer_hears_of_nothing_that_they_never_set_up(bare):
+    said = "".join(bare(command, code=0).stdout for command in ("init", "status", "doctor"))
+    said += (bare.home / "killgate.toml").read_text()
+    for jargon in ("loop", "cycle", "chrome", "fix logged", "sre", "thesis", "no watch"):
+        assert jargon not in said.replace(str(bare.home), "").lower()
+
+
+def test_status_misses_the_watch_once_something_depends_on_it(bare):
+    kg = bare.init(table("notify", command=["true"]))
+    assert "no watch has ever run" in kg("status", code=0).stdout

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import sqlite3
 import subprocess
 import sys
@@ -24,7 +23,7 @@ class Shell:
         if config is not None:
             self.home.mkdir(exist_ok=True)
             (self.home / "killgate.toml").write_text(config)
-        self.token = re.search(r"kgt_\w+", self("init", code=0).stdout)[0]
+        self.token = self.json("init", code=0)["token"]  # with --json it looks at no scheduler
         return self
 
     def apply(self, config):
