@@ -31,13 +31,14 @@ def inbox(args: Namespace) -> int:
     """List what waits for a person, or show escalations in full."""
     home = Home.find(args.home)
     with snapshots.present(home) as snapshot:
-        may_kill = [one.id for one in _listed(snapshot, args) if one.asked.silence == "kill"]
+        waiting = _listed(snapshot, args, answered_too=False)
+        may_kill = [one.id for one in waiting if one.asked.silence == "kill"]
     if may_kill:  # the time to answer such a question runs from when the operator sees it
         with suppress(*FAULTS), operator_for(home) as operator:
             operator.mark_shown(may_kill, "inbox")
     is_overview = not (args.ids or args.all or args.agent or args.scope)
     with snapshots.present(home) as snapshot:
-        found = _listed(snapshot, args)
+        found = _listed(snapshot, args, answered_too=args.all)
         ready = {one.id for one in found if questions.is_ready(snapshot, one)}
         lost = () if args.ids else lost_actions(snapshot)
         reminders = _reminders(snapshot) if is_overview and not args.json else []
@@ -172,10 +173,10 @@ def _filtered(found: list[Escalation], args: Namespace) -> list[Escalation]:
     return [one for one in found if agent in (None, one.agent) and scope in (None, one.scope)]
 
 
-def _listed(snapshot: Snapshot, args: Namespace) -> list[Escalation]:
+def _listed(snapshot: Snapshot, args: Namespace, *, answered_too: bool) -> list[Escalation]:
     if args.ids:
         return [escalations.require(snapshot, name) for name in args.ids]
-    found = escalations.latest(snapshot) if args.all else escalations.pending(snapshot)
+    found = escalations.latest(snapshot) if answered_too else escalations.pending(snapshot)
     return _filtered(found, args)
 
 
