@@ -23,14 +23,14 @@ from killgate.widgets.pages import PAGES
 SIZES = (1000, 1_000_000)
 _THOUSAND = "a thousand records"
 _FLAT = (
-    *("status", "check", "inbox", "log", "replay 100", "spec", "health", "thesis show", "doctor"),
+    *("status", "check", "inbox", "log", "replay 100", "spec", "health", "thesis show"),
     *("directive list", "observe views=1", "cycle start", "decide x --votes {folder}/votes.json"),
     *("escalate why", "approve {id}", "deny {id}", "extend {id} 1h", "alive", "apply", "init"),
     *("run job -- true", "pause --scope fleet", "resume --scope fleet", "hosts", "reader sh"),
     *(f"{name} --crontab {{folder}}/empty.crontab" for name in ("audit", "adopt")),
 )
 _LIKE_VERIFY = ("stats", "whatif --min-confidence 0.8")
-_WHOLE = ("export", "inbox --all", "backup {new}")
+_WHOLE = ("export", "inbox --all", "backup {new}", "doctor")
 
 
 def verify(stage):

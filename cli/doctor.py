@@ -23,8 +23,10 @@ def doctor(args: Namespace) -> int:
     """Try the set-up, and print each finding as it comes. Exits 1 if any is a fault."""
     findings = []
     home = Home.find(args.home)
-    with Governed(home) as service:
-        for finding in chain(service.diagnose(send_test=args.notify), _of_coding_agents(home)):
+    with Governed(home) as service, output.ProgressLine("Verifying the ledger") as progress:
+        of_home = service.diagnose(progress, send_test=args.notify)
+        for finding in chain(of_home, _of_coding_agents(home)):
+            progress.clear()
             findings.append(finding)
             if not args.json:
                 opening = f"{_MARKS[finding.state]} {finding.subject:<10} "

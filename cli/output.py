@@ -105,7 +105,12 @@ class ProgressLine:
             print(f"\r{self._label} {done / total:4.0%}", end="", file=sys.stderr, flush=True)
 
     def __exit__(self, *_: object) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        """Wipe the line, so that something else can be printed in its place."""
         if self._shown:
+            self._shown = False
             print("\r\x1b[K", end="", file=sys.stderr, flush=True)
 
 

@@ -20,7 +20,7 @@ from killgate.engine.watch.probes import can_start
 from killgate.engine.workspace import config_file
 from killgate.engine.workspace.workspace import FAULTS, Workspace
 from killgate.lever.secrets import NOT_SET
-from killgate.store.backend import ignore_progress
+from killgate.store.backend import Progress
 
 _TRIAL_REQUEST: dict[str, object] = {
     "question": "action",
@@ -45,10 +45,13 @@ class Diagnosis(Struct, frozen=True):
     optional: bool = False  # advice on something that this user may never want
 
 
-def examine(workspace: Workspace, *, send_test: bool = False) -> Iterator[Diagnosis]:
+def examine(
+    workspace: Workspace, progress: Progress, *, send_test: bool = False
+) -> Iterator[Diagnosis]:
     """Run every check, and yield what each finds. `send_test` also sends a test notification.
 
-    Each seat is asked for one real vote, which is not recorded and authorises nothing.
+    Each seat is asked for one real vote, which is not recorded and authorises nothing. The whole
+    ledger is read, since damage to an old record shows nowhere else; `progress` follows that.
     """
     for path in (workspace.home.path, workspace.home.secrets):
         if path.exists() and stat.S_IMODE(path.stat().st_mode) & 0o077:
@@ -56,7 +59,7 @@ def examine(workspace: Workspace, *, send_test: bool = False) -> Iterator[Diagno
     try:
         with workspace.write() as tx:
             applied, mask = workspace.applied(tx), workspace.masker(tx)
-        damage = recovery.diagnose(workspace, ignore_progress)
+        damage = recovery.diagnose(workspace, progress)
     except FAULTS as error:
         yield Diagnosis("ledger", "fault", str(error))
         return

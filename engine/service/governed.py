@@ -456,11 +456,11 @@ class Governed(Service):
             chosen, source = cases.built_in(chosen_scope(scope)), "the built-in set"
         return Exam(self._workspace, cases.spread(chosen, limit), source)
 
-    def diagnose(self, *, send_test: bool) -> "Iterator[Diagnosis]":
+    def diagnose(self, progress: Progress, *, send_test: bool) -> "Iterator[Diagnosis]":
         """Try the set-up: the ledger, the policy, the seats, the watch."""
         from killgate.engine.maintenance import doctor
 
-        return doctor.examine(self._workspace, send_test=send_test)
+        return doctor.examine(self._workspace, progress, send_test=send_test)
 
     def verify(self, anchors: "Iterable[Head]", progress: Progress) -> "ChainCheck":
         """Check the hash chain, and that it passes through heads that were noted elsewhere."""
