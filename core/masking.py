@@ -72,7 +72,10 @@ class Masker:
             return True
         # Most records hold one of these words, and neither names a secret.
         folded = folded.replace('"tokens_', "").replace('"authorized"', "")
-        return "\\u" in folded or any(map(folded.__contains__, secret_patterns.CLUES))
+        for clue in secret_patterns.CLUES:  # every record passes here, and `any` is slower
+            if clue in folded:
+                return True
+        return "\\u" in folded
 
     def __call__(self, text: str) -> str:
         return self._text(text, depth=0)

@@ -1,6 +1,7 @@
 """Match a rule's `command`, such as `git push`, against the simple commands of a shell line."""
 
 import os
+from collections.abc import Mapping
 
 from killgate.core.errors import KillgateError
 from killgate.core.shell import walk
@@ -48,11 +49,11 @@ class CommandPattern:
         return None if known and all(known) and len(known) < len(pairs) else False
 
 
-def commands_of(call: ToolCall) -> list[ShellCommand]:
+def commands_of(call: ToolCall, environment: Mapping[str, str] = os.environ) -> list[ShellCommand]:
     """Every simple command that a call would run, launchers too. Raises TooComplexError."""
     if not (call.argv or call.is_shell):
         return []
-    found = walk.commands(call.argv or call.command, call.folder or UNKNOWN, os.environ)
+    found = walk.commands(call.argv or call.command, call.folder or UNKNOWN, environment)
     return [command for command in found if command.argv or command.written_files()]
 
 

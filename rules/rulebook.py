@@ -1,5 +1,6 @@
 """The user's `[[rules]]`, and the one function that says which of them decides a call."""
 
+import os
 from functools import cached_property
 
 from killgate.core.errors import KillgateError
@@ -115,6 +116,7 @@ class Rulebook:
         *,
         in_hook: bool = False,
         built_in: "Sequence[RuleMatch]" = (),
+        environment: "Mapping[str, str]" = os.environ,
     ) -> RuleMatch:
         """The strictest rule that matches, or `default` for any part of the call that none does.
 
@@ -132,7 +134,7 @@ class Rulebook:
                 if not rule.commands and _applies(rule, doubt):
                     unmatched = None
         if on_commands and (call.argv or call.command):
-            by_command, unmatched_part = _match_commands(on_commands, call)
+            by_command, unmatched_part = _match_commands(on_commands, call, environment)
             matched |= by_command
             unmatched = unmatched and unmatched_part
         found, limits = [], []
@@ -209,11 +211,13 @@ def check(settings: "Mapping[str, Any]") -> None:
         )
 
 
-def _match_commands(doubts: dict[Rule, str], call: ToolCall) -> tuple[dict[Rule, str], str | None]:
+def _match_commands(
+    doubts: dict[Rule, str], call: ToolCall, environment: "Mapping[str, str]"
+) -> tuple[dict[Rule, str], str | None]:
     """The `command` rules that match, each with its doubt, and a part that none of them does."""
     from killgate.rules import command_patterns
 
-    commands = command_patterns.commands_of(call)
+    commands = command_patterns.commands_of(call, environment)
     launchers = command_patterns.only_launches(commands)
     matched: dict[Rule, str] = {}
     unmatched = None if commands else "it"

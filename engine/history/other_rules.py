@@ -1,5 +1,6 @@
 """Replay recorded calls under other rules. It calls no seat and writes nothing."""
 
+import os
 from collections import Counter, defaultdict, deque
 from pathlib import Path
 
@@ -130,13 +131,18 @@ class _OtherRules:
         self._rulebook: Rulebook = applied_policy.rulebook_of(policy)
         self._off = policy.builtin.off
         self._hook_asks = bool(policy.hook.ask)
+        self._environment = dict(os.environ)  # read once, as it is slow to read
         # By a host and a rule, the times at which its latest calls started.
         self._starts: defaultdict[tuple[str, str], deque[float]] = defaultdict(deque)
 
     def treat(self, past: PastCall) -> tuple[Treatment, RuleMatch]:
         try:
             match = self._rulebook.judge(
-                past.call, past.default, in_hook=past.in_hook, built_in=_built_in(past, self._off)
+                past.call,
+                past.default,
+                in_hook=past.in_hook,
+                built_in=_built_in(past, self._off),
+                environment=self._environment,
             )
         except KillgateError as error:  # as in life, a line that cannot be read is refused
             return "deny", RuleMatch("deny", "", str(error))

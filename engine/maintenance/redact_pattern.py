@@ -2,7 +2,9 @@
 
 import re
 
-_ESCAPE = r"\\{1,16}"  # JSON within JSON doubles the backslashes at each level
+# JSON within JSON doubles the backslashes at each level. The first stands alone, as `re` can then
+# skip quickly to the places where a match could begin.
+_ESCAPE = r"\\\\{0,15}"
 _CONTROLS = {"\b": "b", "\f": "f", "\n": "n", "\r": "r", "\t": "t"}
 
 
