@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from killgate.core import secret_patterns
-from killgate.core.secret_values import Span, is_code, is_ordinary, maskable, suggests_a_secret
+from killgate.core.secret_values import Span, is_code, maskable, suggests_a_secret
 
 TYPE_CHECKING = False  # the hook loads this on every call, so its imports are kept light
 if TYPE_CHECKING:
@@ -24,11 +24,6 @@ _ROUNDS = 4  # of masking what a mask has uncovered, and of JSON inside JSON
 def mask_for(variable: str) -> str:
     """The mask that stands for a variable's value."""
     return f"{MASK_START}:{variable}]" if re.fullmatch(r"[\w.-]{1,64}", variable) else MASK
-
-
-def is_readable(variable: str, value: str) -> bool:
-    """Whether a value is a plain word, a host or a path, under a name that suggests no secret."""
-    return is_ordinary(value) and not suggests_a_secret(variable)
 
 
 _Found = tuple[int, int, str]  # where a secret starts and ends, and its variable if that is known
