@@ -29,6 +29,7 @@ class Imported(NamedTuple):
     dotted: str
     reader: str = ""  # the text of the reader that it came from
     home: str = ""  # that a Governor was given
+    scope: str = ""  # likewise
 
     def member(self, name: str) -> "Imported":
         """One of its attributes."""
@@ -175,7 +176,10 @@ class Constants:
             case "logging.getLogger":
                 return Imported("logging")
             case "killgate.Governor":
-                return Imported("Governor", home=self.keywords(call).get("home", first))
+                given = dict(zip(("home", "scope"), words, strict=False)) | self.keywords(call)
+                return Imported(
+                    "Governor", home=given.get("home", ""), scope=given.get("scope", "")
+                )
             case "str" | "String" | "os.fspath" | "url.fileURLToPath" | "Path.as_posix":
                 return first
             case "path.join":

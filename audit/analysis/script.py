@@ -381,8 +381,7 @@ class _ScriptRule:
             and isinstance(maker, Imported)
             and name == "Governor.guard"
         ):
-            scope = self.constants.keywords(entered).get("scope", MAIN)
-            check = self._context.killgate_check(maker.home, [scope], self._at)
+            check = self._context.killgate_check(maker.home, [maker.scope or MAIN], self._at)
             arguments = [*entered.args, *(keyword.value for keyword in entered.keywords)]
             refusal = flow.If(check, Leave("process", FALSE), EITHER)
             node = flow.in_order(*map(self._test, arguments), refusal)

@@ -293,6 +293,18 @@ def test_a_reader_guards_only_the_home_that_it_was_printed_for(kg, bare, languag
         assert status_of(kg, f"{interpreter} <here>/{name} --scope fleet && post") == expected
 
 
+@pytest.mark.parametrize(
+    ("arguments", "scope"),
+    [("", "main"), ("scope=None", "main"), ('scope="fleet"', "fleet"), ('None, "fleet"', "fleet")],
+)
+def test_a_guard_obeys_the_scope_of_its_governor(kg, arguments, scope):
+    write(
+        "job", f'import killgate\ngov = killgate.Governor({arguments})\nwith gov.guard("x"): post()'
+    )
+    [finding] = findings(kg, "crontab", table(kg, "python3 <here>/job"))
+    assert (finding.assessment.status, finding.assessment.scope) == ("guarded", scope)
+
+
 def test_a_late_check_names_the_line_that_comes_first(kg):
     job = script("job.sh", "#!/bin/sh\n\ntouch x\nkillgate check || exit\npost\n")
     [finding] = findings(kg, "crontab", table(kg, str(job)))
