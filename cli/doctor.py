@@ -29,13 +29,14 @@ def doctor(args: Namespace) -> int:
             progress.clear()
             findings.append(finding)
             if not args.json:
-                opening = f"{_MARKS[finding.state]} {finding.subject:<10} "
+                mark = "·" if finding.optional else _MARKS[finding.state]
+                opening = f"{mark} {finding.subject:<10} "
                 output.say(*output.folded(finding.text, opening, " " * 13))
     faults = sum(finding.state == "fault" for finding in findings)
     if args.json:
         output.emit({"ok": not faults, "findings": findings})
     else:
-        output.say("", f"{counted(faults, 'fault')} to mend." if faults else "No fault found.")
+        output.say("", f"{counted(faults, 'fault')} to fix." if faults else "No fault found.")
     return output.NO if faults else output.YES
 
 

@@ -9,7 +9,7 @@ from killgate.cli import output
 from killgate.cli.operator import operator_for
 from killgate.core import agent_names, durations
 from killgate.core.errors import KillgateError, TooLateError
-from killgate.core.home import Home, checked_scope
+from killgate.core.home import FLEET, MAIN, Home, checked_scope
 from killgate.core.text import counted, one_line
 from killgate.engine.records import escalations
 from killgate.engine.records.escalations import Escalation
@@ -52,8 +52,9 @@ def inbox(args: Namespace) -> int:
     elif views:
         groups = questions.grouped(views) if is_overview else [[view] for view in views]
         rows = [_row(group, now) for group in groups]
-        output.say(*output.table([("ID", "FROM", "STANDING", "ASKS"), *rows]))
-        output.say("", "`killgate inbox ID` shows one in full. Answer with `approve` or `deny`.")
+        output.say(*output.table([("ID", "FROM", "STATUS", "ASKS"), *rows]))
+        output.say("", "`killgate inbox ID` shows one in full.")
+        output.say("Answer with `killgate approve ID` or `killgate deny ID`.")
     elif not lost:
         output.say("Nothing waits for you.")
     if reminders:
@@ -88,7 +89,7 @@ def approve_arguments(parser: ArgumentParser) -> None:
     """Add the options of `approve`."""
     parser.add_argument("ids", nargs="+", metavar="ID")
     parser.add_argument("--note", default="", metavar="TEXT", help="for the caller and the record")
-    parser.add_argument("--choice", metavar="X", help="where the escalation offers a choice")
+    parser.add_argument("--choice", metavar="X", help="where the question offers a choice")
     parser.add_argument(
         "--for",
         dest="length",
@@ -182,7 +183,9 @@ def _listed(snapshot: Snapshot, args: Namespace, *, answered_too: bool) -> list[
 
 def _row(group: list[EscalationView], now: float) -> tuple[str, str, str, str]:
     first = group[0]
-    asker = f"{first.agent} in {first.scope}" if first.agent else first.scope
+    asker = first.agent or first.scope
+    if first.agent and first.scope not in (MAIN, FLEET):
+        asker += f" in {first.scope}"
     if len(group) == 1:
         return first.id, asker, first.timing(now), one_line(first.summary, 120)
     option = f"--agent {first.agent}" if first.agent else f"--scope {first.scope}"

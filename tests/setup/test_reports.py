@@ -106,7 +106,7 @@ def test_status_leads_with_what_needs_you_and_folds_what_is_not_set_up(kg):
 def test_a_newcomer_hears_of_nothing_that_they_never_set_up(bare):
     said = "".join(bare(command, code=0).stdout for command in ("init", "status", "doctor"))
     said += (bare.home / "killgate.toml").read_text()
-    for jargon in ("loop", "cycle", "chrome", "fix logged", "sre", "thesis", "no watch"):
+    for jargon in ("loop", "cycle", "chrome", "fix logged", "sre", "thesis", "no watch", "\n! "):
         assert jargon not in said.replace(str(bare.home), "").lower()
 
 
