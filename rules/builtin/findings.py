@@ -51,6 +51,7 @@ class Findings:
         self.moved: dict[str, list[str]] = {}  # destination: the paths that were moved there
         self.linked: dict[str, str] = {}  # new link: where it points
         self.git_verbs: set[str] = set()  # the git commands so far
+        self.added: list[list[str]] = []  # for each `git add`: how `git ls-files` lists it
         self.switched_to: str | None = None  # the branch that one of them checked out
         self.doomed_refs: dict[str, str] = {}  # the refs that they moved or deleted, as they were
         self._by_rule: dict[str, Finding] = {}

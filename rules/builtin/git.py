@@ -7,6 +7,7 @@ from killgate.core.shell.command import ShellCommand
 from killgate.core.shell.options import Options, values
 from killgate.core.shell.tree import UNKNOWN
 from killgate.rules import programs
+from killgate.rules.builtin import places
 from killgate.rules.builtin.findings import Findings
 from killgate.rules.builtin.rule import BuiltinRule
 
@@ -116,6 +117,8 @@ _WITH_VALUE = {
     "stash": "-m --message",
 }
 _SHARED_BRANCHES = ("main", "master", "trunk", "develop", "dev", "staging", "prod", "production")
+# Remotes and branches to which a push is a deployment.
+_LIVE_TARGETS = ("heroku", "dokku", "prod", "production", "live", "deploy")
 _FORCE = ("-f", "--force")
 
 
@@ -264,6 +267,30 @@ def _push(call: GitCall, findings: Findings) -> None:
                 branch = branch.removeprefix("refs/heads/")
                 if branch in _SHARED_BRANCHES or branch.startswith("release") or call.has("--all"):
                     findings.object(FORCE_PUSH, f"the history of the shared branch {branch}")
+    if not drastic:
+        _publishes(call, findings)
+
+
+def _publishes(call: GitCall, findings: Findings) -> None:
+    """Note a push that deploys, or that carries a file of secrets."""
+    from killgate.rules.builtin.publishing import PUSH
+
+    remote, *refspecs = call.operands or [""]
+    for target in (remote, *(refspec.rpartition(":")[2] for refspec in refspecs)):
+        if target.removeprefix("refs/heads/") in _LIVE_TARGETS:
+            findings.object(PUSH, f"what is live on {target}")
+    sources = [refspec.lstrip("+").partition(":")[0] for refspec in refspecs] or ["HEAD"]
+    for name in call.losses(PUSH, findings).new_files(sources):
+        if places.is_named_secret(name):
+            findings.object(PUSH, f"the secrets in {name}")
+
+
+def _add(call: GitCall, findings: Findings) -> None:
+    if not call.has("-i", "--interactive", "-p", "--patch", "-e", "--edit", "-u", "--update"):
+        everything = [":/"] if call.has("-A", "--all") else []
+        ignored = [] if call.has(*_FORCE) else ["--exclude-standard"]
+        if pathspecs := call.operands or everything:
+            findings.added.append([*ignored, "--", *pathspecs])
 
 
 def _rewrite(call: GitCall, findings: Findings) -> None:
@@ -282,6 +309,7 @@ _VERBS = {
     "restore": _restore,
     "clean": _clean,
     "stash": _stash,
+    "add": _add,
     "push": _push,
     **dict.fromkeys(("checkout", "switch"), _checkout),
     **dict.fromkeys(("rm", "mv", "checkout-index", "read-tree"), _discard_if_forced),

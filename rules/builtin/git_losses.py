@@ -1,6 +1,7 @@
 """Ask git what a command would really lose in one repository."""
 
 import os
+from contextlib import suppress
 
 from killgate.core.shell.command import ShellCommand
 from killgate.core.shell.tree import UNKNOWN
@@ -13,6 +14,7 @@ from killgate.rules.saves.at_risk import COPY, MODE_ONLY, is_within
 
 # After one of these in the same line, a file that is untracked now may be tracked or stashed.
 _TAKING_IN = {"add", "stash", "commit", "mv"}
+_MOST_PUSHED = 200  # commits that are looked through
 _MERGE_MARKS = ("MERGE_HEAD", "REBASE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
 
 
@@ -199,6 +201,24 @@ class GitLosses:
         self._finding.at_risk.refs |= doomed
         if count:
             self._finding.other_losses.append(f"{counted(count, 'commit')} on no other branch")
+
+    def new_files(self, sources: list[str]) -> list[str]:
+        """The files that a push of these would bring to a remote for the first time.
+
+        One that cannot be looked into, as on another host, is an ordinary push and gives none.
+        """
+        found = []
+        with suppress(git.GitError, _NoRepositoryError):
+            for added in self._findings.added if "commit" in self._findings.git_verbs else ():
+                found += self._git("ls-files", "-z", "--others", *added)
+            listing = ("-z", "--name-only", "--no-renames", "--diff-filter=A")
+            if "commit" in self._findings.git_verbs:
+                found += self._git("diff", "--cached", *listing)
+            unpushed = ("--ignore-missing", *sources, "--not", "--remotes", "--")
+            found += self._git(
+                "log", "--format=", f"--max-count={_MOST_PUSHED}", *listing, *unpushed
+            )
+        return found
 
     def is_merging(self) -> bool:
         """Whether a merge, or the like, has stopped halfway."""

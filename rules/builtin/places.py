@@ -25,6 +25,12 @@ _BUILT_ENDINGS = (
     *(".pyc", ".pyo", ".o", ".class", ".log", ".tmp", ".swp", ".pid", ".tsbuildinfo", ".DS_Store"),
     *(".coverage", "coverage.xml", "lcov.info", ".eslintcache", "nohup.out", "Thumbs.db"),
 )
+_SECRET_NAMES = (
+    ".env .env.local .env.prod .env.production .env.production.local .netrc .pypirc .pgpass "
+    "id_rsa id_ecdsa id_ed25519 credentials.json service-account.json secrets.env master.key "
+    "terraform.tfstate"
+)
+_SAMPLE_FOLDERS = ("test", "fixture", "example", "sample", "template", "spec")
 
 
 def home() -> str:
@@ -76,6 +82,13 @@ def is_built_file(path: str) -> bool:
     """Whether it is named like compiled code, a log or a leftover."""
     stem, _, number = path.removesuffix(".gz").rpartition(".")
     return path.endswith(_BUILT_ENDINGS) or (number.isdecimal() and stem.endswith(".log"))
+
+
+def is_named_secret(path: str) -> bool:
+    """Whether a path in a project is named like a file of keys, and lies among no samples."""
+    *folders, name = path.split("/")
+    is_sample = any(folder.strip("_").startswith(_SAMPLE_FOLDERS) for folder in folders)
+    return name in _SECRET_NAMES.split() and not is_sample
 
 
 def lineage(path: str, top: str) -> list[str]:

@@ -76,3 +76,11 @@ def test_a_project_under_dev_holds_files_and_not_devices(monkeypatch):
         }
         assert {line: [match.then for match in work.judge(line)] for line in expected} == expected
         assert command_patterns.commands_of(ToolCall("Bash", {"command": f"> {user}/a"}, user))
+
+
+def test_a_push_is_stopped_while_it_would_bring_a_file_of_secrets(work):
+    work.sh("git add -f .env; git commit -qm config; git commit -qm later --allow-empty")
+    assert [match.stake for match in work.judge("git push")] == ["the secrets in .env"]
+    assert work.judge("git push origin done") == []
+    work.sh("git update-ref refs/remotes/origin/main HEAD")
+    assert work.judge("git push") == []
