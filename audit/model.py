@@ -84,6 +84,7 @@ class ScheduledJob:
     busybox_command: str = field(default="", repr=False)  # if BusyBox would run something else
     # systemd
     blocking_files: tuple[tuple[str, Place], ...] = ()  # it is not started while one exists
+    conditions: tuple[str, ...] = ()  # the values of its `Condition…=` settings
     overwrites: str = ""  # the setting that writes its output over a file that is no log
     drop_ins: tuple[str, ...] = ()  # their paths, in the order in which they apply
     before_adoption: "ScheduledJob | None" = None  # the job without the drop-in of `adopt`
@@ -102,6 +103,7 @@ class Assessment(NamedTuple):
 
     routine: str = ""  # its first name under `killgate run`
     recorded_as: tuple[str, ...] = ()  # every routine name under which its runs are recorded
+    conditional: frozenset[str] = frozenset()  # those of them that start only if a test passes
     stopped_by: frozenset[str] = frozenset()  # the scopes whose flags stop all of it
     scope: str | None = None  # of a flag that it tests
     mirrors: tuple[str, ...] = ()  # that it tests

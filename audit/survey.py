@@ -135,7 +135,7 @@ def _save(
             named=source.key in named,
             rows=[(name, assessment.status, str(job.place)) for name, job, assessment in own],
             routines=tuple(
-                ScheduledRoutine(masking.masked(name, job), str(job.place), job.schedules)
+                _scheduled(name, job, is_conditional=name in assessment.conditional)
                 for _, job, assessment in own
                 for name in assessment.recorded_as
             ),
@@ -143,6 +143,11 @@ def _save(
     # One that was named while this audit ran is not among `found`, and must stay.
     stale = [k for k, old in known.items() if not old.named or _is_gone(k.partition(":")[2])]
     return coverage.note_audit(home, found, {*stale} - {*found} if complete else ())
+
+
+def _scheduled(name: str, job: ScheduledJob, *, is_conditional: bool) -> ScheduledRoutine:
+    schedules = tuple(one._replace(is_conditional=is_conditional) for one in job.schedules)
+    return ScheduledRoutine(masking.masked(name, job), str(job.place), schedules)
 
 
 def _source_of_key(key: str) -> JobSource | None:

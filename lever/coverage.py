@@ -55,6 +55,7 @@ class Schedule(NamedTuple):
     zone: str = ""  # such as Europe/Oslo; empty for the machine's own
     slack: float = 0  # seconds by which the scheduler may start it late on purpose
     from_end: bool = False  # an interval that counts from the end of a run, not from its start
+    is_conditional: bool = False  # the job tests something first, and may rightly not run
 
 
 class ScheduledRoutine(NamedTuple):

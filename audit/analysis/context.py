@@ -54,6 +54,9 @@ class Trace:
 
     programs: list[str] = field(default_factory=list)
     routines: list[str] = field(default_factory=list)  # under which runs are recorded
+    certain_routines: set[str] = field(default_factory=set)  # those behind no condition
+    is_conditional: bool = False  # whether what is being followed depends on a test
+    clean_exits: int = 0
     handed_to: list[str] = field(default_factory=list)  # programs such as docker and ssh
     notes: list[str] = field(default_factory=list)
     signs_of_a_check: int = 0
@@ -161,6 +164,8 @@ class JobContext:
         """Notes the name under which a check records the job's runs, if that is in this home."""
         if name and UNKNOWN not in name and isinstance(check, FlagCheck) and not check.other_home:
             self.trace.routines.append(name)
+            if not self.trace.is_conditional:
+                self.trace.certain_routines.add(name)
 
     def _dots_mislead(self, folder: str) -> bool:
         """Whether a `..` leads anywhere but where the path's spelling suggests."""

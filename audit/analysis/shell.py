@@ -21,7 +21,13 @@ _DASH_LACKS = "it is run by dash, which has no `{}`"
 _LOGGER = re.compile(r"""(\S*/)?logger( -[tp] ([\w./-]+|["'][\w ./-]+["'])| -[is])*""")
 _FINITE_TEST = re.compile(r"\b(read|getopts)\b|\$#| -l[te] ")  # of a `while` loop that ends
 _ENDLESS_INPUT = re.compile(r"\b(tail|journalctl)\b[^|]* -(\w*[fF]|-follow)|\binotifywait\b")
+# Commands that ask a question. When any other fails, a job that is not started has been missed.
+_ASKS = re.compile(
+    r"(^|[|&;({]\s*)(!|\[|\(\(|(\S*/)?(test|expr|[ef]?grep|cmp|pgrep|pidof|mountpoint|ping"
+    r"|on_ac_power|systemctl( -\S+)* is-\w+)(\s|$))"
+)
 _MOST_UNROLLED = 4  # items of a `for` loop, such as the names of flags
+_LONGEST_TEST = 400  # characters
 _DATA_FILES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson")  # a line of `[paused]` spoils these
 _EMPTIES, _APPENDS = (">", ">|", "&>", ">&"), (">>", "&>>")
 _IDLE = (
@@ -110,7 +116,8 @@ class ShellTranslator:
         if self._context.over_limit():
             return Unknown(self._place(statement.line), TOO_COMPLEX)
         if isinstance(statement, tree.AndOr):
-            return self._and_or(statement)
+            with self._conditions():
+                return self._and_or(statement)
         outer = self._substitutions, self._captured, self._writes_data
         self._substitutions = []
         redirections = [self._redirect(redirect) for redirect in statement.redirects]
@@ -141,13 +148,20 @@ class ShellTranslator:
             case tree.Pipeline():
                 return self._pipeline(statement)
             case tree.IfClause():
-                tested = [(self._test(a), self._maybe(b)) for a, b in statement.branches]
-                node = self._maybe(statement.otherwise)
+                tested = []
+                with self._conditions():
+                    for question, body in statement.branches:
+                        test = self._test(question)
+                        self._note_condition(*question)
+                        tested.append((test, self._maybe(body)))
+                    node = self._maybe(statement.otherwise)
                 for test, then in reversed(tested):
                     node = flow.If(test, then, node)
                 return node
             case tree.CaseClause():
-                return self._case(statement)
+                with self._conditions():
+                    self._note_condition(statement.subject)
+                    return self._case(statement)
             case tree.WhileLoop():
                 return self._while(statement, piped_from)
             case tree.ForLoop():
@@ -164,6 +178,8 @@ class ShellTranslator:
             self._tested = outer or statement is not chain.rest[-1][1]
             node = self._statement(statement)
             self._tested = outer
+            if _ASKS.search(statement.text[:_LONGEST_TEST]):
+                self._note_condition(statement)
             return node
 
         node = link(chain.first)
@@ -262,6 +278,20 @@ class ShellTranslator:
         self._exits_on_error &= exits_on_error
 
     @contextmanager
+    def _conditions(self) -> Iterator[None]:
+        """A statement whose tests bear on its own parts, and on what follows only by an `exit`."""
+        trace = self._context.trace
+        was_conditional, exits = trace.is_conditional, trace.clean_exits
+        yield
+        if trace.clean_exits == exits:
+            trace.is_conditional = was_conditional
+
+    def _note_condition(self, *tests: Statement | tree.Word) -> None:
+        """What follows may rightly not run. A test of the pause flag is accounted for elsewhere."""
+        if not any(self._context.flags.mentioned_in(test.text[:_LONGEST_TEST]) for test in tests):
+            self._context.trace.is_conditional = True
+
+    @contextmanager
     def _subshell(self) -> Iterator[None]:
         """Code whose changes end with it."""
         variables = self._variables
@@ -343,6 +373,8 @@ class ShellTranslator:
                 return FALSE if tool == "false" else TRUE
             case "exit" | "return":
                 result = self._exit_code(arguments[0] if arguments else UNKNOWN)
+                if result != FALSE:
+                    context.trace.clean_exits += 1
                 return Leave("process" if tool == "exit" else "function", result)
             case "break" | "continue" if arguments:
                 return Unknown(at, f"its `{name}` leaves several loops")

@@ -50,12 +50,15 @@ def _assess_steps(job: ScheduledJob, flags: HomeFlags) -> Assessment:
 def _flow_of(job: ScheduledJob, context: JobContext) -> Node:
     """The job's steps, in the order and on the conditions that systemd gives them."""
     first = [flow.exit_if(context.file_test(path, at)) for path, at in job.blocking_files]
+    context.trace.is_conditional = any(not context.flags.mentioned_in(c) for c in job.conditions)
     if job.overwrites:
         first.append(Act(job.place, f"overwriting the file in {job.overwrites}="))
     main: list[Node] = []
     always: list[Node] = []  # ExecStopPost= runs even after a step has failed
     for step in job.steps:
         node = context.start(step.argv, step.place)
+        if step.setting == "ExecCondition" and not context.flags.mentioned_in(step.raw):
+            context.trace.is_conditional = True
         # systemd waits for ExecStart= to end only in a oneshot.
         unawaited = step.setting == "ExecStart" and job.settings.get("Type") != "oneshot"
         ignored = unawaited or "-" in step.prefix or job.success_codes & _PAUSED_CODES
@@ -143,6 +146,7 @@ def _with_details(found: Assessment, visits: list[Visit], trace: Trace) -> Asses
         programs=tuple(dict.fromkeys(trace.programs)),
         routine=next(filter(None, routines), ""),
         recorded_as=tuple(dict.fromkeys(trace.routines)),
+        conditional=frozenset(trace.routines) - trace.certain_routines,
         stopped_by=frozenset.intersection(*stops),
         scope=next(filter(None, scopes), None),
         mirrors=tuple(check.mirror for check in checks if check.mirror),

@@ -202,6 +202,7 @@ def _job(
         restarts_on_failure=restart != "no",
         success_codes=frozenset(_listed(service, "SuccessExitStatus")),
         blocking_files=tuple(_conditions(settings, specifiers)),
+        conditions=tuple(s.value for s in settings if s.key.startswith("Condition") and s.value),
         overwrites=next((key for key in _OUTPUTS if _overwrites(last.get(key, ""))), ""),
         drop_ins=tuple(units.drop_ins(unit)),
     )

@@ -93,6 +93,7 @@ def routine_details(snapshot: Snapshot) -> tuple[RoutineDetail, ...]:
 
 
 def _schedule_text(schedule: Schedule) -> str:
+    condition = " (conditional)" if schedule.is_conditional else ""
     if schedule.kind == "interval":
-        return f"every {span(float(schedule.expression))}"
-    return f"{schedule.expression} {schedule.zone}".strip()
+        return f"every {span(float(schedule.expression))}{condition}"
+    return f"{schedule.expression} {schedule.zone}".strip() + condition

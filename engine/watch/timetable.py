@@ -68,9 +68,10 @@ def missed(
     A pause of `scope` excuses it. None stands for a routine that no pause applies to.
     """
     after = max(_last_start(history), expected.since)
+    binding = [schedule for schedule in expected.schedules if not schedule.is_conditional]
 
     def overdue(lost: Sequence[Span]) -> list[float]:
-        dues = ((_due(schedule, after, lost), _slack(schedule)) for schedule in expected.schedules)
+        dues = ((_due(schedule, after, lost), _slack(schedule)) for schedule in binding)
         return [due for due, slack in dues if due is not None and due + slack < snapshot.now]
 
     if not overdue(()):  # as is usual, and then the ledger need not be searched

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from killgate.cli import parsing
 from killgate.lever import coverage, runs, switch
 from killgate.lever.coverage import AuditedSource, Schedule, ScheduledRoutine
 from killgate.lever.flags import Hold
@@ -64,6 +65,34 @@ def test_a_run_past_its_timeout_sends_one_message_and_is_left_running(kg):
     assert wrapper.wait() == 0
     wait_until(lambda: len(sent(kg.home)) > 1)
     assert [message["topic"] for message in sent(kg.home)] == ["alarm", "recovered"]
+
+
+@pytest.mark.parametrize(
+    ("line", "is_missed"),
+    [
+        ("JOB", True),
+        ("cd /srv && sleep 5 && JOB", True),
+        ("test -e /a && true; JOB", True),
+        ("test -e /a || exit 1; JOB", True),
+        ("killgate check && JOB", True),
+        ("test -e /a && JOB", False),
+        (r"[ $(date +\%d) -le 7 ] && cd /srv && JOB", False),
+        ("date | grep -q Mon || JOB", False),
+        ("[ -e /a ] || exit 0; JOB", False),
+        ("if /srv/is-workday; then JOB; fi", False),
+        ("case $(date) in Mon*) JOB;; esac", False),
+    ],
+)
+def test_a_job_behind_a_test_is_not_missed_when_the_test_says_no(watch, line, is_missed):
+    watched = watch()
+    home = watched.world.home
+    job = f"killgate --home {home.path} run job -- true"
+    Path("crontab").write_text(f"0 * * * * {line.replace('JOB', job)}\n")
+    parsing.dispatch(["audit", "--home", str(home.path), "--crontab", "crontab"])
+    [routine] = coverage.scheduled(home)
+    schedule(watched, *routine.schedules)
+    watched.run(hours=2, step=HALF_HOUR)
+    assert messages(watched) == (["Routine job missed its schedule"] if is_missed else [])
 
 
 def test_a_routine_that_stops_being_started_sends_one_message_and_one_on_its_return(watch):
