@@ -150,7 +150,7 @@ RULES = [
             ],
             "aws": ["--acl public-read.*", "--publicly-accessible"],
             "gsutil gcloud": ["(?i).*allUsers.* !remove-.*|-d", "^acl ^set public-read.*"],
-            "az": ["--public-access blob|container"],
+            "az": ["--public-access !off"],
             "mc": ["^anonymous|policy ^set public|download"],
             "rclone": ["^link !--unlink"],
             "curl wget": [f"{_PASTE_SITES} -[FTd].*|--(form|upload-file|data.*|post-file)"],
