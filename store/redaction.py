@@ -18,7 +18,7 @@ from killgate.store.writer import Writer
 
 MARK = "[redacted]"
 # These kinds are never redacted. A changed one fails to verify, even if a redaction lists it.
-PROTECTED = SET_KINDS | {"policy", "directive", "pause", "resume", Redaction.kind}
+PROTECTED = SET_KINDS | {"policy", "directive", Redaction.kind}
 _GLOBAL = "global"
 
 

@@ -13,6 +13,7 @@ from killgate.core import files
 from killgate.core.errors import KillgateError
 from killgate.core.home import GLOBAL, Home
 from killgate.core.locks import Lock
+from killgate.engine.maintenance import redact_limits
 from killgate.engine.maintenance.carry_over import CarryOver
 from killgate.engine.maintenance.losses import (
     Salvaged,
@@ -44,7 +45,7 @@ def verify_ledger(
     # Read the head file first, since it is written after the commit that it names.
     noted = chain.read_head_file(workspace.home.head)
     heads = [*anchors, noted] if noted else list(anchors)
-    return verify.verify(workspace.ledger.backend, heads, progress)
+    return redact_limits.verified(workspace.ledger.backend, heads, progress)
 
 
 def backup(workspace: Workspace, target: Path, progress: Progress) -> Head:
@@ -65,7 +66,7 @@ def backup(workspace: Workspace, target: Path, progress: Progress) -> Head:
             _copy(origin, draft, head.seq, progress)
             _note_origin(draft, workspace.node)
         with closing(sqlite.Sqlite(draft, sqlite.no_lock)) as copy:
-            chain_check = verify.verify(copy, [head], progress)
+            chain_check = redact_limits.verified(copy, [head], progress)
         if chain_check.bad is not None:
             raise LedgerError(
                 f"No backup was made: record {chain_check.bad} {chain_check.problem}."
@@ -117,7 +118,7 @@ def recover(workspace: Workspace, source: Path | None, progress: Progress) -> Re
         old = _salvage(home, scratch, problem)
         cleanup.callback(old.ledger.close)
         if source is None:
-            sound = verify.verify(old.ledger.backend, (), progress).sound
+            sound = redact_limits.verified(old.ledger.backend, (), progress).sound
             _copy(old.ledger.backend, draft, sound.seq, progress)
         else:
             _copy_backup(source, draft, progress)
@@ -136,6 +137,7 @@ def _salvage(home: Home, scratch: Path, problem: str) -> Salvaged:
     _create(scratch)
     ledger = _scratch_ledger(scratch)
     unproven = salvage.copy_readable(home.ledger, ledger.backend)
+    unproven |= {seq for seq, _ in redact_limits.breaches(ledger.read())}
     return Salvaged(
         ledger=ledger, unproven=unproven, noted=chain.read_head_file(home.head), problem=problem
     )
@@ -145,7 +147,7 @@ def _copy_backup(source: Path, draft: Path, progress: Progress) -> None:
     if not source.is_file():
         raise KillgateError(f"There is no backup at {source}.")
     with closing(sqlite.Sqlite(source.absolute())) as backend:
-        chain_check = verify.verify(backend, (), progress)
+        chain_check = redact_limits.verified(backend, (), progress)
         if chain_check.bad is not None:
             raise KillgateError(
                 f"{source} is damaged too: record {chain_check.bad} {chain_check.problem}."

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from msgspec import Struct
 
 from killgate.core.errors import KillgateError
-from killgate.engine.maintenance import redact_copies, redact_fields
+from killgate.engine.maintenance import redact_copies, redact_fields, redact_limits
 from killgate.engine.maintenance.redact_pattern import pattern_for, replaced
 from killgate.engine.records import escalations
 from killgate.engine.workspace.workspace import Workspace
@@ -27,6 +27,7 @@ SHORTEST, LONGEST = 4, 20_000  # characters in a text to redact
 _SHORTEST_DISTINCTIVE = 12  # a record's shorter texts may be in other files by chance
 _MOST_TEXTS = 50  # of one record's texts, how many are looked for elsewhere
 _MOST_LISTED = 10
+_UNTIL_RESUMED = "which cannot be changed while it stands: run this again after `resume`"
 _FORMER_LEDGERS = ("ledger.damaged-*.db", "ledger.moved.db")
 
 
@@ -58,7 +59,7 @@ def redact_matching(workspace: Workspace, text: str, reason: str = "") -> Redact
     with workspace.write() as tx:
         seqs += _search(tx, pattern, after=before.head.seq)
         _rewrite(workspace, tx, _redacted_data(tx, seqs, pattern), reason=reason, report=report)
-        report.remaining += _describe_unchanged(_still_containing(tx, seqs, pattern))
+        report.remaining += _describe_unchanged(tx, _still_containing(tx, seqs, pattern))
     for path in _former_ledgers(workspace):
         if _redact_former_ledger(workspace, path, pattern, reason=reason, report=report):
             cleaned.add(path)
@@ -80,6 +81,8 @@ def redact_record(workspace: Workspace, seq: int, reason: str = "") -> Redacted:
             raise KillgateError("There is no such record. See `killgate log`.")
         if record.kind in PROTECTED:
             raise KillgateError(f"Record {seq} is a {record.kind} record, which cannot be changed.")
+        if redact_limits.is_standing_hold(tx, record):
+            raise KillgateError(f"Record {seq} is a pause, {_UNTIL_RESUMED}.")
         data = redact_fields.edited(record, remove)
         longest = sorted(removed - {MARK}, key=len, reverse=True)[:_MOST_TEXTS]
         texts = [text[:LONGEST] for text in longest if len(text) >= SHORTEST]
@@ -124,7 +127,7 @@ def _redacted_data(reader: Reader, seqs: list[int], pattern: re.Pattern[bytes]) 
     changes = {}
     for record in _records(reader, seqs):
         data = redact_fields.edited(record, lambda text: replaced(pattern, text, MARK))
-        if data != record.data:
+        if data != record.data and not redact_limits.is_standing_hold(reader, record):
             changes[record.seq] = data
     return changes
 
@@ -213,11 +216,15 @@ def _finish(
     return report
 
 
-def _describe_unchanged(records: list[Record]) -> Iterable[str]:
+def _describe_unchanged(reader: Reader, records: list[Record]) -> Iterable[str]:
     for kind in dict.fromkeys(record.kind for record in records):
         seqs = [record.seq for record in records if record.kind == kind]
         if kind in PROTECTED:
             why = "which cannot be changed"
+        elif any(
+            redact_limits.is_standing_hold(reader, one) for one in records if one.kind == kind
+        ):
+            why = _UNTIL_RESUMED
         else:
             why = "as a name or value that rules use"
         yield f"{_list_of_records(seqs)} ({kind}), {why}"

@@ -61,6 +61,13 @@ def tamper(world, seq, data):
         db.execute(sqlite.NO_UPDATE)
 
 
+def forge(world, forged):
+    tamper(world, forged.seq, forged.data)
+    with world.workspace.write() as tx:
+        digest = link(tx.at(forged.seq - 1).hash, *astuple(forged)[:-1])
+        tx.append(Redaction({forged.seq: digest}), "global")
+
+
 class TestOnEitherStore:
     @pytest.fixture
     def store(self, either_store):
@@ -227,13 +234,53 @@ def test_a_forged_listing_cannot_change_a_directive_or_an_answer(make_world, bar
     patterns.add(world.workspace, Directive("No refunds", "refund"))
     world.deny(world.decide().escalation)
     [record] = world.records(kind)
-    forged = replace(record, data=record.data.replace(old, new))
-    tamper(world, record.seq, forged.data)
-    with world.workspace.write() as tx:
-        digest = link(tx.at(record.seq - 1).hash, *astuple(forged)[:-1])
-        tx.append(Redaction({record.seq: digest}), "global")
+    forge(world, replace(record, data=record.data.replace(old, new)))
     assert bare.json("verify", code=1)["first_bad"] == record.seq
     assert not passes_the_recipe(bare)
+
+
+@pytest.mark.parametrize(
+    ("kind", "changes"),
+    [
+        ("ruling", {"status": "authorized", "reasons": [], "note": "[redacted]"}),
+        ("answer", {"status": "approved", "note": "[redacted]"}),
+        ("pause", {"hold": "pause", "reason": "[redacted]"}),
+    ],
+)
+def test_a_listing_that_looks_like_a_redaction_cannot_change_a_result(
+    make_world, bare, kind, changes
+):
+    world = make_world(external_seats())
+    world.deny(world.decide("x", all_but(no("qwen", kill_gate_result="TRIGGERED"))).escalation)
+    switch.pause(world.home, Hold.new("main", "it failed")._replace(kind="kill"))
+    world.service.record_spooled()
+    [record] = world.records(kind)
+    forge(world, replace(record, data=json.dumps(json.loads(record.data) | changes)))
+    assert bare.json("verify", code=1)["first_bad"] == record.seq
+    bare.token = world.token
+    bare("recover", operator=True)
+    bare("verify", code=0)
+    bare("check", "--scope", "main", code=1)
+
+
+def test_an_edited_approval_is_void_and_a_ruling_keeps_its_result(make_world, bare):
+    world = make_world(external_seats())
+    veto = no("qwen", kill_gate_result="TRIGGERED", reasoning=SECRET)
+    world.approve(world.decide("x", all_but(veto)).escalation, note=SECRET)
+    assert redact(world).voided == ["e1"]
+    bare("verify", code=0)
+
+
+def test_the_reason_for_a_pause_can_be_redacted_once_it_is_lifted(kg):
+    kg("pause", f"{SECRET} has leaked", code=0)
+    [left] = kg.json("redact", "--matching", SECRET, operator=True, code=1)["remaining"]
+    assert "after `resume`" in left
+    kg("check", code=1)
+    kg("resume", operator=True, code=0)
+    kg("redact", "--matching", SECRET, operator=True, code=0)
+    assert files_with_trace(kg.home) == []
+    kg("verify", code=0)
+    assert passes_the_recipe(kg)
 
 
 def test_it_will_not_vouch_for_a_record_that_was_tampered_with(make_world, bare):
