@@ -16,8 +16,6 @@ from oncalendar import BaseIterator, OnCalendarError
 
 from killgate.lever.coverage import Schedule
 
-_LONGEST_GAP = 8 * 366 * 86_400  # from one 29 February to the next, at most
-
 
 def next_due(
     schedules: Iterable[Schedule], after: float, *, last_run: float | None = None
@@ -28,33 +26,6 @@ def next_due(
     """
     times = (_next(schedule, after, last_run) for schedule in schedules)
     return min((time for time in times if time is not None), default=None)
-
-
-def previous_due(
-    schedules: Iterable[Schedule], before: float, *, last_run: float | None = None
-) -> float | None:
-    """The last time, no later than `before`, at which any of the schedules was due."""
-    schedules = list(schedules)
-
-    def due_after(time: float) -> float | None:
-        due = next_due(schedules, time, last_run=last_run)
-        return due if due is not None and due <= before else None
-
-    # A search with `next_due`, so that the two always agree across a change of the clocks.
-    reach = 60
-    while (found := due_after(before - reach)) is None:
-        if reach > _LONGEST_GAP:
-            return None
-        reach *= 16
-    nothing_after = before
-    while nothing_after - found > 1:
-        middle = (found + nothing_after) / 2
-        later = due_after(middle)
-        if later is None:
-            nothing_after = middle
-        else:
-            found = later
-    return due_after(found) or found
 
 
 def _next(schedule: Schedule, after: float, last_run: float | None) -> float | None:

@@ -22,7 +22,13 @@ from killgate.engine.records.holds import Pause, Resume
 from killgate.engine.records.hosts import Ack, Host
 from killgate.engine.records.imports import Batch
 from killgate.engine.records.notices import Alarm, Delivery
-from killgate.engine.records.routines import AuditResult, DrillResult, Intervention, RunHistory
+from killgate.engine.records.routines import (
+    AuditResult,
+    DrillResult,
+    Intervention,
+    RunHistory,
+    ending,
+)
 from killgate.engine.records.theses import Evidence, Thesis
 from killgate.engine.records.tone import Tone
 from killgate.engine.records.verdicts import Ballot, Judgement, Receipt
@@ -213,7 +219,7 @@ def routine(record: Record) -> Summary:
     body = record.read(RunHistory)
     if body.result == "skipped":
         return "warn", f"{body.name} skipped: paused"
-    code = f", exit {body.code}" if body.code else ""
+    code = f", {ending(body.code)}" if body.code else ""
     took = "" if body.seconds is None else f" after {span(body.seconds)}"
     text = f"{body.name} {body.result.replace('_', ' ')}{took}{code}"
     return "bad" if body.result == "failed" else "quiet", text

@@ -59,12 +59,6 @@ class Operator(Service):
 
     # The lever
 
-    def preview_resume(
-        self, scope: str, *, seen: Collection[str] | None = None, revive: str | None = None
-    ) -> switch.Preview:
-        """What `resume` would lift and let go. It changes nothing."""
-        return pausing.preview(self.home, scope, seen=seen, revive=revive)
-
     def resume(
         self,
         scope: str,

@@ -8,7 +8,7 @@ from itertools import pairwise
 import pytest
 
 from killgate.audit import survey
-from killgate.audit.schedules import next_due, previous_due
+from killgate.audit.schedules import next_due
 from killgate.core.home import Home
 from killgate.lever import coverage
 from killgate.lever.coverage import Schedule
@@ -112,7 +112,7 @@ def test_due_times_follow_the_wall_clock(kind, expression, times):
     due = [at(time) for time in times.split()]
     for earlier, later in pairwise(due):
         for now in (earlier, earlier + min(2400, (later - earlier) / 2), later - 1):
-            assert (previous_due(schedules, now), next_due(schedules, now)) == (earlier, later)
+            assert next_due(schedules, now) == later
 
 
 def test_a_schedule_with_no_zone_follows_the_machines(monkeypatch):
@@ -126,8 +126,6 @@ def test_an_interval_counts_from_the_last_run():
     schedules = [Schedule("interval", "600")]
     assert next_due(schedules, 5000) is None
     assert next_due(schedules, 5000, last_run=4000) == 5200
-    assert previous_due(schedules, 5000, last_run=4000) == 4600
-    assert previous_due(schedules, 4500, last_run=4000) is None
 
 
 @pytest.mark.parametrize(
@@ -139,4 +137,4 @@ def test_an_interval_counts_from_the_last_run():
     ],
 )
 def test_a_schedule_that_cannot_be_read_is_never_due(schedule):
-    assert (next_due([schedule], 1e9), previous_due([schedule], 1e9)) == (None, None)
+    assert next_due([schedule], 1e9) is None
