@@ -1,7 +1,5 @@
 """`agents`: who is calling, from where, doing what, and at what cost."""
 
-import os
-import shutil
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Sequence
 
@@ -23,7 +21,9 @@ _ALWAYS_LISTED = 20
 
 def agents_arguments(parser: ArgumentParser) -> None:
     """Add the options of `agents`."""
-    parser.add_argument("--all", action="store_true", help="in a long list, the long idle too")
+    parser.add_argument(
+        "--all", action="store_true", help="also those that have been idle for over a day"
+    )
     parser.add_argument("--scope", metavar="S", help="only this scope")
 
 
@@ -46,9 +46,8 @@ def agents(args: Namespace) -> int:
         for place, view in enumerate(views)
         if args.all or place < _ALWAYS_LISTED or not _is_long_idle(view, snapshot.now)
     ]
-    width = shutil.get_terminal_size((1000, 0)).columns
     rows = output.table([_HEADER, *(_row(view, snapshot.now) for view in listed)])
-    output.say(*(one_line(row, width) for row in rows))
+    output.say(*output.cut_to_terminal(rows))
     if notes := list(_notes(listed, len(views) - len(listed))):
         output.say("", *notes)
     return output.YES
@@ -72,10 +71,8 @@ def _row(view: AgentView, now: float) -> Sequence[str]:
 
 
 def _short_folder(folder: str) -> str:
-    """The end of a path says more than its start."""
-    home = os.path.expanduser("~")
-    if f"{folder}/".startswith(f"{home}/"):
-        folder = "~" + folder.removeprefix(home)
+    """Shorten a path from its start, since the end says more."""
+    folder = output.with_tilde(folder)
     return folder if len(folder) <= _LONGEST_FOLDER else "…" + folder[1 - _LONGEST_FOLDER :]
 
 

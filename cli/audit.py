@@ -55,7 +55,7 @@ def adopt_arguments(parser: ArgumentParser) -> None:
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--write", action="store_true", help="make the edits, and keep backups")
     mode.add_argument("--undo", action="store_true", help="take back the last --write")
-    parser.add_argument("--scope", help="have the jobs obey this scope's flag too")
+    parser.add_argument("--scope", help="have the jobs obey this scope's pause too")
     parser.add_argument("--quiet", action="store_true", help="have them skip without printing")
     _source_arguments(parser)
 

@@ -1,6 +1,5 @@
 """How audits, adoptions and drills are shown."""
 
-import os
 import textwrap
 from collections import Counter
 from collections.abc import Iterator
@@ -12,7 +11,7 @@ from killgate.audit.drill import DrilledJob
 from killgate.audit.model import AuditedJob
 from killgate.cli import output
 from killgate.core.masking import MASK, MASK_START
-from killgate.core.text import counted, one_line
+from killgate.core.text import counted, folded, one_line
 from killgate.lever.coverage import Drill
 
 _WIDTH = 80
@@ -154,9 +153,7 @@ def drill(trials: list[DrilledJob], summary: Drill) -> Iterator[str]:
 
 def short(text: str) -> str:
     """The text on one line, with `~` for the user's folder."""
-    user = os.path.expanduser("~").rstrip("/")
-    spaced = f" {one_line(text, 2000)}"
-    return (spaced.replace(f" {user}/", " ~/") if user else spaced)[1:]
+    return output.with_tilde(one_line(text, 2000))
 
 
 def _tally(findings: list[AuditedJob]) -> str:
@@ -170,4 +167,4 @@ def _tally(findings: list[AuditedJob]) -> str:
 
 
 def _folded(text: str, indent: str = "", later: str = "") -> list[str]:
-    return output.folded(one_line(text, 2000), indent, later)
+    return folded(one_line(text, 2000), indent, later)

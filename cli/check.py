@@ -1,4 +1,4 @@
-"""`check`: the quickest way to ask the flags."""
+"""`check`: the quickest way to ask whether work is paused."""
 
 from killgate.cli import output
 from killgate.core import fastpath
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 def check_arguments(parser: "ArgumentParser") -> None:
     """Add the options of `check`."""
-    parser.add_argument("--scope", help="ask for this scope's flag as well as the global one")
+    parser.add_argument("--scope", help="look at this scope's pause as well as the global one")
 
 
 def check(args: "Namespace") -> int:
@@ -28,7 +28,7 @@ def check(args: "Namespace") -> int:
 
 
 def ask(home: str | None, scope: str | None) -> int:
-    """`check` with no JSON, which loads nothing but the rule for the flags."""
+    """Answer a `check` that has no --json. It runs often, so it loads as little as it can."""
     path = fastpath.find_home(home)
     if not fastpath.is_paused(path, scope):
         from killgate.lever import check_note

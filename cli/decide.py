@@ -165,7 +165,7 @@ def _reread(payload: Path) -> bytes | None:
 
 
 def _run(service: Governed, decision: Decision, args: Namespace) -> int:
-    """Run the authorised command under the lever, and record how it ends."""
+    """Run the authorised command as a job that obeys a pause, and record how it ends."""
     from killgate.lever import job
 
     try:

@@ -7,7 +7,7 @@ from itertools import chain
 from killgate.agents import installing, reach
 from killgate.cli import output
 from killgate.core.home import Home
-from killgate.core.text import counted
+from killgate.core.text import counted, folded
 from killgate.engine.maintenance.doctor import Diagnosis
 from killgate.engine.service.governed import Governed
 
@@ -31,7 +31,7 @@ def doctor(args: Namespace) -> int:
             if not args.json:
                 mark = "·" if finding.optional else _MARKS[finding.state]
                 opening = f"{mark} {finding.subject:<10} "
-                output.say(*output.folded(finding.text, opening, " " * 13))
+                output.say(*folded(finding.text, opening, " " * 13))
     faults = sum(finding.state == "fault" for finding in findings)
     if args.json:
         output.emit({"ok": not faults, "findings": findings})

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from killgate.cli import output
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
-from killgate.core.text import counted, one_line
+from killgate.core.text import counted, folded, one_line
 from killgate.engine.policy.applied_policy import EDITS_WAITING
 from killgate.engine.records.exams import ExamResult, ExamScore, ExamSeat
 from killgate.engine.records.votes import dollars
@@ -41,48 +41,48 @@ def exam(args: Namespace) -> int:
     with Governed(Home.find(args.home)) as service:
         if service.edits_are_waiting():
             output.warn(EDITS_WAITING)
-        sitting = service.exam(
+        session = service.exam(
             file=args.file, answered=args.answered, scope=args.scope, limit=args.limit
         )
-        _announce(sitting, args)
+        _announce(session, args)
         if args.dry_run:
             return output.YES
-        was_interrupted = _run(sitting)
-        result = sitting.finish()
-    if sitting.stopped_early:
-        output.warn(f"The exam stopped early: {sitting.stopped_early}.")
+        was_interrupted = _run(session)
+        result = session.finish()
+    if session.stopped_early:
+        output.warn(f"The exam stopped early: {session.stopped_early}.")
     if args.json:
-        output.emit(_as_json(result, sitting.voted))
+        output.emit(_as_json(result, session.voted))
     else:
-        output.say(*_report(result, sitting.voted, in_full=args.all))
+        output.say(*_report(result, session.voted, in_full=args.all))
     if was_interrupted:
         return output.INTERRUPTED
     return output.YES if result.judged == result.cases else output.NO
 
 
-def _announce(sitting: "Exam", args: Namespace) -> None:
-    usd, unpriced = sitting.estimate()
+def _announce(session: "Exam", args: Namespace) -> None:
+    usd, unpriced = session.estimate()
     if args.dry_run and args.json:
-        output.emit({"cases": len(sitting.cases), "estimated_usd": usd, "unpriced": unpriced})
+        output.emit({"cases": len(session.cases), "estimated_usd": usd, "unpriced": unpriced})
         return
-    words = f"{counted(len(sitting.cases), 'case')} for {counted(len(sitting.seats), 'seat')}. "
+    words = f"{counted(len(session.cases), 'case')} for {counted(len(session.seats), 'seat')}. "
     if usd is None:
         words += "The cost is unknown."
     else:
         words += f"It should cost about {dollars(usd)}"
         words += f", and an unknown amount for {', '.join(unpriced)}." if unpriced else "."
-    if sitting.external:
-        words += f" External seats cannot be asked: {', '.join(sitting.external)}."
+    if session.external:
+        words += f" External seats cannot be asked: {', '.join(session.external)}."
     (output.say if args.dry_run else output.warn)(words)
 
 
-def _run(sitting: "Exam") -> bool:
-    """Returns whether Ctrl-C ended it. The votes so far are paid for, and still count."""
+def _run(session: "Exam") -> bool:
+    """Ask the seats, and return whether Ctrl-C cut that short. The votes so far still count."""
     try:
         with output.ProgressLine("Asking the seats (Ctrl-C reports on the votes so far)") as show:
-            show(0, len(sitting.cases))
-            for done, _ in enumerate(sitting.run(), 1):
-                show(done, len(sitting.cases))
+            show(0, len(session.cases))
+            for done, _ in enumerate(session.run(), 1):
+                show(done, len(session.cases))
     except KeyboardInterrupt:
         return True
     return False
@@ -101,7 +101,7 @@ def _report(result: ExamResult, voted: "list[VotedCase]", *, in_full: bool) -> l
     lines += _mistakes(voted, result.min_confidence, should_stop=False, in_full=in_full)
     remarks = [remark for seat in result.seats for remark in _remarks(seat)] + _advice(result)
     if remarks:
-        lines += ["", *(line for remark in remarks for line in output.folded(remark, later="  "))]
+        lines += ["", *(line for remark in remarks for line in folded(remark, later="  "))]
     return lines
 
 

@@ -37,13 +37,13 @@ def replay(args: Namespace) -> int:
         raise KillgateError("Give --json or --markdown, not both.")
     with snapshots.present(Home.find(args.home)) as snapshot:
         extent = cycles.resolve(snapshot.reader, args.cycle, args.scope)
-        told = report.report(snapshot, extent.scope, extent.cycle)
+        explained = report.report(snapshot, extent.scope, extent.cycle)
     if args.json:
-        output.emit(_as_json(told))
+        output.emit(_as_json(explained))
     elif args.markdown:
-        output.say(report_text.as_markdown(told).rstrip("\n"))
+        output.say(report_text.as_markdown(explained).rstrip("\n"))
     else:
-        output.say(*report_text.as_lines(told, _width()))
+        output.say(*report_text.as_lines(explained, _width()))
     return output.YES
 
 
@@ -142,8 +142,8 @@ def _width() -> int:
     return min(100, shutil.get_terminal_size().columns)
 
 
-def _as_json(told: "Report") -> dict[str, object]:
-    cycle = told.cycle
+def _as_json(explained: "Report") -> dict[str, object]:
+    cycle = explained.cycle
     votes = [
         {
             "decision": place,
@@ -169,11 +169,11 @@ def _as_json(told: "Report") -> dict[str, object]:
         "imported": cycle.imported,
         "first_seq": cycle.first,
         "last_seq": cycle.last,
-        "intact": told.intact,
+        "intact": explained.intact,
         "decisions": cycle.decisions,
         "report": [
             {"section": section.title, "label": fact.label, "text": fact.text}
-            for section in told.sections
+            for section in explained.sections
             for fact in section.facts
         ],
     }

@@ -28,14 +28,18 @@ _ENDING_SIGNALS = (signal.SIGALRM, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 def hook_arguments(parser: "ArgumentParser") -> None:
     """Add the options of `hook`."""
     parser.add_argument("agent", choices=[*protected_paths.SETTINGS, "all"])
-    parser.add_argument("--scope", help="obey this scope's flag as well as fleet's")
+    parser.add_argument("--scope", help="obey this scope's pause too")
     action = parser.add_mutually_exclusive_group()
-    action.add_argument("--print", action="store_true", help="print the agent's settings")
-    action.add_argument("--install", action="store_true", help="merge them into its file")
-    action.add_argument("--uninstall", action="store_true", help="take them out again")
+    action.add_argument(
+        "--print", action="store_true", help="print the settings that --install adds"
+    )
+    action.add_argument(
+        "--install", action="store_true", help="add the hook to the agent's settings"
+    )
+    action.add_argument("--uninstall", action="store_true", help="take it out again")
     action.add_argument("--report", action="store_true", help="record how a call has ended")
     parser.add_argument("--wait", action="store_true", help="hold a call that may run later")
-    parser.add_argument("--settings", metavar="FILE", help="that file, if not the user's own")
+    parser.add_argument("--settings", metavar="FILE", help="a settings file other than your own")
 
 
 def hook(args: "Namespace") -> int:
@@ -120,6 +124,7 @@ def _read_stdin() -> bytes:
 
 
 def _give_up_before_the_agent(run: HookRun, settings: str | None) -> None:
+    """Set the alarm to block the call before the agent's own time-out would let it run."""
     from killgate.lever import agent_hooks, processes
 
     allowed = agent_hooks.time_to_answer(run.program, os.environ, os.getcwd(), settings)
@@ -131,6 +136,8 @@ def _give_up_before_the_agent(run: HookRun, settings: str | None) -> None:
 
 
 def _give_up_on_signals(run: HookRun | None) -> None:
+    """Have the alarm, and any order to stop, block the call."""
+
     def give_up(number: int, _: object) -> None:
         why = "ran out of time" if number == signal.SIGALRM else "was interrupted"
         message = f"Blocked, as killgate's hook {why}."
@@ -148,6 +155,7 @@ def _give_up_on_signals(run: HookRun | None) -> None:
 
 
 def _exit_soon(message: str) -> None:
+    """Block the call in a second, even if recording it hangs."""
     for number in _ENDING_SIGNALS:
         signal.signal(number, lambda *_: _block(message))
     signal.alarm(_TIME_TO_RECORD)

@@ -12,6 +12,7 @@ from killgate.cli.operator import operator_for
 from killgate.core import fastpath
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
+from killgate.core.text import folded
 from killgate.lever.agent_hooks import AGENTS
 
 _WHAT_CHANGES = (
@@ -49,7 +50,7 @@ def set_up(args: Namespace) -> int:
             output.warn(str(error))
             code = output.ERROR
     if args.install and code == output.YES:
-        output.say("", *output.folded(_WHAT_CHANGES))
+        output.say("", *folded(_WHAT_CHANGES))
     return code
 
 

@@ -47,34 +47,38 @@ def import_(args: Namespace) -> int:
                 checking=checking,
                 adding=adding,
             )
-            taken = next(batches)
-        _report(service.home, args, taken, first=True)
-        for taken in batches:
-            if taken.added:
-                _report(service.home, args, taken, first=False)
+            counts = next(batches)
+        _report(service.home, args, counts, first=True)
+        for counts in batches:
+            if counts.added:
+                _report(service.home, args, counts, first=False)
     return output.YES
 
 
-def _report(home: Home, args: Namespace, taken: ImportCounts, *, first: bool) -> None:
+def _report(home: Home, args: Namespace, counts: ImportCounts, *, first: bool) -> None:
     with snapshots.present(home) as snapshot:
         cycles, halts = imports.imported_totals(snapshot.reader, args.scope)
     kinds = ", ".join(
-        counted(taken.added[k], noun) for k, noun in _NOUNS.items() if k in taken.added
+        counted(counts.added[k], noun) for k, noun in _NOUNS.items() if k in counts.added
     )
     if args.json:
-        counts = {"imported": sum(taken.added.values()), "skipped": taken.skipped, "bad": taken.bad}
+        numbers = {
+            "imported": sum(counts.added.values()),
+            "skipped": counts.skipped,
+            "bad": counts.bad,
+        }
         totals = {"cycles": cycles, "halts": halts}
-        output.emit({"scope": args.scope, **counts, "kinds": taken.added, **totals})
+        output.emit({"scope": args.scope, **numbers, "kinds": counts.added, **totals})
     elif not first:
         output.say(f"Imported {kinds}.")
     else:
-        nothing = "Nothing is new." if taken.skipped or taken.bad else "The file holds no rows."
+        nothing = "Nothing is new." if counts.skipped or counts.bad else "The file holds no rows."
         output.say(f"Imported {kinds}." if kinds else nothing)
-        if taken.skipped:
-            output.say(f"Skipped {counted(taken.skipped, 'row')} that the scope had.")
-        if taken.bad:
-            output.say(f"Found {counted(taken.bad, 'bad row')}.")
-        if kinds and taken.assumed_utc:
+        if counts.skipped:
+            output.say(f"Skipped {counted(counts.skipped, 'row')} that the scope had.")
+        if counts.bad:
+            output.say(f"Found {counted(counts.bad, 'bad row')}.")
+        if kinds and counts.assumed_utc:
             output.say("Times that name no zone were read as UTC.")
         if cycles:
             has = f"{counted(cycles, 'cycle')} and {counted(halts, 'halt')}"

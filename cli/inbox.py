@@ -68,7 +68,9 @@ def escalate_arguments(parser: ArgumentParser) -> None:
     """Add the options of `escalate`."""
     parser.add_argument("text", metavar="TEXT", help="what you are asking")
     parser.add_argument("--deadline", default="24h", metavar="2h", help="default: 24h")
-    parser.add_argument("--evidence", action="append", default=[], metavar="TEXT")
+    parser.add_argument(
+        "--evidence", action="append", default=[], metavar="TEXT", help="a fact to show with it"
+    )
     parser.add_argument("--scope", metavar="S", help="default: main")
     parser.add_argument("--wait", action="store_true", help="wait, and exit 0 only if approved")
 
@@ -87,7 +89,7 @@ def escalate(args: Namespace) -> int:
 
 def approve_arguments(parser: ArgumentParser) -> None:
     """Add the options of `approve`."""
-    parser.add_argument("ids", nargs="+", metavar="ID")
+    parser.add_argument("ids", nargs="+", metavar="ID", help="as `killgate inbox` lists it")
     parser.add_argument("--note", default="", metavar="TEXT", help="for the caller and the record")
     parser.add_argument("--choice", metavar="X", help="where the question offers a choice")
     parser.add_argument(
@@ -117,7 +119,7 @@ def approve(args: Namespace) -> int:
 
 def deny_arguments(parser: ArgumentParser) -> None:
     """Add the options of `deny`."""
-    parser.add_argument("ids", nargs="*", metavar="ID")
+    parser.add_argument("ids", nargs="*", metavar="ID", help="as `killgate inbox` lists it")
     parser.add_argument("--note", default="", metavar="TEXT", help="for the caller and the record")
     parser.add_argument("--all", action="store_true", help="all from one --agent or --scope")
     _add_filters(parser)
@@ -131,9 +133,9 @@ def deny(args: Namespace) -> int:
         names = args.ids
         if args.all:
             pending = _filtered(escalations.pending(operator.snapshot()), args)
-            # One that blocks or kills, such as an unknown outcome, is never answered unread.
-            names = [one.id for one in pending if one.asked.silence == "deny"]
-            if left := [one.id for one in pending if one.asked.silence != "deny"]:
+            is_plain = {one.id: questions.is_plain(escalation_view(one)) for one in pending}
+            names = [name for name in is_plain if is_plain[name]]
+            if left := [name for name in is_plain if not is_plain[name]]:
                 output.warn(f"Left for you to answer by id: {', '.join(left)}.")
         results = operator.answer(names, OperatorReply("deny", note=args.note))
         if args.all and not args.json:

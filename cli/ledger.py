@@ -22,32 +22,36 @@ def verify_arguments(parser: ArgumentParser) -> None:
 
 def verify(args: Namespace) -> int:
     """Check the hash chain. Exits 1 if it is broken."""
-
     anchor = None if args.head is None else Head.parse(args.head)
     if args.head is not None and anchor is None:
         raise KillgateError("--head must be SEQ:HASH, with all 64 digits of the hash.")
     home = Home.find(args.home)
     with Governed(home) as service, output.ProgressLine("Verifying") as progress:
-        sound, bad, problem = service.verify([anchor] if anchor else [], progress)
-    breaks: list[Record] = []
+        last_good, first_bad, problem = service.verify([anchor] if anchor else [], progress)
+    recovered: list[Record] = []
     redactions: list[Record] = []
-    if bad is None:
+    if first_bad is None:
         with snapshots.present(home) as snapshot:
-            breaks = snapshot.reader.find(recoveries.Recovery.kind)
+            recovered = snapshot.reader.find(recoveries.Recovery.kind)
             redactions = snapshot.reader.find(Redaction.kind)
     if args.json:
-        facts = {"records": sound.seq, "head": str(sound), "recoveries": [r.seq for r in breaks]}
+        facts = {
+            "records": last_good.seq,
+            "head": str(last_good),
+            "recoveries": [r.seq for r in recovered],
+        }
         facts["redactions"] = [record.seq for record in redactions]
-        output.emit({"ok": bad is None, "first_bad": bad, "problem": problem, **facts})
-    elif bad is None:
-        output.say(f"The chain holds: {counted(sound.seq, 'record')}.", f"Head: {sound}")
-        output.say(*(f"It was recovered at record {r.seq}, on {r.time[:10]}." for r in breaks))
+        output.emit({"ok": first_bad is None, "first_bad": first_bad, "problem": problem, **facts})
+    elif first_bad is None:
+        output.say(f"The chain holds: {counted(last_good.seq, 'record')}.", f"Head: {last_good}")
+        output.say(*(f"It was recovered at record {r.seq}, on {r.time[:10]}." for r in recovered))
         output.say(*(f"It was redacted at record {r.seq}, on {r.time[:10]}." for r in redactions))
     else:
         output.say(
-            f"BROKEN: record {bad} {problem}.", "`killgate recover [BACKUP]` goes on from here."
+            f"BROKEN: record {first_bad} {problem}.",
+            "`killgate recover [BACKUP]` goes on from here.",
         )
-    return output.YES if bad is None else output.NO
+    return output.YES if first_bad is None else output.NO
 
 
 def backup_arguments(parser: ArgumentParser) -> None:
@@ -71,7 +75,9 @@ def backup(args: Namespace) -> int:
 
 def recover_arguments(parser: ArgumentParser) -> None:
     """Add the options of `recover`."""
-    parser.add_argument("backup", nargs="?", type=Path, metavar="BACKUP")
+    parser.add_argument(
+        "backup", nargs="?", type=Path, metavar="BACKUP", help="made by `killgate backup`"
+    )
 
 
 def recover(args: Namespace) -> int:
@@ -80,30 +86,30 @@ def recover(args: Namespace) -> int:
         operator_for(Home.find(args.home)) as operator,
         output.ProgressLine("Recovering") as progress,
     ):
-        mended = operator.recover(args.backup, progress)
+        recovered = operator.recover(args.backup, progress)
     if args.json:
-        output.emit(mended)
+        output.emit(recovered)
         return output.YES
-    output.say(f"Recovered, with {counted(mended.kept, 'record')} kept and the break on record.")
-    if mended.set_aside:
-        output.say(f"The old ledger is kept in the home as {mended.set_aside}.")
-    if mended.policy_restored:
+    output.say(f"Recovered, with {counted(recovered.kept, 'record')} kept and the break on record.")
+    if recovered.set_aside:
+        output.say(f"The old ledger is kept in the home as {recovered.set_aside}.")
+    if recovered.policy_restored:
         output.say(
             "The backup's policy is in force. Put its keys in secrets.env: no backup has them."
         )
-    if mended.config_set_aside:
+    if recovered.config_set_aside:
         output.say(
-            f"killgate.toml now holds that policy. The old one is {mended.config_set_aside}."
+            f"killgate.toml now holds that policy. The old one is {recovered.config_set_aside}."
         )
     output.say(
         "Denials, unknown outcomes, directives, theses and holds that could be read still stand.",
         "No earlier approval can be used.",
     )
-    if mended.lost:
+    if recovered.lost:
         output.say(
             "",
             "PAUSED: everything, because this could not be read and may be lost:",
-            *(f"  {part}" for part in mended.lost),
+            *(f"  {part}" for part in recovered.lost),
             f"It may have held {recoveries.AT_RISK}.",
             "Check the inbox, your directives and your theses. Then run `killgate resume`.",
         )

@@ -62,7 +62,7 @@ def export_arguments(parser: ArgumentParser) -> None:
     """Add the options of `export`."""
     parser.add_argument("--agent", metavar="NAME", help="only this agent")
     parser.add_argument("--since", metavar="T", help='like 12h, 22:00 or "yesterday 18:00"')
-    parser.add_argument("--until", metavar="T", help="likewise")
+    parser.add_argument("--until", metavar="T", help="a time, as for --since")
     parser.add_argument(
         "--result",
         choices=get_args(CallStatus),

@@ -40,7 +40,7 @@ def main() -> int:
     except KeyboardInterrupt:
         return output.INTERRUPTED
     except Exception as error:
-        output.last_words(_explained(error))
+        output.try_to_warn(_explained(error))
         return output.NO if isinstance(error, TooLateError) else output.ERROR
     return code
 

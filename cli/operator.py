@@ -5,5 +5,5 @@ from killgate.engine.service.operator import Caller, Operator
 
 
 def operator_for(home: Home) -> Operator:
-    """Its methods refuse, or ask for confirmation, unless that is the operator."""
+    """Open the service. Each change first checks that this process's user is the operator."""
     return Operator(home, Caller.of_process(home))

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from killgate.cli import output
-from killgate.core.text import counted, one_line
+from killgate.core.text import counted, folded, one_line
 from killgate.engine.history.other_rules import ChangeGroup, RulesReplay
 from killgate.engine.history.past_calls import Treatment
 
@@ -38,7 +38,7 @@ def lines(found: RulesReplay, file_name: str, width: int) -> Iterator[str]:
     if notes := list(_notes(found)):
         yield ""
     for note in notes:
-        yield from output.folded(note, width=width)
+        yield from folded(note, width=width)
 
 
 def _group_lines(group: ChangeGroup) -> Iterator[str]:

@@ -1,27 +1,11 @@
-"""Output that cannot be written, as into a log on a full disk, must not change an exit code."""
+"""The exit codes, and all printing.
+
+The hook and `check` load this on every call, so each function imports what it needs itself.
+"""
 
 import os
 import sys
 from collections.abc import Iterable, Sequence
-
-
-def last_words(message: str) -> None:
-    """Warn if that can be done. A stream that cannot be written must not change the exit code."""
-    _flush_or_drop(1)
-    try:
-        warn(message)
-    except OSError:
-        _flush_or_drop(2)
-
-
-def _flush_or_drop(descriptor: int) -> None:
-    stream = sys.stdout if descriptor == 1 else sys.stderr
-    try:
-        if stream:
-            stream.flush()
-    except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
-
 
 YES = 0
 NO = 1
@@ -48,7 +32,7 @@ def flush() -> None:
 
 def warn(message: str) -> None:
     """Print to stderr: folded between words for a person, and as one line for a log."""
-    from killgate.core.text import plain
+    from killgate.core.text import folded, plain
 
     if not sys.stderr:  # a scheduler has closed it, and `print` would fall back on stdout
         return
@@ -59,18 +43,22 @@ def warn(message: str) -> None:
     print(*lines, sep="\n", file=sys.stderr)
 
 
-def folded(text: str, indent: str = "", later: str = "", width: int = 80) -> list[str]:
-    """Fold a text into lines. Paths and options stay whole, so that they can be copied."""
-    import textwrap
+def try_to_warn(message: str) -> None:
+    """Warn, and never fail: a log on a full disk must not change the exit code."""
+    _flush_or_drop(1)
+    try:
+        warn(message)
+    except OSError:
+        _flush_or_drop(2)
 
-    return textwrap.wrap(
-        text,
-        width,
-        initial_indent=indent,
-        subsequent_indent=later or indent,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
+
+def _flush_or_drop(descriptor: int) -> None:
+    stream = sys.stdout if descriptor == 1 else sys.stderr
+    try:
+        if stream:
+            stream.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
 
 
 def emit(value: object) -> None:
@@ -87,6 +75,24 @@ def table(rows: Iterable[Sequence[str]], indent: str = "") -> list[str]:
     cells = [[one_line(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return [(indent + "  ".join(map(str.ljust, row, widths))).rstrip() for row in cells]
+
+
+def cut_to_terminal(lines: Iterable[str]) -> list[str]:
+    """Cut each line at the edge of the terminal. With no terminal, nearly all of it is kept."""
+    import shutil
+
+    from killgate.core.text import one_line
+
+    width = shutil.get_terminal_size((1000, 0)).columns
+    return [one_line(line, width) for line in lines]
+
+
+def with_tilde(text: str) -> str:
+    """The text with `~` for the user's folder, in each path that begins there."""
+    import re
+
+    user = os.path.expanduser("~").rstrip("/")
+    return re.sub(rf"(?<!\S){re.escape(user)}(?=/|$)", "~", text) if user else text
 
 
 class ProgressLine:

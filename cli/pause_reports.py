@@ -126,7 +126,7 @@ def of_resume(home: Home, resumed: switch.Resumed, scope: str, as_json: bool) ->
 def _mention_if_unused(
     home: Home, scope: str, view: lever.LeverView, paused: switch.Paused
 ) -> None:
-    """A mistyped scope is paused like any other, and stops nothing."""
+    """Warn of a scope that may be mistyped: it is paused like any other, but stops nothing."""
     known = {MAIN, FLEET, *(routine.scope for routine in view.routines if routine.scope)}
     known.update(
         snapshots.with_any_ledger(home, lambda r: scope_totals.live_scopes(r) if r else [])
@@ -179,7 +179,7 @@ def _outcome_lines(
 
 
 def _mention_if_unknown(home: Home, agent: str) -> None:
-    """So is a mistyped agent."""
+    """Warn of an agent's name that may be mistyped, since pausing that stops nothing."""
     Governed(home).record_calls()
     known = snapshots.with_any_ledger(home, lambda r: calls.names(r) if r else [agent])
     if agent not in known:

@@ -1,6 +1,5 @@
 """`pause` and `resume`. The engine is imported only once the flag is set and the jobs stopped."""
 
-import os
 import signal
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
@@ -10,7 +9,7 @@ from killgate.cli import output
 from killgate.core import agent_names
 from killgate.core.errors import KillgateError
 from killgate.core.home import GLOBAL, Home
-from killgate.lever import control, registry, switch
+from killgate.lever import authority, control, registry, switch
 from killgate.lever.flags import Hold
 
 
@@ -18,10 +17,16 @@ def pause_arguments(parser: ArgumentParser) -> None:
     """Add the options of `pause`."""
     parser.add_argument("reason", nargs="*", metavar="REASON", help="shown wherever the pause is")
     which = parser.add_mutually_exclusive_group()
-    which.add_argument("--scope", default=GLOBAL, help="pause this scope only")
+    which.add_argument(
+        "--scope", default=GLOBAL, help="only this scope; coding agents are in fleet"
+    )
     which.add_argument("--agent", metavar="NAME", help="pause this agent only")
-    parser.add_argument("--end", action="store_true", help="end running jobs, not freeze them")
-    parser.add_argument("--now", action="store_true", help="freeze jobs with work in flight too")
+    parser.add_argument(
+        "--end", action="store_true", help="end running jobs instead of freezing them"
+    )
+    parser.add_argument(
+        "--now", action="store_true", help="freeze at once, even a job that holds a lock"
+    )
 
 
 def pause(args: Namespace) -> int:
@@ -31,13 +36,13 @@ def pause(args: Namespace) -> int:
         home = Home.named(args.home)
     except (KillgateError, OSError) as error:
         raise KillgateError(f"NOT PAUSED: {error}") from None
-    by_script = not _was_typed()
+    by_script = not authority.was_typed()
     with _freezing_if_interrupted(home):
         try:
             paused = switch.pause(home, hold, end=args.end, at_once=args.now, by_script=by_script)
         except (KillgateError, OSError) as error:
             raise KillgateError(f"NOT PAUSED: {error}") from None
-        # The report may be held up by the ledger or by its reader, and the freezes must not be.
+        # A locked ledger or a slow pipe may hold the report up, and the freezing must not wait.
         wait = switch.freeze_in_background(home, paused.finishing)
         try:
             from killgate.cli import pause_reports
@@ -46,7 +51,7 @@ def pause(args: Namespace) -> int:
             output.flush()
         except Exception as error:  # the flag is set all the same
             unread = isinstance(error, BrokenPipeError)  # as with `| head`
-            output.last_words("PAUSED" if unread else f"PAUSED, but the report failed: {error}")
+            output.try_to_warn("PAUSED" if unread else f"PAUSED, but the report failed: {error}")
             confirmed = not home.membership.exists()
             wait()
     return output.YES if confirmed else output.NO
@@ -56,10 +61,12 @@ def resume_arguments(parser: ArgumentParser) -> None:
     """Add the options of `resume`."""
     parser.add_argument("words", nargs="*", metavar="REASON", help="why, for --revive")
     which = parser.add_mutually_exclusive_group()
-    which.add_argument("--scope", default=GLOBAL, help="lift this scope's flag")
-    which.add_argument("--agent", metavar="NAME", help="lift this agent's flag")
+    which.add_argument("--scope", default=GLOBAL, help="lift this scope's pause")
+    which.add_argument("--agent", metavar="NAME", help="lift this agent's pause")
     parser.add_argument("--thaw", action="store_true", help="let frozen jobs go on, however old")
-    parser.add_argument("--end", action="store_true", help="end frozen jobs, not thaw them")
+    parser.add_argument(
+        "--end", action="store_true", help="end frozen jobs instead of letting them go on"
+    )
     parser.add_argument(
         "--catch-up", action="store_true", help="then run each skipped routine once"
     )
@@ -118,16 +125,8 @@ def _freezing_if_interrupted(home: Home) -> Iterator[None]:
         for number in (signal.SIGINT, *endings):
             signal.signal(number, signal.SIG_IGN)
         control.enforce(home, registry.running(home), at_once=True)
-        output.last_words("Interrupted, so no paused job is left to finish.")
+        output.try_to_warn("Interrupted, so no paused job is left to finish.")
         raise
-
-
-def _was_typed() -> bool:
-    """Whether a person typed this command: it then leads its terminal's foreground group."""
-    try:
-        return os.tcgetpgrp(0) == os.getpid()
-    except OSError:
-        return False
 
 
 def _flag_scope(args: Namespace) -> str:

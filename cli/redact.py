@@ -13,7 +13,7 @@ from killgate.engine.maintenance.redact import LONGEST, Redacted
 
 
 def redact_arguments(parser: ArgumentParser) -> None:
-    """Either a record or a text, and why."""
+    """Add the options of `redact`."""
     parser.add_argument("seq", nargs="?", metavar="SEQ", help="remove all the text of this record")
     parser.add_argument(
         "--matching", metavar="TEXT", help="remove this text everywhere; - reads it from stdin"
@@ -22,7 +22,10 @@ def redact_arguments(parser: ArgumentParser) -> None:
 
 
 def redact(args: Namespace) -> int:
-    """Exits 1 if the text is left somewhere. No message repeats an argument: it may be secret."""
+    """Remove text from the records, and exit 1 if it is left somewhere.
+
+    No message repeats an argument, since that may be the secret.
+    """
     if (args.seq is None) == (args.matching is None) or not (args.seq or "0").isdecimal():
         raise KillgateError("Give either a record's number, or --matching TEXT.")
     home = Home.find(args.home)

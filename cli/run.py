@@ -1,4 +1,4 @@
-"""`run`: a routine under the lever."""
+"""`run`: run a routine so that it obeys a pause."""
 
 import os
 from argparse import ArgumentParser, Namespace
@@ -15,7 +15,7 @@ def run_arguments(parser: ArgumentParser) -> None:
     """Add the options of `run`."""
     parser.usage = "killgate run NAME [options] [-- COMMAND...]"
     parser.add_argument("name", metavar="NAME", help="the routine, as killgate.toml names it")
-    parser.add_argument("--scope", help="obey this scope's flag as well as the global one")
+    parser.add_argument("--scope", help="obey this scope's pause as well as the global one")
     parser.add_argument("--dry-run", action="store_true", help="run its `dry_run`, paused or not")
     parser.add_argument("--force", action="store_true", help="run it though it is paused")
     parser.add_argument("-q", "--quiet", action="store_true", help="print nothing when paused")
@@ -55,8 +55,8 @@ def run(args: Namespace) -> int:
 
 
 def _report(home: Home) -> None:
-    """Record the runs that wait, and tell the operator their news."""
-    with suppress(Exception):  # whatever ails the ledger, the job and its exit code stand
+    """Move finished runs to the ledger, and tell the operator of failures and recoveries."""
+    with suppress(Exception):  # a broken ledger must not change the job's exit code
         from killgate.engine.service.governed import Governed
 
         Governed(home).report_routines()

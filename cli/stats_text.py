@@ -1,5 +1,6 @@
 """`stats` for a terminal."""
 
+import math
 from collections.abc import Iterator, Sequence
 from decimal import ROUND_DOWN, Decimal
 
@@ -59,9 +60,10 @@ def _totals(stats: Stats, room: int) -> Iterator[tuple[str, str]]:
         counted(theses.kills, "kill"),
     )
     fired = f"{theses.fires:,} of {theses.gates:,} fired: {', '.join(results)}"
-    yield "Thesis gates", fired if theses.gates else "none"
+    if theses.gates:
+        yield "Thesis gates", fired
     answers = f"{asked.approved:,} approved, {asked.denied:,} denied, {asked.expired:,} expired"
-    yield "Escalations", f"{answers}, {asked.pending:,} pending" if asked.asked else "none"
+    yield "Questions", f"{answers}, {asked.pending:,} pending" if asked.asked else "none"
     if stats.uptime is not None:
         apart = {
             name: up for name, up in stats.uptime_by_scope.items() if up < stats.uptime - 0.0005
@@ -82,11 +84,11 @@ def _shadow(stats: Stats) -> Iterator[tuple[str, str]]:
 
 
 def _plots(stats: Stats, room: int) -> Iterator[tuple[str, str]]:
-    merge = -(-len(stats.series) // room)
-    groups = [stats.series[at : at + merge] for at in range(0, len(stats.series), merge)]
+    per_bar = math.ceil(len(stats.series) / room)
+    groups = [stats.series[at : at + per_bar] for at in range(0, len(stats.series), per_bar)]
     yield (
         "Over time",
-        f"from {utc(stats.series[0].start)}, {span(stats.step_seconds * merge)} a bar",
+        f"from {utc(stats.series[0].start)}, {span(stats.step_seconds * per_bar)} a bar",
     )
     yield "  halts", _bars([sum(point.halts for point in group) for group in groups])
     if stats.cost_usd is not None:
@@ -94,12 +96,12 @@ def _plots(stats: Stats, room: int) -> Iterator[tuple[str, str]]:
 
 
 def _bars(values: Sequence[float]) -> str:
-    """The lowest bar is for nothing at all."""
+    """Draw a bar for each value. Only a zero gets the lowest bar."""
     top = max(values)
     return "".join(_BARS[max(1, round(7 * value / top))] if value else _BARS[0] for value in values)
 
 
-def _cut(confidence: Decimal | None) -> str:
+def _rounded_down(confidence: Decimal | None) -> str:
     """Never rounded up: 0.699 must not look like the floor."""
     return str((confidence or Decimal(0)).quantize(Decimal("0.01"), ROUND_DOWN))
 
@@ -112,7 +114,9 @@ def _seat_row(seat: SeatScore) -> Sequence[str]:
         f"{seat.unavailable + seat.invalid:,}",
         "?" if seat.median_latency_ms is None else latency(seat.median_latency_ms),
         "?" if seat.cost_usd is None else dollars(seat.cost_usd),
-        "?" if middle is None else f"{_cut(middle)} ({_cut(low)}–{_cut(high)})",
+        "?"
+        if middle is None
+        else f"{_rounded_down(middle)} ({_rounded_down(low)}–{_rounded_down(high)})",
     )
 
 

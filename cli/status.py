@@ -90,10 +90,10 @@ def _hosts(view: StatusView, now: float) -> list[str]:
 
 
 def _signals(health: HealthView, now: float) -> list[str]:
-    told = [f"{s.mark} {s.label} {s.text}" for s in health.in_use()]
-    pairs = output.table(zip_longest(told[::2], told[1::2], fillvalue=""))
+    readings = [f"{s.mark} {s.label} {s.text}" for s in health.in_use()]
+    pairs = output.table(zip_longest(readings[::2], readings[1::2], fillvalue=""))
     is_checked = health.checked_at is not None or health.needs_watch
-    return [*pairs, health.caption(now)] if told and is_checked else pairs
+    return [*pairs, health.caption(now)] if readings and is_checked else pairs
 
 
 def _not_set_up(view: StatusView, health: HealthView) -> list[str]:

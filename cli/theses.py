@@ -10,7 +10,7 @@ from killgate.cli import output
 from killgate.cli.operator import operator_for
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
-from killgate.core.text import counted
+from killgate.core.text import counted, folded
 from killgate.engine.parsing import limits, toml_file
 from killgate.engine.records.thesis_spec import Spec
 from killgate.engine.service.governed import Governed, chosen_scope, read_votes
@@ -90,14 +90,14 @@ def _open(service: Governed, scope: str, args: Namespace) -> int:
     status, decision = opening or service.propose_thesis(scope, spec, votes)
     refusal = decision if status == "refused" else None
     if args.json:
-        said = msgspec.structs.asdict(decision) if decision else {}
-        said["status"] = refusal.status if refusal else status
-        output.emit({**said, "name": spec.name, "need": spec.need})
+        fields = msgspec.structs.asdict(decision) if decision else {}
+        fields["status"] = refusal.status if refusal else status
+        output.emit({**fields, "name": spec.name, "need": spec.need})
     elif refusal:
         text = f"Not opened. Only the operator skips the council's vote, and it is {refusal}."
         if refusal.escalation:
             text += f" Once {refusal.escalation} is approved, open it again."
-        output.say(*output.folded(text))
+        output.say(*folded(text))
     else:
         how = "open" if status == "opened" else "queued as the successor"
         output.say(f"Thesis {spec.name} is {how}.")
@@ -108,13 +108,13 @@ def _show(service: Governed, scope: str, args: Namespace) -> int:
     snapshot = service.snapshot()
     view, past = thesis_view(snapshot, scope), verdict_views(snapshot, scope, 10)
     if args.json:
-        said = msgspec.structs.asdict(view) if view else {}
-        output.emit({**said, **service.thesis_summary(scope).facts(), "verdicts": past})
+        fields = msgspec.structs.asdict(view) if view else {}
+        output.emit({**fields, **service.thesis_summary(scope).facts(), "verdicts": past})
         return output.YES
     if view is None:
         output.say(_NO_THESIS.format(scope))
         return output.YES
-    output.say(_headline(view), *output.folded(view.claim, "  "), "", *_legs(view.legs))
+    output.say(_headline(view), *folded(view.claim, "  "), "", *_legs(view.legs))
     if view.ballots:
         output.say("", "Ballot", *_ballots(view.ballots))
     notes = [f"Intervention: {text}" for text in view.intervention]
@@ -122,7 +122,7 @@ def _show(service: Governed, scope: str, args: Namespace) -> int:
     notes += [f"Waiting: {view.waiting}."] if view.waiting else []
     notes += [f"Needs you: `killgate inbox {view.escalation}`"] if view.escalation else []
     if notes:
-        output.say("", *(line for note in notes for line in output.folded(note, later="  ")))
+        output.say("", *(line for note in notes for line in folded(note, later="  ")))
     if past:
         rows = ((v.thesis, v.status, str(service.home.verdicts / v.file)) for v in past)
         output.say("", "Verdicts", *output.table(rows, "  "))
@@ -132,8 +132,8 @@ def _show(service: Governed, scope: str, args: Namespace) -> int:
 def _evaluate(service: Governed, scope: str, args: Namespace) -> int:
     answers = read_votes(args.votes) if args.votes else ()
     result = service.evaluate_thesis(scope, early=args.early, ballots=answers)
-    unsure = result.escalation and not result.verdict_file
-    if answers and (unsure or result.status == "observing"):
+    is_undecided = result.escalation and not result.verdict_file
+    if answers and (is_undecided or result.status == "observing"):
         output.warn("No gate has failed, so the ballots were not recorded.")
     if args.json:
         output.emit(result.facts())
@@ -185,7 +185,7 @@ def _ballots(ballots: tuple[BallotView, ...]) -> Iterator[str]:
     rows = output.table(((b.seat, b.choice or "…", b.confidence) for b in ballots), "  ")
     width = max(map(len, rows)) + 2
     for row, ballot in zip(rows, ballots, strict=True):
-        yield from output.folded(ballot.reasoning, row.ljust(width), " " * width) or [row]
+        yield from folded(ballot.reasoning, row.ljust(width), " " * width) or [row]
 
 
 def _legs(legs: tuple[LegView, ...]) -> list[str]:

@@ -1,6 +1,5 @@
 """`undo`: list what agents' calls destroyed, or put some of it back."""
 
-import shutil
 import time
 from argparse import ArgumentParser, Namespace
 
@@ -50,9 +49,8 @@ def _list(saves: list[Save], *, as_json: bool, whole: bool) -> None:
         (save.id, ago(time.time() - save.time), save.agent or "operator", save.command)
         for save in shown
     ]
-    width = shutil.get_terminal_size((1000, 0)).columns
     lines = output.table([("ID", "Saved", "Agent", "Destroyed by"), *rows])
-    output.say(*(one_line(line, width) for line in lines), "")
+    output.say(*output.cut_to_terminal(lines), "")
     if len(shown) < len(saves):
         output.say(f"--all lists {len(saves) - len(shown):,} more.")
     output.say(f"To put one back: killgate undo {saves[0].id}")

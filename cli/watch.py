@@ -30,7 +30,7 @@ def health(args: Namespace) -> int:
         watch_report.show(service.snapshot(), done, as_json=args.json)
     for fault in done.faults:
         output.warn(fault)
-    if done.troubled or any(reading.state == "breach" for reading in done.readings.values()):
+    if not done.is_healthy:
         return output.NO
     return output.ERROR if done.faults else output.YES
 
@@ -53,7 +53,7 @@ def watch(args: Namespace) -> int:
     """Run the watch here, or start, stop or install it."""
     home = Home.find(args.home)
     if args.print or args.install:
-        _set_up(home, args)
+        _print_or_install(home, args)
     elif args.stop:
         with operator_for(home) as operator:
             output.say("The watch has stopped." if operator.stop_watch() else "No watch runs.")
@@ -77,8 +77,8 @@ def alive(args: Namespace) -> int:
     return output.YES
 
 
-def _set_up(home: Home, args: Namespace) -> None:
-    from killgate.cli import watch_unit
+def _print_or_install(home: Home, args: Namespace) -> None:
+    from killgate.engine.service import watch_unit
 
     unit = watch_unit.unit(home, args.manager or watch_unit.NATIVE)
     if args.print:

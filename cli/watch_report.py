@@ -1,9 +1,9 @@
-"""What `health` says of its pass."""
+"""What `health` prints."""
 
 from collections.abc import Iterator
 
 from killgate.cli import output
-from killgate.core.text import ago, one_line
+from killgate.core.text import ago, folded, one_line
 from killgate.engine.history.context import repair_view
 from killgate.engine.records.health import MARKS
 from killgate.engine.records.snapshot import Snapshot
@@ -18,7 +18,7 @@ _WIDEST_COLUMNS = 50  # past this, a remark goes on a line of its own
 
 def show(snapshot: Snapshot, done: PassResult, *, as_json: bool) -> None:
     """Print the signals, the repairs and the alarms of one pass."""
-    seen = [
+    views = [
         signal_view(name, reading, reading.at or snapshot.now, False, ())
         for name, reading in done.readings.items()
     ]
@@ -26,11 +26,11 @@ def show(snapshot: Snapshot, done: PassResult, *, as_json: bool) -> None:
     sounding = sounding_alarms(snapshot)
     undelivered = outbox_view(snapshot).warning(snapshot.now)
     if as_json:
-        signals = {one.name: {field: getattr(one, field) for field in _FIELDS} for one in seen}
+        signals = {one.name: {field: getattr(one, field) for field in _FIELDS} for one in views}
         more = {"repairs": repairs, "alarms": sounding, "undelivered": undelivered or None}
         output.emit({"signals": signals, **more})
         return
-    output.say(*_signal_lines(seen, snapshot.now))
+    output.say(*_signal_lines(views, snapshot.now))
     notes = []
     for repair in repairs:
         untried = "not tried: " if repair["result"] == "not_tried" else ""
@@ -41,7 +41,7 @@ def show(snapshot: Snapshot, done: PassResult, *, as_json: bool) -> None:
     if notes:
         output.say("")
     for note in notes:
-        output.say(*output.folded(one_line(note, 1000), later="  "))
+        output.say(*folded(one_line(note, 1000), later="  "))
 
 
 def _repair(snapshot: Snapshot, attempt: Attempt) -> dict[str, str]:
@@ -51,20 +51,20 @@ def _repair(snapshot: Snapshot, attempt: Attempt) -> dict[str, str]:
     return {"type": attempt.type, "result": result, "text": text}
 
 
-def _signal_lines(seen: list[SignalView], now: float) -> Iterator[str]:
+def _signal_lines(views: list[SignalView], now: float) -> Iterator[str]:
     rows = output.table(
         (
             f"{MARKS[one.state]} {one.name}",
             "BREACH" if one.state == "breach" else one.state,
             "" if one.text == one.state else one.text,
         )
-        for one in seen
+        for one in views
     )
     width = max(map(len, rows)) + 2
-    for row, one in zip(rows, seen, strict=True):
+    for row, one in zip(rows, views, strict=True):
         source = f"reported {ago(now - one.at)}" if one.reported else ""
         remark = "; ".join(filter(None, (one.detail or one.threshold, source)))
         if remark and width <= _WIDEST_COLUMNS:
-            yield from output.folded(remark, row.ljust(width), " " * width)
+            yield from folded(remark, row.ljust(width), " " * width)
         else:
-            yield from (row, *output.folded(remark, "    "))
+            yield from (row, *folded(remark, "    "))

@@ -72,6 +72,20 @@ def clipped(text: str, limit: int) -> str:
     return text[: limit - 1].rstrip(_IN_A_TOKEN) + "…"
 
 
+def folded(text: str, indent: str = "", later: str = "", width: int = 80) -> list[str]:
+    """Fold a text into lines. Paths and options stay whole, so that they can be copied."""
+    import textwrap  # here, since the hook loads this module on every call
+
+    return textwrap.wrap(
+        text,
+        width,
+        initial_indent=indent,
+        subsequent_indent=later or indent,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
 def span(seconds: float) -> str:
     """Write a length of time in its two largest units: 45s, 22m, 5h58m, 2d3h.
 

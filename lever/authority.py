@@ -59,8 +59,7 @@ class Caller(NamedTuple):
             return cls("token")
         if not os.isatty(0):
             return cls("wrong_token" if token else "none")
-        typed = _foreground_group() == os.getpid()
-        return cls("terminal" if typed else "lent_terminal", terminal_job())
+        return cls("terminal" if was_typed() else "lent_terminal", terminal_job())
 
     @classmethod
     def at_keyboard(cls, home: Home) -> "Caller":
@@ -129,6 +128,11 @@ def issue_token(home: Home) -> str:
     token = f"kgt_{os.urandom(24).hex()}"
     files.replace(home.token, _hashed(token))
     return token
+
+
+def was_typed() -> bool:
+    """Whether a person typed this command: it then leads its terminal's foreground group."""
+    return _foreground_group() == os.getpid()
 
 
 def _foreground_group() -> int | None:

@@ -1,10 +1,9 @@
-"""The lever's view as lines of text, for `pause`, `resume` and `status`."""
+"""Pauses and jobs as lines of text, for `pause`, `resume` and `status`."""
 
 import math
 from collections.abc import Sequence
-from textwrap import wrap
 
-from killgate.core.text import ago, span
+from killgate.core.text import ago, folded, span
 from killgate.engine.records.routines import ending
 from killgate.engine.views.lever import HoldView, JobView, LeverView, MirrorView
 from killgate.engine.views.words import scope_words
@@ -29,7 +28,7 @@ def hold_lines(hold: HoldView, now: float, opening: str = "") -> list[str]:
         line += f": {hold.reason}"
     if hold.flag_gone:
         line += " (ITS FLAG IS GONE: routines do not see this pause)"
-    return _wrapped(line, "", "  ")
+    return folded(line, later="  ", width=_WIDTH)
 
 
 def reach_lines(view: LeverView) -> list[str]:
@@ -96,7 +95,7 @@ def listed(label: str, items: Sequence[str]) -> list[str]:
     lines: list[str] = []
     for item in items:
         lead = "" if lines else f"  {label}"
-        lines += _wrapped(item, lead.ljust(_LABEL_WIDTH + 1), " " * (_LABEL_WIDTH + 3))
+        lines += folded(item, lead.ljust(_LABEL_WIDTH + 1), " " * (_LABEL_WIDTH + 3), _WIDTH)
     return lines
 
 
@@ -116,14 +115,3 @@ def _coverage_lines(view: LeverView) -> list[str]:
             f"{drill.exempt} exempt, {drill.untested} untested"
         ]
     return listed("NOT COVERED", gaps) + listed("Scheduled jobs", audit) + listed("Drilled", drills)
-
-
-def _wrapped(text: str, first: str, rest: str) -> list[str]:
-    return wrap(
-        text,
-        _WIDTH,
-        initial_indent=first,
-        subsequent_indent=rest,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )

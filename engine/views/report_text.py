@@ -1,8 +1,8 @@
 """Lays a cycle's report out as lines for a terminal, or as Markdown."""
 
-import textwrap
 from collections.abc import Iterator
 
+from killgate.core.text import folded
 from killgate.engine import markdown
 from killgate.engine.records.votes import dollars
 from killgate.engine.views.decision import SeatRow
@@ -35,7 +35,7 @@ def wrapped(lead: str, text: str, width: int, *, verbatim: bool = False) -> Iter
         yield lead.rstrip()
         lead = "    "
     for line in text.removesuffix("\n").split("\n"):
-        parts = textwrap.wrap(line, room, break_long_words=False, break_on_hyphens=False)
+        parts = folded(line, width=room)
         for part in [line] if verbatim or not parts else parts:
             yield (lead + part).rstrip()
             lead = indent

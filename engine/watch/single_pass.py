@@ -31,6 +31,12 @@ class PassResult(NamedTuple):
     faults: list[str]  # the errors of the steps that failed
     troubled: list[str]  # the routines that have failed, overrun or been missed
 
+    @property
+    def is_healthy(self) -> bool:
+        """Whether no signal was in breach, and no routine is in trouble."""
+        is_breached = any(reading.state == "breach" for reading in self.readings.values())
+        return not (is_breached or self.troubled)
+
 
 def run(
     workspace: Workspace, report: Health | None = None, votes: external.Answers = ()
