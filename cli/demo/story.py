@@ -21,7 +21,7 @@ _YOUR_TURN = Caption(
     "Your turn",
     "The agents work on, so try it: p pauses, u resumes, a approves, r replays, and U undoes "
     "a call in Agents. ? explains the screen.",
-    "q quits",
+    "the next key hides this; q quits",
 )
 
 
@@ -100,6 +100,7 @@ class DemoApp(ConsoleApp):
     async def _pause(self) -> None:
         await self.commands.run("overview")
         await self.commands.run("pause")
+        await self._until(lambda: self.view.state.present.holds)
         await self._say(
             "One key, p, stops everything. No agent may act, and running jobs are frozen where "
             "they stand. Only the backup is exempt."
@@ -111,7 +112,7 @@ class DemoApp(ConsoleApp):
         await self.commands.run("play")
         await self._say(
             "What happened earlier? r replays the record, and every pane shows things as they "
-            "were. Here is the vote on the merge again, one model after another."
+            "were. Here is the vote on the merge again, and the no that stopped it."
         )
         await self.commands.run("replay")
         await self._say("Back in the present, u resumes. The frozen jobs go on where they stopped.")
@@ -156,19 +157,21 @@ class DemoApp(ConsoleApp):
                 while not condition():
                     await asyncio.sleep(0.05)
 
-    def _show(self, caption: Caption) -> None:
+    def _show(self, caption: Caption | None) -> None:
         self.view.state = replace(self.view.state, caption=caption)
         self.view.draw()
 
     def _interrupt(self) -> None:
+        """The user has acted: end the story or, if it is over, give the caption's rows back."""
+        if self._is_users_turn:
+            self._show(None)
+            return
         if self._telling:
             self._telling.cancel()
         self._hand_over()
 
     def _hand_over(self) -> None:
         """Give the user the keys. With no more cues to wait for, the agents go on by themselves."""
-        if self._is_users_turn:
-            return
         self._is_users_turn = True
         self._show(_YOUR_TURN)
         self.run_worker(self._free_the_agents, thread=True)

@@ -12,10 +12,11 @@ from support.waiting import wait_until
 
 
 @pytest.fixture
-def demo(tmp_path):
+def demo(request, tmp_path):
+    size = getattr(request, "param", (80, 24))
     (tmp_path / "scratch").mkdir()
     env = {**os.environ, "TMPDIR": str(tmp_path / "scratch")}
-    with Terminal([PROGRAM, "demo", "--speed", "20"], env, 80, 24) as terminal:
+    with Terminal([PROGRAM, "demo", "--speed", "20"], env, *size) as terminal:
         yield terminal
     wait_until(lambda: not leftovers(tmp_path))
 
@@ -54,12 +55,15 @@ def test_it_tells_its_whole_story_and_leaves_nothing(demo, tmp_path):
     assert leftovers(tmp_path) == []
 
 
+@pytest.mark.parametrize("demo", [(120, 40)], indirect=True)
 def test_a_key_takes_over_and_a_pause_freezes_the_jobs(demo):
     demo.seen("2/5")
     demo.type("p")
     demo.seen("Your turn")
     demo.seen("2 frozen")
     assert "DEMO" in demo.text()
+    demo.type("f")
+    demo.until(lambda screen: "Your turn" not in screen)
 
 
 def test_it_leaves_nothing_even_if_it_is_killed(demo, tmp_path):
