@@ -10,6 +10,7 @@ from killgate.core.shell.tree import UNKNOWN, Part, TooComplexError, Word
 # Parts the items of a value that holds several, such as an array or "$@", even inside quotes.
 SEPARATOR = "\x1f"
 _MOST_CHOICES = 1024
+_MOST_FOLDERS = 20_000  # that one level of a file name pattern may match
 _LONGEST_VALUE = 16_000_000
 # Quoted, these do not expand, so private code points stand in for them until the word is whole.
 _HIDE = str.maketrans("*?[{~", "\U0010ff00\U0010ff01\U0010ff02\U0010ff03\U0010ff04")
@@ -120,7 +121,16 @@ class Expander:
         import glob
 
         literal = {stand_in: glob.escape(chr(sign)) for stand_in, sign in _REVEAL.items()}
-        return sorted(glob.glob(pattern.translate(literal), root_dir=folder))
+        pattern = pattern.translate(literal)
+        # Each level can multiply the folders to search, so they are counted on the way down.
+        for level in re.finditer(r"[*?\]][^/*?\]]*/", pattern):
+            folders = glob.iglob(pattern[: level.end()], root_dir=folder)
+            count = sum(1 for _ in zip(folders, range(_MOST_FOLDERS + 1), strict=False))
+            if count > _MOST_FOLDERS:
+                raise TooComplexError(f"A pattern searches over {_MOST_FOLDERS:,} folders.")
+            if not count:
+                return []
+        return sorted(glob.glob(pattern, root_dir=folder))
 
 
 def choices(word: str) -> list[str]:

@@ -46,6 +46,7 @@ _NPX = Launcher("-p --package -w --workspace --prefix", code="-c --call", direct
 _NODE_PACKAGES = Launcher("--package --filter -F", folder="-C --dir --cwd")
 _CONDA = Launcher("-n --name -p --prefix", folder="--cwd")
 _AS_USER = Launcher("-s --shell -g --group -G -u --user", code="-c --command", operands=1)
+_TMUX = Launcher("-s -n -t -e -f -F -x -y -l -L -S", folder="-c", joins=True)
 _IN_CONTAINER = Launcher(
     "-e --env --env-file -u --user -w --workdir -v --volume --mount -p --publish --name --network "
     "--entrypoint --platform -l --label -m --memory --cpus --gpus -f --file -H --host --context "
@@ -90,13 +91,18 @@ LAUNCHERS: dict[str, dict[str, Launcher]] = {
     "exec": {"": Launcher("-a")},
     "eval": {"": Launcher(joins=True)},
     "doas": {"": Launcher("-u -C")},
+    "pkexec": {"": Launcher("--user")},
+    "sg": {"": Launcher(operands=1, code="-c", joins=True)},
     "su": {"": _AS_USER},
     "runuser": {"": Launcher("-u --user -g --group -s --shell", code="-c --command")},
     "script": {"": Launcher("-t -T -I -O -B", operands=1, code="-c --command")},
+    "screen": {"": Launcher("-S -c -e -h -p -s -t -T -Logfile", idle="-X -Q -r -x")},
+    "tmux": dict.fromkeys(("new", "new-session", "new-window", "neww", "split-window"), _TMUX),
     "watch": {"": Launcher("-n --interval", joins=True)},
     "xargs": {"": Launcher("-I -J -n -P -L -s -d -E -a --max-args --max-procs --delimiter")},
     "parallel": {"": Launcher("-j --jobs -n -N -I -S -a", joins=True)},
     "strace": {"": Launcher("-o -e -p -s -u -E -P")},
+    "nsenter": {"": Launcher("-t --target -S -G")},
     "sshpass": {"": Launcher("-p -f -d -P")},
     "xvfb-run": {"": Launcher("-n -s -f -e --server-args")},
     "systemd-run": {"": Launcher("-u --unit -p --property -E --setenv --uid --slice")},

@@ -15,6 +15,7 @@ from killgate.core.shell.tree import (
     TooComplexError,
     Variable,
     Word,
+    encodable,
 )
 
 MAX_DEPTH = 50
@@ -268,4 +269,10 @@ class Scanner:
 
 
 def _c_character(escape: re.Match[str]) -> str:
+    """The character for an escape in `$'...'`. As in bash, a number is cut to one byte."""
+    kind, digits = escape[0][1], escape[0][2:]
+    if kind in "xu":
+        return encodable(chr(int(digits, 16)))
+    if kind.isdecimal():
+        return chr(int(kind + digits, 8) % 256)
     return escape[0].encode().decode("unicode_escape")

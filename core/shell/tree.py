@@ -1,5 +1,7 @@
 """The syntax tree of a shell script."""
 
+import re
+
 from killgate.core.errors import KillgateError
 
 UNKNOWN = "\0"  # stands for whatever cannot be worked out in a word; no real word can hold it
@@ -7,6 +9,12 @@ UNKNOWN = "\0"  # stands for whatever cannot be worked out in a word; no real wo
 
 class TooComplexError(KillgateError):
     """The shell text is nested too deeply, or expands too far, to be read."""
+
+
+def encodable(text: str) -> str:
+    """Text that can name a file. Half of a surrogate pair, which JSON can carry, is replaced."""
+    # Those from dc80 to dcff are how Python keeps the bytes of a name that is not UTF-8.
+    return text if text.isascii() else re.sub("[\ud800-\udc7f\udd00-\udfff]", "\ufffd", text)
 
 
 class Source:

@@ -18,6 +18,7 @@ _MOST_STEPS = 100_000  # a step is one command, one word, or _STEP_LENGTH charac
 _STEP_LENGTH = 500
 _MOST_DEPTH = 80
 _MOST_TURNS = 32
+_TOO_COMPLEX = "The shell text is too long or nested too deeply to be read."
 _RUN_THEIR_INPUT = ("at", "batch", "ssh", "su", "fish", "source", ".")
 
 
@@ -33,10 +34,13 @@ def commands(
     or a `find` hands to the commands after it.
     """
     walker = _Walker({**(environment or {}), "PWD": folder}, lister)
-    if isinstance(line, str):
-        walker.script(line)
-    else:
-        walker.run(walker.new_command(list(line)))
+    try:
+        if isinstance(line, str):
+            walker.script(tree.encodable(line))
+        else:
+            walker.run(walker.new_command(list(map(tree.encodable, line))))
+    except RecursionError:  # as `glob` raises for a pattern that is a thousand folders deep
+        raise TooComplexError(_TOO_COMPLEX) from None
     return walker.found
 
 
@@ -61,7 +65,7 @@ class _Walker:
     def _spend(self, steps: int) -> None:
         self._steps += steps
         if self._steps > _MOST_STEPS or self._depth > _MOST_DEPTH:
-            raise TooComplexError("The shell text is too long or nested too deeply to be read.")
+            raise TooComplexError(_TOO_COMPLEX)
 
     def _inside(self, streams: ShellCommand, walk: Callable[[], None], *, apart: bool) -> None:
         """Walk with other streams. If `apart`, in a process whose variables end with it."""
@@ -105,7 +109,9 @@ class _Walker:
                 self._block(statement.otherwise)
             case tree.CaseClause():
                 self._words.value(statement.subject)
-                for _, body in statement.branches:
+                for patterns, body in statement.branches:
+                    for pattern in patterns:  # a substitution in one is run
+                        self._words.value(pattern)
                     self._block(body)
             case tree.ForLoop():
                 self._loop(statement.name, self._expanded(statement.items), statement.body)
@@ -227,6 +233,9 @@ class _Walker:
             self._enter(target)
         elif command.program in parser.DECLARING:
             self._assign(operands)
+        elif command.program == "set" and "--" in command.arguments:
+            given = command.argv[command.argv.index("--") + 1 :]
+            self._set_positional([variables.get("0", UNKNOWN), *given])
         elif command.program == "unset":
             variables.update({name: "" for name in operands if name != "PWD"})
         elif command.program == "read" and operands:

@@ -1,4 +1,4 @@
-"""Mangled and shuffled traffic through the relay: no forbidden call reaches the server."""
+"""Seeded traffic through the relay: nothing forbidden gets through, and the rest is untouched."""
 
 import io
 import json
@@ -26,6 +26,12 @@ PIECES = [
     *(b'"method":"ping",', b'"METHOD":"tools/call",', b'"id":null,', b'"name":"wipe",'),
     *(b'"name":"pay",', b'"n":1,', b'"n":900,', b'"Arguments":{"n":900},', b'"params":{},'),
 ]
+
+ODD_VALUES = [
+    *("1.0", "1E+2", "-0", "0.10", "123456789012345678901234567890", "true", "null", '""'),
+    *('"é\u2028😀"', r'"\u00e9\ud83d\ude00"', r'"a\/b\n\u0000"', r'"{\"id\": 1}"'),
+]
+RESULT_KEYS = ("content", "isError", "tools", "nextCursor", "message")
 
 
 class Lines(io.BytesIO):
@@ -121,3 +127,56 @@ def test_nothing_forbidden_gets_through_and_no_request_is_answered_twice(make_wo
     answers = [json.loads(line.decode(errors="replace")) for line in client.lines]
     counts = Counter(one.get("id") for one in answers if isinstance(one, dict))
     assert max(counts[number] for number in range(1000, 1300)) == 1
+
+
+def any_json(chance, depth=0):
+    """JSON text that would change if it were read and written again."""
+    if depth < 4 and chance.random() < 0.4:
+        items = [any_json(chance, depth + 1) for _ in range(chance.randint(0, 3))]
+        if chance.random() < 0.5:
+            return f"[ {' ,'.join(items)}]"
+        return spelt(chance, {f"k{place}": item for place, item in enumerate(items)})
+    return chance.choice(ODD_VALUES)
+
+
+def spelt(chance, fields):
+    """An object of these JSON texts, in any order and with any spacing."""
+    gap = chance.choice(["", " ", "\t "])
+    pairs = [f'{gap}"{key}"{gap}:{gap}{text}' for key, text in fields.items()]
+    return "{" + ",".join(chance.sample(pairs, len(pairs))) + gap + "}"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_sound_messages_pass_byte_for_byte_in_both_directions(make_world, seed):
+    chance = random.Random(seed)
+
+    def answer_a_listing(line):
+        if b'"killgate-' in line:
+            answer = {"id": json.loads(line)["id"], "result": {"tools": []}}
+            relay.from_server(json.dumps(answer).encode())
+
+    def passes(send, receiver, **fields):
+        ending = chance.choice(["\n", "\r\n", " \n"])
+        line = (spelt(chance, {"jsonrpc": '"2.0"', **fields}) + ending).encode()
+        send(line)
+        relay.await_work()
+        assert receiver.lines[-1:] == [line]
+
+    client, server = Lines(), Lines(answer_a_listing)
+    with Governed(Home(make_world(POLICY).home.path)) as service:
+        gate = ConnectionGate(service, "x", scope="fleet", warn=lambda message: None)
+        relay = McpRelay(gate, client=LineWriter(client), server=LineWriter(server))
+        to_server, to_client = (relay.from_client, server), (relay.from_server, client)
+        for number in range(100):
+            name = chance.choice([f"{number}", f"-{number}", f'"\\u00e9{number}"'])
+            arguments = spelt(chance, {"x": any_json(chance), "number": str(number)})
+            params = spelt(chance, {"name": '"r\\u0065ad"', "arguments": arguments})
+            method = chance.choice(['"tools/call"', '"tools\\/call"', '"tools/list"', '"other"'])
+            passes(*to_server, id=name, method=method, params=params)
+            passes(*to_client, id=name, method='"roots/list"', params=any_json(chance))
+            passes(*to_server, id=name, result=any_json(chance))
+            for side in (to_server, to_client):
+                passes(*side, method='"notifications/progress"', params=any_json(chance))
+            content = spelt(chance, {key: any_json(chance) for key in RESULT_KEYS})
+            outcome = chance.choice(["result", "error"])
+            passes(*to_client, id=name, **{outcome: chance.choice([content, any_json(chance)])})

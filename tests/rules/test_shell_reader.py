@@ -13,6 +13,7 @@ WORDS = r"""
 a "b c" 'd'"e"\ f '' ""
 $A "$A" x${A}y "${NONE:-one two}" ${NONE:-"one two"} ${EMPTY} "$EMPTY"
 $'a\tb\'c' "a\"b\$c\d" "it's $B" '$B'
+a$'\x9'b $'\x41\101\501' $'\7'
 {a,b}{1,2} "{a,b}" ~ ~/x "~" a~
 *.txt "*.txt" ?.txt [ab].txt *.none
 "$(echo "a  b")" $(echo a b) `echo c` $(dirname /a/b) ${B%/*}
@@ -67,6 +68,16 @@ def test_commands_around_a_syntax_error_are_still_found():
 def test_text_that_nests_or_grows_without_bound_is_refused(line):
     with pytest.raises(TooComplexError):
         walk.commands(line)
+
+
+def test_a_file_name_pattern_cannot_search_without_end(tmp_path):
+    (tmp_path / "loop").mkdir()
+    for number in range(30):
+        (tmp_path / "loop" / f"{number}").symlink_to(".")
+    assert len(walk.commands("ls loop/*/*/", str(tmp_path))[0].arguments) == 900
+    with pytest.raises(TooComplexError, match="folders"):
+        walk.commands("ls loop/" + "*/" * 12 + "x", str(tmp_path))
+    assert walk.commands("ls none/" + "*/" * 1500, str(tmp_path))[0].program == "ls"
 
 
 @pytest.mark.parametrize(
