@@ -42,6 +42,8 @@ def explain(args: Namespace) -> int:
         raise KillgateError("--args goes with --tool.")
     if args.calls is not None:
         calls = list(_read_calls(Path("/dev/stdin" if args.calls == "-" else args.calls)))
+        if not calls:
+            raise KillgateError(f"{args.calls}: it holds no calls.")
     else:
         given = {"tool": args.tool, "args": read_args(args.args), "command": args.command}
         calls = [_call_of(given)]

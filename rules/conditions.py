@@ -46,8 +46,10 @@ class Condition:
 
     def __init__(self, text: str) -> None:
         self.text = text.strip()
+        if len(self.text) > _LONGEST:
+            raise KillgateError(f"A condition is over the limit of {_LONGEST:,} characters.")
         parts = rf"({NAME})\s*([<>=!≥≤≠~]+)\s*(.+)"
-        found = re.fullmatch(parts, self.text) if len(self.text) <= _LONGEST else None
+        found = re.fullmatch(parts, self.text)
         test = _OTHER_SPELLINGS.get(found[2], found[2]) if found else ""
         if not found or test not in (*_COMPARISONS, "~"):
             raise KillgateError(f'{text[:80]!r} is not a condition. Write it like "views >= 600".')

@@ -44,7 +44,24 @@ def load(text: str, shape: type[T], name: object) -> T:
         raise KillgateError(f"{name}: a number is out of range.") from None
     except (ValueError, KillgateError) as error:
         message = str(error)
+        if isinstance(error, tomllib.TOMLDecodeError):
+            message += _look_alike(text, message)
         raise KillgateError(f"{name}: {message}{'' if message[-1] in '.?' else '.'}") from None
+
+
+def _look_alike(text: str, message: str) -> str:
+    """Name the character at a syntax error if it is not ASCII, as it may pass for a space."""
+    place = re.search(r"\(at line (\d+), column (\d+)\)", message)
+    if not place:
+        return ""
+    line, column = int(place[1]) - 1, int(place[2]) - 1
+    character = text.split("\n")[line][column : column + 1]
+    if character.isascii():
+        return ""
+    import unicodedata
+
+    name = unicodedata.name(character, ascii(character)).lower()
+    return f". The character there ({name}) is allowed only inside plain quotes"
 
 
 def _tidy(value: Any, shape: inspect.Type, path: str) -> Any:

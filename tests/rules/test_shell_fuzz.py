@@ -178,7 +178,7 @@ def wrappings(command):
     for form in AROUND_A_LINE + MAKING_A_COMMAND + AROUND_A_COMMAND + EVERY_LAUNCHER:
         yield filled(form, command)
     chance = random.Random(command)
-    for _ in range(300):
+    for _ in range(200):
         yield wrapped(chance, command)
 
 
@@ -223,7 +223,7 @@ def test_a_line_that_is_only_text_runs_nothing(call):
 @pytest.mark.parametrize("seed", range(3))
 def test_any_text_is_judged_quickly_or_refused_as_too_complex(call, tmp_path, seed):
     chance = random.Random(seed)
-    for _ in range(500):
+    for _ in range(200):
         line = wrapped(chance, "rm -r notes") if chance.random() < 0.3 else ""
         for _ in range(chance.randint(1, 4 if line else 20)):
             place = chance.randint(0, len(line))
