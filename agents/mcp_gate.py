@@ -57,7 +57,12 @@ class ConnectionGate:
             return None  # `authorize` meets the same fault, and reports it
 
     def authorize(
-        self, call: ClientMessage, *, read_only: bool, given_up: Callable[[], bool]
+        self,
+        call: ClientMessage,
+        *,
+        read_only: bool,
+        given_up: Callable[[], bool],
+        is_cancelled: Callable[[], bool],
     ) -> Decision:
         """Take a call through rules, votes and any wait. Raises if it may not even be judged."""
         deadline = time.monotonic() + self._wait
@@ -68,8 +73,9 @@ class ConnectionGate:
             agent=self.agent,
             default="allow" if read_only else "council",
             wait=self._wait > 0,
-            given_up=lambda: given_up() or time.monotonic() > deadline,
+            given_up=lambda: given_up() or is_cancelled() or time.monotonic() > deadline,
             on_wait=self.warn,
+            is_cancelled=is_cancelled,
         )
 
     def record_malformed(self, message: ClientMessage, why: str) -> None:

@@ -154,7 +154,8 @@ class McpRelay:
             decision = self._gate.authorize(
                 call,
                 read_only=read_only,
-                given_up=lambda: self._client_has_left or not self._is_open(request),
+                given_up=lambda: self._client_has_left,
+                is_cancelled=lambda: not self._is_open(request),
             )
         except Exception as error:  # whatever went wrong, the client must hear that nothing ran
             refusal = refusals.of_fault(error)

@@ -195,16 +195,15 @@ def test_a_call_that_is_cancelled_while_it_waits_never_runs(kg, name):
     assert (ran(), client.lines.get(timeout=30)) == ([], b"")
 
 
-def test_a_call_that_is_cancelled_during_its_vote_never_runs(bare):
-    script = f"touch voting; until [ -e go ]; do sleep 0.02; done; {says(yes())}"
-    kg = bare.init(command_seat("slow", script))
+def test_a_call_that_is_cancelled_during_its_vote_stops_the_vote(bare):
+    kg = bare.init(command_seat("slow", "touch voting; exec sleep 100"))
     client = Client(kg)
     client.start(1, "write")
     wait_until((kg.home / "voting").exists)
     client.cancel(1)
-    (kg.home / "go").touch()
+    [ruling] = wait_until(lambda: kg.records("ruling"))
     client.leave()
-    assert (ran(), outcomes(kg)) == ([], ["not_started"])
+    assert ran() == [] and "cancelled" in ruling["data"]["note"]
 
 
 def test_cancelling_a_running_call_reaches_the_server_and_leaves_its_outcome_unknown(kg):
