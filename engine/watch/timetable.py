@@ -85,6 +85,14 @@ def _due(schedule: Schedule, after: float, lost: Sequence[Span]) -> float | None
     """Return the first time at which a schedule was due and its scheduler could have kept it."""
     if schedule.kind == "interval":
         return downtime.later_by(after, float(schedule.expression), lost)
+    due = _calendar_due(schedule, after, lost)
+    if due is not None and schedule.kind == "cron" and schedule.zone:
+        # Debian's cron and BusyBox's ignore CRON_TZ, and nothing says which cron reads the line.
+        return max(due, _calendar_due(schedule._replace(zone=""), after, lost) or due)
+    return due
+
+
+def _calendar_due(schedule: Schedule, after: float, lost: Sequence[Span]) -> float | None:
     from killgate.audit.schedules import next_due  # its libraries are slow to import
 
     due = next_due([schedule], after)

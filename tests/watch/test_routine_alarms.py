@@ -170,6 +170,49 @@ def test_a_change_of_the_clocks_is_no_miss(watch, started):
     assert messages(watched) == ["Routine job missed its schedule"]
 
 
+def test_a_cron_that_ignores_the_lines_zone_is_no_miss(watch, monkeypatch):
+    monkeypatch.setenv("TZ", "UTC")
+    watched = watch(start="2030-01-01T02:00+00:00")
+    watched.tick()
+    schedule(watched, Schedule("cron", "0 2 * * *", zone="Asia/Tokyo"))
+    note(watched)
+    watched.run(hours=24, step=HALF_HOUR)
+    assert messages(watched) == []
+    watched.run(hours=1, step=HALF_HOUR)
+    assert messages(watched) == ["Routine job missed its schedule"]
+
+
+@pytest.mark.parametrize(
+    ("unit", "service", "is_conditional"),
+    [("ConditionACPower=true", "", True), ("", "ExecCondition=/bin/ready", True), ("", "", False)],
+)
+def test_a_units_condition_makes_its_schedule_conditional(watch, unit, service, is_conditional):
+    home = watch().world.home
+    start = f"ExecStart=/usr/bin/killgate --home {home.path} run job -- true"
+    Path("units").mkdir()
+    Path("units/job.timer").write_text("[Timer]\nOnCalendar=hourly\n")
+    Path("units/job.service").write_text(f"[Unit]\n{unit}\n[Service]\n{service}\n{start}\n")
+    parsing.dispatch(["audit", "--home", str(home.path), "--systemd", "units"])
+    [routine] = coverage.scheduled(home)
+    assert [one.is_conditional for one in routine.schedules] == [is_conditional]
+
+
+def test_a_pause_is_recorded_ahead_of_a_backlog_of_runs_and_no_run_is_lost(watch, monkeypatch):
+    monkeypatch.setattr("killgate.engine.workspace.intake._MOST_AT_ONCE", 10)
+    watched = watch()
+    world = watched.world
+    for _ in range(35):
+        note(watched)
+    switch.pause(world.home, Hold.new("global", "stop"))
+    with world.workspace.write():
+        pass
+    assert (len(world.records("pause")), len(world.records("routine"))) == (1, 10)
+    for _ in range(3):
+        with world.workspace.write():
+            pass
+    assert (runs.waiting(world.home), len(world.records("routine"))) == ([], 35)
+
+
 def test_a_line_that_left_the_crontab_is_missed_until_the_operator_forgets_it(watch):
     watched = watch()
     watched.tick()
