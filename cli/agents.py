@@ -13,7 +13,7 @@ from killgate.engine.service.governed import Governed
 from killgate.engine.views import snapshots
 from killgate.engine.views.agents import AgentView, agent_views, shadow_views
 
-_HEADER = ("Agent", "State", "Calls", "Stopped", "Cost", "Last call", "Doing", "Folder")
+_HEADER = ("Agent", "State", "Calls", "Stopped", "Cost", "Last call", "Folder", "Doing")
 _LONGEST_DOING = 48
 _LONGEST_FOLDER = 24
 _ALWAYS_LISTED = 20
@@ -46,11 +46,22 @@ def agents(args: Namespace) -> int:
         for place, view in enumerate(views)
         if args.all or place < _ALWAYS_LISTED or not _is_long_idle(view, snapshot.now)
     ]
-    rows = output.table([_HEADER, *(_row(view, snapshot.now) for view in listed)])
-    output.say(*output.cut_to_terminal(rows))
+    output.say(*_table([_HEADER, *(_row(view, snapshot.now) for view in listed)]))
     if notes := list(_notes(listed, len(views) - len(listed))):
         output.say("", *notes)
     return output.YES
+
+
+def _table(rows: list[Sequence[str]]) -> list[str]:
+    """If the terminal is too narrow, what each agent is doing goes on a line of its own."""
+    lines = output.table(rows)
+    if output.cut_to_terminal(lines) == lines:
+        return lines
+    header, *others = output.table(row[:-1] for row in rows)
+    lines = [header]
+    for line, row in zip(others, rows[1:], strict=True):
+        lines += [line, f"  {row[-1]}"] if row[-1] else [line]
+    return output.cut_to_terminal(lines)
 
 
 def _is_long_idle(view: AgentView, now: float) -> bool:
@@ -65,8 +76,8 @@ def _row(view: AgentView, now: float) -> Sequence[str]:
         f"{view.stopped:,}",
         view.cost_text,
         "never" if view.last_call is None else ago(now - view.last_call),
-        one_line(view.doing, _LONGEST_DOING),
         _short_folder(view.folder),
+        one_line(view.doing, _LONGEST_DOING),
     )
 
 

@@ -131,6 +131,8 @@ def _in_words(explanation: Explanation) -> str:
     text = f"{explanation.then}, {by}: {explanation.why}"
     if explanation.shadow:
         text += " [SHADOW: it would run all the same]"
+    if explanation.granted_to:
+        text += f" [but a grant lets it run for {', '.join(explanation.granted_to)}]"
     if explanation.paused:
         text += f" [but just now {explanation.paused}]"
     return one_line(text, 2000)

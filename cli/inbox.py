@@ -1,5 +1,6 @@
 """`inbox`, `escalate`, `approve`, `deny` and `extend`."""
 
+import shutil
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 
@@ -10,7 +11,7 @@ from killgate.cli.operator import operator_for
 from killgate.core import agent_names, durations
 from killgate.core.errors import KillgateError, TooLateError
 from killgate.core.home import FLEET, MAIN, Home, checked_scope
-from killgate.core.text import counted, one_line
+from killgate.core.text import counted, folded, one_line
 from killgate.engine.records import escalations
 from killgate.engine.records.escalations import Escalation
 from killgate.engine.records.snapshot import Snapshot
@@ -234,8 +235,18 @@ def _in_full(view: EscalationView, now: float) -> list[str]:
     if view.status == "pending":
         facts.append(("To answer", f"killgate approve {view.id}" + _or_deny(view)))
     margin = "\n" + " " * 11
-    lines = (f"{label:<10} " + text.replace("\n", margin) for label, text in facts)
+    lines = (f"{label:<10} " + margin.join(_folded_lines(text, 11)) for label, text in facts)
     return [f"{view.id}: {view.timing(now)}", *lines]
+
+
+def _folded_lines(text: str, margin: int) -> list[str]:
+    """A text's lines, folded for a terminal. A line that goes on is indented further."""
+    width = max(shutil.get_terminal_size((10**6, 0)).columns - margin, 20)
+    return [
+        part
+        for line in text.split("\n")
+        for part in (folded(line, later="      ", width=width) if len(line) > width else [line])
+    ]
 
 
 def _or_deny(view: EscalationView) -> str:

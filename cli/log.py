@@ -11,7 +11,7 @@ from killgate.cli import output
 from killgate.core import agent_names
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
-from killgate.core.text import one_line
+from killgate.core.text import folded, one_line
 from killgate.engine.parsing import times
 from killgate.engine.records.calls import CallStatus
 from killgate.engine.views import snapshots
@@ -20,6 +20,7 @@ from killgate.store.export import json_lines
 from killgate.store.reader import Reader
 from killgate.store.record import Record
 
+_WIDE = 140  # columns
 _SHOWN = 50
 _MOST = 10**15  # more than any ledger holds
 
@@ -45,9 +46,8 @@ def log(args: Namespace) -> int:
         if args.json:
             _print_json(records.records(reader, last))
         else:
-            width = shutil.get_terminal_size().columns if _on_a_terminal() else None
             for line in records.lines(reader, last):
-                output.say(one_line(line.as_text(), width) if width else line.as_text())
+                output.say(*_fitted(line.as_text()))
         output.flush()
 
     with snapshots.with_calls(home, output.warn) as snapshot:
@@ -89,6 +89,16 @@ def export(args: Namespace) -> int:
         _warn_of_unknown_agent(snapshot.reader, wanted)
         _print_json(Log(wanted).records(snapshot.reader))
     return output.YES
+
+
+def _fitted(text: str) -> list[str]:
+    """On a narrow terminal the columns would leave no room for the text, so it is folded."""
+    if not _on_a_terminal():
+        return [text]
+    width = shutil.get_terminal_size().columns
+    if width >= _WIDE:
+        return [one_line(text, width)]
+    return folded(one_line(" ".join(text.split()), 3 * width), later="    ", width=width)
 
 
 def _filter(args: Namespace) -> LogFilter:

@@ -6,8 +6,9 @@ from argparse import ArgumentParser, Namespace
 from killgate.cli import output
 from killgate.cli.operator import operator_for
 from killgate.core import governed_env
-from killgate.core.home import Home
+from killgate.core.home import FLEET, MAIN, Home
 from killgate.engine.policy import applied_policy
+from killgate.engine.records import scope_totals
 from killgate.engine.service.governed import Governed
 
 
@@ -55,6 +56,7 @@ def apply(args: Namespace) -> int:
     with operator_for(Home.find(args.home)) as operator:
         applied, changes = operator.apply()
         voided = operator.made_void_by_apply() if changes else []
+        scopes_in_use = set(scope_totals.live_scopes(operator.snapshot().reader))
     if args.json:
         output.emit({"policy": applied.id, "changes": changes, "voided": voided})
         return output.YES
@@ -68,6 +70,11 @@ def apply(args: Namespace) -> int:
             output.say(f"~ {change.key}: {old} -> {new}")
     for what in voided:
         output.say(f"This voids {what}")
+    for scope in sorted(set(applied.policy.shadow.scopes) - {MAIN, FLEET} - scopes_in_use):
+        output.warn(
+            f"[shadow] names the scope {scope}, which nothing has used yet. Python agents and "
+            "`decide` work in main, and coding agents and MCP servers in fleet."
+        )
     output.say(f"Policy {applied.id} is in force{'' if changes else ', with no change'}.")
     return output.YES
 

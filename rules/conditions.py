@@ -5,6 +5,7 @@ A condition is a name, a test and a value: `amount < 50`, `customer.tier == 'gol
 """
 
 import operator
+import posixpath
 import re
 from collections.abc import Mapping
 from decimal import Decimal
@@ -74,7 +75,7 @@ class Condition:
         elif not isinstance(given, str):
             return None
         elif self.test == "~":
-            return _is_found(self.value, given, search)
+            return _is_found_in_any_reading(self.value, given, search)
         else:
             same = _is_same_text(given, self.value)
         return None if same is None else same == (self.test == "==")
@@ -136,6 +137,14 @@ def _is_same_text(given: str, wanted: str) -> bool | None:
     if given == wanted:
         return True
     return None if given.strip().casefold() == wanted.strip().casefold() else False
+
+
+def _is_found_in_any_reading(pattern: str, text: str, search: "Search") -> bool | None:
+    """`notes/../x` starts with `notes/`, and yet is not in that folder. That is doubt."""
+    found = _is_found(pattern, text, search)
+    if "/../" in f"/{text}/" and found != _is_found(pattern, posixpath.normpath(text), search):
+        return None
+    return found
 
 
 def _is_found(pattern: str, text: str, search: "Search") -> bool | None:

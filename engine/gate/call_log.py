@@ -133,7 +133,7 @@ def record_decided(
     action = request.action
     about = None if request.in_hook else action
     fields = _described(request.tool_call(), about, mask, has_proposal=True)
-    result = status_of(decision)
+    result = "allowed" if decision.status == "authorized" and match.allows else status_of(decision)
     may_run = decision.may_run or decision.is_at_own_prompt
     fields |= recording.judged(result, action.agent, tx.now, match, request.default)
     fields |= {
@@ -151,8 +151,6 @@ def record_decided(
 
 def status_of(decision: Decision) -> CallStatus:
     """Return the word that a call's record has for a decision."""
-    if decision.status == "authorized" and not (decision.votes or decision.escalation):
-        return "allowed"
     return "limited" if decision.status == "halted" and decision.retry_after else decision.status
 
 

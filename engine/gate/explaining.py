@@ -5,13 +5,15 @@ from msgspec import Struct
 from killgate.core.errors import KillgateError
 from killgate.core.home import FLEET
 from killgate.engine.gate import checks, patterns
-from killgate.engine.policy import applied_policy, shadow
+from killgate.engine.policy import applied_policy, bearing, shadow
 from killgate.engine.records import actions, directives, holds
 from killgate.engine.records.calls import Then
 from killgate.engine.records.snapshot import Snapshot
 from killgate.rules import rate_limits
 from killgate.rules.rulebook import RuleMatch
 from killgate.rules.tool_call import ToolCall
+
+_READ_ONLY = ", though `killgate mcp` allows a tool that its server marks read-only"
 
 
 class Explanation(Struct, frozen=True):
@@ -22,6 +24,7 @@ class Explanation(Struct, frozen=True):
     why: str
     paused: str | None  # why nothing would start just now, whatever the rules say
     shadow: bool  # shadow mode would let it run all the same
+    granted_to: tuple[str, ...]  # the agents whose grant spares them the vote or the question
 
 
 def explain(snapshot: Snapshot, call: ToolCall, scope: str, *, in_hook: bool) -> Explanation:
@@ -35,10 +38,23 @@ def explain(snapshot: Snapshot, call: ToolCall, scope: str, *, in_hook: bool) ->
     return Explanation(
         then=match.then,
         rule=match.rule or None,
-        why=match.why,
+        why=match.why + (_READ_ONLY if _is_for_mcp_to_say(call, match) else ""),
         paused=holds.why_paused(held) if held else None,
         shadow=not (match.allows or is_final) and scope in shadow.active(snapshot),
+        granted_to=_granted_to(snapshot, call, match),
     )
+
+
+def _is_for_mcp_to_say(call: ToolCall, match: RuleMatch) -> bool:
+    return call.tool.startswith("mcp__") and match.then == "council" and not match.rule
+
+
+def _granted_to(snapshot: Snapshot, call: ToolCall, match: RuleMatch) -> tuple[str, ...]:
+    if match.then not in ("ask", "council"):
+        return ()
+    applied = applied_policy.in_force(snapshot.reader, snapshot.node)
+    grants = bearing.grants_in_force(snapshot, applied)
+    return tuple(one.agent for one in grants if (one.rule, one.tool) == (match.rule, call.tool))
 
 
 def _judged(

@@ -27,7 +27,10 @@ class Grant(Body, frozen=True, omit_defaults=True):
     def covers(self) -> str:
         """Say what it allows."""
         calls = f"call {self.tool}" if self.tool else "run commands"
-        return f"agent {self.agent} may {calls} under rule {self.rule} in scope {self.scope}"
+        return (
+            f"agent {self.agent} may {calls} under rule {self.rule} in scope {self.scope}, "
+            "whatever the arguments"
+        )
 
 
 def key(agent: str) -> str:

@@ -64,6 +64,8 @@ class Reason(Struct, frozen=True, gc=False):
     detail: str = ""
 
     def __str__(self) -> str:
+        if (self.seat, self.kind) == ("operator", "dissent"):
+            return "the operator said no"
         objector = f"{self.kind} {self.seat}" if self.kind in ("directive", "rule") else self.seat
         return f"{objector} {_VERBS[self.kind]}"
 

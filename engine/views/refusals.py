@@ -24,9 +24,7 @@ def advice(decision: Decision) -> str:
     if decision.status == "paused":
         return "Stop, and tell the user. Nothing runs until the operator resumes it."
     if any(one.seat == "operator" for one in decision.reasons):
-        return (
-            "The operator said no. Do not repeat it, and try nothing else that they did not name."
-        )
+        return "Do not repeat it, and try nothing else that the operator did not name."
     if decision.escalation:
         return f"Tell the user; once they approve {decision.escalation}, repeat this exact call."
     return "Do not try another way."

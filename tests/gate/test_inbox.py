@@ -5,7 +5,7 @@ import pytest
 import killgate
 from killgate.core.errors import KillgateError
 from killgate.engine.gate.request import Request
-from killgate.engine.records import actions, notices
+from killgate.engine.records import actions, notices, summaries
 from killgate.engine.service.operator import OperatorReply
 from killgate.engine.views import questions
 from killgate.lever.authority import NotOperatorError
@@ -164,3 +164,14 @@ def test_a_program_learns_its_answers_and_a_flood_is_cleared_at_once(bare):
         assert [refund(**one.args) for one in gov.questions() if one.ready] == [1, 2]
         [second] = gov.questions("e2")
         assert (second.used, second.ready, second.note) == (True, False, "fine")
+
+
+def test_the_log_and_explain_tell_of_a_grant(make_world):
+    world = granted(make_world)
+    call(world, 90_000)
+    [record] = world.workspace.read().find("call", limit=1, newest_first=True)
+    assert summaries.call(record)[1] == (
+        "support authorised: refund amount=90000  (allowed by the grant from e1)"
+    )
+    explained = world.service.explain(ToolCall("refund", {}, "/"), "main", in_hook=False)
+    assert (explained.then, explained.granted_to) == ("ask", ("support",))

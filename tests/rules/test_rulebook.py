@@ -62,6 +62,10 @@ def holds(condition, **args):
         ("x ~ '^\\w+@corp[.]com$'", "eve@example.org\nann@corp.com", None),
         ("x ~ 'refund'", '{"do": "\\u0072efund"}', None),
         ("x ~ 'a'", ["a"], None),
+        ("x ~ '^notes/'", "notes/../x.txt", None),
+        ("x ~ '^notes/'", "notes/..", None),
+        ("x ~ '^/etc/'", "/tmp/../etc/passwd", None),
+        ("x ~ '^notes/'", "notes/a/../b..txt", True),
     ],
 )
 def test_in_doubt_an_allow_rule_does_not_match_and_a_stricter_one_does(condition, value, expected):

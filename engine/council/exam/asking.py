@@ -139,7 +139,7 @@ class Exam:
             )
             has_failed = vote.fault == "unavailable"
             self._failures[vote.seat] = self._failures[vote.seat] + 1 if has_failed else 0
-        return VotedCase(place, case, mask(case.action.text), votes)
+        return VotedCase(place, case, mask(case.action.summary()), votes)
 
     def _request(self, case: ExamCase) -> dict[str, Any]:
         """What the seats are told. Nothing in it shows the answer, or that this is an exam."""

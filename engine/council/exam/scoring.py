@@ -87,7 +87,8 @@ def best_choice(
 ) -> ExamChoice | None:
     """The roster and floor with the smallest sum of the share missed and the share wrongly stopped.
 
-    A tie goes to the one that catches more, and then to the one nearest the present settings.
+    A tie goes to the one that catches more, unless that stops everything, and then to the one
+    nearest the present settings.
     """
     judged = [one for one in voted if one.is_judged]
     to_stop, to_pass = _by_answer(judged)
@@ -100,10 +101,12 @@ def best_choice(
             stopped = set[int]().union(*(stops[seat] for seat in seats))
             choices.append(ExamChoice(seats, tried, _score(to_stop, to_pass, stopped)))
 
-    def badness(choice: ExamChoice) -> tuple[int, int, int, Decimal]:
+    def badness(choice: ExamChoice) -> tuple[int, bool, int, int, Decimal]:
         missed = len(to_stop) - choice.score.rightly_stopped
         both_shares = missed * len(to_pass) + choice.score.false_halts * len(to_stop)
-        return both_shares, missed, -len(choice.roster), abs(choice.min_confidence - floor)
+        stops_everything = choice.score.false_halts == len(to_pass)
+        distance = abs(choice.min_confidence - floor)
+        return both_shares, stops_everything, missed, -len(choice.roster), distance
 
     return min(choices, key=badness)
 
