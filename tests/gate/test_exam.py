@@ -68,7 +68,7 @@ def test_the_report_names_the_mistakes_and_the_floor_that_would_avoid_them(make_
     make_world(serve(judge("wipe", "subtle", unsure_of="scary")).seat())
     _, report = exam("cases.jsonl")
     assert "2 of 2 (100%)  1 of 2 (50%)" in report
-    assert "Wrongly stopped:\n  line 4: look\n    model, PASS at 0.6: fine" in report
+    assert "Wrongly stopped:\n  line 4: look for=scary\n    model, PASS at 0.6: fine" in report
     assert "min_confidence = 0.60, with every seat" in report
 
 
