@@ -22,15 +22,29 @@ def run_model(model, examples=1000, batch=0):
     run_state_machine_as_test(seed(batch)(model), settings=chosen)
 
 
-def explore(model, counts, wanted, examples):
-    """Run batches of examples until the time is up and `counts` has each of the `wanted` events.
-
-    Without those events, a law could hold only because nothing had put it to the test.
-    """
+def explore(model, examples):
+    """A few examples or, in the full form, batches of them until the time is up."""
     deadline = time.monotonic() + SECONDS
     for batch in itertools.count():
-        run_model(model, 25 if SECONDS else examples, batch)
-        unseen = [event for event in wanted if not counts[event]]
-        if time.monotonic() > deadline and (not unseen or batch >= 20):
-            assert not unseen
+        run_model(model, 20 if SECONDS else examples, batch)
+        if time.monotonic() >= deadline:
             return
+
+
+def walk(model, *steps):
+    """Take chosen steps, which reach at once what a search would reach only by chance."""
+    machine = model()
+    try:
+        for name, *arguments in steps:
+            getattr(machine, name)(*arguments)
+            machine.the_screen_does_not_flatter()
+    finally:
+        machine.teardown()
+
+
+def find_the_fault(model, steps):
+    """The full form has to find it by searching. The short form is led to it."""
+    if SECONDS:
+        run_model(model)
+    else:
+        walk(model, *steps)

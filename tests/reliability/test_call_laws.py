@@ -4,16 +4,16 @@ import os
 
 import pytest
 from reliability.call_model import STEPS, Calls
-from reliability.models import SECONDS, explore, run_model
+from reliability.models import explore, find_the_fault, walk
 
 from killgate.agents.hook_run import HookRun
 from killgate.engine.gate import checks
-from killgate.engine.maintenance import redact
+from killgate.engine.maintenance import redact, redact_limits
 from killgate.engine.notify import buttons
 from killgate.engine.records import grants, notices
 from killgate.rules import rate_limits, recording, rulebook
 from killgate.rules.saves import restoring
-from killgate.store import redaction
+from killgate.store import redaction, verify
 
 EVENTS = (
     *("allowed by a rule", "denied by a rule", "held back by a limit", "by approval", "by grant"),
@@ -21,31 +21,23 @@ EVENTS = (
 )
 
 
-# A way straight to each feature, which the short form takes in place of a long search.
 WALKS = {
-    "rules": lambda model: model.pay("ann", [5, 5000, "5000", "lots", None]),
-    "limits": lambda model: model.mail(["ann", "bob", "ann"]),
-    "grants": lambda model: model.a_grant_is_given_and_tried("ann", "nothing"),
-    "answers": lambda model: model.a_question_is_answered_by_phone("ann", 100, ["approve", "deny"]),
-    "pauses": lambda model: model.the_phone_pauses_and_the_operator_resumes(),
-    "saves": lambda model: model.an_accident_is_undone(newest=True),
-    "redact": lambda model: model.redact("ann", 100, "approve"),
+    "rules": ("pay", "ann", [5, 5000, "5000", "lots", None]),
+    "limits": ("mail", ["ann", "bob", "ann"]),
+    "grants": ("a_grant_is_given_and_tried", "ann", "nothing"),
+    "answers": ("a_question_is_answered_by_phone", "ann", 100, ["approve", "deny"]),
+    "pauses": ("the_phone_pauses_and_the_operator_resumes",),
+    "saves": ("an_accident_is_undone", True),
+    "redact": ("redact", "ann", 100, "approve"),
 }
-
-
-def walk(feature):
-    model = Calls()
-    try:
-        WALKS[feature](model)
-    finally:
-        model.teardown()
 
 
 def test_the_laws_hold_for_agents_calls():
     STEPS.clear()
-    for feature in WALKS:
-        walk(feature)
-    explore(Calls, STEPS, EVENTS, examples=3)
+    for step in WALKS.values():
+        walk(Calls, step)
+    explore(Calls, examples=3)
+    assert all(STEPS[event] for event in EVENTS)
     print(f"The laws held for agents' calls: {dict(STEPS)}")
 
 
@@ -96,6 +88,7 @@ def redaction_takes_the_whole_value(patch):
 
 def redacted_approvals_stay_good(patch):
     patch(redact, "_void", lambda *_: False)
+    patch(redact_limits, "verified", verify.verify)  # or `verify` would notice before the model
 
 
 @pytest.mark.parametrize(
@@ -118,5 +111,5 @@ def redacted_approvals_stay_good(patch):
 def test_the_model_notices(monkeypatch, sabotage, feature, broken):
     sabotage(monkeypatch.setattr)
     with pytest.raises(AssertionError, match=broken):
-        run_model(Calls) if SECONDS else walk(feature)
+        find_the_fault(Calls, [WALKS[feature]])
     print(f"Broken on purpose, and caught: {sabotage.__name__.replace('_', ' ')}")

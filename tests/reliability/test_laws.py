@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
-from reliability.models import explore, run_model
+from reliability.models import explore, find_the_fault, walk
 
 from killgate.core.errors import TooLateError
 from killgate.engine.gate import decision_run
@@ -155,9 +155,21 @@ class Laws(RuleBasedStateMachine):
         return [json.loads(data)["status"] for (data,) in found] == ["authorized"]
 
 
+WALKS = {
+    1: [("a_pause_comes_while_the_ledger_is_lost", "global")],
+    2: [("decide", "18", ["all yes"])],
+    3: [("decide", "18", ["missing", "dissent", "dissent", "dissent"])],
+    4: [("a_review_is_approved", "18", "dissent", "18"), ("decide", "18", ["missing"])],
+    5: [("pause", "main", False), ("decide", "18", ["all yes"])],
+}
+
+
 def test_the_five_laws_hold():
     STEPS.clear()
-    explore(Laws, STEPS, ("authorized", "by approval", "halted", "paused", "waiting"), examples=10)
+    for steps in WALKS.values():
+        walk(Laws, *steps)
+    explore(Laws, examples=6)
+    assert all(STEPS[kind] for kind in ("authorized", "by approval", "halted", "paused", "waiting"))
     print(f"The five laws held: {dict(STEPS)}")
 
 
@@ -200,5 +212,5 @@ def the_view_hides_the_holds(patch):
 def test_the_model_notices_a_broken_law(monkeypatch, law, sabotage):
     sabotage(monkeypatch.setattr)
     with pytest.raises(AssertionError, match=f"law {law}"):
-        run_model(Laws)
+        find_the_fault(Laws, WALKS[law])
     print(f"Law {law} was broken on purpose, and caught: {sabotage.__name__.replace('_', ' ')}")
