@@ -5,19 +5,18 @@ from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING, TypeVar
 
-from killgate.agents import reach
 from killgate.console import preferences
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.engine.records.escalations import Escalation
 from killgate.engine.service.governed import Governed
 from killgate.engine.service.operator import Answered, Caller, Operator, OperatorReply
-from killgate.engine.service.undoing import Restored, Undoer
 from killgate.engine.views import questions
 from killgate.lever import journal, switch
 
 if TYPE_CHECKING:
     from killgate.engine.service.job_control import CatchUpPlan
+    from killgate.engine.service.undoing import Restored
     from killgate.lever.relaunch import LaunchSpec
 
 T = TypeVar("T")
@@ -132,10 +131,12 @@ class ConsoleActions:
         """Put the calls that wait in the journal on the ledger. The result is why not, if any."""
         return self._start(lambda: self._as_anyone(Governed.record_calls))
 
-    def undo(self, save_id: str) -> Future[Restored]:
+    def undo(self, save_id: str) -> Future["Restored"]:
         """Put a save back."""
 
-        def undo() -> Restored:
+        def undo() -> "Restored":
+            from killgate.engine.service.undoing import Undoer  # slow, and seldom needed
+
             with Undoer(self._home, Caller.at_keyboard(self._home)) as undoer:
                 return undoer.undo(save_id)
 
@@ -145,6 +146,8 @@ class ConsoleActions:
         """Bring coding agents' costs up to date. The result names those that are not covered."""
 
         def check() -> tuple[str, ...]:
+            from killgate.agents import reach  # its psutil would slow the first screen
+
             if not self._read_only:
                 self._as_anyone(Governed.estimate_costs)
             found = reach.of_agents(self._home.path)

@@ -90,7 +90,7 @@ class AnswerCommands:
                 failed="Nothing was revoked",
             )
 
-        about = Document("Grants", lambda width: advice(width, "Pick one to revoke it."))
+        about = Document("Grants", lambda: [advice("Pick one to revoke it.")])
         options = {grant.id: grant.text(view.state.clock) for grant in grants}
         await view.ask(ConfirmDialog(about, verb="Revoke", on_yes=revoke, options=options))
 
@@ -118,7 +118,7 @@ class AnswerCommands:
         state, pane = self._view.state, self._view.screen.page.escalations
         if state.replay:
             raise KillgateError("The present is still being read. Try again.")
-        selected = pane.selected if pane and pane.shows_cursor else None
+        selected = pane.cursor.selected if pane and pane.cursor.is_shown else None
         if agent := self._view.screen.page.selected_agent():
             selected = agent.escalation
         one = next((one for one in state.view.pending if selected in (None, one.id)), None)
@@ -143,9 +143,7 @@ class AnswerCommands:
 
         view = self._view
         dialog = ConfirmDialog(
-            Document(
-                f"{verb} {one.id}?", lambda width: inbox.in_full(one, view.state.clock, width)
-            ),
+            Document(f"{verb} {one.id}?", lambda: inbox.in_full(one, view.state.clock)),
             verb=verb,
             on_yes=confirmed,
             options=options or one.choices,
@@ -156,12 +154,16 @@ class AnswerCommands:
     def _select_next(self, answered: EscalationView) -> None:
         """Move the cursor to the next one that waits. After the last, to the nearest above."""
         pane = self._view.screen.page.escalations
-        if pane is None or not pane.shows_cursor or pane.selected != answered.id:
+        cursor = pane.cursor if pane else None
+        if cursor is None or not cursor.is_shown or cursor.selected != answered.id:
             return
         waiting = {one.id for one in self._view.state.view.pending}
-        for index in (*range(pane.cursor + 1, len(pane.ids)), *reversed(range(pane.cursor))):
-            if pane.ids[index] in waiting:
-                pane.select(index)
+        for index in (
+            *range(cursor.index + 1, len(cursor.ids)),
+            *reversed(range(cursor.index)),
+        ):
+            if cursor.ids[index] in waiting:
+                cursor.select(index)
                 return
 
     async def _ask_for_note(self, dialog: ConfirmDialog) -> None:

@@ -44,6 +44,7 @@ class ConsoleApp(App[None], inherit_bindings=False):
         clock: Callable[[], float] = time.time,
     ) -> None:
         super().__init__(ansi_color="NO_COLOR" in os.environ)  # or Textual would paint in greys
+        self.animation_level = "none"
         chosen, notices = preferences.load_or_defaults(home)
         for theme in THEMES.values():
             self.register_theme(theme)
@@ -122,6 +123,9 @@ class ConsoleApp(App[None], inherit_bindings=False):
         self.view.draw()
         if message.opened:
             await self.commands.run("open")
+
+    def on_pane_resized(self, message: Pane.Resized) -> None:
+        self.view.draw_resized(message.pane)
 
     def _start_with_theme(self, name: str) -> None:
         """Setting `theme` would have every stylesheet parsed again before the first frame."""

@@ -52,7 +52,7 @@ async def confirm(
 
     title = f"{verb.capitalize()} {counted(len(batch), 'question')} {whose}?"
     dialog = ConfirmDialog(
-        Document(title, lambda width: inbox.in_brief(batch, width)),
+        Document(title, lambda: inbox.in_brief(batch)),
         verb=f"{verb.capitalize()} {len(batch)}",
         on_yes=confirmed,
         side=note,

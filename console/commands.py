@@ -7,7 +7,7 @@ from inspect import isawaitable
 from killgate.console.answers import AnswerCommands
 from killgate.console.controller import ViewController
 from killgate.console.dialogs import ReaderDialog
-from killgate.console.help import help_rows
+from killgate.console.help import help_blocks
 from killgate.console.jobs import JobCommands
 from killgate.console.keys import COMMANDS
 from killgate.console.navigation import NavigationCommands
@@ -139,8 +139,8 @@ class CommandRunner:
     async def _help(self) -> None:
         view = self._view
         shown = view.dialog.document.text() if view.dialog else view.screen.as_text()
-        rows = partial(help_rows, view.keys, state=view.state, shown=shown)
-        await view.ask(ReaderDialog(Document("Help", rows)))
+        blocks = help_blocks(view.keys, view.state, shown=shown, width=view.app.size.width)
+        await view.ask(ReaderDialog(Document("Help", lambda: blocks)))
 
     def _set_theme(self, name: str = "") -> None:
         app, names = self._view.app, list(THEMES)

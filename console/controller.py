@@ -24,6 +24,7 @@ from killgate.core.errors import KillgateError
 from killgate.engine.history.whatif import Variation
 from killgate.engine.views.overview import Focus
 from killgate.widgets.now import Now
+from killgate.widgets.pane import Pane
 from killgate.widgets.state import ReplayState, ScreenState
 
 T = TypeVar("T")
@@ -76,8 +77,10 @@ class ViewController:
         with suppress(TimeoutError):  # then the panes say that they are still reading
             await asyncio.wait_for(self.live.has_read.wait(), _PATIENCE_AT_START)
         self._has_started = True
-        self.draw()
-        self.screen.call_after_refresh(self.screen.mount_footer)
+        with self.app.batch_update():
+            self.draw()
+            await self.screen.mount_first_page()
+        self.screen.call_after_refresh(self.screen.mount_tabs_and_footer)
         self.screen.call_after_refresh(self._watch_files)
 
     async def stop(self) -> None:
@@ -112,6 +115,11 @@ class ViewController:
     def draw_page(self) -> None:
         """Draw only the page, and start no read: for a cursor that is about to be moved."""
         self.screen.show(self._latest_state())
+
+    def draw_resized(self, pane: Pane) -> None:
+        """Draw one pane for the room that Textual has given it."""
+        with self._showing_faults():
+            self.screen.page.draw_resized(pane)
 
     def tick(self) -> None:
         """Once a second: move the clocks on, and notice what no reader reports by itself."""
@@ -194,7 +202,7 @@ class ViewController:
         focus = Focus(page=page.NAME, scope=self.scope, upto=upto, width=width, change=self.change)
         live.look_at(page.narrowed(focus))
         listed = page.panes.get("list")
-        cursor = listed.selected if listed and listed.pinned else None
+        cursor = listed.cursor.selected if listed and listed.cursor.pinned else None
         agent = page.selected_agent()
         self.pager.look_at(
             ListQuery(

@@ -6,7 +6,6 @@ from typing import ClassVar, NamedTuple
 from textual.app import ComposeResult
 from textual.containers import HorizontalGroup, VerticalGroup
 from textual.content import Content
-from textual.geometry import Size
 from textual.screen import ModalScreen
 from textual.widgets import Button, Input, OptionList
 
@@ -14,12 +13,12 @@ from killgate.console import keys
 from killgate.core.errors import KillgateError
 from killgate.widgets.bars import Bar
 from killgate.widgets.field import text_field
-from killgate.widgets.line_view import LineView
 from killgate.widgets.now import Now
 from killgate.widgets.page import Document
-from killgate.widgets.pane import FRAME, WHEEL_ROWS, border_label, out_of_sight
+from killgate.widgets.pane import FRAME, border_label, out_of_sight
 from killgate.widgets.state import ScreenState
-from killgate.widgets.text import BLANK, advice, joined, quiet, row, styled, wrapped
+from killgate.widgets.text import BLANK, advice, joined, paragraph, quiet, row, styled
+from killgate.widgets.text_view import Block, TextView
 
 OnAnswer = Callable[[str], Awaitable[None]]
 Choices = Sequence[tuple[str, Content]]  # each answer, with the row that stands for it
@@ -46,12 +45,13 @@ class Dialog(ModalScreen[None], inherit_bindings=False):
         super().__init__()
         self.document, self.state = document, ScreenState()
         self.closes_on_typing = False  # see TypingGuard
-        self.body = LineView()
+        self.body = TextView()
         self.frame = VerticalGroup(id="frame", classes=f"-{self.COLOUR}")
         self.frame.auto_links = False
         self.frame.border_title = styled(document.title, "text bold")
-        self._rows: list[Content] = []
-        self._rows_width, self._rows_at = 0, Now()
+        self.page_rows = 1  # of the body
+        self._blocks: Sequence[Block] | None = None
+        self._blocks_at = Now()
 
     def compose(self) -> ComposeResult:
         with self.frame:
@@ -63,27 +63,32 @@ class Dialog(ModalScreen[None], inherit_bindings=False):
 
     def on_mount(self) -> None:
         self.show(self.state)
+        self.watch(self.body, "scroll_y", lambda: self.show(self.state), init=False)
+
+    @property
+    def rows_below(self) -> int:
+        """How many rows of the body lie under the last one in sight."""
+        return self.body.line_count - self.body.scroll_offset.y - self.page_rows
 
     def show(self, state: ScreenState) -> None:
         """Size the dialog for the screen, and draw it."""
         self.state, screen = state, self.app.size
         outer = min(self.WIDEST, screen.width - 4 if screen.width > 60 else screen.width)
         width = max(8, outer - FRAME.width)
-        if self._rows_width != width:
-            self._rows, self._rows_width = self.document.rows(width), width
-            self._rows_at = state.clock
+        if self._blocks is None:
+            self._blocks, self._blocks_at = self.document.blocks(), state.clock
+        self.body.show_blocks(self._blocks, width)
         room = screen.height - _KEPT_CLEAR - FRAME.height
         room -= self.show_controls(width, room)
-        height = min(len(self._rows), max(1, room))
-        self.frame.styles.width, self.body.styles.height = outer, height
-        self.body.show_rows(self._rows, Size(width, height))
-        beyond = out_of_sight(self.body) if self._rows else BLANK
+        self.page_rows = min(self.body.line_count, max(1, room))
+        self.frame.styles.width, self.body.styles.height = outer, self.page_rows
+        beyond = out_of_sight(self.body.scroll_offset.y, self.rows_below)
         self.frame.border_subtitle = border_label(self.hints(), beyond, outer, self.COLOUR)
 
     def tick(self, state: ScreenState) -> None:
         """Draw again if a countdown in the text has changed."""
-        if self._rows_at.is_outdated(state.clock) and len(self._rows) < _MOST_REDRAWN:
-            self._rows_width = 0
+        if self._blocks_at.is_outdated(state.clock) and self.body.line_count < _MOST_REDRAWN:
+            self._blocks = None
             self.show(state)
 
     def show_controls(self, width: int, room: int) -> int:
@@ -96,7 +101,7 @@ class Dialog(ModalScreen[None], inherit_bindings=False):
 
     def move(self, by: int) -> None:
         """Move down by so many rows, or up if it is negative."""
-        self.body.move(by)
+        self.body.scroll_rows(by)
 
     def close(self) -> None:
         """Close it, unless another dialog has taken its place."""
@@ -108,14 +113,6 @@ class Dialog(ModalScreen[None], inherit_bindings=False):
 
     async def action_open(self) -> None:
         self.close()
-
-    def on_mouse_scroll_down(self) -> None:
-        self.body.move(WHEEL_ROWS)
-        self.show(self.state)
-
-    def on_mouse_scroll_up(self) -> None:
-        self.body.move(-WHEEL_ROWS)
-        self.show(self.state)
 
 
 class ReaderDialog(Dialog):
@@ -186,13 +183,13 @@ class ConfirmDialog(Dialog):
         hints = [self.state.hint("back", "cancel")]
         if self._side:
             hints.append(self.state.hint(self._side.command, self._side.words))
-        if self.body.rows_below:
+        if self.rows_below > 0:
             hints.append(self.state.hint("page_down", "read on"))
         return joined(hints, "  ")
 
     def move(self, by: int) -> None:
         if not self._options or abs(by) > 1:
-            self.body.move(by)
+            self.body.scroll_rows(by)
         elif by > 0:
             self._list.action_cursor_down()
         else:
@@ -228,7 +225,7 @@ class PromptDialog(Dialog):
     WIDEST = 68
 
     def __init__(self, title: str, *, about: str, on_answer: OnAnswer, example: str = "") -> None:
-        super().__init__(Document(title, lambda width: advice(width, about) if about else []))
+        super().__init__(Document(title, lambda: [advice(about)] if about else []))
         self.field: Input = text_field(example)
         self._on_answer, self._problem, self._problem_bar = on_answer, "", Bar()
 
@@ -236,7 +233,9 @@ class PromptDialog(Dialog):
         yield from (self.field, self.body, self._problem_bar)
 
     def show_controls(self, width: int, room: int) -> int:
-        self._problem_bar.show(wrapped(self._problem, width, "bad")[:4] if self._problem else [])
+        self._problem_bar.show(
+            paragraph(self._problem, "bad").wrap(width)[:4] if self._problem else []
+        )
         return 1 + self._problem_bar.line_count
 
     def hints(self) -> Content:

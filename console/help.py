@@ -8,38 +8,35 @@ from killgate.console import terms
 from killgate.console.keys import ACTING, GROUPS, KeyChoices
 from killgate.widgets import setup
 from killgate.widgets.state import ScreenState
-from killgate.widgets.text import (
-    BLANK,
-    Labelled,
-    advice,
-    facts,
-    fitted,
-    heading,
-    quiet,
-    row,
-    styled,
-)
+from killgate.widgets.tables import Column, Labelled, Table, facts
+from killgate.widgets.text import BLANK, advice, fitted, quiet, row, styled
+from killgate.widgets.text_view import Block
 
-_LEAST_COLUMN = 35
+_LEAST_COLUMN = 38  # cells
 _FILTERS = (
     'Words must all occur; "quotes" keep them together, and a bare number is a cycle. '
     "Terms: scope:main  seat:qwen  status:halted  kind:vote  since:2h  until:03:00"
 )
 
 
-def help_rows(choices: KeyChoices, width: int, *, state: ScreenState, shown: str) -> list[Content]:
-    """The help for a screen whose text is `shown`."""
-    rows = []
+def help_blocks(choices: KeyChoices, state: ScreenState, *, shown: str, width: int) -> list[Block]:
+    """The help for a screen that is this wide, and whose text is `shown`."""
+    blocks: list[Block] = []
     if "Not set up" in shown:
-        steps = [Labelled(step.name, step.how) for step in setup.missing(state.view)]
-        rows = [styled("Not set up", "accent bold"), *facts(steps, width), BLANK]
-    rows.append(row(styled("On this screen", "accent bold"), quiet("  (the keys are below)")))
-    rows += facts([Labelled(term.name, term.meaning) for term in terms.found_in(shown)], width)
-    rows += [BLANK, *_keys(choices, width, read_only=state.read_only)]
-    return rows + heading("Filters") + advice(width, _FILTERS)
+        steps = facts(Labelled(step.name, step.how) for step in setup.missing(state.view))
+        blocks = [styled("Not set up", "accent bold"), steps, BLANK]
+    return [
+        *blocks,
+        row(styled("On this screen", "accent bold"), quiet("  (the keys are below)")),
+        facts(Labelled(term.name, term.meaning) for term in terms.found_in(shown)),
+        BLANK,
+        _keys(choices, width, read_only=state.read_only),
+        styled("Filters", "accent bold"),
+        advice(_FILTERS),
+    ]
 
 
-def _keys(choices: KeyChoices, width: int, *, read_only: bool) -> list[Content]:
+def _keys(choices: KeyChoices, width: int, *, read_only: bool) -> Table:
     """Every group of commands, in as many columns as fit."""
     columns: list[list[Content]] = [[] for _ in range(max(1, min(3, width // _LEAST_COLUMN)))]
     for title, group in GROUPS.items():
@@ -53,6 +50,4 @@ def _keys(choices: KeyChoices, width: int, *, read_only: bool) -> list[Content]:
         for name, label in labels.items():
             shortest.append(row(fitted(styled(label, "text bold"), margin), group[name].summary))
         shortest.append(BLANK)
-    each = min(60, width // len(columns))
-    lines = zip_longest(*columns, fillvalue=BLANK)
-    return [row(*(fitted(cell, each) for cell in line)) for line in lines][:-1]
+    return Table([Column(most=2 * _LEAST_COLUMN)] * len(columns), list(zip_longest(*columns)))

@@ -11,7 +11,8 @@ from killgate.core.errors import KillgateError
 from killgate.engine.views import lever_text
 from killgate.engine.views.lever import JobView
 from killgate.widgets.page import Document
-from killgate.widgets.text import Labelled, facts, quiet, row, styled
+from killgate.widgets.tables import Labelled, facts
+from killgate.widgets.text import quiet, row, styled
 
 
 class _Offer(NamedTuple):
@@ -137,5 +138,5 @@ class JobCommands:
         async def confirmed(_: str) -> None:
             view.report(act(), done=lambda result: view.say(said(result)), failed="Not done")
 
-        document = Document(f"{verb}: {name}?", lambda width: facts(entries, width))
+        document = Document(f"{verb}: {name}?", lambda: [facts(entries)])
         await view.ask(ConfirmDialog(document, verb=verb, on_yes=confirmed))

@@ -1,5 +1,6 @@
 """The main screen: the bars, one page, its filter and the footer."""
 
+import asyncio
 from dataclasses import replace
 
 from textual.app import ComposeResult
@@ -14,10 +15,11 @@ from killgate.engine.views.filters import EVERYTHING, Filter
 from killgate.widgets import bars, setup, timeline
 from killgate.widgets.bars import Bar
 from killgate.widgets.field import text_field
-from killgate.widgets.page import Page
+from killgate.widgets.page import NARROW, WIDE, Page
 from killgate.widgets.pages import PAGES
 from killgate.widgets.state import ScreenState
-from killgate.widgets.text import fitted, wrapped
+from killgate.widgets.tabs import PageTabs
+from killgate.widgets.text import fitted, paragraph
 
 # The footer's hints, the most wanted first: a command, or a pair of them, and a word.
 _TYPING_HINTS = {"open": "keep the filter", "back": "clear it"}
@@ -40,6 +42,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     AUTO_FOCUS = ""
     BINDINGS = keys.bindings(keys.PAGE)
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW, "-medium"), (WIDE, "-wide")]
 
     def __init__(self) -> None:
         super().__init__()
@@ -49,8 +52,11 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.filter: Filter = EVERYTHING
         self.message: tuple[str, str] | None = None  # its text and its colour
         self._pages = {self.page.NAME: self.page}
-        self._switcher = ContentSwitcher(self.page, initial=self.page.NAME)
-        self._top, self._foot, self._message_bar = Bar(), Bar(), Bar(id="message")
+        self._switcher = ContentSwitcher()
+        self._header, self._banners, self._foot = Bar(), Bar(), Bar()
+        self._message_bar = Bar(id="message")
+        self._tab_row, self._footer_row = Horizontal(id="tabs"), Horizontal(id="footer")
+        self._tabs: PageTabs | None = None
         self._filter_bar = Horizontal(Static(" /", markup=False), self.field, id="filter")
         self._filter_bar.display = False
         self._footer = Footer(show_command_palette=False)
@@ -58,11 +64,21 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._hints: dict[str, tuple[str, str]] = {}  # by command: its key's label, and a word
 
     def compose(self) -> ComposeResult:
-        yield from (self._top, self._switcher, self._foot, self._message_bar)
+        yield from (self._header, self._tab_row, self._banners, self._switcher)
+        yield from (self._foot, self._footer_row, self._message_bar)
 
-    async def mount_footer(self) -> None:
-        """Add the footer, whose row is kept clear for it."""
-        await self.mount(self._footer)
+    async def mount_first_page(self) -> None:
+        """Add the overview. If it is drawn before this, it is laid out and painted only once."""
+        await self._switcher.mount(self.page)
+        self._switcher.current = self.page.NAME
+
+    async def mount_tabs_and_footer(self) -> None:
+        """Add these two, whose rows are kept clear. They would delay the first frame."""
+        titles = {name: page.TITLE for name, page in PAGES.items()}
+        tabs = PageTabs(titles, self._top_state.keys, self.page.NAME)
+        await asyncio.gather(self._tab_row.mount(tabs)(), self._footer_row.mount(self._footer)())
+        self._tabs = tabs
+        self._show_top(self._top_state)
         self.refresh_bindings()
 
     @property
@@ -92,7 +108,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         """What the banners and the page say."""
         foot = str(self._foot.content)
         banners = bars.banners(self._top_state, self.app.size.width)
-        return "\n".join([*(line.plain for line in banners), self.page.as_text(), foot])
+        return "\n".join([*(line.plain for line in banners), self.page.as_text(whole=False), foot])
 
     async def start_typing(self) -> None:
         """Send the keys to the filter's field, which is mounted when it is first needed."""
@@ -122,7 +138,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
             self._foot.show(setup.in_one_line(state, width) if self.page.NAME == "overview" else [])
         self.show_message()
         self._show_hints(state)
-        taken = self._top.line_count + self._foot.line_count + 1  # with the footer
+        taken = sum(bar.line_count for bar in (self._header, self._banners, self._foot))
+        taken += 2  # the tabs and the footer
         if self._filter_bar.display:
             taken += 1
         self.page.show(state, Size(width, max(0, height - taken)))
@@ -130,9 +147,11 @@ class MainScreen(Screen[None], inherit_bindings=False):
     def tick(self, clock: float) -> None:
         """Draw again only the ages and countdowns that the time has changed."""
         if self._top_state.clock.is_outdated(clock):
-            lines = self._top.line_count
+            lines = self._banners.line_count
             self._show_top(self._top_state.at(clock))
-            if self._top.line_count != lines:  # a banner has come or gone, so the page must move
+            if (
+                self._banners.line_count != lines
+            ):  # a banner has come or gone, so the page must move
                 self.show(self._top_state)
         self.page.tick(clock)
 
@@ -141,16 +160,16 @@ class MainScreen(Screen[None], inherit_bindings=False):
         lines = []
         if self.message:
             (text, colour), width = self.message, self.app.size.width
-            for line in wrapped(text[:1000], width - 1, colour, indent=" ")[:4]:
-                lines.append(fitted(line, width).stylize(f"$ink-{colour} reverse"))
+            for line in paragraph(text[:1000], colour).wrap(width - 1)[:4]:
+                lines.append(fitted(line.pad_left(1), width).stylize(f"$ink-{colour} reverse"))
         self._message_bar.show(lines)
 
     def _show_top(self, state: ScreenState) -> None:
-        self._top_state, current, width = state, self.page.NAME, self.app.size.width
-        titles = {name: page.TITLE for name, page in PAGES.items()}
-        tabs = bars.tabs(state, titles, current, width)
-        lines = [bars.header(state, width), tabs, *bars.banners(state, width)]
-        self._top.show([*bars.caption(state, width), *lines])
+        self._top_state, width = state, self.app.size.width
+        self._header.show([*bars.caption(state, width), bars.header(state, width)])
+        self._banners.show(bars.banners(state, width))
+        if self._tabs:
+            self._tabs.mark(self.page.NAME, has_questions=bool(state.present.pending))
 
     def _show_hints(self, state: ScreenState) -> None:
         """As many as fit. Help and quit are the last to give way."""

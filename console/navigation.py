@@ -10,7 +10,7 @@ from killgate.core.text import counted
 from killgate.engine.views import filters
 from killgate.widgets import council
 from killgate.widgets.page import Document
-from killgate.widgets.text import quiet, row, wrapped
+from killgate.widgets.text import paragraph, quiet, row
 
 _MOST_COPIED = 70_000  # bytes; terminals silently drop a longer OSC 52
 _ALL_THE_WAY = 10**9  # rows
@@ -33,7 +33,7 @@ class NavigationCommands:
     def move_page(self, by: int) -> None:
         """Move one screenful down, or with -1 up."""
         dialog, page = self._view.dialog, self._screen.page
-        rows = dialog.body if dialog else page.active
+        rows = dialog or page.active
         (dialog or page).move(by * max(2, rows.page_rows - 1) if rows else by)
 
     async def move_to_end(self, by: int) -> None:
@@ -120,10 +120,10 @@ class NavigationCommands:
         if what == "report":
             upto = view.replay.seq if view.replay else None
             report = await view.briefly(view.reads.cycle_report(name, upto))
-            return Document(report.title, lambda width: council.report_in_full(report, width))
+            return Document(report.title, lambda: council.report_in_full(report))
         if what == "record":
             text = await view.briefly(view.reads.record_text(int(name)))
-            return Document(f"Record {name}", lambda width: wrapped(text, width))
+            return Document(f"Record {name}", lambda: [paragraph(text)])
         return opened
 
     def _apply_filter(self) -> None:

@@ -13,7 +13,8 @@ from killgate.engine.views.words import counted, scope_words
 from killgate.lever import switch
 from killgate.widgets.lever import hold_row, hold_sentence
 from killgate.widgets.page import Document
-from killgate.widgets.text import Labelled, facts, fitted, quiet, row, styled
+from killgate.widgets.tables import Labelled, facts
+from killgate.widgets.text import fitted, quiet, row, styled
 
 _MOST_OFFERED = 30  # agents; typing narrows them
 _FATES = {"thaw": "the frozen jobs go on where they stopped", "end": "the frozen jobs are ended"}
@@ -171,7 +172,7 @@ class PauseCommands:
 
         verb = "Revive" if revive else "Resume"
         dialog = ConfirmDialog(
-            Document(f"{verb} {scope_words(scope)}?", lambda width: facts(entries, width)),
+            Document(f"{verb} {scope_words(scope)}?", lambda: [facts(entries)]),
             verb=verb,
             on_yes=confirmed,
             options=_FATES if plan.frozen else None,

@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+_MOST_SEARCHED = 30_000  # characters; a dialog may hold a very long text
+
 
 class Term(NamedTuple):
     """A word or a mark, and what it means."""
@@ -33,7 +35,7 @@ WORDS = (
     Term("SRE", "site reliability engineering: signals and repairs"),
     Term("signal", "one measure of health; past its threshold, it is in breach"),
     Term("watch", "the background process that checks signals and deadlines"),
-    Term("thesis", "a strategy with a test and a deadline; a leg is part of the test"),
+    Term("thesis", "a strategy with a test, made of legs, and a deadline"),
     Term("ballot", "a seat's choice of what to do about a thesis that failed"),
     Term("shadow mode", "killgate records what it would stop, and lets it run", r"\bshadow\b"),
     Term("save", "a copy of what an agent was about to destroy", r"· saved\b|\bundo\b"),
@@ -42,8 +44,9 @@ WORDS = (
 MARKS = (
     Term("CLEAR", "every seat said a confident yes", r"(?-i:\bCLEAR\b)"),
     Term("BLOCK", "this seat dissents: it votes no", r"(?-i:\bBLOCK\b)|\bdissent"),
+    Term("silence", "what happens if nobody answers in time"),
     Term("SILENT", "its process was lost before the ruling"),
-    Term("━━━╋─", "a seat's confidence; the cross is the floor, the least that counts", "[╋┼]"),
+    Term("━━━╋─", "a seat's confidence; a yes counts only past the cross", "[╋┼]"),
     Term("▁▁█▁", "the last cycles; a tall block is a halt", r"Ledger [▁-█·]+"),
     Term("✓ ✗ ? ○", "ok, breach or failed, unknown or overdue, not reached yet", "[✓✗○]"),
     Term("$0.12+", "some votes have no known price", r"\$[\d.]+\+"),
@@ -59,6 +62,7 @@ MARKS = (
 
 def found_in(text: str) -> list[Term]:
     """The terms that occur in a screen's text."""
+    text = text[:_MOST_SEARCHED]
     return [
         term
         for term in (*WORDS, *MARKS)

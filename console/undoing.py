@@ -1,12 +1,16 @@
 """Putting back what an agent's call destroyed."""
 
+from typing import TYPE_CHECKING
+
 from killgate.console.controller import ViewController
 from killgate.console.dialogs import ConfirmDialog
 from killgate.core.errors import KillgateError
-from killgate.engine.service.undoing import Restored
 from killgate.widgets import styles
 from killgate.widgets.page import Document
-from killgate.widgets.text import Labelled, facts
+from killgate.widgets.tables import Labelled, facts
+
+if TYPE_CHECKING:
+    from killgate.engine.service.undoing import Restored
 
 
 async def undo(view: ViewController) -> None:
@@ -23,12 +27,12 @@ async def undo(view: ViewController) -> None:
         Labelled("Later work", "whatever this overwrites is saved first", "quiet"),
     ]
 
-    def done(restored: Restored) -> None:
+    def done(restored: "Restored") -> None:
         back = f" To take it back: killgate undo {restored.overwritten}"
         view.say("Undone." + (back if restored.overwritten else ""), "good")
 
     async def confirmed(_: str) -> None:
         view.report(view.actions.undo(call.save), done=done, failed="Not undone")
 
-    document = Document("Undo this call?", lambda width: facts(entries, width))
+    document = Document("Undo this call?", lambda: [facts(entries)])
     await view.ask(ConfirmDialog(document, verb="Undo", on_yes=confirmed))

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from textual.content import Content
 from textual.geometry import Size
 
-from killgate.core.text import ago
+from killgate.core.text import ago, counted
 from killgate.engine.views.agents import AgentView, CallView
 from killgate.widgets import ledger, styles
-from killgate.widgets.columns import REST, Cells, Column, ColumnLayout
-from killgate.widgets.line_view import LazyRows
 from killgate.widgets.pane import PaneContent, dotted
 from killgate.widgets.state import ScreenState
-from killgate.widgets.text import BLANK, Labelled, excerpt, facts, joined, quiet, styled
+from killgate.widgets.tables import REST, Cells, Column, Labelled, LazyRows, Table, facts
+from killgate.widgets.text import excerpt, joined, quiet, row, styled
+from killgate.widgets.text_view import Block
 
 _FOLDER_LENGTH = 22  # characters; a longer path shows its end
 _AGENT_COLUMNS = (
@@ -25,7 +25,15 @@ _AGENT_COLUMNS = (
     Column("cost", right=True, drop=2),
     Column("host", 14, drop=6),
     Column("folder", _FOLDER_LENGTH, drop=4),
-    Column("doing", REST),
+    Column("doing", REST, least=14),
+)
+_BRIEF_COLUMNS = (
+    Column("agent", 20),
+    Column("state"),
+    Column("last", right=True, drop=1),
+    Column("calls", right=True, drop=3),
+    Column("cost", right=True, drop=2),
+    Column("doing", REST, least=20),
 )
 _CALL_COLUMNS = (
     Column("time"),
@@ -33,7 +41,6 @@ _CALL_COLUMNS = (
     Column("rule", 18, drop=1),
     Column("call", REST),
 )
-_MOST_MEASURED = 12  # agents whose cells set the widths of the columns
 
 
 def name_of(agent: str) -> str:
@@ -42,26 +49,38 @@ def name_of(agent: str) -> str:
 
 
 def summary(state: ScreenState, room: Size) -> PaneContent:
-    """The overview's pane. With little room, the columns go without their names."""
-    found = state.view.busiest_agents
+    """The overview's pane: the agents that need a person, and those that called last."""
+    found, count = state.view.busiest_agents, state.view.agent_count
     if not found:
-        return PaneContent("Agents", [])  # the overview leaves it out
-    content = listed(found, state, room.width)
-    if len(found) < state.view.agent_count:
-        content.detail = dotted(f"{len(found)} of {state.view.agent_count:,}")
-    if len(found) >= room.height:
-        content.header = BLANK
-    return content
+        return PaneContent("Agents")  # the overview leaves it out
+    cells: list[Cells] = [
+        [
+            _name(one),
+            styles.word(one.state),
+            None if one.last_call is None else quiet(ago(state.now - one.last_call)),
+            quiet(counted(one.calls, "call")),
+            None if one.cost_usd is None else quiet(one.cost_text),
+            _doing(one),
+        ]
+        for one in found
+    ]
+    return PaneContent(
+        "Agents",
+        table=Table(_BRIEF_COLUMNS, cells),
+        ids=[one.name for one in found],
+        detail=dotted(f"{len(found)} of {count:,}" if len(found) < count else count),
+        note=row(quiet("press "), state.hint("agents", "for their calls")),
+    )
 
 
-def listed(found: Sequence[AgentView], state: ScreenState, width: int) -> PaneContent:
+def listed(found: Sequence[AgentView], state: ScreenState) -> PaneContent:
     """A row for each agent."""
     several_hosts = len({one.host for one in found if one.host}) > 1
 
     def cells(one: AgentView) -> Cells:
         last = "" if one.last_call is None else ago(state.now - one.last_call)
         return [
-            styled(name_of(one.name), "quiet" if one.state == "idle" else "text bold"),
+            _name(one),
             styles.word(one.state),
             quiet(last.removesuffix(" ago").rjust(5)),
             f"{one.calls:,}",
@@ -69,34 +88,21 @@ def listed(found: Sequence[AgentView], state: ScreenState, width: int) -> PaneCo
             quiet(one.cost_text),
             quiet(one.host) if several_hosts else None,
             quiet(_end_of(one.folder)),
-            joined([styled(one.escalation or "", "warn bold"), one.doing], " "),
+            _doing(one),
         ]
 
-    measured = list(found[:_MOST_MEASURED])
-    if len(found) > _MOST_MEASURED:  # of the rest, only those that have the longest cells
-        measured += [
-            max(found, key=lambda one: len(one.name)),
-            max(found, key=lambda one: one.calls),
-            max(found, key=lambda one: one.stopped),
-            max(found, key=lambda one: one.cost_usd or 0),
-            found[-1],
-        ]
-    samples = [cells(one) for one in measured]
-    layout = ColumnLayout(_AGENT_COLUMNS, samples, width, headed=True)
     counts = Counter(one.state for one in found).items()
     return PaneContent(
         "Agents",
-        LazyRows(found, lambda one: layout.line(cells(one))),
+        table=Table(_AGENT_COLUMNS, LazyRows(found, cells), headed=True),
         detail=dotted(f"{len(found):,}"),
         note=joined(styles.word(word, f"{count:,} {word}") for word, count in counts),
-        header=layout.header(),
         ids=[one.name for one in found],
     )
 
 
-def timeline(agent: AgentView, state: ScreenState, room: Size) -> PaneContent:
+def timeline(agent: AgentView, state: ScreenState) -> PaneContent:
     """An agent's calls that pass the filter, the newest first."""
-    calls: list[CallView] = [call for _, call in state.window.found]
 
     def cells(call: CallView) -> Cells:
         return [
@@ -108,20 +114,14 @@ def timeline(agent: AgentView, state: ScreenState, room: Size) -> PaneContent:
             ),
         ]
 
-    # One of each sort is enough to measure.
-    sorts = {(one.result, one.rule, one.then): one for one in calls}
-    samples = [cells(call) for call in (*sorts.values(), *calls[:1], *calls[-1:])]
-    layout = ColumnLayout(_CALL_COLUMNS, samples, room.width, headed=False)
-    content = ledger.long_list(
-        state, room, "Calls", "call", lambda call: layout.line(cells(call)), first_step=""
-    )
+    content = ledger.long_list(state, "Calls", "call", _CALL_COLUMNS, cells, first_step="")
     content.detail = dotted(name_of(agent.name), agent.folder)
     if agent.why:
         content.foot = styles.word(agent.state, f"{agent.state}: {agent.why}")
     return content
 
 
-def call_in_full(call: CallView, width: int, most: int | None = None) -> list[Content]:
+def call_in_full(call: CallView, most: int | None = None) -> list[Block]:
     """All that is on record of one call."""
     rule = f"{call.rule or 'none matched, so the default'}: {call.then}" if call.then else ""
     cycle = f"{call.scope}/{call.cycle}" if call.cycle else ""
@@ -141,7 +141,15 @@ def call_in_full(call: CallView, width: int, most: int | None = None) -> list[Co
         Labelled("Agent", name_of(call.agent), "quiet"),
         Labelled("Folder", call.folder, "quiet"),
     ]
-    return facts(entries, width)
+    return [facts(entries)]
+
+
+def _name(agent: AgentView) -> Content:
+    return styled(name_of(agent.name), "quiet" if agent.state == "idle" else "text bold")
+
+
+def _doing(agent: AgentView) -> Content:
+    return joined([styled(agent.escalation or "", "warn bold"), agent.doing], " ")
 
 
 def _ending(call: CallView) -> str:

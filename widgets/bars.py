@@ -1,8 +1,8 @@
-"""The lines above the page: the header, the tabs and the banners."""
+"""The lines above the page: the header and the banners."""
 
 import textwrap
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from textual.content import Content
@@ -11,8 +11,8 @@ from textual.widgets import Static
 from killgate.core.text import ago
 from killgate.engine.views.hosts import HostView
 from killgate.engine.views.words import GLOBAL, counted, scope_words, span
-from killgate.widgets.layout import NARROW
 from killgate.widgets.lever import holder
+from killgate.widgets.page import NARROW
 from killgate.widgets.state import ScreenState
 from killgate.widgets.text import (
     BLANK,
@@ -20,11 +20,11 @@ from killgate.widgets.text import (
     clickable,
     first_that_fits,
     joined,
+    paragraph,
     quiet,
     row,
     spread,
     styled,
-    wrapped,
 )
 
 _MOST_BANNERS = 3
@@ -95,29 +95,6 @@ def header(state: ScreenState, width: int) -> Content:
     return spread(row(lead, "  " if lead else " ", status, details), row(right, " "), width)
 
 
-def tabs(state: ScreenState, titles: Mapping[str, str], current: str, width: int) -> Content:
-    """A tab for each page. If they do not fit, they close up, and the last show only their key."""
-
-    def tab(name: str, titled: Collection[str], gap: str) -> Content:
-        key, title = state.keys.get(name, ""), f" {titles[name]}" if name in titled else ""
-        if name == current:
-            label = styled(f" {key} {titles[name]}{gap}", "accent bold band")
-        elif name == "inbox" and state.present.pending:
-            label = row(styled(f" {key}", "warn bold"), styled(f" {titles[name]}{gap}", "warn"))
-        else:
-            label = row(styled(f" {key}", "accent"), quiet(title + gap))
-        return clickable(label, name)
-
-    titled = list(titles)
-    needed = sum(len(f" {state.keys.get(name, '')} {titles[name]}") for name in titles)
-    gap = " " if needed + len(titles) <= width else ""
-    for name in reversed(list(titles)):
-        if needed > width and name != current and not (name == "inbox" and state.present.pending):
-            titled.remove(name)
-            needed -= len(titles[name]) + 1
-    return row(*(tab(name, titled, gap) for name in titles))
-
-
 def banners(state: ScreenState, width: int) -> list[Content]:
     """A line for each thing that is wrong, for as long as it is. The gravest come first."""
     found = list(_banners(state))
@@ -130,7 +107,8 @@ def banners(state: ScreenState, width: int) -> list[Content]:
         message = row(" ", badge(label, colour), styled(f" {text}", colour))
         rows.append(spread(message, row(hint, " "), width))
     if state.fault:  # on lines of its own, so that the cause and the remedy are not cut off
-        rows[1:1] = wrapped(state.fault[:1000], width - 1, "bad", " ")[:_MOST_BANNERS]
+        lines = paragraph(state.fault[:1000], "bad").wrap(width - 1)
+        rows[1:1] = [line.pad_left(1) for line in lines[:_MOST_BANNERS]]
     return rows
 
 
@@ -150,7 +128,8 @@ def _banners(state: ScreenState) -> Iterator[_Banner]:
     if present.edits_waiting:
         text = "killgate.toml changed; not in force until `killgate apply`"
         yield _Banner("EDITS WAITING", "warn", text)
-    watch = None if state.replay else present.watch
+    is_optional = state.view.health is not None and state.view.health.is_watch_optional
+    watch = None if state.replay or is_optional else present.watch
     if watch and watch.state in ("stopped", "never"):
         text = "no background checks or reminders run"
         if watch.last_ran:
@@ -174,7 +153,7 @@ def _present_in_brief(state: ScreenState) -> str:
         parts.append("shadow mode is on" if present.is_shadowed else "shadow mode is over")
     if present.pending:
         parts.append(f"{counted(len(present.pending), 'question')} waiting")
-    if present.watch and present.watch.state != "running":
+    if present.watch and present.watch.state not in ("running", "never"):
         parts.append(present.watch.text(state.clock))
     return " · ".join(parts)
 

@@ -1,5 +1,6 @@
 """A decision and its votes: in brief, in full, and in a cycle's report."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
@@ -20,25 +21,25 @@ from killgate.engine.views.words import (
     span,
 )
 from killgate.widgets import charts, styles
-from killgate.widgets.columns import Cells, Column, aligned
+from killgate.widgets.page import WIDE
 from killgate.widgets.pane import PaneContent, dotted
 from killgate.widgets.state import ScreenState
 from killgate.widgets.styles import colour_of
+from killgate.widgets.tables import REST, Column, Labelled, Table, facts, unwrapped
 from killgate.widgets.text import (
     BLANK,
-    Labelled,
     advice,
     badge,
     excerpt,
-    facts,
+    fitted,
     heading,
     joined,
+    paragraph,
     quiet,
     row,
-    shortened,
     styled,
-    wrapped,
 )
+from killgate.widgets.text_view import Block, Indented
 
 _SEAT_COLUMNS = (
     Column("seat", 16),
@@ -47,35 +48,36 @@ _SEAT_COLUMNS = (
     Column("gauge", 20, drop=1),
     Column("took", right=True, drop=2),
     Column("cost", right=True, drop=3),
+    Column("explanation", REST, wraps=True, least=18),
 )
-_LEAST_EXPLANATION = 18  # cells
+_GAUGE, _WIDE_GAUGE = 10, 20  # cells
+_LOST_TO_WRAPPING = 10  # cells at the end of a line, about
 
 
 def summary(state: ScreenState, room: Size) -> PaneContent:
     """The overview's pane for the newest decision."""
     decision = state.view.decision
     if decision is None:
-        return PaneContent(
-            "Council", _no_decision(state, room.width), note=quiet("kill gate ready")
-        )
+        return PaneContent("Council", _no_decision(state), note=quiet("kill gate ready"))
     seats = _seats_that_fit(decision.seats, room.height)
     hidden = [seat for seat in decision.seats if seat not in seats]
     spare = room.height - len(seats) - (1 if hidden else 0)
-    rows = []
+    lines = []
     if decision.command and spare > 0:
-        rows.append(row(quiet("$ "), one_line(decision.command)))
+        lines.append(row(quiet("$ "), one_line(decision.command)))
         spare -= 1
     if spare > 0 and (arguments := arguments_in_brief(decision.sources)):
-        rows.append(styled(arguments, "accent"))
+        lines.append(styled(arguments, "accent"))
         spare -= 1
-    rows += _votes_in_brief(seats, decision.floor, state.now, room.width, spare)
+    votes = _votes_in_brief(seats, decision.floor, state.now, room.width, spare)
+    rows: list[Block] = [unwrapped(lines), votes]
     if hidden:
         counts = Counter(seat.word for seat in hidden).items()
         tally = joined((styles.word(word, f"{count} {word}") for word, count in counts), ", ")
         rows.append(row(quiet(f"and {counted(len(hidden), 'more seat')}: "), tally))
     if not decision.seats:
         why = (decision.why or decision.basis).removesuffix(".")
-        rows += advice(room.width, f"No vote was taken: {why}.")
+        rows.append(advice(f"No vote was taken: {why}."))
     action = one_line(decision.action) or ("imported" if decision.imported else "")
     name = decision.name if len(state.view.scopes) > 1 else f"cycle {decision.cycle}"
     return PaneContent(
@@ -99,7 +101,7 @@ def gate_note(decision: DecisionView, width: int) -> Content:
     return row(quiet("kill gate "), gate, quiet(cost))
 
 
-def in_full(decision: DecisionView, now: float, width: int, most: int | None) -> list[Content]:
+def in_full(decision: DecisionView, now: float, most: int | None) -> list[Block]:
     """The ruling, then the votes, then the rest. No one text is longer than `most`."""
     ruling = f"{decision.status}: {decision.why}".removesuffix(": ")
     sources = [Labelled(label, excerpt(text, most)) for label, text in decision.sources]
@@ -112,9 +114,9 @@ def in_full(decision: DecisionView, now: float, width: int, most: int | None) ->
         Labelled("Ruling", ruling, colour_of(decision.status)),
         Labelled("Then", "" if decision.imported else decision.ran_text),
     ]
-    rows = facts(first, width)
+    rows: list[Block] = [facts(first)]
     if decision.seats:
-        rows += [BLANK, *_votes_in_full(decision.seats, decision.floor, now, width, most)]
+        rows += [BLANK, *_votes_in_full(decision.seats, decision.floor, now, most)]
     cost = dollars(decision.cost_usd)
     if decision.unpriced and decision.cost_usd:
         cost += f", and {counted(decision.unpriced, 'vote')} of unknown cost"
@@ -132,27 +134,25 @@ def in_full(decision: DecisionView, now: float, width: int, most: int | None) ->
         Labelled("Payload", excerpt(decision.payload or "", most)),
         *(source for source in sources if source.label not in CALL_LABELS),
     ]
-    return [*rows, BLANK, *facts(rest, width)]
+    return [*rows, BLANK, facts(rest)]
 
 
-def report_in_full(report: Report, width: int) -> list[Content]:
+def report_in_full(report: Report) -> list[Block]:
     """A cycle's whole report."""
-    rows = wrapped(report.summary, width, f"{colour_of(report.cycle.status)} bold")
+    rows: list[Block] = [paragraph(report.summary, f"{colour_of(report.cycle.status)} bold")]
     floor = report.cycle.decisions[-1].floor if report.cycle.decisions else None
     for section in report.sections:
         rows += heading(section.title)
-        rows += _votes_in_full(section.seats, floor, report.cycle.at, width, None)
-        rows += facts(
-            [Labelled(f.label, f.text, styles.TONES[f.tone]) for f in section.facts], width
-        )
+        rows += _votes_in_full(section.seats, floor, report.cycle.at, None)
+        rows.append(facts([Labelled(f.label, f.text, styles.TONES[f.tone]) for f in section.facts]))
     return rows
 
 
-def _no_decision(state: ScreenState, width: int) -> list[Content]:
+def _no_decision(state: ScreenState) -> list[Content]:
     roster = state.view.roster
     if roster:
-        return advice(width, f"No vote yet. {counted(len(roster), 'seat')}: {', '.join(roster)}.")
-    return advice(width, "No vote yet. No seats, so you decide whatever needs one.")
+        return [advice(f"No vote yet. {counted(len(roster), 'seat')}: {', '.join(roster)}.")]
+    return [advice("No vote yet. No seats, so you decide whatever needs one.")]
 
 
 def _seats_that_fit(seats: Sequence[SeatRow], rows: int) -> list[SeatRow]:
@@ -165,39 +165,41 @@ def _seats_that_fit(seats: Sequence[SeatRow], rows: int) -> list[SeatRow]:
 
 def _votes_in_brief(
     seats: Sequence[SeatRow], floor: Decimal | None, now: float, width: int, spare: int
-) -> list[Content]:
+) -> Table:
     """A row for each seat. The `spare` rows go to long explanations, the objectors' first."""
-    cells = [_vote_cells(seat, floor, now, width, with_cost=width >= 150) for seat in seats]
-    votes = aligned(_SEAT_COLUMNS, cells, width - _LEAST_EXPLANATION)
-    margin = votes[0].cell_length + 2 if votes else 0
-    explanations = [_explanation(seat, width - margin, 2000) for seat in seats]
+    gauge = _GAUGE if width < WIDE else _WIDE_GAUGE
+    votes = [_vote_cells(seat, floor, now, gauge, with_cost=width >= 150) for seat in seats]
+    texts = [styled(seat.explanation, "text" if seat.objects else "quiet") for seat in seats]
+    whole = Table(_SEAT_COLUMNS, [[*vote, text] for vote, text in zip(votes, texts, strict=True)])
+    room = whole.widths(width).get(len(_SEAT_COLUMNS) - 1, 1)
+    per_line = max(1, room - _LOST_TO_WRAPPING)
     for index in sorted(range(len(seats)), key=lambda index: not seats[index].objects):
-        explanations[index] = shortened(explanations[index], 1 + max(0, spare))
-        spare -= len(explanations[index]) - 1
-    rows = []
-    for vote, (first, *rest) in zip(votes, explanations, strict=True):
-        rows += [row(vote, "  ", first), *(line.pad_left(margin) for line in rest)]
-    return rows
+        more = max(0, min(spare, math.ceil((texts[index].cell_length - room) / per_line)))
+        texts[index] = texts[index].truncate(room + more * per_line, ellipsis=True)
+        spare -= more
+    return Table(_SEAT_COLUMNS, [[*vote, text] for vote, text in zip(votes, texts, strict=True)])
 
 
 def _votes_in_full(
-    seats: Sequence[SeatRow], floor: Decimal | None, now: float, width: int, most: int | None
-) -> list[Content]:
-    seats = sorted(seats, key=lambda seat: not seat.objects)
-    cells = [_vote_cells(seat, floor, now, width, with_cost=True) for seat in seats]
-    rows = []
-    for seat, vote in zip(seats, aligned(_SEAT_COLUMNS, cells, width), strict=True):
-        rows.append(vote)
-        if seat.explanation:
-            rows += [line.pad_left(2) for line in _explanation(seat, width - 2, most)]
+    seats: Sequence[SeatRow], floor: Decimal | None, now: float, most: int | None
+) -> list[Block]:
+    """Each vote, the objectors' first, with its whole explanation under it."""
+    rows: list[Block] = []
+    name_width = max((len(seat.seat) for seat in seats), default=0)
+    word_width = max((len(seat.word) for seat in seats), default=0)
+    for seat in sorted(seats, key=lambda seat: not seat.objects):
+        name, word, *rest = _vote_cells(seat, floor, now, _GAUGE, with_cost=True)
+        rows.append(joined([fitted(name, name_width), fitted(word, word_width), *rest], "  "))
+        said = [paragraph(excerpt(seat.explanation, most), "text" if seat.objects else "quiet")]
         if seat.raw:
-            rows += wrapped(f"It replied: {excerpt(seat.raw, most)}", width, "quiet", "  ")
+            said.append(paragraph(f"It replied: {excerpt(seat.raw, most)}", "quiet"))
+        rows += [Indented(text) for text in said if text]
     return rows
 
 
 def _vote_cells(
-    seat: SeatRow, floor: Decimal | None, now: float, width: int, *, with_cost: bool
-) -> Cells:
+    seat: SeatRow, floor: Decimal | None, now: float, gauge: int, *, with_cost: bool
+) -> list[Content]:
     colour = "bad" if seat.objects and seat.word != "PASS" else "good"
     if seat.below_floor:
         colour = "warn"
@@ -212,14 +214,10 @@ def _vote_cells(
         styled(seat.seat, "text" + weight),
         styled("thinking" if seat.word == THINKING else seat.word, colour_of(seat.word) + weight),
         figure,
-        charts.gauge(share, 10 if width < 110 else 20, colour, mark),
-        quiet(latency(seat.latency_ms)) if with_cost and seat.latency_ms is not None else None,
-        quiet(dollars(seat.cost_usd)) if with_cost and seat.cost_usd else None,
+        charts.gauge(share, gauge, colour, mark),
+        quiet(latency(seat.latency_ms)) if with_cost and seat.latency_ms is not None else BLANK,
+        quiet(dollars(seat.cost_usd)) if with_cost and seat.cost_usd else BLANK,
     ]
-
-
-def _explanation(seat: SeatRow, width: int, most: int | None) -> list[Content]:
-    return wrapped(excerpt(seat.explanation, most), width, "text" if seat.objects else "quiet")
 
 
 def _ruling(decision: DecisionView, now: float) -> Content:

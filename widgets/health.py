@@ -10,24 +10,13 @@ from killgate.engine.views.health import HealthView, SignalView
 from killgate.engine.views.hosts import HostView
 from killgate.engine.views.words import counted, span
 from killgate.widgets import charts, styles
-from killgate.widgets.columns import REST, Cells, Column, aligned, table
 from killgate.widgets.page import no_rows
 from killgate.widgets.pane import PaneContent, dotted
 from killgate.widgets.state import ScreenState
 from killgate.widgets.styles import colour_of
-from killgate.widgets.text import (
-    BLANK,
-    Labelled,
-    advice,
-    badge,
-    facts,
-    fitted,
-    joined,
-    quiet,
-    row,
-    styled,
-    wrapped,
-)
+from killgate.widgets.tables import REST, Cells, Column, Labelled, Table, facts, in_pairs
+from killgate.widgets.text import BLANK, advice, badge, joined, paragraph, quiet, row, styled
+from killgate.widgets.text_view import Block
 
 _WORST_FIRST = ("breach", "unknown", "ok")
 _BRIEF_COLUMNS = (Column("signal", 22), Column("value"), Column(drop=2), Column(most=40, drop=3))
@@ -48,17 +37,18 @@ def summary(state: ScreenState, room: Size) -> PaneContent:
     if health is None:
         return PaneContent("SRE signals", [])
     shown = health.in_use()
+    if not shown:
+        return PaneContent("SRE signals", [advice("No measure of health is in use yet.")])
     if len(shown) <= room.height:
         length = max(6, min(16, room.width - 46))
         cells = [
             [_name(signal), _value(signal), quiet(signal.threshold), _recent(signal, length)]
             for signal in shown
         ]
-        rows = aligned(_BRIEF_COLUMNS, cells, room.width)
+        table = Table(_BRIEF_COLUMNS, cells)
     else:
-        rows = _in_pairs(shown, room)
-    rows = rows or advice(room.width, "No measure of health has anything to read yet.")
-    content = PaneContent("SRE signals", rows, note=_caption(health, state.now))
+        table = _two_to_a_row(shown, room)
+    content = PaneContent("SRE signals", [table], note=_caption(health, state.now))
     if health.imported:
         content.foot = styled("nothing is measured here", "warn")
         return content
@@ -75,6 +65,7 @@ def signals(state: ScreenState, room: Size) -> PaneContent:
         for signal in (health.signals if health else ())
         if state.filter.admits(signal.name, signal.label, statuses=[signal.state], at=signal.at)
     ]
+    found.sort(key=lambda signal: signal.state == "unset")
     cells: list[Cells] = [
         [
             _name(signal),
@@ -82,39 +73,39 @@ def signals(state: ScreenState, room: Size) -> PaneContent:
             None if signal.text == signal.state else _value(signal),
             quiet(signal.threshold),
             _age(signal, state.now),
-            _recent(signal, max(8, min(40, room.width - 62))),
+            _recent(signal, max(8, min(40, room.width - 70))),
             quiet(signal.detail),
         ]
         for signal in found
     ]
-    header, rows = table(_FULL_COLUMNS, cells, room.width)
     return PaneContent(
         "Signals",
-        rows or no_rows(state, room.width, "None."),
+        no_rows(state, "None."),
+        table=Table(_FULL_COLUMNS, cells, headed=True) if cells else None,
         note=_caption(health, state.now) if health else BLANK,
-        header=header,
         ids=[signal.name for signal in found],
     )
 
 
-def signal_in_full(signal: SignalView, now: float, width: int) -> list[Content]:
+def signal_in_full(signal: SignalView, now: float) -> list[Block]:
     """A signal's reading, its threshold, and when it was taken."""
     word, colour = _state(signal)
     detail, age = signal.detail, ago(now - signal.at)
     if signal.state == "unset":
-        detail = detail or "Nothing is set to measure it. Add it under [sre] in killgate.toml."
+        detail = detail or "Nothing measures it. Add it under [sre] in killgate.toml."
         age = ""
     elif signal.imported:
         age += ", by another system"
     elif signal.old:
         age += ", and overdue"
+    standing = word if signal.text in (word, "unset") else f"{word}: {signal.text}"
     entries = [
-        Labelled("State", word if word == signal.text else f"{word}: {signal.text}", colour),
+        Labelled("State", standing, colour),
         Labelled("Threshold", signal.threshold),
         Labelled("Detail", detail),
         Labelled("Reported" if signal.reported else "Measured", age),
     ]
-    return facts(entries, width)
+    return [facts(entries)]
 
 
 def repairs(state: ScreenState, room: Size) -> PaneContent:
@@ -122,7 +113,7 @@ def repairs(state: ScreenState, room: Size) -> PaneContent:
     found = [one for one in state.view.repairs if _passes_filter(state, one)]
     if not found:
         message = "None on record. Fixes stand under [sre.fixes.NAME] in killgate.toml."
-        return PaneContent("Repairs", no_rows(state, room.width, message))
+        return PaneContent("Repairs", no_rows(state, message))
     columns = (Column("when"), Column("fix"), Column("for", drop=1), Column("result", REST))
     cells: list[Cells] = [
         [
@@ -133,12 +124,11 @@ def repairs(state: ScreenState, room: Size) -> PaneContent:
         ]
         for one in found
     ]
-    header, rows = table(columns, cells, room.width)
-    ids = [one.seq for one in found]
-    return PaneContent("Repairs", rows, detail=dotted(len(found)), header=header, ids=ids)
+    table, ids = Table(columns, cells, headed=True), [one.seq for one in found]
+    return PaneContent("Repairs", table=table, ids=ids, detail=dotted(len(found)))
 
 
-def repair_in_full(one: RepairView, width: int) -> list[Content]:
+def repair_in_full(one: RepairView) -> list[Block]:
     """One fix: what set it off, and its result."""
     entries = [
         Labelled("Fix", one.type, "text bold"),
@@ -147,19 +137,19 @@ def repair_in_full(one: RepairView, width: int) -> list[Content]:
         Labelled("Cycle", None if one.cycle is None else f"{one.scope}/{one.cycle}"),
         Labelled("Result", one.text, _repair_colour(one)),
     ]
-    return facts(entries, width)
+    return [facts(entries)]
 
 
 def watch(state: ScreenState, room: Size) -> PaneContent:
     """Whether the watch runs, then the hosts, undelivered notifications and alarms."""
-    health, now, width = state.view.health, state.now, room.width
+    health, now = state.view.health, state.now
     if health is None:
         return PaneContent("Watch", [])
     works = health.watch.state == "running" and not health.watch.problem
     is_gone = health.watch.state in ("stopped", "never")
     pid = f" (pid {health.watch.pid})" if health.watch.pid else ""
     status = f"{health.watch.text(now).capitalize()}{pid}."
-    rows = wrapped(status, width, "good" if works else "warn")
+    rows = [paragraph(status, "good" if works else "warn")]
     if is_gone and "start_watch" in state.keys:
         rows.append(state.hint("start_watch", "start it"))
     troubled_first = sorted(
@@ -170,13 +160,13 @@ def watch(state: ScreenState, room: Size) -> PaneContent:
         text = f"Not delivered for {span(now - notice.since)}: {notice.text}"
         if notice.tries:
             text += f" After {counted(notice.tries, 'attempt')}: {notice.problem}"
-        rows += wrapped(text, width, "bad" if notice.problem else "warn")
+        rows.append(paragraph(text, "bad" if notice.problem else "warn"))
     for alarm in () if state.replay else state.present.alarms:
-        rows += wrapped(f"Alarm: {alarm}", width, "bad")
+        rows.append(paragraph(f"Alarm: {alarm}", "bad"))
     if is_gone:
-        rows += advice(width, "With no watch, nothing is checked or repaired.")
+        rows.append(advice("With no watch, nothing is checked or repaired."))
     if not health.outbox.is_set:
-        rows += advice(width, "Nothing reaches you away from here: set [notify].")
+        rows.append(advice("Nothing reaches you away from here: set [notify]."))
     return PaneContent("Watch", rows, alert="" if works else "warn")
 
 
@@ -193,16 +183,14 @@ def host_row(host: HostView, now: float) -> Content:
     return joined([name, confirmed, styled(finishing, "warn") if finishing else None, contact])
 
 
-def _in_pairs(found: list[SignalView], room: Size) -> list[Content]:
+def _two_to_a_row(found: list[SignalView], room: Size) -> Table:
+    """If not all fit, the worst come first. The longer of each two is on the left."""
     if len(found) > 2 * room.height:
         found.sort(key=lambda signal: _WORST_FIRST.index(signal.state))
     cells = [row(_name(signal), " ", _value(signal)) for signal in found]
-    widest_left = max(cell.cell_length for cell in cells[::2])
-    half = max(room.width // 2, min(room.width - 16, widest_left + 1))
-    return [
-        row(fitted(cells[index], half - 1), " ", *cells[index + 1 : index + 2])
-        for index in range(0, len(cells), 2)
-    ]
+    for index in range(0, len(cells), 2):
+        cells[index : index + 2] = sorted(cells[index : index + 2], key=len, reverse=True)
+    return in_pairs(cells, room.width)
 
 
 def _name(signal: SignalView) -> Content:
@@ -217,7 +205,7 @@ def _state(signal: SignalView) -> tuple[str, str]:
     """Its word and its colour."""
     if signal.imported:
         return f"was {signal.state}", "quiet"
-    return signal.state, colour_of(signal.state)
+    return "not set up" if signal.state == "unset" else signal.state, colour_of(signal.state)
 
 
 def _value(signal: SignalView) -> Content:
@@ -247,10 +235,12 @@ def _recent(signal: SignalView, length: int) -> Content:
 
 
 def _caption(health: HealthView, now: float) -> Content:
+    if health.watch.state == "running" and not (health.imported or health.watch.problem):
+        return quiet("the watch runs")  # its readings are seconds old, which is not worth a frame
     caption = health.caption(now)
     if health.imported:
         return row(badge("IMPORTED", "warn"), styled(caption.removeprefix("imported,"), "warn"))
-    return styled(caption, "quiet" if health.watch.state == "running" else "warn")
+    return styled(caption, "quiet" if health.is_watch_optional else "warn")
 
 
 def _repair_colour(one: RepairView) -> str:

@@ -2,54 +2,40 @@
 
 from collections.abc import Collection, Sequence
 
-from msgspec.structs import replace
 from textual.content import Content
 from textual.geometry import Size
 
 from killgate.engine.views.inbox import EscalationFact, EscalationView
 from killgate.engine.views.words import CALL_LABELS, arguments_in_brief, one_line, span
-from killgate.widgets.columns import REST, Cells, Column, ColumnLayout
-from killgate.widgets.line_view import LazyRows
 from killgate.widgets.pane import PaneContent, dotted
 from killgate.widgets.state import ScreenState
 from killgate.widgets.styles import colour_of
-from killgate.widgets.text import (
-    BLANK,
-    Labelled,
-    Piece,
-    advice,
-    excerpt,
-    facts,
-    joined,
-    quiet,
-    styled,
-)
+from killgate.widgets.tables import REST, Cells, Column, Labelled, LazyRows, Table, facts
+from killgate.widgets.text import BLANK, advice, excerpt, joined, quiet, styled
+from killgate.widgets.text_view import Block
 
 _SOON = 3600  # seconds; a deadline this near is coloured
 _OPENING = 240  # characters of a question that stand above its command
 _COLUMNS = (
     Column("id"),
-    Column("asks", REST),
+    Column("asks", REST, least=16),
     Column("scope", drop=2),
     Column("kind", drop=3),
     Column("standing", right=True),
 )
-_MOST_MEASURED = 20  # a longer list is not measured: it gets columns that fit any row
 # By the role of a fact: its style, and which ones stand below the effects of an answer.
 _STYLES = {"question": "text bold", "command": "accent", "objection": "bad", "origin": "quiet"}
 _LATER = {"origin": 1, "payload": 2, "source": 2, "evidence": 2}
-_LONGEST_TIMING = "not seen yet; KILL"
 
 
 def summary(state: ScreenState, room: Size) -> PaneContent:
     """The overview's pane of what waits for the operator."""
     pending = state.view.pending
     if not pending:
-        return PaneContent("Needs you", advice(room.width, "Nothing waits for you."))
-    _, rows = listed(pending, state.now, room.width, headed=False, marked=state.marked)
+        return PaneContent("Needs you", [advice("Nothing waits for you.")])
     return PaneContent(
         "Needs you",
-        rows,
+        table=listed(pending, state.now, room.width, headed=False, marked=state.marked),
         detail=dotted(len(pending)),
         foot=hints(state) if room.width > 50 else BLANK,
         ids=[one.id for one in pending],
@@ -69,8 +55,8 @@ def listed(
     *,
     headed: bool,
     marked: Collection[str],
-) -> tuple[Content, LazyRows]:
-    """A header, and a row for each escalation."""
+) -> Table:
+    """A row for each escalation."""
 
     def asks(one: EscalationView) -> Content:
         if one.status != "pending":
@@ -79,27 +65,16 @@ def listed(
             return styled(f"✓ {_asks(one)}", "accent bold")
         return styled(_asks(one), "text")
 
-    def cells(one: EscalationView, standing: Piece = None) -> Cells:
+    def cells(one: EscalationView) -> Cells:
         return [
             styled(one.id, "text bold" if one.status == "pending" else "quiet"),
             asks(one),
             quiet(one.scope) if width > 50 else None,
             quiet(one.topic) if width > 90 else None,
-            standing or timing(one, now),
+            timing(one, now),
         ]
 
-    if len(found) <= _MOST_MEASURED:
-        samples = [cells(one) for one in found]
-    else:
-        widest = replace(
-            found[0],
-            id=max((one.id for one in found), key=len),
-            scope=max((one.scope for one in found), key=len),
-            topic="question",
-        )
-        samples = [cells(widest, _LONGEST_TIMING)]
-    layout = ColumnLayout(_COLUMNS, samples, width, headed=headed)
-    return layout.header(), LazyRows(found, lambda one: layout.line(cells(one)))
+    return Table(_COLUMNS, LazyRows(found, cells), headed=headed)
 
 
 def timing(one: EscalationView, now: float) -> Content:
@@ -115,7 +90,7 @@ def timing(one: EscalationView, now: float) -> Content:
     return styled(one.timing(now), style)
 
 
-def in_full(one: EscalationView, now: float, width: int, most: int | None = None) -> list[Content]:
+def in_full(one: EscalationView, now: float, most: int | None = None) -> list[Block]:
     """Everything about an escalation. What will run, and who objected, come first."""
     # A long question must not push the command off the screen, so the rest of it comes last.
     opening = "\n".join(one.text[:_OPENING].split("\n")[:3])
@@ -137,10 +112,10 @@ def in_full(one: EscalationView, now: float, width: int, most: int | None = None
             entries.append(Labelled("Agent", one.agent))
     if is_cut:
         entries.append(Labelled("In full", excerpt(one.text, most)))
-    return facts(entries, width)
+    return [facts(entries)]
 
 
-def in_brief(several: Sequence[EscalationView], width: int) -> list[Content]:
+def in_brief(several: Sequence[EscalationView]) -> list[Block]:
     """What each of several would run and who objected, and where there is more to read."""
     entries = []
     for one in several:
@@ -149,7 +124,7 @@ def in_brief(several: Sequence[EscalationView], width: int) -> list[Content]:
         has_more = any(label not in CALL_LABELS for label, _ in one.sources)
         if has_more or one.payload is not None or "…" in one.summary:
             entries.append(Labelled("", "It has more than is shown here.", "warn"))
-    return facts(entries, width)
+    return [facts(entries)]
 
 
 def _asks(one: EscalationView) -> str:

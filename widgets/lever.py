@@ -10,13 +10,15 @@ from killgate.engine.views import lever_text
 from killgate.engine.views.lever import HoldView, JobView, LeverView, RoutineView
 from killgate.engine.views.words import counted, scope_words, span
 from killgate.widgets import health, styles
-from killgate.widgets.columns import REST, Cells, Column, aligned, table
 from killgate.widgets.page import no_rows
 from killgate.widgets.pane import PaneContent, dotted
 from killgate.widgets.state import ScreenState
-from killgate.widgets.text import advice, joined, quiet, row, styled, wrapped
+from killgate.widgets.tables import REST, Cells, Column, Table, in_pairs, unwrapped
+from killgate.widgets.text import advice, joined, paragraph, quiet, row, styled
+from killgate.widgets.text_view import Block
 
 _WORST_FIRST = ("still_running", "finishing", "frozen", "running", "exempt")
+_MOST_IN_BRIEF = 20  # jobs and routines
 _JOB_COLUMNS = (
     Column("job"),
     Column("state"),
@@ -28,20 +30,21 @@ _JOB_COLUMNS = (
 
 
 def summary(state: ScreenState, room: Size) -> PaneContent:
-    """The overview's pane: counts, then as many holds, jobs and routines as fit."""
+    """The overview's pane: counts, then the holds, the jobs and the routines."""
     view = state.view.lever
     if view is None:
-        return PaneContent("Pause and jobs", advice(room.width, "Unknown."))
-    counts = _packed(_counts(view), room.width)
-    rest = [hold_row(hold, state.now) for hold in view.holds]
-    rest += aligned(_JOB_COLUMNS, _job_cells(view.jobs, state.now), room.width)
-    failed_first = sorted(view.routines, key=lambda one: one.result != "failed")
+        return PaneContent("Pause and jobs", [advice("Unknown.")])
+    counts = _counts(view)
+    line = joined(counts)
     running = {job.name for job in view.jobs}
-    idle: list[Cells] = [
-        [one.name, _last_run(one, state.now)] for one in failed_first if one.name not in running
+    failed_first = sorted(view.routines, key=lambda one: one.result != "failed")
+    cells: list[Cells] = [[name, how] for name, how, *_ in _job_cells(view.jobs, state.now)]
+    cells += [[r.name, _last_run(r, state.now)] for r in failed_first if r.name not in running]
+    rows: list[Block] = [
+        line if line.cell_length <= room.width else in_pairs(counts, room.width),
+        unwrapped(hold_row(hold, state.now) for hold in view.holds),
+        Table((Column(most=max(8, room.width // 2)), Column(most=REST)), cells[:_MOST_IN_BRIEF]),
     ]
-    rest += aligned((Column(), Column()), idle, room.width)
-    rows = counts + rest[: max(0, room.height - len(counts))]
     return PaneContent("Pause and jobs", rows, alert="bad" if view.still_running else "")
 
 
@@ -70,7 +73,7 @@ def holds(state: ScreenState, room: Size) -> PaneContent:
     """Every hold, and which hosts have confirmed the pause."""
     view = state.view.lever
     if view is None:
-        return PaneContent("Pauses", advice(room.width, "Unknown."))
+        return PaneContent("Pauses", [advice("Unknown.")])
     hosts = [health.host_row(host, state.now) for host in state.view.hosts]
     if not view.holds:
         hints = (state.hint("pause", "pause all"), state.hint("pause_scope", "one scope"))
@@ -80,7 +83,7 @@ def holds(state: ScreenState, room: Size) -> PaneContent:
     rows = []
     for hold in view.holds:
         colour = "bad" if hold.kind == "kill" or hold.flag_gone else "warn"
-        rows += wrapped(hold_sentence(hold, state.now), room.width, colour)
+        rows.append(paragraph(hold_sentence(hold, state.now), colour))
     return PaneContent(
         "Pauses",
         rows + hosts,
@@ -99,36 +102,36 @@ def jobs(state: ScreenState, room: Size) -> PaneContent:
         if admits(job.name, scope=job.scope or "", statuses=[job.state], at=job.started)
     ]
     if not found and state.replay:
-        return PaneContent("Running", no_rows(state, room.width, "Jobs are known only live."))
+        return PaneContent("Running", no_rows(state, "Jobs are known only live."))
     if not found:
         step = "killgate run NAME -- COMMAND"
-        return PaneContent("Running", no_rows(state, room.width, "No job is running.", step))
-    header, rows = table(_JOB_COLUMNS, _job_cells(found, state.now), room.width)
-    return PaneContent("Running", rows, detail=dotted(len(found)), header=header)
+        return PaneContent("Running", no_rows(state, "No job is running.", step))
+    table = Table(_JOB_COLUMNS, _job_cells(found, state.now), headed=True)
+    return PaneContent("Running", [table], detail=dotted(len(found)))
 
 
 def coverage(state: ScreenState, room: Size) -> PaneContent:
     """What a pause would miss, by the last audit and drill, and the mirrors."""
-    view, now, width = state.view.lever, state.now, room.width
+    view, now = state.view.lever, state.now
     if view is None:
-        return PaneContent("What a pause would miss", advice(width, "Unknown."))
+        return PaneContent("What a pause would miss", [advice("Unknown.")])
     rows = []
     for gap in view.not_covered:
-        rows += wrapped(f"NOT COVERED {gap.name}: {gap.status}, {gap.where}", width, "bad")
+        rows.append(paragraph(f"NOT COVERED {gap.name}: {gap.status}, {gap.where}", "bad"))
     if view.audited_at is None:
-        rows += advice(width, "Unknown until you run", "killgate audit")
+        rows.append(advice("Unknown until you run", "killgate audit"))
     else:
         text = f"Audited {ago(now - view.audited_at)}: {counted(view.guarded, 'job')} guarded."
-        rows += advice(width, text, "killgate adopt" if view.not_covered else "")
+        rows.append(advice(text, "killgate adopt" if view.not_covered else ""))
     if drill := view.drill:
         text = f"Drilled {ago(now - drill.at)}: {drill.stopped} stopped, {drill.failed} failed"
         text += f", {drill.exempt} exempt, {drill.untested} untested."
-        rows += wrapped(text, width, "bad" if drill.failed else "quiet")
+        rows.append(paragraph(text, "bad" if drill.failed else "quiet"))
     else:
-        rows += advice(width, "Never tested. While paused, run", "killgate drill")
+        rows.append(advice("To test them in a pause:", "killgate drill"))
     for mirror in view.mirrors:
         text = f"Mirror {lever_text.mirror_text(mirror)}"
-        rows += wrapped(text, width, styles.colour_of(mirror.state))
+        rows.append(paragraph(text, styles.colour_of(mirror.state)))
     return PaneContent("What a pause would miss", rows, alert="bad" if view.not_covered else "")
 
 
@@ -176,22 +179,10 @@ def _counts(view: LeverView) -> list[Content]:
     if not view.live:
         pieces.append(quiet("jobs unknown"))
     elif not view.jobs:
-        pieces.append(quiet("no job is running"))
+        pieces.append(quiet("no job runs"))
     if view.audited_at is None:
         return pieces
     return [*pieces, quiet(f"{view.guarded} guarded")]
-
-
-def _packed(pieces: list[Content], width: int) -> list[Content]:
-    """As many pieces to a row as fit, and none split."""
-    rows = pieces[:1]
-    for piece in pieces[1:]:
-        longer = joined([rows[-1], piece])
-        if longer.cell_length <= width:
-            rows[-1] = longer
-        else:
-            rows.append(piece)
-    return rows
 
 
 def _last_run(one: RoutineView, now: float) -> Content:

@@ -1,42 +1,31 @@
-"""A verdict's Markdown page, laid out by Rich and coloured by the console's theme."""
+"""Rich's Markdown, in the colours of the console's theme."""
 
-from functools import lru_cache
-
-from rich.console import Console
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.default_styles import DEFAULT_STYLES
 from rich.markdown import Heading, Markdown
-from rich.segment import Segment
-from rich.theme import Theme
-from textual.content import Content
+from rich.theme import Theme as RichTheme
+from textual.theme import Theme
 
 from killgate.engine.views.words import plain
-from killgate.widgets.text import row, styled
-
-_WIDEST = 200
-_THEME = Theme(
-    {f"markdown.h{level}": "bold" for level in range(1, 7)}
-    | {"markdown.table.header": "dim", "markdown.table.border": "dim", "markdown.code": "none"}
-)
 
 
 class _LeftHeading(Heading):
     LEVEL_ALIGN = dict.fromkeys(Heading.LEVEL_ALIGN, "left")
 
 
-class _VerdictMarkdown(Markdown):
+class ThemedMarkdown(Markdown):
+    """A page of Markdown in which nothing becomes a link."""
+
     elements = {**Markdown.elements, "heading_open": _LeftHeading}
 
+    def __init__(self, source: str, theme: Theme) -> None:
+        super().__init__(plain(source), hyperlinks=False, code_theme="ansi_dark")
+        strong, quiet = f"bold {theme.variables['ink-accent']}", theme.variables["ink-quiet"]
+        self._styles = {name: "none" for name in DEFAULT_STYLES if name.startswith("markdown.")}
+        self._styles |= {f"markdown.h{level}": strong for level in range(1, 7)}
+        self._styles |= {"markdown.strong": strong}
+        self._styles |= {"markdown.table.header": quiet, "markdown.table.border": quiet}
 
-@lru_cache(maxsize=4)
-def rendered(page: str, width: int) -> list[Content]:
-    """The page as lines. Nothing in it becomes a link."""
-    console = Console(width=min(width, _WIDEST), theme=_THEME)
-    lines = console.render_lines(_VerdictMarkdown(plain(page), hyperlinks=False), pad=False)
-    rows = [row(*map(_themed, line)).rstrip() for line in lines]
-    # Rich sets a table off with two blank lines, and one is enough.
-    return [line for line, above in zip(rows, [None, *rows], strict=False) if line or above]
-
-
-def _themed(segment: Segment) -> Content:
-    if segment.style and segment.style.bold:
-        return styled(segment.text, "accent bold")
-    return styled(segment.text, "quiet" if segment.style and segment.style.dim else "text")
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        with console.use_theme(RichTheme(self._styles, inherit=False)):
+            yield from super().__rich_console__(console, options)

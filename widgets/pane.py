@@ -1,18 +1,25 @@
-"""A pane: a list of rows inside a border with a title."""
+"""A pane: text or a list, inside a border with a title."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from textual import events
 from textual.content import Content
 from textual.geometry import Size
 from textual.message import Message
 
+from killgate.widgets.cursor import ListCursor
 from killgate.widgets.line_view import MARGIN, LineView
+from killgate.widgets.tables import Table
 from killgate.widgets.text import BLANK, fitted, joined, row, styled
+from killgate.widgets.text_view import Block, TextView, plain_lines
+
+if TYPE_CHECKING:
+    from killgate.widgets.table_view import TableView
 
 FRAME = Size(2 + 2 * MARGIN, 2)  # the border and the margins
-WHEEL_ROWS = 3
+_WHEEL_ROWS = 3
 _LABEL_INSET = 6  # cells of a border that Textual keeps clear of its label
 _LEAST_TITLE = 12
 
@@ -22,12 +29,12 @@ class PaneContent:
     """What a pane shows. A function of the screen's state and the pane's room returns one."""
 
     title: str
-    rows: Sequence[Content]
+    blocks: Sequence[Block] = ()
+    table: Table | None = None  # in place of the blocks, in a pane that holds a list
+    ids: Sequence[Hashable] = ()  # of what each row of the table stands for, to select it by
     detail: Content = BLANK  # after the title
     note: Content = BLANK  # at the right of the top border
     foot: Content = BLANK  # in the bottom border
-    header: Content = BLANK  # column names, which do not scroll
-    ids: Sequence[Hashable] = ()  # of what each row stands for, if rows can be selected
     alert: str = ""  # "warn" or "bad" colours the border
     endless: bool = False  # more rows exist than it holds, so they cannot be counted
     follows: bool = False  # the cursor stays on the first row until it is moved
@@ -39,7 +46,7 @@ def dotted(*parts: object) -> Content:
 
 
 def border_label(left: Content, right: Content, width: int, colour: str) -> Content:
-    """One label that shows a piece at each end of a border that is `width` cells wide."""
+    """A border has only one label, so join two with a piece of border, to stand at its ends."""
     if not right:
         return left
     room = width - _LABEL_INSET
@@ -50,18 +57,18 @@ def border_label(left: Content, right: Content, width: int, colour: str) -> Cont
     return row(left, styled(rule, colour), " ", right)
 
 
-def out_of_sight(view: LineView, *, endless: bool = False) -> Content:
+def out_of_sight(above: int, below: int, *, endless: bool = False) -> Content:
     """Says how many rows are scrolled out of sight."""
     parts = []
-    if view.top:
-        parts.append("↑ newer" if endless else f"↑ {view.top:,}")
-    if view.rows_below:
-        parts.append("↓ older" if endless else f"↓ {view.rows_below:,} more")
+    if above > 0:
+        parts.append("↑ newer" if endless else f"↑ {above:,}")
+    if below > 0:
+        parts.append("↓ older" if endless else f"↓ {below:,} more")
     return styled("  ".join(parts), "accent")
 
 
-class Pane(LineView):
-    """Shows a `PaneContent`. Its border is in the stylesheet."""
+class Pane(TextView):
+    """Shows a `PaneContent`. Its border and its size are in the stylesheet."""
 
     @dataclass
     class Touched(Message):
@@ -70,53 +77,112 @@ class Pane(LineView):
         pane: "Pane"
         opened: bool = False
 
-    def __init__(self, *, id: str) -> None:
-        super().__init__(id=id)
-        self.content = PaneContent("", [])
+    @dataclass
+    class Resized(Message):
+        """The pane has other room than it was drawn for."""
+
+        pane: "Pane"
+
+    def __init__(self, list_class: "type[LineView | TableView] | None", *, id: str) -> None:
+        """A pane that is to show tables needs a `list_class`."""
+        self.cursor = ListCursor()
+        self._list = list_class(self.cursor) if list_class else None
+        super().__init__(*([self._list] if self._list else []), id=id)
+        self.content = PaneContent("")
+        self.room = Size(0, 0)  # inside the border and the margins, once it has been laid out
         self._title = self._subtitle = BLANK
         self._colour = "line"
 
-    def show(self, content: PaneContent, room: Size) -> None:
-        """Replace the rows, and whatever has changed in the border."""
-        self.content, self.follows = content, content.follows
-        self.show_rows(content.rows, room, header=content.header, ids=content.ids)
-        colour = content.alert or ("accent" if self.active else "line")
+    @property
+    def page_rows(self) -> int:
+        """How many rows are in sight at once."""
+        return self._list.page_rows if self._list and self.content.table else self.room.height
+
+    def show(self, content: PaneContent) -> None:
+        """Replace what it shows. Only what has changed is repainted."""
+        self.content = content
+        shift = self.cursor.replace_rows(content.ids, follows=content.follows)
+        if self._list:
+            self._list.display, self.text.display = bool(content.table), not content.table
+        if self._list and content.table:
+            self._list.show_table(content.table, shift)
+        else:
+            self.show_blocks(content.blocks, self.room.width)
+        self._show_border()
+
+    def move(self, by: int) -> None:
+        """Move the cursor by so many rows, or scroll if there is none."""
+        if self.cursor.ids:
+            self.cursor.select(self.cursor.index + by)
+        else:
+            self.scroll_rows(by)
+
+    def release(self) -> None:
+        """Go back to the first row."""
+        self.cursor.release()
+        self.scroll_rows(-self.scroll_offset.y)
+
+    def in_sight(self) -> Sequence[Hashable]:
+        """The ids of the rows on the screen."""
+        return self.cursor.ids[self._top : self._top + self.page_rows]
+
+    def as_text(self, *, whole: bool = True) -> str:
+        """What the pane holds. Of a list, that is the `whole`, or else the rows in sight."""
+        content, table = self.content, self.content.table
+        if table and not whole:
+            table = replace(table, rows=table.rows[self._top : self._top + self.page_rows])
+        title = joined([row(content.title, content.detail), content.note])
+        body = [table] if table else content.blocks
+        return "\n".join(plain_lines([title, *body, content.foot])).rstrip()
+
+    def on_mount(self) -> None:
+        for scrolled in filter(None, (self, self._list)):
+            self.watch(scrolled, "scroll_y", self._show_border, init=False)
+
+    def on_resize(self, event: events.Resize) -> None:
+        room = Size(max(1, event.size.width - FRAME.width), event.size.height - FRAME.height)
+        if room != self.room:
+            self.room = room
+            self.post_message(self.Resized(self))
+
+    def on_click(self, event: events.Click) -> None:
+        if "@click" not in event.style.meta:
+            self.post_message(self.Touched(self, opened=event.chain > 1))
+
+    def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
+        self._roll(event, _WHEEL_ROWS)
+
+    def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
+        self._roll(event, -_WHEEL_ROWS)
+
+    @property
+    def _top(self) -> int:
+        return (self._list if self._list and self.content.table else self).scroll_offset.y
+
+    def _roll(self, event: events.MouseEvent, by: int) -> None:
+        event.prevent_default().stop()
+        self.move(by)
+        self.post_message(self.Touched(self))
+
+    def _show_border(self) -> None:
+        content, active, table = self.content, self.cursor.active, self.content.table
+        colour = content.alert or ("accent" if active else "line")
         if colour != self._colour:
             self.set_classes(f"-{colour}")
             self._colour = colour
-        if self.active:
+        if active:
             name = styled(f"▸ {content.title}", "accent bold")
         else:
             name = styled(content.title, "text bold")
-        width = room.width + FRAME.width
-        title = border_label(row(name, content.detail), content.note, width, colour)
-        beyond = out_of_sight(self, endless=content.endless)
-        subtitle = border_label(content.foot, beyond, width, colour)
+        title, subtitle = row(name, content.detail), content.foot
+        if self.room:
+            rows = len(table.rows) + (1 if table.headed else 0) if table else self.line_count
+            below = rows - self._top - self.room.height
+            beyond = out_of_sight(self._top, below, endless=content.endless)
+            title = border_label(title, content.note, self.room.width + FRAME.width, colour)
+            subtitle = border_label(subtitle, beyond, self.room.width + FRAME.width, colour)
         # Setting either repaints the whole pane.
         if not title.is_same(self._title):
             self.border_title = self._title = title
         if not subtitle.is_same(self._subtitle):
             self.border_subtitle = self._subtitle = subtitle
-
-    def as_text(self) -> str:
-        """All that the pane holds, for the clipboard."""
-        content = self.content
-        lines = [joined([row(content.title, content.detail), content.note]), content.header]
-        lines += [*content.rows, content.foot]
-        return "\n".join(line.plain.rstrip() for line in lines)
-
-    def on_click(self, event: events.Click) -> None:
-        if "@click" in event.style.meta:
-            return
-        y = event.y - self.gutter.top - (1 if self.header else 0)
-        if 0 <= y < len(self.in_sight()):
-            self.select(self.top + y)
-        self.post_message(self.Touched(self, opened=event.chain > 1))
-
-    def on_mouse_scroll_down(self) -> None:
-        self.move(WHEEL_ROWS)
-        self.post_message(self.Touched(self))
-
-    def on_mouse_scroll_up(self) -> None:
-        self.move(-WHEEL_ROWS)
-        self.post_message(self.Touched(self))

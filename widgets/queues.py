@@ -1,22 +1,22 @@
 """The retry queue and the standing directives."""
 
-from textual.content import Content
 from textual.geometry import Size
 
 from killgate.engine.views.decision import DirectiveView, RetryView
 from killgate.engine.views.words import GLOBAL, dollars, one_line
 from killgate.widgets import styles
-from killgate.widgets.columns import REST, Cells, Column, aligned
 from killgate.widgets.pane import PaneContent, dotted
 from killgate.widgets.state import ScreenState
-from killgate.widgets.text import Labelled, advice, facts, quiet, styled
+from killgate.widgets.tables import REST, Cells, Column, Labelled, Table, facts
+from killgate.widgets.text import advice, quiet, styled
+from killgate.widgets.text_view import Block
 
 
 def retries(state: ScreenState, room: Size) -> PaneContent:
     """The halted actions that may be tried again."""
     queued = state.view.retries
     if not queued:
-        return PaneContent("Retry queue", advice(room.width, "No halted action waits."))
+        return PaneContent("Retry queue", [advice("No halted action waits.")])
     columns = (Column("cycle"), Column(drop=1), Column(drop=2), Column("action", REST))
     cells: list[Cells] = [
         [
@@ -27,11 +27,11 @@ def retries(state: ScreenState, room: Size) -> PaneContent:
         ]
         for one in queued
     ]
-    rows, ids = aligned(columns, cells, room.width), [one.seq for one in queued]
-    return PaneContent("Retry queue", rows, detail=dotted(len(queued)), ids=ids)
+    table, ids = Table(columns, cells), [one.seq for one in queued]
+    return PaneContent("Retry queue", table=table, ids=ids, detail=dotted(len(queued)))
 
 
-def retry_in_full(one: RetryView, width: int) -> list[Content]:
+def retry_in_full(one: RetryView) -> list[Block]:
     """Why an action was halted, and what has come of it."""
     entries = [
         Labelled("Action", one.text, "text bold"),
@@ -41,27 +41,27 @@ def retry_in_full(one: RetryView, width: int) -> list[Content]:
         Labelled("Halts", str(one.attempts)),
         Labelled("Standing", one.standing, "warn"),
         Labelled("Cost", dollars(one.cost_usd)),
-        Labelled("SRE found", one.finding or "nothing yet"),
+        Labelled("Finding", one.finding or "nothing yet"),
     ]
-    return facts(entries, width)
+    return [facts(entries)]
 
 
 def directives(state: ScreenState, room: Size) -> PaneContent:
     """The directives in force."""
     standing = state.view.directives
     if not standing:
-        rows = advice(room.width, "None stands.", 'killgate directive add "TEXT"')
+        rows = [advice("No standing order.", 'killgate directive add "TEXT"')]
         return PaneContent("Directives", rows)
     columns = (Column("id"), Column("scope", drop=1), Column("text", REST))
     cells: list[Cells] = [
         [quiet(one.id), None if one.scope == GLOBAL else quiet(one.scope), one_line(one.text)]
         for one in standing
     ]
-    rows, ids = aligned(columns, cells, room.width), [one.id for one in standing]
-    return PaneContent("Directives", rows, detail=dotted(len(standing)), ids=ids)
+    table, ids = Table(columns, cells), [one.id for one in standing]
+    return PaneContent("Directives", table=table, ids=ids, detail=dotted(len(standing)))
 
 
-def directive_in_full(one: DirectiveView, width: int) -> list[Content]:
+def directive_in_full(one: DirectiveView) -> list[Block]:
     """What a directive forbids, and how to lift it."""
     entries = [
         Labelled("Forbids", one.text, "text bold"),
@@ -70,4 +70,4 @@ def directive_in_full(one: DirectiveView, width: int) -> list[Content]:
         Labelled("Budget", None if one.budget_usd is None else f"{dollars(one.budget_usd)} a day"),
         Labelled("To lift it", f"killgate directive remove {one.id}", "accent"),
     ]
-    return facts(entries, width)
+    return [facts(entries)]

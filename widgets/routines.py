@@ -6,21 +6,12 @@ from textual.geometry import Size
 from killgate.core.text import ago, span
 from killgate.engine.views.routines import RoutineDetail
 from killgate.widgets import charts, styles
-from killgate.widgets.columns import REST, Cells, Column, table
 from killgate.widgets.page import no_rows
 from killgate.widgets.pane import PaneContent, dotted
 from killgate.widgets.state import ScreenState
-from killgate.widgets.text import (
-    BLANK,
-    Labelled,
-    advice,
-    facts,
-    joined,
-    quiet,
-    row,
-    styled,
-    wrapped,
-)
+from killgate.widgets.tables import REST, Cells, Column, Labelled, Table, facts, unwrapped
+from killgate.widgets.text import BLANK, advice, joined, paragraph, quiet, row, styled
+from killgate.widgets.text_view import Block
 
 _COLUMNS = (
     Column("routine"),
@@ -38,9 +29,7 @@ def listing(state: ScreenState, room: Size) -> PaneContent:
     found.sort(key=lambda one: not one.faults)
     if not found:
         step = "killgate run NAME -- COMMAND"
-        return PaneContent(
-            "Routines", no_rows(state, room.width, "No scheduled job has run yet.", step)
-        )
+        return PaneContent("Routines", no_rows(state, "No scheduled job has run yet.", step))
     cells: list[Cells] = [
         [
             one.name,
@@ -51,12 +40,10 @@ def listing(state: ScreenState, room: Size) -> PaneContent:
         ]
         for one in found
     ]
-    header, rows = table(_COLUMNS, cells, room.width)
     return PaneContent(
         "Routines",
-        rows,
+        table=Table(_COLUMNS, cells, headed=True),
         detail=dotted(len(found)),
-        header=header,
         ids=[one.name for one in found],
         alert="bad" if found[0].faults else "",
     )
@@ -66,7 +53,7 @@ def detail(state: ScreenState, room: Size, name: object, *, whole: bool = False)
     """One routine, with as much of its last failure's output as fits, or the `whole` of it."""
     one = next((one for one in state.view.routines if one.name == name), None)
     if one is None:
-        return PaneContent("Routine", advice(room.width, "Its runs and output will show here."))
+        return PaneContent("Routine", [advice("Its runs and output will show here.")])
     due = styles.when(one.next_run, state.now) if one.next_run else ""
     schedule = one.schedule or "unknown: run `killgate audit`, or set `every`"
     limit = f"timeout {one.timeout}" if one.timeout else ""
@@ -78,20 +65,16 @@ def detail(state: ScreenState, room: Size, name: object, *, whole: bool = False)
         Labelled("Exempt", one.exempt),
         Labelled("Skipped", "it can be caught up" if one.can_catch_up else None, "warn"),
     ]
-    rows = facts(entries, room.width)
+    table = facts(entries, wraps=whole)
+    rows: list[Block] = [table]
     if one.last_failure:
         rows.append(styled(f"Output of the failure {ago(state.now - one.last_failure)}", "accent"))
-        lines = _output(state, one, room.width)
+        unknown = "Output is known only live." if state.replay else "None was kept."
+        output = one.output.rstrip() or unknown
         # The end of the output is what tells why it failed.
-        rows += lines if whole else lines[-max(1, room.height - len(rows)) :]
+        end = output.split("\n")[-max(1, room.height - len(table.rows) - 1) :]
+        rows.append(paragraph(output) if whole else unwrapped(map(styled, end)))
     return PaneContent(one.name, rows, detail=dotted(one.scope))
-
-
-def _output(state: ScreenState, one: RoutineDetail, width: int) -> list[Content]:
-    if not one.output.strip():
-        return [quiet("Output is known only live." if state.replay else "None was kept.")]
-    lines = one.output.rstrip().split("\n")
-    return [piece for line in lines for piece in wrapped(line, width) or [BLANK]]
 
 
 def _standing(state: ScreenState, one: RoutineDetail) -> Content:

@@ -6,11 +6,9 @@ reverse, and band (the background of a selection).
 """
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cache, lru_cache
-from typing import NamedTuple
 
-from rich.cells import cell_len
 from textual.content import Content, Span
 from textual.style import Style
 
@@ -20,14 +18,6 @@ Piece = Content | str | None
 BLANK = Content()
 _LONGEST_LINE = 2000  # characters; no terminal shows more of one line
 _WITHOUT_COLOUR = {"quiet": "dim", "line": "dim", "bad": "bold"}
-
-
-class Labelled(NamedTuple):
-    """A label and its text, for `facts`."""
-
-    label: str
-    text: str | None
-    style: str = "text"
 
 
 def styled(text: str, style: str = "text") -> Content:
@@ -92,17 +82,10 @@ def first_that_fits(width: int, *choices: Content) -> Content:
     return next((choice for choice in choices if choice.cell_length <= width), choices[-1])
 
 
-def wrapped(text: str, width: int, style: str = "text", indent: str = "") -> list[Content]:
-    """Text of any length, as lines of at most `width` cells."""
-    lines = _wrap(text, max(2, width - len(indent)))
-    return [_literal(indent + line, style) for line in lines]
-
-
-def shortened(lines: list[Content], most: int) -> list[Content]:
-    """At most so many wrapped lines. The last one runs on, so it is shown with an ellipsis."""
-    if len(lines) <= most:
-        return lines
-    return [*lines[: most - 1], joined(lines[most - 1 : most + 1], " ")]
+def paragraph(text: str, style: str = "text") -> Content:
+    """Literal text of any length, which keeps its line breaks."""
+    text = plain(text).expandtabs(4)
+    return Content(text, [Span(0, len(text), _textual_style(style))], strip_control_codes=False)
 
 
 def excerpt(text: str, most: int | None) -> str:
@@ -112,30 +95,14 @@ def excerpt(text: str, most: int | None) -> str:
     return f"{text[:most]}… ({len(text) - most:,} more characters; Enter shows all)"
 
 
-def facts(entries: Sequence[Labelled], width: int) -> list[Content]:
-    """Labels on the left, and beside each its text, wrapped. Facts with no text are left out."""
-    entries = [fact for fact in entries if fact.text]
-    margin = min(width // 3, max((cell_len(fact.label) for fact in entries), default=0)) + 2
-    rows = []
-    for fact in entries:
-        first, *rest = wrapped(fact.text or "", width - margin, fact.style)
-        rows.append(row(fitted(quiet(fact.label), margin - 1), " ", first))
-        rows += [line.pad_left(margin) for line in rest]
-    return rows
-
-
 def heading(text: str) -> list[Content]:
     """A blank line, and a section's title."""
     return [BLANK, styled(text, "accent bold")]
 
 
-def advice(width: int, state: str, step: str = "") -> list[Content]:
+def advice(state: str, step: str = "") -> Content:
     """For a pane with nothing to show: how things stand, and what to do next."""
-    if not step:
-        return wrapped(state, width, "quiet")
-    if len(state) + len(step) + 1 <= width:
-        return [row(quiet(f"{state} "), styled(step, "accent"))]
-    return wrapped(state, width, "quiet") + wrapped(step, width, "accent")
+    return joined([paragraph(state, "quiet"), styled(step, "accent")], " ")
 
 
 @lru_cache(maxsize=1024)
@@ -143,12 +110,6 @@ def _literal(text: str, style: str) -> Content:
     if not text:
         return BLANK
     return Content(text, [Span(0, len(text), _textual_style(style))], strip_control_codes=False)
-
-
-@lru_cache(maxsize=64)  # from one frame to the next, most texts stay as they are
-def _wrap(text: str, width: int) -> list[str]:
-    lines = Content(plain(text).expandtabs(4)).wrap(width)
-    return [line.plain.rstrip() for line in lines] or [""]
 
 
 @cache

@@ -9,25 +9,16 @@ from killgate.core.text import ago
 from killgate.engine.thesis.ballots import CHOICES
 from killgate.engine.views.thesis import LegView, ReadingView, ThesisView
 from killgate.widgets import charts, styles
-from killgate.widgets.columns import REST, Cells, Column, aligned
 from killgate.widgets.pane import PaneContent
 from killgate.widgets.state import ScreenState
-from killgate.widgets.text import (
-    BLANK,
-    Labelled,
-    facts,
-    heading,
-    joined,
-    quiet,
-    row,
-    shortened,
-    styled,
-    wrapped,
-)
+from killgate.widgets.tables import REST, Cells, Column, Labelled, Table, facts, unwrapped
+from killgate.widgets.text import BLANK, heading, joined, paragraph, quiet, row, styled
+from killgate.widgets.text_view import Block, Indented
 
 NO_THESIS = ("No thesis is open.", "killgate thesis open FILE")
 _SIGNS = {">=": "", "<=": "≤", "!=": "≠", "==": "="}  # "at least" goes without saying
 _BRIEF_COLUMNS = (Column("leg", 14), Column("gauge", 16, drop=1), Column(drop=2), Column())
+_FULL_GAUGE = 14  # cells
 _FULL_COLUMNS = (
     Column("leg", 18),
     Column("metric"),
@@ -57,13 +48,14 @@ def summary(state: ScreenState, room: Size) -> PaneContent:
         ]
         for leg in thesis.legs
     ]
-    rows = aligned(_BRIEF_COLUMNS, cells, room.width)
-    if thesis.ballots:
-        rows.insert(0, _ballot_count(thesis))
-    for other in others:
-        rows.append(joined([f"{other.scope} {other.name}", styles.word(other.stage), score(other)]))
-    if len(rows) < room.height:
-        rows += shortened(wrapped(thesis.claim, room.width, "quiet"), room.height - len(rows))
+    lines = [
+        joined([f"{other.scope} {other.name}", styles.word(other.stage), score(other)])
+        for other in others
+    ]
+    ballot = [_ballot_count(thesis)] if thesis.ballots else []
+    if len(ballot) + len(cells) + len(lines) < room.height:
+        lines.append(quiet(thesis.claim))
+    rows = [unwrapped(ballot), Table(_BRIEF_COLUMNS, cells), unwrapped(lines)]
     return PaneContent(
         "Thesis",
         rows,
@@ -79,7 +71,7 @@ def score(thesis: ThesisView) -> Content:
     return styled(f"{thesis.passed}/{len(thesis.legs)}, needs {thesis.need}", colour)
 
 
-def in_full(thesis: ThesisView, now: float, width: int) -> list[Content]:
+def in_full(thesis: ThesisView, now: float) -> list[Block]:
     """The claim, every leg, and the ballot if there is one."""
     standing = ", ".join(filter(None, (thesis.stage, f"window {thesis.window}", thesis.left)))
     entries = [
@@ -96,28 +88,28 @@ def in_full(thesis: ThesisView, now: float, width: int) -> list[Content]:
             if index
             else _leg_name(leg, thesis),
             reading.metric,
-            _gauge(reading, max(8, min(30, width // 5))),
+            _gauge(reading, _FULL_GAUGE),
             _observed_and_needed(reading),
             quiet(f"{ago(now - reading.at)} by {reading.by}") if reading.at else None,
         ]
         for leg in thesis.legs
         for index, reading in enumerate(leg.readings)
     ]
-    rows = facts(entries, width)
+    rows: list[Block] = [facts(entries)]
     rows += heading(f"Legs: {thesis.passed} of {len(thesis.legs)} pass, {thesis.need} needed")
-    rows += aligned(_FULL_COLUMNS, cells, width)
-    return rows + _ballot_in_full(thesis, width) if thesis.ballots else rows
+    rows.append(Table(_FULL_COLUMNS, cells))
+    return rows + _ballot_in_full(thesis) if thesis.ballots else rows
 
 
-def _ballot_in_full(thesis: ThesisView, width: int) -> list[Content]:
-    rows = [*heading("Ballot"), _ballot_count(thesis)]
+def _ballot_in_full(thesis: ThesisView) -> list[Block]:
+    rows: list[Block] = [*heading("Ballot"), _ballot_count(thesis)]
     for ballot in thesis.ballots:
         choice = styles.word(ballot.choice) if ballot.choice else quiet("not cast")
         rows.append(joined([styled(ballot.seat, "text bold"), choice, ballot.confidence], "  "))
         if ballot.reasoning:
-            rows += wrapped(ballot.reasoning, width, "quiet", "  ")
-    legend = facts([Labelled(name, what, "quiet") for name, what in CHOICES.items()], width)
-    return [*rows, BLANK, *legend]
+            rows.append(Indented(paragraph(ballot.reasoning, "quiet")))
+    legend = facts([Labelled(name, what, "quiet") for name, what in CHOICES.items()])
+    return [*rows, BLANK, legend]
 
 
 def _leg_name(leg: LegView, thesis: ThesisView) -> Content:

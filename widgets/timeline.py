@@ -21,7 +21,7 @@ def rows(state: ScreenState, replay: ReplayState, width: int) -> list[Content]:
     timeline = replay.timeline
     if timeline is None:
         return [BLANK, BLANK]
-    pace = f"{'▶ playing' if replay.playing else '‖ held'} {replay.speed}×"
+    pace = f"{'▶ playing' if replay.playing else '‖ stopped'} {replay.speed}×"
     at = state.view.lines[0].at if state.view.lines else state.now
     position = joined(
         [

@@ -1,15 +1,15 @@
 """The panes that tell which past rulings another floor or other seats would change."""
 
-from textual.content import Content
 from textual.geometry import Size
 
 from killgate.engine.history.whatif import Sweep, Variation
 from killgate.engine.views.words import dollars
 from killgate.widgets import styles
-from killgate.widgets.columns import REST, Cells, Column, aligned
 from killgate.widgets.pane import PaneContent, dotted
 from killgate.widgets.state import ScreenState
-from killgate.widgets.text import Labelled, advice, facts, joined, quiet, row
+from killgate.widgets.tables import REST, Cells, Column, Labelled, Table, facts
+from killgate.widgets.text import advice, joined, quiet, row
+from killgate.widgets.text_view import Block
 
 _ABOUT = "Judge the votes on record under another confidence floor, or without a seat."
 
@@ -19,18 +19,18 @@ def summary(state: ScreenState, room: Size) -> PaneContent:
     query = state.query
     if state.change is None:
         hints = [state.hint("what_if", "type a change"), state.hint("higher", "raise the floor")]
-        rows = [*advice(room.width, _ABOUT), joined(hints)]
+        rows: list[Block] = [advice(_ABOUT), joined(hints)]
     elif not isinstance(query.result, Sweep):
-        rows = advice(room.width, query.problem or f"Judging… {query.progress:.0%}")
+        rows = [advice(query.problem or f"Judging… {query.progress:.0%}")]
     elif not query.result.judged:
-        rows = advice(room.width, "No cycle has been judged yet.")
+        rows = [advice("No cycle has been judged yet.")]
     else:
-        rows = _totals(query.result, state.change, room.width)
+        rows = _totals(query.result, state.change)
     foot = quiet("calls no model, and writes nothing")
     return PaneContent("What if", rows, detail=dotted(state.change), foot=foot)
 
 
-def _totals(sweep: Sweep, change: Variation, width: int) -> list[Content]:
+def _totals(sweep: Sweep, change: Variation) -> list[Block]:
     before, after = (
         f"{halts:,} ({halts / sweep.judged:.1%})"
         for halts in (sweep.halts_before, sweep.halts_after)
@@ -46,7 +46,7 @@ def _totals(sweep: Sweep, change: Variation, width: int) -> list[Content]:
         ),
         Labelled("Votes saved", saved if change.without else None),
     ]
-    return facts(entries, width)
+    return [facts(entries)]
 
 
 def changed(state: ScreenState, room: Size) -> PaneContent:
@@ -55,7 +55,7 @@ def changed(state: ScreenState, room: Size) -> PaneContent:
     if not isinstance(sweep, Sweep):
         return PaneContent("Rulings that change", [])
     if not sweep.flipped:
-        return PaneContent("Rulings that change", advice(room.width, "None."))
+        return PaneContent("Rulings that change", [advice("None.")])
     flipped = {f"{one.scope}/{one.cycle}": one for one in reversed(sweep.flipped)}
     cells: list[Cells] = [
         [name, row(quiet("→ "), styles.word(one.would_be)), one.why]
@@ -66,7 +66,7 @@ def changed(state: ScreenState, room: Size) -> PaneContent:
         count = f"the last {len(flipped)} of {count}"
     return PaneContent(
         "Rulings that change",
-        aligned((Column(), Column(), Column(most=REST)), cells, room.width),
+        table=Table((Column(), Column(), Column(most=REST)), cells),
         detail=dotted(count),
         foot=state.hint("open", "replay it"),
         ids=list(flipped),

@@ -245,17 +245,17 @@ async def test_ages_and_countdowns_stay_true_with_no_new_reading(world, monkeypa
         await user.sees("expires in 1s")
 
 
-@pytest.mark.parametrize("away", [0.25, 59.5, 60, 60.5, 3599.5, 86_399.5, 86_400, 90_000.5])
-def test_a_drawing_is_outdated_by_the_time_that_its_words_would_change(away):
+@pytest.mark.parametrize("away", [0.25, 9.5, 30, 59.5, 60, 3599.5, 86_399.5, 86_400, 90_000.5])
+def test_a_drawing_is_outdated_within_five_seconds_of_its_words_changing(away):
+    grace = 5 if away >= 10 else 0
     for words in (lambda now: span(now - (7200 - away)), lambda now: span(7200 + away - now)):
         now = Now(7200)
         drawn = words(now)
         for later in (7200 + quarters / 4 for quarters in range(1, 240)):
             if words(later) != drawn:
-                assert now.is_outdated(later)
-            elif later < 7201 - away % 1 and away % 1 == 0.5:
-                assert not now.is_outdated(later)
+                assert now.is_outdated(later + grace)
         assert now.is_outdated(7199)
+        assert not now.is_outdated(7204 if grace else 7200.1)
 
 
 async def test_a_guard_block_is_one_running_job(world):

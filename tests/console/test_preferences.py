@@ -1,5 +1,6 @@
 """Themes, keys, the bell, help and the palette."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -113,4 +114,4 @@ async def test_a_demo_says_so_in_every_view(world):
 def test_the_manual_lists_every_command_with_its_keys():
     manual = (Path(__file__).parents[2] / "docs/console.md").read_text()
     for name, command in COMMANDS.items():
-        assert f"| `{name}` | `{'` `'.join(command.keys.split())}` |" in manual
+        assert re.search(rf"\b{name}: {re.escape(command.keys)}(  |$)", manual, re.MULTILINE), name

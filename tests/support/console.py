@@ -65,13 +65,15 @@ class ConsoleUser:
 
         def is_read():
             studied = view.query.state.result or view.query.state.problem
-            awaits_study = self.app.view.screen.page.NAME == "stats" or view.change
+            awaits_study = view.screen.page.counts() == "stats" or view.change
             fresh = view.live.shown == view.live.focus and view.live.read_at
             return fresh and view.pager.is_idle and (studied or not awaits_study)
 
         await self.pilot.pause()
         await self.until(is_read)
-        await self.pilot.pause()
+        await self.until(lambda: self.app.view.screen.query("PageTabs Tab.-active, FooterKey"))
+        for _ in ("laid out", "drawn for that room", "painted"):
+            await self.pilot.pause()
 
 
 @asynccontextmanager

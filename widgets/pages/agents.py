@@ -8,8 +8,7 @@ from textual.geometry import Size
 from killgate.engine.views.agents import AgentView, CallView
 from killgate.engine.views.filters import EVERYTHING, Filter
 from killgate.widgets import agents
-from killgate.widgets.layout import TALL, WIDE, Plan, RowNeed, stacked
-from killgate.widgets.page import EXCERPT, Document, Draw, Page, no_rows
+from killgate.widgets.page import EXCERPT, WIDE, Document, Draw, Page, no_rows
 from killgate.widgets.pane import PaneContent
 from killgate.widgets.state import ListWindow, ScreenState
 from killgate.widgets.text import advice, joined, styled
@@ -23,6 +22,8 @@ class AgentsPage(Page):
 
     NAME, KEY, TITLE = "agents", "0", "Agents"
     SUMMARY = "agents and their calls"
+    LAYOUT = ("agents", "list detail")
+    LONG_LISTS = ("agents", "list")
     HINTS = {
         "pause_scope": "pause one",
         "undo": "undo",
@@ -41,13 +42,9 @@ class AgentsPage(Page):
     def pane_drawers(self) -> Mapping[str, Draw]:
         return {"agents": self._agents, "list": self._timeline, "detail": self._detail}
 
-    def plan(self, room: Size) -> Plan:
-        rows = max(1, len(self.state.view.agents or ())) + 1
-        above = RowNeed("agents", 2, min(rows, max(2, room.height * 2 // 5 - 1)))
-        below = RowNeed("list", 3, 3)
-        if room.width >= WIDE and room.height >= TALL:
-            below = RowNeed("list detail", 3, 3, share=0.62)
-        return stacked(room.region, [above, below])
+    def most_rows(self, room: Size) -> Mapping[str, int]:
+        most = {"agents": max(1, len(self.state.view.agents or ())) + 1}
+        return most if room.width >= WIDE else most | {"detail": 0}
 
     def lists(self) -> str:
         return "calls" if self.selected_agent() else ""
@@ -77,7 +74,7 @@ class AgentsPage(Page):
             return "next" if call else None
         if call is None:
             return None
-        return Document(f"Call #{call.seq}", lambda width: agents.call_in_full(call, width))
+        return Document(f"Call #{call.seq}", lambda: agents.call_in_full(call))
 
     def release(self) -> None:
         """From the timeline, the agent stays selected."""
@@ -89,16 +86,16 @@ class AgentsPage(Page):
         if state.filter == EVERYTHING:
             self._filters_calls = self.active_name != "agents"
         # They are ordered by their newest call, so an unpinned cursor would jump between them.
-        self.panes["agents"].pinned = True
+        self.panes["agents"].cursor.pinned = True
         warnings = [f"SHADOW in {one.text(state.now)}" for one in state.view.shadows]
         foot = joined([styled(text, "warn") for text in (*warnings, *state.uncovered)])
         if state.view.agents is None:
-            return PaneContent("Agents", advice(room.width, "Reading…"))
+            return PaneContent("Agents", [advice("Reading…")])
         found = self._found()
         if not found:
-            rows = no_rows(state, room.width, _NO_AGENT, _FIRST_STEP)
+            rows = no_rows(state, _NO_AGENT, _FIRST_STEP)
             return PaneContent("Agents", rows, foot=foot)
-        return replace(agents.listed(found, state, room.width), foot=foot)
+        return replace(agents.listed(found, state), foot=foot)
 
     def _found(self) -> Sequence[AgentView]:
         wanted, everyone = self.state.filter, self.state.view.agents or ()
@@ -122,16 +119,16 @@ class AgentsPage(Page):
         agent = self.selected_agent()
         if agent is None:
             about = "An agent's calls show here, each with its time, arguments and rule."
-            return PaneContent("Calls", advice(room.width, about))
+            return PaneContent("Calls", [advice(about)])
         if any(call.agent != agent.name for _, call in state.window.found[:1]):
             state = replace(state, window=ListWindow())  # the cursor has only just moved
-        return agents.timeline(agent, replace(state, filter=self.list_filter(state.filter)), room)
+        return agents.timeline(agent, replace(state, filter=self.list_filter(state.filter)))
 
     def _detail(self, state: ScreenState, room: Size) -> PaneContent:
         call = self._picked_call()
         if call is None:
-            return PaneContent("Call", advice(room.width, "The selected call shows here in full."))
-        rows = agents.call_in_full(call, room.width, EXCERPT)
+            return PaneContent("Call", [advice("The selected call shows here in full.")])
+        rows = agents.call_in_full(call, EXCERPT)
         return PaneContent("Call", rows, detail=styled(f" #{call.seq}"))
 
     def _picked_call(self) -> CallView | None:

@@ -9,11 +9,11 @@ from textual.geometry import Size
 from killgate.engine.views.cycle import CycleRow
 from killgate.engine.views.overview import Focus
 from killgate.widgets import council, ledger, queues
-from killgate.widgets.layout import NARROW, WIDE, Plan, RowNeed, split, stacked
-from killgate.widgets.page import EXCERPT, Document, Draw, Page
+from killgate.widgets.page import EXCERPT, WIDE, Document, Draw, Page
 from killgate.widgets.pane import PaneContent, dotted
 from killgate.widgets.state import ScreenState
 from killgate.widgets.text import BLANK, advice
+from killgate.widgets.text_view import Block
 
 _MOST_DECISIONS = 20  # of one cycle; its report has them all
 
@@ -23,6 +23,9 @@ class CouncilPage(Page):
 
     NAME, KEY, TITLE = "council", "2", "Council"
     SUMMARY = "council: cycles, votes, retries"
+    LAYOUT = ("list", "detail", "retries", "directives", "scopes")
+    LONG_LISTS = ("list",)
+    SHORT_LISTS = ("retries", "directives")
     HINTS = {"open": "report", "filter": "filter", "replay": "replay", "what_if": "what if"}
     FILTER_EXAMPLE = "417  status:halted  seat:advocate  scope:main  since:2h  words"
 
@@ -32,25 +35,11 @@ class CouncilPage(Page):
             "detail": self._detail,
             "retries": queues.retries,
             "directives": queues.directives,
+            "scopes": ledger.scopes,
         }
 
-    def plan(self, room: Size) -> Plan:
-        view = self.state.view
-        retries, directives = max(1, len(view.retries)), max(1, len(view.directives))
-        if room.width >= WIDE:
-            left, right = split(room.region, 0.45)
-            needs = [
-                RowNeed("list", 5, 5),
-                RowNeed("retries", 1, min(retries, 8)),
-                RowNeed("directives", 1, min(directives, 8)),
-            ]
-            return stacked(left, needs, rest="list") | {"detail": right}
-        needs = [RowNeed("list", 2, max(3, room.height // 5)), RowNeed("detail", 4, 10)]
-        if room.width < NARROW:
-            needs += [RowNeed("retries", 1, 1), RowNeed("directives", 1, 1)]
-        else:
-            needs += [RowNeed("retries directives", 1, min(2, max(retries, directives)))]
-        return stacked(room.region, needs, rest="detail")
+    def most_rows(self, room: Size) -> Mapping[str, int]:
+        return {} if room.width >= WIDE else {"scopes": 0}
 
     def lists(self) -> str:
         return "cycles"
@@ -80,16 +69,17 @@ class CouncilPage(Page):
     def _detail(self, state: ScreenState, room: Size) -> PaneContent:
         picked, cycle = self._picked(), state.view.cycle
         if picked is None:
-            return PaneContent("Votes", advice(room.width, "Each seat's explanation shows here."))
+            return PaneContent("Votes", [advice("Each seat's explanation shows here.")])
         if cycle is None or cycle.name != picked.name:
-            return PaneContent("Votes", advice(room.width, "Reading…"))
+            return PaneContent("Votes", [advice("Reading…")])
         title, foot = f"Cycle {cycle.name}", state.hint("open", "whole report")
         if not cycle.decisions:
-            rows = advice(room.width, f"No action was proposed in it. {cycle.error}")
-            return PaneContent(title, rows, foot=foot)
-        rows, count = [], len(cycle.decisions)
+            why = advice(f"No action was proposed in it. {cycle.error}")
+            return PaneContent(title, [why], foot=foot)
+        rows: list[Block] = []
+        count = len(cycle.decisions)
         for decision in reversed(cycle.decisions[-_MOST_DECISIONS:]):
-            rows += [BLANK, *council.in_full(decision, state.now, room.width, EXCERPT)]
+            rows += [BLANK, *council.in_full(decision, state.now, EXCERPT)]
         return PaneContent(
             title,
             rows[1:],

@@ -7,11 +7,13 @@ from textual.geometry import Size
 
 from killgate.engine.records.health import quantity
 from killgate.widgets import charts, health
-from killgate.widgets.layout import NARROW, Plan, RowNeed, stacked
 from killgate.widgets.page import Document, Draw, Page
 from killgate.widgets.pane import PaneContent
 from killgate.widgets.state import ScreenState
+from killgate.widgets.tables import unwrapped
 from killgate.widgets.text import BLANK
+
+_ROWS_OF_FACTS = 5  # above the plot
 
 
 class HealthPage(Page):
@@ -19,6 +21,8 @@ class HealthPage(Page):
 
     NAME, KEY, TITLE = "health", "4", "Health"
     SUMMARY = "health: signals, repairs"
+    LAYOUT = ("list", "detail watch", "repairs")
+    SHORT_LISTS = ("list", "repairs")
     HINTS = {"open": "detail", "filter": "filter", "next": "pane"}
     FILTER_EXAMPLE = "status:breach  since:2h  words"
 
@@ -30,17 +34,10 @@ class HealthPage(Page):
             "repairs": health.repairs,
         }
 
-    def plan(self, room: Size) -> Plan:
-        signals = len(self.state.view.health.signals) if self.state.view.health else 6
-        needs = [RowNeed("list", min(signals, 6) + 1, signals + 1)]
-        if room.width < NARROW:
-            needs += [RowNeed("watch", 2, 5), RowNeed("repairs", 2, 4), RowNeed("detail", 3, 4)]
-        else:
-            needs += [
-                RowNeed("detail watch", 3, max(5, room.height // 3)),
-                RowNeed("repairs", 2, 3),
-            ]
-        return stacked(room.region, needs, rest="repairs")
+    def most_rows(self, room: Size) -> Mapping[str, int]:
+        view = self.state.view
+        signals = len(view.health.signals) if view.health else 1
+        return {"list": signals + 1, "repairs": len(view.repairs) + 1}
 
     def opened(self) -> Document | str | None:
         for repair in self.state.view.repairs if self.active_name == "repairs" else ():
@@ -53,10 +50,13 @@ class HealthPage(Page):
         signal = next((one for one in signals if one.name == self.selected("list")), None)
         if signal is None:
             return PaneContent("Signal", [])
-        rows = health.signal_in_full(signal, state.now, room.width)
-        height = room.height - len(rows) - 1
+        rows = health.signal_in_full(signal, state.now)
+        height = room.height - _ROWS_OF_FACTS
         if height > 3 and signal.limit is not None and any(signal.recent):
             label = partial(quantity, signal.name)
             ends = (f"{len(signal.recent)} checks ago", "latest")
-            rows += [BLANK, *charts.plot(signal.recent, (room.width, height), label, ends)]
+            rows += [
+                BLANK,
+                unwrapped(charts.plot(signal.recent, (room.width, height), label, ends)),
+            ]
         return PaneContent(signal.label, rows)

@@ -6,8 +6,7 @@ from textual.geometry import Size
 
 from killgate.engine.views.inbox import EscalationView
 from killgate.widgets import inbox
-from killgate.widgets.layout import Plan, list_and_detail
-from killgate.widgets.page import EXCERPT, Document, Draw, Page, no_rows
+from killgate.widgets.page import EXCERPT, WIDE, Document, Draw, Page, no_rows
 from killgate.widgets.pane import PaneContent, dotted
 from killgate.widgets.state import ScreenState
 from killgate.widgets.text import BLANK, advice
@@ -20,6 +19,8 @@ class InboxPage(Page):
 
     NAME, KEY, TITLE = "inbox", "5", "Inbox"
     SUMMARY = "inbox: questions for you"
+    LAYOUT = ("list", "detail")
+    LONG_LISTS = ("list",)
     HINTS = {
         "mark": "mark",
         "deny_many": "deny many",
@@ -38,14 +39,14 @@ class InboxPage(Page):
     def pane_drawers(self) -> Mapping[str, Draw]:
         return {"list": self._list, "detail": self._detail}
 
-    def plan(self, room: Size) -> Plan:
-        return list_and_detail(room, len(self._found()) + 1, 0.5)
+    def most_rows(self, room: Size) -> Mapping[str, int]:
+        return {} if room.width >= WIDE else {"list": len(self._found()) + 1}
 
     def opened(self) -> Document | str | None:
         picked = self._picked()
         if picked is None:
             return None
-        return Document(picked.id, lambda width: inbox.in_full(picked, self.state.now, width))
+        return Document(picked.id, lambda: inbox.in_full(picked, self.state.now))
 
     def _picked(self) -> EscalationView | None:
         selected = self.selected("list")
@@ -82,19 +83,19 @@ class InboxPage(Page):
     def _list(self, state: ScreenState, room: Size) -> PaneContent:
         found, waiting = self._found(), dotted(f"{len(state.view.pending)} waiting")
         if not found:
-            message = no_rows(state, room.width, "Nothing waits for you.")
+            message = no_rows(state, "Nothing waits for you.")
             return PaneContent("Inbox", message, detail=waiting)
-        header, rows = inbox.listed(found, state.now, room.width, headed=True, marked=state.marked)
+        table = inbox.listed(found, state.now, room.width, headed=True, marked=state.marked)
         ids = [one.id for one in found]
-        return PaneContent("Inbox", rows, detail=waiting, header=header, ids=ids)
+        return PaneContent("Inbox", table=table, ids=ids, detail=waiting)
 
     def _detail(self, state: ScreenState, room: Size) -> PaneContent:
         picked = self._picked()
         if picked is None:
-            return PaneContent("Question", advice(room.width, _ABOUT, 'killgate escalate "TEXT"'))
+            return PaneContent("Question", [advice(_ABOUT, 'killgate escalate "TEXT"')])
         return PaneContent(
             picked.id,
-            inbox.in_full(picked, state.now, room.width, EXCERPT),
+            inbox.in_full(picked, state.now, EXCERPT),
             detail=dotted(picked.topic),
             note=inbox.timing(picked, state.now),
             foot=inbox.hints(state) if picked.status == "pending" else BLANK,

@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 
-from textual.content import Content
 from textual.geometry import Size
 
 from killgate.widgets import lever, routines
-from killgate.widgets.layout import Plan, RowNeed, stacked
 from killgate.widgets.page import Document, Draw, Page
 from killgate.widgets.pane import FRAME, PaneContent
 from killgate.widgets.state import ScreenState
+from killgate.widgets.text import styled
 
 
 class JobsPage(Page):
@@ -17,6 +16,8 @@ class JobsPage(Page):
 
     NAME, KEY, TITLE = "lever", "6", "Jobs"
     SUMMARY = "jobs, pauses and routines"
+    LAYOUT = ("holds", "jobs", "list", "detail reach")
+    SHORT_LISTS = ("list",)
     HINTS = {"pause_scope": "pause scope", "job": "one job", "next": "pane", "filter": "filter"}
     FILTER_EXAMPLE = "status:frozen  status:failed  scope:fleet  words"
     FIRST_PANE = "holds"
@@ -31,25 +32,25 @@ class JobsPage(Page):
             "reach": lever.coverage,
         }
 
-    def plan(self, room: Size) -> Plan:
-        needs = [self._need(name, room.width) for name in ("holds", "jobs", "list")]
-        last = "detail reach" if self.state.view.routines else "reach"
-        return stacked(room.region, [*needs, RowNeed(last, 4, 6)])
+    def most_rows(self, room: Size) -> Mapping[str, int]:
+        view = self.state.view
+        holds, jobs = (view.lever.holds, view.lever.jobs) if view.lever else ((), ())
+        sentences = [styled(lever.hold_sentence(hold, self.state.now)) for hold in holds]
+        lines = sum(len(one.wrap(max(8, room.width - FRAME.width))) for one in sentences)
+        most = {
+            "holds": max(1, lines) + len(view.hosts),
+            "jobs": len(jobs) + 1,
+            "list": len(view.routines) + 1,
+        }
+        return most if view.routines else most | {"detail": 0}
 
     def opened(self) -> Document | str | None:
         name = self.selected("list")
         if self.active_name not in ("list", "detail") or not name:
-            return self.enlarged(self.active_name, height=1)
-
-        def rows(width: int) -> list[Content]:
-            return list(routines.detail(self.state, Size(width, 1), name, whole=True).rows)
-
-        return Document(str(name), rows)
+            return self.enlarged(self.active_name)
+        return Document(
+            str(name), lambda: routines.detail(self.state, Size(0, 0), name, whole=True).blocks
+        )
 
     def _detail(self, state: ScreenState, room: Size) -> PaneContent:
         return routines.detail(state, room, self.selected("list"))
-
-    def _need(self, name: str, width: int) -> RowNeed:
-        content = self.draws[name](self.state, Size(max(8, width - FRAME.width), 1))
-        rows = len(content.rows) + (1 if content.header else 0)
-        return RowNeed(name, min(rows, 2), rows)

@@ -2,10 +2,7 @@
 
 from collections.abc import Mapping
 
-from textual.geometry import Size
-
 from killgate.widgets import ledger
-from killgate.widgets.layout import Plan
 from killgate.widgets.page import Document, Draw, Page
 
 
@@ -14,14 +11,12 @@ class LedgerPage(Page):
 
     NAME, KEY, TITLE = "ledger", "7", "Ledger"
     SUMMARY = "ledger: every record"
+    LAYOUT = LONG_LISTS = ("list",)
     HINTS = {"filter": "filter", "open": "record", "replay": "replay", "follow": "follow"}
     FILTER_EXAMPLE = "words  417  kind:vote  seat:qwen  status:halted  scope:main  since:2h"
 
     def pane_drawers(self) -> Mapping[str, Draw]:
         return {"list": ledger.records}
-
-    def plan(self, room: Size) -> Plan:
-        return {"list": room.region}
 
     def lists(self) -> str:
         return "records"

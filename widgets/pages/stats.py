@@ -14,12 +14,12 @@ from killgate.engine.views.report_text import latency
 from killgate.engine.views.stats import Stats
 from killgate.engine.views.words import counted, dollars, span
 from killgate.widgets import charts, styles, what_if
-from killgate.widgets.columns import REST, Cells, Column, aligned, table
-from killgate.widgets.layout import NARROW, TALL, Plan, RowNeed, stacked
-from killgate.widgets.page import Document, Draw, Page
+from killgate.widgets.page import TALL, Document, Draw, Page
 from killgate.widgets.pane import PaneContent, dotted
 from killgate.widgets.state import ScreenState
-from killgate.widgets.text import Labelled, advice, facts, quiet, styled
+from killgate.widgets.tables import REST, Cells, Column, Labelled, Table, facts, unwrapped
+from killgate.widgets.text import advice, quiet, styled
+from killgate.widgets.text_view import Block
 
 _HINTS = {"what_if": "what if", "open": "detail", "scope": "scope"}
 _WHAT_IF_HINTS = {
@@ -49,6 +49,8 @@ class StatsPage(Page):
 
     NAME, KEY, TITLE = "stats", "8", "Stats"
     SUMMARY = "stats, scorecards, what if"
+    LAYOUT = ("totals causes", "halts cost", "seats", "seat", "what_if", "changed")
+    SHORT_LISTS = ("seats", "changed")
     FIRST_PANE = "seats"
 
     def pane_drawers(self) -> Mapping[str, Draw]:
@@ -69,27 +71,22 @@ class StatsPage(Page):
     def counts(self) -> str:
         return "what-if" if self.active_name in ("what_if", "changed") else "stats"
 
-    def plan(self, room: Size) -> Plan:
+    def most_rows(self, room: Size) -> Mapping[str, int]:
+        stats, left_out = self.state.query.result, dict.fromkeys(self.panes, 0)
         if self.counts() == "what-if":
-            return stacked(room.region, [RowNeed("what_if", 2, 5), RowNeed("changed", 2, 2)])
-        stats = self.state.query.result
+            del left_out["changed"]
+            return left_out | {"what_if": 6}
         if not isinstance(stats, Stats) or not stats.judged:
-            return {"totals": room.region}
-        seats = RowNeed("seats", min(5, len(stats.seats)) + 1, len(stats.seats) + 1)
-        if room.width < NARROW:
-            causes = RowNeed("causes", 1, len(stats.halts_by_cause))
-            needs = [
-                RowNeed("totals", 5, 5),
-                seats,
-                RowNeed("halts", 3, 5),
-                causes,
-                RowNeed("cost", 3, 5),
-            ]
-            return stacked(room.region, needs)
-        needs = [RowNeed("totals causes", 5, 6), RowNeed("halts cost", 3, 5), seats]
-        if room.height >= TALL:
-            needs.append(RowNeed("seat", 7, room.height // 4))
-        return stacked(room.region, needs, rest="halts cost")
+            del left_out["seats"]
+            return left_out | {"totals": 2}
+        return {
+            "totals": 6,
+            "causes": len(stats.halts_by_cause) or 1,
+            "seats": len(stats.seats) + 1,
+            "seat": 9 if room.height >= TALL else 0,
+            "what_if": 0,
+            "changed": 0,
+        }
 
     def opened(self) -> Document | str | None:
         if self.counts() == "what-if":
@@ -108,11 +105,12 @@ class StatsPage(Page):
             Labelled("Lone dissents", f"{ruled}. Failures: {failed}"),
             Labelled("Confidence", _confidence_in_words(one)),
         ]
-        rows = facts(entries, room.width)
-        height = room.height - len(rows)
+        rows: list[Block] = [facts(entries)]
+        height = room.height - sum(bool(entry.text) for entry in entries)
         if height > 2:
             ends = ("confidence 0", "1")
-            rows += charts.plot(one.histogram, (room.width, height), "{:,.0f}".format, ends)
+            plot = charts.plot(one.histogram, (room.width, height), "{:,.0f}".format, ends)
+            rows.append(unwrapped(plot))
         return PaneContent(f"{title} {one.seat}", rows, detail=dotted(counted(one.votes, "vote")))
 
 
@@ -125,7 +123,7 @@ def _once_counted(
         query = state.query
         if not isinstance(query.result, Stats):
             message = query.problem or f"Counting… {query.progress:.0%}"
-            return PaneContent(title, advice(room.width, message))
+            return PaneContent(title, [advice(message)])
         content = draw(title, query.result, room)
         if with_age and state.clock - query.at >= _AGE_WORTH_TELLING:
             content.note = quiet(f"counted {ago(state.clock - query.at)}")
@@ -137,7 +135,7 @@ def _once_counted(
 def _totals(title: str, stats: Stats, room: Size) -> PaneContent:
     if not stats.judged:
         message = "No cycle has been judged yet. Decide something, or bring in a history:"
-        rows = advice(room.width, message, "killgate import FILE")
+        rows = [advice(message, "killgate import FILE")]
         return PaneContent(title, rows, foot=_last_exam(stats))
     theses, asked = stats.theses, stats.escalations
     median = dollars(stats.median_halt_cost_usd).removeprefix("cost ")
@@ -156,7 +154,7 @@ def _totals(title: str, stats: Stats, room: Size) -> PaneContent:
             "Dissents", "" if mean is None or room.height < 6 else f"mean confidence {mean:.2f}"
         ),
     ]
-    return PaneContent(title, facts(entries, room.width))
+    return PaneContent(title, [facts(entries)])
 
 
 def _last_exam(stats: Stats) -> Content:
@@ -169,7 +167,7 @@ def _last_exam(stats: Stats) -> Content:
 def _causes(title: str, stats: Stats, room: Size) -> PaneContent:
     causes = stats.halts_by_cause
     if not causes:
-        return PaneContent(title, advice(room.width, "Nothing has halted."))
+        return PaneContent(title, [advice("Nothing has halted.")])
     columns = (Column("cause"), Column("halts", right=True), Column("gauge", REST))
     length = max(4, room.width - max(map(len, causes)) - len(f"{stats.halts:,}") - 4)
     cells: list[Cells] = [
@@ -177,7 +175,7 @@ def _causes(title: str, stats: Stats, room: Size) -> PaneContent:
         for cause, count in causes.items()
     ]
     foot = quiet(f"{stats.single_dissent_halts:,} by a lone dissent")
-    return PaneContent(title, aligned(columns, cells, room.width), foot=foot)
+    return PaneContent(title, [Table(columns, cells)], foot=foot)
 
 
 def _halts(title: str, stats: Stats, room: Size) -> PaneContent:
@@ -190,7 +188,7 @@ def _cost(title: str, stats: Stats, room: Size) -> PaneContent:
         return dollars(Decimal(f"{top:.3g}"))
 
     if stats.cost_usd is None:
-        return PaneContent(title, advice(room.width, "Unknown: no vote has a price."))
+        return PaneContent(title, [advice("Unknown: no vote has a price.")])
     costs = [None if point.cost_usd is None else float(point.cost_usd) for point in stats.series]
     return _over_time(title, stats, costs, room, label=label, colour="accent")
 
@@ -212,16 +210,16 @@ def _over_time(
     form = "%m-%d %H:%M" if step * len(sums) < 3 * 86400 else "%Y-%m-%d"
     first, last = (time.strftime(form, time.localtime(stats.series[end].start)) for end in (0, -1))
     rows = charts.plot(sums, room, label, (first, "" if last == first else last), colour)
-    return PaneContent(title, rows, note=quiet(f"per {span(step)}"))
+    return PaneContent(title, [unwrapped(rows)], note=quiet(f"per {span(step)}"))
 
 
 def _seats(title: str, stats: Stats, room: Size) -> PaneContent:
     exam = _last_exam(stats)
     if not stats.seats:
-        return PaneContent(title, advice(room.width, "No seat has voted."), foot=exam)
-    header, rows = table(_SEAT_COLUMNS, [_seat_cells(one) for one in stats.seats], room.width)
+        return PaneContent(title, [advice("No seat has voted.")], foot=exam)
+    table = Table(_SEAT_COLUMNS, [_seat_cells(one) for one in stats.seats], headed=True)
     ids = [one.seat for one in stats.seats]
-    return PaneContent(title, rows, header=header, ids=ids, foot=exam)
+    return PaneContent(title, table=table, ids=ids, foot=exam)
 
 
 def _seat_cells(one: SeatScore) -> Cells:

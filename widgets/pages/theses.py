@@ -3,17 +3,16 @@
 from collections.abc import Mapping
 
 from msgspec.structs import replace
-from textual.content import Content
 from textual.geometry import Size
 
 from killgate.engine.views.overview import Focus
 from killgate.widgets import styles, theses
-from killgate.widgets.columns import REST, Cells, Column, aligned
-from killgate.widgets.layout import Plan, list_and_detail
-from killgate.widgets.page import Document, Draw, Page, no_rows
+from killgate.widgets.page import WIDE, Document, Draw, Page, no_rows
 from killgate.widgets.pane import PaneContent
 from killgate.widgets.state import ScreenState
+from killgate.widgets.tables import REST, Cells, Column, Table
 from killgate.widgets.text import advice, joined, quiet, styled
+from killgate.widgets.text_view import MarkdownText
 
 _COLUMNS = (Column(), Column("scope", drop=2), Column(), Column(), Column("why", REST, drop=1))
 _ABOUT = (
@@ -28,32 +27,34 @@ class ThesesPage(Page):
 
     NAME, KEY, TITLE = "theses", "3", "Theses"
     SUMMARY = "theses and verdicts"
+    LAYOUT = ("list", "detail")
+    SHORT_LISTS = ("list",)
     HINTS = {"open": "read", "filter": "filter", "copy": "copy"}
     FILTER_EXAMPLE = "status:pivot  scope:main  since:30d  words"
 
     def pane_drawers(self) -> Mapping[str, Draw]:
         return {"list": _list, "detail": self._detail}
 
-    def plan(self, room: Size) -> Plan:
+    def most_rows(self, room: Size) -> Mapping[str, int]:
         view = self.state.view
-        return list_and_detail(room, max(1, len(view.theses) + len(view.verdicts)), 0.42)
+        return {} if room.width >= WIDE else {"list": max(1, len(view.theses) + len(view.verdicts))}
 
     def narrowed(self, focus: Focus) -> Focus:
         picked = self.selected("list")
         return replace(focus, gate=picked if isinstance(picked, int) else None)
 
     def opened(self) -> Document | str | None:
-        return self.enlarged("detail", height=1) if self.selected("list") else None
+        return self.enlarged("detail") if self.selected("list") else None
 
     def _detail(self, state: ScreenState, room: Size) -> PaneContent:
         view, picked = state.view, self.selected("list")
         for one in view.theses:
             if one.scope == picked:
-                return PaneContent(f"Thesis {one.name}", theses.in_full(one, state.now, room.width))
+                return PaneContent(f"Thesis {one.name}", theses.in_full(one, state.now))
         title = next((one.file for one in view.verdicts if one.gate == picked), "Thesis")
         if view.verdict_page and view.verdict_page[0] == picked:
-            return PaneContent(title, _rendered(view.verdict_page[1], room.width))
-        return PaneContent(title, advice(room.width, "Reading…" if picked else _ABOUT))
+            return PaneContent(title, [MarkdownText(view.verdict_page[1])])
+        return PaneContent(title, [advice("Reading…" if picked else _ABOUT)])
 
 
 def _list(state: ScreenState, room: Size) -> PaneContent:
@@ -69,12 +70,6 @@ def _list(state: ScreenState, room: Size) -> PaneContent:
             when, status = quiet(styles.when(past.at, state.now)), styles.word(past.status)
             cells[past.gate] = [past.thesis, quiet(past.scope), status, when, quiet(past.why)]
     if not cells:
-        return PaneContent("Theses", no_rows(state, room.width, *theses.NO_THESIS))
-    rows = aligned(_COLUMNS, list(cells.values()), room.width)
-    return PaneContent("Theses and verdicts", rows, ids=list(cells))
-
-
-def _rendered(page: str, width: int) -> list[Content]:
-    from killgate.widgets import markdown  # its parser would slow every start of the console
-
-    return markdown.rendered(page, width)
+        return PaneContent("Theses", no_rows(state, *theses.NO_THESIS))
+    table = Table(_COLUMNS, list(cells.values()))
+    return PaneContent("Theses and verdicts", table=table, ids=list(cells))
