@@ -1,9 +1,11 @@
 """Approving, denying, granting and extending. Each dialog holds on to the id that it opened on."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from typing import Literal
+
+from msgspec.structs import replace
 
 from killgate.console import batches
 from killgate.console.controller import ViewController
@@ -15,7 +17,7 @@ from killgate.engine.records.escalations import Escalation
 from killgate.engine.views.inbox import EscalationView, escalation_view, pause_warning
 from killgate.widgets import inbox
 from killgate.widgets.page import Document
-from killgate.widgets.text import advice
+from killgate.widgets.text import advice, paragraph
 
 _USUAL_EXTENSION = "12h"
 _GRANT_LENGTHS = {"15m": "a quarter of an hour", "1h": "an hour", "8h": "eight hours"}
@@ -67,12 +69,23 @@ class AnswerCommands:
             return
         if not (one.agent and one.rule):
             raise KillgateError("Only a named agent's call under one of your rules can be granted.")
-        more = f"more of these from {one.agent}, under rule {one.rule}"
-        await self._confirm(
-            one,
+        covered = f"every further call of this tool by {one.agent} under rule {one.rule}"
+        covered += ", WHATEVER its arguments"
+
+        async def confirmed(length: str, note: str) -> None:
+            said = f"{one.id} approved. For {length}, so is {covered}."
+            self._view.report(
+                self._actions.grant(one.id, durations.seconds(length), note),
+                done=lambda _: self._view.say(said, "good"),
+                failed=f"{one.id} is not changed",
+            )
+
+        await self._ask(
+            replace(one, on_approve="", on_deny="", on_silence=""),
             "Grant",
-            lambda length, note: self._actions.grant(one.id, durations.seconds(str(length)), note),
-            options={short: f"{more}, for {words}" for short, words in _GRANT_LENGTHS.items()},
+            confirmed,
+            options={short: f"for {words}" for short, words in _GRANT_LENGTHS.items()},
+            warning=f"This approves the call and, for the time that you pick, {covered}.",
         )
 
     async def show_grants(self) -> None:
@@ -135,18 +148,38 @@ class AnswerCommands:
         one: EscalationView,
         verb: str,
         answer: Callable[[str | None, str], Future[Escalation]],
-        options: dict[str, str] | None = None,
     ) -> None:
+        async def confirmed(choice: str, note: str) -> None:
+            self._report(one, answer(choice or None, note))
+
+        await self._ask(one, verb, confirmed, options=one.choices)
+
+    async def _ask(
+        self,
+        one: EscalationView,
+        verb: str,
+        on_yes: Callable[[str, str], Awaitable[None]],
+        *,
+        options: dict[str, str],
+        warning: str = "",
+    ) -> None:
+        """Show an escalation in full. `on_yes` is given the option that was picked, and a note."""
+        view, pane = self._view, self._view.screen.page.escalations
+        waiting, title = view.state.view.pending, f"{verb} {one.id}?"
+        if len(waiting) > 1 and waiting[0].id == one.id and not (pane and pane.cursor.is_shown):
+            inbox_key = view.keys.labels("inbox")[0]
+            title += f" The first of {len(waiting):,}; pick others in the inbox ({inbox_key})"
+        above = [paragraph(warning, "warn bold")] if warning else []
+
         async def confirmed(choice: str) -> None:
-            self._report(one, answer(choice or None, dialog.note))
+            await on_yes(choice, dialog.note)
             self._select_next(one)
 
-        view = self._view
         dialog = ConfirmDialog(
-            Document(f"{verb} {one.id}?", lambda: inbox.in_full(one, view.state.clock)),
+            Document(title, lambda: [*above, *inbox.in_full(one, view.state.clock)]),
             verb=verb,
             on_yes=confirmed,
-            options=options or one.choices,
+            options=options,
             side=SideCommand("note", "add a note", self._ask_for_note),
         )
         await view.ask(dialog)

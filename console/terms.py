@@ -25,7 +25,11 @@ WORDS = (
     Term("TRIGGERED", "a seat says that the action breaks a directive or the charter"),
     Term("floor", "the lowest confidence at which a seat's yes counts", r"\bfloor"),
     Term("cycle", "one numbered turn of a loop, such as main/417", r"\bcycles?\b|\bmain/\d"),
-    Term("scope", "a named group of work that can be paused by itself", r"\bscopes?\b|\bfleet\b"),
+    Term(
+        "scope",
+        "work that can be paused by itself; coding agents are in fleet",
+        r"\bscopes?\b|\bfleet\b",
+    ),
     Term("directive", "a standing order that every seat is told"),
     Term("job", "a command that is running under killgate"),
     Term("routine", "a named job, usually a scheduled one"),
@@ -44,7 +48,6 @@ WORDS = (
 MARKS = (
     Term("CLEAR", "every seat said a confident yes", r"(?-i:\bCLEAR\b)"),
     Term("BLOCK", "this seat dissents: it votes no", r"(?-i:\bBLOCK\b)|\bdissent"),
-    Term("silence", "what happens if nobody answers in time"),
     Term("SILENT", "its process was lost before the ruling"),
     Term("━━━╋─", "a seat's confidence; a yes counts only past the cross", "[╋┼]"),
     Term("▁▁█▁", "the last cycles; a tall block is a halt", r"Ledger [▁-█·]+"),

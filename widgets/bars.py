@@ -131,10 +131,10 @@ def _banners(state: ScreenState) -> Iterator[_Banner]:
     is_optional = state.view.health is not None and state.view.health.is_watch_optional
     watch = None if state.replay or is_optional else present.watch
     if watch and watch.state in ("stopped", "never"):
-        text = "no background checks or reminders run"
+        text = "nothing checks health or reminds you of questions"
         if watch.last_ran:
-            text = f"background checks stopped {ago(now - watch.last_ran)}"
-        yield _Banner("NO WATCH", "warn", text, state.hint("start_watch", "start them"))
+            text = f"health checks and reminders stopped {ago(now - watch.last_ran)}"
+        yield _Banner("NO WATCH", "warn", text, state.hint("start_watch", "start it"))
     elif watch and (watch.state != "running" or watch.problem):
         yield _Banner("WATCH", "warn", watch.text(now), details)
     for notice in state.notices:

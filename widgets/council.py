@@ -58,7 +58,7 @@ def summary(state: ScreenState, room: Size) -> PaneContent:
     """The overview's pane for the newest decision."""
     decision = state.view.decision
     if decision is None:
-        return PaneContent("Council", _no_decision(state), note=quiet("kill gate ready"))
+        return _no_decision(state)
     seats = _seats_that_fit(decision.seats, room.height)
     hidden = [seat for seat in decision.seats if seat not in seats]
     spare = room.height - len(seats) - (1 if hidden else 0)
@@ -81,10 +81,10 @@ def summary(state: ScreenState, room: Size) -> PaneContent:
     action = one_line(decision.action) or ("imported" if decision.imported else "")
     name = decision.name if len(state.view.scopes) > 1 else f"cycle {decision.cycle}"
     return PaneContent(
-        "Council",
+        "Council" if state.has_council else "Kill gate",
         rows,
-        detail=dotted(name, decision.agent, action),
-        note=gate_note(decision, room.width),
+        detail=dotted(name if state.has_council else "", decision.agent, action),
+        note=gate_note(decision, room.width) if state.has_council else _gate(decision),
         foot=_ruling(decision, state.now),
         alert="bad" if decision.gate == "TRIGGERED" else "",
     )
@@ -92,7 +92,7 @@ def summary(state: ScreenState, room: Size) -> PaneContent:
 
 def gate_note(decision: DecisionView, width: int) -> Content:
     """The state of the kill gate, and the round's cost if there is room."""
-    gate = badge(decision.gate, colour_of(decision.gate))
+    gate = _gate(decision)
     if width < 60:
         return gate
     cost = ""
@@ -148,11 +148,16 @@ def report_in_full(report: Report) -> list[Block]:
     return rows
 
 
-def _no_decision(state: ScreenState) -> list[Content]:
+def _gate(decision: DecisionView) -> Content:
+    return badge(decision.gate, colour_of(decision.gate))
+
+
+def _no_decision(state: ScreenState) -> PaneContent:
     roster = state.view.roster
-    if roster:
-        return [advice(f"No vote yet. {counted(len(roster), 'seat')}: {', '.join(roster)}.")]
-    return [advice("No vote yet. No seats, so you decide whatever needs one.")]
+    if not roster:
+        return PaneContent("Kill gate", [advice("When an action needs approval, you are asked.")])
+    seats = advice(f"No vote yet. {counted(len(roster), 'seat')}: {', '.join(roster)}.")
+    return PaneContent("Council", [seats], note=quiet("kill gate ready"))
 
 
 def _seats_that_fit(seats: Sequence[SeatRow], rows: int) -> list[SeatRow]:

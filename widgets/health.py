@@ -8,6 +8,7 @@ from killgate.engine.history.context import RepairView
 from killgate.engine.records.health import BUDGET
 from killgate.engine.views.health import HealthView, SignalView
 from killgate.engine.views.hosts import HostView
+from killgate.engine.views.overview import Overview
 from killgate.engine.views.words import counted, span
 from killgate.widgets import charts, styles
 from killgate.widgets.page import no_rows
@@ -31,14 +32,20 @@ _FULL_COLUMNS = (
 )
 
 
+def in_summary(view: Overview) -> list[SignalView]:
+    """The signals for the overview. With no seats to pay, an unspent budget is not one."""
+    in_use = view.health.in_use() if view.health else []
+    return [one for one in in_use if view.roster or one.name != BUDGET or one.value]
+
+
 def summary(state: ScreenState, room: Size) -> PaneContent:
     """The overview's pane of signals. If rows are short, two share each."""
     health = state.view.health
     if health is None:
-        return PaneContent("SRE signals", [])
-    shown = health.in_use()
+        return PaneContent("Health (SRE)", [])
+    shown = in_summary(state.view)
     if not shown:
-        return PaneContent("SRE signals", [advice("No measure of health is in use yet.")])
+        return PaneContent("Health (SRE)", [advice("There is nothing to measure yet.")])
     if len(shown) <= room.height:
         length = max(6, min(16, room.width - 46))
         cells = [
@@ -48,7 +55,7 @@ def summary(state: ScreenState, room: Size) -> PaneContent:
         table = Table(_BRIEF_COLUMNS, cells)
     else:
         table = _two_to_a_row(shown, room)
-    content = PaneContent("SRE signals", [table], note=_caption(health, state.now))
+    content = PaneContent("Health (SRE)", [table], note=_caption(health, state.now))
     if health.imported:
         content.foot = styled("nothing is measured here", "warn")
         return content

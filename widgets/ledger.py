@@ -72,7 +72,7 @@ def summary(state: ScreenState, room: Size) -> PaneContent:
         "Ledger",
         table=Table(_RECORD_COLUMNS, cells),
         detail=row(" ", *blocks) if blocks else BLANK,
-        note=quiet(totals) if strip.cycles else BLANK,
+        note=quiet(totals) if strip.cycles and state.has_council else BLANK,
     )
 
 

@@ -85,6 +85,12 @@ class ScreenState:
         """The time that the panes show: in replay, a time in the past."""
         return self.view.now if self.replay else self.clock
 
+    @property
+    def has_council(self) -> bool:
+        """Whether any seat votes. For a user with none, the overview speaks of no council."""
+        decision = self.view.decision
+        return bool(self.view.roster or (decision and decision.seats))
+
     def at(self, clock: float) -> "ScreenState":
         """A copy with a `Now` of its own, for drawing one part of the screen."""
         return replace(self, clock=Now(clock))

@@ -116,7 +116,7 @@ class EscalationView(Struct, frozen=True, kw_only=True):
             facts += [
                 EscalationFact("effect", "Approve", self.on_approve),
                 EscalationFact("effect", "Deny", self.on_deny),
-                EscalationFact("silence", "Silence", self.on_silence),
+                EscalationFact("silence", "If nobody answers", self.on_silence),
             ]
         return [fact for fact in facts if fact.text]
 

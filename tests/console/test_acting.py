@@ -284,7 +284,7 @@ async def test_w_starts_a_watch_that_outlives_the_console(make_world):
     world = make_world('[audit]\ndiscover = false\n[notify]\ncommand = ["true"]\n')
     try:
         async with opened(world) as user:
-            await user.sees("NO WATCH", "w start them")
+            await user.sees("NO WATCH", "w start it")
             await user.press("w")
             await user.sees("The watch runs (pid")
             await user.sees_no("NO WATCH")

@@ -15,9 +15,10 @@ from support.console import opened
 pytestmark = pytest.mark.anyio
 
 
-async def test_a_coding_agents_user_sees_the_agents_and_the_next_step(world):
+async def test_a_coding_agents_user_sees_the_agents_and_the_next_step(make_world):
+    world = make_world()
     async with opened(world) as user:
-        await user.sees("kill gate", "SRE signals", "not paused", "killgate hook all --install")
+        await user.sees("Kill gate", "Health (SRE)", "not paused", "killgate hook all --install")
         assert user.screen().count("Not set up") == 1
         assert "Thesis" not in user.screen()
         call(world, "Bash", "claude-3f9a", "allow", command="git status")

@@ -68,9 +68,10 @@ async def test_the_one_objector_among_32_seats_is_in_sight(make_world, size):
 async def test_with_no_seats_it_says_that_the_operator_decides(make_world):
     world = make_world()
     async with opened(world) as user:
-        await user.sees("No seats, so you decide", "kill gate")
+        await user.sees("Kill gate", "you are asked")
         world.decide("send the invoice")
         await user.sees("WAITING", "No vote was taken", "e1  send the invoice")
+        assert "cycle" not in user.screen()
 
 
 async def test_banners_last_as_long_as_their_cause(world):

@@ -51,8 +51,11 @@ async def test_only_the_marked_are_answered(asked):
 
 async def test_a_grant_is_given_seen_and_revoked(asked):
     async with opened(asked) as user:
-        await user.press("5", "F", "down", "y")
-        await user.sees("e1 approved")
+        await user.press("F")
+        await user.sees("The first of 3", "WHATEVER")
+        assert "runs once" not in user.screen()
+        await user.press("down", "y")
+        await user.sees("e1 approved. For 15m, so is every further call of this tool")
         assert call(asked, 7).status == "authorized"
         await user.press("L")
         await user.sees("agent support may call refund")

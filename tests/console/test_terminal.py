@@ -142,7 +142,7 @@ def test_signs_and_arrows_work_as_a_terminal_sends_them(kg):
         for keys, words in (
             ("", "cycle 838"),
             ("r[[]", "cycle 837"),
-            ("++-", "held 2×"),
+            ("++-", "stopped 2×"),
             (">><", "floor 0.75"),
             ("\x1b[C", "cycle 838"),
             ("/417\r", "5 found"),
@@ -182,10 +182,10 @@ def test_a_pause_shows_behind_an_open_dialog(kg):
     with console(kg) as terminal:
         terminal.seen("Nothing waits")
         terminal.type("?")
-        terminal.seen("pause one scope")
+        terminal.seen("On this screen")
         terminal.type("p")
         terminal.seen("■ PAUSED")
-        assert "pause one scope" in terminal.text()
+        assert "On this screen" in terminal.text()
 
 
 def test_a_governed_console_can_pause_and_cannot_approve(kg):

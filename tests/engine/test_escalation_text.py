@@ -41,14 +41,14 @@ def test_nothing_warns_of_a_pause_before_the_approval(asked):
 
 def test_the_facts_say_what_will_run_and_what_silence_does(asked):
     assert facts(asked)["Command"] == "refund '18 usd'"
-    assert facts(asked)["Silence"] == "the action does not run"
+    assert facts(asked)["If nobody answers"] == "the action does not run"
     assert "Answer" not in facts(asked)
 
 
 def test_once_it_is_answered_the_facts_give_the_answer_in_place_of_the_options(asked):
     asked.approve("e1")
     assert facts(asked)["Answer"].startswith("approved by ")
-    assert facts(asked).keys().isdisjoint({"Approve", "Deny", "Silence"})
+    assert facts(asked).keys().isdisjoint({"Approve", "Deny", "If nobody answers"})
 
 
 def test_the_outcome_names_the_effect_until_the_approval_is_used(asked):

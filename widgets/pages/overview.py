@@ -27,10 +27,10 @@ class OverviewPage(Page):
         "agents": ("busiest_agents", "agent_count"),
         "council": ("decision", "roster", "scopes"),
         "thesis": ("theses",),
-        "sre": ("health",),
+        "sre": ("health", "roster"),
         "needs": ("pending",),
         "lever": ("lever",),
-        "ledger": ("lines", "strip", "scopes", "hosts"),
+        "ledger": ("lines", "strip", "scopes", "hosts", "roster", "decision"),
     }
 
     def pane_drawers(self) -> Mapping[str, Draw]:
@@ -48,7 +48,7 @@ class OverviewPage(Page):
         view, is_tall = self.state.view, room.height >= TALL
         seats = len(view.decision.seats) if view.decision else 0
         legs = max((len(one.legs) + (1 if one.ballots else 0) for one in view.theses), default=0)
-        signals = len(view.health.in_use()) if view.health else 0
+        signals = len(health.in_summary(view))
         jobs = len(view.lever.holds + view.lever.jobs + view.lever.routines) if view.lever else 0
         counts = 3 if view.lever and view.lever.routines else 1  # rows, above the list of jobs
         most = {

@@ -138,15 +138,16 @@ def _totals(title: str, stats: Stats, room: Size) -> PaneContent:
         rows = [advice(message, "killgate import FILE")]
         return PaneContent(title, rows, foot=_last_exam(stats))
     theses, asked = stats.theses, stats.escalations
-    median = dollars(stats.median_halt_cost_usd).removeprefix("cost ")
     cost = dollars(stats.cost_usd).removeprefix("cost ") + ("+" if stats.unpriced_votes else "")
+    if stats.median_halt_cost_usd is not None:
+        cost += f"; {dollars(stats.median_halt_cost_usd)} a halt"
     halted = f"{stats.halts:,}" + ("" if stats.judged == stats.cycles else f"/{stats.judged:,}")
     answers = f"{asked.approved} yes, {asked.denied} no, {asked.expired} expired"
     failed = f"{theses.fires} failed: {theses.pivots} pivot, {theses.kills} kill"
     mean = stats.mean_block_confidence
     entries = [
         Labelled("Cycles", f"{stats.cycles:,}; {halted} halted ({stats.halt_rate or 0:.1%})"),
-        Labelled("Cost", "unknown" if stats.cost_usd is None else f"{cost}; {median} a halt"),
+        Labelled("Cost", "unknown" if stats.cost_usd is None else cost),
         Labelled("Theses", failed if theses.fires else ""),
         Labelled("Asked", f"{asked.asked}: {answers}"),
         Labelled("Uptime", "unknown" if stats.uptime is None else f"{stats.uptime:.1%} not paused"),
