@@ -66,7 +66,7 @@ hosts
 completion bash"""
 UNDER_THE_PAUSE = "drill --crontab crontab\nresume"
 LAST = "recover\ntoken"
-VIEWS = ("▸ Cycles", "▸ Theses", "▸ Signals", "▸ Inbox", "▸ Holds", "▸ Ledger", "Totals", "Flips")
+VIEWS = ("▸ Cycles", "▸ Theses", "▸ Signals", "▸ Inbox", "▸ Pauses", "▸ Ledger", "Totals")
 IMPATIENT = """\
 import sqlite3
 connect = sqlite3.connect

@@ -41,7 +41,7 @@ def test_every_command_and_the_console_meet_a_broken_home(how):
     console = report["console"]
     assert (console["paused"], console["resumed"], console["code"]) == (can_write, True, 0)
     assert not re.search("Traceback|Internal error", "".join(console["screens"].values()))
-    for view in "23456789":
+    for view in "2345678":
         screen = " ".join(console["screens"][view].split())
         assert "STALE" in screen and re.search(CAUSES[how], screen), screen
     refused = sum(code == 2 for _, code in results.values())
