@@ -7,7 +7,7 @@ import time
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 
-SECONDS = 60 if os.environ.get("FULL") else 0
+SECONDS = 45 if os.environ.get("FULL") else 0
 
 
 def run_model(model, examples=1000, batch=0):

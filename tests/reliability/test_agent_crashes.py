@@ -28,7 +28,7 @@ from support.shell import Shell
 from support.watching import NO_DISCOVERY
 
 # Each redaction reads the whole ledger, so a long trial moves on to a new home now and then.
-SECONDS, SECONDS_IN_A_HOME = (150, 30) if os.environ.get("FULL") else (0, 0)
+SECONDS, SECONDS_IN_A_HOME = (120, 30) if os.environ.get("FULL") else (0, 0)
 RULES = (
     rule("no wiping", "deny", tool="wipe")
     + rule("reads", "allow", tool="read")

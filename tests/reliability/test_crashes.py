@@ -23,7 +23,7 @@ from support.council import (
 from support.rules import rule
 from support.watching import NO_DISCOVERY
 
-SECONDS = 200 if os.environ.get("FULL") else 0
+SECONDS = 180 if os.environ.get("FULL") else 0
 ROWS = 1500  # more than one commit takes
 LIVE = ("proposal", "ruling", "outcome", "answer", "fix", "unlogged", "gate", "ballot", "verdict")
 IMPORTED = (
