@@ -16,11 +16,10 @@ from killgate.core import governed_env
 from killgate.core.errors import KillgateError
 from killgate.core.fastpath import PAUSED
 from killgate.core.home import Home
-from killgate.lever import coverage, flags, spool, trees
+from killgate.lever import coverage, flags, runs, spool, trees
 
 DrillOutcome = Literal["stopped", "failed", "exempt", "untested"]
 TIMEOUT = 20.0
-_STEP = "KILLGATE_DRILL"  # marks what a step starts, so that it can be ended
 _MOST_OUTPUT = 1_000_000  # bytes of a job's output
 
 
@@ -93,6 +92,7 @@ def _drill_one(home: Home, finding: AuditedJob, timeout: float) -> DrilledJob:
     why = _reason_not_to(home, finding)
     if why:
         return DrilledJob(finding, "untested", why)
+    runs.take_drilled(home)  # an interrupted drill may have left a mark
     waiting, began = set(spool.names(home)), time.monotonic()
     with tempfile.TemporaryFile() as output:
         try:
@@ -102,13 +102,14 @@ def _drill_one(home: Home, finding: AuditedJob, timeout: float) -> DrilledJob:
         ms = round((time.monotonic() - began) * 1000)
         output.seek(0)
         said = PAUSED.encode() in output.read(_MOST_OUTPUT)
+    skipped = runs.take_drilled(home) or _noted_a_skip(home, waiting, finding.assessment.routine)
     if code is None:
         return DrilledJob(
             finding, "failed", f"still running after {timeout:g}s, so it was ended", ms
         )
     if said:
         return DrilledJob(finding, "stopped", "printed [paused]", ms)
-    if _noted_a_skip(home, waiting, finding.assessment.routine):
+    if skipped:
         return DrilledJob(finding, "stopped", "skipped quietly", ms)
     if code:
         return DrilledJob(finding, "failed", f"exit code {code}, and no [paused]", ms)
@@ -145,7 +146,7 @@ def _start(home: Home, job: ScheduledJob, output: IO[bytes], deadline: float) ->
     known = {k: v for k, v in job.environment.items() if UNKNOWN not in k + v and "=" not in k}
     known.pop(governed_env.TOKEN, None)
     for step in job.steps:
-        known[_STEP] = os.urandom(8).hex()
+        mark = known[runs.DRILL_VARIABLE] = os.urandom(8).hex()  # so that it can be ended
         process = subprocess.Popen(
             step.argv,
             cwd=job.folder,
@@ -161,7 +162,7 @@ def _start(home: Home, job: ScheduledJob, output: IO[bytes], deadline: float) ->
             return None
         finally:
             if process.poll() is None:
-                trees.kill_marked(_STEP, known[_STEP], group=process.pid)
+                trees.kill_marked(runs.DRILL_VARIABLE, mark, group=process.pid)
                 process.wait()
         if process.returncode and "-" not in step.prefix:
             return process.returncode
@@ -169,7 +170,7 @@ def _start(home: Home, job: ScheduledJob, output: IO[bytes], deadline: float) ->
 
 
 def _noted_a_skip(home: Home, earlier: set[str], routine: str) -> bool:
-    """With --quiet, or its output sent to a log, a routine still spools its skip."""
+    """A job that clears its environment cannot tell a drill, and spools its skip as usual."""
     entries = (spool.read(home, name) for name in spool.names(home) if name not in earlier)
     skips = (entry.data for entry in entries if entry and entry.data.get("result") == "skipped")
     return any(skip.get("name") == routine for skip in skips)

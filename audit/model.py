@@ -112,6 +112,7 @@ class Assessment(NamedTuple):
     checks_in_loop: bool = False
     obeys_other_home: bool = False
     has_exempt_part: bool = False
+    is_unwatched: bool = False  # it is exempt, and with no wrapper its failures go unseen
     runs_killgate: bool = False  # to watch or report, which must go on during a pause
 
 

@@ -11,6 +11,7 @@ from killgate.audit.analysis import status
 from killgate.audit.analysis.context import HomeFlags
 from killgate.audit.model import (
     SYSTEM,
+    UNKNOWN,
     USER,
     Assessment,
     AuditedJob,
@@ -24,6 +25,7 @@ from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.lever import coverage, policy_copy
 from killgate.lever.coverage import AuditedSource, Coverage, ScheduledRoutine
+from killgate.lever.relaunch import LaunchSpec
 
 _READERS: dict[Scheduler, Callable[[JobSource], Iterator[ScheduledJob]]] = {
     "crontab": cron.read,
@@ -114,6 +116,26 @@ def examine(
         AuditedJob(names.give(job, assessment), job, assessment)
         for job, assessment in zip(jobs.values(), assessments, strict=True)
     ]
+
+
+def launch_of(home: Home, name: str) -> LaunchSpec | None:
+    """How the user's scheduler starts a routine, if there is one way and all of it is known."""
+    flags = HomeFlags(home)
+    found = [
+        (job, launch)
+        for _, job, assessment in examine(home, sources(home, (), system=False))
+        if name in assessment.recorded_as
+        for launch in status.launches(job, flags)
+        if launch.name == name
+    ]
+    if not found or any(launch != found[0][1] for _, launch in found):
+        return None
+    job, launch = found[0]
+    words = [*launch.argv, launch.scope or "", launch.folder]
+    words += [*launch.environment, *launch.environment.values()]
+    is_known = UNKNOWN not in "".join(words) and os.path.isdir(launch.folder) and not job.stdin
+    has_secret = masking.masked_words(launch.argv, job) != launch.argv  # it would be shown
+    return launch if is_known and disk.is_me(job.user) and not has_secret else None
 
 
 def _save(

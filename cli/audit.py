@@ -11,6 +11,7 @@ from killgate.cli import audit_reports, output
 from killgate.cli.operator import operator_for
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home, checked_scope
+from killgate.core.text import one_line
 from killgate.lever import coverage
 
 _SOURCES = {
@@ -147,13 +148,15 @@ def _forget(home: Home, sources: list[JobSource], as_json: bool) -> int:
 def _undo(home: Home, named: list[JobSource], args: Namespace) -> int:
     if args.names:
         raise KillgateError("--undo takes back a whole --write, so it takes no job's name.")
-    operator_for(home).require("adopt --undo")
-    undone = writer.undo(home, named)
-    survey.audit_again(home, {saved.source for saved in undone})
+    with operator_for(home) as operator:
+        undone, still_wrapped = operator.undo_adoption(named)
+    code = output.NO if still_wrapped else output.YES
     if args.json:
-        output.emit({"restored": [saved.file for saved in undone]})
-        return output.YES
+        output.emit({"restored": [saved.file for saved in undone], "still_wrapped": still_wrapped})
+        return code
     output.say(*(f"Undid the edit to {audit_reports.short(saved.file)}." for saved in undone))
     if any(saved.source.startswith("systemd:") for saved in undone):
         output.say("To take effect, run `systemctl daemon-reload` (with --user for your own).")
-    return output.YES
+    for name in map(one_line, still_wrapped):
+        output.say(f"{name} is STILL WRAPPED, as its command was edited since. Unwrap it by hand.")
+    return code

@@ -1,5 +1,6 @@
 """How audits, adoptions and drills are shown."""
 
+import shlex
 import textwrap
 from collections import Counter
 from collections.abc import Iterator
@@ -50,6 +51,8 @@ def audit(findings: list[AuditedJob], gaps_elsewhere: int) -> Iterator[str]:
             yield from _folded(short(where + assessment.why), _UNDER)
         for note in assessment.notes:
             yield from _folded(note, _UNDER)
+        if assessment.is_unwatched:
+            yield from _folded(f"To hear if it fails: killgate adopt {shlex.quote(name)}", _UNDER)
         yield from output.table(
             ((status, short(file)) for file, status in assessment.parts), _UNDER
         )
@@ -107,6 +110,7 @@ def adoption(
             yield textwrap.indent(exemption, "    ")
             if MASK_START in exemption:
                 yield f"  Put the real value in place of each {MASK}."
+            yield "  Then adopt it by name: it stays exempt, and you hear if it fails."
         yield ""
     if waiting:
         yield f"Nothing was changed. With --write, this guards {counted(waiting, 'job')}."

@@ -7,10 +7,17 @@ from killgate.cli import output
 from killgate.cli.operator import operator_for
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
-from killgate.core.text import ago, did_you_mean, one_line, span
+from killgate.core.text import ago, did_you_mean, folded, one_line, span
 from killgate.engine.service.operator import Operator
 from killgate.engine.views import snapshots
 from killgate.engine.views.routines import RoutineDetail, routine_details
+from killgate.lever import coverage, job_status
+from killgate.lever.job_status import JobStatus
+
+_UNSEEN = (
+    "No audited job starts {} with `killgate run`, so failures may go unheard. Check the name "
+    "against `killgate audit`, and wrap the job with `killgate adopt NAME`."
+)
 
 
 def routines_arguments(parser: ArgumentParser) -> None:
@@ -20,8 +27,10 @@ def routines_arguments(parser: ArgumentParser) -> None:
 
 def routines(args: Namespace) -> int:
     """List the routines, or show one with the output of its last failure."""
-    with snapshots.present(Home.find(args.home)) as snapshot:
-        details, now = routine_details(snapshot), snapshot.now
+    home = Home.find(args.home)
+    under_way = {s.job.name: s for s in job_status.all_statuses(home) if s.job.run_unrecorded}
+    with snapshots.present(home) as snapshot:
+        details, now = routine_details(snapshot, under_way), snapshot.now
     chosen = [detail for detail in details if args.name in (None, detail.name)]
     if args.name and not chosen:
         hint = did_you_mean(args.name, [detail.name for detail in details])
@@ -32,10 +41,15 @@ def routines(args: Namespace) -> int:
         output.say("No routine has run yet. Start one with: killgate run NAME -- COMMAND")
     else:
         header = ("routine", "schedule", "next", "last", "took", "")
-        output.say(*output.table([header, *(_row(detail, now) for detail in chosen)]))
+        rows = (_row(detail, under_way.get(detail.name), now) for detail in chosen)
+        output.say(*output.table([header, *rows]))
+        places = {routine.name: routine.where for routine in coverage.scheduled(home)}
+        unseen = [d.name for d in chosen if not (d.last or d.name in places or d.name in under_way)]
+        if unseen:
+            output.say("", *folded(_UNSEEN.format(", ".join(unseen))))
         if args.name and chosen[0].last_failure:
             output.say("", f"It last failed {ago(now - chosen[0].last_failure)}. Its output ended:")
-            output.say(chosen[0].output.rstrip() or "(none was kept)")
+            output.say(chosen[0].output.rstrip() or _no_output(places.get(args.name)))
     return output.YES
 
 
@@ -87,14 +101,26 @@ def catch_up(operator: Operator, names: Sequence[str]) -> int:
     return output.NO if plan.obstacles or any(codes) else output.YES
 
 
-def _row(detail: RoutineDetail, now: float) -> tuple[str, ...]:
+def _no_output(place: str | None) -> str:
+    command = f"its command at {one_line(place)}" if place else "its command"
+    return f"(none: it printed nothing, or {command} redirects it)"
+
+
+def _row(detail: RoutineDetail, under_way: JobStatus | None, now: float) -> tuple[str, ...]:
     last = detail.last
     notes = [fault.upper() for fault in detail.faults]
+    standing = last.text(now) if last else "no run seen"
+    if under_way:
+        state = "frozen" if under_way.state == "frozen" else "running"
+        if last:
+            notes.append(state)
+        else:
+            standing = state
     return (
         detail.name,
         detail.schedule or "unknown",
         f"in {span(detail.next_run - now)}" if detail.next_run else "",
-        last.text(now) if last else "never ran",
+        standing,
         span(last.seconds) if last and last.seconds is not None else "",
         ", ".join([*notes, "can catch up"] if detail.can_catch_up else notes),
     )

@@ -56,20 +56,23 @@ def verify(args: Namespace) -> int:
 
 def backup_arguments(parser: ArgumentParser) -> None:
     """Add the options of `backup`."""
-    parser.add_argument("file", type=Path, metavar="F", help="a new SQLite file")
+    parser.add_argument("file", metavar="F", help="a new SQLite file")
 
 
 def backup(args: Namespace) -> int:
     """Copy the ledger to a new file."""
+    file = Path(args.file)
+    if args.file.endswith(("/", "/.")) or file.is_dir():
+        raise KillgateError(f"{args.file} names a folder. Name a new file, as in {file}/ledger.db")
     with (
         Governed(Home.find(args.home)) as service,
         output.ProgressLine("Copying") as progress,
     ):
-        head = service.backup(args.file, progress)
+        head = service.backup(file, progress)
     if args.json:
-        output.emit({"file": args.file.absolute(), "records": head.seq, "head": str(head)})
+        output.emit({"file": file.absolute(), "records": head.seq, "head": str(head)})
     else:
-        output.say(f"Copied {counted(head.seq, 'record')} to {args.file}, and verified the copy.")
+        output.say(f"Copied {counted(head.seq, 'record')} to {file}, and verified the copy.")
     return output.YES
 
 

@@ -15,7 +15,7 @@ from killgate.core.text import folded, one_line
 from killgate.engine.parsing import times
 from killgate.engine.records.calls import CallStatus
 from killgate.engine.views import snapshots
-from killgate.engine.views.log import Log, LogFilter, unknown_agent
+from killgate.engine.views.log import FAILED, Log, LogFilter, unknown_agent
 from killgate.store.export import json_lines
 from killgate.store.reader import Reader
 from killgate.store.record import Record
@@ -65,9 +65,9 @@ def export_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--until", metavar="T", help="a time, as for --since")
     parser.add_argument(
         "--result",
-        choices=get_args(CallStatus),
+        choices=(*get_args(CallStatus), FAILED),
         metavar="R",
-        help=f"only calls that were: {', '.join(get_args(CallStatus))}",
+        help=f"only calls that were: {', '.join(get_args(CallStatus))}; or all that {FAILED}",
     )
     parser.add_argument(
         "--kind", type=name, action="append", default=[], metavar="K", help="only this kind"

@@ -90,7 +90,9 @@ def of_pause(
     return hosts is not None and all(host.confirmed_pause for host in hosts)
 
 
-def of_resume(home: Home, resumed: switch.Resumed, scope: str, as_json: bool) -> None:
+def of_resume(
+    home: Home, resumed: switch.Resumed, scope: str, as_json: bool, *, catching_up: bool
+) -> None:
     """Print what a resume lifted and let go, and what is still paused."""
     lifted, staying = ([*map(lever.hold_view, each)] for each in (resumed.lifted, resumed.staying))
     thawed, ended = ([*map(lever.job_view, each)] for each in (resumed.thawed, resumed.ended))
@@ -111,7 +113,9 @@ def of_resume(home: Home, resumed: switch.Resumed, scope: str, as_json: bool) ->
         *listed("Thawed", [job_text(job, now) for job in thawed]),
         *listed("Ended", [job_text(job, now) for job in ended]),
         *listed("Skipped", skipped),
-        *listed("To catch up", ["killgate job catch-up"] if can_catch_up else []),
+        *listed(
+            "To catch up", ["killgate job catch-up"] if can_catch_up and not catching_up else []
+        ),
         *listed("Mirror", [mirror_text(mirror) for mirror in mirrors]),
     )
     for name in scopes:

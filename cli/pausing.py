@@ -97,7 +97,7 @@ def resume(args: Namespace) -> int:
     choice: switch.Choice | None = "end" if args.end else "thaw" if args.thaw else None
     with operator_for(home) as operator:
         resumed = operator.resume(scope, revive=reason if args.revive else None, choice=choice)
-    pause_reports.of_resume(home, resumed, scope, args.json)
+    pause_reports.of_resume(home, resumed, scope, args.json, catching_up=args.catch_up)
     if resumed.unrecorded:
         output.warn(f"The resume's record waits for the ledger. {resumed.unrecorded}")
         if home.membership.exists():

@@ -32,9 +32,9 @@ def phone(args: Namespace) -> int:
 
 
 def _show(step: SetupStep) -> None:
+    if step.link and sys.stdout.isatty():  # first, or it would push the words off a small screen
+        segno.make(step.link, micro=False).terminal(compact=True)
     output.say(step.text)
     if step.link:
-        if sys.stdout.isatty():
-            segno.make(step.link, micro=False).terminal(compact=True)
         output.say(step.link)
     sys.stdout.flush()

@@ -37,6 +37,10 @@ def run(args: Namespace) -> int:
         from killgate.cli.operator import operator_for
 
         with operator_for(home) as operator:
+            if routine.lacks_command(home, request):
+                launch = operator.plan_run(name)
+                launch = launch._replace(scope=args.scope or launch.scope)
+                return job.exit_like(operator.start_run(launch, detached=False) or 0)
             request = request._replace(allowed=operator.allow_run(request))
     elif PASS_VARIABLE in os.environ:
         from killgate.lever import interventions

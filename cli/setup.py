@@ -2,14 +2,17 @@
 
 import json
 from argparse import ArgumentParser, Namespace
+from collections.abc import Collection
 
 from killgate.cli import output
 from killgate.cli.operator import operator_for
 from killgate.core import governed_env
 from killgate.core.home import FLEET, MAIN, Home
+from killgate.core.text import did_you_mean, one_line
 from killgate.engine.policy import applied_policy
 from killgate.engine.records import scope_totals
 from killgate.engine.service.governed import Governed
+from killgate.lever import coverage
 
 
 def init_arguments(parser: ArgumentParser) -> None:
@@ -75,8 +78,17 @@ def apply(args: Namespace) -> int:
             f"[shadow] names the scope {scope}, which nothing has used yet. Python agents and "
             "`decide` work in main, and coding agents and MCP servers in fleet."
         )
+    _warn_of_mistyped_routines(Home.find(args.home), applied.policy.routines)
     output.say(f"Policy {applied.id} is in force{'' if changes else ', with no change'}.")
     return output.YES
+
+
+def _warn_of_mistyped_routines(home: Home, declared: Collection[str]) -> None:
+    audited = {row[0] for source in coverage.sources(home).values() for row in source.rows}
+    audited.update(routine.name for routine in coverage.scheduled(home))
+    for name in sorted(set(declared) - audited):
+        if hint := did_you_mean(name, audited.difference(declared)):
+            output.warn(one_line(f"No audited job is the routine {name}. {hint}"))
 
 
 def token(args: Namespace) -> int:

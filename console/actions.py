@@ -72,10 +72,10 @@ class ConsoleActions:
         return self._operate(lambda o: o.end_job(pid))
 
     def plan_run(self, name: str) -> "LaunchSpec":
-        """How a routine would be started. This reads a few small files, and changes nothing."""
+        """How a routine would be started. This may read its scheduler, and changes nothing."""
         return Operator(self._home, Caller("none")).plan_run(name)
 
-    def start_run(self, launch: "LaunchSpec") -> Future[None]:
+    def start_run(self, launch: "LaunchSpec") -> Future[int | None]:
         """Start a routine, paused or not, as a process that outlives the console."""
         return self._operate(lambda o: o.start_run(launch))
 

@@ -29,7 +29,7 @@ def plan(home: Home, name: str) -> LaunchSpec:
     """Work out how to start a routine: as its skipped run was, or else by its `command`."""
     routine = policy_copy.read(home).routines.get(name, RoutineSettings())
     skip = skips.waiting(home).get(name)
-    by_hand = f"Start it yourself: killgate run {shlex.quote(name)} -- COMMAND"
+    by_hand = f"Start it yourself: killgate run {shlex.quote(name)} --force -- COMMAND"
     if skip and skip.had_secret:
         raise KillgateError(f"The command of {name} held a secret, so it was not kept. {by_hand}")
     argv = (skip.argv if skip else None) or routine.command

@@ -90,6 +90,12 @@ def holds_over(home: Home, request: RunRequest) -> list[Hold]:
     return _holds_on_either(home, routine.scope, request.scope)
 
 
+def lacks_command(home: Home, request: RunRequest) -> bool:
+    """Whether neither the request nor the policy says what to run."""
+    routine = policy_copy.read(home).routines.get(request.name, RoutineSettings())
+    return not (request.argv or request.dry_run or routine.command)
+
+
 def _note_run(home: Home, terms: job.Terms, ended: Exit) -> bool:
     """Note how a run ended, and return whether that is news."""
     name = terms.name

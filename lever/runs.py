@@ -1,6 +1,7 @@
 """Note each routine's runs, skips and failures in the spool, for its history."""
 
 import os
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Literal
@@ -13,6 +14,7 @@ KIND = "routine"
 STEP_KIND = "job"  # of the record of what the operator did to one job or routine
 Step = Literal["finish", "end", "force", "catch_up", "forget"]
 PASS_VARIABLE = "KILLGATE_PASS"  # see `interventions.issue_pass`
+DRILL_VARIABLE = "KILLGATE_DRILL"  # set for all that a drill starts
 FOLDER = "routines"  # in the home, for the files that are kept for each routine
 MAX_NAME = 200
 _BACKLOG = 200
@@ -49,9 +51,24 @@ def note(
     at: float | None = None,
     cause: Cause = "",
 ) -> None:
-    """Leave a run for the ledger's next writer to record. It never raises."""
+    """Leave a run for the ledger's next writer to record. It never raises.
+
+    A skip in a drill is no run that was due, so only the drill is told of it.
+    """
+    if result == "skipped" and DRILL_VARIABLE in os.environ:
+        with suppress(OSError):
+            new_file(home, name, "drilled").touch(0o600)
+        return
     data = {"name": name, "result": result, "code": code, "seconds": seconds, "cause": cause}
     spool.put(home, KIND, scope or GLOBAL, data if at is None else {**data, "at": at})
+
+
+def take_drilled(home: Home) -> bool:
+    """Whether a routine has skipped in a drill since this was last asked."""
+    marks = list((home.path / FOLDER).glob("*.drilled"))
+    for mark in marks:
+        mark.unlink(missing_ok=True)
+    return bool(marks)
 
 
 def file_of(home: Home, name: str, suffix: str) -> Path:

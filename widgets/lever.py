@@ -187,5 +187,5 @@ def _counts(view: LeverView) -> list[Content]:
 
 def _last_run(one: RoutineView, now: float) -> Content:
     if one.result is None or one.at is None:
-        return quiet("never ran")
+        return quiet("no run seen")
     return row(styles.word(one.result), quiet(f" {ago(now - one.at)}"))

@@ -86,7 +86,7 @@ def _standing(state: ScreenState, one: RoutineDetail) -> Content:
     elif one.last:
         word, age = styles.word(one.last.result), ago(state.now - one.last.at)
     else:
-        word, age = quiet("never ran"), ""
+        word, age = quiet("no run seen"), ""
     if one.faults:
         word = styled(one.faults[-1].upper(), "bad bold")
     return row(word, quiet(f" {age}"))

@@ -3,6 +3,8 @@
 import os
 import re
 import shlex
+import shutil
+from collections.abc import Callable
 from dataclasses import replace
 
 from killgate.audit import disk, masking
@@ -18,6 +20,10 @@ from killgate.core.shell import parser, tree
 
 _PLAIN = re.compile(r"/[\w/.,:=@+ \t-]*", re.ASCII)
 _GUARD_FIRST = re.compile(r"[\w/.~@+-]*\bkillgate[ \t]+run[ \t][\w/.~:=@+ \t-]*?[ \t]--[ \t]+")
+# Redirections that discard output or add it to a log. A skipped run loses nothing by them.
+_LOGGING = re.compile(
+    r"([ \t]+([12]?>>?[ \t]*/dev/null|[12]?>>[ \t]*[\w/.~-]*\blog|2>&1))+[ \t]*$", re.ASCII
+)
 _LONGEST = 990  # Vixie cron and its heirs cut or refuse a command of 1,000 bytes
 
 
@@ -29,12 +35,13 @@ def vet(adoptee: Adoptee, flags: HomeFlags) -> None:
             "Most crons cut its command at the %, and BusyBox's does not, so no one guard suits "
             r"both. Write \% for a percent sign, or move the command into a script."
         )
-    raw = _wrapped(adoptee, job.steps[0].raw)
+    raw = _wrapper(adoptee, flags)(adoptee, job.steps[0].raw)
     if len(disk.encoded(raw)) > _LONGEST:
         raise CannotAdoptError("Wrapped, it would be too long for cron. Move it into a script.")
     if "\n" in raw:
         raise CannotAdoptError("A crontab cannot name a home whose path has a line break.")
-    if "BASH_ENV" in job.environment:  # cron's own shell reads it, before any guard in the line
+    # Cron's own shell reads that file, before any guard in the line.
+    if "BASH_ENV" in job.environment and not adoptee.assessment.is_unwatched:
         argv = (job.environment["SHELL"], "-c", shlex.join([*adoptee.guard(), "true"]))
         bare = replace(job, steps=(JobStep(argv, job.place),))
         if status.assess(bare, flags).status != "guarded":
@@ -43,7 +50,7 @@ def vet(adoptee: Adoptee, flags: HomeFlags) -> None:
             )
 
 
-def edit(adoptees: list[Adoptee]) -> Edit:
+def edit(adoptees: list[Adoptee], flags: HomeFlags) -> Edit:
     """The change to one crontab that wraps these jobs of it."""
     source, file = adoptees[0].job.source, adoptees[0].job.place.file
     before = cron.installed() if file == cron.INSTALLED else disk.text(file)
@@ -55,10 +62,10 @@ def edit(adoptees: list[Adoptee]) -> Edit:
         line = whole.removesuffix("\r")
         if not line.endswith(raw):
             raise KillgateError(f"{file} changed while it was being read. Try again.")
-        when = line.removesuffix(raw)
-        lines[number - 1] = when + _wrapped(adoptee, raw) + whole[len(line) :]
+        when, wrap = line.removesuffix(raw), _wrapper(adoptee, flags)
+        lines[number - 1] = when + wrap(adoptee, raw) + whole[len(line) :]
         safe = _masked(raw, job)
-        hunks.append((number, [when + safe], [when + _wrapped(adoptee, safe)]))
+        hunks.append((number, [when + safe], [when + wrap(adoptee, safe)]))
     names = [adoptee.name for adoptee in adoptees]
     return Edit(
         source=source,
@@ -71,14 +78,58 @@ def edit(adoptees: list[Adoptee]) -> Edit:
     )
 
 
+def without_logging(command: str) -> tuple[str, str]:
+    """Split one simple command from the redirections that send its output to a log or nowhere."""
+    found = _LOGGING.search(command) if len(command) <= _LONGEST else None
+    rest = command[: found.start()] if found else ""
+    if rest and not re.search(r"[;&|<>`()#]|\\$", rest) and cron.is_valid_shell(rest):
+        return rest, command[len(rest) :]
+    return command, ""
+
+
+def _wrapper(adoptee: Adoptee, flags: HomeFlags) -> Callable[[Adoptee, str], str]:
+    """The way to wrap this line. An exempt command must reach `run` word for word."""
+    job, routine = adoptee.job, adoptee.assessment.routine
+    if not adoptee.assessment.is_unwatched:
+        return _wrapped
+    program = (flags.routines[routine].command or [""])[0]
+    path = shutil.which(program, path=job.environment["PATH"]) or program
+    if _starts_without_shell(os.path.join(job.folder, path)):
+        for wrap in (_prefixed, _in_shell):
+            command = cron.split(wrap(adoptee, job.steps[0].raw))[0].replace("\\%", "%")
+            step = JobStep((job.environment["SHELL"], "-c", command), job.place)
+            after = status.assess(replace(job, steps=(step,)), flags)
+            if after.status == "exempt" and not after.is_unwatched:
+                return wrap
+    raise edits.would_lose_exemption(routine)
+
+
+def _prefixed(adoptee: Adoptee, raw: str) -> str:
+    return f"{_escaped(shlex.join(adoptee.guard()))} {raw}"
+
+
+def _in_shell(adoptee: Adoptee, raw: str) -> str:
+    command, stdin = cron.split(raw)
+    return _prefixed(adoptee, _shell_call(adoptee.job, command) + stdin)
+
+
+def _shell_call(job: ScheduledJob, command: str) -> str:
+    quoted = "'" + command.replace("'", "'\"'\"'") + "'"
+    return f"{_escaped(shlex.quote(job.environment['SHELL']))} -c {quoted}"
+
+
 def _wrapped(adoptee: Adoptee, raw: str) -> str:
-    """The guarded command. What needs a shell moves inside the guard, redirections and all."""
+    """The guarded command. What needs a shell moves inside the guard.
+
+    Only its logging stays outside, where the wrapper can keep the output of a failure.
+    """
     job, assessment = adoptee.job, adoptee.assessment
     if job.busybox_command:  # `vet` let it pass, so it needs no quotes that a `%` could break
-        return f"{_escaped(shlex.join(adoptee.guard()))} {raw}"
+        return _prefixed(adoptee, raw)
     command, stdin = cron.split(raw)
     command, comment = _without_comment(command)
-    guard = _escaped(shlex.join(adoptee.guard()))
+    command, logging = without_logging(command)
+    guard, ending = _escaped(shlex.join(adoptee.guard())), logging + comment + stdin
     first = _GUARD_FIRST.match(command)
     widened = _widened(first[0], adoptee) if first and assessment.routine else ""
     if first and widened:
@@ -86,10 +137,8 @@ def _wrapped(adoptee: Adoptee, raw: str) -> str:
         if re.match(r"(echo|printf|time|kill|pwd|test)\s", command):  # not the shell's own
             command = f"env {command}"
     elif _PLAIN.fullmatch(command) and _starts_without_shell(command.split()[0]):
-        return f"{guard} {command}{comment}{stdin}"
-    shell = _escaped(shlex.quote(job.environment["SHELL"]))
-    quoted = "'" + command.replace("'", "'\"'\"'") + "'"
-    return f"{guard} {shell} -c {quoted}{comment}{stdin}"
+        return f"{guard} {command}{ending}"
+    return f"{guard} {_shell_call(job, command)}{ending}"
 
 
 def _is_one_command(line: str) -> bool:

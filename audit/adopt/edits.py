@@ -1,5 +1,6 @@
 """What the editors of all schedulers share: the job to wrap, and the change that wraps it."""
 
+import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -23,7 +24,9 @@ class Adoptee(NamedTuple):
 
     def guard(self, options: Sequence[str] = (), *, suffix: str = "") -> list[str]:
         """The words from `killgate run NAME` to `--`."""
-        words = [*quoting.own_command(), "run", routine_name(self.name) + suffix]
+        is_exempt = self.assessment.is_unwatched  # and stays so only under its routine's name
+        name = self.assessment.routine if is_exempt else routine_name(self.name) + suffix
+        words = [*quoting.own_command(), "run", name]
         words += ["--home", str(self.home.path)]
         if self.scope:
             words += ["--scope", self.scope]
@@ -56,6 +59,14 @@ class Edit(NamedTuple):
 
 class CannotAdoptError(Exception):
     """Says why one job is left as it is."""
+
+
+def would_lose_exemption(routine: str) -> CannotAdoptError:
+    """The refusal of an exempt job that would obey a pause once it was wrapped."""
+    return CannotAdoptError(
+        "Wrapped as a whole, it would lose its exemption. To have it watched, put "
+        f"`killgate run {shlex.quote(routine)} --` right before its exempt command."
+    )
 
 
 def diff(

@@ -1,7 +1,6 @@
 """Plans the edits that would guard the gaps, and says which jobs are better left alone."""
 
 import json
-import os
 import re
 import shlex
 from collections.abc import Collection
@@ -9,7 +8,7 @@ from typing import NamedTuple
 
 from killgate.audit import disk, masking
 from killgate.audit.adopt import cron_lines, drop_ins, patches
-from killgate.audit.adopt.edits import Adoptee, CannotAdoptError, Edit
+from killgate.audit.adopt.edits import Adoptee, CannotAdoptError, Edit, would_lose_exemption
 from killgate.audit.analysis.context import HomeFlags
 from killgate.audit.model import UNKNOWN, AuditedJob
 from killgate.audit.survey import routine_name
@@ -74,7 +73,7 @@ def make(
             continue
         adoptee = Adoptee(*finding, home=home, scope=scope or assessment.scope, quiet=quiet)
         try:
-            _vet(finding)
+            _vet(finding, flags)
             if job.source.kind == "systemd":
                 edits.append(drop_ins.edit(adoptee, flags))
             elif job.source.kind == "launchd":
@@ -86,30 +85,42 @@ def make(
                 tables.setdefault(job.place.file, []).append(adoptee)
         except CannotAdoptError as error:
             left.append(LeftAlone(name, str(job.place), str(error)))
-    edits = [*map(cron_lines.edit, tables.values()), *edits]
+    edits = [*(cron_lines.edit(adoptees, flags) for adoptees in tables.values()), *edits]
     changes = [edit for edit in edits if edit.after is None or edit.after != edit.before]
     others = {finding.name for finding in findings if not disk.is_me(finding.job.user)}
     return AdoptionPlan([_with_warnings(edit, others) for edit in changes], left)
 
 
 def _gains(finding: AuditedJob) -> bool:
-    """Whether adopting it closes a gap, lets a pause freeze it, or renews its drop-in."""
+    """Whether adopting it closes a gap, has it watched or frozen, or renews its drop-in."""
     _, job, assessment = finding
     if assessment.status == "guarded":
         return not assessment.can_freeze or job.before_adoption is not None
-    return finding.is_gap
+    return finding.is_gap or assessment.is_unwatched
 
 
-def _vet(finding: AuditedJob) -> None:
+def _vet(finding: AuditedJob, flags: HomeFlags) -> None:
     """Refuses a job that a wrapper would break, even one that was named."""
     if finding.job.unreadable:
         raise CannotAdoptError(finding.job.unreadable)
     if finding.assessment.obeys_other_home:
         raise CannotAdoptError("It is guarded for another home. Point that guard at this one.")
-    if finding.assessment.has_exempt_part or finding.assessment.runs_killgate:
+    if finding.assessment.is_unwatched:
+        _vet_exempt(finding, flags)
+    elif finding.assessment.has_exempt_part or finding.assessment.runs_killgate:
         raise CannotAdoptError(
             "Part of it must run during a pause. Make the rest a job of its own."
         )
+
+
+def _vet_exempt(finding: AuditedJob, flags: HomeFlags) -> None:
+    """Outside cron, a guard goes before the whole command, so that must be the exempt one."""
+    _, job, assessment = finding
+    if job.source.kind in ("crontab", "cron-d"):
+        return
+    commands = [step.argv for step in job.steps]
+    if job.is_daemon or len(commands) != 1 or commands[0] not in flags.exempt_commands:
+        raise would_lose_exemption(assessment.routine)
 
 
 def _spared(finding: AuditedJob) -> LeftAlone | None:
@@ -145,8 +156,9 @@ def _exemption(finding: AuditedJob, reason: str) -> str:
     for number, step in enumerate(steps, 1):
         name = routine_name(finding.name) + (f"-{number}" if number > 1 else "")
         argv = list(step.argv)
-        if not step.setting and step.raw and re.fullmatch(r"[\w/.][\w/.,:@+ -]*", argv[2]):
-            argv = argv[2].split() if os.path.isabs(argv[2]) else argv
+        if not step.setting and step.raw:
+            command = cron_lines.without_logging(argv[2])[0]
+            argv = command.split() if re.fullmatch(r"/[\w/.,:@+ -]*", command) else argv
         if step.setting and "$" in step.raw:  # its variables' values are not for showing
             argv = [word if word in step.raw else MASK for word in argv]
         shown = json.dumps(masking.masked_words(argv, job), ensure_ascii=False)

@@ -5,6 +5,7 @@ The caller makes sure that it is the operator who asks.
 
 import json
 import os
+import re
 import stat
 import time
 from collections.abc import Collection, Iterator
@@ -21,6 +22,8 @@ from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.core.locks import Lock
 
+_GUARDED = re.compile(r"killgate'?[ \t]+run[ \t]+(\S+)")
+
 
 class SavedEdit(NamedTuple):
     """The record of one written file. What it held before is kept beside the record."""
@@ -29,6 +32,13 @@ class SavedEdit(NamedTuple):
     source: str
     file: str
     after: str
+
+
+class Undone(NamedTuple):
+    """The edits that were taken back, and the jobs that stay wrapped as their commands changed."""
+
+    edits: list[SavedEdit]
+    still_wrapped: list[str]
 
 
 def can_write(edit: Edit) -> bool:
@@ -72,7 +82,7 @@ def write(home: Home, edits: list[Edit]) -> dict[str, str | None]:
     return written
 
 
-def undo(home: Home, sources: Collection[JobSource] = ()) -> list[SavedEdit]:
+def undo(home: Home, sources: Collection[JobSource] = ()) -> Undone:
     """Take back the newest adoption, in these sources or in any. Later edits are kept."""
     keys = {source.key for source in sources}
     with _backups(home) as folder:
@@ -82,10 +92,12 @@ def undo(home: Home, sources: Collection[JobSource] = ()) -> list[SavedEdit]:
         newest = max(saved.batch for saved in known.values())
         batch = {path: saved for path, saved in known.items() if saved.batch == newest}
         restored = {path: _restored(saved, path) for path, saved in batch.items()}
+        still_wrapped = []
         for record, content in restored.items():
+            still_wrapped += _still_wrapped(batch[record], record, content)
             _replace(batch[record].file, content)
             record.unlink()
-    return list(batch.values())
+    return Undone(list(batch.values()), still_wrapped)
 
 
 def _restored(saved: SavedEdit, record: Path) -> str | None:
@@ -101,8 +113,36 @@ def _restored(saved: SavedEdit, record: Path) -> str | None:
             f"{saved.file} was edited after adopt wrote it, so nothing was undone. "
             "Save what you need from it, delete it, and undo again."
         )
-    originals = dict(zip(saved.after.split("\n"), before.split("\n"), strict=False))
-    return "\n".join(originals.get(line, line) for line in now.split("\n"))
+    originals, kind = _changed_lines(saved, before), saved.source.partition(":")[0]
+    commands = {
+        cron.command_of(wrapped, kind): cron.command_of(original, kind)
+        for wrapped, original in originals.items()
+    }
+    return "\n".join(originals.get(line) or _unwrapped(line, commands) for line in now.split("\n"))
+
+
+def _changed_lines(saved: SavedEdit, before: str) -> dict[str, str]:
+    """Each line that was wrapped, with its original."""
+    pairs = zip(saved.after.split("\n"), before.split("\n"), strict=False)
+    return {wrapped: original for wrapped, original in pairs if wrapped != original}
+
+
+def _unwrapped(line: str, commands: dict[str, str]) -> str:
+    """Restore the command of a line whose schedule was edited, or that was commented out."""
+    text = line.rstrip()
+    for wrapped, original in commands.items():
+        if wrapped and text.endswith(wrapped):
+            return text.removesuffix(wrapped) + original + line[len(text) :]
+    return line
+
+
+def _still_wrapped(saved: SavedEdit, record: Path, restored: str | None) -> list[str]:
+    """The routines whose guards this edit added, and that are in the restored table."""
+    if restored is None or saved.source.startswith("systemd:"):
+        return []
+    before = disk.text(str(record.with_suffix(".before")))
+    added = set(_GUARDED.findall(saved.after)) - set(_GUARDED.findall(before))
+    return sorted(added.intersection(_GUARDED.findall(restored)))
 
 
 @contextmanager

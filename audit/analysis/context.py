@@ -13,6 +13,7 @@ from killgate.audit.model import UNKNOWN, Place
 from killgate.core import governed_env
 from killgate.core.home import FLAG, GLOBAL, Home, is_scope
 from killgate.lever import policy_copy
+from killgate.lever.relaunch import LaunchSpec
 
 MAX_SCRIPT = 250_000
 TOO_COMPLEX = "it is too long or too deep to follow"
@@ -55,6 +56,7 @@ class Trace:
     programs: list[str] = field(default_factory=list)
     routines: list[str] = field(default_factory=list)  # under which runs are recorded
     certain_routines: set[str] = field(default_factory=set)  # those behind no condition
+    launches: list[LaunchSpec] = field(default_factory=list)  # what it gives to `killgate run`
     is_conditional: bool = False  # whether what is being followed depends on a test
     clean_exits: int = 0
     handed_to: list[str] = field(default_factory=list)  # programs such as docker and ssh

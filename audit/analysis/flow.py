@@ -51,6 +51,7 @@ class Exempt(NamedTuple):
     at: Place
     reason: str
     routine: str = ""  # empty for killgate's own commands
+    is_watched: bool = True  # false if it is started without `killgate run`
 
 
 class Harmless(NamedTuple):

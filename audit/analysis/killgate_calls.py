@@ -13,6 +13,7 @@ from killgate.core import operator_commands
 from killgate.core.errors import KillgateError
 from killgate.core.home import MAIN
 from killgate.lever.policy_copy import RoutineSettings
+from killgate.lever.relaunch import LaunchSpec
 
 _WITH_VALUE = ("--home", "--scope", "--payload", "--votes", "--cycle", "--skip-code")
 
@@ -72,11 +73,18 @@ def _run(
     if not check.other_home and "--dry-run" in options and routine.dry_run:
         return Exempt(at, "a declared dry run", routine=name)
     context.note_routine(name, check)
+    if wrapped and not check.other_home:
+        scope, environment = options.get("--scope"), dict(context.environment)
+        context.trace.launches.append(LaunchSpec(name, wrapped, scope, context.folder, environment))
     if not check.other_home and routine.exempt:
         if wrapped in ([], routine.command):
             return Exempt(at, routine.exempt, routine=name)
         if UNKNOWN in "".join(wrapped):
             return Unknown(at, "its command is set as it runs, and may be the exempt one")
+        context.trace.notes.append(
+            f"It is not exempt, as what follows `--` is not exactly the `command` of {name} in "
+            "killgate.toml."
+        )
     context.trace.programs += map(os.path.basename, wrapped[:1])
     _look_for_hand_offs(context, wrapped or routine.command or [], at)
     return Wrapped(check, routine="" if UNKNOWN in name else name)

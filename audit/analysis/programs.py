@@ -38,7 +38,7 @@ def translate(context: JobContext, argv: Sequence[str], at: Place) -> Node:
         return flow.EITHER
     if exemption := context.flags.exempt_commands.get(tuple(argv)):
         context.trace.signs_of_a_check += 1
-        return flow.Exempt(at, *exemption)
+        return flow.Exempt(at, *exemption, is_watched=False)
     name, arguments = os.path.basename(argv[0]), list(argv[1:])
     if name == "killgate":
         searched = context.environment.get("PATH", UNKNOWN) + argv[0]

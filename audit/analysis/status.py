@@ -11,6 +11,7 @@ from killgate.audit.analysis.paths import Visit
 from killgate.audit.model import Assessment, JobStep, ScheduledJob
 from killgate.core.errors import KillgateError
 from killgate.core.home import GLOBAL
+from killgate.lever.relaunch import LaunchSpec
 
 _PAUSED_CODES = frozenset(["1", "FAILURE"])  # the exit code of a check, as systemd may spell it
 
@@ -31,10 +32,21 @@ def assess(job: ScheduledJob, flags: HomeFlags) -> Assessment:
     return found._replace(why=masking.masked(found.why, job))
 
 
-def _assess_steps(job: ScheduledJob, flags: HomeFlags) -> Assessment:
-    context = JobContext(
+def launches(job: ScheduledJob, flags: HomeFlags) -> list[LaunchSpec]:
+    """How a job that can be assessed starts each of its routines."""
+    context = _context_of(job, flags)
+    _flow_of(job, context)
+    return context.trace.launches
+
+
+def _context_of(job: ScheduledJob, flags: HomeFlags) -> JobContext:
+    return JobContext(
         flags=flags, environment=job.environment, folder=job.folder, translate=programs.translate
     )
+
+
+def _assess_steps(job: ScheduledJob, flags: HomeFlags) -> Assessment:
+    context = _context_of(job, flags)
     try:
         visits = paths.visits(_flow_of(job, context))
     except RecursionError:
@@ -154,6 +166,7 @@ def _with_details(found: Assessment, visits: list[Visit], trace: Trace) -> Asses
         checks_in_loop=any(visit.in_endless_loop for visit, _ in _checks(visits)),
         obeys_other_home=any(check.other_home for check in checks),
         has_exempt_part=any(node.routine for node in exempt),
+        is_unwatched=found.status == "exempt" and not all(node.is_watched for node in exempt),
         runs_killgate=any(not node.routine for node in exempt),
     )
 

@@ -84,6 +84,12 @@ def parse(
             yield ScheduledJob(source=source, name=f"line-{number}", place=place, unreadable=why)
 
 
+def command_of(line: str, source_kind: str) -> str:
+    """All that follows a line's schedule and user, or nothing if it is no job."""
+    start = (_SYSTEM_JOB if source_kind == "cron-d" else _USER_JOB).match(line)
+    return line[start.end() :].rstrip() if start else ""
+
+
 def split(raw: str) -> tuple[str, str]:
     """The command as written, and the rest from the `%` that begins its input."""
     found = _COMMAND.match(raw)

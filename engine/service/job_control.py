@@ -1,8 +1,7 @@
 """The operator's say over one job or routine. `Operator` has checked who is asking."""
 
-import subprocess
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from killgate.core.errors import KillgateError
@@ -42,11 +41,19 @@ def catch_up(home: Home, launch: LaunchSpec, *, detached: bool) -> int | None:
     if not skips.forget(home, launch.name):
         raise KillgateError(f"{launch.name} has run meanwhile.")
     interventions.record(home, "catch_up", launch.name, launch.scope)
-    process = relaunch.start(home, launch, detached=detached)
-    if not detached:
-        return process.wait()
-    _reap_later(process)
-    return None
+    return _start(home, launch, detached=detached)
+
+
+def plan_run(home: Home, name: str) -> LaunchSpec:
+    """Plan a run from the routine's skipped run or its `command`, or else from its scheduler."""
+    from killgate.audit import survey
+
+    try:
+        return relaunch.plan(home, name)
+    except KillgateError:
+        if scheduled := survey.launch_of(home, name):
+            return scheduled
+        raise
 
 
 def allow(home: Home, request: RunRequest) -> list[str]:
@@ -57,12 +64,12 @@ def allow(home: Home, request: RunRequest) -> list[str]:
     return allowed
 
 
-def start_forced(home: Home, launch: LaunchSpec) -> None:
-    """Start a routine as a process of its own, paused or not."""
+def start_forced(home: Home, launch: LaunchSpec, *, detached: bool) -> int | None:
+    """Start a routine, paused or not. Returns its exit code, unless it is `detached`."""
     allowed = allow(home, RunRequest(launch.name, launch.argv, launch.scope))
     token = interventions.issue_pass(home, launch.name, allowed)
     environment = launch.environment | {runs.PASS_VARIABLE: token}
-    _reap_later(relaunch.start(home, launch._replace(environment=environment), detached=True))
+    return _start(home, launch._replace(environment=environment), detached=detached)
 
 
 def forget(workspace: Workspace, name: str) -> None:
@@ -73,13 +80,33 @@ def forget(workspace: Workspace, name: str) -> None:
         node = workspace.node
         known = {*routines.expectations(tx, node), *routine_alarms.sounding(tx, node)}
         known.update(history.name for history in routines.histories(tx, node))
-        if name not in known:
-            hint = did_you_mean(name, known) or "`killgate routines` lists them."
-            raise KillgateError(f"No routine is named {one_line(name, 80)}. {hint}")
-        routine_alarms.forget(tx, node, name)
-        tx.append(routines.Intervention("forget", name), GLOBAL)
-    skips.forget(workspace.home, name)
+        is_declared = name in workspace.policy(tx).routines
+    if name not in known and is_declared:
+        raise KillgateError(
+            f"{one_line(name, 80)} has no runs or alarms to forget. To be rid of it, take its "
+            "table out of killgate.toml, and run `killgate apply`."
+        )
+    if name not in known:
+        hint = did_you_mean(name, known) or "`killgate routines` lists them."
+        raise KillgateError(f"No routine is named {one_line(name, 80)}. {hint}")
+    retire(workspace, [name])
 
 
-def _reap_later(process: "subprocess.Popen[bytes]") -> None:
+def retire(workspace: Workspace, names: Collection[str]) -> None:
+    """Clear these routines' alarms and skipped runs, and the schedules that they have lost."""
+    from killgate.engine.watch import routine_alarms
+
+    with workspace.write() as tx:
+        for name in sorted(names):
+            routine_alarms.forget(tx, workspace.node, name)
+            tx.append(routines.Intervention("forget", name), GLOBAL)
+    for name in names:
+        skips.forget(workspace.home, name)
+
+
+def _start(home: Home, launch: LaunchSpec, *, detached: bool) -> int | None:
+    process = relaunch.start(home, launch, detached=detached)
+    if not detached:
+        return process.wait()
     threading.Thread(target=process.wait, daemon=True).start()
+    return None

@@ -3,10 +3,11 @@
 import shlex
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from killgate.core.errors import TooLateError
+from killgate.core.errors import KillgateError, TooLateError
 from killgate.core.home import Home
 from killgate.core.text import one_line, span
 from killgate.engine.escalations import answering, granting
@@ -26,6 +27,8 @@ from killgate.lever.authority import Caller
 from killgate.store.backend import Progress
 
 if TYPE_CHECKING:
+    from killgate.audit.adopt.writer import Undone
+    from killgate.audit.model import JobSource
     from killgate.engine.gate.thesis_opening import Opening
     from killgate.engine.maintenance.redact import Redacted
     from killgate.engine.records.recoveries import Recovery
@@ -103,17 +106,18 @@ class Operator(Service):
 
     def plan_run(self, name: str) -> "LaunchSpec":
         """How `start_run` would start a routine. It changes nothing."""
-        from killgate.lever import relaunch
+        from killgate.engine.service import job_control
 
-        return relaunch.plan(self.home, name)
+        return job_control.plan_run(self.home, name)
 
-    def start_run(self, launch: "LaunchSpec") -> None:
-        """Start a routine in the background, paused or not."""
+    def start_run(self, launch: "LaunchSpec", *, detached: bool = True) -> int | None:
+        """Start a routine, paused or not. Returns its exit code, unless it is `detached`."""
         from killgate.engine.service import job_control
 
         self.require("run --force", f"{launch.name}: {launch}")
-        job_control.start_forced(self.home, launch)
+        code = job_control.start_forced(self.home, launch, detached=detached)
         pausing.record_spooled(self.home)
+        return code
 
     def plan_catch_up(self, names: Sequence[str] = ()) -> "CatchUpPlan":
         """What `catch_up` can start of these skipped routines, or of all. It changes nothing."""
@@ -145,6 +149,22 @@ class Operator(Service):
 
         self.require("job", f"It would clear the alarms of {name}.")
         job_control.forget(self._workspace, name)
+
+    def undo_adoption(self, sources: "Sequence[JobSource]") -> "Undone":
+        """Take back the newest `adopt --write`, and stop expecting the runs of what it wrapped."""
+        from killgate.audit import survey
+        from killgate.audit.adopt import writer
+        from killgate.engine.service import job_control
+        from killgate.lever import coverage
+
+        self.require("adopt --undo")
+        watched = {routine.name for routine in coverage.scheduled(self.home)}
+        undone = writer.undo(self.home, sources)
+        survey.audit_again(self.home, {saved.source for saved in undone.edits})
+        if gone := watched - {routine.name for routine in coverage.scheduled(self.home)}:
+            with suppress(KillgateError):  # the undo stands, even if the ledger is out of order
+                job_control.retire(self._workspace, gone)
+        return undone
 
     # The inbox
 

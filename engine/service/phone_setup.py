@@ -1,6 +1,7 @@
 """Set a phone up: make its topic or find its user, prove the round trip, and put it in force."""
 
 import json
+import re
 import secrets
 import time
 from collections.abc import Callable, Iterator
@@ -37,6 +38,11 @@ def set_up(
     workspace: Workspace, service: str, *, server: str | None, timeout: float, show: Show
 ) -> None:
     """Set up `ntfy` or `telegram`. The policy changes only once a button has come back."""
+    if server is not None and not re.fullmatch(r"https?://[^\s?#@/][^\s?#@]*", server):
+        raise KillgateError(
+            "--server takes an address that starts with https:// or http://, as in "
+            "https://example.org:8443, with no topic or password."
+        )
     applied = workspace.applied(workspace.read())
     config = applied.policy.notify.phones.get(service)
     is_new = config is None

@@ -17,6 +17,7 @@ from killgate.engine.records.decisions import Outcome, Ruling
 from killgate.engine.records.holds import Pause, Resume
 from killgate.engine.records.kinds import BOOKKEEPING, SEARCH_WORDS
 from killgate.engine.records.record_summaries import Line, happened_at, line_of
+from killgate.engine.records.routines import RunHistory
 from killgate.engine.views.agents import call_view
 from killgate.store.errors import LedgerError
 from killgate.store.reader import PAGE, Reader
@@ -33,6 +34,13 @@ _ROUTINE_NOUNS = {
 ROUTINE = tuple(_ROUTINE_NOUNS)
 _MOST_UNFOLDED = 3  # routine records in a row
 _ENDINGS = (CallResult.kind, Outcome.kind)
+FAILED = "failed"  # as a `result`, it asks how things ended, and not what the gate said
+_FAILURES = (
+    Pattern(Call.kind, "outcome", FAILED),
+    Pattern(CallResult.kind, "outcome", FAILED),
+    Pattern(Outcome.kind, "result", FAILED),
+    Pattern(RunHistory.kind, "result", FAILED),
+)
 _AGENT_KINDS = (Call.kind, *_ENDINGS, Spend.kind, Pause.kind, Resume.kind)
 
 
@@ -49,6 +57,10 @@ class LogFilter(Struct, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.since is not None and self.until is not None and self.since > self.until:
             raise KillgateError("--since is later than --until, so nothing lies between them.")
+        if self.agent is not None and self.result == FAILED:
+            raise KillgateError(
+                "--result failed takes no --agent. With --agent alone, each call shows its ending."
+            )
         if self.agent is not None and not set(self.kinds).issubset(_AGENT_KINDS):
             raise KillgateError(
                 f"An agent's records are of the kinds {', '.join(_AGENT_KINDS)}. "
@@ -111,7 +123,9 @@ class Log:
         called = Pattern(Call.kind, "result", wanted.result) if wanted.result else None
         if wanted.agent is None:
             patterns = [Pattern(kind) for kind in set(wanted.kinds)]
-            if called:  # a decision on words alone has a ruling, and no call
+            if wanted.result == FAILED:
+                patterns = list(_FAILURES)
+            elif called:  # a decision on words alone has a ruling, and no call
                 patterns = [called, Pattern(Ruling.kind, "status", called.word)]
             return [search._replace(only=pattern) for pattern in patterns] or [search]
         searches = [search._replace(key=calls.key(wanted.agent), only=called)]

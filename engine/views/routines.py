@@ -1,5 +1,7 @@
 """The view of the routines: when each runs, how its runs went, and what is wrong with it."""
 
+from collections.abc import Iterable
+
 from msgspec import Struct
 
 from killgate.core.home import GLOBAL
@@ -55,8 +57,8 @@ class RoutineDetail(Struct, frozen=True):
         return self.recent[-1] if self.recent else None
 
 
-def routine_details(snapshot: Snapshot) -> tuple[RoutineDetail, ...]:
-    """List this host's routines by name: those that are declared, scheduled or have run."""
+def routine_details(snapshot: Snapshot, running: Iterable[str] = ()) -> tuple[RoutineDetail, ...]:
+    """List this host's routines by name: declared, scheduled, `running` or with a history."""
     reader, node, home = snapshot.reader, snapshot.node, snapshot.home
     applied = applied_policy.in_force_if_any(reader, node)
     configs = applied.policy.routines if applied else {}
@@ -67,7 +69,8 @@ def routine_details(snapshot: Snapshot) -> tuple[RoutineDetail, ...]:
     recent = routines.recent(reader, node, home, _RECENT)
     faults, skipped = routine_alarms.sounding(reader, node), skips.waiting(home) if home else {}
     details = []
-    for name in sorted({*configs, *histories, *(n for n in expected if expected[n].schedules)}):
+    scheduled = (name for name in expected if expected[name].schedules)
+    for name in sorted({*configs, *histories, *scheduled, *running}):
         config, wanted = configs.get(name, RoutineConfig()), expected.get(name, Expected(name))
         history = histories.get(name, RunHistory(name, GLOBAL))
         detail = RoutineDetail(

@@ -139,7 +139,9 @@ def _miss(snapshot: Snapshot, home: Home, facts: _Facts) -> str:
     due = timetable.missed(snapshot, home, facts.expected, history, scope)
     if due is None:
         return ""
-    last = f"last ran {ago(snapshot.now - history.last_run)}" if history.last_run else "never ran"
+    last = "no run was seen"
+    if history.last_run:
+        last = f"last ran {ago(snapshot.now - history.last_run)}"
     return (
         f"Routine {history.name} missed its schedule: it was due {ago(snapshot.now - due)}, and "
         f"{last}. If it is retired, run: {routines.command('job forget', history.name)}"

@@ -76,7 +76,7 @@ async def test_a_routine_is_run_during_a_pause(world):
     world.pause()
     async with opened(world) as user:
         await user.press("R")
-        await user.sees("never ran")
+        await user.sees("no run seen")
         await user.press("J", "enter")
         await user.sees("touch ran")
         await user.press("y")

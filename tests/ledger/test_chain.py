@@ -193,6 +193,7 @@ def test_restoring_a_backup_revives_no_approval(kg):
     kg("approve", "e1", operator=True, code=0)
     kg("backup", "copy.db", code=0)
     assert "exists" in kg("backup", "copy.db", code=2).stderr
+    assert "names a folder" in kg("backup", "copies/", code=2).stderr
     kg(*pay, code=0)
     damage(kg, "corrupt")
     kg("recover", "copy.db", operator=True, code=0)

@@ -110,3 +110,17 @@ def test_the_console_can_start_a_skipped_routine_during_the_pause(kg, home):
         operator.start_run(operator.plan_run("digest"))
     wait_until(Path("work/ran").exists)
     assert steps(kg) == [("force", "digest")] and not list(kg.home.glob("routines/*.pass"))
+
+
+def test_a_routine_in_its_first_run_is_listed_as_running_or_frozen(kg, jobs):
+    jobs.start("first")
+    assert "running" in kg("routines", "first", code=0).stdout
+    kg("pause", "--now")
+    assert "frozen" in kg("routines", "first", code=0).stdout
+
+
+def test_the_log_can_show_only_what_failed(kg):
+    kg("run", "sound", "--", "true")
+    kg("run", "broken", "--", "false")
+    shown = kg("log", "--result", "failed", code=0).stdout
+    assert "broken" in shown and "sound" not in shown

@@ -222,6 +222,8 @@ def test_a_phone_cannot_resume_and_its_secret_is_not_inherited(make_world, teleg
 def test_one_command_sets_up_ntfy(kg, server):
     address = str(server.base_url)
     assert "refused" in kg("phone", "ntfy", "--server", address).stderr
+    bare_address = address.removeprefix("http://")
+    assert "http://" in kg("phone", "ntfy", "--server", bare_address, operator=True, code=2).stderr
     setup = kg.start("phone", "ntfy", "--server", address, operator=True)
     stored = secrets.Secrets(kg.home / "secrets.env")
     wait_until(lambda: stored.get("NTFY_URL"))
