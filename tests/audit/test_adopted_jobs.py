@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support.schedules import findings, run_job, script, statuses, table
+from support.schedules import findings, run_job, script, statuses, table, write
 from support.watching import NO_DISCOVERY
 
 FAILING = "#!/bin/sh\necho disk full >&2\nexit 3\n"
@@ -49,6 +49,16 @@ def test_an_exempt_job_is_not_wrapped_at_the_cost_of_its_exemption(kg):
     lines = table(kg, "cd / && <here>/backup.sh")
     assert "lose its exemption" in adopt(kg, lines, "backup")["left"][0]["reason"]
     assert statuses(kg, "crontab", lines) == {"backup": "exempt"}
+
+
+def test_an_exempt_service_is_wrapped_under_the_name_of_its_routine(kg):
+    program = script("backup.sh", FAILING)
+    kg.apply(f'{NO_DISCOVERY}[routines.keep]\ncommand = ["{program}"]\nexempt = "needed"')
+    units = write("units/nightly.service", f"[Service]\nType=oneshot\nExecStart={program}\n").parent
+    write("units/nightly.timer", "[Timer]\nOnCalendar=daily\n")
+    kg("adopt", "nightly", "--write", "--systemd", units, operator=True, code=0)
+    [finding] = findings(kg, "systemd", units)
+    assert (finding.assessment.status, finding.assessment.recorded_as) == ("exempt", ("keep",))
 
 
 @pytest.mark.parametrize("logging", [">/dev/null 2>&1", ">> post.log 2>&1", "2>>~/post.log"])
