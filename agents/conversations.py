@@ -11,7 +11,7 @@ _UUID_VERSION = 12  # the place of that digit
 
 def name_of(home: str, program: str, event: dict[str, object]) -> str | None:
     """The conversation's name, or None if the event has no id. Notes that it was heard from."""
-    name = _find_name(home, program, event)
+    name = find_name(home, program, event)
     if name:
         _note(f"{home}/{runaways.FOLDER}/{name}", event.get("transcript_path"))
     return name
@@ -27,7 +27,7 @@ def _note(stem: str, transcript: object) -> None:
         return
 
 
-def _find_name(home: str, program: str, event: dict[str, object]) -> str | None:
+def find_name(home: str, program: str, event: dict[str, object]) -> str | None:
     """The shortest name that is this conversation's or still free. None if the event has no id."""
     session = str(event.get("session_id") or event.get("conversation_id") or "")
     if not session:

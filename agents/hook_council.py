@@ -1,6 +1,7 @@
 """The hook's slow path: a tool call that the rules do not simply allow goes to the gate."""
 
 import json
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +13,8 @@ from killgate.core.errors import KillgateError
 from killgate.core.home import FLEET, Home
 from killgate.engine.parsing import transcripts
 from killgate.engine.records import actions
-from killgate.engine.service.governed import Decision, Governed, Request, chosen_scope
+from killgate.engine.records.waiters import Waiter
+from killgate.engine.service.governed import FAULTS, Decision, Governed, Request, chosen_scope
 from killgate.engine.views import refusals
 from killgate.rules.hook_judging import HookJudgement
 from killgate.rules.saves import storage
@@ -32,6 +34,8 @@ def answer(run: HookRun, judged: HookJudgement) -> HookAnswer | None:
             run.is_counted = True
             if not (decision.may_run or decision.is_at_own_prompt):
                 is_held = run.waits and decision.status in ("paused", "waiting") and run.is_paused()
+                if is_held and decision.escalation:
+                    _keep_waiting(service, run, decision.escalation)
                 return None if is_held else HookAnswer(refusal=_refusal(decision, judged))
             try:
                 _save(run, request.save)
@@ -51,6 +55,13 @@ def pause_runaway(home: str, agent: str, why: str) -> None:
     """Pause an agent that has run away, and tell the operator."""
     with Governed(Home(Path(home))) as service:
         service.pause_runaway(agent, why)
+
+
+def _keep_waiting(service: Governed, run: HookRun, escalation: str) -> None:
+    """Show that the caller still waits for its answer, though a pause holds it outside the gate."""
+    run.waiter = Waiter(service.home)
+    with suppress(*FAULTS):
+        run.waiter.show(escalation, service.snapshot().reader)
 
 
 def _request(service: Governed, run: HookRun, judged: HookJudgement) -> Request:

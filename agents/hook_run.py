@@ -19,6 +19,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from killgate.engine.records.waiters import Waiter
     from killgate.rules.saves.at_risk import AtRisk
 
 PAUSED = (
@@ -52,6 +53,7 @@ class HookRun:
         self.call = tool_call.ToolCall("", {}, "")
         self.call_id = ""  # one that the report of its result will have too, if there is any
         self.is_counted = False  # it has a record already, so a later one is not another call
+        self.waiter: Waiter | None = None  # kept until the process ends
         self._settings = settings
         self._policy: screening.HookPolicy | None = None
         self._is_recorded = False
@@ -64,9 +66,9 @@ class HookRun:
         """Whether any flag stops this agent."""
         return self.scope_is_paused() or agent_names.is_paused(self.home, self.agent)
 
-    def read(self, content: bytes) -> None:
+    def read(self, event: dict[str, object]) -> None:
         """Take the call from the agent's JSON. Raises KillgateError if it is malformed."""
-        self.event = tool_call.read_event(content)
+        self.event = event
         self.agent = conversations.name_of(self.home, self.program, self.event) or self.program
         self.call = tool_call.from_event(self.event)
         self.call_id = hook_results.call_id(self.home, self.agent, self.event, self.call)

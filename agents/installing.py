@@ -17,6 +17,7 @@ from killgate.lever.agent_hooks import AGENTS, FAIL_CLOSED, TIMEOUT
 
 _ENV = "/usr/bin/env"
 _REPORT_TIMEOUT = 30  # seconds
+_WHILE_HELD = "killgate: if this waits, run `killgate status`"
 Settings = dict[str, Any]
 
 
@@ -137,6 +138,8 @@ def _guarding_entry(agent: str, line: str) -> Settings:
     entry = _entry(agent, line + FAIL_CLOSED, TIMEOUT)
     if agent == "claude":
         entry["hooks"][0]["onFailure"] = "block"
+    if agent in ("claude", "codex"):
+        entry["hooks"][0]["statusMessage"] = _WHILE_HELD
     return entry
 
 

@@ -129,16 +129,20 @@ def _is_trusted(hook: InstalledHook, files: list[str], heard_at: float | None) -
     if not isinstance(state, dict) or state.get("enabled") is False:
         return False
     if state.get("trusted_hash") == codex_hash(
-        "pre_tool_use", hook.matcher, hook.command, int(hook.timeout)
+        "pre_tool_use", hook.matcher, hook.command, int(hook.timeout), hook.status_message
     ):
         return True
     # Another release may work its hash out otherwise. A call since the last edit settles it.
     return "trusted_hash" in state and (heard_at or 0) > os.path.getmtime(hook.file)
 
 
-def codex_hash(event: str, matcher: str | None, command: str, timeout: int) -> str:
+def codex_hash(
+    event: str, matcher: str | None, command: str, timeout: int, status_message: str | None = None
+) -> str:
     """The digest that Codex stores when a person trusts a hook."""
     hook = {"type": "command", "command": command, "timeout": timeout, "async": False}
+    if status_message is not None:
+        hook["statusMessage"] = status_message
     identity = {"event_name": event, "hooks": [hook]} | ({"matcher": matcher} if matcher else {})
     text = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
     return f"sha256:{sha256(text.encode(errors='replace')).hexdigest()}"

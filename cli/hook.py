@@ -11,7 +11,7 @@ import sys
 from killgate.agents import hook_results
 from killgate.agents.hook_run import PAUSED, HookAnswer, HookRun
 from killgate.cli import output
-from killgate.core import fastpath
+from killgate.core import agent_names, fastpath
 from killgate.core.errors import KillgateError
 from killgate.rules import protected_paths, tool_call
 
@@ -38,6 +38,9 @@ def hook_arguments(parser: "ArgumentParser") -> None:
     )
     action.add_argument("--uninstall", action="store_true", help="take it out again")
     action.add_argument("--report", action="store_true", help="record how a call has ended")
+    action.add_argument(
+        "--save-for", metavar="AGENT", help="save again, after Claude Code's own prompt"
+    )
     parser.add_argument("--wait", action="store_true", help="hold a call that may run later")
     parser.add_argument("--settings", metavar="FILE", help="a settings file other than your own")
 
@@ -48,6 +51,8 @@ def hook(args: "Namespace") -> int:
         from killgate.cli import hook_setup
 
         return hook_setup.set_up(args)
+    if args.save_for:
+        return save_late(args.home, args.save_for)
     if args.report:
         return report(args.agent, args.home, args.scope)
     return guard(args.agent, args.home, args.scope, args.settings, waits=args.wait)
@@ -90,11 +95,31 @@ def report(agent: str, home: str | None, scope: str | None) -> int:
     signal.signal(signal.SIGALRM, lambda *_: os._exit(output.YES))
     signal.alarm(_DEADLINE)
     try:
-        run = HookRun(fastpath.find_home(home), agent, scope, None, waits=False)
-        run.read(_read_stdin())
-        run.record_result()
+        found = fastpath.find_home(home)
+        event = tool_call.read_event(_read_stdin())
+        if event.get("hook_event_name") in ("SessionStart", "SessionEnd"):
+            from killgate.agents import sessions
+
+            sessions.note(found, event)
+        else:
+            run = HookRun(found, agent, scope, None, waits=False)
+            run.read(event)
+            run.record_result()
     except Exception:
         return output.YES
+    finally:
+        signal.alarm(0)
+    return output.YES
+
+
+def save_late(home: str | None, agent: str) -> int:
+    """Save what the shell line on stdin is about to destroy."""
+    from killgate.agents import sessions
+
+    signal.alarm(_DEADLINE)  # this ends the process, and the command goes ahead
+    try:
+        line = os.fsdecode(_read_stdin())
+        sessions.save_late(fastpath.find_home(home), agent_names.checked(agent), line)
     finally:
         signal.alarm(0)
     return output.YES
@@ -107,7 +132,7 @@ def _answer(run: HookRun, settings: str | None) -> HookAnswer:
     else:
         _give_up_on_signals(run)
     try:
-        run.read(_read_stdin())
+        run.read(tool_call.read_event(_read_stdin()))
     except Exception as error:
         run.record_refusal("paused" if is_paused else "malformed", str(error))
         if not is_paused:

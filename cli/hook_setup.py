@@ -51,6 +51,9 @@ def set_up(args: Namespace) -> int:
             code = output.ERROR
     if args.install and code == output.YES:
         output.say("", *folded(_WHAT_CHANGES))
+    elif args.uninstall:
+        home = fastpath.find_home(args.home)
+        output.say(f"killgate's home remains, with its ledger and saved copies of files: {home}")
     return code
 
 
@@ -79,3 +82,5 @@ def _install(agent: str, file: str, line: str) -> None:
 def _uninstall(agent: str, file: str) -> None:
     done = installing.uninstall(file, agent)
     output.say(f"The hook is {'no longer' if done.changed else 'not'} in {file}.")
+    if done.backup:
+        output.say(f"The file as it was: {done.backup}")

@@ -11,8 +11,8 @@ from killgate.cli.operator import operator_for
 from killgate.core import agent_names, durations
 from killgate.core.errors import KillgateError, TooLateError
 from killgate.core.home import FLEET, MAIN, Home, checked_scope
-from killgate.core.text import counted, folded, one_line
-from killgate.engine.records import escalations
+from killgate.core.text import counted, folded, one_line, span
+from killgate.engine.records import escalations, waiters
 from killgate.engine.records.escalations import Escalation
 from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.service.governed import FAULTS, Governed, chosen_scope
@@ -44,7 +44,8 @@ def inbox(args: Namespace) -> int:
         lost = () if args.ids else lost_actions(snapshot)
         reminders = _reminders(snapshot) if is_overview and not args.json else []
     now = snapshot.now
-    views = [escalation_view(escalation) for escalation in found]
+    callers = waiters.states(home)
+    views = [escalation_view(one, callers.get(one.id)) for one in found]
     if args.json:
         entries = [msgspec.structs.asdict(view) | {"ready": view.id in ready} for view in views]
         output.emit({"escalations": entries})
@@ -105,12 +106,16 @@ def approve(args: Namespace) -> int:
     """Say yes to escalations."""
     seconds = None if args.length is None else durations.seconds(args.length)
     with operator_for(Home.find(args.home)) as operator:
+        callers = waiters.states(operator.home)  # beforehand, since an answer ends the wait
         results = operator.answer(
             args.ids, OperatorReply("approve", args.choice, args.note, seconds)
         )
         snapshot = operator.snapshot()
         code = _report_all(snapshot, results, args)
         answered = {result.escalation.id for result in results if not result.too_late}
+        for name in () if args.json else sorted(answered):
+            if callers.get(name) == "gone":
+                output.say(f"The caller of {name} has stopped waiting, so nothing runs now.")
         for grant in questions.grant_views(snapshot) if seconds and not args.json else ():
             if grant.id in answered:
                 output.say(f"Granted: {grant.text(snapshot.now)}.")
@@ -198,10 +203,13 @@ def _row(group: list[EscalationView], now: float) -> tuple[str, str, str, str]:
 
 def _reminders(snapshot: Snapshot) -> list[str]:
     """What the operator has allowed, and may have forgotten."""
-    lines = [
-        f"{view.id} is approved, but its caller has not come back: {one_line(view.summary, 80)}"
-        for view in questions.unused_approvals(snapshot)
-    ]
+    lines = []
+    for view, lapses_at in questions.unused_approvals(snapshot):
+        call = one_line(view.summary, 80)
+        lines += [
+            f"{view.id} is approved, but its caller has not come back: {call}",
+            f"  That call may run once. Unused, this lapses in {span(lapses_at - snapshot.now)}.",
+        ]
     grants = questions.grant_views(snapshot)
     return lines + [f"{grant.id} grants: {grant.text(snapshot.now)}." for grant in grants]
 

@@ -63,11 +63,13 @@ def _fast_path(words: list[str]) -> int | None:
         from killgate.cli import check
 
         return check.ask(given.get("--home"), given.get("--scope"))
-    if command == "hook" and given.keys() <= {"--home", "--scope", "--settings"}:
+    if command == "hook" and given.keys() <= {"--home", "--scope", "--settings", "--save-for"}:
         from killgate.cli import hook
         from killgate.rules.protected_paths import SETTINGS
 
         agent, home, scope = "".join(words[1:2]), given.get("--home"), given.get("--scope")
+        if "--save-for" in given:
+            return hook.save_late(home, given["--save-for"])
         if agent in SETTINGS and switch == "--report":
             return hook.report(agent, home, scope)
         if agent in SETTINGS:

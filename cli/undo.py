@@ -30,6 +30,7 @@ def undo(args: Namespace) -> int:
         output.emit({**_fields(save), "overwritten": restored.overwritten})
     else:
         output.say(f"Undid `{one_line(save.command, 200)}` in {one_line(save.project, 1000)}.")
+        output.say(f"The save was made {ago(time.time() - save.time)}.")
         if restored.overwritten:
             output.say(f"To take this back: killgate undo {restored.overwritten}")
     if undoer.unrecorded:

@@ -29,7 +29,7 @@ class HookSettings(NamedTuple):
     files: tuple[str, ...]  # under the user's folder, or a project's
     moved_by: str  # the variable that names another folder for the user's files
     event: str  # before a call
-    reports: tuple[str, ...]  # the events after a call
+    reports: tuple[str, ...]  # the events that are only noted, such as the end of a call
     unit: float  # of `timeout`, in seconds
     default_timeout: float
 
@@ -39,7 +39,7 @@ AGENTS = {
         files=(".claude/settings.json", ".claude/settings.local.json"),
         moved_by="CLAUDE_CONFIG_DIR",
         event="PreToolUse",
-        reports=("PostToolUse", "PostToolUseFailure"),
+        reports=("PostToolUse", "PostToolUseFailure", "SessionStart", "SessionEnd"),
         unit=1,
         default_timeout=600,
     ),
@@ -80,6 +80,7 @@ class InstalledHook(NamedTuple):
     timeout: float  # in seconds
     place: tuple[int, int]  # of its group among the event's, and of itself in the group
     matcher: str | None
+    status_message: str | None
 
 
 def is_ours(command: str, agent: str) -> bool:
@@ -118,6 +119,7 @@ def installed(
                             timeout=timeout or settings.default_timeout,
                             place=(number, place),
                             matcher=group.get("matcher"),
+                            status_message=hook.get("statusMessage"),
                         )
 
 

@@ -124,3 +124,8 @@ def _open(home: str, agent: str) -> int:
     except FileNotFoundError:
         os.mkdir(f"{home}/{FOLDER}", 0o700)
         return os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+
+
+def end_file(home: str, agent: str) -> str:
+    """The file that is touched when an agent's conversation ends."""
+    return f"{home}/{FOLDER}/{agent}.ended"

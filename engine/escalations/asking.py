@@ -16,6 +16,7 @@ from killgate.engine.records.escalations import (
     expire_due,
     require,
 )
+from killgate.engine.records.waiters import Waiter
 from killgate.engine.workspace.workspace import Workspace
 from killgate.store.commit_signal import CommitListener
 from killgate.store.errors import SuppressTemporary
@@ -87,10 +88,12 @@ def escalate(
 
 def wait_for(workspace: Workspace, name: str) -> Escalation:
     """Wait until an escalation is answered or expires."""
-    with CommitListener(workspace.home.bells) as commits:
+    with CommitListener(workspace.home.bells) as commits, Waiter(workspace.home) as waiter:
         while True:
             with SuppressTemporary():
-                escalation = require(workspace.snapshot(), name)
+                snapshot = workspace.snapshot()
+                escalation = require(snapshot, name)
                 if escalation.status != "pending":
                     return escalation
+                waiter.show(escalation.id, snapshot.reader)
             commits.wait(_POLL_SECONDS)

@@ -17,6 +17,7 @@ from killgate.engine.records import cycles, escalations, holds, scope_totals, th
 from killgate.engine.records.decisions import Result
 from killgate.engine.records.escalations import Escalation
 from killgate.engine.records.votes import Reason
+from killgate.engine.records.waiters import Waiter
 from killgate.engine.workspace.workspace import FAULTS, Workspace
 from killgate.lever import flags
 from killgate.rules.tool_call import ToolCall
@@ -220,7 +221,8 @@ class Gate:
         is not.
         """
         told = ""
-        with CommitListener(self.workspace.home.bells) as listener:
+        home = self.workspace.home
+        with CommitListener(home.bells) as listener, Waiter(home) as waiter:
             while decision.escalation not in (None, request.awaited) and not given_up():
                 with SuppressTemporary():
                     snapshot = self.workspace.snapshot()
@@ -233,6 +235,7 @@ class Gate:
                         again = replace(request, cycle=decision.cycle, awaited=escalation.id)
                         decision, request = self.decide(again), again
                         continue
+                    waiter.show(escalation.id, snapshot.reader)
                     if why != told:
                         told = why
                         on_wait(why)

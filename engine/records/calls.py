@@ -62,6 +62,7 @@ class Call(Body, frozen=True, omit_defaults=True):
     # The agent's totals, with this call.
     calls: int = 0
     stopped: int = 0
+    held: int = 0  # of those, the newest that met a pause in the hook, and so may yet go on
     votes_usd: Decimal | None = None
 
     def tool_call(self) -> ToolCall:
@@ -126,8 +127,15 @@ class AgentTotals(Struct, frozen=True):
 
 
 class _Totals(Struct, frozen=True):
+    """The part of an agent's newest call that its next one builds on."""
+
+    id: str = ""
+    result: str = ""
+    in_hook: bool = False
+    escalation: str | None = None
     calls: int = 0
     stopped: int = 0
+    held: int = 0
     votes_usd: Decimal | None = None
 
 
@@ -149,13 +157,32 @@ def spend_key(agent: str) -> str:
 def record(tx: Writer, call: Call, scope: str, votes_usd: Decimal | None = None) -> None:
     """Append a call with its agent's new totals. `votes_usd` is what the council spent on it."""
     before = tx.newest(key(call.agent), _Totals) or _Totals()
+    stopped, held = before.stopped, before.held
+    if not call.again:
+        stopped = stopped_so_far(tx, before)
+        held = held if call.result == "paused" else 0
+    elif held:  # the pause only delayed it
+        stopped, held = stopped - 1, held - 1
     counted = replace(
         call,
         calls=before.calls if call.again else before.calls + 1,
-        stopped=before.stopped + 1 if call.result in STOPPED else before.stopped,
+        stopped=stopped + 1 if call.result in STOPPED else stopped,
+        held=held + 1 if call.result == "paused" and call.in_hook else held,
         votes_usd=before.votes_usd if votes_usd is None else votes_usd + (before.votes_usd or 0),
     )
     tx.append(counted, scope, key=key(call.agent))
+
+
+def stopped_so_far(reader: Reader, last: Call | _Totals) -> int:
+    """Count an agent's stopped calls, up to and with its newest.
+
+    Nothing reports a no at the agent's own prompt. So a call that was left to that counts as
+    stopped, unless its result has come.
+    """
+    is_at_prompt = last.result == "waiting" and last.in_hook and not last.escalation
+    if is_at_prompt and reader.last(result_key(last.id)) is None:
+        return last.stopped + 1
+    return last.stopped
 
 
 def names(reader: Reader) -> list[str]:

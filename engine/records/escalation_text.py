@@ -9,6 +9,7 @@ from msgspec import Struct
 from killgate.core.home import GLOBAL
 from killgate.core.text import ago, one_line, plain, span
 from killgate.engine.records.escalations import Escalation, Status
+from killgate.engine.records.waiters import CallerState
 
 # What a fact is about. A front end picks its colour, place and length by this, never by the label.
 Role = Literal[
@@ -25,6 +26,11 @@ Role = Literal[
     "effect",
     "silence",
 ]
+
+_CALLER_TEXTS: dict[CallerState | None, str] = {
+    "waiting": "it is waiting now",
+    "gone": "it has stopped waiting, so an answer starts nothing now",
+}
 
 
 class EscalationFact(Struct, frozen=True):
@@ -65,6 +71,7 @@ class EscalationView(Struct, frozen=True, kw_only=True):
     rule: str = ""  # that the call met
     unused: bool = False  # it is approved, and no caller has come back to run it
     summary: str = ""  # what is asked, in one line
+    caller: CallerState | None = None  # None unless it has waited for the answer on this host
 
     @property
     def effect(self) -> str:
@@ -82,6 +89,8 @@ class EscalationView(Struct, frozen=True, kw_only=True):
         if self.deadline is None:
             return "not seen yet; KILL" if self.silence == "kill" else "until answered"
         left = span(self.deadline - now)
+        if self.caller and self.silence == "deny":
+            return f"caller {self.caller}, {left} left"
         return f"{left}, then KILL" if self.silence == "kill" else f"expires in {left}"
 
     def outcome(self, now: float) -> str:
@@ -114,6 +123,7 @@ class EscalationView(Struct, frozen=True, kw_only=True):
             for name, meaning in self.choices.items():
                 facts.append(EscalationFact("choice", f"Choice {name}", meaning))
             facts += [
+                EscalationFact("effect", "Caller", _CALLER_TEXTS.get(self.caller, "")),
                 EscalationFact("effect", "Approve", self.on_approve),
                 EscalationFact("effect", "Deny", self.on_deny),
                 EscalationFact("silence", "If nobody answers", self.on_silence),
@@ -121,7 +131,7 @@ class EscalationView(Struct, frozen=True, kw_only=True):
         return [fact for fact in facts if fact.text]
 
 
-def escalation_view(escalation: Escalation) -> EscalationView:
+def escalation_view(escalation: Escalation, caller: CallerState | None = None) -> EscalationView:
     """Put an escalation into words that are safe to show."""
     asked, action = escalation.asked, escalation.asked.action
     payload = action.other_payload() if action else None
@@ -154,6 +164,7 @@ def escalation_view(escalation: Escalation) -> EscalationView:
         rule=one_line(asked.rule),
         unused=escalation.is_unspent and asked.grants is not None,
         summary=one_line(action.summary() if action and asked.grants else asked.text, 300),
+        caller=caller if escalation.status == "pending" else None,
     )
 
 

@@ -1,6 +1,7 @@
 """Views of the agents: what each is doing and has cost, its calls, and shadow mode."""
 
 import heapq
+import os
 import shlex
 from collections.abc import Collection, Iterable, Mapping
 from decimal import Decimal
@@ -13,13 +14,14 @@ from killgate.core.durations import MINUTE
 from killgate.core.home import FLEET, GLOBAL
 from killgate.core.text import one_line, plain, span
 from killgate.engine.policy import applied_policy, shadow
-from killgate.engine.records import call_text, calls, escalations, scope_totals
+from killgate.engine.records import call_text, calls, escalations, scope_totals, waiters
 from killgate.engine.records.calls import AgentTotals, Call, CallStatus, Then
 from killgate.engine.records.decisions import Outcome, Proposal, Result
 from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.records.tone import Tone
 from killgate.engine.records.votes import dollars
 from killgate.lever.flags import Hold
+from killgate.rules import runaways
 from killgate.store.reader import Reader
 from killgate.store.record import Record
 
@@ -196,7 +198,9 @@ class _AgentStates:
     def __init__(self, snapshot: Snapshot, pending: Collection[str] | None = None) -> None:
         if pending is None:
             pending = {escalation.id for escalation in escalations.pending(snapshot)}
+        self._snapshot = snapshot
         self._now = snapshot.now
+        self._callers = waiters.states(snapshot.home)
         self._holds = {hold.scope: hold for hold in snapshot.holds()}
         self._pending = pending
         self._voting = _proposals_under_vote(snapshot)
@@ -213,7 +217,8 @@ class _AgentStates:
             action = proposal.read(Proposal).action
             scope, host = proposal.scope, proposal.host
             folder, doing = action.folder, action.summary()
-        hold = self._hold(name, scope, last)
+        has_ended = last is not None and not proposal and self._has_ended(last)
+        hold = self._hold(name, scope, last, has_ended=has_ended)
         waits = last is not None and last.result == "waiting" and last.escalation in self._pending
         state: AgentState = "active" if last and self._now - last.at < _IDLE_AFTER else "idle"
         why = ""
@@ -221,7 +226,9 @@ class _AgentStates:
             state, why = "paused", hold.why
         elif proposal:
             state = "voting"
-        elif last and waits:
+        elif has_ended:
+            state = "idle"
+        elif last and waits and self._callers.get(str(last.escalation)) != "gone":
             state, why = "waiting", last.why
         return AgentView(
             name=one_line(name),
@@ -230,7 +237,7 @@ class _AgentStates:
             host=one_line(host),
             folder=one_line(folder, 1000),
             calls=last.calls if last else 0,
-            stopped=last.stopped if last else 0,
+            stopped=calls.stopped_so_far(self._snapshot.reader, last) if last else 0,
             last_call=last.at if last else None,
             doing=one_line(doing),
             why=one_line(why),
@@ -240,11 +247,22 @@ class _AgentStates:
             cost_is_estimate=totals.is_estimate if totals else False,
         )
 
-    def _hold(self, name: str, scope: str, last: Call | None) -> Hold | None:
+    def _has_ended(self, last: Call) -> bool:
+        """Whether the agent has said, since its newest call, that its conversation is over."""
+        home = self._snapshot.home
+        if not (home and last.in_hook):
+            return False
+        try:
+            return os.path.getmtime(runaways.end_file(str(home.path), last.agent)) >= last.at
+        except OSError:
+            return False
+
+    def _hold(self, name: str, scope: str, last: Call | None, *, has_ended: bool) -> Hold | None:
         if not self._holds:
             return None
         obeyed = [agent_names.flag_scope(name)] if agent_names.is_name(name) else []
-        obeyed += [scope, FLEET, GLOBAL] if last and last.in_hook else [scope, GLOBAL]
+        if not has_ended:
+            obeyed += [scope, FLEET, GLOBAL] if last and last.in_hook else [scope, GLOBAL]
         return next((self._holds[one] for one in obeyed if one in self._holds), None)
 
 

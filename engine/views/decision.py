@@ -7,13 +7,17 @@ from typing import Literal
 from msgspec import Struct
 
 from killgate.core.text import one_line, plain
+from killgate.engine.gate.request import AT_OWN_PROMPT
 from killgate.engine.history.rounds import Round, Status
 from killgate.engine.records import decisions, directives, escalations, retries, scope_totals
 from killgate.engine.records.record_summaries import happened_at
 from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.records.votes import Kind, Vote, explanation, objections, only_unavailable
 
-GateWord = Literal["VOTING", "CLEAR", "HALT", "TRIGGERED", "PAUSED", "WAITING", "SILENT", "SHADOW"]
+# ASKED is a question that does not wait in the inbox: it is settled, or was left to the agent.
+GateWord = Literal[
+    "VOTING", "CLEAR", "HALT", "TRIGGERED", "PAUSED", "WAITING", "ASKED", "SILENT", "SHADOW"
+]
 # `no` means that it was not authorised; `untracked` that it was, but killgate does not run it.
 Ran = Literal["no", "untracked", "running", "done", "failed", "not_started", "unknown"]
 THINKING = "THINKING"
@@ -143,7 +147,7 @@ def decision_view(snapshot: Snapshot, round_: Round, attempt: int = 1) -> Decisi
         policy=one_line(proposal.policy) if proposal else "",
         floor=round_.floor,
         seats=_seat_rows(round_, status),
-        gate=_gate_word(round_, status),
+        gate="ASKED" if _no_longer_waits(snapshot, round_) else _gate_word(round_, status),
         status=status,
         reasons=tuple(
             ReasonRow(
@@ -202,6 +206,16 @@ def directive_views(snapshot: Snapshot, scope: str | None = None) -> tuple[Direc
     )
 
 
+def _no_longer_waits(snapshot: Snapshot, round_: Round) -> bool:
+    ruling = round_.ruling
+    if not (ruling and ruling.status == "waiting"):
+        return False
+    if ruling.escalation:
+        question = escalations.load(snapshot, ruling.escalation)
+        return question is not None and question.status != "pending"
+    return ruling.note.startswith(AT_OWN_PROMPT)
+
+
 def _gate_word(round_: Round, status: Status) -> GateWord:
     """Show a halt at the first objection, unless it is a repair and seats are merely down."""
     reasons = round_.reasons
@@ -257,6 +271,8 @@ def _basis(round_: Round) -> str:
 
 
 def _ran(snapshot: Snapshot, round_: Round, status: Status) -> tuple[Ran, str]:
+    if status == "waiting" and round_.ruling and round_.ruling.note.startswith(AT_OWN_PROMPT):
+        return "untracked", "left to the agent's own prompt; if it ran, the log has its result"
     if status not in ("authorized", "shadow"):
         return "no", "imported: not known" if round_.proposal is None else "it did not run"
     if outcome := round_.outcome:

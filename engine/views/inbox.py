@@ -4,7 +4,7 @@ import math
 
 from killgate.core.text import one_line
 from killgate.engine.notify import alarms
-from killgate.engine.records import escalations, scope_totals
+from killgate.engine.records import escalations, scope_totals, waiters
 from killgate.engine.records.escalation_text import (
     EscalationFact,
     EscalationView,
@@ -44,6 +44,7 @@ class Backlog:
         self._head = GENESIS
         self._now = 0.0
         self._unanswered: tuple[str, ...] = ()
+        self._callers: dict[str, waiters.CallerState] = {}
         self._loaded: dict[str, tuple[Escalation, EscalationView]] = {}
         self._pending: list[Escalation] = []
         self._views: tuple[EscalationView, ...] = ()
@@ -52,6 +53,9 @@ class Backlog:
         """Return the escalations that are pending in `snapshot`, the most urgent first."""
         unanswered = snapshot.reader.members(escalations.PENDING)
         stale = self._stale_ids(snapshot)
+        callers = waiters.states(snapshot.home)
+        stale |= {name for name, _ in callers.items() ^ self._callers.items()}
+        self._callers = callers
         if stale or unanswered != self._unanswered:
             self._reload(snapshot, unanswered, stale)
         self._unanswered = unanswered
@@ -65,7 +69,7 @@ class Backlog:
             if name in self._loaded and name not in stale:
                 loaded[name] = self._loaded[name]
             elif escalation := escalations.load(snapshot, name):
-                loaded[name] = escalation, escalation_view(escalation)
+                loaded[name] = escalation, escalation_view(escalation, self._callers.get(name))
         pending = (
             escalation for escalation, _ in loaded.values() if escalation.status == "pending"
         )

@@ -68,10 +68,11 @@ def is_ready(snapshot: Snapshot, escalation: Escalation) -> bool:
     return bearing.still_stands(snapshot.reader, escalation.asked, applied)
 
 
-def unused_approvals(snapshot: Snapshot) -> list[EscalationView]:
-    """Return the approvals that could still be used, and that no caller has come back for."""
+def unused_approvals(snapshot: Snapshot) -> list[tuple[EscalationView, float]]:
+    """Return the approvals that no caller has come back for, each with the time that it lapses."""
     recent = escalations.answered_since(snapshot, snapshot.now - USABLE_FOR)
-    return [escalation_view(one) for one in recent if is_ready(snapshot, one)]
+    ready = (one for one in recent if is_ready(snapshot, one))
+    return [(escalation_view(one), (one.answered_at or 0) + USABLE_FOR) for one in ready]
 
 
 def question(snapshot: Snapshot, escalation: Escalation) -> Question:

@@ -7,7 +7,7 @@ from msgspec import Struct
 from killgate.core.home import Home
 from killgate.core.text import one_line
 from killgate.engine.policy import applied_policy, shadow
-from killgate.engine.records import escalations
+from killgate.engine.records import escalations, waiters
 from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.views import cycle
 from killgate.engine.views.decision import DecisionView
@@ -68,7 +68,7 @@ def _from_ledger(workspace: Workspace) -> StatusView:
         decision=cycle.newest_decision(snapshot),
         theses=_theses(snapshot),
         health=health_view(snapshot, recent=1),
-        escalations=tuple(map(escalation_view, escalations.pending(snapshot))),
+        escalations=_pending(snapshot),
         alarms=alarm_texts(snapshot),
         hosts=host_views(snapshot),
         shadow=shadow.active(snapshot),
@@ -82,3 +82,8 @@ def _theses(snapshot: Snapshot) -> "tuple[ThesisView, ...]":
     from killgate.engine.views.thesis import thesis_views
 
     return thesis_views(snapshot)
+
+
+def _pending(snapshot: Snapshot) -> tuple[EscalationView, ...]:
+    callers = waiters.states(snapshot.home)
+    return tuple(escalation_view(one, callers.get(one.id)) for one in escalations.pending(snapshot))

@@ -88,10 +88,12 @@ def save(
     *,
     spared: str | None = None,
     save_id: str = "",
+    unless_repeated: bool = False,
 ) -> str:
     """Save durably and return the id, or raise SaveError and leave nothing behind.
 
-    The save whose id is `spared` is not dropped to make room.
+    The save whose id is `spared` is not dropped to make room. With `unless_repeated`, a recent
+    save that is just the same stands for this one.
     """
     if len(what.paths) > MAX_SAVE_PATHS:
         raise SaveError(f"Nothing was saved: one save holds at most {MAX_SAVE_PATHS:,} files.")
@@ -107,6 +109,9 @@ def save(
             _drop_old(saves, spared)
             try:
                 size = _write(draft, what, command[:_LONGEST_COMMAND], agent)
+                if unless_repeated and (same := _recent_copy(draft)):
+                    _remove(draft)
+                    return same
                 _make_room(saves, size, spared)
                 draft.rename(saves / f"{time.time_ns()}-{size}-{save_id}")
             except BaseException:
@@ -178,6 +183,19 @@ def _write(draft: Path, what: AtRisk, command: str, agent: str) -> int:
     encoded = json.dumps(manifest).encode()
     files.replace(draft / _MANIFEST, encoded)
     return size + len(encoded)
+
+
+def _recent_copy(draft: Path) -> str | None:
+    """The id of the newest save, if it is under a day old and holds the same as the draft."""
+    import filecmp
+
+    for name in _names(draft.parent)[-1:]:
+        made, _, save_id = _parts(name)
+        parts = [_MANIFEST, CONTENT]
+        same, _, _ = filecmp.cmpfiles(draft, draft.with_name(name), parts, shallow=False)
+        if same == parts and time.time() - made < _DAY:
+            return save_id
+    return None
 
 
 def _refuse_links_out(what: AtRisk) -> None:

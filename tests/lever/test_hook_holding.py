@@ -33,7 +33,31 @@ def test_a_call_is_held_through_a_pause_and_counted_once(kg):
     kg("resume", "--agent", "claude-3f9a", operator=True, code=0)
     assert hook.wait(30) == 0
     assert results(kg) == ["paused", "allowed"]
-    assert kg.json("agents")["agents"][0]["calls"] == 1
+    [agent] = kg.json("agents")["agents"]
+    assert (agent["calls"], agent["stopped"]) == (1, 0)
+
+
+def test_a_held_call_that_never_went_on_stays_counted_as_stopped(kg):
+    kg("pause", code=0)
+    kg("hook", "claude", input=agent_event("ls"), code=2)
+    kg("resume", operator=True, code=0)
+    hook = hold(kg, "npm publish", until="waiting")
+    kg("approve", "e1", operator=True, code=0)
+    assert hook.wait(30) == 0
+    assert kg.json("agents")["agents"][0]["stopped"] == 1
+
+
+def test_the_inbox_tells_a_caller_that_waits_from_one_that_has_gone(kg):
+    hook = hold(kg, "npm publish", until="waiting")
+    wait_until(lambda: "caller waiting" in kg("inbox").stdout)
+    assert kg.json("agents")["agents"][0]["state"] == "waiting"
+    hook.kill()
+    hook.wait(30)
+    assert "caller gone" in kg("inbox").stdout
+    assert "caller gone" in kg("status").stdout
+    assert kg.json("agents")["agents"][0]["state"] == "active"
+    assert "nothing runs now" in kg("approve", "e1", operator=True, code=0).stdout
+    assert "Unused, this lapses in" in kg("inbox").stdout
 
 
 def test_after_a_hold_the_call_meets_the_rules_of_that_time(kg):
@@ -56,6 +80,7 @@ def test_an_approval_during_a_pause_waits_for_the_resume(kg):
     hook = hold(kg, "npm publish", until="waiting")
     kg("pause", code=0)
     wait_until(lambda: results(kg)[-1] == "paused")
+    assert "caller waiting" in kg("inbox").stdout
     kg("approve", "e1", operator=True, code=0)
     assert hook.poll() is None
     kg("resume", operator=True, code=0)

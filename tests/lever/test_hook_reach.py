@@ -61,7 +61,9 @@ def test_codex_is_covered_only_while_it_trusts_the_hook_as_it_is(kg, user):
     assert "does not trust" in kg("doctor", code=1).stdout
     file = user / ".codex/hooks.json"
     [hook] = json.loads(file.read_text())["hooks"]["PreToolUse"][0]["hooks"]
-    digest = codex_hash("pre_tool_use", ".*", hook["command"], hook["timeout"])
+    digest = codex_hash(
+        "pre_tool_use", ".*", hook["command"], hook["timeout"], hook["statusMessage"]
+    )
     trust = f'[hooks.state."{file}:pre_tool_use:0:0"]\ntrusted_hash = "{digest}"\n'
     (user / ".codex/config.toml").write_text(trust)
     assert reach(kg, "codex")["covered"]

@@ -106,7 +106,9 @@ class AgentUser:
         for event, name in (("PreToolUse", "pre_tool_use"), ("PostToolUse", "post_tool_use")):
             [group] = hooks[event]
             [hook] = group["hooks"]
-            digest = codex_hash(name, group["matcher"], hook["command"], hook["timeout"])
+            digest = codex_hash(
+                name, group["matcher"], hook["command"], hook["timeout"], hook.get("statusMessage")
+            )
             config += f'[hooks.state."{file}:{name}:0:0"]\ntrusted_hash = "{digest}"\n'
         self.write(".codex/config.toml", config)
 

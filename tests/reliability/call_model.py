@@ -172,7 +172,7 @@ class Calls(RuleBasedStateMachine):
         content = self._write()
         home = self.world.home.path
         run = HookRun(str(home), "claude", None, None, waits=False)
-        run.read(agent_event(f"rm {self.file.name}", cwd=str(self.file.parent)).encode())
+        run.read(json.loads(agent_event(f"rm {self.file.name}", cwd=str(self.file.parent))))
         room = storage.MAX_TOTAL_BYTES if can_save else 0
         with mock.patch.object(storage, "MAX_TOTAL_BYTES", room):
             is_allowed = not run.answer(before_waiting=lambda: None).refusal
