@@ -46,6 +46,7 @@ class CommandRunner:
         self.navigation = navigation = NavigationCommands(view, replay)
         self._handlers: dict[str, Callable[..., Awaitable[None] | None]] = {
             **{name: partial(screen.show_page, name) for name in PAGES},
+            "lever": partial(screen.show_page, "lever", "holds"),
             "stats": partial(screen.show_page, "stats", "seats"),
             "flips": partial(screen.show_page, "stats", "changed"),
             "routines": partial(screen.show_page, "lever", "list"),

@@ -157,7 +157,7 @@ def _no_decision(state: ScreenState) -> PaneContent:
     if not roster:
         return PaneContent("Kill gate", [advice("When an action needs approval, you are asked.")])
     seats = advice(f"No vote yet. {counted(len(roster), 'seat')}: {', '.join(roster)}.")
-    return PaneContent("Council", [seats], note=quiet("kill gate ready"))
+    return PaneContent("Council", [seats], note=quiet("kill gate: one no halts an action"))
 
 
 def _seats_that_fit(seats: Sequence[SeatRow], rows: int) -> list[SeatRow]:

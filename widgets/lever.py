@@ -128,7 +128,7 @@ def coverage(state: ScreenState, room: Size) -> PaneContent:
         text += f", {drill.exempt} exempt, {drill.untested} untested."
         rows.append(paragraph(text, "bad" if drill.failed else "quiet"))
     else:
-        rows.append(advice("To test them in a pause:", "killgate drill"))
+        rows.append(advice("During a pause, test your jobs:", "killgate drill"))
     for mirror in view.mirrors:
         text = f"Mirror {lever_text.mirror_text(mirror)}"
         rows.append(paragraph(text, styles.colour_of(mirror.state)))

@@ -57,9 +57,9 @@ class LineView(ScrollView, can_focus=False):
             self.refresh(*changed)
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        if self.size != self._room:  # sooner than the Resize event, which follows the first paint
+        if self.size != self._room:  # Textual paints a new layout before it tells anyone of it
             self._room = self.size
-            with suppress(Exception):  # the pane is drawn again on that event, and reports it
+            with suppress(Exception):  # the pane is drawn again next, and that reports it
                 self.show_table(self._table)
         return super().render_lines(crop)
 

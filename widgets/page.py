@@ -69,6 +69,7 @@ class Page(VerticalScroll, can_focus=False, inherit_bindings=False):
     FIRST_PANE: ClassVar[str] = "list"  # where the keys go at first
     ESCALATION_PANE: ClassVar[str] = ""  # the pane that lists escalations, if one does
     LEDGERLESS_PANES: ClassVar[tuple[str, ...]] = ()  # those that work with no ledger
+    LATE_PANES: ClassVar[tuple[str, ...]] = ()  # those whose data is read only for this page
     STAYS_IN_REPLAY: ClassVar[bool] = False  # or replay of its selection opens on the overview
     # For a pane that shows only a few fields of the view, their names. It is given no others,
     # and is drawn again only when they change.
@@ -103,6 +104,10 @@ class Page(VerticalScroll, can_focus=False, inherit_bindings=False):
         The stylesheet shares the height among the panes. Those not named here take what is left.
         """
         return {}
+
+    def tab_order(self) -> list[str]:
+        """The panes that Tab visits."""
+        return self.shown
 
     def hints(self) -> Mapping[str, str]:
         """For the footer: commands, with a word for each."""
@@ -142,7 +147,7 @@ class Page(VerticalScroll, can_focus=False, inherit_bindings=False):
 
     @property
     def shown(self) -> list[str]:
-        """The names of the panes that are not left out, in the order of Tab."""
+        """The names of the panes that are not left out."""
         return [name for name in self.panes if (self._most_rows or {}).get(name) != 0]
 
     @property
@@ -194,9 +199,9 @@ class Page(VerticalScroll, can_focus=False, inherit_bindings=False):
 
     def activate_next(self, by: int) -> None:
         """Send the keys to the next pane, or with -1 to the previous one."""
-        shown = self.shown
-        index = shown.index(self.active_name) + by if self.active_name in shown else min(0, by)
-        self.activate(self.panes[shown[index % len(shown)]])
+        order = self.tab_order()
+        index = order.index(self.active_name) + by if self.active_name in order else min(0, by)
+        self.activate(self.panes[order[index % len(order)]])
 
     def move(self, by: int) -> None:
         """Move down by so many rows, or up if it is negative."""
@@ -249,7 +254,8 @@ class Page(VerticalScroll, can_focus=False, inherit_bindings=False):
         pane, drawn = self.panes[name], self._drawn.get(name)
         # Until Textual has laid the pane out, guess. It is drawn again when it is resized.
         room = pane.room or Size(max(1, self._room.width - FRAME.width), self._room.height // 3)
-        if not state.view.seq and name not in self.LEDGERLESS_PANES:
+        is_late = name in self.LATE_PANES and state.view.page != self.NAME
+        if is_late or (not state.view.seq and name not in self.LEDGERLESS_PANES):
             why = "Unknown: the ledger cannot be read." if state.fault else "Reading…"
             pane.show(PaneContent(self.draws[name](state, room).title, [advice(why)]))
             self._drawn.pop(name, None)

@@ -138,12 +138,9 @@ class Pane(TextView):
     def on_mount(self) -> None:
         for scrolled in filter(None, (self, self._list)):
             self.watch(scrolled, "scroll_y", self._show_border, init=False)
-
-    def on_resize(self, event: events.Resize) -> None:
-        room = Size(max(1, event.size.width - FRAME.width), event.size.height - FRAME.height)
-        if room != self.room:
-            self.room = room
-            self.post_message(self.Resized(self))
+        # Not the Resize event, which does not follow every change of layout.
+        self.screen.screen_layout_refresh_signal.subscribe(self, self._note_room, immediate=True)
+        self._note_room()
 
     def on_click(self, event: events.Click) -> None:
         if "@click" not in event.style.meta:
@@ -158,6 +155,14 @@ class Pane(TextView):
     @property
     def _top(self) -> int:
         return (self._list if self._list and self.content.table else self).scroll_offset.y
+
+    def _note_room(self, _: object = None) -> None:
+        outer = self.outer_size
+        room = Size(max(1, outer.width - FRAME.width), max(1, outer.height - FRAME.height))
+        if outer and room != self.room:
+            self.room = room
+            # A message stops at its sender, which would be the screen.
+            self.post_message(self.Resized(self).set_sender(self))
 
     def _roll(self, event: events.MouseEvent, by: int) -> None:
         event.prevent_default().stop()

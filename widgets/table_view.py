@@ -37,9 +37,6 @@ class TableView(DataTable[Text], can_focus=False, inherit_bindings=False):
         self.show_cursor = self._cursor.is_shown
         self.move_cursor(row=index)
 
-    def on_resize(self) -> None:
-        self.show_table(self._table)
-
     def on_click(self, event: events.Click) -> None:
         event.prevent_default()  # the pane moves the cursor, and hears of a double click
         if event.style.meta.get("row", -1) >= 0:

@@ -85,7 +85,7 @@ class Overview(Struct, frozen=True):
     busiest_agents: tuple[AgentView, ...] = ()  # for the overview
     retries: tuple[RetryView, ...] = ()
     directives: tuple[DirectiveView, ...] = ()
-    # Each of these is read only while its own page is shown.
+    page: str = ""  # that it was read for. Each of the rest is read only for its own page
     cycle: CycleView | None = None
     verdicts: tuple[VerdictView, ...] = ()
     verdict_page: tuple[int, str] | None = None
@@ -157,6 +157,7 @@ def with_slow_parts(view: Overview, snapshot: Snapshot, home: Home, focus: Focus
         busiest, agent_count = agents.busiest(snapshot, focus.scope, askers)
     return replace(
         view,
+        page=page,
         agent_count=agent_count,
         busiest_agents=busiest,
         lever=lever_view(reader, home, snapshot.node, snapshot.now, live=snapshot.home is not None),

@@ -277,6 +277,15 @@ async def test_every_view_and_pane_draws_at_any_size(busy, size):
             assert len(user.screen().split("\n")) == size[1]
 
 
+async def test_panes_are_drawn_again_when_a_late_read_changes_their_room(busy):
+    async with opened(busy, (50, 28)) as user:
+        await user.press("6")
+        await user.settled()
+        page = user.app.view.screen.page
+        assert "backup" in user.screen()
+        assert page.panes["list"].border_subtitle in (None, "")
+
+
 async def test_the_newest_shows_after_a_flood(world):
     async with opened(world) as user:
         await user.press("7")

@@ -39,6 +39,18 @@ async def test_the_page_shows_schedule_durations_and_the_last_failures_output(wo
         await user.sees("[bold]could not connect[/bold]")
 
 
+async def test_many_routines_get_the_screen_and_tab_leads_back_to_the_rest(world):
+    for number in range(15):
+        runs.note(world.home, f"job{number:02}", None, "ran", code=0, at=world.clock())
+    async with opened(world) as user:
+        await user.press("R")
+        await user.sees("Routines · 15", "job05", "enter read")
+        await user.press("end")
+        await user.sees("job13", "─ job14")
+        await user.press("tab", "tab")
+        await user.sees("▸ What a pause would miss", "Not paused.")
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows locks")
 async def test_a_finishing_job_counts_down_until_a_second_pause_freezes_it(world, bare, jobs):
     world.apply('[routines.billing]\ngrace = "5m"\n')

@@ -25,7 +25,7 @@ class CouncilPage(Page):
     SUMMARY = "council: cycles, votes, retries"
     LAYOUT = ("list", "detail", "retries", "directives", "scopes")
     LONG_LISTS = ("list",)
-    SHORT_LISTS = ("retries", "directives")
+    SHORT_LISTS = LATE_PANES = ("retries", "directives")
     HINTS = {"open": "report", "filter": "filter", "replay": "replay", "what_if": "what if"}
     FILTER_EXAMPLE = "417  status:halted  seat:advocate  scope:main  since:2h  words"
 

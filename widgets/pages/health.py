@@ -23,6 +23,7 @@ class HealthPage(Page):
     SUMMARY = "health: signals, repairs"
     LAYOUT = ("list", "detail watch", "repairs")
     SHORT_LISTS = ("list", "repairs")
+    LATE_PANES = ("repairs",)
     HINTS = {"open": "detail", "filter": "filter", "next": "pane"}
     FILTER_EXAMPLE = "status:breach  since:2h  words"
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from textual.geometry import Size
 
 from killgate.widgets import lever, routines
-from killgate.widgets.page import Document, Draw, Page
+from killgate.widgets.page import TALL, Document, Draw, Page
 from killgate.widgets.pane import FRAME, PaneContent
 from killgate.widgets.state import ScreenState
 from killgate.widgets.text import styled
@@ -18,7 +18,14 @@ class JobsPage(Page):
     SUMMARY = "jobs, pauses and routines"
     LAYOUT = ("holds", "jobs", "list", "detail reach")
     SHORT_LISTS = ("list",)
-    HINTS = {"pause_scope": "pause scope", "job": "one job", "next": "pane", "filter": "filter"}
+    LATE_PANES = ("list",)
+    HINTS = {
+        "next": "pane",
+        "open": "read",
+        "job": "one job",
+        "pause_scope": "pause scope",
+        "filter": "filter",
+    }
     FILTER_EXAMPLE = "status:frozen  status:failed  scope:fleet  words"
     FIRST_PANE = "holds"
     LEDGERLESS_PANES = ("holds", "jobs", "reach")
@@ -42,7 +49,18 @@ class JobsPage(Page):
             "jobs": len(jobs) + 1,
             "list": len(view.routines) + 1,
         }
-        return most if view.routines else most | {"detail": 0}
+        if not view.routines:
+            return most | {"detail": 0}
+        if room.height >= TALL:
+            return most
+        # A low screen cannot hold it all, so the routines have it to themselves while in use.
+        if self.active_name in ("list", "detail"):
+            return most | {"holds": 0, "jobs": 0, "reach": 0}
+        del most["list"]
+        return most | {"detail": 0, "reach": 3}
+
+    def tab_order(self) -> list[str]:
+        return [name for name in self.panes if name != "detail" or self.state.view.routines]
 
     def opened(self) -> Document | str | None:
         name = self.selected("list")

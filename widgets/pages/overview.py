@@ -63,7 +63,10 @@ class OverviewPage(Page):
         others = (4 if room.width < NARROW else 2) + (1 if most["agents"] else 0)
         spare = room.height - others * (FRAME.height + 1) - FRAME.height
         most["council"] = max(1, min(most["council"], spare))
-        if spare - most["council"] - max(0, min(most["agents"], 3) - 1) <= FRAME.height:
+        spare -= most["council"]
+        if most["agents"]:
+            spare -= min(most["agents"], 3) - 1 + (2 if seats else 0)
+        if spare <= FRAME.height:
             del most["agents" if view.busiest_agents else "needs"]  # it takes what is left
             most["ledger"] = 0
         return most
