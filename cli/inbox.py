@@ -242,8 +242,11 @@ def _in_full(view: EscalationView, now: float) -> list[str]:
     facts = [(fact.label, fact.text) for fact in view.facts(now)]
     if view.status == "pending":
         facts.append(("To answer", f"killgate approve {view.id}" + _or_deny(view)))
-    margin = "\n" + " " * 11
-    lines = (f"{label:<10} " + margin.join(_folded_lines(text, 11)) for label, text in facts)
+    margin = max(len(label) for label, _ in facts) + 2
+    line_break = "\n" + " " * margin
+    lines = (
+        label.ljust(margin) + line_break.join(_folded_lines(text, margin)) for label, text in facts
+    )
     return [f"{view.id}: {view.timing(now)}", *lines]
 
 
