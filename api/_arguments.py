@@ -21,6 +21,7 @@ import msgspec
 
 from killgate.core.errors import KillgateError
 from killgate.engine.parsing.limits import MAX_BYTES, MAX_DEPTH
+from killgate.engine.records.actions import Concealed
 
 # What frameworks hand to a tool beside the model's arguments, as (package, class). These hold
 # clients, whole conversations and ids that are new with each try, so no approval would match twice.
@@ -126,6 +127,8 @@ class _ValueCopier:
             return self.copy(value.value, depth + 1)
         if isinstance(value, float):
             return float(value) if math.isfinite(value) else str(value)  # JSON would say null
+        if hasattr(type(value), "get_secret_value"):  # as pydantic's SecretStr has
+            return Concealed(self.copy(value.get_secret_value(), depth + 1))
         fields = _fields_of(value)
         if fields is not None:
             table = {str(self.copy(k)): self.copy(item, depth + 1) for k, item in fields.items()}

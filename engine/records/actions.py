@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from killgate.core import agent_names
+from killgate.core import agent_names, masking
 from killgate.core.errors import KillgateError
 from killgate.engine.parsing import strict_json
 from killgate.engine.parsing.limits import MAX_BYTES, MAX_DEPTH
@@ -80,6 +80,16 @@ class Action(msgspec.Struct, frozen=True, omit_defaults=True):
         return msgspec.json.encode(self.args).decode() if self.args else ""
 
 
+class Concealed:
+    """A secret among a call's arguments. An approval covers its value, and nobody is shown it."""
+
+    def __init__(self, value: object) -> None:
+        self.value = value
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Concealed) and other.value == self.value
+
+
 def propose(
     scope: str,
     text: str,
@@ -127,7 +137,7 @@ def propose(
 def quick_args(args: object) -> dict[str, Any] | None:
     """Return small arguments as `propose` would have them, or None if it must look at them."""
     try:
-        plain = msgspec.to_builtins(args, builtin_types=_BINARY, str_keys=True)
+        plain = msgspec.to_builtins(args, builtin_types=_BINARY, str_keys=True, enc_hook=_masked)
         exact = msgspec.json.encode(plain)
         is_shallow = exact.count(b"[") + exact.count(b"{") <= MAX_DEPTH
         if isinstance(plain, dict) and is_shallow and len(exact) < MAX_BYTES // 2:
@@ -201,14 +211,27 @@ def _payload_bytes(payload: object) -> tuple[bytes, bytes]:
 def _json_bytes(value: object, name: str) -> tuple[bytes, bytes]:
     """Return data as JSON twice: exactly, for the digest, and in a form that can be read."""
     try:
-        exact = msgspec.json.encode(value, order="deterministic")
+        exact = msgspec.json.encode(value, order="deterministic", enc_hook=_revealed)
         if len(exact) > MAX_BYTES:
             return exact, exact  # the caller refuses it
         strict_json.loads(exact.decode())
-        data = msgspec.to_builtins(value, builtin_types=_BINARY, order="deterministic")
+        data = msgspec.to_builtins(
+            value, builtin_types=_BINARY, order="deterministic", enc_hook=_masked
+        )
         return exact, msgspec.json.encode(_with_bytes_as_text(data))
     except (TypeError, ValueError, RecursionError) as error:
         raise KillgateError(f"The {name} must be text, bytes or JSON data: {error}.") from None
+
+
+def _revealed(value: object) -> object:
+    if not isinstance(value, Concealed):
+        raise TypeError(f"a {type(value).__name__} is not data")
+    return value.value
+
+
+def _masked(value: object) -> str:
+    _revealed(value)  # which refuses any other type
+    return masking.MASK
 
 
 def _with_bytes_as_text(value: object) -> object:

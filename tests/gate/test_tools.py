@@ -181,6 +181,24 @@ def test_a_mistake_in_the_decorator_is_found_at_once(gov, function, options):
         gov.tool(function, **options)
 
 
+def test_an_approval_covers_a_secrets_value_and_the_ledger_never_holds_it(gov, world):
+    class SecretStr:
+        def __init__(self, value):
+            self._value = value
+
+        def get_secret_value(self):
+            return self._value
+
+    change = gov.tool(lambda to: "changed", name="change", on_refusal="return")
+    read = gov.tool(lambda to: "read", name="read")
+    assert "approve e1" in change(SecretStr("first horse"))
+    world.approve("e1")
+    assert "approve e2" in change(SecretStr("second horse"))
+    assert change(SecretStr("first horse")) == "changed"
+    assert read(SecretStr("third horse")) == "read"
+    assert "horse" not in str(calls(world)) + str(world.records())
+
+
 def test_it_can_wait_for_a_person_or_give_up(gov, world):
     calling = run_in_thread(lambda: gov.tool(lambda amount: amount, name="refund", wait=True)(900))
     asked(world)
