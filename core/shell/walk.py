@@ -1,10 +1,12 @@
 """List the simple commands of shell text in the order that they would run.
 
 Every branch is taken, and the folder and variables are carried along. The walk goes into
-substitutions, functions, launchers, `sh -c`, `find -exec` and text that is piped into a shell.
+substitutions, functions, launchers, `sh -c`, `find -exec`, what git is told to run, and text that
+is piped into a shell.
 """
 
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 
 from killgate.core.shell import interpreters, launchers, options, parser, tree
@@ -19,6 +21,7 @@ _STEP_LENGTH = 500
 _MOST_DEPTH = 80
 _MOST_TURNS = 32
 _TOO_COMPLEX = "The shell text is too long or nested too deeply to be read."
+_PART_OF_AN_ITEM = r"\{[\d./#%]+\}"  # as GNU parallel spells it: {.} is one less its ending
 _RUN_THEIR_INPUT = ("at", "batch", "ssh", "su", "fish", "source", ".")
 
 
@@ -273,6 +276,8 @@ class _Walker:
             self._run_code(command, command.arguments[:1])
         elif command.program == "find":
             self._find(command)
+        elif command.program == "git":
+            self._git(command)
         elif command.program == "killgate" and "--" in command.argv:
             self.run(self.new_command(command.argv[command.argv.index("--") + 1 :]))
         elif "/" in command.argv[0]:
@@ -284,7 +289,9 @@ class _Walker:
             self._words.variables["PWD"] = UNKNOWN
         elif launch.folder:
             self._enter(launch.folder)
-        if launch.code:
+        if launch.name == "parallel":
+            self._parallel(command, launch)
+        elif launch.code:
             self._run_code(command, launch.code)
         elif launch.name == "xargs":
             marks = options.values(launch.options, "-I", "-J")
@@ -295,6 +302,41 @@ class _Walker:
             )
         else:
             self.run(self.new_command(launch.argv))
+
+    def _parallel(self, command: ShellCommand, launch: launchers.Launch) -> None:
+        """GNU parallel fills a template with each word after `:::`, or else each that is piped."""
+        words = command.code = launch.code
+        end = next((n for n, word in enumerate(words) if word.startswith(":::")), len(words))
+        items = [word for word in words[end:] if not word.startswith(":::")]
+        self._streams.feeder, self._streams.inputs = None, []
+        template = " ".join(words[:end])
+        if not template:  # then each is a command
+            self.script("\n".join(items))
+            return
+        mark = (options.values(launch.options, "-I") or ["{}"])[0]
+        template = re.sub(_PART_OF_AN_ITEM, UNKNOWN, template)
+        if mark not in template and UNKNOWN not in template:
+            template += f" {mark}"
+        for item in items or self._piped_words(command):
+            self.script(template.replace(mark, "'" + item.replace("'", "'\\''") + "'"))
+
+    def _git(self, command: ShellCommand) -> None:
+        """The commands that git runs for `submodule foreach`, `bisect run` and `rebase -x`."""
+        given, words = options.leading(command.arguments, "-C -c --git-dir --work-tree")
+        self._enter(os.path.join("", *options.values(given, "-C")))
+        match words[:1] + options.leading(words[1:], "")[1]:
+            case ["submodule", "foreach", *rest]:
+                self._enter(UNKNOWN)
+                rest = options.leading(rest, "")[1]
+                if len(rest) == 1:
+                    self.script(rest[0])
+                else:
+                    self.run(self.new_command(rest))
+            case ["bisect", "run", *rest]:
+                self.run(self.new_command(rest))
+            case ["rebase", *_]:
+                for text in options.values(options.anywhere(words, "-x --exec"), "-x", "--exec"):
+                    self.script(text)
 
     def _find(self, command: ShellCommand) -> None:
         argv: list[str] | None = None

@@ -94,6 +94,9 @@ ssh -p 22 -o BatchMode=yes host QUOTED
 watch -n 5 QUOTED
 tmux new-session -d -s work QUOTED
 sg staff -c QUOTED
+git -C lib submodule --quiet foreach --recursive QUOTED
+git rebase -i main --exec QUOTED
+parallel -j2 ::: true QUOTED
 """.strip().splitlines()
 AROUND_A_COMMAND = """
 sudo -u deploy -E WORDS
@@ -110,6 +113,8 @@ flock -w 5 /tmp/lock WORDS
 stdbuf -oL WORDS
 taskset -c 0 WORDS
 xargs -r -n1 WORDS
+git bisect run WORDS
+git submodule foreach WORDS
 xargs -0 -P 4 -I@ WORDS
 runuser -u deploy -- WORDS
 screen -dmS work WORDS

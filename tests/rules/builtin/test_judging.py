@@ -28,6 +28,22 @@ def test_only_what_a_save_can_make_good_is_let_through(work):
     assert [match.then for line in stopped for match in work.judge(line)] == ["council"] * 4
 
 
+@pytest.mark.parametrize(
+    ("line", "answers"),
+    [
+        ("echo notes | parallel rm -r", ["save"]),
+        ("parallel 'rm -r {}' ::: notes", ["save"]),
+        ("parallel rm {.}.py ::: src/app.js", ["council"]),
+        ("parallel wc -l ::: src/app.py README.md", []),
+        ("git submodule foreach git reset --hard", ["council"]),
+        ("git submodule foreach 'git pull && git status'", []),
+        ("git bisect run pytest -x", []),
+    ],
+)
+def test_what_parallel_and_git_start_is_judged(work, line, answers):
+    assert [match.then for match in work.judge(line)] == answers
+
+
 def test_the_stake_is_counted(work):
     assert work.judge("rm src/app.py .env README.md")[0].stake == "2 uncommitted files, 3 lines"
 
