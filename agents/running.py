@@ -41,6 +41,7 @@ def agents() -> list[RunningAgent]:
                 while words and words[0].startswith("--"):
                     del words[0]
             name = os.path.basename(words[0]).partition(".")[0] if words else ""
+            name = "cursor" if name == "cursor-agent" else name
             if name in AGENTS and process.environ().get("HOME") == os.environ.get("HOME"):
                 found.append(RunningAgent(name, pid, words[1:], process.cwd(), process.environ()))
     return found

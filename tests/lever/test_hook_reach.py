@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from killgate.agents import running
 from killgate.agents.reach import codex_hash
 
 from support.hooks import agent_event
@@ -86,6 +87,11 @@ def test_a_running_agents_project_may_turn_hooks_off(kg, user, start, agent, nam
     file.write_text(content)
     start(agent, folder=user / "project")
     assert f"{file} turns hooks off" in " ".join(reach(kg, agent)["faults"])
+
+
+def test_cursor_is_known_by_its_programs_name(user, start):
+    start("cursor-agent")
+    assert [process.agent for process in running.agents()] == ["cursor"]
 
 
 def test_a_bare_claude_code_is_not_covered(kg, user, start):
