@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 from killgate.console import preferences
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home
+from killgate.core.threads import run_in_thread
 from killgate.engine.records.escalations import Escalation
 from killgate.engine.service.governed import Governed
 from killgate.engine.service.operator import Answered, Caller, Operator, OperatorReply
@@ -71,16 +72,16 @@ class ConsoleActions:
         """End one job. The result says whether it is gone."""
         return self._operate(lambda o: o.end_job(pid))
 
-    def plan_run(self, name: str) -> "LaunchSpec":
+    def plan_run(self, name: str) -> Future["LaunchSpec"]:
         """How a routine would be started. This may read its scheduler, and changes nothing."""
-        return Operator(self._home, Caller("none")).plan_run(name)
+        return run_in_thread(lambda: Operator(self._home, Caller("none")).plan_run(name))
 
     def start_run(self, launch: "LaunchSpec") -> Future[int | None]:
         """Start a routine, paused or not, as a process that outlives the console."""
         return self._operate(lambda o: o.start_run(launch))
 
     def plan_catch_up(self, name: str) -> "CatchUpPlan":
-        """As `plan_run`, for a skipped run."""
+        """How a skipped run would be started. It changes nothing."""
         return Operator(self._home, Caller("none")).plan_catch_up([name])
 
     def catch_up(self, launches: Sequence["LaunchSpec"]) -> Future[list[int | None]]:

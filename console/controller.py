@@ -165,12 +165,12 @@ class ViewController:
 
         self.app.run_worker(wait())
 
-    async def briefly(self, read: Awaitable[T]) -> T:
+    async def briefly(self, read: Awaitable[T], source: str = "The ledger") -> T:
         """Wait for a read, but not for long: keys queue behind it, and one may be the pause key."""
         try:
             return await asyncio.wait_for(read, _PATIENCE_AFTER_FAULT if self.live.fault else HANG)
         except TimeoutError:
-            raise KillgateError("The ledger does not answer.") from None
+            raise KillgateError(f"{source} does not answer.") from None
 
     def note_operator(self) -> None:
         """A key was pressed. Start the clock of each escalation in sight that kills on silence."""

@@ -1,5 +1,6 @@
 """Acting on one job or routine: let it finish, end it, run it now, catch up, clear its alarms."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future
 from functools import partial
@@ -91,7 +92,8 @@ class JobCommands:
         )
 
     async def _run(self, name: str) -> None:
-        launch = self._actions.plan_run(name)
+        planning = asyncio.wrap_future(self._actions.plan_run(name))
+        launch = await self._view.briefly(planning, "Its scheduler")
         await self._confirm(
             "Run",
             name,
