@@ -31,7 +31,7 @@ def answer(run: HookRun, judged: HookJudgement) -> HookAnswer | None:
                 wait=run.waits,
                 given_up=lambda: run.is_paused() or holding.agent_has_left(),
             )
-            run.is_counted = True
+            run.is_recorded = True
             if not (decision.may_run or decision.is_at_own_prompt):
                 is_held = run.waits and decision.status in ("paused", "waiting") and run.is_paused()
                 if is_held and decision.escalation:
@@ -84,7 +84,7 @@ def _request(service: Governed, run: HookRun, judged: HookJudgement) -> Request:
         context=partial(transcripts.messages, transcript) if isinstance(transcript, str) else None,
         call_id=run.call_id,
         save=storage.new_id() if judged.at_risk and not judged.unsaved else "",
-        is_counted=run.is_counted,
+        is_recorded=run.is_recorded,
         may_use_own_prompt=has_prompt and judged.is_built_in_question,
     )
 

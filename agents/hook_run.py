@@ -52,7 +52,7 @@ class HookRun:
         self.event: dict[str, object] = {}
         self.call = tool_call.ToolCall("", {}, "")
         self.call_id = ""  # one that the report of its result will have too, if there is any
-        self.is_counted = False  # it has a record already, so a later one is not another call
+        self.is_recorded = False  # it has a record already, so a later one is not another call
         self.waiter: Waiter | None = None  # kept until the process ends
         self._settings = settings
         self._policy: screening.HookPolicy | None = None
@@ -179,11 +179,11 @@ class HookRun:
         fields = recording.describe(self.call, mask)
         fields |= recording.judged(result, self.agent, time.time(), match, "allow")
         fields |= {"in_hook": True, "why": why and recording.short(why, mask)}
-        fields |= {"again": self.is_counted, "save": save_id}
+        fields |= {"again": self.is_recorded, "save": save_id}
         if result == "allowed" and self.call_id:
             fields["id"] = self.call_id
         recording.write_call(self.home, self._record_scope(), fields)
-        self.is_counted = True
+        self.is_recorded = True
 
     def _record_scope(self) -> str:
         parent = fastpath.inherited()

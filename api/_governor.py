@@ -75,7 +75,7 @@ class Governor:
         rules call the tool, and `ignore` lists parameters that are no part of the call. `context`
         is for the seats: a conversation, or a function from the arguments by name to one.
         """
-        decorate = partial(gated, caller=self._caller, options=ToolOptions(**options))
+        decorate = partial(gated, governor=self._caller, options=ToolOptions(**options))
         return decorate if function is None else decorate(function)
 
     def guard(

@@ -36,8 +36,8 @@ class GovernorState(NamedTuple):
 class Guard(ABC):
     """Asks the gate on entry and records the outcome on exit, for `with` or `async with`."""
 
-    def __init__(self, caller: GovernorState, timeout: float) -> None:
-        self._caller = caller
+    def __init__(self, governor: GovernorState, timeout: float) -> None:
+        self._governor = governor
         self._timeout = timeout  # seconds for which it waits for a person
         self._is_cancelled: Callable[[], bool] | None = None  # only a task can be cancelled
         self._entered: list[tuple[int, Decision]] = []  # each with the process that entered
@@ -55,7 +55,7 @@ class Guard(ABC):
         return ""
 
     def __enter__(self) -> Decision:
-        with self._caller.connection as service:
+        with self._governor.connection as service:
             decision = self._allow_at_once(service)
         if decision is None:
             decision = self._ask()
@@ -71,8 +71,8 @@ class Guard(ABC):
         import asyncio
 
         decision = None
-        if self._caller.connection.is_quick():
-            with self._caller.connection as service:
+        if self._governor.connection.is_quick():
+            with self._governor.connection as service:
                 decision = self._allow_at_once(service)
         if decision is None:
             cancelled = threading.Event()
@@ -104,7 +104,7 @@ class Guard(ABC):
     async def leave_async(self, error: BaseException | None) -> None:
         """Like `leave`, without blocking the event loop."""
         needs_no_commit = self._entered[-1][1].proposal is None
-        if needs_no_commit and self._caller.connection.is_quick():
+        if needs_no_commit and self._governor.connection.is_quick():
             self.leave(error)
         else:
             await _off_the_loop(partial(self.leave, error))
@@ -112,7 +112,7 @@ class Guard(ABC):
     def _ask(self) -> Decision:
         deadline = time.monotonic() + self._timeout
         is_cancelled = self._is_cancelled or (lambda: False)
-        with self._caller.connection as service:
+        with self._governor.connection as service:
             decision = self._authorize(
                 service, lambda: is_cancelled() or time.monotonic() > deadline
             )
@@ -121,7 +121,7 @@ class Guard(ABC):
         return decision
 
     def _withdraw(self, decision: Decision, changed: str) -> Decision:
-        with self._caller.connection as service:
+        with self._governor.connection as service:
             return service.withdraw(decision, changed)
 
     def _abandon(self, asked: Future[Decision]) -> None:
@@ -130,22 +130,24 @@ class Guard(ABC):
             run_in_thread(record, daemon=False)
 
     def _finish(self, decision: Decision, result: Result, detail: str) -> None:
-        self._caller.connection.record_end(lambda service: service.finish(decision, result, detail))
+        self._governor.connection.record_end(
+            lambda service: service.finish(decision, result, detail)
+        )
 
 
 class BlockGuard(Guard):
     """What `Governor.guard` returns."""
 
-    def __init__(self, caller: GovernorState, request: Request, timeout: float) -> None:
-        super().__init__(caller, timeout)
+    def __init__(self, governor: GovernorState, request: Request, timeout: float) -> None:
+        super().__init__(governor, timeout)
         self._request = request
 
     def _authorize(self, service: Governed, given_up: Callable[[], bool]) -> Decision:
         own_context = self._request.context
         request = replace(
             self._request,
-            cycle=self._caller.cycle.get(),
-            context=self._caller.context.get() if own_context is None else own_context,
+            cycle=self._governor.cycle.get(),
+            context=self._governor.context.get() if own_context is None else own_context,
             runner=this_process(),
             is_cancelled=self._is_cancelled,
         )

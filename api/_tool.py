@@ -32,18 +32,20 @@ class ToolOptions:
     context: object = None
 
 
-def gated(function: Function, caller: GovernorState, options: ToolOptions) -> Function:
+def gated(function: Function, governor: GovernorState, options: ToolOptions) -> Function:
     """Return a function of the same kind, signature and docstring that asks before it runs."""
     if isinstance(function, staticmethod | classmethod):
-        return cast(Function, type(function)(gated(function.__func__, caller, options)))
+        return cast(Function, type(function)(gated(function.__func__, governor, options)))
     named = replace(options, name=options.name or getattr(function, "__name__", None))
-    return cast(Function, gated_for_all(function, partial(_wrapped, caller=caller, options=named)))
+    return cast(
+        Function, gated_for_all(function, partial(_wrapped, governor=governor, options=named))
+    )
 
 
 def _wrapped(
-    function: Callable[..., Any], caller: GovernorState, options: ToolOptions
+    function: Callable[..., Any], governor: GovernorState, options: ToolOptions
 ) -> Callable[..., Any]:
-    tool = _Tool(function, caller, options)
+    tool = _Tool(function, governor, options)
     if inspect.isasyncgenfunction(function):
         wrapper = _async_generator(function, tool)
     elif inspect.isgeneratorfunction(function):
@@ -60,7 +62,7 @@ class _Tool:
     """What all the calls of one function share."""
 
     def __init__(
-        self, function: Callable[..., Any], caller: GovernorState, options: ToolOptions
+        self, function: Callable[..., Any], governor: GovernorState, options: ToolOptions
     ) -> None:
         name = options.name
         if not (callable(function) and isinstance(name, str)):
@@ -74,7 +76,7 @@ class _Tool:
             raise KillgateError(f'on_refusal is "raise" or "return", not {options.on_refusal!r}.')
         ignore = [options.ignore] if isinstance(options.ignore, str) else options.ignore
         self.name = name
-        self.caller = caller
+        self.governor = governor
         self.options = options
         self.timeout = timeout_of(options.wait)
         self.parameters = Parameters(function, ignore)
@@ -99,35 +101,37 @@ class _Tool:
         return refusals.of_fault(error)
 
     def _record_malformed(self, error: Exception) -> None:
-        caller = self.caller
-        with caller.connection as service:
-            service.record_malformed(caller.scope, caller.agent, self.name, {}, str(error))
+        governor = self.governor
+        with governor.connection as service:
+            service.record_malformed(governor.scope, governor.agent, self.name, {}, str(error))
 
 
 class _CallGuard(Guard):
     """Guards one call. The gate judges a copy of the arguments, and the function gets its own."""
 
     def __init__(self, tool: _Tool, given: dict[str, object], data: dict[str, object]) -> None:
-        super().__init__(tool.caller, tool.timeout)
+        super().__init__(tool.governor, tool.timeout)
         self._tool = tool
         self._given = given
         self._data = data
 
     def _allow_at_once(self, service: Governed) -> Decision | None:
-        caller = self._caller
-        return service.try_call(self._tool.name, self._data, scope=caller.scope, agent=caller.agent)
+        governor = self._governor
+        return service.try_call(
+            self._tool.name, self._data, scope=governor.scope, agent=governor.agent
+        )
 
     def _authorize(self, service: Governed, given_up: Callable[[], bool]) -> Decision:
-        caller, context = self._caller, self._tool.options.context
+        governor, context = self._governor, self._tool.options.context
         if callable(context):
             context = partial(context, self._given)
         return service.authorize_call(
             self._tool.name,
             self._data,
-            scope=caller.scope,
-            agent=caller.agent,
-            cycle=caller.cycle.get(),
-            context=caller.context.get() if context is None else context,
+            scope=governor.scope,
+            agent=governor.agent,
+            cycle=governor.cycle.get(),
+            context=governor.context.get() if context is None else context,
             wait=self._timeout > 0,
             given_up=given_up,
             on_wait=warn,

@@ -166,7 +166,7 @@ def _give_up_on_signals(run: HookRun | None) -> None:
     def give_up(number: int, _: object) -> None:
         why = "ran out of time" if number == signal.SIGALRM else "was interrupted"
         message = f"Blocked, as killgate's hook {why}."
-        if run and run.waits and run.is_counted:
+        if run and run.waits and run.is_recorded:
             message += " The call was waiting for the operator. Stop here and tell the user."
         try:
             if run:

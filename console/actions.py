@@ -193,14 +193,14 @@ class AgentUpkeep:
         self._actions = actions
         self._check: Future[tuple[str, ...]] | None = None
         self._due = 0.0
-        self.uncovered: tuple[str, ...] = ()
+        self.unprotected: tuple[str, ...] = ()
 
     def tick(self) -> None:
         """Once a second: take the last result, and start again if it is time."""
         if self._check and not self._check.done():
             return
         if self._check and not self._check.exception():
-            self.uncovered = self._check.result()
+            self.unprotected = self._check.result()
         if time.monotonic() >= self._due:
             self._due = time.monotonic() + _CHECK_AGENTS_EVERY
             self._check = self._actions.check_agents()

@@ -129,9 +129,9 @@ class ViewController:
         self._calls.tick()
         if self.screen.page.NAME == "agents" and not self.state.demo:
             self._agents.tick()
-        problems = (self.live.fault, self._calls.problem, self._agents.uncovered)
+        problems = (self.live.fault, self._calls.problem, self._agents.unprotected)
         is_query_ahead = self.query.state is not self.state.query
-        shown = (self.state.fault, self.state.unrecorded, self.state.uncovered)
+        shown = (self.state.fault, self.state.unrecorded, self.state.unprotected)
         if problems != shown or is_query_ahead:
             self.draw()
             return
@@ -239,7 +239,7 @@ class ViewController:
             fault=live.fault,
             read_at=live.read_at,
             unrecorded=self._calls.problem,
-            uncovered=self._agents.uncovered,
+            unprotected=self._agents.unprotected,
             replay=replay,
             scope=self.scope,
             filter=self.screen.filter,

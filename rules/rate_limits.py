@@ -67,7 +67,7 @@ def exhausted(home: str, limits: "Sequence[RateLimit]", now: float) -> Exhausted
 def take(
     home: str, limits: "Sequence[RateLimit]", clock: "Callable[[], float]"
 ) -> Exhausted | None:
-    """Take a place in each limit for a call that is about to start, or none if one is full.
+    """Take a place in each limit for a call. If one is full, take none, and return that one.
 
     The clock is read under the lock. A time from before the wait would free the place too soon.
     """

@@ -66,7 +66,7 @@ class ScreenState:
     fault: str = ""  # why the ledger cannot be read
     read_at: float | None = None  # when it last could be
     unrecorded: str = ""  # why the newest calls are not on the ledger
-    uncovered: tuple[str, ...] = ()  # the coding agents that a pause would miss, and why
+    unprotected: tuple[str, ...] = ()  # the coding agents that a pause would miss, and why
     notices: tuple[str, ...] = ()  # about the console itself
     replay: ReplayState | None = None
     scope: str | None = None

@@ -17,7 +17,7 @@ from killgate.engine.gate import checks, patterns
 from killgate.engine.gate.call_log import CallLog
 from killgate.engine.gate.request import Decision
 from killgate.engine.policy.applied_policy import Applied
-from killgate.engine.records import directives, escalations, holds, retries, scope_totals, theses
+from killgate.engine.records import directives, escalations, holds, retries, scope_totals
 from killgate.engine.records.actions import Action
 from killgate.engine.records.calls import Then
 from killgate.engine.records.directives import Directive
@@ -59,7 +59,7 @@ class _ScopeState(Struct, kw_only=True):
     held: frozenset[str]  # the scopes with a recorded hold, which include those of agents
     directives: list[Directive]  # those with a pattern
     unpaused: dict[str, int] = {}  # by agent: when the home had last changed, with no flag set
-    questioned: frozenset[str] | bool | None = None  # see `_tools_in_question`; None until needed
+    tools_in_question: frozenset[str] | bool | None = None  # True means all; None until needed
 
 
 class FastPath:
@@ -68,7 +68,7 @@ class FastPath:
     def __init__(self, workspace: Workspace, log: CallLog) -> None:
         self._workspace = workspace
         self._log = log
-        self._is_complete = checks.above_allow_rules() <= _REPEATED_CHECKS
+        self._repeats_every_check = checks.above_allow_rules() <= _REPEATED_CHECKS
         self._home = str(workspace.home.path)
         self._head_file = str(workspace.home.head)
         self._home_changed = (0, 0.0)  # the folder's time, and when that was first seen
@@ -80,10 +80,10 @@ class FastPath:
     ) -> Decision | None:
         """Return the decision if the call may run now, or None to send it through the gate.
 
-        Directives and denials are about an `action`. Without one, it gives way to any that might
-        apply. Raises KillgateError if the call cannot be recorded.
+        Directives and denials are matched against `action`. If none is given, any that might apply
+        sends the call through the gate. Raises KillgateError if the call cannot be recorded.
         """
-        if not self._is_complete:
+        if not self._repeats_every_check:
             return None
         known = self._states.get(scope)
         match = known.applied.rulebook.judge(call, default) if known else None
@@ -100,7 +100,8 @@ class FastPath:
             return None  # the gate says why, unless there is a pause to report
         if self._is_paused(state, scope, agent):
             return None
-        if rate_limits.take(self._home, match.limits, self._workspace.clock):
+        exhausted = rate_limits.take(self._home, match.limits, self._workspace.clock)
+        if exhausted:
             return None
         call_id = self._log.allowed(state.applied, call, scope, agent, match, default, action)
         return Decision(
@@ -155,7 +156,7 @@ class FastPath:
             applied=applied,
             policy_copy=policy_copy,
             is_open=checks.scope_is_open(snapshot, applied, scope)
-            and not _thesis_is_due(snapshot, scope),
+            and not checks.thesis_is_due(snapshot, scope),
             held=frozenset(hold.scope for hold in holds.recorded(reader)),
             directives=[one for one in directives.standing(reader, scope) if one.match],
         )
@@ -172,9 +173,11 @@ class FastPath:
     def _is_disputed(self, state: _ScopeState, call: ToolCall, action: Action | None) -> bool:
         """Whether a directive, a denial or an unknown outcome may stand against the call."""
         if action is None:
-            if state.questioned is None:
-                state.questioned = self._tools_in_question(state.snapshot)
-            is_questioned = state.questioned is True or call.tool in (state.questioned or ())
+            if state.tools_in_question is None:
+                state.tools_in_question = self._tools_in_question(state.snapshot)
+            is_questioned = state.tools_in_question is True or call.tool in (
+                state.tools_in_question or ()
+            )
             return is_questioned or bool(state.directives)
         if patterns.objections(state.directives, action):
             return True
@@ -217,11 +220,3 @@ def _content(path: str) -> bytes:
         return os.read(descriptor, 200)
     finally:
         os.close(descriptor)
-
-
-def _thesis_is_due(snapshot: Snapshot, scope: str) -> bool:
-    if theses.current(snapshot.reader, scope) is None:
-        return False
-    from killgate.engine.thesis import lifecycle
-
-    return lifecycle.is_due(snapshot, scope)

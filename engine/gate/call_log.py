@@ -29,7 +29,7 @@ _HUGE_NUMBER = re.compile(rb"e\+?[0-9]{3}")  # such as 1e300, which a shared led
 
 
 class CallLog:
-    """Writes each call to the journal, or beside its ruling if it went before the gate."""
+    """Writes each call to the journal, or beside its ruling if the gate ruled on it."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
@@ -86,7 +86,7 @@ class CallLog:
         recording.write_result(self._home, decision.call, decision.scope, result, now, masked)
 
     def count_decided(self, request: Request, decision: Decision) -> None:
-        """Count a call that went before the gate towards the stop for runaway agents."""
+        """Count a call that the gate ruled on towards the stop for runaway agents."""
         action = request.action
         if action.agent and request.counts_towards_runaway:
             with suppress(*FAULTS):
@@ -142,7 +142,7 @@ def record_decided(
         "why": recording.short(explanation(decision.reasons, decision.note), mask),
         "proposal": decision.proposal,
         "escalation": decision.escalation,
-        "again": request.awaited is not None or request.is_counted,
+        "again": request.awaited is not None or request.is_recorded,
         "save": request.save if may_run else "",
     }
     call = msgspec.json.decode(recording.encoded(fields), type=Call)

@@ -1,4 +1,4 @@
-"""The gate's rules: one ordered list of checks, of which the first to give a result wins.
+"""The gate's checks: one ordered list, in which the first to give a result wins.
 
 A check reads its facts and changes nothing. `DecisionRun` records what follows from the result.
 """
@@ -154,7 +154,7 @@ def waited_in_vain(facts: Facts) -> CheckResult | None:
         why = f"the approval in {name} was used by cycle {awaited.used_by}"
     elif awaited.asked.topic == "outcome" and awaited.status == "approved":
         why = f"{awaited.answered_by} said in {name} that its last run took effect"
-    elif awaited.status == "expired" and stands(facts, awaited):
+    elif awaited.status == "expired" and survives_policy_changes(facts, awaited):
         why = f"nobody answered {name} in time"
     else:
         return None
@@ -162,7 +162,7 @@ def waited_in_vain(facts: Facts) -> CheckResult | None:
 
 
 def approved(facts: Facts) -> CheckResult | None:
-    """An approval releases exactly this action, once. After TRIGGERED it grants only a vote."""
+    """An approval releases exactly this action, once. After TRIGGERED, the seats vote again."""
     for approval in _asked_under_this_policy(facts):
         if approval.status != "approved" or not _is_about(approval, facts.request):
             continue
@@ -205,7 +205,7 @@ def granted(facts: Facts) -> CheckResult | None:
 
 
 def needs_a_person(facts: Facts) -> CheckResult | None:
-    """With no seats, under an `ask` rule, and once a review has opened, the operator decides."""
+    """The operator decides with no seats, under an `ask` rule, and after repeated halts."""
     note = _NEEDS_A_PERSON
     if facts.request.action.uncovered:
         note += ". Its input is still open, so only a caller that waits can use the approval"
@@ -268,11 +268,21 @@ CHECKS: tuple[tuple[Callable[[Facts], CheckResult | None], When], ...] = (
 
 
 def first_result(facts: Facts, stage: Literal["before", "after"]) -> CheckResult | None:
-    """Run the checks of one stage, in order. None means that the votes decide."""
+    """Run the checks of one stage, in order. None means that the votes decide.
+
+    A refusal that shadow mode waives does not hide a later one that it may not waive.
+    """
+    waived = None
     for check, when in CHECKS:
-        if when in (stage, "both") and (result := check(facts)):
-            return shadowed(facts, result)
-    return None
+        result = check(facts) if when in (stage, "both") else None
+        if result is None:
+            continue
+        result = shadowed(facts, result)
+        if result.status == "shadow":
+            waived = waived or result
+        elif waived is None or result.status not in ("authorized", "vote"):
+            return result
+    return waived
 
 
 def above_allow_rules() -> set[Callable[[Facts], CheckResult | None]]:
@@ -296,6 +306,15 @@ def shadowed(facts: Facts, result: CheckResult) -> CheckResult:
         asks_operator=False,
         retry_after=None,
     )
+
+
+def thesis_is_due(snapshot: Snapshot, scope: str) -> bool:
+    """Whether the scope's thesis must be moved on before an action can be judged."""
+    if theses.current(snapshot.reader, scope) is None:
+        return False
+    from killgate.engine.thesis import lifecycle  # large, and most scopes have no thesis
+
+    return lifecycle.is_due(snapshot, scope)
 
 
 def scope_is_open(snapshot: Snapshot, applied: Applied, scope: str) -> bool:
@@ -322,13 +341,13 @@ def holds_over(snapshot: Snapshot, scope: str, agent: str = "") -> list[Hold]:
     parent = governed_env.inherited()
     if parent is None or parent.scope is not None:
         return []
-    # It was given no scope, so its work is main's: naming another is no way out of a kill.
+    # A process that was started with no scope obeys a kill of main, whichever scope it names.
     return [
         hold for hold in holds.over(snapshot.reader, snapshot.home, MAIN) if hold.kind == "kill"
     ]
 
 
-def stands(facts: Facts, escalation: Escalation) -> bool:
+def survives_policy_changes(facts: Facts, escalation: Escalation) -> bool:
     """Whether no change of policy since it was asked bears on a question."""
     return bearing.still_stands(facts.snapshot.reader, escalation.asked, facts.applied)
 
@@ -345,7 +364,7 @@ def _rule_stands_alone(facts: Facts) -> bool:
 
 
 def _asked_under_this_policy(facts: Facts) -> list[Escalation]:
-    return [one for one in facts.escalations if stands(facts, one)]
+    return [one for one in facts.escalations if survives_policy_changes(facts, one)]
 
 
 def _is_about(escalation: Escalation, request: Request) -> bool:

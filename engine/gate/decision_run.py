@@ -11,16 +11,14 @@ from msgspec.structs import replace
 from killgate.core import durations
 from killgate.core.masking import MASK_START
 from killgate.core.text import clipped
-from killgate.engine.council import external as council_external
-from killgate.engine.council import seat_status
+from killgate.engine.council import external, seat_status
 from killgate.engine.gate import admission, budget, call_log, checks, reviews
 from killgate.engine.gate.checks import CheckResult, Facts
 from killgate.engine.gate.request import Decision, Request
 from killgate.engine.policy import shadow
 from killgate.engine.policy.applied_policy import Applied
 from killgate.engine.policy.settings import Seat
-from killgate.engine.records import cycles, decisions, retries, scope_totals
-from killgate.engine.records import escalations as records_escalations
+from killgate.engine.records import cycles, decisions, escalations, retries, scope_totals
 from killgate.engine.records.decisions import Halt, Proposal, Ruling, halts_key
 from killgate.engine.records.escalations import Escalation
 from killgate.engine.records.scope_totals import OpenRound, Running
@@ -61,7 +59,7 @@ class DecisionRun:
         self.pause_reason = ""  # set if the scope is to be paused once the ruling is committed
         self._workspace = workspace
         self._council = self.applied.policy.council
-        self._external_votes = council_external.match(request.votes, self._council)
+        self._external_votes = external.match(request.votes, self._council)
         self._seats = [seat for seat in self._council.seats if seat.name not in request.recused]
         self._roster = tuple(seat.name for seat in self._seats)
         self._votes_expire_at = 0.0
@@ -92,11 +90,9 @@ class DecisionRun:
         for name in self._roster:
             if name in benched:
                 self._record_vote(tx, Vote(name, fault="unavailable", problem=_BENCHED))
-        return (
-            None
-            if self.to_ask
-            else self._record_ruling(tx, self._within_limits(self._count_votes(tx)))
-        )
+        if self.to_ask:
+            return None
+        return self._record_ruling(tx, self._within_limits(self._count_votes(tx)))
 
     def add_votes(self, tx: Writer, votes: list[Vote]) -> None:
         """Record votes that have just arrived."""
@@ -151,7 +147,7 @@ class DecisionRun:
 
     def _facts(self, tx: Writer) -> Facts:
         snapshot = self._workspace.snapshot(tx)
-        retry_state, escalations = retries.load(snapshot, self.request.action.case)
+        retry_state, questions = retries.load(snapshot, self.request.action.case)
         home = str(self._workspace.home.path)
         may_shadow = self.request.purpose == "action" and self.applied.policy.shadow.scopes != ()
         return Facts(
@@ -163,7 +159,7 @@ class DecisionRun:
             in_shadow=may_shadow and self.scope in shadow.active(snapshot),
             has_seats=bool(self._roster) and self.match.then != "ask",
             retry_state=retry_state,
-            escalations=escalations,
+            escalations=questions,
             voted_under=self.applied.id,
             votes_expire_at=self._votes_expire_at,
             vote_was_granted=self.approval is not None,
@@ -177,9 +173,9 @@ class DecisionRun:
 
     def _propose(self, tx: Writer, result: CheckResult | None, roster: tuple[str, ...]) -> None:
         if result and result.spends:
-            records_escalations.spend(tx, result.spends, self.cycle)
+            escalations.spend(tx, result.spends, self.cycle)
         for needless in result.withdraws if result and result.status == "authorized" else ():
-            records_escalations.withdraw(tx, needless, "a grant allowed it")
+            escalations.withdraw(tx, needless, "a grant allowed it")
         self.proposal = tx.head.seq + 1
         is_up = seat_status.is_up(tx, self._workspace.node, self._council)
         proposal = Proposal(
@@ -217,15 +213,16 @@ class DecisionRun:
 
     def _count_votes(self, tx: Writer) -> CheckResult:
         """Record the votes that were handed in, and judge them with the others."""
-        excused = {*self.request.recused, *(vote.seat for vote in self.votes)}  # or benched
-        for external in self._external_votes:
-            if external.seat not in excused:
-                self._record_vote(tx, external.as_vote(self.proposal))
+        # A benched seat has a vote on record already, which says that it is unavailable.
+        excused = {*self.request.recused, *(vote.seat for vote in self.votes)}
+        for handed_in in self._external_votes:
+            if handed_in.seat not in excused:
+                self._record_vote(tx, handed_in.as_vote(self.proposal))
         floor = self._council.min_confidence
-        silence = _CANCELLED if self._dropped_seats() else _NOT_HANDED_IN
-        reasons = tuple(judge(self.votes, self._roster, floor, silence))
+        why_missing = _CANCELLED if self._dropped_seats() else _NOT_HANDED_IN
+        reasons = tuple(judge(self.votes, self._roster, floor, why_missing))
         seat_status.note_votes(tx, self._workspace.node, self._council, self.votes)
-        if silence == _CANCELLED and only_unavailable(reasons):  # so it counts as no attempt
+        if why_missing == _CANCELLED and only_unavailable(reasons):  # so it counts as no attempt
             return CheckResult("halted", _CANCELLED, reasons=reasons, basis="rule")
         if self.request.when_council_down and only_unavailable(reasons):
             note = f"allowed while the council is down: {summary(reasons)}"
@@ -318,6 +315,7 @@ class DecisionRun:
         """Returns the escalation that the caller should know of, if any."""
         if not tx.find(Halt.kind, scope=self.scope, cycle=self.cycle, limit=1):
             self._totals = replace(self._totals, halts=self._totals.halts + 1)
+        assert result.reasons, "a check that halts must give a reason"
         gravest = min(result.reasons, key=lambda reason: reason.kind == "unavailable")
         halt = Halt(
             halt_reason=summary(result.reasons),

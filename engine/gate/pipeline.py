@@ -197,7 +197,8 @@ class Gate:
             raise KillgateError("Its task was cancelled before it was judged.")
         scope = request.action.scope
         with self.workspace.write() as tx:
-            if request.purpose == "repair" or not self._thesis_is_due(tx, scope):
+            snapshot = self.workspace.snapshot(tx)
+            if request.purpose == "repair" or not checks.thesis_is_due(snapshot, scope):
                 return self._open_in(tx, request)
         self._advance_thesis(scope)
         with self.workspace.write() as tx:
@@ -254,13 +255,6 @@ class Gate:
                 from killgate.engine.gate import shadow_notices
 
                 shadow_notices.warn_of_end(tx, snapshot)
-
-    def _thesis_is_due(self, tx: Writer, scope: str) -> bool:
-        if theses.current(tx, scope) is None:
-            return False
-        from killgate.engine.thesis import lifecycle
-
-        return lifecycle.is_due(self.workspace.snapshot(tx), scope)
 
     def _advance_thesis(self, scope: str) -> None:
         if theses.current(self.workspace.read(), scope):

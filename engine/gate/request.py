@@ -18,6 +18,7 @@ from killgate.lever.processes import Process
 from killgate.rules.rulebook import RuleMatch
 from killgate.rules.tool_call import ToolCall
 
+# Stored rulings are recognised by these words, so they must not change.
 AT_OWN_PROMPT = "the person at the agent's keyboard is asked, in its own prompt"
 
 
@@ -55,7 +56,7 @@ class Request(Struct, frozen=True):
     context: object = None  # the caller's conversation, or a function that gives it, for the seats
     call_id: str = ""  # by which the hook will report its result
     save: str = ""  # the id of the save that the hook makes if it may run
-    is_counted: bool = False  # the hook has held it, and it has a record from before that
+    is_recorded: bool = False  # the hook has held it, and it has a record from before that
     may_use_own_prompt: bool = False  # the agent can ask its user, in place of the inbox
 
     @property

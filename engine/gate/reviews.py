@@ -58,7 +58,7 @@ def count_halt(
         under_review=reviewed,
     )
     pending = next((one for one in facts.escalations if one.status == "pending"), None)
-    current = pending if pending and checks.stands(facts, pending) else None
+    current = pending if pending and checks.survives_policy_changes(facts, pending) else None
     joined = current if reviewed and retry_state.triggered == before.triggered else None
     # With the inbox full the halt still counts, and the next attempt opens the review.
     action = facts.request.action
@@ -75,7 +75,7 @@ def ask_operator(tx: Writer, facts: Facts, cycle: int, retry_state: RetryState) 
     staying = []
     for other in facts.escalations:
         # Another host has a policy of its own, under which its question stands.
-        stands = checks.stands(facts, other) or _is_another_hosts(facts, other)
+        stands = checks.survives_policy_changes(facts, other) or _is_another_hosts(facts, other)
         forbids = other.status == "denied" or other.asked.topic == "outcome"
         if forbids or (stands and other.asked.grants == grants):
             staying.append(other.id)

@@ -44,7 +44,7 @@ class Focus(Struct, frozen=True):
     width: int = 80
     queues: bool = False  # whether the retry queue or the directives are in sight
     cycle: tuple[str, int] | None = None  # the one selected
-    gate: int | None = None  # the `seq` of the judgement behind the selected verdict
+    judgement: int | None = None  # the `seq` of the one behind the selected verdict
     change: Variation | None = None  # the what-if that is being tried
 
 
@@ -176,7 +176,7 @@ def with_slow_parts(view: Overview, snapshot: Snapshot, home: Home, focus: Focus
         retries=retry_views(snapshot, focus.scope) if focus.queues else (),
         directives=directive_views(snapshot, focus.scope) if focus.queues else (),
         verdicts=tuple(thesis.verdict_views(snapshot, focus.scope)) if page == "theses" else (),
-        verdict_page=_verdict_page(snapshot, focus.gate),
+        verdict_page=_verdict_page(snapshot, focus.judgement),
         repairs=health.repair_views(snapshot, 100) if page == "health" else (),
         shadows=agents.shadow_views(snapshot),
         has_calls=bool(reader.find(calls.Call.kind, limit=1, newest_first=True)),

@@ -269,3 +269,14 @@ def test_a_new_check_above_the_allow_rules_binds_the_fast_path(make_world, monke
     assert (before.status, before.cycle) == ("authorized", None)  # it never reached the ledger
     monkeypatch.setattr(checks, "CHECKS", ((never, "before"), *checks.CHECKS))
     assert ask(make_world(SUPPORT, name="other")).status == "halted"
+
+
+def test_a_check_that_shadow_mode_waives_does_not_hide_one_that_it_may_not(make_world, monkeypatch):
+    def waivable(facts):
+        return checks.CheckResult("halted", reasons=(Reason("new", "rule"),), yields_to_shadow=True)
+
+    monkeypatch.setattr(checks, "CHECKS", ((waivable, "before"), *checks.CHECKS))
+    world = make_world('[shadow]\nscopes = ["main"]\n')
+    world.service.add_directive(Directive("No refunds.", match="refund"))
+    assert world.decide("post it").status == "shadow"
+    assert world.decide("issue a refund").status == "halted"

@@ -88,7 +88,7 @@ class AgentsPage(Page):
         # They are ordered by their newest call, so an unpinned cursor would jump between them.
         self.panes["agents"].cursor.pinned = True
         warnings = [f"SHADOW in {one.text(state.now)}" for one in state.view.shadows]
-        foot = joined([styled(text, "warn") for text in (*warnings, *state.uncovered)])
+        foot = joined([styled(text, "warn") for text in (*warnings, *state.unprotected)])
         if state.view.agents is None:
             return PaneContent("Agents", [advice("Reading…")])
         found = self._found()

@@ -41,7 +41,7 @@ class ThesesPage(Page):
 
     def narrowed(self, focus: Focus) -> Focus:
         picked = self.selected("list")
-        return replace(focus, gate=picked if isinstance(picked, int) else None)
+        return replace(focus, judgement=picked if isinstance(picked, int) else None)
 
     def opened(self) -> Document | str | None:
         return self.enlarged("detail") if self.selected("list") else None
