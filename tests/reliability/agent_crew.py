@@ -15,7 +15,7 @@ from reliability.crashes import Crew, killgate, load_every_command, note, noted
 from killgate.cli import output
 from killgate.core.home import Home
 from killgate.engine.notify import delivery, phones
-from killgate.engine.service.phone_desk import PhoneDesk
+from killgate.engine.service.phone_answers import PhoneAnswers
 from killgate.engine.workspace.workspace import Workspace
 
 KINDS = (
@@ -106,7 +106,7 @@ def answering_the_phone(_):
     """What a watch does for a phone. Two of these are given the same presses."""
     with Workspace(Home.find(None)) as workspace:
         [config] = workspace.policy(workspace.read()).notify.phones.values()
-        desk = PhoneDesk(workspace, phones.connect(workspace.secrets, config))
+        desk = PhoneAnswers(workspace, phones.connect(workspace.secrets, config))
         while True:
             delivery.deliver_due(workspace)
             desk.collect(1)

@@ -6,6 +6,7 @@ It mounts a small file system, so it is started in a mount namespace of its own.
 import json
 import os
 import shutil
+import socket
 import sqlite3
 import subprocess
 import sys
@@ -60,10 +61,12 @@ verify
 backup copy.db
 redact 3
 apply
-phone ntfy --server no-address --wait 1s
+phone ntfy --server SILENT_SERVER --wait 1s
 doctor
 hosts
 completion bash"""
+SILENT = socket.socket()  # bound and not listening, so a connection to it is refused
+SILENT.bind(("127.0.0.1", 0))
 UNDER_THE_PAUSE = "drill --crontab crontab\nresume"
 LAST = "recover\ntoken"
 VIEWS = ("▸ Cycles", "▸ Theses", "▸ Signals", "▸ Inbox", "▸ Pauses", "▸ Ledger", "Totals")
@@ -107,6 +110,7 @@ def tried(kg, lines, together=False):
     """Under a lock each would wait its turn for seconds, so then they are started together."""
     call = '{"tool_name": "Bash", "tool_input": {"command": "ls"}}'
     started = {}
+    lines = lines.replace("SILENT_SERVER", f"http://127.0.0.1:{SILENT.getsockname()[1]}")
     for words in map(str.split, lines.splitlines()):
         process = started[words[0]] = kg.start(*words, operator=True, stdin=subprocess.PIPE)
         with suppress(BrokenPipeError), process.stdin as stdin:

@@ -22,7 +22,7 @@ from killgate.engine.gate.pipeline import Gate
 from killgate.engine.notify import buttons
 from killgate.engine.notify.phone import Press
 from killgate.engine.records import escalations
-from killgate.engine.service.phone_desk import PhoneDesk
+from killgate.engine.service.phone_answers import PhoneAnswers
 from killgate.engine.service.undoing import Caller, Undoer
 from killgate.engine.views import questions, status
 from killgate.rules.saves import storage
@@ -162,7 +162,7 @@ class Calls(RuleBasedStateMachine):
         self.paused.add("global")
         self.the_screen_does_not_flatter()
         self.resume()
-        PhoneDesk(self.world.workspace, self.phone).collect(0)
+        PhoneAnswers(self.world.workspace, self.phone).collect(0)
         assert not self.world.home.flag("global").exists(), "a press is taken once"
 
     # Saves
@@ -288,7 +288,7 @@ class Calls(RuleBasedStateMachine):
 
     def _press(self, button):
         self.phone.presses.append(Press(str(len(self.phone.presses)), button.data))
-        PhoneDesk(self.world.workspace, self.phone).collect(0)
+        PhoneAnswers(self.world.workspace, self.phone).collect(0)
 
     def _write(self):
         self.file.write_text(os.urandom(8).hex())
