@@ -27,10 +27,13 @@ def undo(args: Namespace) -> int:
         restored = undoer.undo(args.id)
     save = restored.save
     if args.json:
-        output.emit({**_fields(save), "overwritten": restored.overwritten})
+        output.emit(
+            {**_fields(save), "overwritten": restored.overwritten, "warnings": restored.warnings}
+        )
     else:
         output.say(f"Undid `{one_line(save.command, 200)}` in {one_line(save.project, 1000)}.")
-        output.say(f"The save was made {ago(time.time() - save.time)}.")
+        output.say(f"Put back: {one_line(save.contents, 1000)}.")
+        output.say(f"The save was made {ago(time.time() - save.time)}.", *restored.warnings)
         if restored.overwritten:
             output.say(f"To take this back: killgate undo {restored.overwritten}")
     if undoer.unrecorded:

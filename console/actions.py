@@ -17,7 +17,7 @@ from killgate.lever import journal, switch
 
 if TYPE_CHECKING:
     from killgate.engine.service.job_control import CatchUpPlan
-    from killgate.engine.service.undoing import Restored
+    from killgate.engine.service.undoing import Restored, Save, Undoer
     from killgate.lever.relaunch import LaunchSpec
 
 T = TypeVar("T")
@@ -132,16 +132,13 @@ class ConsoleActions:
         """Put the calls that wait in the journal on the ledger. The result is why not, if any."""
         return self._start(lambda: self._as_anyone(Governed.record_calls))
 
+    def find_save(self, save_id: str) -> Future["Save"]:
+        """Read a save, to say what it holds."""
+        return self._with_undoer(lambda undoer: undoer.find(save_id))
+
     def undo(self, save_id: str) -> Future["Restored"]:
         """Put a save back."""
-
-        def undo() -> "Restored":
-            from killgate.engine.service.undoing import Undoer  # slow, and seldom needed
-
-            with Undoer(self._home, Caller.at_keyboard(self._home)) as undoer:
-                return undoer.undo(save_id)
-
-        return self._start(undo)
+        return self._with_undoer(lambda undoer: undoer.undo(save_id))
 
     def check_agents(self) -> Future[tuple[str, ...]]:
         """Bring coding agents' costs up to date. The result names those that are not covered."""
@@ -180,6 +177,15 @@ class ConsoleActions:
                 return change(operator)
 
         return self._start(operate)
+
+    def _with_undoer(self, use: Callable[["Undoer"], T]) -> Future[T]:
+        def work() -> T:
+            from killgate.engine.service.undoing import Undoer  # slow, and seldom needed
+
+            with Undoer(self._home, Caller.at_keyboard(self._home)) as undoer:
+                return use(undoer)
+
+        return self._start(work)
 
     def _as_anyone(self, change: Callable[[Governed], T]) -> T:
         with Governed(self._home, clock=self._clock) as anyone:

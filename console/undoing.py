@@ -1,5 +1,6 @@
 """Putting back what an agent's call destroyed."""
 
+import asyncio
 from typing import TYPE_CHECKING
 
 from killgate.console.controller import ViewController
@@ -19,17 +20,19 @@ async def undo(view: ViewController) -> None:
     call = view.screen.page.call_to_undo()
     if call is None:
         raise KillgateError("Nothing to undo here. Among an agent's calls, pick one that is saved.")
+    save = await view.briefly(asyncio.wrap_future(view.actions.find_save(call.save)), "The disk")
     entries = [
         Labelled("Call", call.summary, "text bold"),
         Labelled("Made", f"{styles.dated(call.at)}, by {call.agent}"),
         Labelled("Folder", call.folder),
-        Labelled("Puts back", "the files, branches and stashes that it destroyed"),
+        Labelled("Puts back", save.contents),
         Labelled("Later work", "whatever this overwrites is saved first", "quiet"),
     ]
 
     def done(restored: "Restored") -> None:
         back = f" To take it back: killgate undo {restored.overwritten}"
-        view.say("Undone." + (back if restored.overwritten else ""), "good")
+        said = " ".join(("Undone.", *restored.warnings)) + (back if restored.overwritten else "")
+        view.say(said, "warn" if restored.warnings else "good")
 
     async def confirmed(_: str) -> None:
         view.report(view.actions.undo(call.save), done=done, failed="Not undone")

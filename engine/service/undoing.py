@@ -30,9 +30,13 @@ class Undoer(Service):
         """The saves, newest first. Of an agent's edits to one file, only the newest is usual."""
         return storage.listed(self.home.path, every_edit=every_edit)
 
+    def find(self, save_id: str) -> Save:
+        """One save, or SaveError if it is gone."""
+        return storage.find(self.home.path, save_id)
+
     def undo(self, save_id: str) -> Restored:
         """Put a save back, after saving what that would overwrite. It works with no ledger."""
-        save = storage.find(self.home.path, save_id)
+        save = self.find(save_id)
         is_operator = self._caller.is_operator
         if not is_operator:
             self._require_allowed(save)

@@ -6,6 +6,7 @@ import stat
 from pathlib import Path
 
 from killgate.core.locks import Lock
+from killgate.core.text import counted
 from killgate.rules.saves import git, storage
 from killgate.rules.saves.at_risk import COPY, MODE_ONLY, AtRisk, SaveError, is_within, tree
 from killgate.rules.saves.storage import Save, SavedPath
@@ -16,9 +17,10 @@ _TIMEOUT = 300  # seconds for a git command or another undo; no agent's hook is 
 class Restored:
     """The save that was put back, and the id of the new save that holds what it overwrote."""
 
-    def __init__(self, save: Save, overwritten: str | None) -> None:
+    def __init__(self, save: Save, overwritten: str | None, warnings: list[str]) -> None:
         self.save = save
         self.overwritten = overwritten
+        self.warnings = warnings  # of later commits that it took off their branches
 
 
 def restore(home: str | Path, save_id: str, agent: str = "") -> Restored:
@@ -36,7 +38,7 @@ def restore(home: str | Path, save_id: str, agent: str = "") -> Restored:
 def _restore(home: str | Path, save: Save, agent: str) -> Restored:
     try:
         plan = _Plan(save)
-        present = plan.overwritten()
+        present, warnings = plan.overwritten(), plan.commits_taken_off()
         command = f"killgate undo {save.id}"
         earlier = storage.save(home, present, command, agent, spared=save.id) if present else None
     except (OSError, SaveError) as error:
@@ -50,7 +52,7 @@ def _restore(home: str | Path, save: Save, agent: str) -> Restored:
         raise SaveError(
             f"Save {save.id} was only partly put back: {error}. Mend that, and undo it again."
         ) from None
-    return Restored(save, earlier)
+    return Restored(save, earlier, warnings)
 
 
 class _Plan:
@@ -86,6 +88,18 @@ class _Plan:
         present.index = self._present_index()
         exists = any(map(os.path.lexists, present.paths))
         return present if exists or any(self._moved.values()) or present.index else AtRisk("")
+
+    def commits_taken_off(self) -> list[str]:
+        """A sentence for each branch that has gained commits which it lacked in the save."""
+        sentences = []
+        for name, now in self._moved.items():
+            then = self._save.refs[name]
+            if name.startswith("refs/heads/") and now and then:
+                count = int(self._git("rev-list", "--count", now, "--not", then))
+                if count:
+                    commits, branch = counted(count, "later commit"), storage.ref_name(name)
+                    sentences.append(f"This took {commits} off {branch}, which was at {now[:8]}.")
+        return sentences
 
     def carry_out(self) -> None:
         self._move_refs()

@@ -30,6 +30,7 @@ _DAY = 86_400
 _KEPT_FOR = 14 * _DAY
 _LOCK_SECONDS = 5
 _LONGEST_COMMAND = 2000
+_MOST_NAMED = 5
 CONTENT, _MANIFEST = "content", "manifest.json"
 
 
@@ -73,6 +74,25 @@ class Save:
             self.content_size: int = manifest["content_size"]
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise SaveError(f"Save {self.id} in {folder} is damaged ({error}).") from None
+
+    @property
+    def contents(self) -> str:
+        """What it holds, in words."""
+        from killgate.core.text import counted  # the hook saves, and has no use for it
+
+        names = [entry.path for entry in self.paths if entry.kind not in ("folder", "absent")]
+        parts = names[:_MOST_NAMED]
+        if names[_MOST_NAMED:]:
+            parts.append(counted(len(names) - _MOST_NAMED, "more file"))
+        parts += [f"{ref_name(name)} as it was" for name in list(self.refs)[:_MOST_NAMED]]
+        if self.stashes:
+            parts.append(f"{len(self.stashes):,} stashed")
+        return ", ".join(parts) or "folders, or what was staged"
+
+
+def ref_name(ref: str) -> str:
+    """Name a git ref for a person: `refs/heads/main` is `branch main`."""
+    return ref.replace("refs/heads/", "branch ", 1).replace("refs/tags/", "tag ", 1)
 
 
 def new_id() -> str:

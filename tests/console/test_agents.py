@@ -182,7 +182,7 @@ async def test_a_saved_call_is_undone_after_a_confirmation(quiet, tmp_path):
         await user.press("0")
         await user.sees("Calls · claude-3f9a", "saved")
         await user.press("U")
-        await user.sees("Undo this call?")
+        await user.sees("Undo this call?", "Puts back   notes.md")
         assert not notes.exists()
         await user.press("y")
         await user.sees("Undone.")

@@ -79,6 +79,17 @@ def test_undo_first_saves_what_it_overwrites(work):
     assert work.state() == later
 
 
+def test_undo_says_when_it_takes_later_commits_off_a_branch(work):
+    save_id = save(work, "git reset --hard HEAD~1")
+    work.sh("git reset --hard HEAD~1")
+    restored = restoring.restore(work.home, save_id)
+    assert restored.warnings == []
+    assert "src/app.py" in restored.save.contents and "branch main" in restored.save.contents
+    work.sh("git commit -qam one; git commit -q --allow-empty -m two")
+    [warning] = restoring.restore(work.home, save_id).warnings
+    assert "2 later commits off branch main" in warning
+
+
 def test_no_link_is_followed_out_of_the_project(work):
     what = AtRisk(str(work.project))
     what.paths[str(work.project / "notes/papers/taxes.pdf")] = COPY
