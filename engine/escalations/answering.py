@@ -14,6 +14,8 @@ from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.workspace.workspace import Workspace
 from killgate.store.writer import Writer
 
+_OUTDATED = "the policy for it has changed"
+
 
 class Answered(NamedTuple):
     """How an escalation stands after an answer, and why that came too late if it did."""
@@ -60,15 +62,32 @@ def answer_one(
     return Answered(escalations.require(snapshot, name))
 
 
+def withdraw_outdated(workspace: Workspace) -> None:
+    """Close the questions that are outdated. A caller that waits on one is then judged afresh."""
+    with workspace.write() as tx:
+        for one in escalations.pending(workspace.snapshot(tx)):
+            if is_outdated(workspace, tx, one):
+                escalations.withdraw(tx, one, _OUTDATED)
+
+
+def is_outdated(workspace: Workspace, tx: Writer, question: Escalation) -> bool:
+    """Whether the policy in force would not honour an approval. Each host judges its own."""
+    if not question.asked.grants or question.host != workspace.author.host:
+        return False
+    return not bearing.still_stands(tx, question.asked, workspace.applied(tx))
+
+
 def made_void(snapshot: Snapshot, old: Applied, new: Applied) -> list[str]:
-    """Describe each unused approval and each grant that stood under `old`, and does not now."""
+    """Describe each question, unused approval and grant that stood under `old`, but not now."""
     lost = []
     for one in escalations.answered_since(snapshot, snapshot.now - escalations.USABLE_FOR):
-        if not (one.is_unspent and one.asked.grants and one.asked.action):
+        is_withdrawn = one.answer is not None and one.answer.note == _OUTDATED
+        if not ((one.is_unspent or is_withdrawn) and one.asked.grants and one.asked.action):
             continue
         stood, stands = (bearing.still_stands(snapshot.reader, one.asked, p) for p in (old, new))
         if stood and not stands:
-            lost.append(f"the approval in {one.id}: {one_line(one.asked.action.summary(), 120)}")
+            what = "the question" if is_withdrawn else "the approval in"
+            lost.append(f"{what} {one.id}: {one_line(one.asked.action.summary(), 120)}")
     kept = bearing.grants_in_force(snapshot, new)
     for grant in bearing.grants_in_force(snapshot, old):
         if grant not in kept:
@@ -121,6 +140,8 @@ def _if_pending(
 
 
 def _too_late(escalation: Escalation) -> str:
+    if escalation.status == "expired" and escalation.answer and escalation.answer.note:
+        return f"Too late: {escalation.id} is already expired, as {escalation.answer.note}."
     by = f" by {escalation.answered_by}" if escalation.answered_by else ""
     return f"Too late: {escalation.id} is already {escalation.status}{by}."
 

@@ -211,10 +211,13 @@ class Operator(Service):
     def apply(self) -> tuple[Applied, list[SettingChange]]:
         """Put killgate.toml in force. Returns the policy, and what it changes."""
         self.require("apply")
-        return config_file.apply(self._workspace)
+        applied, changes = config_file.apply(self._workspace)
+        if changes:
+            answering.withdraw_outdated(self._workspace)
+        return applied, changes
 
     def made_void_by_apply(self) -> list[str]:
-        """Describe the unused approvals and the grants that the last change of policy voided."""
+        """Describe the questions, approvals and grants that the last change of policy voided."""
         snapshot = self.snapshot()
         key = applied_policy.key(snapshot.node)
         new, *earlier = snapshot.reader.find(key=key, limit=2, newest_first=True)

@@ -10,7 +10,6 @@ from killgate.engine.escalations import answering
 from killgate.engine.escalations.answering import OperatorReply
 from killgate.engine.notify import alarms, buttons
 from killgate.engine.notify.phone import Phone, Press
-from killgate.engine.policy import bearing
 from killgate.engine.records import escalations, notices
 from killgate.engine.records.escalation_text import escalation_view, pause_warning
 from killgate.engine.records.escalations import Escalation
@@ -29,7 +28,7 @@ _HELP = "Nothing was done. Press a button, reply to a question to deny it, or se
 _MOST_IN_STATUS = 10
 
 
-class PhoneDesk:
+class PhoneAnswers:
     """Deals with the presses of one phone. Each is recorded, so no host takes it a second time."""
 
     def __init__(self, workspace: Workspace, phone: Phone) -> None:
@@ -115,7 +114,8 @@ class PhoneDesk:
         question = escalations.load(snapshot, subject) if subject.isalnum() else None
         if question is None or not buttons.is_genuine(self.phone.key, press.data, question):
             return _NOT_OURS, None
-        if verb == "approve" and question.status == "pending" and self._is_void(tx, question):
+        is_open = question.status == "pending"
+        if verb == "approve" and is_open and answering.is_outdated(self._workspace, tx, question):
             return f"Nothing was done: the policy for {question.id} has changed since.", None
         _CALLER.require(verb)
         reply = (
@@ -129,12 +129,6 @@ class PhoneDesk:
         authority.note_operator(self._workspace.home)
         warning = pause_warning(after, (hold.scope for hold in snapshot.holds()))
         return f"{escalation_view(after).outcome(tx.now)} {warning}".strip(), after
-
-    def _is_void(self, tx: Writer, question: Escalation) -> bool:
-        """Another host's question is judged by that host, when its caller comes back."""
-        if not question.asked.grants or question.host != self._workspace.author.host:
-            return False
-        return not bearing.still_stands(tx, question.asked, self._workspace.applied(tx))
 
     def _status(self, tx: Writer) -> str:
         snapshot = self._workspace.snapshot(tx)

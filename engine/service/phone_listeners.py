@@ -47,16 +47,16 @@ class PhoneListeners:
         from killgate.engine.notify import phones
         from killgate.engine.notify.phone import OverQuotaError
         from killgate.engine.notify.telegram import AnotherPollerError
-        from killgate.engine.service.phone_desk import PhoneDesk
+        from killgate.engine.service.phone_answers import PhoneAnswers
 
-        workspace, desk, failures = self._workspace, None, 0
+        workspace, answers, failures = self._workspace, None, 0
         is_proved = False  # until it is, a poll is short, so that an old alarm is soon cleared
         while not stop.is_set():
             try:
                 phone = phones.connect(workspace.secrets, config)
-                if desk is None or desk.phone.key != phone.key:
-                    desk = PhoneDesk(workspace, phone)
-                desk.collect(_TIMEOUT if is_proved else 1, is_wanted=lambda: not stop.is_set())
+                if answers is None or answers.phone.key != phone.key:
+                    answers = PhoneAnswers(workspace, phone)
+                answers.collect(_TIMEOUT if is_proved else 1, is_wanted=lambda: not stop.is_set())
                 failures, is_proved = 0, True
                 self._keep_alarm(name, "")
             except Exception as error:

@@ -16,7 +16,7 @@ from killgate.engine.notify.telegram import Telegram
 from killgate.engine.policy import applied_policy
 from killgate.engine.policy.settings import TELEGRAM_API, NtfyConfig, TelegramConfig
 from killgate.engine.service import watch_process
-from killgate.engine.service.phone_desk import PhoneDesk
+from killgate.engine.service.phone_answers import PhoneAnswers
 from killgate.engine.workspace import config_file
 from killgate.engine.workspace.workspace import Workspace
 
@@ -104,9 +104,9 @@ def _prove(workspace: Workspace, phone: Phone, deadline: float, show: Show) -> N
     button = buttons.make(phone.key, "test", secrets.token_hex(4))
     phone.send("killgate", "Press Test, to show that your answers arrive.", [button])
     show(SetupStep("A message is waiting there. Press its Test button."))
-    desk = PhoneDesk(workspace, phone)
+    answers = PhoneAnswers(workspace, phone)
     for timeout in _polls(deadline):
-        presses = desk.collect(timeout)
+        presses = answers.collect(timeout)
         if any((press.data, press.sender) == (button.data, phone.user) for press in presses):
             return
     raise KillgateError("The Test button did not come back in time. Run this again.")

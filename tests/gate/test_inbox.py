@@ -4,6 +4,7 @@ import pytest
 
 import killgate
 from killgate.core.errors import KillgateError
+from killgate.core.threads import run_in_thread
 from killgate.engine.gate.request import Request
 from killgate.engine.records import actions, notices, summaries
 from killgate.engine.service.operator import OperatorReply
@@ -14,6 +15,7 @@ from killgate.rules.tool_call import ToolCall
 
 from support.council import table
 from support.rules import rule
+from support.waiting import wait_until
 
 REFUNDS = rule("refunds", "ask", tool="refund*")
 SEAT = table("[council.seats]", name="judge", provider="external")
@@ -110,6 +112,20 @@ def test_an_apply_voids_only_what_it_bears_on(make_world):
     voided = [what.partition(":")[0] for what in world.operator.made_void_by_apply()]
     assert voided == ["the approval in e1", "the grant from e1"]
     assert (call(world, 1).status, call(world, 1, tool="mail").status) == ("waiting", "authorized")
+
+
+@pytest.mark.parametrize(("then", "status"), [("allow", "authorized"), ("deny", "halted")])
+def test_a_waiting_call_is_judged_again_when_its_rule_changes(make_world, then, status):
+    mail = rule("mail", "ask", tool="mail")
+    world = make_world(REFUNDS + mail)
+    call(world, 1, tool="mail")
+    ask = world.service.authorize_call
+    waiting = run_in_thread(lambda: ask("refund", {"amount": 1}, scope="main", wait=True))
+    wait_until(lambda: len(world.records("escalation")) == 2)
+    world.apply(rule("refunds", then, tool="refund*") + mail)
+    assert waiting.result(30).status == status
+    assert [world.escalation(name).status for name in ("e1", "e2")] == ["pending", "expired"]
+    assert world.operator.made_void_by_apply() == ["the question e2: refund amount=1"]
 
 
 def test_a_waiting_caller_is_asked_about_on_its_first_halt(make_world):

@@ -12,8 +12,9 @@ from killgate.engine.gate.request import Request
 from killgate.engine.notify import alarms, delivery, phones
 from killgate.engine.notify.ntfy import Ntfy
 from killgate.engine.records import actions, notices
+from killgate.engine.records.escalations import Answer
 from killgate.engine.service.operator import Caller, Operator
-from killgate.engine.service.phone_desk import PhoneDesk
+from killgate.engine.service.phone_answers import PhoneAnswers
 from killgate.engine.service.phone_listeners import PhoneListeners
 from killgate.lever import flags, secrets
 from killgate.lever.authority import NotOperatorError
@@ -61,11 +62,11 @@ def ask(world, **args):
     return decision
 
 
-def new_desk(world):
+def answers_for(world):
     """As a watch that has just started has."""
     workspace = world.workspace
     [config] = workspace.policy(workspace.read()).notify.phones.values()
-    return PhoneDesk(workspace, phones.connect(workspace.secrets, config))
+    return PhoneAnswers(workspace, phones.connect(workspace.secrets, config))
 
 
 def test_a_button_runs_a_waiting_action_once(bare, hand, tmp_path):
@@ -92,7 +93,7 @@ def test_the_first_answer_wins_and_no_later_watch_takes_it_again(make_world, han
     hand.press(buttons["Deny"])
     hand.press(buttons["Approve"])
     for _ in range(2):
-        new_desk(world).collect(1)
+        answers_for(world).collect(1)
     assert world.escalation("e1").status == "denied"
     assert len(hand.messages()) == 3
     signature = str(buttons["Approve"]).partition("approve:e1:")[2][:32]
@@ -112,9 +113,9 @@ def test_an_approval_that_no_longer_fits_does_nothing_and_says_so(make_world, ha
         ask(world, amount=9000)
         approve = {key: str(value).replace(":e1:", ":e2:") for key, value in approve.items()}
     hand.press(approve)
-    new_desk(world).collect(1)
-    hand.sees("Too late" if spoilt_by == "time" else "Nothing was done")
-    assert world.records("answer") == []
+    answers_for(world).collect(1)
+    hand.sees("Nothing was done" if spoilt_by == "another question" else "Too late")
+    assert all(world.escalation(one.id).status == "expired" for one in world.bodies(Answer))
 
 
 def test_pause_works_with_no_ledger_never_expires_and_is_not_replayed(make_world, hand):
@@ -122,14 +123,14 @@ def test_pause_works_with_no_ledger_never_expires_and_is_not_replayed(make_world
     ask(world, amount=18)
     world.clock.advance(days=30)
     hand.press(hand.sees("e1")["Pause"])
-    desk = new_desk(world)
+    answers = answers_for(world)
     broken = mock.patch.object(world.workspace, "write", side_effect=LedgerError("disk full"))
     with broken, pytest.raises(LedgerError):
-        desk.collect(1)
+        answers.collect(1)
     assert flags.is_set(world.home, "global")
-    desk.collect(1)
+    answers.collect(1)
     world.resume()
-    new_desk(world).collect(1)
+    answers_for(world).collect(1)
     assert not flags.is_set(world.home, "global")
 
 
@@ -150,7 +151,7 @@ def test_two_hosts_take_a_press_once(make_world, postgres, server, monkeypatch):
         hosts[-1].home.secrets.write_text(hand.secrets)
     ask(hosts[0], amount=18)
     hand.press(hand.sees("e1")["Approve"])
-    side_by_side(hosts, lambda host: new_desk(host).collect(1))
+    side_by_side(hosts, lambda host: answers_for(host).collect(1))
     assert len(hand.messages()) == 2
     assert ask(hosts[0], amount=18).status == "authorized"
 
@@ -170,7 +171,7 @@ def test_only_the_operators_account_counts_and_a_reply_denies(make_world, telegr
     telegram.write("/status", user=7)
     telegram.write("/status")
     telegram.write("too much", reply_to_message=telegram.sent[0])
-    new_desk(world).collect(1)
+    answers_for(world).collect(1)
     assert ["only the operator" in toast for toast in telegram.toasts] == [True] * 3
     assert not flags.is_set(world.home, "global")
     assert sum("1 question" in text for text, _ in telegram.messages()) == 1
