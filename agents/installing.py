@@ -99,7 +99,8 @@ def _edit(file: str, agent: str, change: Callable[[Settings], Settings], advice:
     mode, backup = 0o600, None
     if before is not None:
         mode = path.stat().st_mode & 0o777
-        backup = path.with_name(f"{path.name}.before-killgate")
+        has_hook = agent_hooks.is_ours(before.decode(errors="replace"), agent)
+        backup = path.with_name(f"{path.name}.{'with' if has_hook else 'before'}-killgate")
         if backup.exists():
             backup = backup.with_name(f"{backup.name}.{time.time_ns()}")
         files.replace(backup, before, mode=mode)

@@ -11,7 +11,7 @@ from killgate.cli import audit_reports, output
 from killgate.cli.operator import operator_for
 from killgate.core.errors import KillgateError
 from killgate.core.home import Home, checked_scope
-from killgate.core.text import one_line
+from killgate.core.text import counted, one_line
 from killgate.lever import coverage
 
 _SOURCES = {
@@ -149,7 +149,7 @@ def _undo(home: Home, named: list[JobSource], args: Namespace) -> int:
     if args.names:
         raise KillgateError("--undo takes back a whole --write, so it takes no job's name.")
     with operator_for(home) as operator:
-        undone, still_wrapped = operator.undo_adoption(named)
+        undone, still_wrapped, earlier = operator.undo_adoption(named)
     code = output.NO if still_wrapped else output.YES
     if args.json:
         output.emit({"restored": [saved.file for saved in undone], "still_wrapped": still_wrapped})
@@ -159,4 +159,6 @@ def _undo(home: Home, named: list[JobSource], args: Namespace) -> int:
         output.say("To take effect, run `systemctl daemon-reload` (with --user for your own).")
     for name in map(one_line, still_wrapped):
         output.say(f"{name} is STILL WRAPPED, as its command was edited since. Unwrap it by hand.")
+    if earlier:
+        output.say(f"That leaves {counted(earlier, 'earlier adoption')}. Undo again for the next.")
     return code

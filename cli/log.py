@@ -46,8 +46,12 @@ def log(args: Namespace) -> int:
         if args.json:
             _print_json(records.records(reader, last))
         else:
+            count = 0
             for line in records.lines(reader, last):
                 output.say(*_fitted(line.as_text()))
+                count += 1
+            if count == last and args.limit is None and not args.follow:
+                output.warn(f"Those are the last {last}. For more, give -n or --since.")
         output.flush()
 
     with snapshots.with_calls(home, output.warn) as snapshot:

@@ -79,6 +79,8 @@ def _notes(found: RulesReplay) -> Iterator[str]:
             f"Left out: {counted(found.settled_earlier, 'call')} that no rule could change, being "
             "malformed or stopped by a pause, a directive, a denial or self-protection."
         )
+    if not found.has_seats and (found.before["council"] or found.after["council"]):
+        yield "The council has no seats, so what is put to a vote comes to you."
     if found.council_differs:
         yield "The file's [council] is not tried. For that, use --min-confidence or --without."
 

@@ -105,11 +105,23 @@ def resume(args: Namespace) -> int:
     if any(hold.scope == scope for hold in resumed.staying):
         return output.NO
     if args.catch_up and resumed.skipped:
-        from killgate.cli import jobs
-
-        with operator_for(home) as operator:
-            return jobs.catch_up(operator, list(resumed.skipped))
+        return _catch_up(home, list(resumed.skipped))
     return output.YES
+
+
+def _catch_up(home: Home, skipped: list[str]) -> int:
+    from killgate.cli import jobs
+    from killgate.cli.operator import operator_for
+    from killgate.lever import skips
+
+    waiting = skips.waiting(home)
+    for name in skipped:
+        if name not in waiting:
+            output.say(f"{name} is left out: it has run since, or no scheduler started it.")
+    if waiting.keys().isdisjoint(skipped):
+        return output.YES
+    with operator_for(home) as operator:
+        return jobs.catch_up(operator, [name for name in skipped if name in waiting])
 
 
 @contextmanager

@@ -137,10 +137,10 @@ class AnswerCommands:
         one = next((one for one in state.view.pending if selected in (None, one.id)), None)
         if one is None and state.fault:
             raise KillgateError("What waits for you is unknown: the ledger cannot be read.")
-        if one is None:
-            self._view.say(
-                f"{selected} is settled already." if selected else "Nothing waits for you."
-            )
+        if one is None and not state.view.pending:
+            self._view.say("Nothing waits for you.")
+        elif one is None:
+            self._view.say(f"{selected} is settled already. Move up to one that waits.")
         return one
 
     async def _confirm(

@@ -214,4 +214,6 @@ class PauseCommands:
         }
         sentences = ["Resumed." if resumed.lifted else "Those pauses were lifted already."]
         sentences += [f"{label}: {', '.join(names)}." for label, names in parts.items() if names]
+        if resumed.skipped:
+            sentences.append(f"{self._view.keys.labels('job')[0]} catches up.")
         self._view.say(" ".join(sentences), "warn" if resumed.staying else "good")

@@ -6,7 +6,7 @@ from textual.content import Content
 from textual.geometry import Size
 
 from killgate.engine.views.inbox import EscalationFact, EscalationView
-from killgate.engine.views.words import CALL_LABELS, arguments_in_brief, one_line, span
+from killgate.engine.views.words import CALL_LABELS, one_line, span
 from killgate.widgets.pane import PaneContent, dotted
 from killgate.widgets.state import ScreenState
 from killgate.widgets.styles import colour_of
@@ -119,7 +119,7 @@ def in_brief(several: Sequence[EscalationView]) -> list[Block]:
     """What each of several would run and who objected, and where there is more to read."""
     entries = []
     for one in several:
-        entries.append(Labelled(one.id, f"{one.agent}: {one.summary}".removeprefix(": ")))
+        entries.append(Labelled(one.id, _asks(one)))
         entries += [Labelled("", one_line(text, 200), "bad") for text in one.objections]
         has_more = any(label not in CALL_LABELS for label, _ in one.sources)
         if has_more or one.payload is not None or "…" in one.summary:
@@ -128,8 +128,7 @@ def in_brief(several: Sequence[EscalationView]) -> list[Block]:
 
 
 def _asks(one: EscalationView) -> str:
-    agent = f"{one.agent}:" if one.agent else ""
-    return " ".join(filter(None, (agent, one_line(one.text), arguments_in_brief(one.sources))))
+    return f"{one.agent}: {one.summary}" if one.agent else one.summary
 
 
 def _place(fact: EscalationFact) -> int:

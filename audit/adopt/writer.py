@@ -39,6 +39,7 @@ class Undone(NamedTuple):
 
     edits: list[SavedEdit]
     still_wrapped: list[str]
+    earlier: int  # how many adoptions are left to undo
 
 
 def can_write(edit: Edit) -> bool:
@@ -97,7 +98,8 @@ def undo(home: Home, sources: Collection[JobSource] = ()) -> Undone:
             still_wrapped += _still_wrapped(batch[record], record, content)
             _replace(batch[record].file, content)
             record.unlink()
-    return Undone(list(batch.values()), still_wrapped)
+    earlier = {saved.batch for saved in known.values()} - {newest}
+    return Undone(list(batch.values()), still_wrapped, earlier=len(earlier))
 
 
 def _restored(saved: SavedEdit, record: Path) -> str | None:

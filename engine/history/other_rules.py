@@ -69,6 +69,7 @@ class RulesReplay(Struct, frozen=True, kw_only=True):
     uncertain: int  # among all the calls, changed or not
     groups: tuple[ChangeGroup, ...]
     unused_rules: tuple[str, ...]  # those that would have decided no call
+    has_seats: bool  # if not, what goes to the council comes to the operator
     council_differs: bool  # the file changes the council too, which is not tried
 
 
@@ -120,6 +121,7 @@ def replay(
         uncertain=uncertain,
         groups=tuple(sorted(groups.values(), key=_gravity)),
         unused_rules=tuple(rule.name for rule in policy.rules if rule.name not in used),
+        has_seats=bool(council.seats),
         council_differs=policy.council not in (council, Policy().council),
     )
 

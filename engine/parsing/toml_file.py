@@ -46,6 +46,8 @@ def load(text: str, shape: type[T], name: object) -> T:
         message = str(error)
         if isinstance(error, tomllib.TOMLDecodeError):
             message += _look_alike(text, message)
+            if message.startswith("Cannot declare"):
+                message += ". Move these settings under the table's first heading"
         raise KillgateError(f"{name}: {message}{'' if message[-1] in '.?' else '.'}") from None
 
 

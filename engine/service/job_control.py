@@ -27,7 +27,10 @@ def plan_catch_up(home: Home, names: Sequence[str]) -> CatchUpPlan:
     for name in names or waiting:
         try:
             if name not in waiting:
-                raise KillgateError(f"{one_line(name, 80)} has no skipped run to catch up on.")
+                raise KillgateError(
+                    f"{one_line(name, 80)} has no skipped run to catch up on. None is kept once "
+                    "it has run again, or if a terminal or a governed program started it."
+                )
             if routine.holds_over(home, RunRequest(name, None, waiting[name].scope)):
                 raise KillgateError(f"{name} is still paused.")
             plan.launches.append(relaunch.plan(home, name))

@@ -135,12 +135,6 @@ def _in_order(
     return tuple(view for view in views if scope is None or view.scope in (scope, ""))
 
 
-def agent_view(snapshot: Snapshot, name: str) -> AgentView | None:
-    """Return the view of one agent, or None if nothing is known of it."""
-    states, totals = _AgentStates(snapshot), calls.agent(snapshot.reader, name)
-    return states.view(name, totals) if totals or name in states.names() else None
-
-
 def timeline(
     snapshot: Snapshot, name: str, *, before: int | None = None, limit: int = 100
 ) -> tuple[CallView, ...]:

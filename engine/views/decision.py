@@ -266,7 +266,7 @@ def _basis(round_: Round) -> str:
         "votes": "by the council's votes",
         "approval": "by a person's approval",
         "council_down": "a fix that may run while the council is down",
-        "rule": "by a rule, whatever the votes" if round_.votes else "by a rule, with no vote",
+        "rule": "whatever the votes" if round_.votes else "with no vote",
     }[round_.ruling.basis]
 
 

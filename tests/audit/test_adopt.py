@@ -94,6 +94,15 @@ def test_undo_restores_every_byte_and_the_mode(kg):
     assert "no adoption" in kg("adopt", "--undo", operator=True, code=2).stderr
 
 
+def test_undo_says_that_an_earlier_adoption_is_left(kg):
+    lines = write("table", "@daily a\n")
+    adopt(kg, "--crontab", lines)
+    lines.write_text("@daily b\n" + lines.read_text())
+    adopt(kg, "--crontab", lines)
+    assert "1 earlier adoption" in kg("adopt", "--undo", operator=True, code=0).stdout
+    assert "earlier adoption" not in kg("adopt", "--undo", operator=True, code=0).stdout
+
+
 def test_undo_keeps_what_was_edited_since(kg):
     lines = write("table", "@daily a\n")
     adopt(kg, "--crontab", lines)

@@ -38,8 +38,7 @@ def test_those_that_need_a_person_come_first_live_and_in_replay(make_world, eith
         ("early", "idle"),
     ]
     assert states(desk.workspace.past(then)) == [("early", "active")]
-    assert agents.agent_view(recorded(desk), "asker").escalation == asked.escalation
-    assert agents.agent_view(recorded(desk), "nobody") is None
+    assert agents.agent_views(recorded(desk))[1].escalation == asked.escalation
     desk.deny(asked.escalation)
     assert ("asker", "active") in states(recorded(desk))
     desk.pause()

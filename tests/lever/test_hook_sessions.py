@@ -111,7 +111,7 @@ def test_uninstalling_names_all_that_it_leaves(kg, tmp_path):
     settings.write_text("{}")
     kg("hook", "claude", "--install", "--settings", settings, operator=True, code=0)
     said = kg("hook", "claude", "--uninstall", "--settings", settings, operator=True, code=0).stdout
-    [backup] = tmp_path.glob("settings.json.before-killgate.*")
+    [backup] = tmp_path.glob("settings.json.with-killgate")
     assert str(backup) in said
     assert f"saved copies of files: {kg.home}" in said
     assert json.loads(settings.read_text()) == {}

@@ -95,6 +95,15 @@ def test_no_secret_is_kept_for_a_catch_up_and_no_run_goes_without_its_variables(
     assert Path("work/log").read_text() == "given\n"
 
 
+def test_a_resume_leaves_out_of_its_catch_up_what_has_run_since(kg):
+    kg("pause")
+    skip(kg, "sh", "-c", "echo ran >> log")
+    kg("run", "digest", "--force", operator=True, code=0)
+    said = kg("resume", "--catch-up", operator=True, code=0)
+    assert ("digest is left out" in said.stdout, said.stderr) == (True, "")
+    assert Path("work/log").read_text() == "ran\n"
+
+
 def test_a_command_with_a_secret_is_not_kept(kg):
     kg("pause")
     skip(kg, "true", "--password=correct9horse7battery")
