@@ -1,4 +1,4 @@
-"""The script files that a command would run."""
+"""The script files that a command would run, and other files that would become its words."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -21,6 +21,7 @@ _DEFAULT_SCRIPTS = {
     "just": ("justfile", "Justfile"),
 }
 _SCRIPT_ENDINGS = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".sql")
+_LONGEST_PATH = 1000
 # These read a script file without running it.
 _NOT_RUNNING = ("cat", "ls", "rm", "cp", "mv", "git", "grep", "chmod", "echo", "touch", "tee")
 
@@ -32,16 +33,41 @@ def script_files(
 
     Compiled programs are left out, and so are the scripts that those scripts run in turn.
     """
+    paths = []
+    search_path = inherited = environment.get("PATH", os.defpath)
+    for simple in walk.commands(command, folder, environment):
+        for word in simple.assignments + simple.arguments:
+            if word.startswith("PATH="):  # it is searched first from here on
+                search_path = f"{word.removeprefix('PATH=')[:_LONGEST_PATH]}:{inherited}"
+        if not simple.elsewhere:
+            paths += [os.path.normpath(simple.path(word)) for word in _scripts(simple, search_path)]
+    return [path for path in dict.fromkeys(paths) if _is_text_file(path)]
+
+
+def substituted_files(
+    command: str | Sequence[str], folder: str, environment: Mapping[str, str]
+) -> list[str]:
+    """The absolute paths of the text files that a line's substitutions read, as in `$(cat x)`."""
     paths = [
         os.path.normpath(simple.path(word))
         for simple in walk.commands(command, folder, environment)
-        if simple.argv and not simple.elsewhere
-        for word in _scripts(simple, environment.get("PATH", os.defpath))
+        if not simple.elsewhere
+        for word in _substituted(simple)
     ]
     return [path for path in dict.fromkeys(paths) if _is_text_file(path)]
 
 
+def _substituted(command: ShellCommand) -> list[str]:
+    is_copied = command.captured and command.program in ("cat", "")
+    return command.arguments + command.reads if is_copied else []
+
+
 def _scripts(command: ShellCommand, search_path: str) -> list[str]:
+    substituted = [word for word in _substituted(command) if word.endswith(_SCRIPT_ENDINGS)]
+    return substituted + (_started_scripts(command, search_path) if command.argv else [])
+
+
+def _started_scripts(command: ShellCommand, search_path: str) -> list[str]:
     program, arguments = command.argv[0], command.arguments
     named = [program] if "/" in program else _on_path(command, program, search_path)
     if command.launch or command.program in _NOT_RUNNING:
@@ -56,12 +82,15 @@ def _scripts(command: ShellCommand, search_path: str) -> list[str]:
         stem = invocation.module.replace(".", "/")
         return [f"{stem}.py", f"{stem}/__main__.py"]
     if invocation:
-        return [*named, invocation.script, *(fed if invocation.runs_input else [])]
+        scripts = (invocation.script, f"{invocation.script}/__main__.py")
+        return [*named, *scripts, *(fed if invocation.runs_input else [])]
     if program in ("source", "."):
         return arguments[:1]
     with_script = _SCRIPT_OPTIONS.get(command.program, "")
     given = options.values(options.anywhere(arguments, with_script), *with_script.split())
-    by_ending = [word for word in arguments + fed if word.endswith(_SCRIPT_ENDINGS)]
+    # A script may be named inside an argument, as in sqlite3's `.read x.sql`.
+    inner = [part.strip("'\";") for word in arguments + command.inputs for part in word.split()]
+    by_ending = [word for word in arguments + inner + fed if word.endswith(_SCRIPT_ENDINGS)]
     return [*named, *(given or _DEFAULT_SCRIPTS.get(command.program, ())), *by_ending]
 
 

@@ -36,12 +36,17 @@ def with_sources(request: Request) -> Request:
     command = request.shell_line or action.command
     if not command:
         return request
-    from killgate.core.shell.mentions import script_files  # large, and often not needed
+    from killgate.core.shell import mentions  # large, and often not needed
 
-    scripts = script_files(command, action.folder, os.environ)
+    scripts = mentions.script_files(command, action.folder, os.environ)
+    data = mentions.substituted_files(command, action.folder, os.environ)
     words = [command] if isinstance(command, str) else command
-    found = {path: read for path in scripts if (read := _read_script(action.folder, path))}
-    texts = {path: _shown_script(script) for path, (script, _) in found.items()}
+    found = {path: read for path in scripts + data if (read := _read_script(action.folder, path))}
+    # A file that is no script is covered and not shown, since `$(cat token)` is how keys are kept.
+    texts = {
+        path: _shown_script(content) if path in scripts else f"({content.size:,} bytes, not shown)"
+        for path, (content, _) in found.items()
+    }
     variables = _mentioned(*words, *texts.values())
     stdin = request.read_input() or Input()
     if not (found or variables or stdin.size or stdin.is_open):

@@ -40,6 +40,15 @@ def test_a_script_that_is_edited_after_its_approval_is_asked_about_again(kg, com
     assert decide(kg, *command, code=0).stdout == "harmless\n"
 
 
+def test_a_file_that_becomes_part_of_a_command_is_covered_and_not_shown(kg):
+    Path("words").write_text("echo private")
+    decide(kg, "sh", "-c", 'eval "$(cat words)"', code=75)
+    assert "private" not in kg("export").stdout
+    kg("approve", "e1", operator=True, code=0)
+    Path("words").write_text("echo changed")
+    assert "e2" in decide(kg, "sh", "-c", 'eval "$(cat words)"', code=75).stderr
+
+
 def test_a_script_that_appears_after_the_approval_is_asked_about(kg):
     decide(kg, "./s.sh", code=75)
     kg("approve", "e1", operator=True, code=0)

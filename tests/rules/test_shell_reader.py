@@ -93,13 +93,21 @@ def test_a_file_name_pattern_cannot_search_without_end(tmp_path):
         (["make", "deploy"], "Makefile"),
         ("psql < x.sql", "x.sql"),
         ("cat s.sh | sh", "s.sh"),
+        ('eval "$(cat s.sh)"', "s.sh"),
+        ('psql -c "$(<x.sql)"', "x.sql"),
+        ("source <(cat s.sh)", "s.sh"),
+        ("sqlite3 db '.read x.sql'", "x.sql"),
+        ("python sub", "sub/__main__.py"),
+        ("export PATH=sub:$PATH; env", "sub/env"),
         ('flock lock "$JOB"', "s.sh"),
         ("cat s.sh; ssh host ./s.sh; ./missing.sh; /bin/ls", None),
     ],
 )
 def test_the_scripts_that_a_command_would_run(command, script, tmp_path):
     (tmp_path / "sub").mkdir()
-    for name in ("s.sh", "x.py", "x.js", "x.sql", "sub/env", "Makefile", "data.csv"):
+    for name in ("s.sh", "x.py", "x.js", "x.sql", "sub/env", "Makefile", "sub/__main__.py"):
         (tmp_path / name).write_text("text\n")
+        (tmp_path / name).chmod(0o755)
+    (tmp_path / "data.csv").write_text("text\n")
     found = script_files(command, str(tmp_path), {"JOB": "./s.sh", "PATH": ""})
     assert list(map(Path, found)) == ([tmp_path / script] if script else [])
