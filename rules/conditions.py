@@ -68,7 +68,7 @@ class Condition:
         """Whether it holds for a call. None if the argument is missing or leaves any doubt."""
         given = _look_up(arguments, self.name)
         if isinstance(self.value, Decimal):
-            number = _as_number(given)
+            number = as_number(given)
             return None if number is None else self.holds_for(number)
         if isinstance(self.value, bool):
             same = given == self.value if isinstance(given, bool) else None
@@ -118,7 +118,7 @@ def _look_up(arguments: Mapping[str, object], path: str) -> object:
     return found
 
 
-def _as_number(given: object) -> Decimal | None:
+def as_number(given: object) -> Decimal | None:
     """Text counts only in plain digits: the tool may read `1,200` or `9k` in another way."""
     if isinstance(given, bool):
         return None
@@ -148,12 +148,12 @@ def _is_found_in_any_reading(pattern: str, text: str, search: "Search") -> bool 
 
 
 def _is_found(pattern: str, text: str, search: "Search") -> bool | None:
-    """If ^ and $ fit only one line of the text, or one string of JSON in it, that is doubt."""
+    """It is doubt if it fits only another letter case, one line, or one string of JSON."""
     from killgate.rules import matching
 
     try:
-        if search(pattern, [text], matching.WHOLE_TEXT_FLAGS):
-            return True
+        if search(pattern, [text], 0):
+            return search(pattern, [text], matching.WHOLE_TEXT_FLAGS) or None
         return None if search(pattern, matching.decoded([text]), matching.FLAGS) else False
     except TimeoutError:
         return None

@@ -136,12 +136,16 @@ def from_hook(content: bytes) -> ToolCall:
 
 def command_in(fields: dict[str, object]) -> str:
     """The shell text among a tool's arguments, if there is any."""
-    given = fields.get("command") or fields.get("cmd") or fields.get("chars") or ""
-    if isinstance(given, list):
-        import shlex
+    lines = []
+    for key in ("command", "cmd", "chars"):  # all count, since the tool may read any of them
+        given = fields.get(key)
+        if isinstance(given, list):
+            import shlex
 
-        return shlex.join(map(str, given))
-    return str(given)
+            given = shlex.join(map(str, given))
+        if given:
+            lines.append(str(given))
+    return "\n".join(lines)
 
 
 def patched_files(patch: str) -> list[str]:

@@ -57,7 +57,10 @@ def holds(condition, **args):
         ("x == true", 1, None),
         ("x.a.1.b == 2", {"a": [0, {"b": 2}]}, True),
         ("x.a.1.b == 2", {"a": [0]}, None),
-        ("x ~ '@corp[.]com$'", "Ann@CORP.com", True),
+        ("x ~ '@corp[.]com$'", "Ann@corp.com", True),
+        ("x ~ '^/srv/drafts/'", "/SRV/Drafts/x", None),
+        ("x ~ '^(?!.*DROP)'", "drop it", None),
+        ("x ~ '(?i)@corp[.]com$'", "Ann@CORP.com", True),
         ("x ~ '@corp[.]com$'", "ann@corp.com.example.org", False),
         ("x ~ '^\\w+@corp[.]com$'", "eve@example.org\nann@corp.com", None),
         ("x ~ 'refund'", '{"do": "\\u0072efund"}', None),
@@ -190,3 +193,8 @@ def test_apply_refuses_a_bad_rule_with_its_name_and_cause(make_world, fields, ca
         world.apply(SUPPORT + rule(**fields))
     assert cause in str(refusal.value)
     assert fields["name"] in str(refusal.value)
+
+
+def test_a_shell_line_counts_under_each_of_its_names():
+    rules = book({"command": "ls", "then": "allow"}, {"command": "git push", "then": "deny"})
+    assert rules.judge(ToolCall("sh", {"command": "ls", "cmd": "git push"}, "/")).then == "deny"
