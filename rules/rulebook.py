@@ -153,6 +153,22 @@ class Rulebook:
         winner.limits = limits
         return winner
 
+    def allows_the_rest(self, name: str, call: ToolCall, default: "Then") -> bool:
+        """Whether each command of a line is allowed, apart from those that one rule names."""
+        from killgate.rules import command_patterns
+
+        patterns = next(rule.patterns() for rule in self.rules if rule.name == name)
+        commands = command_patterns.commands_of(call) if patterns else []
+        launchers = command_patterns.only_launches(commands)
+        for command in commands:
+            if command in launchers or any(pattern.matches(command) for pattern in patterns):
+                continue
+            # A redirection that stands alone is judged as the command that does nothing.
+            alone = ToolCall(call.tool, call.input, call.folder, tuple(command.argv or [":"]))
+            if not self.judge(alone, default).allows:
+                return False
+        return True
+
     def _rules_for(self, tool: str) -> list[Rule]:
         rules = self._by_tool.get(tool)
         if rules is None:

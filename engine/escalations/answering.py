@@ -6,15 +6,12 @@ from typing import Literal, NamedTuple
 from killgate.core.errors import KillgateError, TooLateError
 from killgate.core.text import one_line
 from killgate.engine.escalations import granting
-from killgate.engine.policy import bearing
-from killgate.engine.policy.applied_policy import Applied
-from killgate.engine.records import escalations
+from killgate.engine.policy import applied_policy, bearing
+from killgate.engine.records import escalations, grants
 from killgate.engine.records.escalations import Answer, Escalation, Extension
 from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.workspace.workspace import Workspace
 from killgate.store.writer import Writer
-
-_OUTDATED = "the policy for it has changed"
 
 
 class Answered(NamedTuple):
@@ -63,11 +60,20 @@ def answer_one(
 
 
 def withdraw_outdated(workspace: Workspace) -> None:
-    """Close the questions that are outdated. A caller that waits on one is then judged afresh."""
+    """Close the questions that are outdated, and end the grants whose rule has changed.
+
+    A caller that waits on such a question is then judged afresh.
+    """
     with workspace.write() as tx:
-        for one in escalations.pending(workspace.snapshot(tx)):
+        snapshot = workspace.snapshot(tx)
+        for one in escalations.pending(snapshot):
             if is_outdated(workspace, tx, one):
-                escalations.withdraw(tx, one, _OUTDATED)
+                escalations.withdraw(tx, one, "the policy for it has changed")
+        kept = bearing.grants_in_force(snapshot, workspace.applied(tx))
+        for grant in grants.standing(snapshot):
+            is_ours = escalations.require(snapshot, grant.id).host == workspace.author.host
+            if is_ours and grant not in kept:
+                granting.end(tx, grant)
 
 
 def is_outdated(workspace: Workspace, tx: Writer, question: Escalation) -> bool:
@@ -77,19 +83,21 @@ def is_outdated(workspace: Workspace, tx: Writer, question: Escalation) -> bool:
     return not bearing.still_stands(tx, question.asked, workspace.applied(tx))
 
 
-def made_void(snapshot: Snapshot, old: Applied, new: Applied) -> list[str]:
-    """Describe each question, unused approval and grant that stood under `old`, but not now."""
+def made_void(snapshot: Snapshot, before: Snapshot) -> list[str]:
+    """Describe each question, unused approval and grant that stood `before` a change of policy."""
+    old, new = (applied_policy.in_force(one.reader, one.node) for one in (before, snapshot))
     lost = []
-    for one in escalations.answered_since(snapshot, snapshot.now - escalations.USABLE_FOR):
-        is_withdrawn = one.answer is not None and one.answer.note == _OUTDATED
-        if not ((one.is_unspent or is_withdrawn) and one.asked.grants and one.asked.action):
+    answered = escalations.answered_since(before, snapshot.now - escalations.USABLE_FOR)
+    for one in (*escalations.pending(before), *answered):
+        asked = one.asked
+        if not ((one.is_unspent or one.status == "pending") and asked.grants and asked.action):
             continue
-        stood, stands = (bearing.still_stands(snapshot.reader, one.asked, p) for p in (old, new))
-        if stood and not stands:
-            what = "the question" if is_withdrawn else "the approval in"
-            lost.append(f"{what} {one.id}: {one_line(one.asked.action.summary(), 120)}")
+        stood = bearing.still_stands(before.reader, asked, old)
+        if stood and not bearing.still_stands(snapshot.reader, asked, new):
+            what = "the approval in" if one.is_unspent else "the question"
+            lost.append(f"{what} {one.id}: {one_line(asked.action.summary(), 120)}")
     kept = bearing.grants_in_force(snapshot, new)
-    for grant in bearing.grants_in_force(snapshot, old):
+    for grant in bearing.grants_in_force(before, old):
         if grant not in kept:
             lost.append(f"the grant from {grant.id}: {one_line(grant.covers, 300)}")
     return lost

@@ -53,6 +53,11 @@ def revoke(workspace: Workspace, name: str) -> Grant:
         wanted = escalations.require(snapshot, name).id
         for grant in grants.standing(snapshot):
             if grant.id == wanted:
-                tx.append(replace(grant, revoked=True), grant.scope, key=grants.key(grant.agent))
+                end(tx, grant)
                 return grant
     raise KillgateError(f"No grant stands from {wanted}. See `killgate grants`.")
+
+
+def end(tx: Writer, grant: Grant) -> None:
+    """Record that a grant is over."""
+    tx.append(replace(grant, revoked=True), grant.scope, key=grants.key(grant.agent))

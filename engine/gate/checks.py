@@ -11,9 +11,9 @@ from msgspec.structs import replace
 
 from killgate.core import agent_names, governed_env
 from killgate.core.home import MAIN
-from killgate.engine.gate import budget, patterns
+from killgate.engine.gate import budget, grant_cover, patterns
 from killgate.engine.gate.request import AT_OWN_PROMPT, Request
-from killgate.engine.policy import applied_policy, bearing
+from killgate.engine.policy import bearing
 from killgate.engine.policy.applied_policy import Applied
 from killgate.engine.records import directives, escalations, holds, theses
 from killgate.engine.records.decisions import Basis, Status
@@ -185,23 +185,15 @@ def approved(facts: Facts) -> CheckResult | None:
 
 def granted(facts: Facts) -> CheckResult | None:
     """A grant allows an agent's calls under one of the user's rules, unless one is TRIGGERED."""
-    request, action = facts.request, facts.request.action
-    if not (action.agent and facts.match.rule) or request.purpose != "action":
-        return None
     if facts.retry_state.triggered:
         return None
-    for grant in bearing.grants_in_force(facts.snapshot, facts.applied, action.agent):
-        fits = (grant.scope, grant.rule, grant.tool) == (
-            action.scope,
-            facts.match.rule,
-            action.tool,
-        )
-        if fits and _rule_stands_alone(facts):
-            # Approving a question that is left open would run the action a second time.
-            pending = tuple(one for one in facts.escalations if one.status == "pending")
-            note = f"allowed by the grant from {grant.id}"
-            return CheckResult("authorized", note, basis="approval", withdraws=pending)
-    return None
+    grant = grant_cover.covering(facts.snapshot, facts.applied, facts.request, facts.match)
+    if grant is None:
+        return None
+    # Approving a question that is left open would run the action a second time.
+    pending = tuple(one for one in facts.escalations if one.status == "pending")
+    note = f"allowed by the grant from {grant.id}"
+    return CheckResult("authorized", note, basis="approval", withdraws=pending)
 
 
 def needs_a_person(facts: Facts) -> CheckResult | None:
@@ -350,17 +342,6 @@ def holds_over(snapshot: Snapshot, scope: str, agent: str = "") -> list[Hold]:
 def survives_policy_changes(facts: Facts, escalation: Escalation) -> bool:
     """Whether no change of policy since it was asked bears on a question."""
     return bearing.still_stands(facts.snapshot.reader, escalation.asked, facts.applied)
-
-
-def _rule_stands_alone(facts: Facts) -> bool:
-    """Whether no built-in rule, and no other rule as strict as the matching one, stops the call."""
-    request, policy = facts.request, facts.applied.policy
-    if not all(match.allows for match in request.built_in):
-        return False
-    others = tuple(rule for rule in policy.rules if rule.name != facts.match.rule)
-    rulebook = applied_policy.rulebook_of(replace(policy, rules=others))
-    next_best = rulebook.judge(request.tool_call(), "allow", in_hook=request.in_hook)
-    return next_best.then != facts.match.then
 
 
 def _asked_under_this_policy(facts: Facts) -> list[Escalation]:

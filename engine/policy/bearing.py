@@ -7,7 +7,7 @@ import msgspec
 from killgate.core.errors import KillgateError
 from killgate.engine.policy import applied_policy
 from killgate.engine.policy.applied_policy import Applied
-from killgate.engine.records import grants
+from killgate.engine.records import escalations, grants
 from killgate.engine.records.escalations import Asked
 from killgate.engine.records.grants import Grant
 from killgate.engine.records.snapshot import Snapshot
@@ -16,17 +16,22 @@ from killgate.store.reader import Reader
 
 
 def still_stands(reader: Reader, asked: Asked, applied: Applied) -> bool:
-    """Whether `applied` treats the action of a question as the policy that it was asked under did.
+    """Whether `applied`, and each policy before it, treats an action as when it was asked about.
 
     That is, the same rule decides it and, unless that rule asks a person, the same council votes.
     """
-    if asked.policy == applied.id:
+    opened = escalations.opening_record(reader, asked.id)
+    since = reader.find(Applied.kind, after=opened.seq) if opened else []
+    policies = [record.read(Applied) for record in since if opened and record.host == opened.host]
+    others = [one for one in (*policies, applied) if one.id != asked.policy]
+    if not others:
         return True
     earlier = applied_policy.with_id(reader, asked.policy)
     if earlier is None or asked.action is None:
         return False
     try:
-        return _terms(earlier, asked) == _terms(applied, asked)
+        terms = _terms(earlier, asked)
+        return all(_terms(other, asked) == terms for other in others)
     except KillgateError:  # its command cannot be read, so any rule might apply
         return False
 

@@ -66,6 +66,8 @@ class Reason(Struct, frozen=True, gc=False):
     def __str__(self) -> str:
         if (self.seat, self.kind) == ("operator", "dissent"):
             return "the operator said no"
+        if (self.seat, self.kind) == ("operator", "unavailable"):
+            return "it has no approval"
         objector = f"{self.kind} {self.seat}" if self.kind in ("directive", "rule") else self.seat
         return f"{objector} {_VERBS[self.kind]}"
 

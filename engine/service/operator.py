@@ -223,7 +223,8 @@ class Operator(Service):
         new, *earlier = snapshot.reader.find(key=key, limit=2, newest_first=True)
         if not earlier:
             return []
-        return answering.made_void(snapshot, earlier[0].read(Applied), new.read(Applied))
+        before = self._workspace.snapshot(snapshot.reader.as_of(new.seq - 1))
+        return answering.made_void(snapshot, before)
 
     def remove_directive(self, name: str) -> Directive:
         """Lift a standing prohibition."""

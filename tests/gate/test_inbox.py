@@ -69,6 +69,45 @@ def test_a_grant_passes_no_denial_other_rule_limit_or_pause(make_world):
     assert call(world, 4).status == "paused"
 
 
+def run(world, line, default="council"):
+    action = actions.propose("main", "sh", tool="sh", args={"command": line}, agent="coder")
+    return world.gate.decide(Request(action, default=default))
+
+
+def test_a_grant_carries_no_other_command_of_a_line(make_world):
+    world = make_world(
+        rule("echoes", "ask", command="echo")
+        + rule("lists", "allow", command="ls")
+        + rule("deploys", "council", command="deploy")
+    )
+    world.approve(run(world, "echo hi").escalation, grant_seconds=3600)
+    assert run(world, "ls && sudo echo there").status == "authorized"
+    assert run(world, "echo hi; rm data", "allow").status == "authorized"
+    assert run(world, "echo hi; rm data").status == "waiting"
+    assert run(world, "echo hi; > data").status == "waiting"
+    assert run(world, "echo hi; deploy", "allow").status == "waiting"
+
+
+def test_a_grant_passes_no_denial_in_another_spelling(make_world):
+    world = make_world(REFUNDS + rule("pushes", "ask", command="git push"))
+    world.deny(call(world, 777).escalation)
+    world.deny(run(world, "git push origin a").escalation)
+    world.approve(call(world, 1).escalation, grant_seconds=3600)
+    world.approve(run(world, "git push origin b").escalation, grant_seconds=3600)
+    assert {call(world, amount).status for amount in ("777", 777.0, " 777")} == {"waiting"}
+    respelt = ("git  push origin a", "git push origin 'a' 2>&1", "/usr/bin/git push origin a")
+    assert {run(world, line).status for line in respelt} == {"waiting"}
+    assert {call(world, 778).status, run(world, "git push origin c").status} == {"authorized"}
+
+
+def test_what_an_apply_has_voided_stays_void_when_the_rule_is_put_back(make_world):
+    world = granted(make_world)
+    world.apply(rule("refunds", "deny", tool="refund*"))
+    world.apply(REFUNDS)
+    assert world.operator.made_void_by_apply() == []
+    assert (call(world, 1).status, call(world, 2).status) == ("waiting", "waiting")
+
+
 def test_a_grant_passes_no_built_in_rule(make_world):
     world = granted(make_world)
     hook = {"hook_call": ToolCall("refund", {"amount": 2}, "/")}

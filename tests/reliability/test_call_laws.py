@@ -7,7 +7,7 @@ from reliability.call_model import STEPS, Calls
 from reliability.models import explore, find_the_fault, walk
 
 from killgate.agents.hook_run import HookRun
-from killgate.engine.gate import checks
+from killgate.engine.gate import checks, grant_cover
 from killgate.engine.maintenance import redact, redact_limits
 from killgate.engine.notify import buttons
 from killgate.engine.records import grants, notices
@@ -59,6 +59,7 @@ def all_agents_share_their_grants(patch):
 
 def a_grant_outranks_a_denial(patch):
     patch(checks, "CHECKS", (checks.CHECKS[0], (checks.granted, "before"), *checks.CHECKS[1:]))
+    patch(grant_cover, "_was_denied", lambda *_: False)
 
 
 def presses_are_not_remembered(patch):
