@@ -24,7 +24,7 @@ def advice(decision: Decision) -> str:
     if decision.status == "paused":
         return "Stop, and tell the user. Nothing runs until the operator resumes it."
     if any(one.seat == "operator" for one in decision.reasons):
-        return "Do not repeat it, nor work around it unless the operator says how. Other work may go on."
+        return "Do not repeat it, or work around it unless told how. Other work may go on."
     if decision.escalation:
         return f"Tell the user; once they approve {decision.escalation}, repeat this exact call."
     return "Do not try another way."
