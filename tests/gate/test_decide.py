@@ -1,8 +1,10 @@
 """`decide` as a script uses it: real processes all the way."""
 
+import contextlib
 import json
 import shlex
 import signal
+import subprocess
 from pathlib import Path
 
 import psutil
@@ -142,8 +144,12 @@ def test_three_callers_and_two_terminals_give_one_answer_and_one_run(kg):
 def test_a_caller_that_stops_waiting_leaves_it_pending(kg):
     caller = kg.start("decide", "pay", "--wait")
     wait_until(lambda: kg.records("ruling"))
-    caller.send_signal(signal.SIGINT)
-    caller.wait()
+    # Python drops a Ctrl-C that lands in a finalizer, and a person would press it again.
+    for _ in range(5):
+        caller.send_signal(signal.SIGINT)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            caller.wait(5)
+    assert caller.returncode is not None
     assert (pending(kg), kg.records("answer")) == (["e1"], [])
 
 
