@@ -60,6 +60,11 @@ class ShellCommand:
         """The file that one of its words names."""
         return os.path.join(self.folder, word)
 
+    def effect(self) -> list[list[str]]:
+        """All that tells it from another run of the same statement."""
+        streams = [self.inputs, self.reads, self.overwrites, self.appends]
+        return [self.argv, [self.folder], self.assignments, *streams]
+
     def written_files(self) -> list[str]:
         """The words of its `>` and `>>` that name files, and not devices."""
         return [word for word in self.overwrites + self.appends if not is_device(self.path(word))]

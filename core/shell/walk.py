@@ -1,6 +1,7 @@
 """List the simple commands of shell text in the order that they would run.
 
-Every branch is taken, and the folder and variables are carried along. The walk goes into
+Every branch is taken, and the folder and variables are carried along. Where they depend on what
+succeeded, a command is listed once for each way that it may come out. The walk goes into
 substitutions, functions, launchers, `sh -c`, `find -exec`, what git is told to run, and text that
 is piped into a shell.
 """
@@ -9,9 +10,10 @@ import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 
-from killgate.core.shell import interpreters, launchers, options, parser, tree
+from killgate.core.shell import folders, interpreters, launchers, options, parser, tree
 from killgate.core.shell.command import ShellCommand, listed_paths
 from killgate.core.shell.expansion import SEPARATOR, Expander
+from killgate.core.shell.outcomes import Outcomes, State, at_most, either
 from killgate.core.shell.tree import UNKNOWN, Statement, TooComplexError
 
 Lister = Callable[[ShellCommand], list[str]]
@@ -20,6 +22,9 @@ _MOST_STEPS = 100_000  # a step is one command, one word, or _STEP_LENGTH charac
 _STEP_LENGTH = 500
 _MOST_DEPTH = 80
 _MOST_TURNS = 32
+_MOST_STATES = 16
+_FEW_STEPS = _MOST_STEPS // 20  # past these, loops and branches are followed in less detail
+_EXITS_ON_ERROR = "set -e"  # in a state
 _TOO_COMPLEX = "The shell text is too long or nested too deeply to be read."
 _PART_OF_AN_ITEM = r"\{[\d./#%]+\}"  # as GNU parallel spells it: {.} is one less its ending
 _RUN_THEIR_INPUT = ("at", "batch", "ssh", "su", "fish", "source", ".")
@@ -55,6 +60,11 @@ class _Walker:
         self._streams = ShellCommand([], UNKNOWN, None)  # what the next command inherits
         self._functions: dict[str, Statement] = {}
         self._written: dict[str, str] = {}  # the text of files that the line itself has written
+        self._folders = folders.Folders()
+        self._outcomes = either([variables])  # of what was walked last
+        self._jumps: tuple[str, ...] = ()  # which of `break`, `continue` and `return` work here
+        self._jumped: list[State] = []  # the states in which one of them ran
+        self._in_this_process: list[ShellCommand] = []
         self._steps = self._depth = 0
 
     def script(self, text: str) -> None:
@@ -76,18 +86,53 @@ class _Walker:
         self._streams = streams
         self._depth += 1
         self._spend(1 + len(variables) // _STEP_LENGTH)
+        outcomes, jumped, own = self._outcomes, len(self._jumped), self._in_this_process
         if apart:
-            self._words.variables = dict(variables)
+            self._words.variables, self._in_this_process = dict(variables), []
         walk()
+        if apart:
+            self._outcomes, self._in_this_process = outcomes, own
+            del self._jumped[jumped:]
         self._depth -= 1
         self._streams, self._words.variables = outer, variables
 
     def _block(self, statements: Sequence[Statement]) -> None:
+        self._outcomes = self._from([self._words.variables], statements)
+
+    def _from(self, states: list[State], statements: Sequence[Statement]) -> Outcomes:
+        """Walk statements that may start in any of these states."""
+        outcomes = Outcomes(states, [])
         for statement in statements:
+            outcomes = self._statement(outcomes.states, statement)
+            # Deeper down, bash has many reasons to ignore `set -e`.
+            if not self._depth and isinstance(statement, tree.Simple):
+                outcomes.failed = [one for one in outcomes.failed if not one.get(_EXITS_ON_ERROR)]
+        return outcomes
+
+    def _statement(self, states: list[State], statement: Statement) -> Outcomes:
+        """One that nothing leads to is still listed, but leads to nothing in turn."""
+        outcomes, jumped = Outcomes([], []), len(self._jumped)
+        distinct = self._distinct(states)
+        listed = []
+        for state in distinct or [self._words.variables]:
+            self._words.variables, first = dict(state), len(self.found)
+            self._spend(len(state) // _STEP_LENGTH)
             if isinstance(statement, tree.Simple):
                 self._simple(statement)
             else:
                 self._enclosed(statement)
+            outcomes += self._outcomes
+            if distinct[1:]:
+                listed.append([command.effect() for command in self.found[first:]])
+                if listed[-1] in listed[:-1]:
+                    del self.found[first:]
+        if states:
+            return outcomes
+        del self._jumped[jumped:]
+        return Outcomes([], [])
+
+    def _distinct(self, states: list[State]) -> list[State]:
+        return at_most(_MOST_STATES if self._steps < _FEW_STEPS else 2, states)
 
     def _enclosed(self, statement: Statement) -> None:
         streams = self.new_command([])
@@ -95,37 +140,61 @@ class _Walker:
             self._redirect(streams, statement.redirects)
             self.found.append(streams)
         apart = isinstance(statement, tree.Subshell | tree.Detached | tree.FunctionDefinition)
+        self._outcomes = either([self._words.variables])
         self._inside(streams, lambda: self._compound(statement), apart=apart)
 
     def _compound(self, statement: Statement) -> None:
+        start = [self._words.variables]
         match statement:
+            case tree.Negated():
+                outcomes = self._from(start, statement.body)
+                self._outcomes = Outcomes(outcomes.failed, outcomes.succeeded)
             case tree.Group():
                 self._block(statement.body)
             case tree.AndOr():
-                self._block([statement.first, *(later for _, later in statement.rest)])
+                self._outcomes = self._and_or(start, statement)
             case tree.Pipeline():
                 for stage in statement.stages:
                     self._stage(stage)
             case tree.IfClause():
+                outcomes = Outcomes([], [])
                 for test, body in statement.branches:
-                    self._block(test + body)
-                self._block(statement.otherwise)
+                    tested = self._from(start, test)
+                    outcomes += self._from(tested.succeeded, body)
+                    start = tested.failed
+                self._outcomes = outcomes + self._from(start, statement.otherwise)
             case tree.CaseClause():
-                self._words.value(statement.subject)
-                for patterns, body in statement.branches:
-                    for pattern in patterns:  # a substitution in one is run
-                        self._words.value(pattern)
-                    self._block(body)
+                self._outcomes = self._case(start, statement)
             case tree.ForLoop():
-                self._loop(statement.name, self._expanded(statement.items), statement.body)
+                self._loop(start, statement.name, self._expanded(statement.items), statement.body)
             case tree.WhileLoop():
-                self._block(statement.test)
+                start = self._from(start, statement.test).states
                 last = self.found[-1] if self.found else self._streams
                 name = last.argv[-1] if last.program == "read" else ""
-                self._loop(name, self._piped_words(last) if name else [], statement.body)
+                self._loop(start, name, self._piped_words(last) if name else [], statement.body)
             case tree.FunctionDefinition():
                 self._block([statement.body])  # a trap or a later call may run it unseen
                 self._functions[statement.name] = statement.body
+
+    def _and_or(self, start: list[State], statement: tree.AndOr) -> Outcomes:
+        outcomes = self._from(start, [statement.first])
+        for operator, later in statement.rest:
+            passed, failed = self._distinct(outcomes.succeeded), self._distinct(outcomes.failed)
+            if operator == "&&":
+                outcomes = self._from(passed, [later]) + Outcomes([], failed)
+            else:
+                outcomes = Outcomes(passed, []) + self._from(failed, [later])
+        return outcomes
+
+    def _case(self, start: list[State], statement: tree.CaseClause) -> Outcomes:
+        self._words.value(statement.subject)
+        ends, has_default = list[State](), False
+        for patterns, body in statement.branches:
+            for pattern in patterns:  # a substitution in one is run
+                self._words.value(pattern)
+                has_default = has_default or pattern.text == "*"
+            ends += self._from(start, body).states
+        return either(ends if has_default else ends + start)
 
     def _stage(self, stage: Statement) -> None:
         """One stage of a pipeline, which then feeds the next."""
@@ -134,13 +203,26 @@ class _Walker:
         self._streams.feeder = self.found[-1] if self.found else None
         self._streams.inputs, self._streams.reads = [], []
 
-    def _loop(self, name: str, items: list[str], body: list[Statement]) -> None:
+    def _loop(self, start: list[State], name: str, items: list[str], body: list[Statement]) -> None:
         """One turn for each item. In a long loop, the last turn takes all the rest at once."""
-        single = _MOST_TURNS if self._steps < _MOST_STEPS // 20 else 0
+        single = _MOST_TURNS if self._steps < _FEW_STEPS else 0
         rest = [SEPARATOR.join(items[single:])] if items[single:] else []
+        states, first = start, len(self._jumped)
         for item in items[:single] + rest or [UNKNOWN]:
-            self._words.variables[name] = item
-            self._block(body)
+            self._words.variables = self._words.variables | {name: item}
+            turn = [state | {name: item} for state in self._distinct(states)]
+            states = self._until_jump(turn, body, "break", "continue").states
+        may_not_run = not items or UNKNOWN in items[0]
+        self._outcomes = either(states + self._jumped[first:] + (start if may_not_run else []))
+
+    def _until_jump(self, start: list[State], body: list[Statement], *jumps: str) -> Outcomes:
+        """Walk a body that these commands leave early."""
+        outer, first = self._jumps, len(self._jumped)
+        self._jumps += jumps
+        outcomes = self._from(start, body)
+        self._jumps = outer
+        self._jumped[first:] = self._distinct(self._jumped[first:])
+        return outcomes + either(self._jumped[first:])
 
     def _expanded(self, words: list[tree.Word]) -> list[str]:
         declares = bool(words) and words[0].text in parser.DECLARING
@@ -192,7 +274,13 @@ class _Walker:
     def _substitute(self, substitution: tree.Substitution) -> str:
         streams, first = ShellCommand([], UNKNOWN, None), len(self.found)
         streams.parent, streams.captured = self._streams.parent, True
-        self._inside(streams, lambda: self._block(substitution.body), apart=True)
+        printed: set[str] = set()
+
+        def walk() -> None:
+            self._block(substitution.body)
+            printed.update(command.output() for command in self._in_this_process)
+
+        self._inside(streams, walk, apart=True)
         if len(self.found) == first:
             return UNKNOWN
         last = self.found[-1]
@@ -202,7 +290,8 @@ class _Walker:
         listings = [stage for stage in (last, *last.feeders()) if stage.program in ("ls", "find")]
         if listings:
             return SEPARATOR.join(self._lister(listings[0])) or UNKNOWN
-        return last.output().rstrip("\n")
+        # With several texts, as in `$(a && echo b || echo c)`, there is no telling which it gives.
+        return UNKNOWN if len(printed - {UNKNOWN}) > 1 else last.output().rstrip("\n")
 
     def _piped_words(self, command: ShellCommand) -> list[str]:
         """What `xargs` or `read` would take from its input."""
@@ -214,7 +303,8 @@ class _Walker:
     def run(self, command: ShellCommand) -> None:
         """Note a command, what it does to the shell, and the commands that it starts."""
         self.found.append(command)
-        self._change_state(command)
+        self._in_this_process.append(command)
+        self._outcomes = self._carry_out(command)
         launch = launchers.launch_of(command.argv)
         if launch and (launch.argv or launch.code):
             command.launch = launch
@@ -225,20 +315,32 @@ class _Walker:
         if command.argv:
             self._inside(streams, lambda: self._start(command), apart=not same_shell)
 
-    def _change_state(self, command: ShellCommand) -> None:
-        variables = self._words.variables
+    def _carry_out(self, command: ShellCommand) -> Outcomes:
+        state = self._words.variables
         operands = [word for word in command.arguments if word == "-" or word[:1] != "-"]
         if command.program in ("cd", "pushd", "popd"):
-            target = operands[0] if operands else variables.get("HOME", UNKNOWN)
-            if target == "-" or command.program == "popd":
-                target = variables.get("OLDPWD", UNKNOWN)
-            variables["OLDPWD"] = command.folder
-            self._enter(target)
-        elif command.program in parser.DECLARING:
+            return self._folders.change(command, operands, state)
+        if command.program in self._jumps:
+            self._jumped.append(state)
+        if command.program in ("exit", *self._jumps):
+            return Outcomes([], [])
+        self._change_state(command, operands)
+        only_assigns = not command.argv and UNKNOWN not in "".join(command.assignments)
+        if only_assigns or self._folders.note(command, operands, state):
+            return Outcomes([state], [])
+        return either([state])
+
+    def _change_state(self, command: ShellCommand, operands: list[str]) -> None:
+        variables = self._words.variables
+        if command.program in parser.DECLARING:
             self._assign(operands)
         elif command.program == "set" and "--" in command.arguments:
             given = command.argv[command.argv.index("--") + 1 :]
             self._set_positional([variables.get("0", UNKNOWN), *given])
+        elif command.program == "set":
+            for word in command.arguments:
+                if re.fullmatch(r"[-+]\w*e\w*|errexit", word):
+                    variables[_EXITS_ON_ERROR] = "on" if word.startswith("-") else ""
         elif command.program == "unset":
             variables.update({name: "" for name in operands if name != "PWD"})
         elif command.program == "read" and operands:
@@ -251,10 +353,7 @@ class _Walker:
                 self._written[os.path.normpath(command.path(path))] = text
 
     def _enter(self, folder: str) -> None:
-        variables = self._words.variables
-        path = os.path.join(variables["PWD"], folder)
-        known = UNKNOWN not in path and len(path) <= 4096
-        variables["PWD"] = os.path.normpath(path) if known else path[:4096] + UNKNOWN
+        folders.enter(self._words.variables, folder)
 
     def _start(self, command: ShellCommand) -> None:
         self._assign(command.assignments)
@@ -264,7 +363,7 @@ class _Walker:
         elif command.argv[0] in self._functions:
             body = self._functions.pop(command.argv[0])  # so that one that calls itself ends
             self._set_positional(command.argv)
-            self._block([body])
+            self._outcomes = self._until_jump([self._words.variables], [body], "return")
             self._functions[command.argv[0]] = body
         elif invocation and invocation.family == "shell":
             self._shell(command, invocation)

@@ -35,9 +35,75 @@ def test_words_expand_as_they_do_in_bash(words, tmp_path):
 
 
 def test_the_folder_and_variables_carry_along_but_not_out_of_a_subshell():
-    line = "cd api; D=x; (cd /tmp; D=y; rm $D); rm $D $NOT_SET > out; env -C db rm z"
+    line = "cd api || exit; D=x; (cd /tmp; D=y; rm $D); rm $D $NOT_SET > out; env -C db rm z"
     found = [(c.folder, c.arguments) for c in walk.commands(line, "/p") if c.program == "rm"]
     assert found == [("/tmp", ["y"]), ("/p/api", ["x", UNKNOWN]), ("/p/api/db", ["z"])]
+
+
+@pytest.mark.parametrize(
+    ("line", "folders"),
+    [
+        ("cd new; run", "new ."),
+        ("cd new && run", "new"),
+        ("cd old; run", "old"),
+        ("cd old new; run", "old ."),
+        ("rm -r old; cd old; run", "old ."),
+        ("[ -d new ] && cd new; run", "new ."),
+        ("[ -d old ] && cd old; run", "old"),
+        ("maybe && cd old; run", "old ."),
+        ("mkdir -p new && cd new; run", "new"),
+        ("mkdir old && cd old; run", "old ."),
+        ("maybe && mkdir new; cd new; run", "new ."),
+        ("mkdir new; rmdir new; cd new; run", "new ."),
+        ("cd $(mktemp -d new.XXX); run", "new.XXX"),
+        ("pushd new; run", "new ."),
+        ("pushd old; cd /; popd; run", "."),
+        ("cd new || exit; run", "new"),
+        ("cd new || return; run", "new ."),
+        ("(cd new || exit); run", "."),
+        ("die() { exit 1; }; cd new || die; run", "new"),
+        ("go() { cd new || return; }; go; run", "new ."),
+        ("eval 'cd new'; run", "new ."),
+        ("if ! cd new; then exit; fi; run", "new"),
+        ("for d in new; do cd $d || continue; run; done", "new"),
+        ("set -eu; cd new; run", "new"),
+        ("set -e; set +e; cd new; run", "new ."),
+        ("set -e; cd new && make; run", "new ."),
+    ],
+)
+def test_a_command_is_listed_in_each_folder_that_it_may_run_in(line, folders, tmp_path):
+    (tmp_path / "old").mkdir()
+    found = [Path(c.folder) for c in walk.commands(line, str(tmp_path)) if c.program == "run"]
+    assert sorted(found) == sorted(tmp_path / folder for folder in folders.split())
+
+
+@pytest.mark.parametrize(
+    ("line", "values"),
+    [
+        ("d=b", "b"),
+        ("maybe && d=b", "a b"),
+        ("maybe || d=b", "a b"),
+        ("maybe && d=b || d=c", "b c"),
+        ("maybe && other=b", "a"),
+        ("if maybe; then d=b; fi", "a b"),
+        ("if maybe; then d=b; elif other; then d=c; else d=e; fi", "b c e"),
+        ("case $x in 1) d=b;; 2) d=c;; esac", "a b c"),
+        ("case $x in 1) d=b;; *) d=c;; esac", "b c"),
+        ("while maybe; do d=b; done", "a b"),
+        ("for d in b c; do maybe && break; done", "b c"),
+        ("d=$(maybe && echo b || echo c)", UNKNOWN),
+    ],
+)
+def test_a_command_is_listed_with_each_value_that_a_variable_may_have(line, values):
+    found = [c.argv[1] for c in walk.commands(f"d=a; {line}; run $d") if c.program == "run"]
+    assert sorted(found) == values.split()
+
+
+def test_past_many_branches_only_what_they_disagree_on_is_unknown():
+    line = "d=a; " + "".join(f"maybe && v{n}=x; " for n in range(200)) + "v=0; maybe && v=1; "
+    found = {tuple(c.arguments) for c in walk.commands(line + "run $d $v") if c.program == "run"}
+    assert {d for d, _ in found} == {"a"}
+    assert ("a", UNKNOWN) in found
 
 
 def test_a_command_knows_its_launchers_and_its_streams():
