@@ -10,17 +10,17 @@ from killgate.core.shell.tree import UNKNOWN, Part, TooComplexError, Word
 # Parts the items of a value that holds several, such as an array or "$@", even inside quotes.
 SEPARATOR = "\x1f"
 _MOST_CHOICES = 1024
-_MOST_FOLDERS = 20_000  # that one level of a file name pattern may match
 _LONGEST_VALUE = 16_000_000
 # Quoted, these do not expand, so private code points stand in for them until the word is whole.
-_HIDE = str.maketrans("*?[{~", "\U0010ff00\U0010ff01\U0010ff02\U0010ff03\U0010ff04")
-_REVEAL = {stand_in: sign for sign, stand_in in _HIDE.items()}
+_HIDE = str.maketrans("*?[{~(", "\U0010ff00\U0010ff01\U0010ff02\U0010ff03\U0010ff04\U0010ff05")
+REVEAL = {stand_in: sign for sign, stand_in in _HIDE.items()}
 
 
 class Argument(str):
     """An expanded word that remembers the word it came from."""
 
     word: Word
+    pattern = ""  # the file name pattern that gave it, or that matched nothing
 
 
 class Expander:
@@ -34,7 +34,7 @@ class Expander:
 
     def value(self, word: Word) -> Argument:
         """One string, as in an assignment or a here-document."""
-        return _argument(self._with_home(self._joined(word, split=False)).translate(_REVEAL), word)
+        return _argument(self._with_home(self._joined(word, split=False)).translate(REVEAL), word)
 
     def arguments(self, word: Word) -> list[Argument]:
         """After splitting, braces, `~` and file name patterns."""
@@ -44,8 +44,16 @@ class Expander:
         found = []
         for field in fields:
             for choice in map(self._with_home, choices(field)):
-                found += self._file_names(choice) or [choice.translate(_REVEAL)]
-        return [_argument(text, word) for text in found]
+                pattern = choice if _is_pattern(choice) else ""
+                for text in self._file_names(pattern) or [choice.translate(REVEAL)]:
+                    found.append(_argument(text, word))
+                    found[-1].pattern = pattern
+        return found
+
+    def set_options(self, names: list[str], *, on: bool) -> None:
+        """As `shopt` does."""
+        others = set(self.variables.get("BASHOPTS", "").split(":")) - set(names)
+        self.variables["BASHOPTS"] = ":".join(sorted(others.union(names if on else ())))
 
     def _joined(self, word: Word, *, split: bool) -> str:
         pieces, length = [], 0
@@ -113,24 +121,22 @@ class Expander:
         return name + equals + path
 
     def _file_names(self, pattern: str) -> list[str]:
-        if not ("*" in pattern or "?" in pattern or ("[" in pattern and "]" in pattern)):
-            return []
         folder = self.variables.get("PWD", UNKNOWN)
-        if UNKNOWN in folder + pattern or len(pattern) > 4096:
+        if not pattern or UNKNOWN in folder + pattern:
             return []
-        import glob
+        from killgate.core.shell.patterns import Matcher
 
-        literal = {stand_in: glob.escape(chr(sign)) for stand_in, sign in _REVEAL.items()}
-        pattern = pattern.translate(literal)
-        # Each level can multiply the folders to search, so they are counted on the way down.
-        for level in re.finditer(r"[*?\]][^/*?\]]*/", pattern):
-            folders = glob.iglob(pattern[: level.end()], root_dir=folder)
-            count = sum(1 for _ in zip(folders, range(_MOST_FOLDERS + 1), strict=False))
-            if count > _MOST_FOLDERS:
-                raise TooComplexError(f"A pattern searches over {_MOST_FOLDERS:,} folders.")
-            if not count:
-                return []
-        return sorted(glob.glob(pattern, root_dir=folder))
+        options = self.variables.get("BASHOPTS", "").split(":")
+        if UNKNOWN in "".join(options):
+            options = ["dotglob", "globstar", "nocaseglob"]
+        if self.variables.get("GLOBIGNORE"):
+            options.append("dotglob")
+        return Matcher(options).paths(pattern, folder)
+
+
+def _is_pattern(text: str) -> bool:
+    has_sign = any(sign in text for sign in ("*", "?", "+(", "@(", "!("))
+    return len(text) <= 4096 and (has_sign or ("[" in text and "]" in text))
 
 
 def choices(word: str) -> list[str]:

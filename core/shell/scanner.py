@@ -92,6 +92,7 @@ class Scanner:
         if self.words_read > MAX_WORDS:
             raise TooComplexError(f"The shell text has more than {MAX_WORDS:,} words.")
         start, parts = self.at, list[Part]()
+        groups = 0  # the open brackets of a pattern such as !(*.log|*.md)
         while True:
             if plain := self._match(PLAIN)[0]:
                 parts.append(Characters(plain, quoted=False))
@@ -101,9 +102,14 @@ class Scanner:
                 parts.append(Substitution(self._substituted(), quoted=True, is_file=True))
             elif self.sees("(") and plain.endswith("="):
                 parts.append(self._array())
-            elif self.sees("(") and plain.endswith(("?", "*", "+", "@", "!")):  # as in !(*.log)
-                parts.append(Characters(self._until(")") + ")", quoted=False))
+            elif (groups and self.at < len(self.text)) or (
+                self.sees("(") and plain.endswith(("?", "*", "+", "@", "!"))
+            ):
+                groups += self.sees("(") - self.sees(")")
+                parts.append(Characters(self.take(self.text[self.at]), quoted=False))
             else:
+                if groups:
+                    self.errors.append(self.at)
                 return self._word_from(start, parts)
 
     def arithmetic(self) -> Word | None:

@@ -9,6 +9,7 @@ is piped into a shell.
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
 
 from killgate.core.shell import folders, interpreters, launchers, options, parser, tree
 from killgate.core.shell.command import ShellCommand, listed_paths
@@ -47,7 +48,7 @@ def commands(
             walker.script(tree.encodable(line))
         else:
             walker.run(walker.new_command(list(map(tree.encodable, line))))
-    except RecursionError:  # as `glob` raises for a pattern that is a thousand folders deep
+    except RecursionError:  # as for a pattern that is nested a thousand deep
         raise TooComplexError(_TOO_COMPLEX) from None
     return walker.found
 
@@ -341,6 +342,10 @@ class _Walker:
             for word in command.arguments:
                 if re.fullmatch(r"[-+]\w*e\w*|errexit", word):
                     variables[_EXITS_ON_ERROR] = "on" if word.startswith("-") else ""
+        elif command.program == "shopt":
+            flags = "".join(word for word in command.arguments if word.startswith("-"))
+            if "s" in flags or "u" in flags:
+                self._words.set_options(operands, on="s" in flags)
         elif command.program == "unset":
             variables.update({name: "" for name in operands if name != "PWD"})
         elif command.program == "read" and operands:
@@ -461,6 +466,8 @@ class _Walker:
     def _shell(self, command: ShellCommand, invocation: interpreters.Invocation) -> None:
         if invocation.has("-n"):  # it only checks the syntax
             return
+        if names := [name for flag, name in pairwise(command.argv) if flag == "-O"]:
+            self._words.set_options(names, on=True)
         if invocation.code is not None:
             self._set_positional(invocation.arguments)
             self._run_code(command, [invocation.code])

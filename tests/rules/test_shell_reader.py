@@ -34,6 +34,50 @@ def test_words_expand_as_they_do_in_bash(words, tmp_path):
     assert printf.argv[2:] == bash.stdout.splitlines()
 
 
+PATTERNS = r"""
+* .* */ */* ./*/*.md ../*/a* [^a]* [!a]* []a]* [a-c]* [c-a]* [ [[:lower:]]* [^[:upper:][:digit:]]*
+!(a*) !(*.txt|sub) @(a|B).* +([a-z]).txt ?(a)*.md *(a|b).txt @(.env|sub)  !(@(a|ab).txt) sub/!(x)
+!("a.txt"|$KEPT) "@(a)"* "x (1)"* ** **/ **/*.md sub/** sub/**/*.md b* none/*
+""".strip().splitlines()
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        ":",
+        "shopt -s dotglob globstar",
+        "shopt -qs nocaseglob",
+        "shopt -s dotglob; shopt -u dotglob",
+    ],
+)
+@pytest.mark.parametrize("patterns", PATTERNS)
+def test_patterns_match_what_they_do_in_bash(patterns, setting, tmp_path):
+    folder = tmp_path / "top"
+    (folder / "sub/deep").mkdir(parents=True)
+    for name in [
+        "a.txt",
+        "ab.txt",
+        "B.md",
+        "1.md",
+        ".env",
+        "x (1).md",
+        "sub/.b.md",
+        "sub/c.md",
+        "sub/deep/d.md",
+    ]:
+        (folder / name).touch()
+    line = f"shopt -s extglob; KEPT=sub; {setting}\nprintf '%s\\n' {patterns}"
+    bash = subprocess.check_output(["/bin/bash", "-c", line], cwd=folder, env={}, text=True)
+    expected = [name for name in bash.splitlines() if name not in (".", "..")]  # before bash 5.2
+    assert walk.commands(line, str(folder))[-1].argv[2:] == expected
+
+
+def test_an_extended_pattern_cannot_match_without_end(tmp_path):
+    (tmp_path / ("a" * 250)).touch()
+    with pytest.raises(TooComplexError, match="too long"):
+        walk.commands("ls " + "*(*(a)*(a))" * 20 + "b", str(tmp_path))
+
+
 def test_the_folder_and_variables_carry_along_but_not_out_of_a_subshell():
     line = "cd api || exit; D=x; (cd /tmp; D=y; rm $D); rm $D $NOT_SET > out; env -C db rm z"
     found = [(c.folder, c.arguments) for c in walk.commands(line, "/p") if c.program == "rm"]
