@@ -46,6 +46,13 @@ MESSENGERS = _names(
 # Any of their arguments may be a shell line.
 TERMINALS = _names("tmux screen zellij xterm gnome-terminal konsole kitty wezterm fish entr")
 COPIERS = _names("cp install rsync scp ln mv")
+# Each replaces a file with one that has this ending, or if it is named un-, the other way round.
+COMPRESSORS = {
+    **dict.fromkeys(("gzip", "gunzip", "pigz", "unpigz"), ".gz"),
+    **dict.fromkeys(("bzip2", "bunzip2"), ".bz2"),
+    **dict.fromkeys(("xz", "unxz"), ".xz"),
+    **dict.fromkeys(("zstd", "unzstd"), ".zst"),
+}
 # Subcommands of any program: with the first it copies into its last operand, and with the second
 # it only reads the folders that it is given.
 COPYING_VERBS = _names("cp copy sync mirror")
@@ -67,6 +74,7 @@ _WITH_VALUE = {
     "rsync": "-e --exclude --include",
     "scp": "-P -i -o -F",
     "diff": "-x --exclude",
+    "uniq": "-f -s -w --skip-fields --skip-chars --check-chars",
     "tar": "-f -C -T -X -I --file --directory --exclude",
     "git": "-C -c -m --git-dir --work-tree --namespace --config-env --message",
     "json.tool": "--indent",

@@ -23,7 +23,7 @@ GROUPS = ("git", "files", "databases", "cloud", "containers", "publishing")
 _CHANGING_TOOLS = ("write", "edit", "replace", "patch", "delete", "remove", "move", "create")
 _EVERYDAY_PROGRAMS = (
     "pytest tox nox mypy ruff black flake8 pylint isort jest vitest mocha tsc eslint prettier gcc "
-    "g++ clang rustc javac pip pip3 mkdir touch uniq set unset wait trap exec env"
+    "g++ clang rustc javac pip pip3 mkdir touch set unset wait trap exec env"
 )
 # With one of these as its first word, a version control or build tool destroys nothing.
 _EVERYDAY_TOOLS = "git npm pnpm yarn bun cargo go uv poetry make just docker"
@@ -90,6 +90,10 @@ def _is_everyday(command: ShellCommand) -> bool:
     program, arguments = command.program, command.arguments
     if not program or command.launch or program in _EVERYDAY_PROGRAMS.split():
         return True
+    if program == "uniq":  # a second operand is its output
+        return len([word for word in arguments if word == "-" or word[:1] != "-"]) < 2
+    if program == "git" and any(word.startswith("--output") for word in arguments):
+        return False
     if program in _EVERYDAY_TOOLS.split():
         words = arguments[1:] if arguments[:1] == ["run"] else arguments
         is_alone = len(words) == 1 or program not in ("make", "just", "docker")

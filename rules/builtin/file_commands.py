@@ -1,9 +1,10 @@
 """Which files the common file programs would delete or overwrite."""
 
 import os
+from itertools import islice
 
 from killgate.core.shell import options
-from killgate.core.shell.command import ShellCommand
+from killgate.core.shell.command import ShellCommand, find_roots, is_device
 from killgate.core.shell.options import Options, values
 from killgate.core.shell.tree import UNKNOWN
 from killgate.core.text import counted
@@ -26,6 +27,7 @@ _WITH_VALUE = {
     "sort": "-o --output -k -t",
 }
 _OUTPUT_OPTIONS = {"curl": "-o --output", "wget": "-O --output-document", "sort": "-o --output"}
+_MOST_FOLLOWED = 500  # files compressed by one command
 
 
 def examine(command: ShellCommand, findings: Findings) -> None:
@@ -47,6 +49,9 @@ def examine(command: ShellCommand, findings: Findings) -> None:
 
             found = listings.listed_exactly(command)
             file_losses.delete(findings, DELETE, command, found, deep=False)
+            # What the line itself moves or links is not yet there for `find` to list.
+            roots = [f"{root}/*" for root in find_roots(arguments)]
+            file_losses.delete_new(findings, DELETE, command, roots, deep=True)
         case "cp" | "mv" | "install" | "ln" | "scp" | "rsync":
             _copy(command, given, findings)
         case "sed" | "perl" if values(given, "-i", "--in-place"):
@@ -55,6 +60,13 @@ def examine(command: ShellCommand, findings: Findings) -> None:
             _edit(command, named if has_script or _bundles_e(arguments) else named[1:], findings)
         case "chmod" | "chown" | "chgrp":
             _permissions(command, given, findings)
+        case "patch" if values(given, "-R", "--reverse"):
+            _edit(command, [UNKNOWN], findings)
+        case "zip" if values(given, "-m", "--move") and operands:
+            name = operands[0] if "." in os.path.basename(operands[0]) else f"{operands[0]}.zip"
+            _pack_away(command, operands[1:], name, findings)
+        case _ if program in programs.COMPRESSORS:
+            _compress(command, given, findings)
         case "tar" | "unzip":
             _archive(command, given, findings)
         case _:
@@ -70,6 +82,8 @@ def _written(program: str, given: Options) -> list[str]:
     operands = values(given, "")
     if program == "dd":
         return [word.removeprefix("of=") for word in operands if word.startswith("of=")]
+    if program == "uniq":
+        return operands[1:2]
     if program in _OUTPUT_OPTIONS:
         return values(given, *_OUTPUT_OPTIONS[program].split())
     grows = any(size.startswith("+") for size in values(given, "-s", "--size"))
@@ -89,9 +103,9 @@ def _edit(command: ShellCommand, words: list[str], findings: Findings) -> None:
         for word in known:
             file_losses.overwrite(findings, EDIT, command, word)
     else:
-        paths = [os.path.realpath(command.path(word)) for word in known]
+        paths = [file_losses.followed(findings, command.path(word)) for word in known]
         file_losses.lose(findings, EDIT, paths, deep=False)
-    findings.under(EDIT).at_risk.is_edit = len(words) == 1
+    findings.under(EDIT).at_risk.is_edit = len(words) == len(known) == 1
 
 
 def _is_remote(word: str) -> bool:
@@ -123,7 +137,10 @@ def _copy(command: ShellCommand, given: Options, findings: Findings) -> None:
             place = os.path.join(place, os.path.basename(source.rpartition(":")[2].rstrip("/")))
         if UNKNOWN in place + source:
             continue
-        place = file_losses.located(place) if program in ("mv", "ln") else os.path.realpath(place)
+        if program in ("mv", "ln"):
+            place = file_losses.located(place)
+        else:
+            place = file_losses.followed(findings, place)
         origin = file_losses.located(command.path(source))
         if program == "ln":
             findings.linked[place] = os.path.join(os.path.dirname(place), source)
@@ -133,7 +150,7 @@ def _copy(command: ShellCommand, given: Options, findings: Findings) -> None:
             _mirror(findings, given, place)
         elif not values(given, "-b", "--backup", "--ignore-existing") and origin != place:
             replaced += _replaced(origin, place)
-        if program == "mv":
+        if program == "mv" or values(given, "--remove-source-files"):
             file_losses.lose(findings, OVERWRITE, replaced, deep=False)
             replaced = []
             findings.moved.setdefault(place, []).append(origin)
@@ -159,10 +176,12 @@ def _mirror(findings: Findings, given: Options, place: str) -> None:
 
 def _archive(command: ShellCommand, given: Options, findings: Findings) -> None:
     if command.program == "tar" and programs.tar_packs(given):
-        if values(given, "--remove-files"):
-            return  # they are in the archive
-        for word in values(given, "-f", "--file") if values(given, "-c", "--create") else []:
+        named = values(given, "-f", "--file")
+        for word in named if values(given, "-c", "--create") else []:
             file_losses.overwrite(findings, OVERWRITE, command, word)
+        if values(given, "--remove-files"):
+            members = programs.tar_members(given) + [UNKNOWN] * len(values(given, "-T"))
+            _pack_away(command, members, "".join(named[-1:]) or "-", findings)
         return
     is_tar = command.program == "tar"
     archives = values(given, "-f", "--file") if is_tar else values(given, "")[:1]
@@ -174,6 +193,40 @@ def _archive(command: ShellCommand, given: Options, findings: Findings) -> None:
         names = _members(command.path(archives[0]), is_tar)
         paths = (os.path.join(folder, *name.split("/")[skipped:]) for name in names)
         file_losses.lose(findings, OVERWRITE, map(file_losses.located, paths), deep=False)
+
+
+def _pack_away(command: ShellCommand, words: list[str], archive: str, findings: Findings) -> None:
+    """Files are removed as they are packed, so they are as safe as their archive."""
+    place, *paths = map(command.path, [archive, *words])
+    if command.elsewhere:
+        return
+    if archive == "-" or UNKNOWN in place or is_device(place):
+        file_losses.delete(findings, DELETE, command, words, deep=True)
+    else:
+        origins = [file_losses.located(path) for path in paths if UNKNOWN not in path]
+        findings.moved.setdefault(file_losses.located(place), []).extend(origins)
+        findings.packed.update(origins)
+
+
+def _compress(command: ShellCommand, given: Options, findings: Findings) -> None:
+    """Compressing a file, or the reverse, moves it to another name."""
+    if command.elsewhere or values(given, "-c", "--stdout", "-t", "--test", "-l", "--list"):
+        return
+    ending = programs.COMPRESSORS[command.program]
+    unpacks = "un" in command.program or values(given, "-d", "--decompress")
+    keeps = not values(given, "--rm") if ending == ".zst" else values(given, "-k", "--keep")
+    tops = [command.path(word) for word in values(given, "")]
+    paths = tops = [file_losses.located(top) for top in tops if UNKNOWN not in top]
+    if values(given, "-r", "--recursive"):
+        paths = list(islice((path for top in tops for path in tree(top)), _MOST_FOLLOWED + 1))
+    if paths[_MOST_FOLLOWED:]:
+        file_losses.lose(findings, OVERWRITE, tops)
+        return
+    results = {path: path.removesuffix(ending) if unpacks else path + ending for path in paths}
+    if values(given, "-f", "--force"):
+        file_losses.lose(findings, OVERWRITE, results.values(), deep=False)
+    for path, result in [] if keeps else results.items():
+        findings.moved.setdefault(result, []).append(path)
 
 
 def _members(archive: str, is_tar: bool) -> list[str]:

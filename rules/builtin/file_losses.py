@@ -27,7 +27,7 @@ def overwrite(findings: Findings, rule: BuiltinRule, command: ShellCommand, word
         if word.startswith(("/", "~")):
             _elsewhere(findings, rule, command, word)
     elif UNKNOWN not in path:
-        real = os.path.realpath(_through_new_links(findings, path, last=True))
+        real = followed(findings, path)
         if not os.path.isdir(real) and not (os.path.isfile(real) and not os.path.getsize(real)):
             lose(findings, rule, [real], deep=False)
     elif os.path.basename(path).strip(UNKNOWN):
@@ -50,6 +50,42 @@ def delete(
         elif not _is_surely_disposable(word, path, findings.project):
             findings.object(rule, UNKNOWN_TARGET)
     lose(findings, rule, known, deep=deep)
+    patterns = {getattr(word, "pattern", "") for word in words} - {""}
+    delete_new(findings, rule, command, patterns, deep=deep)
+
+
+def delete_new(
+    findings: Findings,
+    rule: BuiltinRule,
+    command: ShellCommand,
+    patterns: Iterable[str],
+    *,
+    deep: bool,
+) -> None:
+    """Patterns are expanded too soon to match what the line itself moves or links."""
+    if (findings.moved or findings.linked) and not command.elsewhere:
+        for pattern in map(command.path, patterns):
+            if UNKNOWN not in pattern:
+                _lose_new_matches(findings, rule, pattern, deep=deep)
+
+
+def _lose_new_matches(findings: Findings, rule: BuiltinRule, pattern: str, *, deep: bool) -> None:
+    from killgate.core.shell.patterns import Matcher
+
+    matcher, levels = Matcher(["dotglob"]), located(pattern).split("/")
+    if "**" in levels:
+        levels, deep = levels[: levels.index("**")], True
+    matched, entered = [], []
+    for place in (*findings.moved, *findings.linked):
+        names = place.split("/")
+        pairs = zip(levels, names, strict=False)
+        if all(level == name or matcher.fits(level, name) for level, name in pairs):
+            if len(levels) > len(names) or pattern.endswith("/"):
+                entered.append(followed(findings, place))
+            elif deep or len(levels) == len(names):
+                matched.append(place)
+    lose(findings, rule, matched, deep=deep)
+    lose(findings, rule, entered)
 
 
 def lose(findings: Findings, rule: BuiltinRule, paths: Iterable[str], *, deep: bool = True) -> None:
@@ -57,6 +93,8 @@ def lose(findings: Findings, rule: BuiltinRule, paths: Iterable[str], *, deep: b
     finding, project = findings.under(rule), findings.project
     inside = []
     for path in _with_what_was_moved_there(findings, paths, deep):
+        if path in findings.packed and not deep:
+            lose(findings, rule, [path])
         if not _holds_something(path, deep):
             continue
         if project and is_within(path, project):
@@ -81,11 +119,16 @@ def located(path: str) -> str:
     return os.path.join(os.path.realpath(folder), name)
 
 
+def followed(findings: Findings, path: str) -> str:
+    """A path with all its links resolved, among them those that the line has made so far."""
+    return os.path.realpath(_through_new_links(findings, path, last=True))
+
+
 def _through_new_links(findings: Findings, path: str, *, last: bool) -> str:
-    for link, target in findings.linked.items():
+    for link, target in reversed(findings.linked.items()):
         normal = os.path.normpath(path)
         if is_within(normal, link) and (last or normal != link):
-            return target + normal.removeprefix(link)
+            path = target + normal.removeprefix(link)
     return path
 
 
@@ -96,9 +139,7 @@ def _with_what_was_moved_there(findings: Findings, paths: Iterable[str], deep: b
             if path == place or (deep and is_within(place, path)):
                 found += sources
             elif is_within(path, place):
-                # A pattern could not be expanded in a folder that is not there yet.
-                rest = "" if "*" in path else path.removeprefix(place)
-                found += [source + rest for source in sources]
+                found += [source + path.removeprefix(place) for source in sources]
     return list(dict.fromkeys(found))
 
 
@@ -180,8 +221,7 @@ def _ignored_output(project: str, folders: Iterable[str]) -> set[str]:
         return set()
     if not os.path.lexists(f"{project}/.git"):
         return {path for path in named if os.path.dirname(path) == project}
-    answer = git.run(project, "check-ignore", "-z", "--stdin", given=git.joined(named, "\0"))
-    return set(os.fsdecode(answer).split("\0")[:-1])
+    return set(git.ignored(project, named))
 
 
 def _lose_inside(finding: Finding, project: str, tops: list[str], deep: bool) -> None:

@@ -2,13 +2,14 @@
 
 from killgate.core.shell import interpreters
 from killgate.core.shell.command import ShellCommand
+from killgate.rules import programs
 from killgate.rules.builtin.findings import Findings
 from killgate.rules.builtin.rule import BuiltinRule
 
 PROGRAMS = (
     *("rm", "unlink", "rimraf", "srm", "shred", "find", "cp", "mv", "install", "ln", "scp"),
     *("rsync", "sed", "perl", "tee", "sponge", "truncate", "dd", "sort", "tar", "unzip"),
-    *("chmod", "chown", "chgrp"),
+    *("chmod", "chown", "chgrp", "zip", "uniq", "patch", *programs.COMPRESSORS),
 )
 
 DELETE = BuiltinRule(

@@ -7,7 +7,7 @@ from killgate.core.shell.command import ShellCommand
 from killgate.core.shell.options import Options, values
 from killgate.core.shell.tree import UNKNOWN
 from killgate.rules import programs
-from killgate.rules.builtin import places
+from killgate.rules.builtin import files, places
 from killgate.rules.builtin.findings import Findings
 from killgate.rules.builtin.rule import BuiltinRule
 
@@ -115,11 +115,13 @@ _WITH_VALUE = {
     "update-ref": "-m",
     "tag": "-m -F -u",
     "stash": "-m --message",
+    "archive": "-o",
 }
 _SHARED_BRANCHES = ("main", "master", "trunk", "develop", "dev", "staging", "prod", "production")
 # Remotes and branches to which a push is a deployment.
 _LIVE_TARGETS = ("heroku", "dokku", "prod", "production", "live", "deploy")
 _FORCE = ("-f", "--force")
+_BRINGING_IN = ("checkout", "switch", "merge", "pull", "rebase", "cherry-pick", "reset")
 
 
 class GitCall:
@@ -129,7 +131,8 @@ class GitCall:
         before, rest = options.leading(command.arguments, programs.GIT_GLOBAL_OPTIONS)
         self.command = command
         self.verb, *self.arguments = rest or [""]
-        self.given: Options = options.anywhere(self.arguments, _WITH_VALUE.get(self.verb, ""))
+        with_value = f"--output {_WITH_VALUE.get(self.verb, '')}"
+        self.given: Options = options.anywhere(self.arguments, with_value)
         self.operands = values(self.given, "")
         self.folder = command.path(os.path.join(".", *values(before, "-C")))
         redirected = any(word.startswith(("GIT_DIR=", "GIT_WORK")) for word in command.assignments)
@@ -139,6 +142,10 @@ class GitCall:
     def has(self, *names: str) -> bool:
         """Whether the verb was given one of these options."""
         return bool(values(self.given, *names))
+
+    def as_program(self, *argv: str) -> ShellCommand:
+        """A plain command that would run where this one does."""
+        return ShellCommand(list(argv), self.folder, self.command)
 
     def losses(self, rule: BuiltinRule, findings: Findings) -> "GitLosses":
         """The means to find out what it would lose. Only now is git itself needed."""
@@ -152,7 +159,27 @@ def examine(command: ShellCommand, findings: Findings) -> None:
     call = GitCall(command)
     if call.verb in _VERBS and not call.has("-h", "--help", "--dry-run", "-n"):
         _VERBS[call.verb](call, findings)
+    if call.verb in _BRINGING_IN and not call.has("--abort", "--no-overwrite-ignore"):
+        _bring_in(call, findings)
+    for word in values(call.given, "--output", *(["-o"] if call.verb == "archive" else [])):
+        files.examine_redirection(call.as_program(), word, findings)
     findings.git_verbs.add(call.verb)
+
+
+def _bring_in(call: GitCall, findings: Findings) -> None:
+    """git refuses to replace an untracked file, but not one that it ignores."""
+    if call.verb == "reset" and not call.has("--keep"):
+        return
+    sources = call.operands
+    if call.verb == "pull" and sources[1:]:
+        sources = [f"{sources[0]}/{name}".removeprefix("./") for name in sources[1:]]
+    elif call.verb in ("pull", "merge", "rebase") and (call.verb == "pull" or not sources):
+        sources = ["@{upstream}"]
+    elif call.verb in ("checkout", "switch"):  # a new branch may be named for a remote one
+        sources = [name for first in sources[:1] for name in (first, f"origin/{first}")]
+    for source in sources:
+        with call.losses(DISCARD, findings) as losses:
+            losses.ignored_files("@{-1}" if source == "-" else source.rpartition("..")[2])
 
 
 def _reset(call: GitCall, findings: Findings) -> None:
@@ -207,6 +234,20 @@ def _discard_if_forced(call: GitCall, findings: Findings) -> None:
                 losses.changes([] if call.verb == "read-tree" else call.operands)
 
 
+def _move(call: GitCall, findings: Findings) -> None:
+    _discard_if_forced(call, findings)
+    keeps_target = [] if call.has(*_FORCE) else ["--backup"]  # without --force, git refuses
+    files.examine(call.as_program("mv", *keeps_target, "--", *call.operands), findings)
+
+
+def _apply(call: GitCall, findings: Findings) -> None:
+    """A patch in reverse takes changes out, and is often made on the spot and kept nowhere."""
+    only_looks = call.has("--check", "--stat", "--numstat", "--summary") and not call.has("--apply")
+    if call.has("-R", "--reverse") and not only_looks and not call.has("--cached"):
+        with call.losses(DISCARD, findings) as losses:
+            losses.changes([], source=UNKNOWN)
+
+
 def _abort(call: GitCall, findings: Findings) -> None:
     """Giving up a merge throws away the conflicts that have been resolved so far."""
     if call.has("--abort", "--skip") and not call.command.elsewhere:
@@ -224,15 +265,26 @@ def _clean(call: GitCall, findings: Findings) -> None:
 
 def _stash(call: GitCall, findings: Findings) -> None:
     action, *named = call.operands or [""]
+    if call.has("-a", "--all"):
+        findings.ignores_changed = True
     if action in ("drop", "clear"):
         with call.losses(DROP_STASH, findings) as losses:
             losses.stashes(None if action == "clear" else "".join(named[:1]) or "0")
+
+
+def _drop_stashes(call: GitCall, findings: Findings) -> None:
+    """The stashes are the reflog of `refs/stash`, and may go when either is changed."""
+    with call.losses(DROP_STASH, findings) as losses:
+        losses.stashes(None)
 
 
 def _branch(call: GitCall, findings: Findings) -> None:
     names, moved_to = call.operands, None
     deletes = call.has("-d", "--delete")
     if call.verb == "update-ref":
+        if names[:1] == ["refs/stash"]:
+            _drop_stashes(call, findings)
+            return
         names, moved_to = names[:1], None if deletes else "".join(names[1:2])
     elif call.has("-M", "-C"):
         names, moved_to = names[-1:], names[0] if names[1:] else "HEAD"
@@ -286,6 +338,8 @@ def _publishes(call: GitCall, findings: Findings) -> None:
 
 
 def _add(call: GitCall, findings: Findings) -> None:
+    if call.has(*_FORCE):
+        findings.ignores_changed = True
     if not call.has("-i", "--interactive", "-p", "--patch", "-e", "--edit", "-u", "--update"):
         everything = [":/"] if call.has("-A", "--all") else []
         ignored = [] if call.has(*_FORCE) else ["--exclude-standard"]
@@ -299,6 +353,9 @@ def _rewrite(call: GitCall, findings: Findings) -> None:
         findings.object(REWRITE, "every commit of the repository")
     elif call.verb == "reflog" and call.operands[:1] == ["expire"] and at_once:
         findings.object(REWRITE, "the reflog, which is how lost commits are found")
+    elif call.verb == "reflog" and call.operands[:1] in (["expire"], ["delete"], ["drop"]):
+        if call.has("--all") or any("stash" in word or UNKNOWN in word for word in call.operands):
+            _drop_stashes(call, findings)
     elif call.verb == "prune" or (call.verb == "gc" and at_once):
         with call.losses(REWRITE, findings) as losses:
             losses.unreachable_commits()
@@ -310,9 +367,11 @@ _VERBS = {
     "clean": _clean,
     "stash": _stash,
     "add": _add,
+    "mv": _move,
+    "apply": _apply,
     "push": _push,
     **dict.fromkeys(("checkout", "switch"), _checkout),
-    **dict.fromkeys(("rm", "mv", "checkout-index", "read-tree"), _discard_if_forced),
+    **dict.fromkeys(("rm", "checkout-index", "read-tree"), _discard_if_forced),
     **dict.fromkeys(("merge", "rebase", "cherry-pick", "revert", "am"), _abort),
     **dict.fromkeys(("branch", "tag", "update-ref"), _branch),
     **dict.fromkeys(("worktree", "submodule"), _worktree),

@@ -83,6 +83,22 @@ class GitLosses:
             elif os.path.isfile(path):
                 self._finding.at_risk.paths.setdefault(path, MODE_ONLY)
 
+    def ignored_files(self, source: str) -> None:
+        """The files of a commit would be brought in, over any ignored ones that are in the way.
+
+        If the commit cannot be looked at, as before it is fetched, this is ordinary work.
+        """
+        with suppress(git.GitError):
+            if not self._id(f"{source}^{{commit}}"):
+                return
+            listing = ("--cached", "-z", "--name-only", "--no-renames", "--diff-filter=D")
+            new = [
+                f"{self._top}/{name}" for name in self._git("diff-index", *listing, source, "--")
+            ]
+            folders = {above for path in new for above in places.lineage(path, self._top)[1:]}
+            in_the_way = [*filter(os.path.lexists, new), *filter(os.path.isfile, folders)]
+            self._lose_untracked(git.ignored(self._top, in_the_way))
+
     def removed(self, pathspecs: list[str]) -> None:
         """Tracked files would be removed. If that loses work, undo brings back the others too."""
         self.changes(pathspecs)
@@ -95,8 +111,11 @@ class GitLosses:
     def _uncommitted(self, pathspecs: list[str], *, untracked: bool, keeps_staged: bool) -> None:
         status = ("status", "--porcelain=v2", "-z", "--no-renames", "--ignore-submodules")
         others = []
-        for line in self._git(*status, "-unormal" if untracked else "-uno", "--", *pathspecs):
-            if line.startswith("? "):
+        listing = ["-unormal" if untracked else "-uno"]
+        if untracked and self._findings.ignores_changed:
+            listing.append("--ignored")
+        for line in self._git(*status, *listing, "--", *pathspecs):
+            if line.startswith(("? ", "! ")):
                 others.append(f"{self._top}/{line[2:].rstrip('/')}")
             elif line.startswith(("1 ", "u ")):
                 self._changed(line, keeps_staged)
@@ -134,7 +153,9 @@ class GitLosses:
     def untracked(self, flags: list[str], pathspecs: list[str]) -> None:
         """`git clean` would run with these options."""
         # An earlier command may have changed what is tracked or ignored.
-        if {"rm", "reset", "stash", "checkout", "restore"} & self._findings.git_verbs:
+        if self._findings.ignores_changed:
+            flags = [*(flag for flag in flags if flag != "-X"), "-x"]
+        elif {"rm", "reset", "stash", "checkout", "restore"} & self._findings.git_verbs:
             flags = [*flags, "-x"] if "-X" not in flags and self._ignore_file_may_go() else flags
         if {"rm", "reset"} & self._findings.git_verbs:
             self._uncommitted(pathspecs, untracked=False, keeps_staged=False)

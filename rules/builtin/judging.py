@@ -12,6 +12,8 @@ from killgate.rules.builtin.findings import Findings
 from killgate.rules.builtin.rule import BuiltinMatch
 from killgate.rules.tool_call import ToolCall
 
+_IGNORE_LISTS = (".gitignore", "git/ignore", "info/exclude", "core.excludesfile")
+
 
 def shell_line(
     call: ToolCall, commands: list[ShellCommand], off: Collection[str]
@@ -30,6 +32,7 @@ def shell_line(
                 files.examine_redirection(command, word, findings)
         if command.argv and not command.launch:
             _examine(command, findings)
+        findings.ignores_changed = findings.ignores_changed or _changes_ignores(command)
     return findings.matches(set(off))
 
 
@@ -49,6 +52,12 @@ def _acts_on_a_listing(commands: list[ShellCommand]) -> bool:
         for command in commands
         if command.program != "find"
     )
+
+
+def _changes_ignores(command: ShellCommand) -> bool:
+    only_reads = command.program in programs.READERS and "-delete" not in command.arguments
+    words = command.overwrites + command.appends + ([] if only_reads else command.arguments)
+    return any(word.lower().endswith(_IGNORE_LISTS) for word in words)
 
 
 def _examine(command: ShellCommand, findings: Findings) -> None:

@@ -58,6 +58,14 @@ def head(folder: str) -> str:
     return f"ref: {branch[0]}" if branch else object_id(folder, "HEAD")
 
 
+def ignored(folder: str, paths: list[str]) -> list[str]:
+    """Those of the paths that git ignores."""
+    if not paths:
+        return []
+    answer = run(folder, "check-ignore", "-z", "--stdin", given=joined(paths, "\0"))
+    return os.fsdecode(answer).split("\0")[:-1]
+
+
 def stashes(folder: str) -> list[tuple[str, str]]:
     """The id and message of each stash, newest first."""
     listed = (line.partition(" ") for line in lines(folder, "stash", "list", "--format=%H %gs"))

@@ -44,6 +44,27 @@ def test_what_parallel_and_git_start_is_judged(work, line, answers):
     assert [match.then for match in work.judge(line)] == answers
 
 
+@pytest.mark.parametrize(
+    ("line", "answers"),
+    [
+        ("git mv -f README.md src/app.py", ["save"]),
+        ("git mv -f README.md plan.txt", ["save"]),
+        ("git -C src mv -f util.py ../.env", ["save"]),
+        ("git diff | patch -R -p1", ["save"]),
+        ("git mv README.md plan.txt", []),
+        ("git apply -R --check fix.patch", []),
+        ("git diff --output new.patch", []),
+        ("git merge done; git pull; git checkout no-such-branch", []),
+        ("uniq -f 1 .env", []),
+        ("gzip plan.txt; gzip -k .env; rm .env.gz", []),
+        ("tar cf all.tar --remove-files data", []),
+        ("mv plan.txt plan.bak; rm -f *.orig", []),
+    ],
+)
+def test_a_less_usual_way_to_replace_a_file_is_saved_only_if_it_does(work, line, answers):
+    assert sorted({match.then for match in work.judge(line)}) == answers
+
+
 def test_the_stake_is_counted(work):
     assert work.judge("rm src/app.py .env README.md")[0].stake == "2 uncommitted files, 3 lines"
 

@@ -50,6 +50,12 @@ LINES = [
     "git clean -fdx",
     "git add -A && git reset --hard",
     "git reset --hard && git clean -fd",
+    "git diff src/app.py | git apply -R",
+    "git diff --output .env",
+    "git log --output=plan.txt",
+    "uniq -f 1 README.md .env",
+    "git reflog delete 'stash@{1}'",
+    "git update-ref -d refs/stash",
     "git stash clear",
     "git stash drop 'stash@{1}'",
     "git branch -D wip",
@@ -77,6 +83,66 @@ def test_undo_puts_everything_back_even_after_git_collects_garbage(work, line):
     assert work.state() != before
     restoring.restore(work.home, save_id)
     assert work.state() == before
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "git stash -a && git stash drop",
+        "git add -f .env && git reset --hard",
+        "rm .gitignore; git clean -fd",
+        "echo > .gitignore; git stash -u; git stash drop",
+        "echo notes >> .gitignore; git clean -fdX",
+        "ln -s data zz && rm -rf zz/* zz",
+        "ln -s data zz; cd zz && rm -f ?pp.db; rm ../zz",
+        "ln -s data zz && find zz/ -type f -delete; rm zz",
+        "ln -s .env zz && cp README.md zz; rm zz",
+        "mv plan.txt plan.bak; rm *.bak",
+        "mv data old; rm old/ap?.db; rmdir old",
+        "git mv src/app.py app.py; rm app.py",
+        "gzip plan.txt && rm plan.txt.gz",
+        "gzip plan.txt && gunzip plan.txt.gz && gzip -r data && rm -f data/*.gz",
+        "tar cf all.tar --remove-files data && rm all.tar",
+        "tar c --remove-files data > /dev/null",
+        "tar cf /dev/null --remove-files data",
+    ],
+)
+def test_what_an_earlier_part_of_the_line_puts_in_harms_way_is_saved(work, line):
+    def files():
+        state = work.state()
+        del state["git"]
+        state.pop(str(work.project / ".gitignore"), None)  # which is committed
+        return state
+
+    before = files()
+    save_id = save(work, line)
+    work.sh(line)
+    assert files() != before
+    restoring.restore(work.home, save_id)
+    assert files() == before
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "git checkout -q keys",
+        "git switch -",
+        "git merge keys",
+        "git rebase keys",
+        "git cherry-pick keys",
+        "git pull . keys",
+    ],
+)
+def test_an_ignored_file_that_git_would_replace_is_saved(work, line):
+    work.sh("""
+        git stash -qu; git switch -qc keys; git add -f .env; git commit -qm keys; git switch -q main
+        echo mine > .env
+    """)
+    save_id = save(work, line)
+    work.sh(line)
+    assert work.sh("cat .env") != "mine\n"
+    restoring.restore(work.home, save_id)
+    assert work.sh("cat .env") == "mine\n"
 
 
 def test_undo_first_saves_what_it_overwrites(work):
