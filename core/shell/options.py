@@ -1,8 +1,12 @@
 """Tell a program's options from its operands."""
 
 from collections.abc import Sequence
+from itertools import pairwise
+
+from killgate.core.shell.tree import UNKNOWN
 
 Options = list[tuple[str, str]]  # in order, each with its value; an operand is the value of ""
+_OFF = ("false", "none", "no", "off", "0")
 
 
 def leading(arguments: Sequence[str], with_value: str) -> tuple[Options, list[str]]:
@@ -30,6 +34,22 @@ def anywhere(arguments: Sequence[str], with_value: str) -> Options:
 def values(options: Options, *names: str) -> list[str]:
     """The value of each use of these options. The name "" gives the operands."""
     return [value for option, value in options if option in names]
+
+
+def is_turned_off(arguments: Sequence[str], name: str) -> bool:
+    """Whether any word may turn a long option off, as `--no-NAME` and `--NAME=false` do.
+
+    Programs differ on whether the first or the last use wins, so the order is not looked at.
+    """
+    for word, following in pairwise([*arguments, ""]):
+        given, equals, value = word.partition("=")
+        if given.startswith("--no-") and given[5:] and name.lstrip("-").startswith(given[5:]):
+            return True  # it may be abbreviated
+        if given == name and (value if equals else following).lower() in _OFF:
+            return True
+        if given == name and equals and (not value or UNKNOWN in value):
+            return True
+    return False
 
 
 def _read(arguments: Sequence[str], place: int, with_value: list[str]) -> tuple[Options, int]:

@@ -37,7 +37,8 @@ def examine(command: ShellCommand, findings: Findings) -> None:
         given = options.anywhere(arguments, _WITH_VALUE[program])
     else:
         given = programs.options_of(program, arguments)
-    if values(given, "--help", "--version", "--dry-run"):
+    pretends = values(given, "--dry-run") and not options.is_turned_off(arguments, "--dry-run")
+    if pretends or values(given, "--help", "--version"):
         return
     operands = values(given, "")
     match program:

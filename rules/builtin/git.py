@@ -157,7 +157,10 @@ class GitCall:
 def examine(command: ShellCommand, findings: Findings) -> None:
     """Note what a git command would destroy."""
     call = GitCall(command)
-    if call.verb in _VERBS and not call.has("-h", "--help", "--dry-run", "-n"):
+    pretends = call.has("--dry-run", "-n") and not options.is_turned_off(
+        call.arguments, "--dry-run"
+    )
+    if call.verb in _VERBS and not (pretends or call.has("-h", "--help")):
         _VERBS[call.verb](call, findings)
     if call.verb in _BRINGING_IN and not call.has("--abort", "--no-overwrite-ignore"):
         _bring_in(call, findings)

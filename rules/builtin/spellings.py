@@ -16,7 +16,7 @@ import os
 import re
 from itertools import takewhile
 
-from killgate.core.shell import interpreters, launchers
+from killgate.core.shell import interpreters, launchers, options
 from killgate.core.shell.command import ShellCommand
 from killgate.core.shell.tree import UNKNOWN
 from killgate.rules.builtin.rule import BuiltinRule
@@ -63,8 +63,8 @@ class Words:
     def only_pretends(self) -> bool:
         """Whether it asks for help or a dry run."""
         for word in self.arguments:
-            name, _, value = word.partition("=")
-            if name in _PRETENDING and value not in ("false", "none"):
+            name = word.partition("=")[0]
+            if name in _PRETENDING and not options.is_turned_off(self.arguments, name):
                 # With a value after it, --version says which release to act on.
                 return name != "--version" or word == self.arguments[-1] == name
         return self.arguments[-1:] == ["-h"] or "help" in (self.arguments[:1] + self.arguments[-1:])

@@ -65,6 +65,25 @@ def test_a_less_usual_way_to_replace_a_file_is_saved_only_if_it_does(work, line,
     assert sorted({match.then for match in work.judge(line)}) == answers
 
 
+@pytest.mark.parametrize(
+    ("line", "answers"),
+    [
+        ("npm publish --dry-run --no-dry-run", ["council"]),
+        ("npm publish --dry-run --dry-run=false", ["council"]),
+        ("npm publish --dry-run false", ["council"]),
+        ("npm publish --dry-run=$MAYBE", ["council"]),
+        ("kubectl delete ns shop --dry-run=client --dry-run=none", ["council"]),
+        ("git clean -fdn --no-dry-run", ["save"]),
+        ("git push -f --dry-run --no-dry", ["council"]),
+        ("rsync -a --delete --dry-run --no-dry-run docs/ notes/", ["save"]),
+        ("npm publish --dry-run=true --no-git-checks", []),
+        ("git push -nf --no-verify", []),
+    ],
+)
+def test_a_dry_run_that_is_taken_back_is_a_real_one(work, line, answers):
+    assert [match.then for match in work.judge(line)] == answers
+
+
 def test_the_stake_is_counted(work):
     assert work.judge("rm src/app.py .env README.md")[0].stake == "2 uncommitted files, 3 lines"
 
