@@ -199,6 +199,7 @@ def _checkout(call: GitCall, findings: Findings) -> None:
     for branch in values(call.given, "-B", "-C", "--force-create"):
         with call.losses(DELETE_BRANCH, findings) as losses:
             losses.refs([f"refs/heads/{branch}"], moved_to=operands[0] if operands else "HEAD")
+            losses.remember_head()
     creates = call.has("-b", "-B", "--orphan") or call.verb == "switch"
     if "--" in call.arguments:
         paths = call.arguments[call.arguments.index("--") + 1 :]
@@ -284,12 +285,14 @@ def _drop_stashes(call: GitCall, findings: Findings) -> None:
 def _branch(call: GitCall, findings: Findings) -> None:
     names, moved_to = call.operands, None
     deletes = call.has("-d", "--delete")
+    forced = call.verb == "branch" and call.has(*_FORCE)
+    renames = call.has("-M") or (forced and call.has("-m", "--move"))
     if call.verb == "update-ref":
         if names[:1] == ["refs/stash"]:
             _drop_stashes(call, findings)
             return
         names, moved_to = names[:1], None if deletes else "".join(names[1:2])
-    elif call.has("-M", "-C"):
+    elif renames or call.has("-C") or (forced and call.has("-c", "--copy")):
         names, moved_to = names[-1:], names[0] if names[1:] else "HEAD"
     elif call.has(*_FORCE) and not (deletes or call.has("-D")):
         names, moved_to = names[:1], "".join(names[1:2]) or "HEAD"
@@ -299,6 +302,8 @@ def _branch(call: GitCall, findings: Findings) -> None:
     if names and not call.has("-r", "--remotes"):
         with call.losses(DELETE_BRANCH, findings) as losses:
             losses.refs([prefix + name for name in names], moved_to=moved_to)
+            if renames and moved_to:
+                losses.renamed(moved_to)
 
 
 def _worktree(call: GitCall, findings: Findings) -> None:

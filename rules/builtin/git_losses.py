@@ -134,6 +134,9 @@ class GitLosses:
             at_risk.index += [
                 f"{mode} {blob} {n}\t{name}" for n, (mode, blob) in stages if int(mode)
             ]
+        elif unstaged == "A":
+            at_risk.index.append(git.index_removal(name, fields[7]))
+            at_risk.to_be_added.append(name)
         elif staged != "." and not keeps_staged:
             at_risk.index.append(f"{fields[4]} {fields[7]} 0\t{name}")
         if os.path.isdir(path) and not os.path.islink(path):
@@ -201,6 +204,15 @@ class GitLosses:
         """If anything is saved, undo goes back to the present branch too."""
         if self._finding.is_loss:
             self._finding.at_risk.refs["HEAD"] = git.head(self._folder)
+
+    def renamed(self, name: str) -> None:
+        """If anything is saved, undo gives a branch this name again."""
+        if self._finding.is_loss:
+            ref = self.branch_name() if name == "HEAD" else name
+            ref = ref if ref.startswith("refs/") else f"refs/heads/{ref}"
+            self._finding.at_risk.refs[ref] = self._id(ref)
+            if git.head(self._folder) == f"ref: {ref}":
+                self.remember_head()
 
     def refs(self, names: list[str], *, moved_to: str | None) -> None:
         """These refs would be deleted, or moved. An unknown name may be any that is not in use."""

@@ -24,6 +24,7 @@ class AtRisk:
         self.refs: dict[str, str] = {}  # full name: an id, "ref: NAME", or "" if there is none
         self.stashes: dict[str, str] = {}  # id: message, newest first
         self.index: list[str] = []  # lines for `git update-index --index-info`
+        self.to_be_added: list[str] = []  # the names that `git add -N` has marked
         self.is_edit = False  # an everyday edit of a file, rather than its destruction
 
     def __bool__(self) -> bool:
@@ -37,6 +38,7 @@ class AtRisk:
                 self.paths[path] = how
         self.refs |= other.refs
         self.stashes |= other.stashes
+        self.to_be_added = list(dict.fromkeys(self.to_be_added + other.to_be_added))
         self.index = list(dict.fromkeys(self.index + other.index))
 
 

@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+from itertools import takewhile
 from pathlib import Path
 
 from killgate.core.locks import Lock
@@ -110,11 +111,27 @@ class _Plan:
             if entry.kind == "folder":
                 os.chmod(self._full(entry.path), entry.mode)
         self._update_index(self._save.index)
-        if self._save.stashes:
-            present = dict(git.stashes(self._project))
-            for commit, message in reversed(self._save.stashes.items()):
-                if commit not in present:
-                    self._git("stash", "store", "--message", message, commit)
+        if self._save.to_be_added:
+            names = git.joined(self._save.to_be_added, "\0")
+            self._git("update-index", "--force-remove", "-z", "--stdin", given=names)
+            from_input = ("--pathspec-from-file=-", "--pathspec-file-nul")
+            self._git("--literal-pathspecs", "add", "-Nf", *from_input, given=names)
+        for commit, message in reversed(self._save.stashes.items()):
+            self._put_stash_back(commit, message)
+
+    def _put_stash_back(self, commit: str, message: str) -> None:
+        """git stores only on top, so those that belong above it are stored again."""
+        present, order = git.stashes(self._project), self._save.stash_order
+        if commit in dict(present):
+            return
+        older = order[order.index(commit) :] if commit in order else order
+        above = list(takewhile(lambda stash: stash[0] not in older, present))
+        for one, text in reversed([*above, (commit, message)]):
+            self._git("stash", "store", "--message", text, one)
+        # Their old entries go only now, so that an undo that is killed loses none.
+        stored = len(git.stashes(self._project)) - len(present)
+        for _ in range(stored - 1):
+            self._git("stash", "drop", "--quiet", f"stash@{{{stored}}}")
 
     def _git(self, *arguments: str, given: bytes = b"") -> bytes:
         return git.run(self._project, *arguments, given=given, seconds=_TIMEOUT)

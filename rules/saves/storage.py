@@ -70,6 +70,8 @@ class Save:
             self.refs: dict[str, str] = manifest["refs"]
             self.stashes: dict[str, str] = manifest["stashes"]
             self.index: list[str] = manifest["index"]
+            self.stash_order: list[str] = manifest.get("stash_order", list(self.stashes))
+            self.to_be_added: list[str] = manifest.get("to_be_added", [])
             self.pack_start: int = manifest["pack_start"]
             self.content_size: int = manifest["content_size"]
         except (OSError, ValueError, KeyError, TypeError) as error:
@@ -196,7 +198,9 @@ def _write(draft: Path, what: AtRisk, command: str, agent: str) -> int:
         "paths": [vars(entry) for entry in entries if entry],
         "refs": what.refs,
         "stashes": what.stashes,
+        "stash_order": list(dict(git.stashes(what.project))) if what.stashes else [],
         "index": what.index,
+        "to_be_added": what.to_be_added,
         "pack_start": pack_start,
         "content_size": size,
     }

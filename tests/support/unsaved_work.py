@@ -71,7 +71,7 @@ class UnsavedWork:
                 found[str(path)] = (stat.filemode(path.lstat().st_mode), content)
         found["git"] = self.sh("""
             git fsck --no-dangling --no-reflogs; git symbolic-ref HEAD; git ls-files --stage
-            git for-each-ref refs/heads refs/tags; git stash list --format='%H %gs' | sort
+            git for-each-ref refs/heads refs/tags; git stash list --format='%H %gs'
         """)
         return found
 

@@ -60,6 +60,11 @@ LINES = [
     "git stash drop 'stash@{1}'",
     "git branch -D wip",
     "git branch -f wip main",
+    "git branch -M wip",
+    "git branch -M done wip",
+    "git branch -C done wip",
+    "git checkout -B wip",
+    "git switch -C wip done",
     "git tag -d draft",
 ]
 
@@ -143,6 +148,23 @@ def test_an_ignored_file_that_git_would_replace_is_saved(work, line):
     assert work.sh("cat .env") != "mine\n"
     restoring.restore(work.home, save_id)
     assert work.sh("cat .env") == "mine\n"
+
+
+def test_undo_puts_a_stash_back_in_its_place_under_later_ones(work):
+    before = work.sh("git stash list --format=%H")
+    save_id = save(work, "git stash drop 'stash@{1}'")
+    later = work.sh("git stash drop -q 'stash@{1}'; git stash -q; git rev-parse stash")
+    restoring.restore(work.home, save_id)
+    assert work.sh("git stash list --format=%H") == later + before
+
+
+@pytest.mark.parametrize("line", ["git reset --hard", "git checkout .", "git rm -rf plan.txt"])
+def test_undo_keeps_a_file_marked_as_to_be_added(work, line):
+    before = work.sh("git add -N plan.txt; git status --short; cat plan.txt")
+    save_id = save(work, line)
+    work.sh(line)
+    restoring.restore(work.home, save_id)
+    assert work.sh("git status --short; cat plan.txt") == before
 
 
 def test_undo_first_saves_what_it_overwrites(work):
