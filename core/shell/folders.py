@@ -9,6 +9,7 @@ from killgate.core.shell.tree import UNKNOWN
 
 _MADE, _STACK = "made folders", "folder stack"  # in a state: paths, with SEPARATOR between them
 _LONGEST_PATH = 4096
+_MOST_MADE = 32  # one that is forgotten only counts as one that may be missing
 
 
 def enter(state: State, folder: str) -> None:
@@ -64,7 +65,8 @@ class Folders:
                 if all(self._exists(command, parent, state) for parent in parents) and not any(
                     UNKNOWN in path or os.path.isfile(path) for path in paths
                 ):
-                    state[_MADE] = SEPARATOR.join([state.get(_MADE, ""), *sorted(paths)])
+                    made = dict.fromkeys([*state.get(_MADE, "").split(SEPARATOR), *sorted(paths)])
+                    state[_MADE] = SEPARATOR.join(list(made)[-_MOST_MADE:])
                     return "-p" in command.arguments or not any(map(os.path.lexists, paths))
         return False
 
@@ -73,7 +75,8 @@ class Folders:
         path = _path(command, word)
         if UNKNOWN in path:
             return False
-        if path in self._temporary or path in state.get(_MADE, "").split(SEPARATOR):
+        made = state.get(_MADE, "").split(SEPARATOR)
+        if path in self._temporary or any(f"{one}/".startswith(f"{path}/") for one in made):
             return True
         can_enter = not command.elsewhere and os.access(command.path(word) + "/", os.X_OK)
         return can_enter and not _under(path, self._removed)

@@ -190,11 +190,12 @@ class _Walker:
     def _case(self, start: list[State], statement: tree.CaseClause) -> Outcomes:
         self._words.value(statement.subject)
         ends, has_default = list[State](), False
+        falls_through = ";&" in statement.text
         for patterns, body in statement.branches:
             for pattern in patterns:  # a substitution in one is run
                 self._words.value(pattern)
                 has_default = has_default or pattern.text == "*"
-            ends += self._from(start, body).states
+            ends += self._from(start + ends if falls_through else start, body).states
         return either(ends if has_default else ends + start)
 
     def _stage(self, stage: Statement) -> None:
@@ -213,8 +214,12 @@ class _Walker:
             self._words.variables = self._words.variables | {name: item}
             turn = [state | {name: item} for state in self._distinct(states)]
             states = self._until_jump(turn, body, "break", "continue").states
-        may_not_run = not items or UNKNOWN in items[0]
-        self._outcomes = either(states + self._jumped[first:] + (start if may_not_run else []))
+        if not items or UNKNOWN in items[0]:  # it may have no turn, or start again as it ended
+            again = [state for state in self._distinct(states) if state not in turn]
+            if again and self._steps < _FEW_STEPS:
+                states += self._until_jump(again, body, "break", "continue").states
+            states += start
+        self._outcomes = either(states + self._jumped[first:])
 
     def _until_jump(self, start: list[State], body: list[Statement], *jumps: str) -> Outcomes:
         """Walk a body that these commands leave early."""
@@ -361,15 +366,13 @@ class _Walker:
         folders.enter(self._words.variables, folder)
 
     def _start(self, command: ShellCommand) -> None:
+        outer = dict(self._words.variables) if command.argv[0] in self._functions else {}
         self._assign(command.assignments)
         invocation = interpreters.invocation_of(command.argv)
         if command.launch:
             self._launch(command, command.launch)
         elif command.argv[0] in self._functions:
-            body = self._functions.pop(command.argv[0])  # so that one that calls itself ends
-            self._set_positional(command.argv)
-            self._outcomes = self._until_jump([self._words.variables], [body], "return")
-            self._functions[command.argv[0]] = body
+            self._call(command, outer)
         elif invocation and invocation.family == "shell":
             self._shell(command, invocation)
         elif command.program in ("source", ".") and command.arguments:
@@ -386,6 +389,24 @@ class _Walker:
             self.run(self.new_command(command.argv[command.argv.index("--") + 1 :]))
         elif "/" in command.argv[0]:
             self._written_script(command, command.argv[0])
+
+    def _call(self, command: ShellCommand, outer: State) -> None:
+        """Call a function. Its arguments and its own variables end with it."""
+        body = self._functions.pop(command.argv[0])  # so that one that calls itself ends
+        first = len(self._in_this_process)
+        self._set_positional(command.argv)
+        self._outcomes = self._until_jump([self._words.variables], [body], "return")
+        self._functions[command.argv[0]] = body
+        own, ran = [*"0123456789@", *command.assignments], self._in_this_process[first:]
+        for one in ran:
+            if one.program in ("local", "declare", "typeset") and "-g" not in one.arguments:
+                own += one.arguments
+        # Only what prints is of use to its caller, whose own variables these are not.
+        self._in_this_process[first:] = [one for one in ran if one.output() != UNKNOWN]
+        for state in self._outcomes.states:
+            for name in (word.partition("=")[0] for word in own):
+                state.pop(name, None)
+                state.update({name: outer[name]} if name in outer else {})
 
     def _launch(self, command: ShellCommand, launch: launchers.Launch) -> None:
         self._assign(launch.assignments)
