@@ -53,6 +53,8 @@ COMPRESSORS = {
     **dict.fromkeys(("xz", "unxz"), ".xz"),
     **dict.fromkeys(("zstd", "unzstd"), ".zst"),
 }
+# Given a second operand, they write to it.
+FILTERS = ("uniq", "xxd")
 # Subcommands of any program: with the first it copies into its last operand, and with the second
 # it only reads the folders that it is given.
 COPYING_VERBS = _names("cp copy sync mirror")
@@ -74,6 +76,7 @@ _WITH_VALUE = {
     "rsync": "-e --exclude --include",
     "scp": "-P -i -o -F",
     "diff": "-x --exclude",
+    "xxd": "-c -g -l -o -s -n",
     "uniq": "-f -s -w --skip-fields --skip-chars --check-chars",
     "tar": "-f -C -T -X -I --file --directory --exclude",
     "git": "-C -c -m --git-dir --work-tree --namespace --config-env --message",

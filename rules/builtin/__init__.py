@@ -90,7 +90,7 @@ def _is_everyday(command: ShellCommand) -> bool:
     program, arguments = command.program, command.arguments
     if not program or command.launch or program in _EVERYDAY_PROGRAMS.split():
         return True
-    if program == "uniq":  # a second operand is its output
+    if program in programs.FILTERS:
         return len([word for word in arguments if word == "-" or word[:1] != "-"]) < 2
     if program == "git" and any(word.startswith("--output") for word in arguments):
         return False

@@ -83,7 +83,7 @@ def _written(program: str, given: Options) -> list[str]:
     operands = values(given, "")
     if program == "dd":
         return [word.removeprefix("of=") for word in operands if word.startswith("of=")]
-    if program == "uniq":
+    if program in programs.FILTERS:
         return operands[1:2]
     if program in _OUTPUT_OPTIONS:
         return values(given, *_OUTPUT_OPTIONS[program].split())

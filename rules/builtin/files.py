@@ -9,7 +9,7 @@ from killgate.rules.builtin.rule import BuiltinRule
 PROGRAMS = (
     *("rm", "unlink", "rimraf", "srm", "shred", "find", "cp", "mv", "install", "ln", "scp"),
     *("rsync", "sed", "perl", "tee", "sponge", "truncate", "dd", "sort", "tar", "unzip"),
-    *("chmod", "chown", "chgrp", "zip", "uniq", "patch", *programs.COMPRESSORS),
+    *("chmod", "chown", "chgrp", "zip", "patch", *programs.FILTERS, *programs.COMPRESSORS),
 )
 
 DELETE = BuiltinRule(

@@ -51,6 +51,8 @@ def test_what_parallel_and_git_start_is_judged(work, line, answers):
         ("git mv -f README.md plan.txt", ["save"]),
         ("git -C src mv -f util.py ../.env", ["save"]),
         ("git diff | patch -R -p1", ["save"]),
+        ("xxd README.md .env", ["save"]),
+        ("xxd -l 64 .env", []),
         ("git mv README.md plan.txt", []),
         ("git apply -R --check fix.patch", []),
         ("git diff --output new.patch", []),
