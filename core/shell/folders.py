@@ -65,8 +65,8 @@ class Folders:
                 if all(self._exists(command, parent, state) for parent in parents) and not any(
                     UNKNOWN in path or os.path.isfile(path) for path in paths
                 ):
-                    made = dict.fromkeys([*state.get(_MADE, "").split(SEPARATOR), *sorted(paths)])
-                    state[_MADE] = SEPARATOR.join(list(made)[-_MOST_MADE:])
+                    known = dict.fromkeys([*state.get(_MADE, "").split(SEPARATOR), *sorted(paths)])
+                    state[_MADE] = SEPARATOR.join(list(known)[-_MOST_MADE:])
                     return "-p" in command.arguments or not any(map(os.path.lexists, paths))
         return False
 
