@@ -1,5 +1,6 @@
 """Each view's layout. After a change that you have looked at, run with --snapshot-update."""
 
+import re
 from functools import partial
 
 import pytest
@@ -30,6 +31,12 @@ VIEWS = {
 }
 
 
+class PicturedApp(ConsoleApp):
+    def export_screenshot(self, **options):
+        """Without boxes of no width, which come and go with the order of repaints."""
+        return re.sub(r'<rect [^>]*width="0" [^>]*>', "", super().export_screenshot(**options))
+
+
 def compared(snap_compare, world, keys, size):
     async def arrive(pilot):
         user = ConsoleUser(pilot)
@@ -38,7 +45,7 @@ def compared(snap_compare, world, keys, size):
             await user.type(key)
             await user.settled()
 
-    app = ConsoleApp(world.home, clock=world.clock)
+    app = PicturedApp(world.home, clock=world.clock)
     return snap_compare(app, terminal_size=size, run_before=arrive)
 
 
