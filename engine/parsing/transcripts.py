@@ -1,10 +1,11 @@
-"""Read what a coding agent's transcript says: the user's requests, and the tokens that it used.
+"""Read what a coding agent's transcript says: the conversation, and the tokens that it used.
 
 Claude Code, Codex and Gemini CLI each write JSON Lines of their own, and promise nothing about
 them. So a line that is not understood is passed over.
 """
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -17,6 +18,10 @@ _ROLES = {
     **dict.fromkeys(("user", "user_message", "UserMessage"), "user"),
     **dict.fromkeys(("assistant", "gemini", "agent_message", "AgentMessage"), "assistant"),
 }
+# The programs put text of their own in the user's turn, under tags such as <task-notification>.
+# It quotes tools, which could forge the closing tag, so all that follows is taken for theirs.
+# Only the tags round a slash command or a shell line hold what the person typed.
+_ADDED = r"(?m)^[ \t]*(?:<(?!command-|bash-input>)[a-z]+[-_][\w-]+[\s>]|\[Request interrupted)"
 _MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError)
 Entry = dict[str, Any]
 
@@ -32,19 +37,27 @@ class ReplyUsage(NamedTuple):
     cache_write: int = 0
 
 
-def messages(path: str) -> list[dict[str, str]]:
-    """What the user and the agent have said. What tools returned is left out."""
+def messages(path: str) -> list[Entry]:
+    """What the user and the agent have said, with the agent's calls and their results.
+
+    Only what the person typed has the role `user`. Calls and results have the shapes of OpenAI's
+    or Anthropic's API.
+    """
     if not os.path.isfile(path):
         return []
     tail = max(_START, os.path.getsize(path) - _END)
     entries = dict(_entries(path, 0, _START))
     entries |= dict(_entries(path, tail))
-    found: list[dict[str, str]] = []
+    found: list[Entry] = []
+    seen = set()
     for entry in entries.values():
         with suppress(*_MISSHAPEN):
-            message = _message(entry)
-            if message and message["content"].strip() and [message] != found[-1:]:
-                found.append(message)
+            for message in _messages_in(entry):
+                identity = (message.get("type"), message.get("call_id"))
+                # Gemini CLI writes a call again each time that it changes.
+                if [message] != found[-1:] and not (all(identity) and identity in seen):
+                    seen.add(identity)
+                    found.append(message)
     return found
 
 
@@ -75,17 +88,53 @@ def _entries(path: str, start: int, stop: float = float("inf")) -> Iterator[tupl
                 yield file.tell(), {}
 
 
-def _message(entry: Entry) -> dict[str, str] | None:
-    if entry["type"] == "event_msg":  # Codex. Its other entries mix its own text with the user's.
+def _messages_in(entry: Entry) -> Iterator[Entry]:
+    if entry["type"] == "response_item":  # Codex. Here its own text is mixed with the user's.
+        if entry["payload"]["type"].endswith(("_call", "_call_output")):
+            yield entry["payload"]
+        return
+    if entry["type"] == "event_msg":
         entry = entry["payload"].get("item", entry["payload"])
     # In Claude Code these are marked as the user's, though a program or a model wrote them.
     if any(entry.get(mark) for mark in ("isMeta", "isSidechain", "isCompactSummary")):
-        return None
+        return
+    role = _ROLES[entry["type"]]
     message = entry.get("message", entry)
-    content = message if isinstance(message, str) else message["content"]
-    if not isinstance(content, str):
-        content = "\n".join(part["text"] for part in content if "text" in part)
-    return {"role": _ROLES[entry["type"]], "content": content}
+    # Gemini CLI adds the files that a prompt names to `content`, and keeps the prompt apart.
+    content = entry.get("displayContent") or (
+        message if isinstance(message, str) else message["content"]
+    )
+    parts = [{"text": content}] if isinstance(content, str) else content
+    tool_use = list(_tool_use(parts, entry.get("toolCalls") or []))
+    if role == "user" and (tool_use or not _is_from_a_person(entry)):
+        role = "unknown"
+    for text in (part["text"] for part in parts if "text" in part and not part.get("thought")):
+        added = re.search(_ADDED, text) if role == "user" else None
+        end = added.start() if added else len(text)
+        for author, words in ((role, text[:end].strip()), ("unknown", text[end:].strip())):
+            if words:
+                yield {"role": author, "content": words}
+    yield from tool_use
+
+
+def _is_from_a_person(entry: Entry) -> bool:
+    """Claude Code says where a prompt came from. Its older releases and the others do not."""
+    origin = entry.get("origin") or {"kind": "human"}
+    return bool(origin["kind"] == "human" and entry.get("promptSource") != "system")
+
+
+def _tool_use(parts: list[Entry], geminis_calls: list[Entry]) -> Iterator[Entry]:
+    """The calls and results in one entry of Claude Code or Gemini CLI."""
+    for part in parts:
+        if part.get("type") in ("tool_use", "tool_result"):
+            yield part
+        elif result := part.get("functionResponse"):
+            output = result["response"].get("output", result["response"])
+            yield {"type": "function_call_output", "call_id": result.get("id"), "output": output}
+    for call in geminis_calls:
+        name, arguments = call["name"], call.get("args")
+        yield {"type": "function_call", "call_id": call["id"], "name": name, "args": arguments}
+        yield from _tool_use(call.get("result") or [], [])
 
 
 def _reply(entry: Entry, model: str) -> ReplyUsage | None:
