@@ -102,6 +102,16 @@ class Masker:
             value = _replaced(value, self._find(value, spans))
         return self(value)
 
+    def pair(self, table: "Mapping[str, Any]") -> "Mapping[str, Any]":
+        """Masks the `value` of a table whose `name` says that it is a secret."""
+        name = secret_patterns.paired_name(table)
+        if name is None:
+            return table
+        return {
+            label: self.field(name, item) if secret_patterns.is_paired_value(label, item) else item
+            for label, item in table.items()
+        }
+
     def data(self, value: "Any") -> "Any":
         """Masks every string in JSON data. A list of strings is taken for a command."""
         if isinstance(value, str):
@@ -109,7 +119,7 @@ class Masker:
         if isinstance(value, Mapping):
             return {
                 self(name): self.field(name, item) if isinstance(item, str) else self.data(item)
-                for name, item in value.items()
+                for name, item in self.pair(value).items()
             }
         if isinstance(value, list | tuple):
             is_command = all(isinstance(item, str) for item in value)

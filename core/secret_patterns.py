@@ -5,7 +5,7 @@ compile and run none. The words of a command arrive joined by NUL.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from killgate.core.secret_values import Span, is_path, is_random, maskable, secrecy_of
 
@@ -37,7 +37,7 @@ _EDGE = r"(?:(?<![A-Za-z0-9_-])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
 # Between two words: of a shell line, of a command's list, or of a list that is written out.
 _GAP = r"""(?:[ \t]++(?:\\\n[ \t]*+)?|\0|\\*+["'],\s*+)"""
 _LATER = r"""\b(?:[^;&|\n]|(?<=\\)\n){0,300}?(?<=[\s\0"'])"""  # in the same command
-_USER = r"""\\*+["']?[\w.@\\${}-]{0,100}+"""
+_USER = r"""\$?\\*+["']?[\w.@\\${}-]{0,100}+"""
 # What comes just before a password, for programs that do not spell the option out.
 _LEADS = {
     ("mysql", "mariadb", "7z"): (
@@ -65,9 +65,6 @@ _LEADS = {
         r" password) +(?=')"
     ),
     ("</pass", "</secret", "</token", "</apikey"): r"(?i)<(?:password|secret|token|apikey)>",
-    ("pass", "secret", "token", "_key"): (  # a variable, as containers are given one
-        r"""\b[A-Z_]{0,60}(?:PASSWORD|SECRET|TOKEN|API_KEY)["']?[,\s]++["']?[Vv]alue["']?: *"""
-    ),
     ("auth=",): r"""\bauth=\w{0,20}\((["'])[^"'\n]{0,100}\1, *(?=["'])""",
     ("machine ",): r"\bmachine \S{1,200}\s+login \S{1,200}\s+password +",
     ("stdin", "sudo -s", "passphrase", "kinit", "chpasswd"): (
@@ -97,7 +94,13 @@ _NOT_A_VALUE = (
     r"|required|optional|bearer|basic|x{3,}"
 )
 _USED_AS_CODE = r"(?:^|[;&|\n(]|eval|exec|sudo|ssh|-c|-rf)[ \0\"]{0,4}\$\{?(\w+)"
+_HEADERS = ("authorization", "cookie")  # of which only a part is secret
 _LONGEST = 8192  # of one value
+
+# A pair gives a secret's name as data: {"name": "TOKEN", "value": "…"} or ["TOKEN", "…"].
+_NAME_LABELS = ("name", "key", "header", "field", "var", "variable")  # or how the label ends
+_VALUE_LABEL = r"(?i:[a-z_]{0,12}value)"
+_PAIRED_NAME = r"[\w./-]{1,80}+"
 
 
 def find(text: str, folded: str, *, every_variable: bool = False) -> Iterator[Span]:
@@ -118,15 +121,87 @@ def find(text: str, folded: str, *, every_variable: bool = False) -> Iterator[Sp
         yield from _in_headers(text)
     if every_variable or any(map(folded.__contains__, _NAME_CLUES)):
         yield from _named_values(text, every_variable)
+        yield from _in_listed_pairs(text)
+        if "value" in folded:
+            yield from _in_labelled_pairs(text)
 
 
 def in_field(name: str, value: str) -> Iterator[Span]:
     """Where the secret is in the value of a variable or a field, going by its name."""
-    if name.lower().endswith(("authorization", "cookie")):
+    if name.lower().endswith(_HEADERS):
         shift = len(name) + 1
         yield from ((start - shift, end - shift) for start, end in _in_headers(f"{name}:{value}"))
     elif _may_be_secret(value, secrecy_of(name)):
         yield from maskable(value)
+
+
+def paired_name(table: Mapping[str, object]) -> str | None:
+    """The name of a secret that a table gives as data, if it gives one."""
+    for label, item in table.items():
+        is_name = isinstance(item, str) and label.lower().endswith(_NAME_LABELS)
+        if is_name and re.fullmatch(_PAIRED_NAME, str(item)) and _names_a_secret(str(item)):
+            return str(item)
+    return None
+
+
+def is_paired_value(label: str, item: object) -> bool:
+    """Whether this field of a table is the text that `paired_name` names."""
+    return isinstance(item, str) and bool(re.fullmatch(_VALUE_LABEL, label))
+
+
+def _in_labelled_pairs(text: str) -> Iterator[Span]:
+    """A name and a value, each under its label, in either order and a few fields apart at most."""
+    label = f"(?i:{'|'.join(_NAME_LABELS)})"
+    name = rf"""{label}(?:{_SIGN}|(?<=--name){_GAP})["']?(?P<name>{_PAIRED_NAME})["']?"""
+    value = rf"{_VALUE_LABEL}(?P<sign>{_SIGN}|(?<=--value){_GAP})"
+    other = r""",\s*+["']\w{1,40}+["']: ?(?:"[^"]{0,200}+"|'[^']{0,200}+'|[\w.]{1,40}+)"""
+    apart = rf"""(?:{other}){{0,4}}?[,\s\0]++(?:["']|--)?"""
+    quoted = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
+    name_first = rf"(?={name}{apart}{value})"
+    value_first = rf"""(?<=[\s"'({{])(?={value}{quoted}{apart}[A-Za-z_]{{0,12}}{name}\s*+[,)}}])"""
+    for pattern in (name_first, value_first):
+        done = 0
+        for found in re.finditer(pattern, text):
+            at, called = found.end("sign"), found["name"]
+            if at < done or not _names_a_secret(called):
+                continue
+            start, done = _value_at(text, at)
+            # A variable in code, as in `value=form.password)`, is not the secret itself.
+            if not re.fullmatch(r"[A-Za-z_][A-Za-z_.]*+(?:[,)(]|\[.*)", text[at : done + 1]):
+                yield from _in_field_at(called, text, start, done)
+
+
+def _in_listed_pairs(text: str) -> Iterator[Span]:
+    """A list of just a name and a value, or an Authorization header anywhere in a list."""
+    if text.startswith("\0"):
+        pair = rf"(?P<opens>\A)?\0(?P<name>{_PAIRED_NAME})(?=\0(?P<value>[^\0]*+)\0(?P<closes>\Z)?)"
+    else:
+        pair = (
+            rf"""(?P<opens>[\[(]\s*+)?["'](?P<name>{_PAIRED_NAME})["'],\s*+(?=(?P<quote>["'])"""
+            r"(?P<value>(?:(?!(?P=quote))[^\\\n]|\\.)*+)(?P=quote)(?P<closes>,?\s*+[\])])?)"
+        )
+    for found in re.finditer(pair, text):
+        name, value = found["name"], found["value"]
+        is_pair = found["opens"] is not None and found["closes"] is not None
+        if (is_pair and not _is_plain_list(name, value)) or name.lower().endswith("authorization"):
+            yield from _in_field_at(name, text, *found.span("value"))
+
+
+def _is_plain_list(first: str, second: str) -> bool:
+    """Whether two words are rather a program and its argument, or two columns or variables."""
+    if first.startswith("x-"):  # a header
+        return False
+    is_program = first.islower() and re.search(r"[./-]", first)
+    return bool(is_program or re.fullmatch(r"[a-z_./ -]+|[A-Z_]+", first + second))
+
+
+def _names_a_secret(name: str) -> bool:
+    """Whether `in_field` could find anything under this name."""
+    return name.lower().endswith(_HEADERS) or secrecy_of(name) != "no"
+
+
+def _in_field_at(name: str, text: str, start: int, end: int) -> Iterator[Span]:
+    return ((start + first, start + last) for first, last in in_field(name, text[start:end]))
 
 
 def _after(lead: str, text: str) -> Iterator[Span]:
@@ -154,9 +229,9 @@ def _parts(text: str, start: int, end: int, *, ends_a_word: bool = True) -> Iter
 def _value_at(text: str, start: int, *, whole_word: bool = False) -> Span:
     """The value that starts here, without its quotes."""
     stop = start + _LONGEST
-    opening = re.compile(_QUOTE).match(text, start)
+    opening = re.compile(rf"[$bru]?({_QUOTE})").match(text, start)  # also $'…' and b'…'
     if opening:
-        closing = re.escape(opening[0])
+        closing = re.escape(opening[1])
         start, pattern = opening.end(), rf"(?:(?!{closing})(?:\\.|[^\n\0]))*+"
     elif text[start - 1 : start] == "\0" or (whole_word and "\0" in text[start:stop]):
         pattern = r"[^\0]*"
@@ -239,7 +314,7 @@ def _is_literal(name: str, sign: str, value: str, before: str, after: str) -> bo
         return False
     if sign == "=":
         return True
-    starts_line = re.search(r"(?:^|\n|\\n|  |- |-H ?['\"]?|\0)$", before)
+    starts_line = re.search(r"(?:^|\n|\\n|  |\d[→\t]|- |-H ?['\"]?|\0)$", before)
     is_setting = ":" in sign or ("_" not in value and "pass" in name.lower() and "." not in name)
     return bool(starts_line) and is_setting and after in ("", "\n", "\r", "\0", "'", '"', "\\")
 
@@ -292,7 +367,9 @@ def _in_urls(text: str) -> Iterator[Span]:
 
 def _private_keys(text: str) -> Iterator[Span]:
     """Only lines of base64 are taken, so that the markers cannot be put round a command."""
-    gap = r"""(?:[\s"',\0]|\\++[nr]|(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]{0,80})*+"""
+    line_number = r"(?<=\s)\d{1,6}[→\t]"  # as a coding agent shows a file
+    header = r"(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]{0,80}"
+    gap = rf"""(?:[\s"',\0]|\\++[nr]|{line_number}|{header})*+"""
     line = re.compile(rf"{gap}([A-Za-z0-9+/=]++)")
     for begin in re.finditer(r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----", text):
         lines: list[Span] = []

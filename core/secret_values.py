@@ -40,7 +40,7 @@ _PROGRAM = (
 @lru_cache(maxsize=1024)
 def secrecy_of(name: str) -> 'Literal["sure", "maybe", "no"]':
     """Whether a variable, option or field of this name holds a secret."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[.-]", "_", name).lower().strip("_")
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[./-]", "_", name).lower().strip("_")
     if re.search(_NOT_SECRET, words):
         return "no"
     if re.search(_SECRET_ENDING, words) or (name.isupper() and words.endswith("_key")):

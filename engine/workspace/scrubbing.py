@@ -43,7 +43,8 @@ class _RecordMasker:
         """Return decoded JSON with its secrets masked. `field` is the field that holds it."""
         if isinstance(value, dict):
             is_struct = self._own_words.issuperset(value)
-            return dict(self._entry(name, item, is_struct) for name, item in value.items())
+            entries = self._mask.pair(value).items()
+            return dict(self._entry(name, item, is_struct) for name, item in entries)
         if isinstance(value, list):
             if field not in _NAME_FIELDS and all(isinstance(item, str) for item in value):
                 pairs = zip(value, self._mask.words(value), strict=True)

@@ -3,6 +3,7 @@
 import base64
 import json
 import shlex
+import time
 from pathlib import Path
 from urllib.parse import quote, quote_plus
 
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 
 from killgate.core.masking import Masker
 from killgate.core.text import clipped, one_line, plain
+from killgate.engine.workspace.scrubbing import json_scrubber
 
 from support.council import command_seat, no, says, table
 from support.waiting import wait_until
@@ -70,6 +72,18 @@ SECRETS = [
     "<password>«hunter»</password>",
     "- name: DB_PASSWORD\n  value: «hunter»",
     "https://u:«x»;reboot;@host",
+    "PGPASSWORD=$'«hunter»' psql -h db",
+    r"export DB_PASSWORD=$'«it\'s\x21»'; run",
+    "PGPASSWORD=$\"«hunter»\" psql; sshpass -p $'«hunter»' ssh host",
+    "connect(password=b'«hunter»')",
+    "http -a $'me:«hunter»' host",
+    "Header(name='x-api-key', value='«hunter»')",
+    "headers = [('Authorization', 'Basic «bWU6aHVudGVy»'), ('Accept', 'text/html')]",
+    "aws ssm put-parameter --name /prod/db_password --value «hunter2»",
+    "ParameterKey=DBPassword,ParameterValue=«hunter2» ParameterKey=Size,ParameterValue=2",
+    # As coding agents show a file that they read.
+    f"1→-----BEGIN PRIVATE KEY-----\n2→«{PEM_LINE}»\n     3\t«{PEM_LINE}»\n4→-----END",
+    "1→password: «hunter»\n2\tsecret: «hunter»",
 ]
 READABLE = [
     "job --password=$(rm -rf x)",
@@ -79,6 +93,9 @@ READABLE = [
     "sudo --password rm -rf x; aws delete arn:aws:secretsmanager:eu:1:secret:prod-db1",
     'print("password:", found, "!")',
     "PASSWORD=reboot; $PASSWORD",
+    "PASSWORD=$'x; rm -rf /srv'",
+    "Field(name='password', value=form.password)",
+    "- name: DB_PASSWORD\n  valueFrom: vault\n- name: MODE\n  value: fast",
     '{"token": "DROP TABLE users"}',
     "https://u:$(reboot)@host",
     "-----BEGIN PRIVATE KEY-----\nrm -rf /srv\n-----END PRIVATE KEY-----",
@@ -118,6 +135,45 @@ def test_a_mask_covers_the_secret_and_nothing_else(marked):
 )
 def test_a_command_is_masked_as_a_list_of_words_too(marked):
     assert Masker().words(shlex.split(with_secret(marked))) == shlex.split(with_mask(marked))
+
+
+PAIRS = [
+    '{"name":"DB_PASSWORD","value":"«hunter»"}',
+    '{"value": "«hunter»", "name": "db.password"}',
+    '{"Name": "/prod/api_key", "Type": "SecureString", "Version": 1, "Value": "«hunter»"}',
+    '{"key": "Authorization", "value": "Basic «bWU6aHVudGVy»"}',
+    '[{"name": "TOKEN", "value": "«hunter»"}, {"name": "MODE", "value": "fast"}]',
+    '[{"value": "fast", "name": "MODE"}, {"value": "«hunter»", "name": "TOKEN"}]',
+    '[["Authorization","Basic «bWU6aHVudGVy»"], ["Cookie", "sid=«abc»"], ["Accept", "a/b"]]',
+    '["Host", "example.org", "Authorization", "Basic «bWU6aHVudGVy»"]',
+    '[["x-api-key", "«hunter»"], ["DB_PASSWORD", "«hunter»"], ["password", "«hunter2»"]]',
+    # These hold no secret.
+    '{"name": "TOKEN", "value": "x; rm -rf /srv"}',
+    '{"asset": "token", "value": "5000"}',
+    '[["token", "revoke"], ["password", "first_name"], ["API_KEY", "DB_HOST"]]',
+    '[["vault", "token", "revoke2"], ["./refresh_token", "db1"], ["rotate-secret", "db1"]]',
+]
+
+
+@pytest.mark.parametrize("marked", PAIRS)
+def test_a_value_is_masked_by_the_name_that_it_is_paired_with(marked):
+    text, masked = with_secret(marked), with_mask(marked)
+    assert Masker()(text) == Masker()(masked) == masked
+    assert Masker().data(json.loads(text)) == json.loads(masked)
+    scrubbed = json_scrubber(Masker())(text)  # as for a seat or the ledger
+    assert json.loads(scrubbed) == json.loads(masked)
+
+
+@pytest.mark.parametrize(
+    "piece", ['"name":"token",', '"value":"token",', "name=token value=", '["token","', "token=$'"]
+)
+def test_masking_pairs_takes_linear_time(piece):
+    def seconds(count):
+        started = time.process_time()
+        Masker()(piece * count + '"value"')
+        return time.process_time() - started
+
+    assert seconds(8000) < 24 * max(seconds(1000), 0.005)  # a square would give 64
 
 
 @pytest.mark.parametrize("text", READABLE)
