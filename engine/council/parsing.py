@@ -18,6 +18,7 @@ from killgate.engine.records.votes import Fault, Vote
 _DECISIONS = {"vote": ("PROCEED", "HALT"), "verdict": ("PASS", "BLOCK")}
 _LEAD_IN = r"(?:sure[,.!] )?(?:here(?: is|'s) )?(?:my |the )?(?:final )?(?:vote|ballot|answer)"
 _FENCED = rf"(?is)(?:{_LEAD_IN}(?: is)?[:.]\s*+)?```(?:json)?(.*)```"
+_THOUGHT_TAG = r"(?i)[<\[](?P<closes>/?)(?P<name>(?:think|thinking|thought|reasoning)[>\]])"
 _MOST_DOLLARS = 1_000_000
 
 _Answer = TypeVar("_Answer", bound=Struct)  # a vote or a ballot
@@ -98,11 +99,27 @@ def sole_object(reply: str) -> dict[str, Any]:
     try:
         return _json_object(reply)
     except ValueError:
-        # Some models leave out the opening tag. But after an answer, the tag may be a quotation.
-        thought, closed, answer = reply.partition("</think>")
-        if not closed or thought.lstrip().startswith(("{", "```")):
+        answer = _after_thoughts(reply)
+        if answer == reply:
             raise
         return _json_object(answer)
+
+
+def _after_thoughts(reply: str) -> str:
+    """What follows the blocks of thought that a reply starts with. Only its own tag closes one."""
+    if reply.lstrip().startswith(("{", "```")):  # after an answer, a tag may be a quotation
+        return reply
+    end, depth, block = 0, 0, ""
+    for tag in re.finditer(_THOUGHT_TAG, reply):
+        name, step = tag["name"].lower(), -1 if tag["closes"] else 1
+        if not depth:
+            if end and (tag["closes"] or reply[end : tag.start()].strip()):
+                break
+            block = name
+        if name == block:
+            depth = max(0, depth + step)  # some models leave out the first opening tag
+            end = end if depth else tag.end()
+    return reply[end:]
 
 
 def unfenced(text: str) -> str:
