@@ -5,7 +5,6 @@ import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 
 from killgate._errors import plain_errors
 from killgate.core import governed_env
@@ -13,13 +12,14 @@ from killgate.core.errors import KillgateError
 from killgate.core.home import Home
 from killgate.core.text import one_line
 from killgate.engine.service.governed import Governed
+from killgate.lever import governors, secrets
 from killgate.store.errors import LedgerError
 
 Write = Callable[[Governed], None]
 
 # While any Governor is open, this process and all that it starts count as governed.
 _marks: list[str] = []
-_environment_before: dict[str, str | None] = {}
+_inherited_mark: list[str] = []  # the one that it had before them, if any
 _marks_lock = threading.Lock()
 
 
@@ -35,13 +35,17 @@ class ServiceConnection:
         # A forked child has none of its parent's threads, so it needs a service of its own.
         self._services = {os.getpid(): self._new_service()}
         self._unwritten: list[tuple[int, Write]] = []  # each with the process that owes it
-        self._mark: str | None = _add_mark(home.path, scope)
+        self._mark: str | None = _add_mark(home, scope)
+        self._listings = {os.getpid(): governors.enter(home)}
 
     def __enter__(self) -> Governed:
         pid = os.getpid()
         if pid not in self._services:
             with plain_errors:
-                self._services.setdefault(pid, self._new_service())
+                service = self._new_service()
+            # A fork may outlive its parent, so it is listed by itself.
+            if self._services.setdefault(pid, service) is service and self._mark:
+                self._listings[pid] = governors.enter(self._home)
         return self._services[pid]
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
@@ -73,6 +77,9 @@ class ServiceConnection:
         mark, self._mark = self._mark, None
         if mark:
             _remove_mark(mark)
+        if listing := self._listings.pop(os.getpid(), None):
+            with suppress(OSError):
+                listing.unlink()
         self._retry_unwritten()
         if service := self._services.get(os.getpid()):
             service.close()
@@ -97,13 +104,12 @@ def warn(message: str) -> None:
     logging.getLogger("killgate").warning("killgate: %s", one_line(message, 1000))
 
 
-def _add_mark(home: Path, scope: str) -> str:
+def _add_mark(home: Home, scope: str) -> str:
     with _marks_lock:
         if not _marks:
-            for name in (governed_env.MARK, governed_env.TOKEN):
-                _environment_before[name] = os.environ.get(name)
-            os.environ.pop(governed_env.TOKEN, None)
-        mark = governed_env.mark_for(home, scope)
+            _inherited_mark[:] = filter(None, [os.environ.get(governed_env.MARK)])
+        secrets.set_aside(home)
+        mark = governed_env.mark_for(home.path, scope)
         _marks.append(mark)
         os.environ[governed_env.MARK] = mark
         return mark
@@ -113,9 +119,9 @@ def _remove_mark(mark: str) -> None:
     """Fall back on the newest Governor that is still open, or else on the old environment."""
     with _marks_lock:
         _marks.remove(mark)
-        wanted = {governed_env.MARK: _marks[-1]} if _marks else _environment_before
-        for name, value in wanted.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
+        if left := _marks or _inherited_mark:
+            os.environ[governed_env.MARK] = left[-1]
+        else:
+            os.environ.pop(governed_env.MARK, None)
+        if not _marks:
+            secrets.put_back()

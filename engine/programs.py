@@ -11,12 +11,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from killgate.audit.quoting import own_command
-from killgate.core import governed_env
 from killgate.core.home import Home
 from killgate.core.text import clipped, one_line, span
 from killgate.engine.parsing.limits import MAX_BYTES
 from killgate.lever import trees
-from killgate.lever.secrets import child_environment
+from killgate.lever.secrets import child_environment, watch_environment
 
 _MARK = "KILLGATE_CALL"  # marks the program's descendants, even those that leave its session
 _POLL_SECONDS = 0.1
@@ -127,7 +126,7 @@ def start_detached_watch(
         stdout=output,
         stderr=output,
         cwd=home.path,
-        env={name: value for name, value in os.environ.items() if name != governed_env.TOKEN},
+        env=watch_environment(),
         start_new_session=True,
     )
     threading.Thread(target=process.wait, daemon=True).start()  # or it would linger as a zombie

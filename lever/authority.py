@@ -11,7 +11,7 @@ from killgate.core.governed_env import TOKEN
 from killgate.core.home import Home
 from killgate.core.operator_commands import OPERATOR_ONLY, SET_UP_ONLY
 from killgate.core.text import one_line
-from killgate.lever import registry
+from killgate.lever import governors, registry
 
 CONFIRM_SECONDS = 30
 _LAST_SEEN = "operator-seen"
@@ -52,7 +52,11 @@ class Caller(NamedTuple):
     @classmethod
     def of_process(cls, home: Home) -> "Caller":
         """Whoever started this process."""
-        if governed_env.is_governed() or registry.is_inside_a_job(home):
+        if (
+            governed_env.is_governed()
+            or registry.is_inside_a_job(home)
+            or governors.is_below_one(home)
+        ):
             return cls("governed")
         token = os.environ.get(TOKEN)
         if token and _is_current(home, token):

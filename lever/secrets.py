@@ -15,6 +15,7 @@ from killgate.core.masking import Masker
 
 NOT_SET = "is not in the environment or secrets.env"  # follows the name of a variable
 _MAX_BYTES = 1 << 20
+_set_aside: dict[str, str] = {}  # taken out of the environment, but still this process's to use
 
 
 class Secrets:
@@ -28,7 +29,7 @@ class Secrets:
 
     def get(self, name: str) -> str | None:
         """Return a variable's value. The environment comes before the file."""
-        return os.environ.get(name, "").strip() or self._file().get(name)
+        return _given(name).strip() or self._file().get(name)
 
     def required(self, name: str) -> str:
         """Return a variable's value, or raise KillgateError if it has none."""
@@ -44,7 +45,7 @@ class Secrets:
     def masker(self, names: tuple[str, ...]) -> Masker:
         """Return a masker for the secrets in the file, and for the named environment variables."""
         stored = self._file()
-        inherited = {name: os.environ.get(name, "") for name in names}
+        inherited = {name: _given(name) for name in names}
         if (stored, inherited) != self._masker[0]:
             self._masker = ((stored, inherited), Masker(stored, named=names, inherited=inherited))
         return self._masker[1]
@@ -88,10 +89,39 @@ def child_environment(home: Home, scope: str | None) -> dict[str, str]:
 
     It marks the program as governed, and leaves out the operator's credentials.
     """
-    withheld = (*_operators_variables(home), *_phones_variables(home))
+    withheld = _withheld(home)
     environment = {name: value for name, value in os.environ.items() if name not in withheld}
     mark = governed_env.mark_for(home.path, scope)
     return environment | {governed_env.MARK: mark, "KILLGATE_HOME": str(home.path)}
+
+
+def watch_environment() -> dict[str, str]:
+    """Return the environment for killgate's own watch, which needs all but the operator's token."""
+    given = _set_aside | dict(os.environ)
+    return {name: value for name, value in given.items() if name != governed_env.TOKEN}
+
+
+def set_aside(home: Home) -> None:
+    """Keep the operator's credentials from whatever this process starts, until `put_back`."""
+    for name in _withheld(home):
+        if name in os.environ:
+            _set_aside[name] = os.environ[name]  # first, as other threads may be reading it
+            del os.environ[name]
+
+
+def put_back() -> None:
+    """Return to the environment what `set_aside` took."""
+    os.environ.update(_set_aside)
+    _set_aside.clear()
+
+
+def _given(name: str) -> str:
+    return os.environ.get(name) or _set_aside.get(name, "")
+
+
+def _withheld(home: Home) -> tuple[str, ...]:
+    """Name the variables that no governed program inherits."""
+    return (*_operators_variables(home), *_phones_variables(home))
 
 
 def _phones_variables(home: Home) -> list[str]:
@@ -101,7 +131,8 @@ def _phones_variables(home: Home) -> list[str]:
     except (OSError, ValueError, KeyError):
         return []
     tables = (notify.get(service) or {} for service in ("ntfy", "telegram"))
-    return [name for table in tables for key, name in table.items() if key.endswith("_env")]
+    settings = (setting for table in tables for setting in table.items())
+    return [name for key, name in settings if key.endswith("_env") and name]
 
 
 def _operators_variables(home: Home) -> tuple[str, ...]:

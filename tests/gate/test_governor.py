@@ -1,6 +1,7 @@
 import asyncio
 import os
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
@@ -13,7 +14,7 @@ import killgate
 from killgate.core.locks import Lock
 from killgate.engine.workspace.workspace import Workspace
 
-from support.council import all_but, all_yes, command_seat, no, says, yes
+from support.council import all_but, all_yes, command_seat, no, says, table, yes
 from support.shell import PROGRAM
 from support.waiting import wait_until
 
@@ -64,6 +65,49 @@ def test_what_a_governor_starts_is_governed_until_it_closes(kg, monkeypatch):
             subprocess.run(approve, env={**os.environ, "KILLGATE_TOKEN": kg.token}).returncode == 2
         )
     assert subprocess.run(approve).returncode == 0
+
+
+def test_a_child_with_an_older_copy_of_the_environment_is_governed_too(kg):
+    kg("escalate", "may I?", code=0)
+    before = kg.environment(operator=True)
+    approve = partial(
+        subprocess.run,
+        ["sh", "-c", f"{PROGRAM} approve e1; exit $?"],
+        env=before,
+        capture_output=True,
+    )
+    with killgate.Governor(home=kg.home):
+        killgate.Governor(home=kg.home).close()
+        assert b"the governed cannot govern" in approve().stderr
+    assert approve().returncode == 0
+
+
+def test_the_operator_is_not_governed_by_a_program_beside_them_or_by_one_that_died(kg):
+    kg("escalate", "may I?", code=0)
+    program = "import killgate; gov = killgate.Governor(); print(flush=True); input()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", program], env=kg.environment(), **pipes) as other:
+        other.stdout.readline()
+        kg("approve", "e1", operator=True, code=0)
+        other.kill()
+    killgate.Governor(home=kg.home).close()
+    assert list((kg.home / "governors").iterdir()) == []
+
+
+def test_children_do_not_inherit_the_phones_topic_and_the_question_still_gets_there(
+    kg, serve, monkeypatch
+):
+    server = serve({})
+    topic = f"{server.url}/kg-7f3a9c1e5b2d8046aa17c3e9"
+    monkeypatch.setenv("NTFY_URL", topic)
+    kg.apply(table("notify.ntfy", url_env="NTFY_URL"))
+    with killgate.Governor(home=kg.home) as gov:
+        assert b"NTFY_URL" not in subprocess.check_output(["env"])
+        with pytest.raises(killgate.Refused), gov.guard(f"post {topic.rpartition('/')[2]}"):
+            pytest.fail("the action ran")
+        wait_until(lambda: server.asked)
+    assert "7f3a9c1e" not in kg("export", code=0).stdout
+    assert os.environ["NTFY_URL"] == topic
 
 
 def test_a_ledger_deleted_under_an_open_governor_authorises_nothing(gov, five):
