@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Sequence
 
-from killgate.cli import output
+from killgate.cli import output, shadow_notice
 from killgate.core import agent_names
 from killgate.core.durations import DAY
 from killgate.core.home import Home
@@ -35,9 +35,9 @@ def agents(args: Namespace) -> int:
     with snapshots.with_calls(home, output.warn) as snapshot:
         views, shadows = agent_views(snapshot, args.scope), shadow_views(snapshot)
     if args.json:
-        output.emit({"agents": views, "shadow": {one.scope: one.ends_at for one in shadows}})
+        output.emit({"agents": views, **shadow_notice.fields(shadows)})
         return output.YES
-    output.say(*(f"SHADOW in {shadow.text(snapshot.now)}" for shadow in shadows))
+    shadow_notice.show(shadows, snapshot.now)
     if not views:
         output.say("No agent has made a call yet. To connect one: killgate hook all --install")
         return output.YES

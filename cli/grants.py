@@ -2,20 +2,23 @@
 
 from argparse import ArgumentParser, Namespace
 
-from killgate.cli import output
+from killgate.cli import output, shadow_notice
 from killgate.cli.operator import operator_for
 from killgate.core.home import Home
 from killgate.core.text import one_line
 from killgate.engine.views import questions, snapshots
+from killgate.engine.views.agents import shadow_views
 
 
 def grants(args: Namespace) -> int:
     """List the grants that are in force."""
     with snapshots.present(Home.find(args.home)) as snapshot:
-        views = questions.grant_views(snapshot)
+        views, shadows = questions.grant_views(snapshot), shadow_views(snapshot)
     if args.json:
-        output.emit({"grants": views})
-    elif views:
+        output.emit({"grants": views, **shadow_notice.fields(shadows)})
+        return output.YES
+    shadow_notice.show(shadows, snapshot.now)
+    if views:
         output.say(*(f"{view.id}: {view.text(snapshot.now)}." for view in views))
         output.say("", "`killgate revoke ID` ends one.")
     else:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import msgspec
 
-from killgate.cli import output
+from killgate.cli import output, shadow_notice
 from killgate.cli.operator import operator_for
 from killgate.core import agent_names, durations
 from killgate.core.errors import KillgateError, TooLateError
@@ -18,6 +18,7 @@ from killgate.engine.records.snapshot import Snapshot
 from killgate.engine.service.governed import FAULTS, Governed, chosen_scope
 from killgate.engine.service.operator import Answered, OperatorReply
 from killgate.engine.views import questions, snapshots
+from killgate.engine.views.agents import shadow_views
 from killgate.engine.views.inbox import EscalationView, escalation_view, lost_actions, pause_warning
 
 
@@ -43,12 +44,14 @@ def inbox(args: Namespace) -> int:
         ready = {one.id for one in found if questions.is_ready(snapshot, one)}
         lost = () if args.ids else lost_actions(snapshot)
         reminders = _reminders(snapshot) if is_overview and not args.json else []
+        shadows = shadow_views(snapshot)
     now = snapshot.now
     callers = waiters.states(home)
     views = [escalation_view(one, callers.get(one.id)) for one in found]
+    shadow_notice.show(() if args.json else shadows, now)
     if args.json:
         entries = [msgspec.structs.asdict(view) | {"ready": view.id in ready} for view in views]
-        output.emit({"escalations": entries})
+        output.emit({"escalations": entries, **shadow_notice.fields(shadows)})
     elif args.ids:
         output.say(*[line for view in views for line in ("", *_in_full(view, now))][1:])
     elif views:

@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator
 
-from killgate.cli import output
+from killgate.cli import output, shadow_notice
 from killgate.core.text import ago, folded, one_line
 from killgate.engine.history.context import repair_view
 from killgate.engine.records.health import MARKS
 from killgate.engine.records.snapshot import Snapshot
-from killgate.engine.views.health import SignalView, outbox_view, signal_view
+from killgate.engine.views.agents import shadow_views
+from killgate.engine.views.health import SignalView, label_of, outbox_view, signal_view
 from killgate.engine.views.inbox import sounding_alarms
 from killgate.engine.watch.repairs import Attempt
 from killgate.engine.watch.single_pass import PassResult
 
 _FIELDS = ("state", "value", "limit", "detail", "reported")
+_STATES = {"breach": "BREACH", "unset": "not set up"}
 _WIDEST_COLUMNS = 50  # past this, a remark goes on a line of its own
 
 
@@ -25,11 +27,13 @@ def show(snapshot: Snapshot, done: PassResult, *, as_json: bool) -> None:
     repairs = [_repair(snapshot, attempt) for attempt in done.attempts]
     sounding = sounding_alarms(snapshot)
     undelivered = outbox_view(snapshot).warning(snapshot.now)
+    shadows = shadow_views(snapshot)
     if as_json:
         signals = {one.name: {field: getattr(one, field) for field in _FIELDS} for one in views}
         more = {"repairs": repairs, "alarms": sounding, "undelivered": undelivered or None}
-        output.emit({"signals": signals, **more})
+        output.emit({"signals": signals, **more, **shadow_notice.fields(shadows)})
         return
+    shadow_notice.show(shadows, snapshot.now)
     output.say(*_signal_lines(views, snapshot.now))
     notes = []
     for repair in repairs:
@@ -54,8 +58,8 @@ def _repair(snapshot: Snapshot, attempt: Attempt) -> dict[str, str]:
 def _signal_lines(views: list[SignalView], now: float) -> Iterator[str]:
     rows = output.table(
         (
-            f"{MARKS[one.state]} {one.name}",
-            "BREACH" if one.state == "breach" else one.state,
+            f"{MARKS[one.state]} {label_of(one.name)}",
+            _STATES.get(one.state, one.state),
             "" if one.text == one.state else one.text,
         )
         for one in views

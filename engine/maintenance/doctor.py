@@ -15,6 +15,7 @@ from killgate.engine.policy.applied_policy import Applied
 from killgate.engine.policy.settings import Policy, Seat
 from killgate.engine.records import recoveries
 from killgate.engine.records.votes import Vote, dollars
+from killgate.engine.views.agents import shadow_views
 from killgate.engine.views.health import health_view
 from killgate.engine.watch.probes import can_start
 from killgate.engine.workspace import config_file
@@ -72,6 +73,7 @@ def examine(
         _last_recovery,
         _shared_ledger,
         _config,
+        _shadow,
         _secrets,
         _seats,
         _briefing,
@@ -120,6 +122,12 @@ def _config(workspace: Workspace, applied: Applied) -> Iterator[Diagnosis]:
         yield Diagnosis("policy", "advice", text)
     else:
         yield Diagnosis("policy", "ok", f"killgate.toml is in force ({applied.id})")
+
+
+def _shadow(workspace: Workspace, applied: Applied) -> Iterator[Diagnosis]:
+    snapshot = workspace.snapshot()
+    for shadow in shadow_views(snapshot):
+        yield Diagnosis("SHADOW", "advice", f"in {shadow.text(snapshot.now)}")
 
 
 def _secrets(workspace: Workspace, applied: Applied) -> Iterator[Diagnosis]:

@@ -166,6 +166,11 @@ class HealthView(Struct, frozen=True):
         return f"{'imported,' if self.imported else 'read'} {ago(now - self.checked_at)}"
 
 
+def label_of(name: str) -> str:
+    """Name a signal in plain words. A probe keeps the name that the user gave it."""
+    return _LABELS.get(name, name)
+
+
 def signal_view(
     name: str, reading: Reading, at: float, old: bool, history: Sequence[Reading]
 ) -> SignalView:
@@ -176,7 +181,7 @@ def signal_view(
         name=one_line(name),
         state=reading.state,
         value=one_line(value) if isinstance(value, str) else value,
-        label=one_line(_LABELS.get(name, name), 20),
+        label=one_line(label_of(name), 20),
         text=one_line(short_text(name, reading), 20),
         limit=reading.limit,
         threshold=limit or _RULES.get(name, ""),

@@ -81,9 +81,9 @@ def _own_readings(snapshot: Snapshot, policy: Policy, probed: Readings) -> dict[
     readings = {
         LOOP_LAG: loop_signals.lag(snapshot, sre, thresholds(snapshot, policy).loop_lag_ms),
         SESSION: loop_signals.session(snapshot, policy),
-        MEMORY: Reading("unset", detail="there is no [sre.hindsight]"),
+        MEMORY: Reading("unset", detail="there is none to check"),
         BUDGET: _budget_reading(snapshot, policy),
-        CHROME: Reading("unset", detail="there is no [sre.chrome]"),
+        CHROME: Reading("unset", detail="there is none to check"),
         FIX_LOGGED: fix_logged.reading(snapshot),
     }
     not_probed = Reading("unknown", detail="not probed yet")

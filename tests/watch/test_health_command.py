@@ -144,3 +144,9 @@ def test_only_the_operator_is_alive(kg):
     assert not (kg.home / "operator-seen").exists()
     assert kg("alive", operator=True, code=0).stdout == ""
     assert (kg.home / "operator-seen").exists()
+
+
+def test_health_names_its_signals_in_plain_words(bare):
+    printed = bare.init(NO_DISCOVERY)("health", code=0).stdout
+    assert all(words in printed for words in ("last cycle", "memory service", "not set up"))
+    assert not any(sign in printed for sign in ("_", "[sre", "unset"))
