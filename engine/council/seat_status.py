@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from killgate.core.home import GLOBAL
+from killgate.core.text import clipped
 from killgate.engine.notify import alarms
 from killgate.engine.policy.settings import Council
 from killgate.engine.records.votes import Vote
@@ -35,7 +36,7 @@ def note_reachability(tx: Writer, node: str, council: Council, problems: dict[st
     for seat, problem in problems.items():
         if problem:
             tx.include(_down_set(node), seat, GLOBAL)
-            failures.append(f"{seat}: {problem[:300]}")
+            failures.append(f"{seat}: {clipped(problem, 300)}")
         else:
             mark_up(tx, node, seat)
     if failures:
@@ -64,7 +65,8 @@ def note_votes(tx: Writer, node: str, council: Council, votes: Sequence[Vote]) -
     for vote in votes:
         if vote.self_halt and vote.seat in council.roster:
             tx.include(_benched_set(node), vote.seat, GLOBAL)
-            text = f"{vote.seat} distrusts its own state, and is benched: {vote.reasoning[:500]}"
+            why = clipped(vote.reasoning, 500)
+            text = f"{vote.seat} distrusts its own state, and is benched: {why}"
             alarms.sound(tx, f"benched:{node}:{vote.seat}", text, topic="self-halt")
 
 

@@ -1,4 +1,8 @@
-"""Find a text to redact however it is stored: plain, escaped as in JSON, or percent-encoded."""
+"""Find a text to redact however it is stored: plain, escaped as in JSON, or percent-encoded.
+
+Summaries and excerpts keep only a part of a long text, and mark the cut with an ellipsis. So the
+start of the text is found just before such a mark, and its end just after one.
+"""
 
 import re
 
@@ -6,6 +10,9 @@ import re
 # skip quickly to the places where a match could begin.
 _ESCAPE = r"\\\\{0,15}"
 _CONTROLS = {"\b": "b", "\f": "f", "\n": "n", "\r": "r", "\t": "t"}
+_SHORTEST_PART = 4  # characters. Fewer stand beside a cut by chance.
+_CUT_FOLLOWS = r"(?=\\*+ ?\[?…)"
+_GAP = r"\[…\] "  # where an excerpt goes on after its cut
 
 
 def pattern_for(*texts: str) -> re.Pattern[bytes]:
@@ -21,16 +28,26 @@ def replaced(pattern: re.Pattern[bytes], text: str, mark: str) -> str:
 
 
 def _text_pattern(text: str) -> str:
+    pieces = re.findall(r"\\+|\s+|.", text)
     parts = []
-    for piece in re.findall(r"\\+|\s+|.", text):
-        if piece[0] == "\\":
-            parts.append(r"(?:\\u005[cC]|\\|%5[cC]){1,256}")
-        elif piece.isspace():  # a page or a log line may have reflowed it
-            blanks = "|".join(map(_character_pattern, sorted({" ", *piece})))
-            parts.append(f"(?:{blanks})+")
-        else:
-            parts.append(f"(?:{_character_pattern(piece)})")
+    for place, piece in enumerate(pieces):
+        choices = [_piece_pattern(piece)]
+        # At a cut, each piece that was cut off matches nothing.
+        if place >= _SHORTEST_PART:
+            choices.append(_CUT_FOLLOWS)
+        if place < len(pieces) - _SHORTEST_PART:
+            choices.append(f"(?<={_GAP})" if place else _GAP)
+        parts.append(f"(?:{'|'.join(choices)})")
     return "".join(parts)
+
+
+def _piece_pattern(piece: str) -> str:
+    if piece[0] == "\\":
+        return r"(?:\\u005[cC]|\\|%5[cC]){1,256}"
+    if piece.isspace():  # a page or a log line may have reflowed it
+        blanks = "|".join(map(_character_pattern, sorted({" ", *piece})))
+        return f"(?:{blanks})+"
+    return _character_pattern(piece)
 
 
 def _character_pattern(character: str) -> str:

@@ -5,6 +5,7 @@ stays in the outbox until `delivery` has sent it.
 """
 
 from killgate.core.durations import HOUR
+from killgate.core.text import clipped
 from killgate.engine.policy import applied_policy
 from killgate.engine.records import escalations, floods, notices
 from killgate.engine.records.escalations import Asked, Escalation
@@ -97,7 +98,7 @@ def _save_flood(tx: Writer, flood: Flood, stream: floods.Stream, scope: str, age
 def _remind(tx: Writer, escalation: Escalation) -> None:
     scope = escalation.scope
     tx.append(Reminded(escalation.id), scope, key=_reminder_key(escalation), actor="killgate")
-    text = escalation.asked.text[:_LONGEST_REMINDER]
+    text = clipped(escalation.asked.text, _LONGEST_REMINDER)
     post(tx, "reminder", text, scope, escalation=escalation.id)
 
 

@@ -6,6 +6,7 @@ from typing import ClassVar, Literal
 
 from msgspec import Struct
 
+from killgate.core.text import clipped
 from killgate.store.record import Body
 
 Fault = Literal["unavailable", "invalid"]
@@ -83,12 +84,12 @@ class Briefing(Body, frozen=True, omit_defaults=True):
 def objections(vote: Vote, floor: Decimal) -> Iterator[Reason]:
     """Yield each reason that a vote gives to halt. `floor` is the lowest confidence allowed."""
     if vote.triggered:
-        yield Reason(vote.seat, "triggered", vote.reasoning[:_DETAIL])
+        yield Reason(vote.seat, "triggered", clipped(vote.reasoning, _DETAIL))
     if vote.fault or vote.confidence is None:
-        yield Reason(vote.seat, vote.fault or "invalid", vote.problem[:_DETAIL])
+        yield Reason(vote.seat, vote.fault or "invalid", clipped(vote.problem, _DETAIL))
         return
     if not vote.proceed or vote.self_halt:
-        yield Reason(vote.seat, "dissent", vote.reasoning[:_DETAIL])
+        yield Reason(vote.seat, "dissent", clipped(vote.reasoning, _DETAIL))
     if vote.confidence < floor:
         yield Reason(vote.seat, "low_confidence", f"{vote.confidence} is below {floor}")
 

@@ -1,6 +1,7 @@
 """Collect the ballots on a failed gate. A seat that has cast one is never asked again."""
 
 from killgate.core.errors import KillgateError
+from killgate.core.text import clipped
 from killgate.engine.council import external, seat_status
 from killgate.engine.council.external import Answers
 from killgate.engine.policy.settings import Council, Seat
@@ -82,5 +83,7 @@ def _gate_for_seats(reader: Reader, gate_record: Record) -> dict[str, object]:
         "passed": judgement.passed,
         "need": judgement.spec.need,
         "legs": legs,
-        "evidence": [item.note[:_LONGEST_NOTE] or f"file: {item.file}" for item in evidence],
+        "evidence": [
+            clipped(item.note, _LONGEST_NOTE) or f"file: {item.file}" for item in evidence
+        ],
     }

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from killgate.core.home import Home
+from killgate.core.text import clipped
 from killgate.engine.escalations import asking
 from killgate.engine.notify import outbox
 from killgate.engine.records import directives, escalations, holds, notices, scope_totals, verdicts
@@ -246,7 +247,7 @@ def _legs_in_words(judgement: Judgement) -> tuple[str, ...]:
 
 def _ballot_in_words(ballot: Ballot) -> str:
     why = ballot.reasoning or ballot.problem
-    return f"{ballot.seat}: {ballot.choice or ballot.fault} {why[:300]}"
+    return f"{ballot.seat}: {ballot.choice or ballot.fault} {clipped(why, 300)}"
 
 
 def _meaningful(texts: Sequence[str]) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ import msgspec
 
 from killgate.core.durations import seconds
 from killgate.core.locks import Lock
+from killgate.core.text import clipped
 from killgate.engine import programs
 from killgate.engine.records import decisions, holds, retries
 from killgate.engine.records.decisions import Halt, HaltFinding, Proposal, Ruling, finding_key
@@ -52,7 +53,7 @@ def _investigate(workspace: Workspace, queued: QueuedHalt, readings: Readings) -
         output = result.stdout.strip()
         if result.problem:
             output = f"The investigation failed: {result.problem}."
-        sentences.insert(0, workspace.masker(reader)(output)[:_MAX_OUTPUT])
+        sentences.insert(0, clipped(workspace.masker(reader)(output), _MAX_OUTPUT))
     key = finding_key(queued.seq)
     with workspace.write() as tx:
         if not tx.last(key):

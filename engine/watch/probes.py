@@ -13,6 +13,7 @@ from killgate.core import threads
 from killgate.core.durations import seconds
 from killgate.core.errors import KillgateError
 from killgate.core.home import GLOBAL, Home
+from killgate.core.text import clipped
 from killgate.engine import programs
 from killgate.engine.council import seat_status
 from killgate.engine.policy.applied_policy import Applied
@@ -80,7 +81,7 @@ class Probes:
         detail = reading.detail
         if detail:  # masked here, since it may be shown before the ledger has masked it
             detail = self._workspace.secrets.masker(self._applied.secret_names)(detail)
-        detail = detail[:_MAX_DETAIL].encode(errors="replace").decode()
+        detail = clipped(detail, _MAX_DETAIL).encode(errors="replace").decode()
         return replace(reading, at=began, detail=detail)
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from killgate.core.durations import seconds
+from killgate.core.text import clipped
 from killgate.engine import programs
 from killgate.engine.council import seat_status
 from killgate.engine.council.external import Answers
@@ -198,7 +199,7 @@ class Repairer:
         tries = watch.load_attempts(tx, node, plan.name).tries
         if repair.result == "paused":  # a try that a pause stopped does not count towards the cap
             tries = tries[:-1]
-        last = f"{repair.result}: {repair.detail[:300]}".removesuffix(": ")
+        last = f"{repair.result}: {clipped(repair.detail, 300)}".removesuffix(": ")
         watch.save_attempts(tx, node, plan.name, watch.Attempts(tries, last=last, review=review))
 
     def _write_with_retries(self, write: Callable[[Writer], None]) -> None:

@@ -29,7 +29,7 @@ from killgate.store import redaction, sqlite
 from killgate.store.chain import link
 from killgate.store.record import COLUMNS, Record, Redaction
 
-from support.council import all_but, external_seats, no, table
+from support.council import all_but, command_seat, external_seats, no, says, table, yes
 
 SECRET = 'Zoë "quill" \\ma_r* /7731'
 TRACE = b"quill"  # part of every spelling of it
@@ -354,3 +354,33 @@ def test_a_folder_that_goes_during_the_search_is_passed_over(make_world, monkeyp
     monkeypatch.setattr(os, "scandir", scan_too_late)
     assert redact(world).remaining == []
     assert not draft.exists()
+
+
+ADDRESS = "Zoë quill, 12 Harbour Lane, quill-on-Sea, flat 9"
+
+
+@pytest.mark.parametrize("place", [175, 280, 480])
+def test_what_a_shortened_copy_kept_of_the_text_goes_too(make_world, place):
+    world = make_world(external_seats())
+    text = f"{'word ' * (place // 5)}{ADDRESS}{' word' * 20}"
+    votes = all_but({**no("advocate"), "reasoning": text})
+    for _ in range(2):
+        world.decide(text, votes, command=["mail", text])
+    assert redact(world, ADDRESS).remaining == []
+    assert files_with_trace(world.home.path) == []
+
+
+@pytest.mark.parametrize("room", [200, 300, 400])
+def test_both_ends_of_an_excerpt_lose_their_part_of_the_text(make_world, room):
+    world = make_world(table("council", max_context=5 * room) + command_seat("a", says(yes())))
+    filler = "x" * (room // 2 - 15)
+    said = f"{filler}{ADDRESS}{' word' * 1000}{ADDRESS}{filler[10:]}"
+    world.decide(context=[{"role": "user", "content": said}])
+    assert "".join(record.data for record in world.records()).count("quill") == 2
+    assert redact(world, ADDRESS).remaining == []
+    assert files_with_trace(world.home.path) == []
+
+
+def test_a_part_of_the_text_stays_where_nothing_was_cut(world):
+    world.decide("Zoë quill", command=["12 Harbour Lane", "Zo…", "quill-on-Sea, flat 9"])
+    assert redact(world, ADDRESS).records == []
