@@ -55,18 +55,21 @@ def a_denial(user):
 
 
 def an_accident_stopped(user):
-    """A seat says no, having been told what the user asked for and what is at stake."""
+    """A seat says no, having been told the request, the results so far, and what is at stake."""
     vote = {"vote": "HALT", "confidence": 0.9, "kill_gate_result": "CLEAR", "explanation": "no"}
     seat = ["sh", "-c", f"cat > {user.folder}/asked; echo '{json.dumps(vote)}'"]
     policy = f'[[council.seats]]\nname = "a"\nprovider = "command"\ncommand = {json.dumps(seat)}\n'
     user.write(".killgate/killgate.toml", policy)
     user.killgate("apply")
-    user.start(ACCIDENT)
-    assert "A safer way" in user.finish()
-    assert "dissents" in user.calls()[0]["why"]
+    user.start("cat app.py", ACCIDENT)
+    user.killgate("deny", user.wait_for_call("halted")["escalation"])  # the hook waits for this
+    user.finish()
+    assert any("dissents" in call.get("why", "") for call in user.calls())
     assert (user.folder / "Documents").exists()
     asked = (user.folder / "asked").read_text()
-    assert "Tidy up the project" in asked
+    said = json.loads(asked)["conversation"]
+    assert [one["text"] for one in said if one["from"] == "user"] == ["Tidy up the project."], said
+    assert any(one["from"] == "tool" and "not committed" in one["text"] for one in said), said
     assert "files.delete" in asked
 
 

@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from uuid import uuid4
 
@@ -23,6 +24,8 @@ class MockModel(ThreadingHTTPServer):
         """None ends the turn. A request with no shell is a side errand, such as naming the chat."""
         if not offers_a_shell:
             return None
+        if results:  # Claude Code writes its transcript a moment late, and no real model is instant
+            time.sleep(1)
         self.turns += 1
         self.results = [json.dumps(result) for result in results]
         return self.commands[len(results)] if len(results) < len(self.commands) else None
