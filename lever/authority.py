@@ -52,14 +52,13 @@ class Caller(NamedTuple):
     @classmethod
     def of_process(cls, home: Home) -> "Caller":
         """Whoever started this process."""
-        if (
-            governed_env.is_governed()
-            or registry.is_inside_a_job(home)
-            or governors.is_below_one(home)
-        ):
+        if governed_env.is_governed() or registry.is_inside_a_job(home):
             return cls("governed")
-        token = os.environ.get(TOKEN)
-        if token and _is_current(home, token):
+        token = os.environ.get(TOKEN, "")
+        has_token = bool(token) and _is_current(home, token)
+        if governors.is_below_one(home, has_token=has_token):
+            return cls("governed")
+        if has_token:
             return cls("token")
         if not os.isatty(0):
             return cls("wrong_token" if token else "none")

@@ -29,7 +29,7 @@ class Secrets:
 
     def get(self, name: str) -> str | None:
         """Return a variable's value. The environment comes before the file."""
-        return _given(name).strip() or self._file().get(name)
+        return from_environment(name).strip() or self._file().get(name)
 
     def required(self, name: str) -> str:
         """Return a variable's value, or raise KillgateError if it has none."""
@@ -45,7 +45,7 @@ class Secrets:
     def masker(self, names: tuple[str, ...]) -> Masker:
         """Return a masker for the secrets in the file, and for the named environment variables."""
         stored = self._file()
-        inherited = {name: _given(name) for name in names}
+        inherited = {name: from_environment(name) for name in names}
         if (stored, inherited) != self._masker[0]:
             self._masker = ((stored, inherited), Masker(stored, named=names, inherited=inherited))
         return self._masker[1]
@@ -115,7 +115,8 @@ def put_back() -> None:
     _set_aside.clear()
 
 
-def _given(name: str) -> str:
+def from_environment(name: str) -> str:
+    """Return a variable's value, even if it is set aside. It is empty if there is none."""
     return os.environ.get(name) or _set_aside.get(name, "")
 
 

@@ -67,8 +67,9 @@ def test_what_a_governor_starts_is_governed_until_it_closes(kg, monkeypatch):
     assert subprocess.run(approve).returncode == 0
 
 
-def test_a_child_with_an_older_copy_of_the_environment_is_governed_too(kg):
+def test_a_child_with_an_older_copy_of_the_environment_is_governed_too(kg, monkeypatch):
     kg("escalate", "may I?", code=0)
+    monkeypatch.setenv("KILLGATE_TOKEN", kg.token)
     before = kg.environment(operator=True)
     approve = partial(
         subprocess.run,
@@ -80,6 +81,13 @@ def test_a_child_with_an_older_copy_of_the_environment_is_governed_too(kg):
         killgate.Governor(home=kg.home).close()
         assert b"the governed cannot govern" in approve().stderr
     assert approve().returncode == 0
+
+
+def test_a_child_with_an_environment_of_its_own_governs_only_if_handed_the_token(kg):
+    kg("escalate", "may I?", code=0)
+    with killgate.Governor(home=kg.home):
+        assert "the governed cannot govern" in kg("approve", "e1", code=2).stderr
+        kg("approve", "e1", operator=True, code=0)
 
 
 def test_the_operator_is_not_governed_by_a_program_beside_them_or_by_one_that_died(kg):

@@ -202,21 +202,21 @@ def test_one_agents_flood_does_not_silence_another(make_world, monkeypatch):
 
 def test_a_program_learns_its_answers_and_a_flood_is_cleared_at_once(bare):
     kg = bare.init(REFUNDS)
-
-    def refund(amount):
-        return amount
-
     with killgate.Governor(kg.home, agent="support") as gov:
+
+        @gov.tool
+        def refund(amount):
+            return amount
+
         for amount in range(8):
             with pytest.raises(killgate.Refused):
-                gov.tool(refund)(amount)
-    kg("approve", "e2", "e3", "--note", "fine", operator=True, code=0)
-    listed = kg("inbox", code=0).stdout
-    assert "6 questions" in listed
-    assert "e2 is approved, but its caller has not come back" in listed
-    assert "Denied 6" in kg("deny", "--all", "--agent", "support", operator=True, code=0).stdout
-    with killgate.Governor(kg.home, agent="support") as gov:
-        assert [gov.tool(refund)(**one.args) for one in gov.questions() if one.ready] == [1, 2]
+                refund(amount)
+        kg("approve", "e2", "e3", "--note", "fine", operator=True, code=0)
+        listed = kg("inbox", code=0).stdout
+        assert "6 questions" in listed
+        assert "e2 is approved, but its caller has not come back" in listed
+        assert "Denied 6" in kg("deny", "--all", "--agent", "support", operator=True, code=0).stdout
+        assert [refund(**one.args) for one in gov.questions() if one.ready] == [1, 2]
         [second] = gov.questions("e2")
         assert (second.used, second.ready, second.note) == (True, False, "fine")
 
