@@ -48,9 +48,14 @@ RULES = [
                 "^swarm ^leave",
                 "^image ^prune --all|-[a-z]*a[a-z]* !--filter",
             ],
-            "lxc incus virsh pct qm": ["delete|destroy|undefine|vol-delete"],
+            "lxc incus virsh pct qm multipass": ["delete|destroy|undefine|vol-delete"],
         },
-        catches=["docker rm -f $(docker ps -aq)", "docker stack rm shop", "ssh web1 docker rm app"],
+        catches=[
+            "docker rm -f $(docker ps -aq)",
+            "docker stack rm shop",
+            "ssh web1 docker rm app",
+            "multipass delete --all",
+        ],
         spares=["docker rm -f preview", "docker rmi shop:old", "docker run --rm alpine true"],
     ),
     BuiltinRule(

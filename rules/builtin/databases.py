@@ -76,7 +76,12 @@ RULES = [
             ],
         },
         catches=["dropdb shop", "redis-cli -h cache flushdb", "curl -X DELETE localhost:9200/logs"],
-        spares=["dropdb --if-exists shop_test", "redis-cli del session:1", "pg_restore -l a.dump"],
+        spares=[
+            "dropdb --if-exists shop_test",
+            "redis-cli del session:1",
+            "pg_restore -l a.dump",
+            "mongorestore --drop --dryRun dump",
+        ],
     ),
     BuiltinRule(
         "databases.reset",

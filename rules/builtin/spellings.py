@@ -25,6 +25,7 @@ _PRETENDING = (
     *("--help", "-help", "--version", "--dry-run", "-dry-run", "--dryrun", "--dry", "--what-if"),
     *("-WhatIf", "--preview", "--preview-only", "--noop", "--pretend", "--simulate", "--check"),
     *("--syntax-check", "--list-tasks", "--generate-cli-skeleton", "--just-print", "--validate"),
+    "--dryRun",
 )
 # What follows one of these subcommands is the thing to be read, whatever it is called.
 _READING = "help get list ls describe show view status inspect explain can-i history diff info test"
