@@ -8,10 +8,10 @@ is piped into a shell.
 
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import pairwise
 
-from killgate.core.shell import folders, interpreters, launchers, options, parser, tree
+from killgate.core.shell import folders, interpreters, launchers, parser, started, tree
 from killgate.core.shell.command import ShellCommand, listed_paths
 from killgate.core.shell.expansion import SEPARATOR, Expander
 from killgate.core.shell.outcomes import Outcomes, State, at_most, either
@@ -27,7 +27,6 @@ _MOST_STATES = 16
 _FEW_STEPS = _MOST_STEPS // 20  # past these, loops and branches are followed in less detail
 _EXITS_ON_ERROR = "set -e"  # in a state
 _TOO_COMPLEX = "The shell text is too long or nested too deeply to be read."
-_PART_OF_AN_ITEM = r"\{[\d./#%]+\}"  # as GNU parallel spells it: {.} is one less its ending
 _RUN_THEIR_INPUT = ("at", "batch", "ssh", "su", "fish", "source", ".")
 
 
@@ -47,7 +46,7 @@ def commands(
         if isinstance(line, str):
             walker.script(tree.encodable(line))
         else:
-            walker.run(walker.new_command(list(map(tree.encodable, line))))
+            walker.lines([list(map(tree.encodable, line))])
     except RecursionError:  # as for a pattern that is nested a thousand deep
         raise TooComplexError(_TOO_COMPLEX) from None
     return walker.found
@@ -67,6 +66,13 @@ class _Walker:
         self._jumped: list[State] = []  # the states in which one of them ran
         self._in_this_process: list[ShellCommand] = []
         self._steps = self._depth = 0
+
+    def lines(self, lines: Iterable[started.Line]) -> None:
+        for line in lines:
+            if isinstance(line, str):
+                self.script(line)
+            else:
+                self.run(self.new_command(line))
 
     def script(self, text: str) -> None:
         self._spend(len(text) // _STEP_LENGTH)
@@ -382,11 +388,14 @@ class _Walker:
         elif command.program == "trap":
             self._run_code(command, command.arguments[:1])
         elif command.program == "find":
-            self._find(command)
+            for argv in started.by_find(command.arguments):
+                self.lines(started.filled(argv, "{}", self._lister(command) or [UNKNOWN]))
         elif command.program == "git":
-            self._git(command)
+            folder, lines = started.by_git(command.arguments)
+            self._enter(folder)
+            self.lines(lines)
         elif command.program == "killgate" and "--" in command.argv:
-            self.run(self.new_command(command.argv[command.argv.index("--") + 1 :]))
+            self.lines([command.argv[command.argv.index("--") + 1 :]])
         elif "/" in command.argv[0]:
             self._written_script(command, command.argv[0])
 
@@ -414,75 +423,15 @@ class _Walker:
             self._words.variables["PWD"] = UNKNOWN
         elif launch.folder:
             self._enter(launch.folder)
-        if launch.name == "parallel":
-            self._parallel(command, launch)
-        elif launch.code:
+        if launch.code and launch.name != "parallel":
             self._run_code(command, launch.code)
-        elif launch.name == "xargs":
-            marks = options.values(launch.options, "-I", "-J")
+        elif launch.name in ("parallel", "xargs"):
+            command.code = launch.code
             self._streams.feeder, self._streams.inputs = None, []
-            items = self._piped_words(command)
-            self._run_on(
-                launch.argv if marks else [*launch.argv, "{}"], (marks or ["{}"])[0], items
-            )
+            fill = started.by_xargs if launch.name == "xargs" else started.by_parallel
+            self.lines(fill(launch, self._piped_words(command)))
         else:
-            self.run(self.new_command(launch.argv))
-
-    def _parallel(self, command: ShellCommand, launch: launchers.Launch) -> None:
-        """GNU parallel fills a template with each word after `:::`, or else each that is piped."""
-        words = command.code = launch.code
-        end = next((n for n, word in enumerate(words) if word.startswith(":::")), len(words))
-        items = [word for word in words[end:] if not word.startswith(":::")]
-        self._streams.feeder, self._streams.inputs = None, []
-        template = " ".join(words[:end])
-        if not template:  # then each is a command
-            self.script("\n".join(items))
-            return
-        mark = (options.values(launch.options, "-I") or ["{}"])[0]
-        template = re.sub(_PART_OF_AN_ITEM, UNKNOWN, template)
-        if mark not in template and UNKNOWN not in template:
-            template += f" {mark}"
-        for item in items or self._piped_words(command):
-            self.script(template.replace(mark, "'" + item.replace("'", "'\\''") + "'"))
-
-    def _git(self, command: ShellCommand) -> None:
-        """The commands that git runs for `submodule foreach`, `bisect run` and `rebase -x`."""
-        given, words = options.leading(command.arguments, "-C -c --git-dir --work-tree")
-        self._enter(os.path.join("", *options.values(given, "-C")))
-        match words[:1] + options.leading(words[1:], "")[1]:
-            case ["submodule", "foreach", *rest]:
-                self._enter(UNKNOWN)
-                rest = options.leading(rest, "")[1]
-                if len(rest) == 1:
-                    self.script(rest[0])
-                else:
-                    self.run(self.new_command(rest))
-            case ["bisect", "run", *rest]:
-                self.run(self.new_command(rest))
-            case ["rebase", *_]:
-                for text in options.values(options.anywhere(words, "-x --exec"), "-x", "--exec"):
-                    self.script(text)
-
-    def _find(self, command: ShellCommand) -> None:
-        argv: list[str] | None = None
-        for word in [*command.arguments, ";"]:
-            if argv is None:
-                argv = [] if word in ("-exec", "-execdir", "-ok", "-okdir") else None
-            elif word in (";", "+"):
-                self._run_on(argv, "{}", self._lister(command) or [UNKNOWN])
-                argv = None
-            else:
-                argv.append(word)
-
-    def _run_on(self, argv: list[str], mark: str, items: list[str]) -> None:
-        """Run a command in which `mark` stands for each of the items."""
-        if any(mark in word and word != mark for word in argv):
-            for item in items:
-                self.run(
-                    self.new_command([w.replace(mark, item) if mark in w else w for w in argv])
-                )
-        else:
-            self.run(self.new_command([x for w in argv for x in (items if w == mark else [w])]))
+            self.lines([launch.argv])
 
     def _shell(self, command: ShellCommand, invocation: interpreters.Invocation) -> None:
         if invocation.has("-n"):  # it only checks the syntax
