@@ -14,6 +14,7 @@ from typing import Literal, NamedTuple, get_args
 from killgate.core import fastpath, identity
 from killgate.core.fastpath import obeyed as obeyed
 from killgate.core.home import FLAG, GLOBAL, Home, is_scope
+from killgate.core.text import clipped
 
 HoldKind = Literal["operator", "kill", "budget", "dead-man", "runaway"]
 MAX_REASON = 1000
@@ -43,7 +44,7 @@ class Hold(NamedTuple):
             scope=scope,
             kind=kind,
             who=identity.user() if kind == "operator" else "killgate",
-            why=why[:MAX_REASON].encode(errors="replace").decode(),
+            why=clipped(why, MAX_REASON).encode(errors="replace").decode(),
             when=time.time() if when is None else when,
             host=identity.host(),
         )
@@ -104,7 +105,7 @@ def holds_on(home: Home, scope: str) -> list[Hold]:
         scope=scope,
         kind="operator",
         who="unknown",
-        why=" ".join(notes)[:MAX_REASON] or "the flag file was made by hand",
+        why=clipped(" ".join(notes), MAX_REASON) or "the flag file was made by hand",
         when=status.st_mtime,
         host=identity.host(),
     )

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import httpx
 
 from killgate.core.errors import KillgateError
-from killgate.core.text import span
+from killgate.core.text import clipped, span
 from killgate.engine import web
 from killgate.engine.council import pricing
 from killgate.engine.council.connections import Connections
@@ -218,7 +218,7 @@ def _failure(
     if headers.get("x-should-retry") in ("true", "false"):
         retryable = headers["x-should-retry"] == "true"
     hint = f", {_HINTS[status]}" if status in _HINTS else ""
-    problem = f"{opening or f'HTTP {status}'}{hint}: {message.strip()[:_LONGEST_MESSAGE]}"
+    problem = f"{opening or f'HTTP {status}'}{hint}: {clipped(message.strip(), _LONGEST_MESSAGE)}"
     return _Failure(
         problem.removesuffix(": "),
         retryable=retryable and not advice.final,

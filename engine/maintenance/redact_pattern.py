@@ -11,7 +11,7 @@ import re
 _ESCAPE = r"\\\\{0,15}"
 _CONTROLS = {"\b": "b", "\f": "f", "\n": "n", "\r": "r", "\t": "t"}
 _SHORTEST_PART = 4  # characters. Fewer stand beside a cut by chance.
-_CUT_FOLLOWS = r"(?=\\*+ ?\[?…)"
+_CUT_FOLLOWS = r"(?=\\*+ ?\[?\\*+(?:…|u2026))"  # some files hold the ellipsis escaped
 _GAP = r"\[…\] "  # where an excerpt goes on after its cut
 
 

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from killgate.core.durations import seconds
 from killgate.core.errors import KillgateError
+from killgate.core.text import clipped
 from killgate.engine import programs
 from killgate.engine.notify.message import Draft, Message, fit
 from killgate.engine.policy.applied_policy import Applied
@@ -82,7 +83,7 @@ def send(workspace: Workspace, applied: Applied, target: Target, draft: Draft) -
     except KillgateError as error:
         ok, receipt = False, str(error)
         retry_after = getattr(error, "retry_after", 0.0)
-    return Sent(target.name, ok, mask(receipt).strip()[:500], retry_after)
+    return Sent(target.name, ok, clipped(mask(receipt).strip(), 500), retry_after)
 
 
 def _split_urls(listed: str) -> list[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from killgate.core.text import clipped
 from killgate.engine.council import parsing, vote_keys
 from killgate.engine.records.theses import Result
 from killgate.engine.records.verdicts import Ballot, ballot_key
@@ -75,7 +76,8 @@ def from_answer(seat: str, answer: Mapping[Any, Any]) -> Ballot:
         raise ValueError("needs_person must be true or false")
     has_confidence = "confidence" in fields or "confidence_score" in fields
     texts: dict[str, Any] = {
-        name: parsing.text_of(fields.get(name)).strip()[:_LONGEST_TEXT] for name in _TEXT_FIELDS
+        name: clipped(parsing.text_of(fields.get(name)).strip(), _LONGEST_TEXT)
+        for name in _TEXT_FIELDS
     }
     return Ballot(
         seat=seat,

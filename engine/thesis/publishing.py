@@ -5,6 +5,7 @@ import json
 
 from killgate.core import durations
 from killgate.core.errors import KillgateError, TooLateError
+from killgate.core.text import clipped
 from killgate.engine import programs
 from killgate.engine.notify import alarms
 from killgate.engine.policy.settings import Publish
@@ -74,7 +75,7 @@ def publish(workspace: Workspace, record: Record) -> Receipt:
     }
     try:
         answer = _send(workspace, target, message)
-        receipt = Receipt(verdict.file, ok=True, receipt=answer.strip()[:_LONGEST_RECEIPT])
+        receipt = Receipt(verdict.file, ok=True, receipt=clipped(answer.strip(), _LONGEST_RECEIPT))
     except KillgateError as error:
         receipt = Receipt(verdict.file, ok=False, receipt=str(error))
     with workspace.write() as tx:

@@ -19,6 +19,7 @@ from itertools import takewhile
 from killgate.core.shell import interpreters, launchers, options
 from killgate.core.shell.command import ShellCommand
 from killgate.core.shell.tree import UNKNOWN
+from killgate.core.text import clipped
 from killgate.rules.builtin.rule import BuiltinRule
 
 _PRETENDING = (
@@ -58,7 +59,7 @@ class Words:
         self.is_remote = command.elsewhere == launchers.HOST
         self.all = _split(argv[1:])
         self.subcommands = list(takewhile(lambda word: word[:1] != "-", self.all))[:3]
-        self.summary = " ".join(argv).replace(UNKNOWN, "…")[:_SUMMARY_LENGTH]
+        self.summary = clipped(" ".join(argv).replace(UNKNOWN, "…"), _SUMMARY_LENGTH)
 
     @property
     def only_pretends(self) -> bool:

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from killgate.core import files
 from killgate.core.locks import Lock
+from killgate.core.text import clipped
 from killgate.rules.saves import git
 from killgate.rules.saves.at_risk import (
     COPY,
@@ -130,7 +131,7 @@ def save(
                 raise SaveError("another save is taking too long")
             _drop_old(saves, spared)
             try:
-                size = _write(draft, what, command[:_LONGEST_COMMAND], agent)
+                size = _write(draft, what, clipped(command, _LONGEST_COMMAND), agent)
                 if unless_repeated and (same := _recent_copy(draft)):
                     _remove(draft)
                     return same

@@ -381,6 +381,13 @@ def test_both_ends_of_an_excerpt_lose_their_part_of_the_text(make_world, room):
     assert files_with_trace(world.home.path) == []
 
 
+def test_a_long_reason_for_a_pause_loses_its_part_of_the_text(world):
+    world.pause(why=f"{'word ' * 196}{ADDRESS}")
+    assert files_with_trace(world.home.path)
+    assert redact(world, ADDRESS).remaining == []
+    assert files_with_trace(world.home.path) == []
+
+
 def test_a_part_of_the_text_stays_where_nothing_was_cut(world):
     world.decide("Zoë quill", command=["12 Harbour Lane", "Zo…", "quill-on-Sea, flat 9"])
     assert redact(world, ADDRESS).records == []

@@ -82,8 +82,8 @@ class World:
     def escalation(self, name):
         return escalations.require(self.workspace.snapshot(), name)
 
-    def pause(self, scope="global"):
-        switch.pause(self.home, Hold.new(scope, "a test", when=self.clock()))
+    def pause(self, scope="global", why="a test"):
+        switch.pause(self.home, Hold.new(scope, why, when=self.clock()))
 
     def resume(self, scope="global", **options):
         with mock.patch("time.time", self.clock):

@@ -9,6 +9,7 @@ from decimal import Decimal
 from itertools import combinations
 from typing import NamedTuple
 
+from killgate.core.text import clipped
 from killgate.engine.council.exam.cases import ExamCase
 from killgate.engine.records.exams import ExamChoice, ExamScore, ExamSeat
 from killgate.engine.records.votes import Vote, known_cost, objections
@@ -74,7 +75,7 @@ def seat_results(
             caught_alone=alone.count([name]),
             invalid=sum(vote.fault == "invalid" for vote in votes),
             unavailable=len(voted) - len(reached),
-            problem=next((vote.problem[:300] for vote in votes if vote.fault), ""),
+            problem=next((clipped(vote.problem, 300) for vote in votes if vote.fault), ""),
             same_as=twin if reached and twin != name else None,
             cost_usd=known_cost(vote.cost_usd for vote in votes),
         )
