@@ -4,6 +4,7 @@ from collections.abc import Hashable
 
 from rich.text import Text
 from textual import events
+from textual.widget import Widget
 from textual.widgets import DataTable
 
 from killgate.widgets.cursor import ListCursor
@@ -28,7 +29,8 @@ class TableView(DataTable[Text], can_focus=False, inherit_bindings=False):
     def show_table(self, table: Table, shift: int = 0) -> None:
         """Draw the table. A scrolled list moves by `shift` with its cursor, so the text stays."""
         self._table, top, index = table, self.scroll_offset.y, self._cursor.index
-        width = self.size.width or self.app.size.width
+        # The pane's, since a table that was hidden has no size until the next layout.
+        width = self.query_ancestor("Pane", Widget).size.width or self.app.size.width
         shown = (fingerprint([table]), width, self.app.theme)
         if shown != self._shown:
             self._shown = shown

@@ -2,6 +2,7 @@
 
 import json
 import threading
+from dataclasses import replace
 
 import pytest
 
@@ -284,6 +285,20 @@ async def test_panes_are_drawn_again_when_a_late_read_changes_their_room(busy):
         page = user.app.view.screen.page
         assert "backup" in user.screen()
         assert page.panes["list"].border_subtitle in (None, "")
+
+
+async def test_a_list_that_was_empty_is_drawn_for_its_pane_at_once(busy):
+    async with opened(busy) as user:
+        await user.press("2")
+        await user.settled()
+        pane = user.app.view.screen.page.panes["retries"]
+        content, table = pane.content, pane.query_one("TableView")
+        widths = [column.width for column in table.ordered_columns]
+        pane.show(replace(content, table=None))
+        pane.screen.refresh(layout=True)
+        await user.pilot.pause()
+        pane.show(content)
+        assert [column.width for column in table.ordered_columns] == widths
 
 
 async def test_the_newest_shows_after_a_flood(world):
