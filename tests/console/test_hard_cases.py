@@ -42,7 +42,7 @@ async def test_text_stays_literal_in_every_pane_dialog_and_message(world, text):
     world.decide(short, all_but(no("advocate", reasoning=text)), command=["echo", short])
     patterns.add(world.workspace, directives.Directive(short))
     scenes.escalate(world, text)
-    switch.pause(world.home, Hold.new("global", text))
+    switch.pause(world.home, Hold.new("global", f"{short} {text}"))
     with world.workspace.write() as tx:
         alarms.sound(tx, "test", short)
     async with opened(world, (120, 40)) as user:
