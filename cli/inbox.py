@@ -48,7 +48,8 @@ def inbox(args: Namespace) -> int:
     now = snapshot.now
     callers = waiters.states(home)
     views = [escalation_view(one, callers.get(one.id)) for one in found]
-    shadow_notice.show(() if args.json else shadows, now)
+    if not args.json:
+        shadow_notice.show(shadows, now)
     if args.json:
         entries = [msgspec.structs.asdict(view) | {"ready": view.id in ready} for view in views]
         output.emit({"escalations": entries, **shadow_notice.fields(shadows)})

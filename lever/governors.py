@@ -26,7 +26,8 @@ def enter(home: Home) -> Path | None:
             folder.mkdir(mode=0o700, exist_ok=True)
             _sweep(folder)
             ending = _HAD_TOKEN if secrets.from_environment(TOKEN) else ""
-            path = folder / f"{_name(process)}.{os.urandom(4).hex()}{ending}"  # one of several
+            # The random part tells apart several Governors of one process.
+            path = folder / f"{_name(process)}.{os.urandom(4).hex()}{ending}"
             path.touch(0o600)
             return path
     return None

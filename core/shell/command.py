@@ -60,6 +60,10 @@ class ShellCommand:
         """The file that one of its words names."""
         return os.path.join(self.folder, word)
 
+    def operands(self) -> list[str]:
+        """Its arguments that are not options. An option's value is not told from an operand."""
+        return [word for word in self.arguments if word == "-" or word[:1] != "-"]
+
     def effect(self) -> list[list[str]]:
         """All that tells it from another run of the same statement."""
         streams = [self.inputs, self.reads, self.overwrites, self.appends]

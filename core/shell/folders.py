@@ -9,7 +9,7 @@ from killgate.core.shell.tree import UNKNOWN
 
 _MADE, _STACK = "made folders", "folder stack"  # in a state: paths, with SEPARATOR between them
 _LONGEST_PATH = 4096
-_MOST_MADE = 32  # one that is forgotten only counts as one that may be missing
+_MOST_MADE = 32  # older ones are forgotten, so a `cd` into them is taken as able to fail
 
 
 def enter(state: State, folder: str) -> None:

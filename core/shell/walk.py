@@ -329,7 +329,7 @@ class _Walker:
 
     def _carry_out(self, command: ShellCommand) -> Outcomes:
         state = self._words.variables
-        operands = [word for word in command.arguments if word == "-" or word[:1] != "-"]
+        operands = command.operands()
         if command.program in ("cd", "pushd", "popd"):
             return self._folders.change(command, operands, state)
         if command.program in self._jumps:
@@ -423,13 +423,13 @@ class _Walker:
             self._words.variables["PWD"] = UNKNOWN
         elif launch.folder:
             self._enter(launch.folder)
-        if launch.code and launch.name != "parallel":
-            self._run_code(command, launch.code)
-        elif launch.name in ("parallel", "xargs"):
+        if launch.name in ("parallel", "xargs"):
             command.code = launch.code
             self._streams.feeder, self._streams.inputs = None, []
             fill = started.by_xargs if launch.name == "xargs" else started.by_parallel
             self.lines(fill(launch, self._piped_words(command)))
+        elif launch.code:
+            self._run_code(command, launch.code)
         else:
             self.lines([launch.argv])
 

@@ -91,7 +91,7 @@ def _is_everyday(command: ShellCommand) -> bool:
     if not program or command.launch or program in _EVERYDAY_PROGRAMS.split():
         return True
     if program in programs.FILTERS:
-        return len([word for word in arguments if word == "-" or word[:1] != "-"]) < 2
+        return len(command.operands()) < 2
     if program == "git" and any(word.startswith("--output") for word in arguments):
         return False
     if program in _EVERYDAY_TOOLS.split():

@@ -5,11 +5,10 @@ import re
 
 from killgate.core.shell.command import ShellCommand
 from killgate.core.shell.tree import UNKNOWN
-from killgate.core.text import clipped
 from killgate.rules.builtin import files, statements
 from killgate.rules.builtin.findings import Findings
 from killgate.rules.builtin.rule import BuiltinRule
-from killgate.rules.builtin.spellings import Words
+from killgate.rules.builtin.spellings import Words, summary_of
 
 # The programs that run a project's own tasks, by name.
 TASK_RUNNERS = "npm pnpm yarn bun deno make just task rake rails mix composer poe invoke nx turbo"
@@ -139,7 +138,7 @@ def examine(command: ShellCommand, words: Words, findings: Findings) -> bool:
     if words.program in _IN_A_FILE.split() and not command.elsewhere:
         _in_a_file(command, statement, findings)
     elif not any(map(_is_test_database, words.all)):
-        findings.object(STATEMENT, clipped(statement, 120).replace(UNKNOWN, "…"))
+        findings.object(STATEMENT, summary_of(statement))
     return True
 
 
@@ -196,4 +195,4 @@ def _in_a_file(command: ShellCommand, statement: str, findings: Findings) -> Non
     paths = [name + ending for name in names for ending in ("", "-wal")]
     file_losses.delete(findings, STATEMENT, command, paths, deep=False)
     if findings.under(STATEMENT).is_loss:
-        findings.object(STATEMENT, clipped(statement, 120).replace(UNKNOWN, "…"))
+        findings.object(STATEMENT, summary_of(statement))

@@ -51,7 +51,7 @@ class Findings:
         self.moved: dict[str, list[str]] = {}  # destination: the paths that were moved there
         self.packed: set[str] = set()  # those that went into an archive, with all that is in them
         self.linked: dict[str, str] = {}  # new link: where it points
-        self.ignores_changed = False  # what git ignores now, it may by then clean or take in
+        self.ignores_changed = False  # so a later git command may reach files that are ignored now
         self.git_verbs: set[str] = set()  # the git commands so far
         self.added: list[list[str]] = []  # for each `git add`: how `git ls-files` lists it
         self.switched_to: str | None = None  # the branch that one of them checked out

@@ -157,9 +157,8 @@ class GitCall:
 def examine(command: ShellCommand, findings: Findings) -> None:
     """Note what a git command would destroy."""
     call = GitCall(command)
-    pretends = call.has("--dry-run", "-n") and not options.is_turned_off(
-        call.arguments, "--dry-run"
-    )
+    is_taken_back = options.is_turned_off(call.arguments, "--dry-run")
+    pretends = call.has("--dry-run", "-n") and not is_taken_back
     if call.verb in _VERBS and not (pretends or call.has("-h", "--help")):
         _VERBS[call.verb](call, findings)
     if call.verb in _BRINGING_IN and not call.has("--abort", "--no-overwrite-ignore"):
@@ -176,7 +175,7 @@ def _bring_in(call: GitCall, findings: Findings) -> None:
     sources = call.operands
     if call.verb == "pull" and sources[1:]:
         sources = [f"{sources[0]}/{name}".removeprefix("./") for name in sources[1:]]
-    elif call.verb in ("pull", "merge", "rebase") and (call.verb == "pull" or not sources):
+    elif call.verb == "pull" or (call.verb in ("merge", "rebase") and not sources):
         sources = ["@{upstream}"]
     elif call.verb in ("checkout", "switch"):  # a new branch may be named for a remote one
         sources = [name for first in sources[:1] for name in (first, f"origin/{first}")]

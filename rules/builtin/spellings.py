@@ -59,7 +59,7 @@ class Words:
         self.is_remote = command.elsewhere == launchers.HOST
         self.all = _split(argv[1:])
         self.subcommands = list(takewhile(lambda word: word[:1] != "-", self.all))[:3]
-        self.summary = clipped(" ".join(argv).replace(UNKNOWN, "…"), _SUMMARY_LENGTH)
+        self.summary = summary_of(" ".join(argv))
 
     @property
     def only_pretends(self) -> bool:
@@ -86,6 +86,11 @@ class Words:
             return not self.is_remote and self._holds(_LOCAL)
         words = self.subcommands if term.startswith("^") else self.all
         return any(map(re.compile(term).fullmatch, words))
+
+
+def summary_of(text: str) -> str:
+    """A command or a statement, short enough to name what is at stake."""
+    return clipped(text.replace(UNKNOWN, "…"), _SUMMARY_LENGTH)
 
 
 def first_match(words: Words, rules: list[BuiltinRule]) -> BuiltinRule | None:

@@ -71,8 +71,8 @@ class Save:
             self.refs: dict[str, str] = manifest["refs"]
             self.stashes: dict[str, str] = manifest["stashes"]
             self.index: list[str] = manifest["index"]
-            self.stash_order: list[str] = manifest.get("stash_order", list(self.stashes))
-            self.to_be_added: list[str] = manifest.get("to_be_added", [])
+            self.stash_order: list[str] = manifest["stash_order"]
+            self.to_be_added: list[str] = manifest["to_be_added"]
             self.pack_start: int = manifest["pack_start"]
             self.content_size: int = manifest["content_size"]
         except (OSError, ValueError, KeyError, TypeError) as error:

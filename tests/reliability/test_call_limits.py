@@ -147,18 +147,18 @@ def test_an_mcp_message_is_passed_up_to_its_limit_and_refused_past_it(kg, field,
 def test_work_is_saved_up_to_the_limit_and_past_it_needs_a_person(kg, files, size, told):
     def add(names):
         for name in names:
-            with open(f"project/work/{name}", "wb") as file:
+            with open(f"project/drafts/{name}", "wb") as file:
                 file.truncate(size)
 
     subprocess.run(["git", "init", "-q", "project"], check=True)
-    Path("project/work").mkdir()
-    deleting = event(folder=os.path.abspath("project"), command="rm -r work")
+    Path("project/drafts").mkdir()
+    deleting = event(folder=os.path.abspath("project"), command="rm -r drafts")
     add(range(files))
     kg("hook", "claude", input=deleting, preexec_fn=capped, code=0)
     [save] = kg.json("undo")["saves"]
-    os.rename("project/work", "deleted")
+    os.rename("project/drafts", "deleted")
     kg("undo", save["id"], preexec_fn=capped, code=0)
-    assert sum(path.stat().st_size for path in Path("project/work").iterdir()) == files * size
+    assert sum(path.stat().st_size for path in Path("project/drafts").iterdir()) == files * size
     add(range(files, files + 1 + files // 1000))
     assert told in kg("hook", "claude", input=deleting, preexec_fn=capped, code=2).stderr
 
